@@ -1,0 +1,26 @@
+//! What code generation knows about a device.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Schedule {
+    /// A few work-items, each running blocks of the range in vector lanes.
+    Cpu,
+    /// A work-item for every index or few.
+    Gpu,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub schedule: Schedule,
+    /// The size of a CPU's vector registers.
+    pub vector_bytes: usize,
+    pub compute_units: usize,
+    pub max_group_size: usize,
+    pub local_bytes: usize,
+    pub has_float64: bool,
+    /// Whether `-cl-fp32-correctly-rounded-divide-sqrt` is accepted.
+    pub has_exact_float32: bool,
+    /// Whether NVIDIA's inline assembly is accepted.
+    pub has_ptx: bool,
+    /// Whether kernels run on this process's own threads, so that host addresses work in them.
+    pub shares_memory: bool,
+}

@@ -1,0 +1,200 @@
+//! What the front end asks of the running Python program, and what it answers with.
+//!
+//! A translation depends on nothing but the answers it was given. So the host records each
+//! question, and may reuse the translation for as long as the answers stay the same.
+
+use granum_ir::{Arena, Const, Diagnostic, Kernel, Options, Scalar, Source};
+
+/// A way to reach a Python object: an argument, or a path of names and items from one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct HostId(pub u32);
+
+pub trait Resolver: Send {
+    fn describe(&mut self, object: HostId) -> Host;
+
+    /// What `name` means inside `function`: a closure variable or a global, but no built-in.
+    fn outer(&mut self, function: HostId, name: &str) -> Option<HostId>;
+
+    /// The names that `outer` knows, for suggestions.
+    fn outer_names(&mut self, function: HostId) -> Vec<String>;
+
+    /// `getattr(object, name)`, except that a property gives a [`Host::Property`] and does not run.
+    /// A field of a structured array and `.real` and `.imag` of a complex one are arrays.
+    fn attribute(&mut self, object: HostId, name: &str) -> Option<HostId>;
+
+    /// The names that `attribute` knows, for suggestions.
+    fn attribute_names(&mut self, object: HostId) -> Vec<String>;
+
+    /// An item of a [`Host::Sequence`].
+    fn item(&mut self, sequence: HostId, position: usize) -> HostId;
+
+    /// The default value of a function's parameter.
+    fn default(&mut self, function: HostId, parameter: &str) -> Option<HostId>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Host {
+    None,
+    Text(String),
+    Number {
+        ty: Scalar,
+        /// A Python `bool`, `int` or `float`, as opposed to a NumPy scalar.
+        weak: bool,
+        /// The value, if it may be compiled in. Otherwise the number becomes a kernel input.
+        constant: Option<Const>,
+    },
+    /// Its parts are the attributes `real` and `imag`.
+    Complex {
+        weak: bool,
+    },
+    Array {
+        element: ElementType,
+        rank: usize,
+        atomic: bool,
+    },
+    /// A tuple or list. A namedtuple is an `Instance`.
+    Sequence {
+        length: usize,
+    },
+    /// A Python function. A `@pk.workunit`, `@pk.function` or `numba.njit` is seen through.
+    Function(Result<FunctionSource, NoSource>),
+    /// A bound method.
+    Method {
+        function: HostId,
+        receiver: HostId,
+    },
+    /// A property of an instance or a class.
+    Property {
+        getter: HostId,
+    },
+    /// Something of `builtins`, `math`, `cmath`, `numpy`, `typing` or `granum` that is not plain
+    /// data, the modules included, by its qualified name however it was imported: `math`,
+    /// `math.sin`, `numpy.arcsin`, `numpy.float32`, `granum.atomic_add`, `granum.View1D`.
+    Known(String),
+    /// A subscripted type held in a variable, such as `Vector = pk.View1D[float]`.
+    Generic {
+        origin: HostId,
+        arguments: Vec<HostId>,
+    },
+    Module {
+        name: String,
+    },
+    Class(Class),
+    /// An object of a user's class, whose fields are attributes. An enum's member has `value`.
+    Instance {
+        class: HostId,
+    },
+    /// Anything else, by the name of its type or another phrase for an error message.
+    Opaque(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ElementType {
+    Scalar(Scalar),
+    /// Of two floats of this type.
+    Complex(Scalar),
+    /// A structured type, by its field names. A field with a shape has that many more axes.
+    Record(Vec<(String, Vec<usize>)>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionSource {
+    /// Equal for two paths to one function, within one translation.
+    pub identity: u64,
+    /// The whole lines that hold the function, with their indentation.
+    pub source: Source,
+    /// The bytes of the `def` statement without its decorators, or of the `lambda` expression.
+    pub start: u32,
+    pub end: u32,
+}
+
+/// A function whose text cannot be had.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NoSource {
+    pub name: String,
+    pub filename: String,
+    pub line: u32,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Class {
+    /// Equal for two paths to one class, within one translation.
+    pub identity: u64,
+    pub name: String,
+    pub kind: ClassKind,
+    /// In order: of a namedtuple or dataclass, its fields; of any other class, the attributes that
+    /// its `__init__` (or a base's) assigns with an annotation.
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClassKind {
+    /// Built by its own `__init__`: a functor, a workload, a `classtype` or any plain class.
+    Plain,
+    Dataclass,
+    NamedTuple,
+    Enum,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    /// The number type that its annotation names, if it names one, and whether that is weak.
+    pub declared: Option<(Scalar, bool)>,
+    pub default: Option<HostId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pattern {
+    For,
+    Reduce,
+    Scan,
+    /// A reduction if the workunit has an annotated accumulator, otherwise a plain loop.
+    ForOrReduce,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub pattern: Pattern,
+    /// The number of indices; 1 for teams.
+    pub rank: usize,
+    pub has_teams: bool,
+    pub options: Options,
+    /// Each iteration runs these in order. The last one owns the accumulators.
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// A [`Host::Function`] or [`Host::Method`]. In a reduction, a lambda gives the accumulator's
+    /// new value.
+    pub workunit: HostId,
+    /// Arguments for the parameters after the indices, accumulators and flag.
+    pub positional: Vec<HostId>,
+    pub keywords: Vec<(String, HostId)>,
+    /// An array that takes the workunit's result at the iteration's index.
+    pub output: Option<HostId>,
+}
+
+#[derive(Debug)]
+pub struct Translation {
+    pub kernel: Kernel,
+    /// Where each of the kernel's inputs comes from. The host converts it to the input's type.
+    pub inputs: Vec<HostId>,
+    /// Where each of the kernel's input arrays comes from.
+    pub arrays: Vec<HostId>,
+    /// Numbers whose values shaped the kernel, such as the length of a local array. They must
+    /// stay constants even after they are seen to change.
+    pub pinned: Vec<HostId>,
+}
+
+#[derive(Debug)]
+pub enum Refusal {
+    /// The code is not a valid kernel: a `TranslationError`. There is at least one diagnostic.
+    Invalid { diagnostics: Vec<Diagnostic>, sources: Arena<Source> },
+    /// The workunit itself has no source: a `TranslationError`.
+    NoSource(NoSource),
+    /// The arguments do not fit the parameters: a `TypeError` with this text.
+    Argument(String),
+}

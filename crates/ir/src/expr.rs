@@ -1,0 +1,282 @@
+//! Pure expressions. They are interned, and simplified as they are built.
+
+use std::ops::Index;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::{Arena, ArrayId, BuiltinId, Const, Id, InputId, LocalId, Scalar, Typing};
+
+pub type ExprId = Id<Expr>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    Const(Const),
+    /// The local's value when the enclosing statement starts.
+    Local(LocalId),
+    Input(InputId),
+    /// The length of an axis of an input array, as an int64.
+    Extent(ArrayId, usize),
+    /// An int64.
+    Team(TeamQuery),
+    /// Conversion to the expression's own type, as [`Const::cast`] defines it.
+    Cast(ExprId),
+    Unary(UnaryOp, ExprId),
+    /// Both operands have one type.
+    Binary(BinaryOp, ExprId, ExprId),
+    /// Condition, value if true, value if false.
+    Select(ExprId, ExprId, ExprId),
+    /// All arguments have one type.
+    Call(BuiltinId, SmallVec<[ExprId; 3]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TeamQuery {
+    LeagueSize,
+    TeamRank,
+    TeamSize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Neg,
+    /// Logical on a boolean, bitwise on an integer.
+    Not,
+}
+
+/// [`Const::binary`] defines each operator. Integers wrap. Where Python raises, the operator
+/// gives some value and a [`crate::StmtKind::Check`] before it does the raising.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    /// Floats only.
+    Div,
+    FloorDiv,
+    Mod,
+    Pow,
+    /// Python's `min`: the first operand unless the second is less.
+    Min,
+    /// Python's `max`: the first operand unless the second is greater.
+    Max,
+    /// `And`, `Or` and `Xor` take booleans or integers.
+    And,
+    Or,
+    Xor,
+    /// A count beyond the width shifts every bit out.
+    Shl,
+    Shr,
+    Eq,
+    Ne,
+    /// `>` and `>=` are written by swapping the operands.
+    Lt,
+    Le,
+}
+
+impl BinaryOp {
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
+    }
+
+    pub fn accepts(self, ty: Scalar) -> bool {
+        match self {
+            Self::Eq | Self::Ne => true,
+            Self::Div => ty.is_float(),
+            Self::And | Self::Or | Self::Xor => !ty.is_float(),
+            Self::Shl | Self::Shr => ty.is_integer(),
+            _ => ty != Scalar::Bool,
+        }
+    }
+}
+
+impl Expr {
+    pub fn operands(&self) -> SmallVec<[ExprId; 3]> {
+        match *self {
+            Self::Const(_) | Self::Local(_) | Self::Input(_) | Self::Extent(..) | Self::Team(_) => {
+                SmallVec::new()
+            }
+            Self::Cast(a) | Self::Unary(_, a) => smallvec![a],
+            Self::Binary(_, a, b) => smallvec![a, b],
+            Self::Select(a, b, c) => smallvec![a, b, c],
+            Self::Call(_, ref arguments) => arguments.clone(),
+        }
+    }
+}
+
+/// The expressions of one kernel. An operand's id is always lower than its user's.
+#[derive(Clone, Debug, Default)]
+pub struct Exprs {
+    nodes: Arena<Expr>,
+    types: Vec<Scalar>,
+    known: FxHashMap<(Expr, Scalar), ExprId>,
+}
+
+impl Index<ExprId> for Exprs {
+    type Output = Expr;
+
+    fn index(&self, id: ExprId) -> &Expr {
+        &self.nodes[id]
+    }
+}
+
+impl Exprs {
+    pub fn ty(&self, id: ExprId) -> Scalar {
+        self.types[id.index()]
+    }
+
+    pub fn count(&self) -> usize {
+        self.types.len()
+    }
+
+    pub fn as_const(&self, id: ExprId) -> Option<Const> {
+        match self[id] {
+            Expr::Const(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn as_int(&self, id: ExprId) -> Option<i128> {
+        self.as_const(id)?.as_int()
+    }
+
+    pub fn as_local(&self, id: ExprId) -> Option<LocalId> {
+        match self[id] {
+            Expr::Local(local) => Some(local),
+            _ => None,
+        }
+    }
+
+    /// Visits `id` and everything under it, users before operands.
+    pub fn walk(&self, id: ExprId, visit: &mut impl FnMut(ExprId)) {
+        visit(id);
+        for operand in self[id].operands() {
+            self.walk(operand, visit);
+        }
+    }
+
+    /// Visits each read of a local in `id`.
+    pub fn locals(&self, id: ExprId, visit: &mut impl FnMut(LocalId)) {
+        self.walk(id, &mut |part| self.as_local(part).into_iter().for_each(&mut *visit));
+    }
+
+    /// Adds a node as it is. The methods below also simplify.
+    pub fn intern(&mut self, expr: Expr, ty: Scalar) -> ExprId {
+        *self.known.entry((expr, ty)).or_insert_with_key(|(expr, _)| {
+            self.types.push(ty);
+            self.nodes.push(expr.clone())
+        })
+    }
+
+    pub fn constant(&mut self, value: Const) -> ExprId {
+        self.intern(Expr::Const(value), value.ty())
+    }
+
+    /// An int64 constant.
+    pub fn int(&mut self, value: i64) -> ExprId {
+        self.constant(Const::int(Scalar::I64, value.into()))
+    }
+
+    pub fn bool(&mut self, value: bool) -> ExprId {
+        self.constant(Const::bool(value))
+    }
+
+    pub fn cast(&mut self, value: ExprId, ty: Scalar) -> ExprId {
+        let from = self.ty(value);
+        match self[value] {
+            _ if from == ty => value,
+            Expr::Const(constant) => self.constant(constant.cast(ty)),
+            Expr::Cast(inner) if is_lossless(self.ty(inner), from) => self.cast(inner, ty),
+            _ => self.intern(Expr::Cast(value), ty),
+        }
+    }
+
+    pub fn unary(&mut self, op: UnaryOp, value: ExprId) -> ExprId {
+        match self[value] {
+            Expr::Const(constant) => self.constant(constant.unary(op)),
+            Expr::Unary(inner_op, inner) if inner_op == op => inner,
+            _ => self.intern(Expr::Unary(op, value), self.ty(value)),
+        }
+    }
+
+    pub fn not(&mut self, value: ExprId) -> ExprId {
+        self.unary(UnaryOp::Not, value)
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, a: ExprId, b: ExprId) -> ExprId {
+        use BinaryOp::*;
+        if let (Some(a), Some(b)) = (self.as_const(a), self.as_const(b)) {
+            return self.constant(a.binary(op, b));
+        }
+        let ty = self.ty(a);
+        let is_bool = ty == Scalar::Bool;
+        match (op, self.as_int(a), self.as_int(b)) {
+            (Add | Sub | Or | Xor | Shl | Shr, _, Some(0)) | (Mul | FloorDiv, _, Some(1)) => a,
+            (Add | Or | Xor, Some(0), _) | (Mul, Some(1), _) => b,
+            (Mul | And, Some(0), _) => a,
+            (Mul | And, _, Some(0)) => b,
+            (And, _, Some(1)) | (Or, Some(1), _) if is_bool => a,
+            (And, Some(1), _) | (Or, _, Some(1)) if is_bool => b,
+            _ if op.is_comparison() => self.intern(Expr::Binary(op, a, b), Scalar::Bool),
+            _ => self.intern(Expr::Binary(op, a, b), ty),
+        }
+    }
+
+    pub fn select(&mut self, condition: ExprId, a: ExprId, b: ExprId) -> ExprId {
+        let is_bool = self.ty(a) == Scalar::Bool;
+        match (self.as_int(condition), self.as_int(a), self.as_int(b)) {
+            (Some(0), ..) => b,
+            (Some(_), ..) => a,
+            _ if a == b => a,
+            (_, _, Some(0)) if is_bool => self.binary(BinaryOp::And, condition, a),
+            (_, Some(1), _) if is_bool => self.binary(BinaryOp::Or, condition, b),
+            _ => self.intern(Expr::Select(condition, a, b), self.ty(a)),
+        }
+    }
+
+    pub fn call(&mut self, builtin: BuiltinId, arguments: &[ExprId]) -> ExprId {
+        let ty = match builtin.row().typing {
+            Typing::Predicate => Scalar::Bool,
+            _ => self.ty(arguments[0]),
+        };
+        self.intern(Expr::Call(builtin, arguments.into()), ty)
+    }
+
+    /// The operation of `id` on other operands, simplified.
+    pub fn rebuild(&mut self, id: ExprId, operands: &[ExprId]) -> ExprId {
+        match self[id] {
+            Expr::Const(_) | Expr::Local(_) | Expr::Input(_) | Expr::Extent(..) | Expr::Team(_) => {
+                id
+            }
+            Expr::Cast(_) => self.cast(operands[0], self.ty(id)),
+            Expr::Unary(op, _) => self.unary(op, operands[0]),
+            Expr::Binary(op, ..) => self.binary(op, operands[0], operands[1]),
+            Expr::Select(..) => self.select(operands[0], operands[1], operands[2]),
+            Expr::Call(builtin, _) => self.call(builtin, operands),
+        }
+    }
+
+    /// Rebuilds `id` from the leaves up, passing each rebuilt node through `replace`.
+    pub fn rewrite(
+        &mut self,
+        id: ExprId,
+        replace: &mut impl FnMut(&mut Self, ExprId) -> ExprId,
+    ) -> ExprId {
+        let mut operands = self[id].operands();
+        for operand in &mut operands {
+            *operand = self.rewrite(*operand, replace);
+        }
+        let rebuilt = self.rebuild(id, &operands);
+        replace(self, rebuilt)
+    }
+}
+
+/// Whether every value of `from` survives conversion to `to`.
+fn is_lossless(from: Scalar, to: Scalar) -> bool {
+    match (from.is_float(), to.is_float()) {
+        (true, true) => from.bytes() <= to.bytes(),
+        (true, false) => false,
+        (false, true) => from.bytes() < to.bytes(),
+        (false, false) => to.range().0 <= from.range().0 && from.range().1 <= to.range().1,
+    }
+}

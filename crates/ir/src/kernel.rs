@@ -1,0 +1,162 @@
+//! A whole kernel and the things that its body names.
+
+use crate::{
+    Accumulator, Arena, Block, Const, Exit, Expr, ExprId, Exprs, Id, Scalar, Source, Span,
+};
+
+pub type LocalId = Id<Local>;
+pub type InputId = Id<Input>;
+pub type ArrayId = Id<Array>;
+pub type MessageId = Id<Message>;
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The workunit's Python name. Like all names here it is any text, and need not be unique.
+    pub name: String,
+    /// The workunit's `def` line.
+    pub span: Span,
+    pub options: Options,
+    /// The iteration's position, an int64 per axis; for teams, the rank in the league.
+    /// The body does not assign these.
+    pub indices: Vec<LocalId>,
+    pub has_teams: bool,
+    /// These keep their value from one iteration to the next. Empty in a plain loop.
+    pub accumulators: Vec<Accumulator>,
+    /// The flag of a scan, which the body does not assign.
+    pub final_pass: Option<LocalId>,
+    pub body: Block,
+    pub exprs: Exprs,
+    pub locals: Arena<Local>,
+    pub inputs: Arena<Input>,
+    pub arrays: Arena<Array>,
+    pub exits: Arena<Exit>,
+    pub messages: Arena<Message>,
+    pub sources: Arena<Source>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub check_bounds: bool,
+    pub fastmath: bool,
+    /// Whether `a * b + c` may round once.
+    pub contract: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { check_bounds: true, fastmath: false, contract: true }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Local {
+    pub name: String,
+    pub ty: Scalar,
+}
+
+/// A number that each launch supplies.
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub name: String,
+    pub ty: Scalar,
+}
+
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub name: String,
+    pub element: Scalar,
+    pub rank: usize,
+    pub storage: Storage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Storage {
+    /// Each launch supplies it, as this entry of [`crate::Launch::arrays`].
+    Input(usize),
+    /// Row-major and private to an iteration, which stores each element before loading it.
+    Private { shape: Vec<usize> },
+    /// Row-major and never written.
+    Constant { shape: Vec<usize>, values: Vec<Const> },
+    /// Shared by a team, or by the lanes of one thread. `level` is Kokkos' scratch level.
+    Scratch { level: usize, per_thread: bool },
+}
+
+/// Text that the host puts together for a failure or a `print`. It never enters generated code.
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub kind: MessageKind,
+    pub pieces: Vec<Piece>,
+    pub span: Span,
+    /// The calls that led to `span`, innermost first.
+    pub callers: Vec<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MessageKind {
+    Output,
+    /// A failure that the language implies, by its built-in exception's name. Passes try to prove
+    /// that it cannot happen.
+    Implied(&'static str),
+    /// A failure that the user wrote with `assert` or `raise`, by its built-in exception's name.
+    Raised(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Piece {
+    Text(String),
+    /// One of the statement's values, by position.
+    Value {
+        position: usize,
+        ty: Scalar,
+        format: Format,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// `str(value)`
+    Str,
+    /// `format(value, spec)`
+    Spec(String),
+    /// `conversion % value`, with a conversion such as `%5.2f`.
+    Percent(String),
+}
+
+impl Kernel {
+    /// A kernel with nothing in it.
+    pub fn new(name: String, span: Span, options: Options) -> Self {
+        Self {
+            name,
+            span,
+            options,
+            indices: Vec::new(),
+            has_teams: false,
+            accumulators: Vec::new(),
+            final_pass: None,
+            body: Block::new(),
+            exprs: Exprs::default(),
+            locals: Arena::default(),
+            inputs: Arena::default(),
+            arrays: Arena::default(),
+            exits: Arena::default(),
+            messages: Arena::default(),
+            sources: Arena::default(),
+        }
+    }
+
+    pub fn add_local(&mut self, name: &str, ty: Scalar) -> LocalId {
+        self.locals.push(Local { name: name.to_owned(), ty })
+    }
+
+    pub fn read(&mut self, local: LocalId) -> ExprId {
+        self.exprs.intern(Expr::Local(local), self.locals[local].ty)
+    }
+
+    /// The arrays that a launch supplies, with their positions in [`crate::Launch::arrays`].
+    pub fn input_arrays(&self) -> impl Iterator<Item = (ArrayId, usize)> {
+        self.arrays.iter().filter_map(|(id, array)| match array.storage {
+            Storage::Input(position) => Some((id, position)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! granum's intermediate representation: typed, structured and scalar.
+//!
+//! A [`Kernel`] is the body of one iteration and the pattern that runs it. The front end has
+//! inlined every call and split tuples, records and subviews into the numbers they consist of,
+//! so they cost nothing later. What holds for every kernel (see [`validate`]):
+//!
+//! - An [`Expr`] is pure and total: it touches no memory and cannot fail. Equal expressions share
+//!   one id. Operands have exactly the types their operator asks for; conversions are explicit.
+//! - A [`Stmt`] does everything else, in order, and has a span.
+//! - A local has one type, may be assigned many times, and is assigned on every path to a read.
+//! - Control flow is structured. The only jump, [`StmtKind::Exit`], leaves an enclosing statement.
+
+mod arena;
+mod builtins;
+mod constant;
+mod diagnostic;
+mod expr;
+mod kernel;
+mod launch;
+mod print;
+mod reducer;
+mod source;
+mod stmt;
+mod types;
+mod validate;
+
+pub use arena::{Arena, Id};
+pub use builtins::{BUILTINS, Builtin, BuiltinId, Code, Typing};
+pub use constant::Const;
+pub use diagnostic::{Diagnostic, Label, Severity};
+pub use expr::{BinaryOp, Expr, ExprId, Exprs, TeamQuery, UnaryOp};
+pub use kernel::*;
+pub use launch::{ArrayLayout, Launch, Space, TeamShape};
+pub use reducer::{Accumulator, Reducer};
+pub use source::{Source, SourceId, Span};
+pub use stmt::*;
+pub use types::{MAX_RANK, Scalar};
+pub use validate::{Invalid, validate};

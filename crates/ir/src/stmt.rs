@@ -1,0 +1,294 @@
+//! Statements: assignments, memory, failures and structured control.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::{Accumulator, ArrayId, BinaryOp, ExprId, Id, LocalId, MessageId, Span};
+
+pub type Block = Vec<Stmt>;
+
+/// Names a statement that [`StmtKind::Exit`] can leave. Each belongs to one statement.
+pub type ExitId = Id<Exit>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Exit;
+
+#[derive(Clone, Debug)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+/// One element of an array: an int64 per axis, each already known to be within its extent.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Element {
+    pub array: ArrayId,
+    pub indices: SmallVec<[ExprId; 3]>,
+}
+
+#[derive(Clone, Debug)]
+pub enum StmtKind {
+    Assign {
+        local: LocalId,
+        value: ExprId,
+    },
+    /// Turns a Python index (int64) into a position: a negative one counts from `extent`.
+    /// Out of range, it fails with `failure` and the values `[index, extent]`; with no
+    /// `failure`, as under `check_bounds=False`, the user has promised that it is not.
+    Index {
+        local: LocalId,
+        index: ExprId,
+        extent: ExprId,
+        failure: Option<MessageId>,
+    },
+    Load {
+        local: LocalId,
+        element: Element,
+    },
+    Store {
+        element: Element,
+        value: ExprId,
+    },
+    /// `value` has the element's type. `old` receives what the element held.
+    Atomic {
+        op: AtomicOp,
+        element: Element,
+        value: ExprId,
+        old: Option<LocalId>,
+    },
+    /// Unless `holds`, the iteration ends and the launch raises `failure`.
+    /// It has at most [`MAX_FAILURE_VALUES`] values.
+    Check {
+        holds: ExprId,
+        failure: MessageId,
+        values: Vec<ExprId>,
+    },
+    Print {
+        message: MessageId,
+        values: Vec<ExprId>,
+    },
+    If {
+        condition: ExprId,
+        then: Block,
+        otherwise: Block,
+    },
+    /// Python's `for counter in range(start, stop, step)`, on int64s that are evaluated once.
+    /// `step` is not zero. Only the body reads `counter`, and nothing else assigns it.
+    For {
+        exit: ExitId,
+        counter: LocalId,
+        start: ExprId,
+        stop: ExprId,
+        step: ExprId,
+        body: Block,
+    },
+    /// Repeats until it is left.
+    Loop {
+        exit: ExitId,
+        body: Block,
+    },
+    /// Runs once. `continue` and `return` leave one of these.
+    Scope {
+        exit: ExitId,
+        body: Block,
+    },
+    /// Goes on after the enclosing statement of this name. It never leaves a `Nested` or `Single`.
+    Exit(ExitId),
+    Nested(Nested),
+    /// Runs once per team (`Level::Thread`: one thread does it) or once per thread
+    /// (`Level::Lane`: one lane does it).
+    Single {
+        level: Level,
+        body: Block,
+    },
+    /// Waits for the whole team.
+    Barrier,
+    /// Takes uninitialised room for a row-major [`crate::Storage::Scratch`] array.
+    Scratch {
+        array: ArrayId,
+        extents: SmallVec<[ExprId; 3]>,
+    },
+}
+
+pub const MAX_FAILURE_VALUES: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicOp {
+    /// `element = element op value`.
+    Update(BinaryOp),
+    /// Reads the element and ignores `value`.
+    Read,
+    Exchange,
+    /// Stores `value` if the element equals `expected`.
+    CompareExchange {
+        expected: ExprId,
+    },
+}
+
+/// Who shares a piece of work inside a team.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// The threads of a team.
+    Thread,
+    /// The vector lanes of a thread.
+    Lane,
+}
+
+/// A for, reduce or scan inside a team. It assigns its indices, accumulators and flag itself;
+/// afterwards each accumulator holds the total, for everyone who took part.
+#[derive(Clone, Debug)]
+pub struct Nested {
+    pub level: Level,
+    pub axes: Vec<NestedAxis>,
+    pub accumulators: Vec<Accumulator>,
+    /// The flag of a scan.
+    pub final_pass: Option<LocalId>,
+    pub body: Block,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct NestedAxis {
+    /// An int64 that the body does not assign.
+    pub index: LocalId,
+    pub begin: ExprId,
+    pub end: ExprId,
+}
+
+/// Lists the expressions of a statement, by shared or by unique reference.
+macro_rules! operands {
+    ($kind:expr, $iter:ident $(, $mutable:tt)?) => {{
+        let list: SmallVec<[&$($mutable)? ExprId; 4]> = match $kind {
+            StmtKind::Assign { value, .. } => smallvec![value],
+            StmtKind::Index { index, extent, .. } => smallvec![index, extent],
+            StmtKind::Load { element, .. } => element.indices.$iter().collect(),
+            StmtKind::Store { element, value } => element.indices.$iter().chain([value]).collect(),
+            StmtKind::Atomic { op, element, value, .. } => {
+                let expected = match op {
+                    AtomicOp::CompareExchange { expected } => Some(expected),
+                    _ => None,
+                };
+                element.indices.$iter().chain([value]).chain(expected).collect()
+            }
+            StmtKind::Check { holds, values, .. } => values.$iter().chain([holds]).collect(),
+            StmtKind::Print { values, .. } => values.$iter().collect(),
+            StmtKind::If { condition, .. } => smallvec![condition],
+            StmtKind::For { start, stop, step, .. } => smallvec![start, stop, step],
+            StmtKind::Nested(nested) => {
+                nested.axes.$iter().flat_map(|NestedAxis { begin, end, .. }| [begin, end]).collect()
+            }
+            StmtKind::Scratch { extents, .. } => extents.$iter().collect(),
+            StmtKind::Loop { .. }
+            | StmtKind::Scope { .. }
+            | StmtKind::Exit(_)
+            | StmtKind::Single { .. }
+            | StmtKind::Barrier => SmallVec::new(),
+        };
+        list
+    }};
+}
+
+/// Lists the blocks of a statement, by shared or by unique reference.
+macro_rules! blocks {
+    ($kind:expr) => {
+        match $kind {
+            StmtKind::If { then, otherwise, .. } => smallvec![then, otherwise],
+            StmtKind::For { body, .. }
+            | StmtKind::Loop { body, .. }
+            | StmtKind::Scope { body, .. }
+            | StmtKind::Single { body, .. }
+            | StmtKind::Nested(Nested { body, .. }) => smallvec![body],
+            _ => SmallVec::new(),
+        }
+    };
+}
+
+impl Stmt {
+    /// The expressions that the statement evaluates, apart from those in its blocks.
+    pub fn operands(&self) -> SmallVec<[ExprId; 4]> {
+        operands!(&self.kind, iter).into_iter().copied().collect()
+    }
+
+    pub fn operands_mut(&mut self) -> SmallVec<[&mut ExprId; 4]> {
+        operands!(&mut self.kind, iter_mut, mut)
+    }
+
+    pub fn blocks(&self) -> SmallVec<[&Block; 2]> {
+        blocks!(&self.kind)
+    }
+
+    pub fn blocks_mut(&mut self) -> SmallVec<[&mut Block; 2]> {
+        blocks!(&mut self.kind)
+    }
+
+    /// The locals that the statement assigns, apart from those in its blocks.
+    pub fn assigned(&self) -> SmallVec<[LocalId; 2]> {
+        match &self.kind {
+            StmtKind::Assign { local, .. }
+            | StmtKind::Index { local, .. }
+            | StmtKind::Load { local, .. }
+            | StmtKind::For { counter: local, .. }
+            | StmtKind::Atomic { old: Some(local), .. } => smallvec![*local],
+            StmtKind::Nested(nested) => (nested.axes.iter().map(|axis| axis.index))
+                .chain(nested.accumulators.iter().flat_map(Accumulator::locals))
+                .chain(nested.final_pass)
+                .collect(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// The element that the statement reads or writes.
+    pub fn element(&self) -> Option<&Element> {
+        match &self.kind {
+            StmtKind::Load { element, .. }
+            | StmtKind::Store { element, .. }
+            | StmtKind::Atomic { element, .. } => Some(element),
+            _ => None,
+        }
+    }
+
+    /// The element that the statement may change.
+    pub fn written(&self) -> Option<&Element> {
+        match self.kind {
+            StmtKind::Load { .. } | StmtKind::Atomic { op: AtomicOp::Read, .. } => None,
+            _ => self.element(),
+        }
+    }
+
+    /// The name by which an `Exit` leaves this statement.
+    pub fn exit(&self) -> Option<ExitId> {
+        match self.kind {
+            StmtKind::For { exit, .. }
+            | StmtKind::Loop { exit, .. }
+            | StmtKind::Scope { exit, .. } => Some(exit),
+            _ => None,
+        }
+    }
+
+    pub fn can_fail(&self) -> bool {
+        matches!(self.kind, StmtKind::Check { .. } | StmtKind::Index { failure: Some(_), .. })
+    }
+}
+
+/// Visits every statement in program order, each before those inside it.
+pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
+    for stmt in block {
+        visit(stmt);
+        for inner in stmt.blocks() {
+            walk(inner, visit);
+        }
+    }
+}
+
+/// As [`walk`], allowing changes.
+pub fn walk_mut(block: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
+    for stmt in block {
+        visit(stmt);
+        for inner in stmt.blocks_mut() {
+            walk_mut(inner, visit);
+        }
+    }
+}
+
+/// Whether any statement at any depth passes `test`.
+pub fn contains(block: &[Stmt], test: &impl Fn(&Stmt) -> bool) -> bool {
+    block.iter().any(|stmt| test(stmt) || stmt.blocks().iter().any(|inner| contains(inner, test)))
+}
