@@ -37,7 +37,7 @@ pub enum Parameter {
 /// The calls for one launch over a range that is not empty.
 #[derive(Clone, Debug, Default)]
 pub struct Dispatch {
-    pub words: SmallVec<[u64; 48]>,
+    pub words: SmallVec<[u64; 64]>,
     /// Each starts when the one before has ended.
     pub steps: SmallVec<[Step; 2]>,
     pub workspace_words: usize,
