@@ -1,0 +1,32 @@
+//! What can go wrong between a translated kernel and its results.
+
+use std::sync::Arc;
+
+use granum_codegen::{Plan, Unfit, status::Record};
+use granum_ir::Span;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// There is no such device, or the driver failed.
+    #[error("{0}")]
+    Device(String),
+    /// The driver refused the generated code. `span` is the line that it blames, or else the `def`.
+    #[error("the driver could not build the kernel: {summary}")]
+    Build { summary: String, log: String, span: Span },
+    #[error(transparent)]
+    Unfit(#[from] Unfit),
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// The kernel writes the array at this position.
+    #[error("array {array} is read-only")]
+    ReadOnly { array: usize },
+    /// An iteration failed, perhaps in an earlier launch that was queued.
+    #[error("kernel {} failed", plan.kernel().name)]
+    Failed { plan: Arc<Plan>, record: Record },
+    /// [`crate::Host::is_interrupted`] said so. The kernel no longer touches the caller's memory.
+    #[error("interrupted")]
+    Interrupted,
+    /// As `Interrupted`, but the kernel would not stop: its arrays must never be freed.
+    #[error("interrupted, and the kernel is still running")]
+    Abandoned,
+}
