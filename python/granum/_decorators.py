@@ -1,0 +1,179 @@
+"""The decorators. None translates anything: code that is never launched may be invalid."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from enum import Enum
+from types import FunctionType, MethodType
+from typing import Any, TypeVar, overload
+
+from . import _native, _source
+from ._annotations import ViewTypeInfo
+from ._spaces import Trait
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Class = TypeVar("_Class", bound=type)
+
+
+class Decorator(Enum):
+    """The decorators, by name."""
+
+    Functor = "functor"
+    Workload = "workload"
+    ClassType = "classtype"
+    WorkUnit = "workunit"
+    KokkosFunction = "function"
+    KokkosMain = "main"
+    KokkosCallback = "callback"
+
+
+class Workunit(_native.WorkunitBase):
+    """A kernel body. Calling it runs the plain Python function.
+
+    `kernel[n](a, b)`, `kernel[n, m](a, b)` and `kernel[policy](a, b)` launch it, and return the
+    result if it has an annotated accumulator.
+    """
+
+    __name__: str
+    __qualname__: str
+    __wrapped__: Callable[..., Any]
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self.__wrapped__(*arguments, **keywords)
+
+    def __repr__(self) -> str:
+        return f"<workunit {self.__qualname__}>"
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+
+def _atomic_names(decorator: str, views: dict[str, ViewTypeInfo]) -> list[str]:
+    for name, info in views.items():
+        if not isinstance(info, ViewTypeInfo):
+            raise TypeError(
+                f"@{decorator} has no option {name!r}; a view's keyword takes a pk.ViewTypeInfo"
+            )
+    return [name for name, info in views.items() if info.trait is Trait.Atomic]
+
+
+def make_workunit(
+    body: Callable[..., Any],
+    *,
+    check_bounds: bool = True,
+    fastmath: bool = False,
+    contract: bool = True,
+    atomic: list[str] | None = None,
+) -> Workunit:
+    """`workunit`, with the options that only granum's own kernels need."""
+    if not callable(body):
+        raise TypeError(f"@workunit decorates a function, not {type(body).__name__}")
+    _source.remember(body)
+    kernel = Workunit(body, bool(check_bounds), bool(fastmath), contract, atomic or [])
+    functools.update_wrapper(kernel, body)
+    return kernel
+
+
+@overload
+def workunit(body: Callable[..., Any], /) -> Workunit: ...
+@overload
+def workunit(
+    *, check_bounds: bool = True, fastmath: bool = False, **views: ViewTypeInfo
+) -> Callable[[Callable[..., Any]], Workunit]: ...
+def workunit(
+    body: Callable[..., Any] | None = None,
+    /,
+    *,
+    check_bounds: bool = True,
+    fastmath: bool = False,
+    **views: ViewTypeInfo,
+) -> Any:
+    """Marks a function or method as the body of a parallel loop.
+
+    Its parameters are the indices (or the team), the accumulators of a reduction or scan, a scan's
+    final-pass flag, and then the arguments of the launch. `check_bounds=False` drops the index
+    checks; `fastmath=True` lets the compiler reorder float arithmetic.
+    """
+    atomic = _atomic_names("workunit", views)
+    decorate = functools.partial(
+        make_workunit, check_bounds=check_bounds, fastmath=fastmath, atomic=atomic
+    )
+    return decorate if body is None else decorate(body)
+
+
+def function(body: _Function, /) -> _Function:
+    """Marks a function or method that kernels call. They can call unmarked ones too."""
+    _source.remember(body)
+    return body
+
+
+def _marker(decorator: str, cls: type | None, views: dict[str, ViewTypeInfo]) -> Any:
+    atomic = _atomic_names(decorator, views)
+
+    def decorate(cls: Any) -> Any:
+        if not isinstance(cls, type):
+            raise TypeError(f"@{decorator} decorates a class, not {type(cls).__name__}")
+        for member in vars(cls).values():
+            _source.remember(member)
+        if atomic:
+            cls._granum_atomic = frozenset(atomic)  # type: ignore[attr-defined]
+        return cls
+
+    return decorate if cls is None else decorate(cls)
+
+
+@overload
+def functor(cls: _Class, /) -> _Class: ...
+@overload
+def functor(**views: ViewTypeInfo) -> Callable[[_Class], _Class]: ...
+def functor(cls: type | None = None, /, **views: ViewTypeInfo) -> Any:
+    """Marks a class whose workunits are launched as `instance.method` and read its attributes."""
+    return _marker("functor", cls, views)
+
+
+@overload
+def workload(cls: _Class, /) -> _Class: ...
+@overload
+def workload(**views: ViewTypeInfo) -> Callable[[_Class], _Class]: ...
+def workload(cls: type | None = None, /, **views: ViewTypeInfo) -> Any:
+    """Marks a functor with a `main` method, which `execute` runs."""
+    return _marker("workload", cls, views)
+
+
+def classtype(cls: _Class, /) -> _Class:
+    """Marks a record that kernels construct and pass. Its `__init__` assigns the fields."""
+    _marker("classtype", cls, {})
+    return cls
+
+
+def main(method: _Function, /) -> _Function:
+    """Marks the method of a workload that `execute` runs first."""
+    _source.remember(method)
+    method._granum_role = Decorator.KokkosMain  # type: ignore[attr-defined]
+    return method
+
+
+def callback(method: _Function, /) -> _Function:
+    """Marks a method of a workload that `execute` runs after `main`, as plain Python."""
+    method._granum_role = Decorator.KokkosCallback  # type: ignore[attr-defined]
+    return method
+
+
+def unwrap(body: Any) -> tuple[Any, Any, Workunit | None]:
+    """The plain function behind something callable, its receiver and its `Workunit`, if any.
+
+    It sees through workunits, `numba.njit`, and decorators that only forward their arguments.
+    """
+    receiver = kernel = None
+    while True:
+        if isinstance(body, MethodType | _native.BoundWorkunit):
+            body, receiver = body.__func__, body.__self__
+        elif isinstance(body, Workunit):
+            body, kernel = body.__wrapped__, kernel or body
+        elif isinstance(body, FunctionType) and _source.only_forwards(body):
+            body = body.__wrapped__  # type: ignore[attr-defined]
+        elif type(body).__module__.startswith("numba.") and hasattr(body, "py_func"):
+            body = body.py_func
+        else:
+            return body, receiver, kernel

@@ -1,0 +1,45 @@
+"""The exceptions and warnings that are granum's own. All of them survive pickling."""
+
+
+class GranumError(Exception):
+    """The base of granum's own exceptions."""
+
+    __module__ = "granum"
+
+
+class TranslationError(GranumError):
+    """The function is not a valid kernel.
+
+    `str()` gives the whole report. `code` names the first error's entry in `docs/errors.md`, and
+    `filename` and `lineno` say where it is.
+    """
+
+    __module__ = "granum"
+
+    def __init__(self, report: str, code: str = "", filename: str = "", lineno: int = 0) -> None:
+        super().__init__(report)
+        self.code = code
+        self.filename = filename
+        self.lineno = lineno
+
+
+class BuildError(GranumError):
+    """The driver refused the generated code. `log` holds what the driver said."""
+
+    __module__ = "granum"
+
+    def __init__(self, report: str, log: str = "") -> None:
+        super().__init__(report)
+        self.log = log
+
+
+class DeviceError(GranumError, RuntimeError):
+    """There is no such device, or its driver failed."""
+
+    __module__ = "granum"
+
+
+class RaceWarning(RuntimeWarning):
+    """Iterations update one element without an atomic, or read what another one writes."""
+
+    __module__ = "granum"
