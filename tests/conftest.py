@@ -1,4 +1,4 @@
-"""Keeps the tests away from the user's kernel cache, and declares the markers."""
+"""Keeps the tests away from the user's kernel cache."""
 
 import os
 import shutil
@@ -8,8 +8,6 @@ import pytest
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "oclgrind: small and quick enough for the simulator")
-    config.addinivalue_line("markers", "once: need not be repeated per driver and schedule")
 
     # Set before collection, since importing a test module may already launch a kernel.
     cache = tempfile.mkdtemp(prefix="granum-tests-")
