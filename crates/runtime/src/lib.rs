@@ -6,6 +6,7 @@
 //! the next call that waits. Any thread may call anything, and nothing here prints or panics.
 
 mod array;
+pub mod driver;
 mod error;
 mod host;
 mod stats;
