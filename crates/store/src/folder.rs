@@ -60,6 +60,12 @@ pub(crate) struct OwnFile {
     pub last_used: SystemTime,
 }
 
+impl OwnFile {
+    pub(crate) fn entry_key(&self) -> Option<Key> {
+        if let Some(Name::Entry(key)) = self.name { Some(key) } else { None }
+    }
+}
+
 /// Creates `folder` for its user alone, or checks that the existing one is private.
 pub fn make_private(folder: &Path) -> Result<(), FolderError> {
     let mut builder = fs::DirBuilder::new();

@@ -30,10 +30,17 @@ pub struct Removed {
 }
 
 impl Store {
+    /// The keys of all entries, without reading any.
+    pub fn keys(&self) -> Result<Vec<Key>, FolderError> {
+        let files = folder::own_files(self.folder()?)?;
+        Ok(files.iter().filter_map(OwnFile::entry_key).collect())
+    }
+
     /// Every entry, verified, most recently used first.
     pub fn list(&self) -> Result<Vec<Listed>, FolderError> {
-        let describe = |OwnFile { name, path, bytes, last_used }| {
-            let Some(Name::Entry(key)) = name else { return None };
+        let describe = |file: OwnFile| {
+            let key = file.entry_key()?;
+            let OwnFile { path, bytes, last_used, .. } = file;
             let content = self.inspect(&key).transpose()?.map(|entry| entry.metadata);
             Some(Listed { key, path, bytes, last_used, content })
         };
@@ -83,7 +90,7 @@ impl Store {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 outcome => outcome.map_err(folder::failure(folder))?,
             }
-            removed.entries += usize::from(matches!(file.name, Some(Name::Entry(_))));
+            removed.entries += usize::from(file.entry_key().is_some());
             removed.bytes += file.bytes;
         }
         Ok(removed)
