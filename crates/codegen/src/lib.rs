@@ -4,6 +4,9 @@
 //! [`Program`] holds the source and turns the launch into a [`Dispatch`]. Nothing here touches a
 //! driver, and equal input gives equal bytes.
 
+mod c;
+mod cpu;
+mod gpu;
 mod plan;
 mod program;
 pub mod status;

@@ -1,7 +1,10 @@
 //! Generated source, and the calls that run it.
 
-use granum_ir::{Const, Launch, Span};
+use granum_ir::{BinaryOp, Const, Exprs, Kernel, Launch, Reducer, Scalar, Span};
 use smallvec::SmallVec;
+
+use crate::c::Word;
+use crate::{cpu, gpu};
 
 #[derive(Clone, Debug)]
 pub struct Program {
@@ -18,7 +21,20 @@ pub struct Program {
     pub can_fail: bool,
     /// Whether the output buffer must be read.
     pub prints: bool,
+    pub(crate) words: Vec<Word>,
+    pub(crate) geometry: Geometry,
+    pub(crate) results: Results,
 }
+
+/// What a schedule remembers of its code, to lay out launches.
+#[derive(Clone, Debug)]
+pub(crate) enum Geometry {
+    Cpu(cpu::Geometry),
+    Gpu(gpu::Geometry),
+}
+
+/// The values of a launch's [`Word::Named`].
+pub(crate) type NamedWords = SmallVec<[(&'static str, u64); 8]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parameter {
@@ -70,16 +86,75 @@ impl Program {
     /// `workers` threads. Results do not depend on `workers`.
     pub fn dispatch(
         &self,
-        _launch: &Launch,
-        _slot: usize,
-        _workers: usize,
+        launch: &Launch,
+        slot: usize,
+        workers: usize,
     ) -> Result<Dispatch, Unfit> {
-        Ok(Dispatch::default())
+        if i64::try_from(launch.space.size()).is_err() {
+            return Err(Unfit {
+                message: "the range has 2**63 iterations or more".to_owned(),
+                span: None,
+            });
+        }
+        let mut dispatch = Dispatch::default();
+        let named = match &self.geometry {
+            Geometry::Cpu(geometry) => geometry.lay_out(launch, workers, &mut dispatch),
+            Geometry::Gpu(geometry) => geometry.lay_out(launch, &mut dispatch)?,
+        };
+        dispatch.words.extend(self.words.iter().map(|word| word.value(launch, slot, &named)));
+        Ok(dispatch)
     }
 
     /// Joins partial results into the parts of each accumulator, in order. No words give the
     /// identities.
-    pub fn results(&self, _words: &[u64]) -> SmallVec<[Const; 2]> {
-        SmallVec::new()
+    pub fn results(&self, words: &[u64]) -> SmallVec<[Const; 2]> {
+        let identity = |&(reducer, ty): &(Reducer, Scalar)| reducer.identity(ty);
+        let mut totals: SmallVec<[_; 2]> = self.results.0.iter().map(identity).collect();
+        let mut words = words.iter().copied().peekable();
+        while words.peek().is_some() && !totals.is_empty() {
+            for (&(reducer, _), total) in self.results.0.iter().zip(&mut totals) {
+                let read = |(part, word): (&Const, u64)| Const::from_bits(part.ty(), word);
+                let new: SmallVec<[Const; 2]> = total.iter().zip(&mut words).map(read).collect();
+                join(reducer, total, &new);
+            }
+        }
+        totals.into_iter().flatten().collect()
+    }
+}
+
+/// The kernel's accumulators. A partial result is a word for each of their parts, in order.
+#[derive(Clone, Debug)]
+pub(crate) struct Results(Vec<(Reducer, Scalar)>);
+
+impl Results {
+    pub fn of(kernel: &Kernel) -> Self {
+        Self(
+            kernel
+                .accumulators
+                .iter()
+                .map(|acc| (acc.reducer, kernel.locals[acc.value].ty))
+                .collect(),
+        )
+    }
+}
+
+fn join(reducer: Reducer, total: &mut [Const], new: &[Const]) {
+    if reducer == Reducer::Sum {
+        total[0] = total[0].binary(BinaryOp::Add, new[0]);
+        return;
+    }
+    // Most partial results of a minimum or maximum lose outright, and folding is slow.
+    let loses = match reducer {
+        Reducer::Min | Reducer::MinLoc => total[0].binary(BinaryOp::Lt, new[0]).is_true(),
+        Reducer::Max | Reducer::MaxLoc => new[0].binary(BinaryOp::Lt, total[0]).is_true(),
+        Reducer::Sum | Reducer::Prod => false,
+    };
+    if !loses {
+        let mut exprs = Exprs::default();
+        let [held, new] = [&*total, new]
+            .map(|parts| parts.iter().map(|&part| exprs.constant(part)).collect::<Vec<_>>());
+        for (part, joined) in total.iter_mut().zip(reducer.join(&mut exprs, &held, &new)) {
+            *part = exprs.as_const(joined).unwrap_or(*part);
+        }
     }
 }

@@ -8,10 +8,14 @@ use granum_ir::{MAX_FAILURE_VALUES, MessageId};
 pub const SLOT_WORDS: usize = 32;
 /// Once this word is not zero, no further block of the range starts. The host may set it.
 pub const STOP: usize = 0;
-/// The next block of the range that nobody has taken.
-pub(crate) const TICKET: usize = 1;
+/// The next block of the range that nobody has taken. The host zeroes it after each pool step.
+pub const TICKET: usize = 1;
 /// How many words of output the kernel has asked room for.
 pub const OUTPUT_LENGTH: usize = 2;
+/// A bit for each share of the workspace that a worker is using.
+pub(crate) const SHARES: usize = 3;
+/// How many blocks of a scan have passed on their running total.
+pub(crate) const SCANNED: usize = 4;
 /// The failure: the message, then each value, cut into 16-bit pieces. Each word holds a piece
 /// under the complement of the iteration's number and is written by atomic maximum, so that all
 /// words come from the lowest failing iteration with no lock.

@@ -160,6 +160,16 @@ impl Exprs {
         self.walk(id, &mut |part| self.as_local(part).into_iter().for_each(&mut *visit));
     }
 
+    pub fn reads(&self, id: ExprId, local: LocalId) -> bool {
+        self.as_local(id) == Some(local)
+            || self[id].operands().into_iter().any(|operand| self.reads(operand, local))
+    }
+
+    /// The id of a node, if it has ever been built.
+    pub fn find(&self, expr: Expr, ty: Scalar) -> Option<ExprId> {
+        self.known.get(&(expr, ty)).copied()
+    }
+
     /// Adds a node as it is. The methods below also simplify.
     pub fn intern(&mut self, expr: Expr, ty: Scalar) -> ExprId {
         *self.known.entry((expr, ty)).or_insert_with_key(|(expr, _)| {

@@ -152,6 +152,11 @@ impl Kernel {
         self.exprs.intern(Expr::Local(local), self.locals[local].ty)
     }
 
+    /// The expression that reads a local, if anything has ever read it.
+    pub fn find_read(&self, local: LocalId) -> Option<ExprId> {
+        self.exprs.find(Expr::Local(local), self.locals[local].ty)
+    }
+
     /// The arrays that a launch supplies, with their positions in [`crate::Launch::arrays`].
     pub fn input_arrays(&self) -> impl Iterator<Item = (ArrayId, usize)> {
         self.arrays.iter().filter_map(|(id, array)| match array.storage {

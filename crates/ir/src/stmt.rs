@@ -235,6 +235,18 @@ impl Stmt {
         }
     }
 
+    /// The local that a statement other than `Nested` assigns.
+    pub fn assigned_mut(&mut self) -> Option<&mut LocalId> {
+        match &mut self.kind {
+            StmtKind::Assign { local, .. }
+            | StmtKind::Index { local, .. }
+            | StmtKind::Load { local, .. }
+            | StmtKind::For { counter: local, .. } => Some(local),
+            StmtKind::Atomic { old, .. } => old.as_mut(),
+            _ => None,
+        }
+    }
+
     /// The element that the statement reads or writes.
     pub fn element(&self) -> Option<&Element> {
         match &self.kind {

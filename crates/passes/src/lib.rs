@@ -1,1 +1,112 @@
-//! The passes crate.
+//! IR to IR: simplification, the bounds proof, and the analyses that schedules decide with.
+//!
+//! [`optimise`] runs once per translation and [`specialise`] once per variant. Debug builds
+//! validate the kernel after every pass.
+
+mod access;
+mod affine;
+mod control;
+mod definitions;
+mod interval;
+mod loops;
+mod proof;
+mod propagate;
+mod prune;
+mod races;
+mod ranges;
+mod split;
+mod teams;
+mod unroll;
+
+use granum_ir::{Block, Kernel, LocalId};
+
+pub use access::{Coverage, written_arrays};
+pub use affine::Affine;
+pub use definitions::Definitions;
+pub use proof::Proof;
+pub use races::races;
+pub use teams::flatten_teams;
+
+/// Simplifies a kernel in ways that hold for every launch.
+pub fn optimise(kernel: &mut Kernel) {
+    run(kernel, "simplify", |kernel, body| simplify(kernel, body, false));
+    // Unrolling an outer loop can make the bounds of an inner one constant.
+    for _ in 0..3 {
+        if !run(kernel, "unroll", unroll::unroll) {
+            break;
+        }
+        run(kernel, "simplify", |kernel, body| simplify(kernel, body, false));
+    }
+    if run(kernel, "scalarise", unroll::scalarise_arrays) {
+        run(kernel, "simplify", |kernel, body| simplify(kernel, body, false));
+    }
+}
+
+/// Prepares a kernel for a schedule. Afterwards every `For` steps by one.
+pub fn specialise(kernel: &mut Kernel, overlapping: bool) {
+    run(kernel, "unit steps", loops::use_unit_steps);
+    run(kernel, "simplify", |kernel, body| simplify(kernel, body, !overlapping));
+}
+
+/// The body of a scan for one of its two passes.
+pub fn scan_pass(kernel: &mut Kernel, body: &Block, is_final: bool) -> Block {
+    let mut body = body.clone();
+    let (flag, value) = (kernel.final_pass, kernel.exprs.bool(is_final));
+    rewrite(kernel, &mut body, &mut |exprs, id| {
+        if flag.is_some() && exprs.as_local(id) == flag { value } else { id }
+    });
+    simplify(kernel, &mut body, false);
+    body
+}
+
+/// `distinct_arrays` promises that no written array overlaps another.
+fn simplify(kernel: &mut Kernel, body: &mut Block, distinct_arrays: bool) {
+    let carried = accumulator_locals(kernel);
+    simplify_part(kernel, body, &carried, distinct_arrays);
+}
+
+/// Simplifies a loop's body, where `carried` are the locals that outlive one trip.
+fn simplify_part(
+    kernel: &mut Kernel,
+    body: &mut Block,
+    carried: &[LocalId],
+    distinct_arrays: bool,
+) {
+    // Folding a branch leaves fewer assignments, which lets the second round see more constants.
+    for _ in 0..2 {
+        control::tidy(body);
+        split::split_locals(kernel, body, carried);
+        propagate::propagate(kernel, body, carried, distinct_arrays);
+    }
+    control::tidy(body);
+    prune::prune(kernel, body, carried);
+}
+
+fn accumulator_locals(kernel: &Kernel) -> Vec<LocalId> {
+    kernel.accumulators.iter().flat_map(|accumulator| accumulator.locals()).collect()
+}
+
+/// Passes every expression of a block through `replace`, from the leaves up.
+pub fn rewrite(
+    kernel: &mut Kernel,
+    body: &mut Block,
+    replace: &mut impl FnMut(&mut granum_ir::Exprs, granum_ir::ExprId) -> granum_ir::ExprId,
+) {
+    granum_ir::walk_mut(body, &mut |stmt| {
+        for operand in stmt.operands_mut() {
+            *operand = kernel.exprs.rewrite(*operand, replace);
+        }
+    });
+}
+
+fn run<T>(kernel: &mut Kernel, name: &str, pass: impl FnOnce(&mut Kernel, &mut Block) -> T) -> T {
+    let mut body = std::mem::take(&mut kernel.body);
+    let result = pass(kernel, &mut body);
+    kernel.body = body;
+    if cfg!(debug_assertions)
+        && let Err(invalid) = granum_ir::validate(kernel)
+    {
+        panic!("after the pass `{name}`: {invalid}\n{kernel}");
+    }
+    result
+}

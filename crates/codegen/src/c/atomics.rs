@@ -1,0 +1,107 @@
+//! Atomics on every type: the device's own where it has one, otherwise compare-and-swap.
+
+use granum_ir::{ArrayId, AtomicOp, BinaryOp, ExprId, Scalar};
+
+use super::{CType, Printer, helpers};
+
+impl Printer<'_> {
+    /// A call that performs `op` at `address` and gives the old value. `operand` prints the
+    /// operands as scalars.
+    pub fn atomic(
+        &mut self,
+        op: AtomicOp,
+        array: ArrayId,
+        address: &str,
+        value: ExprId,
+        operand: &mut dyn FnMut(&mut Self, ExprId) -> String,
+    ) -> String {
+        let ty = CType::stored(self.kernel.arrays[array].element);
+        let space = self.address_space(array);
+        let (kind, new) = match op {
+            AtomicOp::Update(op) => {
+                (format!("{op:?}").to_lowercase(), self.binary(op, ty, "old", "b", None))
+            }
+            AtomicOp::Read => ("read".to_owned(), "old".to_owned()),
+            AtomicOp::Exchange => ("exchange".to_owned(), "b".to_owned()),
+            AtomicOp::CompareExchange { .. } => {
+                ("swap_if".to_owned(), "old == c ? b : old".to_owned())
+            }
+        };
+        let body = match space {
+            "__private" => format!("$T old = *a;\n*a = {new};\nreturn old;"),
+            _ => (self.native_atomic(op, ty.scalar, space))
+                .unwrap_or_else(|| swap_loop(ty.scalar, space, &new)),
+        };
+        let name = format!("atomically_{kind}_{}_{ty}", space.trim_start_matches('_'));
+        self.define(&name, || {
+            let text =
+                format!("HELPER $T {name}(volatile {space} $T *a, $T b, $T c) {{\n{body}\n}}");
+            helpers::expand(&text, ty)
+        });
+        let expected = match op {
+            AtomicOp::CompareExchange { expected } => operand(self, expected),
+            _ => "0".to_owned(),
+        };
+        format!("{name}({address}, {}, {expected})", operand(self, value))
+    }
+
+    fn native_atomic(&self, op: AtomicOp, ty: Scalar, space: &str) -> Option<String> {
+        use BinaryOp::{Add, And, Max, Min, Or, Sub, Xor};
+        if let AtomicOp::Update(op @ (Add | Sub)) = op
+            && ty.is_float()
+            && self.target.has_ptx
+            && space == "__global"
+        {
+            let (register, sign) =
+                (if ty == Scalar::F32 { 'f' } else { 'd' }, if op == Sub { "-" } else { "" });
+            return Some(format!(
+                "$T old;\nasm volatile(\"atom.global.add.f{} %0, [%1], %2;\" \
+                 : \"={register}\"(old) : \"l\"(a), \"{register}\"({sign}b) : \"memory\");\nreturn old;",
+                ty.bits()
+            ));
+        }
+        let call = match op {
+            _ if !ty.is_integer() || ty.bytes() < 4 => return None,
+            AtomicOp::Update(op @ (Add | Sub | Min | Max | And | Or | Xor)) => {
+                format!("{op:?}(a, b)").to_lowercase()
+            }
+            AtomicOp::Update(_) => return None,
+            AtomicOp::Read => "add(a, 0)".to_owned(),
+            AtomicOp::Exchange => "xchg(a, b)".to_owned(),
+            AtomicOp::CompareExchange { .. } => "cmpxchg(a, c, b)".to_owned(),
+        };
+        Some(format!("return {}_{call};", prefix(ty)))
+    }
+}
+
+fn prefix(ty: Scalar) -> &'static str {
+    if ty.bytes() == 8 { "atom" } else { "atomic" }
+}
+
+/// Retries until the word that holds the element is replaced undisturbed. The first guess is zero:
+/// a plain read would race with other updates.
+fn swap_loop(ty: Scalar, space: &str, new: &str) -> String {
+    let (word, setup, old, replaced) = match ty.bytes() {
+        4 | 8 => (
+            "$U",
+            "volatile SPACE $U *word = (volatile SPACE $U *)a;",
+            "as_$T(seen)",
+            "as_$U(next)",
+        ),
+        _ => (
+            "uint",
+            "const uint skipped = (size_t)a & 3, shift = 8 * skipped;\n\
+             volatile SPACE uint *word = (volatile SPACE uint *)((volatile SPACE uchar *)a - skipped);",
+            "($T)(seen >> shift)",
+            "seen ^ (uint)($U)(old ^ next) << shift",
+        ),
+    };
+    format!(
+        "{}\nfor ({word} seen = 0;;) {{\n\
+         const $T old = {old}, next = {new};\n\
+         const {word} found = {}_cmpxchg(word, seen, {replaced});\n\
+         if (found == seen) return old;\nseen = found;\n}}",
+        setup.replace("SPACE", space),
+        prefix(ty),
+    )
+}

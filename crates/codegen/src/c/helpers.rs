@@ -1,0 +1,178 @@
+//! Functions and types that a module defines before its entries.
+
+use granum_ir::{BinaryOp, Code, Scalar};
+use rustc_hash::FxHashSet;
+
+use super::writer::Writer;
+use super::{CType, Printer};
+
+const PARAMETERS: [&str; 3] = ["a", "b", "c"];
+
+#[derive(Default)]
+pub(super) struct Helpers {
+    defined: FxHashSet<String>,
+    pub text: Writer,
+}
+
+impl Printer<'_> {
+    /// Adds `text` to the module's preamble, once per `name`. What it uses must come first.
+    pub fn define(&mut self, name: &str, text: impl FnOnce() -> String) {
+        if self.helpers.defined.insert(name.to_owned()) {
+            self.helpers.text.span = self.out.span;
+            self.helpers.text.line(&text());
+            self.helpers.text.line("");
+        }
+    }
+
+    /// Defines a function from a template as [`Code`] describes them, and gives its name.
+    pub fn function(
+        &mut self,
+        stem: &str,
+        from: CType,
+        to: CType,
+        arity: usize,
+        body: &str,
+    ) -> String {
+        let name = format!("{stem}_{from}");
+        self.define(&name, || {
+            let parameters: Vec<_> =
+                PARAMETERS[..arity].iter().map(|p| format!("$T {p}")).collect();
+            expand(&format!("HELPER {to} {name}({}) {{\n{body}\n}}", parameters.join(", ")), from)
+        });
+        name
+    }
+
+    /// The name of a function that runs `code` on arguments of type `ty`.
+    pub(super) fn implement(&mut self, stem: &str, code: Code, ty: CType, arity: usize) -> String {
+        let body = match code {
+            Code::Native(name) => return name.to_owned(),
+            Code::ByKind { float, .. } if ty.scalar.is_float() => float.to_owned(),
+            Code::ByKind { integer: body, .. } | Code::Body(body) => body.to_owned(),
+            Code::ScalarBody(body) if !ty.is_vector() => body.to_owned(),
+            Code::ScalarBody(_) => {
+                let scalar = self.implement(stem, code, ty.lane(), arity);
+                let call = |lane| {
+                    let arguments: Vec<_> =
+                        PARAMETERS[..arity].iter().map(|p| format!("{p}.s{lane:x}")).collect();
+                    format!("{scalar}({})", arguments.join(", "))
+                };
+                format!("return {};", ty.build(call))
+            }
+        };
+        self.function(stem, ty, ty, arity, &body)
+    }
+
+    /// Converts a float to a 64-bit integer as `Const::float` does. C leaves the edges undefined.
+    pub(super) fn truncate(&mut self, from: CType, to: CType) -> String {
+        let signed = from.with(Scalar::I64);
+        if to != signed {
+            let to_signed = self.truncate(from, signed);
+            let body = format!(
+                "{signed} high = {to_signed}(a - ($T)0x1p63f), low = {to_signed}(a);\n\
+                 return as_{to}(low == LONG_MAX ? high ^ LONG_MIN : low);"
+            );
+            return self.function("to_ulong", from, to, 1, &body);
+        }
+        let body = match from.is_vector() {
+            _ if self.target.has_ptx && !from.is_vector() => {
+                "return a == a ? convert_long_sat(a) : 0;".to_owned()
+            }
+            false => {
+                "return fabs(a) < 0x1p63f ? (long)a : a > 0 ? LONG_MAX : a < 0 ? LONG_MIN : 0;"
+                    .to_owned()
+            }
+            true => format!(
+                "$I high = a >= ($T)0x1p63f, low = a < ($T)-0x1p63f;\n\
+                 {to} whole = __builtin_convertvector(select(a, ($T)0, high | low | (a != a)), {to});\n\
+                 whole = select(whole, ({to})LONG_MAX, __builtin_convertvector(high, {to}));\n\
+                 return select(whole, ({to})LONG_MIN, __builtin_convertvector(low, {to}));"
+            ),
+        };
+        self.function("to_long", from, to, 1, &body)
+    }
+}
+
+/// Fills in the type names of a template.
+pub(super) fn expand(template: &str, ty: CType) -> String {
+    (template.replace("$T", &ty.to_string()))
+        .replace("$S", &ty.lane().to_string())
+        .replace("$I", &ty.signed().to_string())
+        .replace("$U", &ty.unsigned().to_string())
+}
+
+/// The name and code of an operator that C lacks or leaves undefined for some operands.
+pub(super) fn operator(
+    op: BinaryOp,
+    ty: Scalar,
+    divisor_is_constant: bool,
+) -> Option<(&'static str, Code)> {
+    use Code::{Body, Native, ScalarBody};
+    Some(match op {
+        BinaryOp::Min => ("lesser", Body("return b < a ? b : a;")),
+        BinaryOp::Max => ("greater", Body("return b > a ? b : a;")),
+        BinaryOp::Pow if ty.is_float() => ("pow", Native("pow")),
+        BinaryOp::Pow => (
+            "power",
+            ScalarBody(
+                "ulong result = 1, base = a;\n\
+             for (; b > 0; b >>= 1, base *= base) {\nif (b & 1) result *= base;\n}\n\
+             return result;",
+            ),
+        ),
+        BinaryOp::Mod if ty.is_float() => (
+            "modulo",
+            Body(
+                "$T rest = fmod(a, b);\n\
+             return rest == ($T)0 ? copysign(($T)0, b) : (rest < ($T)0) != (b < ($T)0) ? rest + b : rest;",
+            ),
+        ),
+        BinaryOp::FloorDiv if ty.is_float() => (
+            "floor_divide",
+            Body(
+                "$T rest = fmod(a, b), quotient = (a - rest) / b;\n\
+             quotient = rint(rest != ($T)0 && (rest < ($T)0) != (b < ($T)0) ? quotient - ($T)1 : quotient);\n\
+             return b == ($T)0 ? a / b : quotient == ($T)0 ? copysign(($T)0, a / b) : quotient;",
+            ),
+        ),
+        BinaryOp::Mod if ty.is_unsigned() => ("modulo", ScalarBody("return b ? a % b : 0;")),
+        BinaryOp::FloorDiv if ty.is_unsigned() => {
+            ("floor_divide", ScalarBody("return b ? a / b : 0;"))
+        }
+        BinaryOp::Mod if divisor_is_constant => (
+            "modulo_constant",
+            ScalarBody(
+                "$T rest = b == 0 || b == -1 ? 0 : a % b;\n\
+             return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",
+            ),
+        ),
+        // A periodic index is nearly always within one period of its range, and needs no division.
+        BinaryOp::Mod => (
+            "modulo",
+            ScalarBody(
+                "if (b > 0 && a >= 0 && a - b < b) return a < b ? a : a - b;\n\
+             $T rest = b == 0 || b == -1 ? 0 : a % b;\n\
+             return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",
+            ),
+        ),
+        BinaryOp::FloorDiv => (
+            "floor_divide",
+            ScalarBody(
+                "if (b == 0 || b == -1) return b ? -($U)a : 0;\n\
+             return a / b - (a % b != 0 && (a < 0) != (b < 0));",
+            ),
+        ),
+        BinaryOp::Shl => (
+            "shift_left",
+            Body(
+                "return as_$U(b) < ($U)(8 * sizeof($S)) ? as_$T(($U)(as_$U(a) << as_$U(b))) : ($T)0;",
+            ),
+        ),
+        BinaryOp::Shr => (
+            "shift_right",
+            Body(
+                "return as_$U(b) < ($U)(8 * sizeof($S)) ? ($T)(a >> b) : a < ($T)0 ? ($T)-1 : ($T)0;",
+            ),
+        ),
+        _ => return None,
+    })
+}

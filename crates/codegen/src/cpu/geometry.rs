@@ -1,0 +1,84 @@
+//! How a range is cut into blocks.
+//!
+//! The cut depends on the range and the kernel alone, never on the number of workers, so the
+//! same inputs give the same bits on any number of threads.
+
+use granum_ir::Launch;
+use smallvec::smallvec;
+
+use crate::program::NamedWords;
+use crate::{Dispatch, Step};
+
+/// Enough to balance uneven work on many cores, and few enough for the host to join.
+const MOST_BLOCKS: u64 = 512;
+/// A block of a scan is read twice, the second time from the cache.
+const SCAN_BLOCK: u64 = 8192;
+/// As many as `status::SHARES` has bits.
+const MOST_SCRATCH_SHARES: usize = 64;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Geometry {
+    /// The axis along which a block runs.
+    pub inner_axis: usize,
+    /// How many iterations run together.
+    pub lanes: u64,
+    /// The fewest iterations that repay taking a block.
+    pub least_block: u64,
+    /// The words of one partial result.
+    pub parts: usize,
+    pub is_scan: bool,
+    pub uses_scratch: bool,
+}
+
+impl Geometry {
+    pub fn lay_out(&self, launch: &Launch, workers: usize, dispatch: &mut Dispatch) -> NamedWords {
+        let size = launch.space.size();
+        let block_size = self.block_size(launch);
+        let blocks = size.div_ceil(block_size);
+        let mut workers = workers.clamp(1, blocks.clamp(1, MOST_BLOCKS) as usize);
+        dispatch.result_words = self.parts * if self.is_scan { 1 } else { blocks as usize };
+        dispatch.workspace_words = dispatch.result_words;
+        let mut named: NamedWords =
+            smallvec![("size", size), ("block_size", block_size), ("blocks", blocks)];
+        if self.uses_scratch {
+            let team = launch.space.team.unwrap_or_default();
+            let bytes = team
+                .team_scratch
+                .iter()
+                .chain(&team.thread_scratch)
+                .fold(0, |all: u64, &b| all.saturating_add(b));
+            let (start, share) =
+                (dispatch.result_words.next_multiple_of(8), bytes.div_ceil(64) * 8 + 64);
+            workers = workers.min(MOST_SCRATCH_SHARES);
+            dispatch.workspace_words =
+                (share as usize).saturating_mul(workers).saturating_add(start);
+            named.extend([("scratch_start", start as u64), ("scratch_words", share)]);
+        }
+        dispatch.steps.push(Step {
+            entry: 0,
+            global: [workers, 1, 1],
+            local: [1; 3],
+            is_pool: true,
+        });
+        named
+    }
+
+    fn block_size(&self, launch: &Launch) -> u64 {
+        let (size, row) = (launch.space.size(), launch.space.extent(self.inner_axis));
+        if launch.space.serial {
+            return size.max(1);
+        }
+        let wanted = match self.is_scan {
+            true => {
+                size.div_ceil(MOST_BLOCKS).max(self.least_block).min(SCAN_BLOCK).max(size >> 30)
+            }
+            false => size.div_ceil(MOST_BLOCKS).max(self.least_block),
+        };
+        match wanted {
+            // So few heavy iterations are better spread over cores than over lanes.
+            _ if size < 2 * self.lanes => wanted,
+            _ if row <= wanted => wanted.next_multiple_of(row.max(1)),
+            _ => wanted.next_multiple_of(self.lanes),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Integer expressions as sums of multiples.
+
+use granum_ir::{BinaryOp, Expr, ExprId, Exprs, LocalId, UnaryOp};
+
+/// `constant + Σ factor * term`, wrapping, where no term is a sum or a constant multiple.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Affine {
+    /// Sorted, with no factor of zero.
+    pub terms: Vec<(ExprId, i64)>,
+    pub constant: i64,
+}
+
+impl Affine {
+    pub fn of(exprs: &Exprs, id: ExprId) -> Self {
+        let mut sum = Self::default();
+        sum.add(exprs, id, 1);
+        sum.terms.retain(|term| term.1 != 0);
+        sum
+    }
+
+    fn add(&mut self, exprs: &Exprs, id: ExprId, factor: i64) {
+        let scaled =
+            |constant: ExprId| exprs.as_int(constant).map(|k| factor.wrapping_mul(k as i64));
+        match exprs[id] {
+            Expr::Const(_) => self.constant = self.constant.wrapping_add(scaled(id).unwrap_or(0)),
+            Expr::Unary(UnaryOp::Neg, a) => self.add(exprs, a, factor.wrapping_neg()),
+            Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b) => {
+                self.add(exprs, a, factor);
+                self.add(
+                    exprs,
+                    b,
+                    if op == BinaryOp::Add { factor } else { factor.wrapping_neg() },
+                );
+            }
+            Expr::Binary(BinaryOp::Mul, a, b) if let Some(factor) = scaled(b) => {
+                self.add(exprs, a, factor)
+            }
+            Expr::Binary(BinaryOp::Mul, a, b) if let Some(factor) = scaled(a) => {
+                self.add(exprs, b, factor)
+            }
+            _ => match self.terms.binary_search_by_key(&id, |term| term.0) {
+                Ok(at) => self.terms[at].1 = self.terms[at].1.wrapping_add(factor),
+                Err(at) => self.terms.insert(at, (id, factor)),
+            },
+        }
+    }
+
+    /// How much the sum grows when `local` grows by one, unless a term hides it.
+    pub fn slope(&self, exprs: &Exprs, local: LocalId) -> Option<i64> {
+        let mut mentions = self.terms.iter().filter(|term| exprs.reads(term.0, local));
+        mentions.try_fold(0, |_, &(term, factor)| exprs.as_local(term).map(|_| factor))
+    }
+}

@@ -1,0 +1,117 @@
+//! Which locals have one value, and what that value is.
+
+use granum_ir::{Expr, ExprId, Exprs, LocalId, Stmt, StmtKind};
+use rustc_hash::FxHashMap;
+
+/// The most nodes that [`Definitions::expand`] builds. Expansion can double with each local.
+const EXPANSION_LIMIT: usize = 64;
+
+#[derive(Clone, Copy, Debug)]
+enum Definition {
+    Value(ExprId),
+    /// The position for this index: the index itself unless that is negative.
+    Position(ExprId),
+    /// One assignment, of a value that no expression gives.
+    Opaque,
+    Several,
+}
+
+/// The assignments of a block. A local is *stable* if the block assigns it at most once; that
+/// assignment then comes before every read.
+#[derive(Debug)]
+pub struct Definitions(FxHashMap<LocalId, Definition>);
+
+impl Definitions {
+    /// `carried` are locals that the block may both receive and assign.
+    pub fn of(block: &[Stmt], carried: &[LocalId]) -> Self {
+        let mut all: FxHashMap<_, _> =
+            carried.iter().map(|&local| (local, Definition::Several)).collect();
+        granum_ir::walk(block, &mut |stmt| {
+            let definition = match stmt.kind {
+                StmtKind::Assign { value, .. } => Definition::Value(value),
+                StmtKind::Index { index, .. } => Definition::Position(index),
+                _ => Definition::Opaque,
+            };
+            for local in stmt.assigned() {
+                all.entry(local)
+                    .and_modify(|known| *known = Definition::Several)
+                    .or_insert(definition);
+            }
+            if let StmtKind::Nested(nested) = &stmt.kind {
+                let locals = nested.accumulators.iter().flat_map(|acc| acc.locals());
+                all.extend(locals.map(|local| (local, Definition::Several)));
+            }
+        });
+        Self(all)
+    }
+
+    pub fn is_assigned(&self, local: LocalId) -> bool {
+        self.0.contains_key(&local)
+    }
+
+    pub fn is_stable(&self, local: LocalId) -> bool {
+        !matches!(self.0.get(&local), Some(Definition::Several))
+    }
+
+    /// Whether an expression has the same value wherever it can be evaluated.
+    pub fn is_stable_expr(&self, exprs: &Exprs, id: ExprId) -> bool {
+        let mut is_stable = true;
+        exprs.locals(id, &mut |local| is_stable &= self.is_stable(local));
+        is_stable
+    }
+
+    /// Whether an expression can be evaluated before the block.
+    pub fn is_outer(&self, exprs: &Exprs, id: ExprId) -> bool {
+        let mut is_outer = true;
+        exprs.locals(id, &mut |local| is_outer &= !self.is_assigned(local));
+        is_outer
+    }
+
+    /// The expression that a local always equals.
+    pub fn value(&self, exprs: &Exprs, local: LocalId) -> Option<ExprId> {
+        match *self.0.get(&local)? {
+            Definition::Value(value) if self.is_stable_expr(exprs, value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// As [`Self::value`], supposing that no index is negative.
+    pub fn likely_value(&self, exprs: &Exprs, local: LocalId) -> Option<ExprId> {
+        match *self.0.get(&local)? {
+            Definition::Position(index) if self.is_stable_expr(exprs, index) => Some(index),
+            _ => self.value(exprs, local),
+        }
+    }
+
+    /// An expression with locals replaced by their [`Self::likely_value`], up to a size.
+    pub fn expand(&self, exprs: &mut Exprs, id: ExprId) -> ExprId {
+        self.expand_with(exprs, id, &mut EXPANSION_LIMIT.clone(), Self::likely_value)
+    }
+
+    /// An expression with locals replaced by their [`Self::value`], up to a size.
+    pub fn expand_exactly(&self, exprs: &mut Exprs, id: ExprId) -> ExprId {
+        self.expand_with(exprs, id, &mut EXPANSION_LIMIT.clone(), Self::value)
+    }
+
+    fn expand_with(
+        &self,
+        exprs: &mut Exprs,
+        id: ExprId,
+        budget: &mut usize,
+        value: fn(&Self, &Exprs, LocalId) -> Option<ExprId>,
+    ) -> ExprId {
+        if *budget == 0 {
+            return id;
+        }
+        *budget -= 1;
+        if let Expr::Local(local) = exprs[id] {
+            return value(self, exprs, local)
+                .map_or(id, |inner| self.expand_with(exprs, inner, budget, value));
+        }
+        let mut operands = exprs[id].operands();
+        operands
+            .iter_mut()
+            .for_each(|operand| *operand = self.expand_with(exprs, *operand, budget, value));
+        exprs.rebuild(id, &operands)
+    }
+}

@@ -1,0 +1,70 @@
+//! Lowers teams of one thread with one lane: nested patterns become plain loops.
+
+use granum_ir::{Block, Exit, Expr, Kernel, Nested, Span, Stmt, StmtKind, TeamQuery};
+
+pub(crate) fn is_team_work(stmt: &Stmt) -> bool {
+    matches!(
+        stmt.kind,
+        StmtKind::Nested(_)
+            | StmtKind::Single { .. }
+            | StmtKind::Barrier
+            | StmtKind::Scratch { .. }
+    )
+}
+
+/// Afterwards `Scratch` is the only statement of teams that is left.
+pub fn flatten_teams(kernel: &mut Kernel) {
+    crate::run(kernel, "flatten teams", |kernel, body| {
+        crate::rewrite(kernel, body, &mut |exprs, id| match exprs[id] {
+            Expr::Team(TeamQuery::TeamRank) => exprs.int(0),
+            Expr::Team(TeamQuery::TeamSize) => exprs.int(1),
+            _ => id,
+        });
+        flatten(kernel, body);
+    });
+}
+
+fn flatten(kernel: &mut Kernel, block: &mut Block) {
+    for mut stmt in std::mem::take(block) {
+        stmt.blocks_mut().into_iter().for_each(|inner| flatten(kernel, inner));
+        match stmt.kind {
+            StmtKind::Barrier => {}
+            StmtKind::Single { body, .. } => block.extend(body),
+            StmtKind::Nested(nested) => block.extend(as_loops(kernel, nested, stmt.span)),
+            _ => block.push(stmt),
+        }
+    }
+}
+
+/// A nested pattern as one thread would run it alone. A scan needs only its final pass.
+fn as_loops(kernel: &mut Kernel, nested: Nested, span: Span) -> Block {
+    let mut block = Block::new();
+    let mut assign =
+        |local, value| block.push(Stmt { kind: StmtKind::Assign { local, value }, span });
+    // The bounds are evaluated once, before anything that the pattern assigns.
+    let mut bounds = Vec::new();
+    for axis in &nested.axes {
+        bounds.push([axis.begin, axis.end].map(|value| {
+            let local = kernel.add_local("bound", kernel.exprs.ty(value));
+            assign(local, value);
+            kernel.read(local)
+        }));
+    }
+    for accumulator in &nested.accumulators {
+        let identity = accumulator.reducer.identity(kernel.locals[accumulator.value].ty);
+        for (local, part) in accumulator.locals().into_iter().zip(identity) {
+            assign(local, kernel.exprs.constant(part));
+        }
+    }
+    if let Some(flag) = nested.final_pass {
+        assign(flag, kernel.exprs.bool(true));
+    }
+    let mut body = nested.body;
+    for (axis, [start, stop]) in nested.axes.iter().zip(bounds).rev() {
+        let (exit, step) = (kernel.exits.push(Exit), kernel.exprs.int(1));
+        let kind = StmtKind::For { exit, counter: axis.index, start, stop, step, body };
+        body = vec![Stmt { kind, span }];
+    }
+    block.extend(body);
+    block
+}
