@@ -10,7 +10,7 @@ HAS_DRIVER := env -u GRANUM_DEVICE "$(BIN)/python" -W ignore -c \
 	'import granum; raise SystemExit(not granum.devices())'
 SOURCES := Cargo.toml Cargo.lock $(shell find crates -type f -not -path '*/tests/*')
 
-# Every cargo run must see the same settings, or it would compile PyO3 again.
+# PyO3 and maturin must use this environment, whichever one is active.
 export PYO3_PYTHON := $(BIN)/python
 export VIRTUAL_ENV := $(abspath $(VENV))
 unexport CONDA_PREFIX
@@ -26,9 +26,8 @@ setup: $(VENV)/.built
 demo: setup
 	GRANUM_CACHE_DIR="$(CURDIR)/cache/demo" "$(BIN)/python" examples/lennard_jones.py
 
-# The Rust tests use the release profile, whose dependencies are compiled already.
 test: setup $(VENV)/.has-test
-	cargo test --release --workspace --quiet
+	cargo test --workspace --exclude granum-py --quiet
 	"$(BIN)/python" -m pytest $(PYTEST_ARGS)
 
 lint: $(VENV)/.built $(VENV)/.has-lint

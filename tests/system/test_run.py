@@ -1,0 +1,67 @@
+"""``granum run``, with ``python`` itself as the reference."""
+
+import pytest
+
+pytestmark = pytest.mark.once
+
+SURROUNDINGS = """
+import atexit, pickle, sys
+
+class Mine: ...
+
+print(__name__, __file__, __package__, sys.argv, sys.path[0])
+print(pickle.loads(pickle.dumps(Mine)) is Mine)
+atexit.register(print, "at exit")
+sys.exit(3)
+"""
+
+
+@pytest.mark.parametrize("program", ["sub/program.py", "-m sub.program", "-m sub"])
+def test_a_program_sees_what_it_would_under_python(sandbox, program):
+    sandbox.write("sub/program.py", SURROUNDINGS)
+    sandbox.write("sub/__main__.py", SURROUNDINGS)
+    arguments = [*program.split(), "--help", "-m", "--", "two words"]
+    expected = sandbox.python(*arguments, status=3)
+    assert sandbox.granum("run", *arguments, status=3).stdout == expected.stdout
+
+
+@pytest.mark.parametrize(
+    "source",
+    [b"def f():\n    1 / 0\nf()\n", b"x = (\n", b"# coding: latin-1\r\nimport caf\xe9\r\n"],
+)
+def test_a_failure_reads_as_under_python(sandbox, source):
+    (sandbox.folder / "failing.py").write_bytes(source)
+    expected = sandbox.python("failing.py", status=1)
+    assert sandbox.granum("run", "failing.py", status=1).stderr == expected.stderr
+
+
+def test_a_missing_program_is_bad_usage(sandbox):
+    for program in (["absent.py"], ["-m", "absent"], ["-m", "absent.too"]):
+        complaint = sandbox.granum("run", *program, status=2).stderr
+        assert "absent" in complaint
+        assert len(complaint.splitlines()) == 1
+
+
+def test_pykokkos_is_granum_in_child_processes_too(sandbox):
+    script = """
+        import multiprocessing, subprocess, sys
+        import pykokkos as pk
+        from pykokkos.interface.data_types import int32
+        import granum
+
+        def is_alias():
+            return pk.parallel_for is granum.parallel_for and int32 is granum.int32
+
+        if __name__ == "__main__":
+            print(is_alias(), flush=True)
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.apply_async(is_alias).get(60), flush=True)
+            subprocess.run([sys.executable, "-c", "import family; print(family.is_alias())"])
+    """
+    assert sandbox.granum("run", sandbox.write("family.py", script)).stdout == "True\n" * 3
+
+
+def test_the_alias_wins_over_a_pykokkos_beside_the_script(sandbox):
+    sandbox.write("pykokkos/__init__.py", "raise SystemExit('the real one')")
+    sandbox.write("main.py", "import pykokkos; print(pykokkos.workunit.__module__)")
+    assert sandbox.granum("run", "main.py").stdout.startswith("granum")
