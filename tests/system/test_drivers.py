@@ -189,7 +189,7 @@ def test_drivers_leave_signal_handlers_alone(sandbox, real_drivers):
 
         def handled():
             with open("/proc/self/status") as status:
-                masks = [line.split()[1] for line in status if line.startswith(("SigCgt", "SigIgn"))]
+                masks = [line.split()[1] for line in status if line[:6] in ("SigCgt", "SigIgn")]
             return [int(mask, 16) & 0x7FFFFFFF for mask in masks]
 
         before = handled()
