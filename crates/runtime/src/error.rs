@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use granum_codegen::{Plan, Unfit, status::Record};
 use granum_ir::Span;
+use opencl_sys::{CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY};
+
+use crate::driver::CallError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -29,4 +32,25 @@ pub enum Error {
     /// As `Interrupted`, but the kernel would not stop: its arrays must never be freed.
     #[error("interrupted, and the kernel is still running")]
     Abandoned,
+}
+
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        match error.code {
+            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
+                Self::OutOfMemory(format!("the device is out of memory: {error}"))
+            }
+            _ => Self::Device(format!("the driver failed: {error}")),
+        }
+    }
+}
+
+/// Zeros, or an error where `vec!` would abort.
+pub(crate) fn zeroed_words(count: usize) -> Result<Vec<u64>, Error> {
+    let mut words = Vec::new();
+    words.try_reserve_exact(count).map_err(|_| {
+        Error::OutOfMemory(format!("cannot allocate {} bytes", count.saturating_mul(8)))
+    })?;
+    words.resize(count, 0);
+    Ok(words)
 }

@@ -6,76 +6,26 @@
 //! the next call that waits. Any thread may call anything, and nothing here prints or panics.
 
 mod array;
+mod build;
+mod device;
+mod discrete;
 pub mod driver;
 mod error;
+mod handles;
 mod host;
+mod launcher;
+mod packing;
+mod process;
+pub mod profile;
+mod shared;
 mod stats;
+mod storage;
 
 pub use array::Array;
+pub use device::{Device, device, fence, fence_at_exit};
 pub use error::Error;
 pub use host::Host;
+pub use launcher::Launcher;
+pub use process::threads;
 pub use stats::{Stats, stats};
-
-use granum_codegen::{Plan, Target};
-use granum_ir::{Const, Kernel, Space};
-use smallvec::SmallVec;
-use std::sync::Arc;
-
-pub struct Storage;
-
-pub struct Device(Target);
-
-/// The device that serves the GPU spaces or the CPU spaces. `None` means the Debug space.
-/// After the first call this is one atomic load.
-pub fn device(_wants_gpu: bool, _host: &mut dyn Host) -> Result<Option<&'static Device>, Error> {
-    Ok(None)
-}
-
-impl Device {
-    pub fn target(&self) -> &Target {
-        &self.0
-    }
-}
-
-/// A kernel, and the programs built from it for one device.
-pub struct Launcher(Arc<Plan>);
-
-impl Launcher {
-    /// Builds nothing yet.
-    pub fn new(device: &'static Device, kernel: Kernel) -> Self {
-        Self(Arc::new(Plan::new(kernel, device.0.clone())))
-    }
-
-    pub fn plan(&self) -> &Arc<Plan> {
-        &self.0
-    }
-
-    /// Runs the kernel, and returns the parts of each accumulator, in order.
-    ///
-    /// # Safety
-    /// Every array must describe live memory. After [`Error::Abandoned`] it must stay so for ever.
-    pub unsafe fn launch(
-        &self,
-        _space: Space,
-        _inputs: SmallVec<[Const; 8]>,
-        _arrays: &[Array],
-        _host: &mut dyn Host,
-    ) -> Result<SmallVec<[Const; 2]>, Error> {
-        Err(Error::Device("launching is not written yet".to_owned()))
-    }
-
-    /// The OpenCL C that this launch would use.
-    pub fn source(
-        &self,
-        _space: Space,
-        _inputs: SmallVec<[Const; 8]>,
-        _arrays: &[Array],
-    ) -> Result<String, Error> {
-        Err(Error::Device("launching is not written yet".to_owned()))
-    }
-}
-
-/// Waits for every queued launch, and reports the first that failed. It starts no driver.
-pub fn fence(_host: &mut dyn Host) -> Result<(), Error> {
-    Ok(())
-}
+pub use storage::{Access, Storage};

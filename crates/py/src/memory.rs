@@ -1,0 +1,153 @@
+//! The memory behind views: NumPy's on the host, with perhaps a copy on a device.
+//!
+//! NumPy points every array derived from another at the one that owns the memory. So the owner's
+//! reference count tells whether anything but windows can reach it, and only if nothing can may
+//! the data stay on a device.
+
+use std::mem::MaybeUninit;
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
+use granum_ir::Scalar;
+use granum_runtime::{Access, Array, Storage};
+use pyo3::prelude::*;
+use pyo3::{ffi, intern};
+
+use crate::host::blocking;
+
+struct Memory {
+    storage: Arc<Storage>,
+    /// The array that owns the memory, if NumPy allocated it.
+    owner: Option<Py<PyAny>>,
+    /// Each window holds one reference to the owner.
+    windows: AtomicIsize,
+}
+
+/// Some of the elements of a memory, as an array.
+#[pyclass(frozen, module = "granum._native")]
+pub struct Window {
+    /// Never handed out. Its elements may be stale.
+    pub array: Py<PyAny>,
+    /// `None` if kernels have no such type.
+    pub element: Option<Scalar>,
+    layout: Array,
+    memory: Arc<Memory>,
+}
+
+impl Window {
+    fn over(
+        memory: Arc<Memory>,
+        array: Bound<PyAny>,
+        layout: Array,
+        element: Option<Scalar>,
+    ) -> Self {
+        memory.windows.fetch_add(1, Relaxed);
+        Self { array: array.unbind(), element, layout, memory }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.layout.extents.len()
+    }
+
+    /// Brings the host's copy up to date, which may wait for a device.
+    #[inline]
+    pub fn prepare(&self, py: Python, access: Access) -> PyResult<()> {
+        let storage = &self.memory.storage;
+        if storage.try_access(access) {
+            return Ok(());
+        }
+        // SAFETY: `self.array` keeps the memory alive.
+        blocking(py, |host| unsafe { storage.access(access, host) })
+    }
+
+    /// The window as a launch takes it.
+    pub fn argument(&self, py: Python) -> Array {
+        let Memory { storage, owner, windows } = &*self.memory;
+        let is_private = |owner: &Py<PyAny>| owner.get_refcnt(py) == 1 + windows.load(Relaxed);
+        Array {
+            storage: Some(storage.clone()),
+            is_exclusive: owner.as_ref().is_some_and(is_private),
+            ..self.layout.clone()
+        }
+    }
+
+    fn share<'py>(&self, py: Python<'py>, access: Access) -> PyResult<Bound<'py, PyAny>> {
+        // Made first, so that a launch on another thread finds the memory borrowed.
+        let shared = self.array.bind(py).get_item(py.Ellipsis())?;
+        self.prepare(py, access)?;
+        Ok(shared)
+    }
+}
+
+#[pymethods]
+impl Window {
+    /// Takes over `array`, a fresh NumPy view that the caller must not keep.
+    #[new]
+    fn new(array: Bound<PyAny>, element: &str, is_zero: bool) -> PyResult<Self> {
+        let py = array.py();
+        let layout = layout_of(&array)?;
+        let base = array.getattr(intern!(py, "base"))?;
+        let is_owner = base.get_type().is(array.get_type())
+            && base.getattr(intern!(py, "flags"))?.getattr(intern!(py, "owndata"))?.is_truthy()?;
+        let memory = Memory {
+            storage: Arc::new(Storage::new(&layout, is_zero)),
+            owner: is_owner.then(|| base.unbind()),
+            windows: AtomicIsize::new(0),
+        };
+        Ok(Self::over(Arc::new(memory), array, layout, Scalar::from_name(element)))
+    }
+
+    /// The part that a key of integers, slices and an ellipsis picks. Moves no data.
+    fn select(&self, key: &Bound<PyAny>) -> PyResult<Self> {
+        let array = self.array.bind(key.py()).get_item(key)?;
+        let layout = layout_of(&array)?;
+        Ok(Self::over(self.memory.clone(), array, layout, self.element))
+    }
+
+    /// An up-to-date array over the same memory, for any use.
+    pub fn alias<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.share(py, Access::Write)
+    }
+
+    /// As `alias`, but never to be written through, so that a device's copy stays good.
+    fn peek<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.share(py, Access::Read)
+    }
+
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.array.bind(py).getattr(intern!(py, "shape"))
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        self.memory.windows.fetch_sub(1, Relaxed);
+    }
+}
+
+fn layout_of(array: &Bound<PyAny>) -> PyResult<Array> {
+    let mut buffer = MaybeUninit::<ffi::Py_buffer>::uninit();
+    // SAFETY: a successful request fills in the buffer, with `ndim` extents and strides.
+    unsafe {
+        if ffi::PyObject_GetBuffer(array.as_ptr(), buffer.as_mut_ptr(), ffi::PyBUF_STRIDES) != 0 {
+            return Err(PyErr::fetch(array.py()));
+        }
+        let buffer = buffer.assume_init_mut();
+        let per_axis = |values: *mut isize| match buffer.ndim as usize {
+            0 => Default::default(),
+            rank => slice::from_raw_parts(values, rank).iter().map(|&value| value as i64).collect(),
+        };
+        let layout = Array {
+            address: buffer.buf as usize,
+            element_bytes: buffer.itemsize as usize,
+            extents: per_axis(buffer.shape),
+            strides: per_axis(buffer.strides),
+            is_read_only: buffer.readonly != 0,
+            ..Array::default()
+        };
+        ffi::PyBuffer_Release(buffer);
+        Ok(layout)
+    }
+}

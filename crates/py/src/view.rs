@@ -1,0 +1,139 @@
+//! The base class of views: what must be fast, or cannot be written in Python.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use granum_ir::Scalar;
+use granum_runtime::{Access, Array};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyInt, PyTuple};
+use pyo3::{ffi, intern};
+
+use crate::memory::Window;
+
+#[pyclass(frozen, subclass, module = "granum._native")]
+#[derive(Default)]
+pub struct ViewBase {
+    /// Resizing replaces it.
+    window: Mutex<Option<Py<Window>>>,
+    is_atomic: AtomicBool,
+    /// A kernel's failure that came up while exporting a buffer. NumPy ignores such errors and
+    /// tries `__array__`, which must then raise it.
+    export_error: Mutex<Option<PyErr>>,
+}
+
+/// A view as a launch takes it.
+pub struct Argument {
+    pub array: Array,
+    /// `None` if kernels have no such type.
+    pub element: Option<Scalar>,
+    pub is_atomic: bool,
+    /// Keeps the memory alive.
+    pub owner: Py<PyAny>,
+}
+
+impl ViewBase {
+    /// Moves no data and runs no Python.
+    pub fn argument(&self, py: Python) -> PyResult<Argument> {
+        let window = self.window(py)?;
+        Ok(Argument {
+            array: window.get().argument(py),
+            element: window.get().element,
+            is_atomic: self.is_atomic.load(Relaxed),
+            owner: window.into_any().unbind(),
+        })
+    }
+}
+
+#[pymethods]
+impl ViewBase {
+    /// Subclasses have constructors of any signature.
+    #[new]
+    #[pyo3(signature = (*_positional, **_keywords), text_signature = "(*args, **kwargs)")]
+    fn new(_positional: &Bound<PyTuple>, _keywords: Option<&Bound<PyDict>>) -> Self {
+        Self::default()
+    }
+
+    #[getter(_window)]
+    fn window<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Window>> {
+        let window = self.window.lock().unwrap_or_else(PoisonError::into_inner);
+        let missing = || PyTypeError::new_err("this view's constructor never called View.__init__");
+        window.as_ref().map(|window| window.bind(py).clone()).ok_or_else(missing)
+    }
+
+    #[setter(_window)]
+    fn set_window(&self, window: Py<Window>) {
+        // Freeing the old one can run any code, so it outlives the lock.
+        let _old = self.window.lock().unwrap_or_else(PoisonError::into_inner).replace(window);
+    }
+
+    #[setter(_is_atomic)]
+    fn set_is_atomic(&self, is_atomic: bool) {
+        self.is_atomic.store(is_atomic, Relaxed);
+    }
+
+    fn __getitem__<'py>(
+        this: &Bound<'py, Self>,
+        key: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = this.py();
+        let Some(indices) = count_integers(key) else {
+            return this.call_method1(intern!(py, "_select"), (key,));
+        };
+        let window = this.get().window(py)?;
+        let window = window.get();
+        let is_element = indices >= window.rank();
+        window.prepare(py, if is_element { Access::Read } else { Access::Write })?;
+        window.array.bind(py).get_item(key)
+    }
+
+    fn __setitem__(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
+        let window = self.window(key.py())?;
+        window.get().prepare(key.py(), Access::Write)?;
+        window.get().array.bind(key.py()).set_item(key, value)
+    }
+
+    fn _raise_export_error(&self) -> PyResult<()> {
+        self.export_error.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
+    }
+
+    /// The buffer belongs to an alias, so the view counts as borrowed until it is released.
+    unsafe fn __getbuffer__(
+        this: Bound<Self>,
+        buffer: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
+        let py = this.py();
+        let alias = this.get().window(py)?.get().alias(py);
+        let error = alias.as_ref().err().map(|error| error.clone_ref(py));
+        let slot = &this.get().export_error;
+        let _old =
+            std::mem::replace(&mut *slot.lock().unwrap_or_else(PoisonError::into_inner), error);
+        // SAFETY: `buffer` is the caller's, to be filled in.
+        match unsafe { ffi::PyObject_GetBuffer(alias?.as_ptr(), buffer, flags) } {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(py)),
+        }
+    }
+}
+
+/// How many indices the key has, if all are integers.
+#[inline]
+fn count_integers(key: &Bound<PyAny>) -> Option<usize> {
+    if is_integer(key) {
+        return Some(1);
+    }
+    let parts = key.cast_exact::<PyTuple>().ok()?;
+    parts.iter_borrowed().all(|part| is_integer(&part)).then(|| parts.len())
+}
+
+#[inline]
+fn is_integer(key: &Bound<PyAny>) -> bool {
+    // SAFETY: the type is that of a live object. (pyo3's `PyIndex_Check` does not link in abi3.)
+    let has = |slot| unsafe { !ffi::PyType_GetSlot(key.get_type_ptr(), slot).is_null() };
+    // Arrays have `__index__` too.
+    let is_index = || has(ffi::Py_nb_index) && !has(ffi::Py_mp_subscript);
+    key.is_exact_instance_of::<PyInt>() || is_index() && !key.is_exact_instance_of::<PyBool>()
+}

@@ -1,0 +1,164 @@
+//! From generated source to functions that a device can run, through the disk cache.
+//!
+//! Only a binary that built is stored. One that the driver refuses is built again from source.
+
+use std::ffi::CString;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use granum_codegen::Program;
+use granum_ir::{Kernel, Span};
+use granum_store::{Entry, Key, Metadata, Recipe, Store};
+use opencl_sys::CL_OUT_OF_HOST_MEMORY;
+use parking_lot::Mutex;
+
+use crate::driver::{CallError, KeepSignals};
+use crate::handles::{Binary, Function};
+use crate::profile::{self, Activity};
+use crate::{Device, Error, stats};
+
+pub(crate) struct Built {
+    binary: Binary,
+    entries: Vec<CString>,
+    /// Sets with a function for each entry. A launch needs a set to itself for its arguments.
+    idle: Mutex<Vec<Vec<Function>>>,
+}
+
+impl Built {
+    pub fn new(device: &Device, kernel: &Kernel, program: &Program) -> Result<Self, Error> {
+        let found = device.found;
+        // Without `-w`, compilers write the number of warnings to the process's standard error.
+        let options = format!("{} -w", program.build_options).trim_start().to_owned();
+        let key = Key::new(&Recipe {
+            source: &program.source,
+            options: &options,
+            device: &found.name,
+            driver: &found.driver,
+            driver_version: &found.driver_version,
+        });
+        let build = |binary: &Binary| binary.build(found, &c_string(&options));
+        let (store, name) = (Store::shared(), &kernel.name);
+        let _signals = KeepSignals::new();
+
+        let start = Instant::now();
+        if let Some(entry) = store.get(&key) {
+            let binary = device.context.binary_from_bytes(found, &entry.binary);
+            match binary.and_then(|binary| build(&binary).and_then(|()| Self::of(binary, program)))
+            {
+                Ok(built) => {
+                    stats::DISK_HITS.fetch_add(1, Relaxed);
+                    log::info!("loaded {name} from the cache in {:.1?} ({key})", start.elapsed());
+                    profile::record(Activity::Load, Some(name), start, start.elapsed(), 0);
+                    return Ok(built);
+                }
+                Err(error) => {
+                    log::info!("the driver refused the cached binary of {name}: {error}");
+                    store.remove(&key);
+                }
+            }
+        }
+
+        let start = Instant::now();
+        let binary = device.context.binary_from_source(&program.source)?;
+        build(&binary).map_err(|error| refusal(error, binary.log(found), kernel, program))?;
+        let built = Self::of(binary, program)?;
+        // PoCL makes its machine code here, so this counts as building.
+        let exported = built.binary.export();
+        let duration = start.elapsed();
+        stats::COMPILES.fetch_add(1, Relaxed);
+        log::info!("compiled {name} in {duration:.1?} ({key})");
+        profile::record(Activity::Compile, Some(name), start, duration, 0);
+
+        if let Some(binary) = exported.ok().filter(|binary| !binary.is_empty()) {
+            let source = &kernel.sources[kernel.span.source];
+            let metadata = Metadata {
+                kernel: name.clone(),
+                file: source.filename.clone(),
+                line: source.line_of(kernel.span.start),
+                device: found.name.clone(),
+                driver: found.driver.clone(),
+                driver_version: found.driver_version.clone(),
+                options,
+                build_seconds: duration.as_secs_f64(),
+            };
+            store.put(&key, &Entry { metadata, source: program.source.clone(), binary });
+        }
+        Ok(built)
+    }
+
+    /// Fails if the binary lacks one of the program's entries.
+    fn of(binary: Binary, program: &Program) -> Result<Self, CallError> {
+        let entries = program.entries.iter().map(|name| c_string(name)).collect();
+        let built = Self { binary, entries, idle: Mutex::default() };
+        built.give_back(built.take_functions()?);
+        Ok(built)
+    }
+
+    pub fn take_functions(&self) -> Result<Vec<Function>, CallError> {
+        let idle = self.idle.lock().pop();
+        idle.map_or_else(
+            || self.entries.iter().map(|name| self.binary.function(name)).collect(),
+            Ok,
+        )
+    }
+
+    pub fn give_back(&self, functions: Vec<Function>) {
+        self.idle.lock().push(functions);
+    }
+}
+
+/// Generated names and options hold no NUL.
+fn c_string(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
+
+fn refusal(error: CallError, log: String, kernel: &Kernel, program: &Program) -> Error {
+    if error.code == CL_OUT_OF_HOST_MEMORY {
+        return error.into();
+    }
+    let (summary, span) = blame(&log, &program.lines).unwrap_or((error.to_string(), None));
+    Error::Build { summary, log, span: span.unwrap_or(kernel.span) }
+}
+
+/// The first error in a build log, and the Python behind its line. Drivers write
+/// `file:LINE:COLUMN: error: text` or `error: file:LINE:COLUMN: text`.
+fn blame(log: &str, lines: &[Option<Span>]) -> Option<(String, Option<Span>)> {
+    let report = log.lines().find(|line| line.to_ascii_lowercase().contains("error"))?;
+    let fields: Vec<&str> = report.split(':').collect();
+    let number = |field: &str| field.trim().parse::<usize>().ok();
+    let is_position = |fields: &[&str]| fields.iter().all(|field| number(field).is_some());
+    // A file's name can be a number too, so the last pair counts.
+    let Some(at) = fields.windows(2).rposition(is_position) else {
+        return Some((report.trim().to_owned(), None));
+    };
+    let span = number(fields[at]).and_then(|line| *lines.get(line.checked_sub(1)?)?);
+    let text = fields[at + 2..].join(":");
+    Some((text.trim().trim_start_matches("error:").trim().to_owned(), span))
+}
+
+#[cfg(test)]
+mod tests {
+    use granum_ir::SourceId;
+
+    use super::*;
+
+    #[test]
+    fn each_drivers_log_leads_to_the_python() {
+        let span = Some(Span { source: SourceId::new(0), start: 3, end: 9 });
+        for log in [
+            "Compilation started\n1:2:59: error: unknown type\nCompilation failed",
+            "error: /tmp/pocl/tempfile_MwAX2U.cl:2:59: unknown type",
+            "<kernel>:1:1: warning: unused\n<kernel>:2:7: error: unknown type",
+        ] {
+            assert_eq!(blame(log, &[None, span]), Some(("unknown type".to_owned(), span)));
+        }
+    }
+
+    #[test]
+    fn a_log_need_not_name_a_line() {
+        let log = "ptxas error : too much shared data";
+        assert_eq!(blame(log, &[]), Some((log.to_owned(), None)));
+        assert_eq!(blame("a.cl:9:1: error: odd", &[]), Some(("odd".to_owned(), None)));
+        assert_eq!(blame("", &[]), None);
+    }
+}

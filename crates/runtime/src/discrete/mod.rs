@@ -1,0 +1,333 @@
+//! Launches on a device with memory of its own.
+//!
+//! Borrowed arrays are copied there and back around each launch. Views that nothing else can
+//! reach stay there, and a launch that has only those and returns nothing is just queued.
+
+mod buffers;
+mod regions;
+mod stream;
+mod transfer;
+
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
+
+use granum_codegen::{Parameter, status};
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::{SmallVec, smallvec};
+
+use self::buffers::{Allocator, Lease};
+use self::regions::{ALIGNMENT, Region, regions};
+use self::stream::{Stream, Wanted};
+use self::transfer::{Direction, Staging, Transfer};
+use crate::driver::Found;
+use crate::error::zeroed_words;
+use crate::handles::Context;
+use crate::host::POLL_INTERVAL;
+use crate::launcher::{Printed, Results, Work};
+use crate::packing::copy_elements;
+use crate::storage::Place;
+use crate::{Access, Array, Error, Host, Storage, process};
+
+pub(crate) struct Discrete {
+    workers: usize,
+    allocator: Allocator,
+    state: Mutex<State>,
+}
+
+struct State {
+    stream: Stream,
+    staging: Staging,
+}
+
+/// A device's copy of some host memory.
+pub(crate) struct Mirror {
+    engine: &'static Discrete,
+    buffer: Lease,
+}
+
+thread_local! {
+    /// A wait runs signal handlers, which must not wait for the lock that their thread holds.
+    static HOLDS_LOCK: Cell<bool> = const { Cell::new(false) };
+}
+
+struct Locked<'a>(MutexGuard<'a, State>);
+
+impl Discrete {
+    pub fn new(
+        found: &'static Found,
+        context: &'static Context,
+        threads: usize,
+    ) -> Result<Self, Error> {
+        let state =
+            State { stream: Stream::new(found, context)?, staging: Staging::new(context, threads) };
+        let allocator = Allocator::new(found, context);
+        Ok(Self { workers: found.target.compute_units, allocator, state: Mutex::new(state) })
+    }
+
+    fn lock(&self, host: &mut dyn Host) -> Result<Locked<'_>, Error> {
+        process::refuse_if_forked()?;
+        if HOLDS_LOCK.get() {
+            let message = "a signal handler cannot use the device while a launch is waiting for it";
+            return Err(Error::Device(message.to_owned()));
+        }
+        loop {
+            if let Some(state) = self.state.try_lock_for(POLL_INTERVAL) {
+                HOLDS_LOCK.set(true);
+                return Ok(Locked(state));
+            }
+            if host.is_interrupted() {
+                return Err(Error::Interrupted);
+            }
+        }
+    }
+
+    pub fn fence(&self, is_exit: bool, host: &mut dyn Host) -> Result<(), Error> {
+        let stream = &mut self.lock(host)?.stream;
+        if is_exit && stream.was_interrupted {
+            Ok(())
+        } else {
+            stream.wait(Wanted::default(), host)
+        }
+    }
+
+    /// # Safety
+    /// The arrays describe live memory.
+    pub unsafe fn run(
+        &'static self,
+        work: Work,
+        printed: &mut Printed,
+        host: &mut dyn Host,
+    ) -> Result<Results, Error> {
+        let regions = regions(work.arrays);
+        let mut homes: SmallVec<[Option<usize>; 6]> = smallvec![None; work.arrays.len()];
+        for (index, region) in regions.iter().enumerate() {
+            for &position in &region.arrays {
+                let array = &work.arrays[position];
+                homes[position] = Some(index);
+                work.launch.arrays[position].offset =
+                    ((array.address - region.base()) / array.element_bytes) as i64;
+                if region.storage.is_none_or(|storage| self.is_elsewhere(storage)) {
+                    // SAFETY: passed on to the caller.
+                    unsafe { array.bring_to_host(Access::Write, host) }?;
+                }
+            }
+        }
+
+        let state = &mut *self.lock(host)?;
+        state.stream.make_room(host)?;
+        let mut mirrors: SmallVec<[Arc<Mirror>; 6]> = SmallVec::new();
+        for region in &regions {
+            // SAFETY: a region is memory that its arrays, or their storage, cover.
+            mirrors.push(unsafe { self.send(state, &work, region, host) }?);
+        }
+        let dispatch =
+            work.program.dispatch(work.launch, state.stream.next_slot(), self.workers)?;
+        let lease = |is_needed: bool, words: usize| {
+            is_needed
+                .then(|| self.allocator.lease(&state.stream.queue, words.saturating_mul(8)))
+                .transpose()
+        };
+        let workspace = lease(dispatch.workspace_words > 0, dispatch.workspace_words)?;
+        let output = lease(work.program.prints, status::OUTPUT_WORDS)?;
+
+        let mut functions = work.built.take_functions()?;
+        for step in &dispatch.steps {
+            let function = &mut functions[step.entry];
+            function.set_words(&dispatch.words)?;
+            for (index, parameter) in (1..).zip(&work.program.parameters) {
+                let buffer = match *parameter {
+                    Parameter::Status => None,
+                    Parameter::Workspace => workspace.as_deref(),
+                    Parameter::Output => output.as_deref(),
+                    Parameter::Array(position) => {
+                        homes[position].map(|home| &*mirrors[home].buffer)
+                    }
+                    Parameter::Local => {
+                        function.set_local_memory(index, dispatch.local_bytes)?;
+                        continue;
+                    }
+                };
+                // Any buffer serves for one that is never touched.
+                function.set_buffer(index, buffer.unwrap_or(&state.stream.status))?;
+            }
+        }
+        // SAFETY: the buffers were sized by the regions and the dispatch.
+        unsafe { state.stream.push(&work, &dispatch, &functions) }?;
+        work.built.give_back(functions);
+        for region in regions
+            .iter()
+            .filter(|region| region.arrays.iter().any(|&array| work.plan.writes(array)))
+        {
+            region.storage.inspect(|storage| storage.set_place(Place::Device));
+        }
+
+        let mut words: SmallVec<[u64; 32]> = smallvec![0; dispatch.result_words];
+        let is_resident =
+            !regions.is_empty() && regions.iter().all(|region| region.storage.is_some());
+        if !is_resident || !words.is_empty() || output.is_some() {
+            let results =
+                workspace.as_deref().filter(|_| !words.is_empty()).map(|it| (it, &mut words[..]));
+            state.stream.wait(
+                Wanted { results, output: output.as_deref().map(|it| (it, printed)) },
+                host,
+            )?;
+        }
+        for (region, mirror) in
+            regions.iter().zip(&mirrors).filter(|(region, _)| region.storage.is_none())
+        {
+            // SAFETY: passed on to the caller.
+            unsafe { state.copy_back(&work, region, mirror) }?;
+        }
+        Ok(work.program.results(&words))
+    }
+
+    fn is_elsewhere(&self, storage: &Storage) -> bool {
+        storage.mirror.lock().as_ref().is_some_and(|mirror| !std::ptr::eq(mirror.engine, self))
+    }
+
+    /// Gives the region a buffer with the contents that the kernel needs.
+    unsafe fn send(
+        &'static self,
+        state: &mut State,
+        work: &Work,
+        region: &Region,
+        host: &mut dyn Host,
+    ) -> Result<Arc<Mirror>, Error> {
+        let kept = region.storage.and_then(|storage| storage.mirror.lock().clone());
+        let mirror = match kept.filter(|mirror| std::ptr::eq(mirror.engine, self)) {
+            Some(mirror) => mirror,
+            None => {
+                let buffer =
+                    self.allocator.lease(&state.stream.queue, region.span.end - region.base())?;
+                let mirror = Arc::new(Mirror { engine: self, buffer });
+                region.storage.inspect(|storage| *storage.mirror.lock() = Some(mirror.clone()));
+                mirror
+            }
+        };
+        let is_overwritten = || match region.arrays[..] {
+            [only] => {
+                let array = &work.arrays[only];
+                array.span() == region.span
+                    && array.is_dense()
+                    && work.plan.overwrites(only, work.launch)
+            }
+            _ => false,
+        };
+        match region.storage.map_or(Place::Host, |storage| storage.place()) {
+            Place::Both | Place::Device => return Ok(mirror),
+            Place::Untouched => state.stream.queue.clear(&mirror.buffer, 0, mirror.buffer.bytes)?,
+            Place::Host if is_overwritten() => return Ok(mirror),
+            Place::Host => {
+                // The transfer would wait for earlier launches too, but deaf to Ctrl-C.
+                state.stream.wait(Wanted::default(), host)?;
+                let offset = region.span.start - region.base();
+                // SAFETY: passed on to the caller.
+                unsafe {
+                    state.copy(
+                        Direction::ToDevice,
+                        &mirror,
+                        offset,
+                        region.span.clone(),
+                        work.name(),
+                    )
+                }?;
+            }
+        }
+        region.storage.inspect(|storage| storage.set_place(Place::Both));
+        Ok(mirror)
+    }
+}
+
+impl State {
+    unsafe fn copy(
+        &mut self,
+        direction: Direction,
+        mirror: &Mirror,
+        offset: usize,
+        memory: Range<usize>,
+        kernel: Option<&str>,
+    ) -> Result<(), Error> {
+        let transfer = Transfer { direction, buffer: &mirror.buffer, offset, memory, kernel };
+        // SAFETY: passed on to the caller.
+        unsafe { self.staging.copy(&self.stream.queue, &transfer) }
+    }
+
+    /// Brings back the elements of the written arrays, and nothing between them.
+    unsafe fn copy_back(
+        &mut self,
+        work: &Work,
+        region: &Region,
+        mirror: &Mirror,
+    ) -> Result<(), Error> {
+        for &position in region.arrays.iter().filter(|&&position| work.plan.writes(position)) {
+            let array = &work.arrays[position];
+            let span = array.span();
+            let mut landing =
+                zeroed_words(if array.is_dense() { 0 } else { span.len().div_ceil(8) })?;
+            let start = if landing.is_empty() { span.start } else { landing.as_mut_ptr() as usize };
+            let offset = span.start - region.base();
+            // SAFETY: the span is the caller's memory, or the landing place, which is as long.
+            unsafe {
+                self.copy(
+                    Direction::ToHost,
+                    mirror,
+                    offset,
+                    start..start + span.len(),
+                    work.name(),
+                )?;
+                if !landing.is_empty() {
+                    let address = start + (array.address - span.start);
+                    copy_elements(&Array { address, ..array.clone() }, array);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Mirror {
+    /// See [`Storage::access`].
+    ///
+    /// # Safety
+    /// This is the mirror of `storage`, whose memory is live.
+    pub unsafe fn fetch(
+        &self,
+        storage: &Storage,
+        access: Access,
+        host: &mut dyn Host,
+    ) -> Result<(), Error> {
+        let mut state = self.engine.lock(host)?;
+        state.stream.wait(Wanted::default(), host)?;
+        if storage.place() == Place::Device {
+            let span = storage.span.clone();
+            // SAFETY: passed on to the caller.
+            unsafe { state.copy(Direction::ToHost, self, span.start % ALIGNMENT, span, None) }?;
+            storage.set_place(Place::Both);
+        }
+        if access == Access::Write {
+            storage.set_place(Place::Host);
+        }
+        Ok(())
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.0
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        HOLDS_LOCK.set(false);
+    }
+}

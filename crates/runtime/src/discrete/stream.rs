@@ -1,0 +1,233 @@
+//! The queue of a device, and the launches on it that nobody has waited for.
+//!
+//! Each has its own status slot, so that a failure can be traced to its kernel. A wait reads the
+//! slots that could hold one, and frees them all.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use granum_codegen::{Dispatch, Plan, status};
+
+use crate::driver::Found;
+use crate::error::zeroed_words;
+use crate::handles::{Buffer, Context, Event, Function, Queue};
+use crate::host::{POLL_INTERVAL, spin_until};
+use crate::launcher::{Printed, Work};
+use crate::profile::{self, Activity};
+use crate::{Error, Host};
+
+/// The most launches in flight, which also bounds the work left to do at exit.
+const SLOTS: usize = 256;
+const SLOT_BYTES: usize = 8 * status::SLOT_WORDS;
+/// Results up to this size arrive through pinned memory.
+const MAILBOX_RESULT_WORDS: usize = 1 << 15;
+
+pub(super) struct Stream {
+    found: &'static Found,
+    context: &'static Context,
+    pub queue: Queue,
+    /// Timing slows a queue down, so it is asked for only while a profile is recorded.
+    is_timed: bool,
+    pub status: Buffer,
+    /// The address of pinned memory with room for a copy of all slots, and then for results.
+    mailbox: usize,
+    /// In the order of their slots.
+    pending: Vec<Pending>,
+    /// Whether the user gave up on the last wait.
+    pub was_interrupted: bool,
+}
+
+struct Pending {
+    plan: Arc<Plan>,
+    needs_status: bool,
+    queued: Option<Instant>,
+    timers: Vec<Event>,
+}
+
+/// What to fetch from the last launch.
+#[derive(Default)]
+pub(super) struct Wanted<'a> {
+    /// The workspace, and room for its first words.
+    pub results: Option<(&'a Buffer, &'a mut [u64])>,
+    pub output: Option<(&'a Buffer, &'a mut Printed)>,
+}
+
+impl Stream {
+    pub fn new(found: &'static Found, context: &'static Context) -> Result<Self, Error> {
+        let queue = context.queue(found, false)?;
+        let status = context.buffer(SLOTS * SLOT_BYTES)?;
+        queue.clear(&status, 0, SLOTS * SLOT_BYTES)?;
+        let mailbox = context.pin(&queue, SLOTS * SLOT_BYTES + 8 * MAILBOX_RESULT_WORDS)?;
+        let pending = Vec::with_capacity(SLOTS);
+        Ok(Self {
+            found,
+            context,
+            queue,
+            is_timed: false,
+            status,
+            mailbox,
+            pending,
+            was_interrupted: false,
+        })
+    }
+
+    /// Waits if it has to, so that another launch can be queued.
+    pub fn make_room(&mut self, host: &mut dyn Host) -> Result<(), Error> {
+        let is_timed = profile::is_recording();
+        if self.pending.len() == SLOTS || is_timed != self.is_timed {
+            self.wait(Wanted::default(), host)?;
+        }
+        if is_timed != self.is_timed {
+            self.queue.finish()?;
+            (self.queue, self.is_timed) = (self.context.queue(self.found, is_timed)?, is_timed);
+        }
+        Ok(())
+    }
+
+    pub fn next_slot(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// Queues the steps of a launch that was laid out for [`Self::next_slot`].
+    ///
+    /// # Safety
+    /// The functions' arguments are buffers of the sizes that `dispatch` assumes.
+    pub unsafe fn push(
+        &mut self,
+        work: &Work,
+        dispatch: &Dispatch,
+        functions: &[Function],
+    ) -> Result<(), Error> {
+        let slot = self.pending.len();
+        self.pending.push(Pending {
+            plan: work.plan.clone(),
+            needs_status: work.program.can_fail || work.program.prints,
+            queued: self.is_timed.then(Instant::now),
+            timers: Vec::new(),
+        });
+        for step in &dispatch.steps {
+            let function = &functions[step.entry];
+            // SAFETY: the driver keeps buffers until their commands have ended.
+            unsafe {
+                if self.is_timed {
+                    self.pending[slot].timers.push(self.queue.run_timed(function, step)?);
+                } else {
+                    self.queue.run(function, step)?;
+                }
+            }
+            if step.is_pool {
+                self.queue.clear(&self.status, slot * SLOT_BYTES + 8 * status::TICKET, 8)?;
+            }
+        }
+        Ok(self.queue.flush()?)
+    }
+
+    /// Waits for all launches, and reports the first that failed.
+    pub fn wait(&mut self, wanted: Wanted, host: &mut dyn Host) -> Result<(), Error> {
+        if self.pending.is_empty() {
+            return Ok(());
+        }
+        let slots =
+            self.pending.iter().rposition(|launch| launch.needs_status).map_or(0, |last| last + 1);
+        let results_at = self.mailbox + SLOTS * SLOT_BYTES;
+        let mut last = None;
+        // SAFETY: both reads fit the mailbox, which is never freed.
+        unsafe {
+            if slots > 0 {
+                last = Some(self.queue.read(&self.status, 0, self.mailbox, slots * SLOT_BYTES)?);
+            }
+            if let Some((buffer, words)) = &wanted.results
+                && words.len() <= MAILBOX_RESULT_WORDS
+            {
+                last = Some(self.queue.read(buffer, 0, results_at, size_of_val(*words))?);
+            }
+        }
+        let last = last.map_or_else(|| self.queue.mark(), Ok)?;
+        let outcome = self.wait_for(&last, host).and_then(|()| self.collect(slots, wanted));
+        if !self.was_interrupted {
+            self.pending.drain(..).for_each(|launch| launch.record_time());
+        }
+        outcome
+    }
+
+    /// An interruption leaves the launches queued: they touch nothing but the device's memory.
+    fn wait_for(&mut self, event: &Event, host: &mut dyn Host) -> Result<(), Error> {
+        self.queue.flush()?;
+        let start = Instant::now();
+        self.was_interrupted = false;
+        while !poll(event, start)? {
+            if host.is_interrupted() {
+                self.was_interrupted = true;
+                return Err(Error::Interrupted);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes in what `wait` had sent to the mailbox.
+    fn collect(&self, slots: usize, wanted: Wanted) -> Result<(), Error> {
+        let words = SLOTS * status::SLOT_WORDS + MAILBOX_RESULT_WORDS;
+        // SAFETY: the mailbox has this size, and no command is writing to it.
+        let mailbox = unsafe { std::slice::from_raw_parts(self.mailbox as *const u64, words) };
+        let (copies, results) = mailbox.split_at(SLOTS * status::SLOT_WORDS);
+        let copies = &copies[..slots * status::SLOT_WORDS];
+        if copies.iter().any(|&word| word != 0) {
+            self.queue.clear(&self.status, 0, slots * SLOT_BYTES)?;
+        }
+        let mut copies = copies.chunks(status::SLOT_WORDS);
+        if let (Some((buffer, printed)), Some(slot)) = (wanted.output, copies.clone().next_back()) {
+            let length = slot[status::OUTPUT_LENGTH];
+            let mut words = zeroed_words(status::OUTPUT_WORDS.min(length as usize))?;
+            self.read_now(buffer, &mut words)?;
+            *printed = Printed::new(&words, length);
+        }
+        for launch in &self.pending {
+            if let Some(record) = copies.next().and_then(status::failure) {
+                return Err(Error::Failed { plan: launch.plan.clone(), record });
+            }
+        }
+        if let Some((buffer, words)) = wanted.results {
+            match results.get(..words.len()) {
+                Some(arrived) => words.copy_from_slice(arrived),
+                None => self.read_now(buffer, words)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn read_now(&self, buffer: &Buffer, words: &mut [u64]) -> Result<(), Error> {
+        if !words.is_empty() {
+            // SAFETY: the words are borrowed until the read has ended.
+            unsafe { self.queue.read(buffer, 0, words.as_mut_ptr() as usize, size_of_val(words)) }?
+                .wait()?;
+        }
+        Ok(())
+    }
+}
+
+impl Pending {
+    fn record_time(&self) {
+        let times = |timer: Option<&Event>| timer?.times().ok();
+        if let (Some(host), Some([queued, began, _]), Some([.., ended])) =
+            (self.queued, times(self.timers.first()), times(self.timers.last()))
+        {
+            let (start, name) = (host + began.saturating_sub(queued), &self.plan.kernel().name);
+            profile::record(Activity::Launch, Some(name), start, ended.saturating_sub(began), 0);
+        }
+    }
+}
+
+/// Watches `event` for one interval; the driver's own wait could not be interrupted. Naps start
+/// only once they are a small part of the time waited `since`.
+fn poll(event: &Event, since: Instant) -> Result<bool, Error> {
+    const AWAKE: Duration = Duration::from_millis(20);
+    let start = Instant::now();
+    let is_over = || !matches!(event.is_done(), Ok(false));
+    while !is_over() && start.elapsed() < POLL_INTERVAL {
+        match since.elapsed() {
+            waited if waited < AWAKE => _ = spin_until(is_over),
+            waited => std::thread::sleep((waited / 200).min(POLL_INTERVAL)),
+        }
+    }
+    Ok(event.is_done()?)
+}

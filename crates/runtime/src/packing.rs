@@ -1,0 +1,143 @@
+//! Contiguous stand-ins for arrays that a device cannot use where they are, or should not.
+//!
+//! Kernels need aligned elements, and a device with its own memory is not sent the gaps in a
+//! strided array. Only an array's own elements are ever written back.
+
+use std::borrow::Cow;
+use std::ptr;
+
+use granum_codegen::{Plan, Unfit};
+use smallvec::SmallVec;
+
+use crate::error::zeroed_words;
+use crate::{Access, Array, Error, Host};
+
+/// The arrays of a launch, some of them replaced.
+pub(crate) struct Packing<'a> {
+    originals: &'a [Array],
+    pub arrays: Cow<'a, [Array]>,
+    /// The memory of each stand-in, and its position.
+    memory: Vec<(usize, Vec<u64>)>,
+}
+
+impl<'a> Packing<'a> {
+    /// Chooses and allocates the stand-ins, without filling them.
+    pub fn new(originals: &'a [Array], plan: &Plan, skips_gaps: bool) -> Result<Self, Error> {
+        let mut packing = Self { originals, arrays: Cow::Borrowed(originals), memory: Vec::new() };
+        for (position, array) in originals.iter().enumerate() {
+            let has_gaps = || !array.is_exclusive && array.bytes() < array.span().len();
+            if array.is_aligned() && !(skips_gaps && has_gaps()) {
+                continue;
+            }
+            let is_entangled = originals.iter().enumerate().any(|(index, other)| {
+                (plan.writes(position) || plan.writes(index))
+                    && array.may_overlap(other)
+                    && !array.has_same_elements(other)
+            });
+            if !is_entangled {
+                packing.replace(position)?;
+            } else if !array.is_aligned() {
+                let message = "an array whose elements are not aligned overlaps another argument, \
+                               and one of them is written; pass a copy of it";
+                return Err(Unfit { message: message.to_owned(), span: None }.into());
+            }
+        }
+        Ok(packing)
+    }
+
+    fn replace(&mut self, position: usize) -> Result<(), Error> {
+        let original = &self.originals[position];
+        let mut twins = self.memory.iter().map(|(earlier, _)| *earlier);
+        let twin = twins.find(|&earlier| self.originals[earlier].has_same_elements(original));
+        let mut words = zeroed_words(twin.map_or(original.bytes().div_ceil(8), |_| 0))?;
+        let mut strides = original.extents.clone();
+        strides.iter_mut().rfold(original.element_bytes as i64, |size, extent| {
+            size * std::mem::replace(extent, size)
+        });
+        self.arrays.to_mut()[position] = Array {
+            address: twin.map_or(words.as_mut_ptr() as usize, |twin| self.arrays[twin].address),
+            strides,
+            storage: None,
+            is_exclusive: false,
+            ..original.clone()
+        };
+        self.memory.push((position, words));
+        Ok(())
+    }
+
+    /// Fills the stand-ins.
+    ///
+    /// # Safety
+    /// The original arrays describe live memory.
+    pub unsafe fn gather(&self, plan: &Plan, host: &mut dyn Host) -> Result<(), Error> {
+        for &(position, _) in &self.memory {
+            let original = &self.originals[position];
+            // SAFETY: the caller vouches for the original, and the stand-in has the same extents.
+            unsafe {
+                original.bring_to_host(Access::of(plan, position), host)?;
+                copy_elements(original, &self.arrays[position]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies back the stand-ins that the kernel may have written.
+    ///
+    /// # Safety
+    /// The original arrays describe live memory.
+    pub unsafe fn scatter(&self, plan: &Plan) {
+        for &(position, _) in self.memory.iter().filter(|(position, _)| plan.writes(*position)) {
+            // SAFETY: as in `gather`.
+            unsafe { copy_elements(&self.arrays[position], &self.originals[position]) };
+        }
+    }
+}
+
+/// # Safety
+/// The arrays are live and disjoint, with equal extents and element sizes.
+pub(crate) unsafe fn copy_elements(from: &Array, to: &Array) {
+    if from.is_empty() {
+        return;
+    }
+    let axis = |axis: usize| Axis {
+        extent: from.extents[axis] as isize,
+        from: from.strides[axis] as isize,
+        to: to.strides[axis] as isize,
+    };
+    let axes: SmallVec<[Axis; 8]> = (0..from.extents.len()).map(axis).collect();
+    let (source, target) = (from.address as *const u8, to.address as *mut u8);
+    // SAFETY: the axes visit the elements of the two arrays, and no others.
+    unsafe {
+        match from.element_bytes {
+            1 => copy_axes::<1>(source, target, &axes),
+            2 => copy_axes::<2>(source, target, &axes),
+            4 => copy_axes::<4>(source, target, &axes),
+            8 => copy_axes::<8>(source, target, &axes),
+            _ => copy_axes::<16>(source, target, &axes),
+        }
+    }
+}
+
+struct Axis {
+    extent: isize,
+    from: isize,
+    to: isize,
+}
+
+unsafe fn copy_axes<const BYTES: usize>(source: *const u8, target: *mut u8, axes: &[Axis]) {
+    // SAFETY: see `copy_elements`.
+    unsafe {
+        let Some((axis, inner)) = axes.split_first() else {
+            return ptr::copy_nonoverlapping(source, target, BYTES);
+        };
+        for index in 0..axis.extent {
+            let (source, target) =
+                (source.offset(index * axis.from), target.offset(index * axis.to));
+            if inner.is_empty() {
+                ptr::copy_nonoverlapping(source, target, BYTES);
+            } else {
+                copy_axes::<BYTES>(source, target, inner);
+            }
+        }
+    }
+}

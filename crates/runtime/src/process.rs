@@ -1,0 +1,56 @@
+//! Facts about the process: how many threads it may use, and whether drivers still work in it.
+
+use std::num::NonZero;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::Error;
+
+const MAX_THREADS: usize = 1024;
+
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+/// The threads that a launch on the CPU uses: `GRANUM_THREADS`, else `OMP_NUM_THREADS`, else the
+/// CPUs that affinity and the control group allow.
+pub fn threads() -> Result<usize, Error> {
+    static THREADS: OnceLock<usize> = OnceLock::new();
+    if let Some(&threads) = THREADS.get() {
+        return Ok(threads);
+    }
+    let variable = |name| std::env::var(name).ok().filter(|text| !text.trim().is_empty());
+    let parse = |text: &str| text.trim().parse::<NonZero<usize>>().ok();
+    let threads = match variable("GRANUM_THREADS") {
+        Some(text) => Some(parse(&text).ok_or_else(|| {
+            Error::Device(format!("GRANUM_THREADS must be a positive integer, not {text:?}"))
+        })?),
+        // OpenMP allows a list, with a count for each level of nesting.
+        None => variable("OMP_NUM_THREADS").and_then(|text| parse(text.split(',').next()?)),
+    };
+    let threads = threads.or_else(|| std::thread::available_parallelism().ok());
+    Ok(*THREADS.get_or_init(|| threads.map_or(1, NonZero::get).min(MAX_THREADS)))
+}
+
+/// Marks the children that are forked from now on. They inherit a driver's state and locks, but
+/// not its threads.
+pub(crate) fn watch_for_forks() {
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            IS_FORKED.store(true, Relaxed);
+        }
+        static REGISTER: std::sync::Once = std::sync::Once::new();
+        // SAFETY: the handler only stores to an atomic.
+        REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    }
+}
+
+pub(crate) fn is_forked() -> bool {
+    IS_FORKED.load(Relaxed)
+}
+
+pub(crate) fn refuse_if_forked() -> Result<(), Error> {
+    let message = "this process was forked after its parent started an OpenCL driver, which does \
+                   not survive a fork; start workers with multiprocessing.get_context(\"spawn\"), \
+                   or fork before the first launch";
+    if is_forked() { Err(Error::Device(message.to_owned())) } else { Ok(()) }
+}

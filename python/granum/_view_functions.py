@@ -1,0 +1,65 @@
+"""Functions that make views from other data, and copy between them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _dtypes
+from ._spaces import Layout, MemorySpace
+from ._view import View, ViewType, _extents, wrap
+
+
+def _on_host(values: Any) -> NDArray[Any]:
+    """`values` as a NumPy array, sharing its memory if it has any."""
+    if isinstance(values, ViewType):
+        return values.data
+    if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
+        return np.from_dlpack(values)
+    return np.asarray(values)
+
+
+def array(array: Any, space: MemorySpace | None = None, layout: Layout | None = None) -> View:
+    """A view that shares the memory of an array, with any strides. A list or number is copied."""
+    space, layout = space or MemorySpace.MemorySpaceDefault, layout or Layout.LayoutDefault
+    return wrap(_on_host(array), space, layout)
+
+
+def asarray(
+    obj: Any, /, *, dtype: object = None, device: object = None, copy: bool | None = None
+) -> ViewType:
+    """`obj` as a view of type `dtype`, sharing its memory if that needs no conversion.
+
+    `copy=True` always copies, and `copy=False` raises `ValueError` where it would have to.
+    `device` changes nothing: a view goes wherever it is launched.
+    """
+    element = None if dtype is None else _dtypes.resolve(dtype)
+    if isinstance(obj, ViewType) and not copy and element in (None, obj.dtype):
+        return obj
+    values = _on_host(obj) if hasattr(obj, "__dlpack__") else obj
+    return wrap(np.array(values, element and element.np_equiv, copy=copy))
+
+
+def astype(view: ViewType, dtype: object) -> View:
+    """A copy of `view` with its elements converted to `dtype`."""
+    converted = View(view.shape, dtype, view.space, view.layout)
+    deep_copy(converted, view)
+    return converted
+
+
+def deep_copy(destination: ViewType | NDArray[Any], source: Any) -> None:
+    """Copies a view or array into one of the same shape, or a number into every element."""
+    if not isinstance(destination, (ViewType, np.ndarray)):
+        raise TypeError(f"the destination must be a view, not {type(destination).__name__}")
+    if np.shape(source) not in ((), destination.shape):
+        raise ValueError(f"cannot copy shape {np.shape(source)} into shape {destination.shape}")
+    destination[...] = source._window.peek() if isinstance(source, ViewType) else source
+
+
+def resize(view: View, *extents: int) -> None:
+    """Gives `view` new extents in place, keeping the elements that fit and adding zeros."""
+    if not isinstance(view, View):
+        raise TypeError(f"only a View can be resized, not a {type(view).__name__}")
+    if len(extents) != view.ndim:
+        raise ValueError(f"a view of rank {view.ndim} cannot take the extents {extents}")
+    view._reallocate(_extents(extents), view.dtype)
