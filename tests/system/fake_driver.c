@@ -70,7 +70,7 @@ static int build_info(void *program, void *id, unsigned what, size_t room, void 
 }
 
 static int set_argument(void *kernel, unsigned position, size_t size, void *value) {
-    return position == 1 ? give(value, sizeof argument, &argument, NULL) : 0;
+    return position == 0 ? give(value, sizeof argument, &argument, NULL) : 0;
 }
 
 static int enqueue(char *device) { return IS(device, "cannot run") ? OUT_OF_RESOURCES : 0; }

@@ -66,10 +66,7 @@ api! {
     clFlush: clFlush_t,
     clFinish: clFinish_t,
     clCreateBuffer: clCreateBuffer_t,
-    clCreateSubBuffer: clCreateSubBuffer_t,
-    clRetainMemObject: clRetainMemObject_t,
     clReleaseMemObject: clReleaseMemObject_t,
-    clSetMemObjectDestructorCallback: clSetMemObjectDestructorCallback_t,
     clEnqueueReadBuffer: clEnqueueReadBuffer_t,
     clEnqueueWriteBuffer: clEnqueueWriteBuffer_t,
     clEnqueueCopyBuffer: clEnqueueCopyBuffer_t,
@@ -93,8 +90,6 @@ api! {
     clWaitForEvents: clWaitForEvents_t,
     clGetEventInfo: clGetEventInfo_t,
     clGetEventProfilingInfo: clGetEventProfilingInfo_t,
-    clSetEventCallback: clSetEventCallback_t,
-    clRetainEvent: clRetainEvent_t,
     clReleaseEvent: clReleaseEvent_t,
 }
 

@@ -93,11 +93,12 @@ impl Found {
             has_ptx: kind == Kind::Gpu && driver == "NVIDIA",
             shares_memory: false,
         };
+        let version = device.text(cl::CL_DRIVER_VERSION);
         let description = Description {
             name: device.text(cl::CL_DEVICE_NAME),
             kind,
             driver: driver.to_owned(),
-            driver_version: device.text(cl::CL_DRIVER_VERSION),
+            driver_version: version.trim_start_matches(driver).trim().to_owned(),
             has_float64,
         };
         Some(Self {

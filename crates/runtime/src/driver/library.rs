@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, c_char, c_void};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{mem, ptr};
 
 use libloading::Library;
@@ -22,13 +21,6 @@ const DRIVER_NAMES: [(&str, &str); 4] = [
     ("Intel", "Intel"),
     ("AMD", "AMD"),
 ];
-
-static IS_LOADED: AtomicBool = AtomicBool::new(false);
-
-/// Whether any driver was loaded here, or in a parent before `fork`.
-pub fn is_loaded() -> bool {
-    IS_LOADED.load(Relaxed)
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum LoadError {
@@ -53,7 +45,7 @@ pub(super) struct Loaded {
 pub(super) fn load(name: &OsStr) -> Result<Loaded, LoadError> {
     let _signals = KeepSignals::new();
     let library: &'static Library = Box::leak(Box::new(open(name)?));
-    IS_LOADED.store(true, Relaxed);
+    crate::process::watch_for_forks();
 
     let (get_platforms, is_icd) = entry_point(library)?;
     // SAFETY: `list` passes room for `room` handles.

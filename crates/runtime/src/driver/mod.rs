@@ -24,7 +24,6 @@ use std::sync::OnceLock;
 pub use api::{Api, CallError, check};
 pub use choice::{Choice, ChoiceError, choose, usable};
 pub use device::{Description, Found, Kind};
-pub use library::is_loaded;
 pub use probe::{PROBE_COMMAND, serve_probe};
 pub use report::{Finding, examine, install_advice};
 pub use signals::KeepSignals;
