@@ -1,0 +1,10 @@
+"""The Debug space: runs a workunit in the interpreter, with a kernel's meaning.
+
+`rewrite` turns each operator, subscript, call and outer name of a function into a call on a
+`scope.Scope`, keeping the lines, and `launching` calls the result once per index, in order.
+Nothing here uses the compiler, so each of the two checks the other.
+"""
+
+from .launching import launch
+
+__all__ = ["launch"]

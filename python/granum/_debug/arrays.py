@@ -1,0 +1,117 @@
+"""Reading and writing the elements of arrays, lists and tables, atomically or not.
+
+Only one thread of a launch runs at a time, so an atomic is a read and a write.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import granum
+
+from .functions import REPLACEMENTS
+from .numbers import TYPES, Literal, Rounded, convert
+from .operators import binary, elementwise
+
+
+class ReadOnlyError(ValueError):
+    """A store into `array`. The launch knows the argument's name and reports it."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        super().__init__("the kernel writes an array that is read-only")
+        self.array = array
+
+
+class TypedList(list[Any]):
+    """A local list whose annotation fixes the type of its items."""
+
+    def __init__(self, items: Any, fit: Callable[[Any], Any]) -> None:
+        super().__init__(map(fit, items))
+        self.fit = fit
+
+
+def enter(value: Any) -> Any:
+    """A value as a kernel holds it: any kind of array becomes a NumPy array on the same memory."""
+    kind = type(value)
+    if kind in TYPES:
+        return value if kind is Rounded or TYPES[kind] is kind else TYPES[kind](value)
+    if kind is np.ndarray or isinstance(value, (type, str, list, tuple, np.generic)):
+        return value
+    if isinstance(value, (granum.ViewType, np.ndarray)):
+        return np.asarray(value)
+    if hasattr(kind, "__dlpack__"):
+        return np.from_dlpack(value)
+    if hasattr(kind, "__array__"):
+        return np.asarray(value)
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError:
+        return value
+
+
+def _checked(index: Any, extent: int, axis: int) -> Any:
+    if isinstance(index, slice):
+        return index
+    position = int(index) if isinstance(index, np.bool_) else operator.index(index)
+    if not -extent <= position < extent:
+        raise IndexError(f"index {position} is out of range for axis {axis} of extent {extent}")
+    return position
+
+
+def _position(container: Any, key: Any) -> Any:
+    if isinstance(container, (list, tuple)):
+        return _checked(key, len(container), 0)
+    if not isinstance(container, np.ndarray) or isinstance(key, str):
+        return key
+    indices = key if isinstance(key, tuple) else (key,)
+    if len(indices) > container.ndim:
+        raise TypeError(f"{len(indices)} indices for an array of rank {container.ndim}")
+    return tuple(map(_checked, indices, container.shape, range(container.ndim)))
+
+
+def load(container: Any, key: Any) -> Any:
+    return enter(container[_position(container, key)])
+
+
+def store(container: Any, key: Any, value: Any) -> None:
+    position = _position(container, key)
+    if isinstance(container, TypedList):
+        value = container.fit(value)
+    elif isinstance(container, (np.ndarray, np.void)):
+        if isinstance(container, np.ndarray) and not container.flags.writeable:
+            raise ReadOnlyError(container)
+        dtype = container.dtype[key].base if isinstance(key, str) else container.dtype
+        if dtype.names is None:
+            source = np.array(value) if isinstance(value, (list, tuple)) else value
+            value = elementwise(partial(convert, kind=TYPES[dtype.type]), source)
+    container[position] = int(value) if type(value) is Literal else value  # type: ignore[index]
+
+
+def _fetch(update: Callable[..., Any], array: Any, indices: Any, *operands: Any) -> Any:
+    key = tuple(indices) if isinstance(indices, (list, tuple)) else indices
+    old = load(array, key)
+    store(array, key, update(old, *(convert(operand, type(old)) for operand in operands)))
+    return old
+
+
+def _divide(old: Any, divisor: Any) -> Any:
+    return binary("truediv" if isinstance(old, np.inexact) else "floordiv", old, divisor)
+
+
+_UPDATES: dict[str, Callable[..., Any]] = {
+    **{
+        f"fetch_{name}": partial(binary, name)
+        for name in ("add", "sub", "mul", "mod", "and", "or", "xor", "lshift", "rshift")
+    },
+    "fetch_div": _divide,
+    "fetch_min": REPLACEMENTS[min],
+    "fetch_max": REPLACEMENTS[max],
+    "add": partial(binary, "add"),
+    "increment": lambda old: binary("add", old, Literal(1)),
+    "exchange": lambda _old, new: new,
+    "compare_exchange": lambda old, expected, new: new if old == expected else old,
+}
+ATOMICS = {f"atomic_{name}": partial(_fetch, update) for name, update in _UPDATES.items()}

@@ -1,0 +1,228 @@
+"""The functions of numbers that a kernel may call, by the object that Python would call."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from .numbers import (
+    COMPLEXES,
+    TYPES,
+    WEAK,
+    Rounded,
+    common_type,
+    compute,
+    convert,
+    is_integer,
+    strong,
+    type_of,
+)
+from .operators import binary, elementwise, unary
+
+Function = Callable[..., Any]
+
+_BESSEL_SERIES_FROM = 30.0
+
+
+def _float_type(values: tuple[Any, ...]) -> type:
+    kind = common_type(*values)
+    if is_integer(kind):
+        return float if kind in WEAK else np.float64
+    return kind
+
+
+def _of_floats(function: Function) -> Function:
+    """A function of the `math` module. Float32 is computed in float64 and rounded once."""
+
+    def call(*values: Any) -> Any:
+        kind = _float_type(values)
+        wide = complex if kind in COMPLEXES else float
+        result = compute(function, wide, *(convert(value, kind) for value in values))
+        return result if isinstance(result, bool) else kind(result)
+
+    return call
+
+
+def _never_raising(function: Function, at_pole: Function = lambda *_: math.nan) -> Function:
+    """Gives IEEE 754's answers where a function that NumPy lacks would raise."""
+
+    def call(*values: Any) -> Any:
+        try:
+            return np.float64(function(*map(float, values)))
+        except OverflowError:
+            return np.float64(math.copysign(math.inf, values[0]))
+        except ValueError:
+            return np.float64(at_pole(*values))
+
+    return call
+
+
+def _bessel(order: int, x: Any) -> Any:
+    if not abs(x) >= _BESSEL_SERIES_FROM:
+        # The midpoint rule is exact to rounding on this periodic integrand.
+        angles = (np.arange(64) + 0.5) * (np.pi / 64)
+        return np.mean(np.cos(order * angles - x * np.sin(angles)))
+    # Hankel's expansion.
+    size, term, total = abs(x), 1 + 0j, 1 + 0j
+    for k in range(1, 24):
+        term *= 1j * (4 * order**2 - (2 * k - 1) ** 2) / (8 * k * size)
+        total += term
+    wave = np.exp(1j * size) * np.exp(-1j * np.pi * (order / 2 + 0.25))
+    return np.sign(x) ** order * np.sqrt(2 / (np.pi * size)) * (total * wave).real
+
+
+_SAME_IN_NUMPY = (
+    *("cbrt", "copysign", "cos", "cosh", "degrees", "exp", "exp2", "expm1", "fabs", "fmod"),
+    *("isfinite", "isinf", "isnan", "log10", "log1p", "log2", "radians"),
+    *("sin", "sinh", "sqrt", "tan", "tanh", "acos", "acosh", "asin", "asinh", "atan", "atan2"),
+    *("atanh", "pow"),
+)
+_MATH: dict[str, Function] = {
+    **{name: getattr(np, name) for name in _SAME_IN_NUMPY},
+    "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
+    "hypot": lambda *sides: reduce(np.hypot, sides, np.float64(0)),
+    "fma": lambda a, b, c: np.float64(np.longdouble(a) * b + c),
+    "erf": _never_raising(math.erf),
+    "erfc": _never_raising(math.erfc),
+    "remainder": _never_raising(math.remainder),
+    "lgamma": _never_raising(math.lgamma, lambda _: math.inf),
+    "gamma": _never_raising(math.gamma, lambda x: 1 / x if x == 0 else math.nan),
+}
+_ONLY_BARE: dict[str, Function] = {
+    "ceil": np.ceil,
+    "floor": np.floor,
+    "trunc": np.trunc,
+    "rint": np.rint,
+    "tgamma": _MATH["gamma"],
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+}
+
+
+def _to_integer(function: Function, value: Any) -> Any:
+    if is_integer(type_of(value)):
+        return convert(value, int)
+    return Rounded(float(function(value)))
+
+
+def _round(value: Any, digits: int | None = None) -> Any:
+    if digits is None:
+        return _to_integer(np.rint, value)
+    return round(value, int(digits))
+
+
+def _extreme(beats: Function, *values: Any) -> Any:
+    values = tuple(values[0]) if len(values) == 1 else values
+    kind = common_type(*values)
+    converted = (convert(value, kind) for value in values)
+    return reduce(lambda best, value: value if beats(value, best) else best, converted)
+
+
+def _of_numbers(function: Function, *values: Any) -> Any:
+    return compute(function, common_type(*values), *values)
+
+
+def _ufunc(function: np.ufunc, *values: Any) -> Any:
+    kind = common_type(*values)
+    if not any(signature.startswith("l") for signature in function.types):
+        kind = _float_type(values)
+    return compute(function, strong(kind), *values)
+
+
+def _strongly(function: Function, *values: Any) -> Any:
+    result = function(*values)
+    return convert(result, strong(type_of(result)))
+
+
+def cast(kind: type, value: Any = 0, imaginary: Any = None) -> Any:
+    if isinstance(value, str):
+        return kind(value)
+    if imaginary is not None:
+        return kind(complex(value, imaginary))
+    return convert(value, kind)
+
+
+def _square(value: Any) -> Any:
+    return binary("mul", value, value)
+
+
+def _reciprocal(value: Any) -> Any:
+    return _of_numbers(np.reciprocal, value)
+
+
+_OPERATOR_UFUNCS: dict[np.ufunc, Function] = {
+    **{
+        getattr(np, ufunc): partial(binary, name)
+        for ufunc, name in {
+            "add": "add",
+            "subtract": "sub",
+            "multiply": "mul",
+            "divide": "truediv",
+            "floor_divide": "floordiv",
+            "remainder": "mod",
+            "power": "pow",
+            "left_shift": "lshift",
+            "right_shift": "rshift",
+        }.items()
+    },
+    np.negative: partial(unary, "neg"),
+    np.absolute: partial(unary, "abs"),
+    np.square: _square,
+}
+
+
+def numpy_ufunc(function: np.ufunc) -> Function:
+    """What a call to one of NumPy's ufuncs means."""
+    if function.signature is not None:
+        return function
+    if function in _OPERATOR_UFUNCS:
+        return partial(elementwise, partial(_strongly, _OPERATOR_UFUNCS[function]))
+    return partial(elementwise, partial(_ufunc, function))
+
+
+def _clip(value: Any, low: Any, high: Any) -> Any:
+    return numpy_ufunc(np.minimum)(numpy_ufunc(np.maximum)(value, low), high)
+
+
+def _select(condition: Any, *choices: Any) -> Any:
+    return convert(choices[0 if condition else 1], strong(common_type(*choices)))
+
+
+#: What replaces each function of Python and NumPy, ufuncs aside.
+REPLACEMENTS: dict[object, Function] = {
+    **{getattr(math, name): _of_floats(_MATH[name]) for name in _MATH if hasattr(math, name)},
+    **{kind: partial(cast, TYPES[kind]) for kind in TYPES},
+    math.ceil: partial(_to_integer, np.ceil),
+    math.floor: partial(_to_integer, np.floor),
+    math.trunc: partial(_to_integer, np.trunc),
+    math.nextafter: lambda *values: compute(np.nextafter, _float_type(values), *values),
+    math.gcd: lambda *values: convert(math.gcd(*values), common_type(*values)),
+    round: _round,
+    min: partial(_extreme, operator.lt),
+    max: partial(_extreme, operator.gt),
+    pow: lambda *values: binary("pow", *values) if len(values) == 2 else pow(*map(int, values)),
+    divmod: lambda left, right: (binary("floordiv", left, right), binary("mod", left, right)),
+    np.clip: _clip,
+    np.where: partial(elementwise, _select),
+}
+
+#: The names that PyKokkos programs call without importing them.
+BARE: dict[str, Function] = {
+    **{name: _of_floats(function) for name, function in (_MATH | _ONLY_BARE).items()},
+    "fmax": _of_floats(np.fmax),
+    "fmin": _of_floats(np.fmin),
+    "sign": partial(_of_numbers, np.sign),
+    "square": _square,
+    "reciprocal": _reciprocal,
+    "positive": partial(unary, "pos"),
+    "negative": partial(unary, "neg"),
+    "conj": partial(_of_numbers, np.conj),
+    "double": partial(cast, np.float64),
+    "nan": lambda _payload="": math.nan,
+}
+
+BESSEL: dict[str, Function] = {
+    f"cyl_bessel_j{order}": _of_floats(partial(_bessel, order)) for order in (0, 1)
+}

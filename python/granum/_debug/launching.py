@@ -1,0 +1,143 @@
+"""Binds the arguments of a launch, and runs its iterations one after another."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import granum
+
+from .. import _source
+from .._decorators import unwrap
+from . import arrays
+from .annotations import Annotation, Real
+from .bodies import Body, results
+from .numbers import FLOATS, INTEGER_RANGE, TYPES, is_number
+from .program import Program
+from .reducers import Total
+from .teams import Member, Team
+
+
+def launch(
+    pattern: str,
+    policy: Any,
+    workunit: Any,
+    positional: tuple[Any, ...],
+    keywords: dict[str, Any],
+    *,
+    output: Any = None,
+) -> Any:
+    """Runs a launch to its end, and returns what its accumulators hold.
+
+    `pattern` is "for", "reduce", "scan", or "auto" to reduce if an accumulator is annotated.
+    `workunit` may be a list, with the keywords of each under `args_0`, `args_1` and so on.
+    `output` is the array that takes the value of each iteration.
+    """
+    program = Program()
+    is_fused = isinstance(workunit, (list, tuple))
+    targets = workunit if is_fused else [workunit]
+    rank = len(policy.begin) if isinstance(policy, granum.MDRangePolicy) else 1
+    passed: dict[str, Any] = {}
+    bodies = []
+    try:
+        for position, target in enumerate(targets):
+            is_last = position == len(targets) - 1
+            bodies.append(Body(program, pattern if is_last else "for", target, rank))
+            own = keywords[f"args_{position}"] if is_fused else keywords
+            passed |= _bind(bodies[-1], unwrap(target)[1], positional, own)
+        with np.errstate(all="ignore"):
+            totals = _run(policy, bodies, arrays.enter(output))
+    except arrays.ReadOnlyError as error:
+        names = (name for name, value in passed.items() if _overlaps(value, error.array))
+        if name := next(names, None):
+            error.args = (f"the kernel writes `{name}`, which is read-only",)
+        raise ValueError(*error.args).with_traceback(error.__traceback__) from None
+    except _source.NoSource as error:
+        report = f"a function of this kernel has no source: {error}"
+        raise granum.TranslationError(report, "no_source") from None
+    return results([total.result() for total in totals])
+
+
+def _overlaps(value: Any, array: np.ndarray) -> bool:
+    return isinstance(value, np.ndarray) and np.may_share_memory(value, array)
+
+
+def _bind(
+    body: Body, receiver: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """Gives `body` its arguments after checking them, and returns them and its members by name."""
+    body.positional = tuple(map(arrays.enter, positional))
+    body.keywords = {name: arrays.enter(value) for name, value in keywords.items()}
+    try:
+        # A misspelt keyword also leaves a parameter unfilled, and is the better thing to report.
+        for bind in (body.signature.bind_partial, body.signature.bind):
+            passed = bind(*[None] * body.filled, *body.positional, **body.keywords).arguments
+    except TypeError as error:
+        raise TypeError(f"`{body.name}`: {error}") from None
+    passed = dict(itertools.islice(passed.items(), body.filled, None))
+    for name, value in passed.items():
+        _check(name, value, body.annotations.get(name, Annotation()))
+    members = getattr(receiver, "__dict__", {})
+    fields = body.program.fields(type(receiver))
+    passed = {name: arrays.enter(members[name]) for name in fields if name in members} | passed
+    for name, annotation in (fields | body.annotations).items():
+        if annotation.number is Real and isinstance(passed.get(name), np.ndarray):
+            body.program.real = TYPES[passed[name].dtype.type]
+    return passed
+
+
+def _check(name: str, value: Any, annotation: Annotation) -> None:
+    wanted = annotation.number
+    if annotation.rank is None:
+        if wanted and not annotation.is_list and not is_number(value):
+            raise TypeError(f"`{name}` must be a number, not {type(value).__name__}")
+        return
+    if not isinstance(value, np.ndarray):
+        raise TypeError(f"`{name}` must be a view or an array, not {type(value).__name__}")
+    if value.ndim != annotation.rank:
+        raise TypeError(f"`{name}` must have rank {annotation.rank}, not {value.ndim}")
+    families: dict[type | None, Any] = {int: INTEGER_RANGE, float: FLOATS, bool: (bool, np.uint8)}
+    accepted = families.get(wanted, (wanted,))
+    if wanted and wanted is not Real and TYPES.get(value.dtype.type) not in accepted:
+        raise TypeError(f"`{name}` must hold {wanted.__name__}, not {value.dtype}")
+
+
+def _box(axes: list[range]) -> Iterator[tuple[int, ...]]:
+    """Like `itertools.product`, which would first copy each range."""
+    for outer in _box(axes[:-1]) if len(axes) > 1 else [()]:
+        for index in axes[-1]:
+            yield (*outer, index)
+
+
+def _run(policy: Any, bodies: list[Body], output: Any) -> list[Total]:
+    if isinstance(policy, granum.TeamPolicy):
+        return _run_teams(policy, bodies)
+    if isinstance(policy, granum.MDRangePolicy):
+        axes = list(map(range, policy.begin, policy.end))
+    else:
+        axes = [range(policy.begin, policy.end)]
+    totals = bodies[-1].accumulators()
+    for indices in _box(axes) if all(axes) else ():
+        for body in bodies:
+            value = body(indices, totals)
+        if output is not None:
+            arrays.store(output, indices, value)
+    return totals
+
+
+def _run_teams(policy: Any, bodies: list[Body]) -> list[Total]:
+    size = max(policy.team_size, 1)
+    # A thread holds its sum in a local across barriers, so threads cannot share one.
+    by_rank = [bodies[-1].accumulators() for _ in range(size)]
+
+    def run_thread(member: Member) -> None:
+        for body in bodies:
+            body((member,), by_rank[member.team_rank()])
+
+    for league_rank in range(policy.league_size):
+        Team(league_rank, policy.league_size, size).run(run_thread)
+    for others in by_rank[1:]:
+        for total, other in zip(by_rank[0], others, strict=True):
+            total.absorb(other)
+    return by_rank[0]

@@ -1,0 +1,161 @@
+"""A kernel's numbers: their types, conversions and promotion.
+
+A value's class is its type. Python's `bool`, `int`, `float` and `complex` are weak and take the
+width of a NumPy scalar beside them; NumPy's scalars are strong.
+"""
+
+import math
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+
+INT64_MIN, INT64_MAX, UINT64_MAX = -(2**63), 2**63 - 1, 2**64 - 1
+_EXACT_IN_FLOAT64 = 2**53
+
+
+class Literal(int):
+    """An operand written as an integer in the source. Unlike other ints, it may be 32-bit."""
+
+
+class Rounded(int):
+    """What `round`, `math.floor` and their kin give. As a float it may still be inf or NaN."""
+
+    whole: float
+
+    def __new__(cls, whole: float) -> "Rounded":
+        self = super().__new__(cls, convert(whole, int))
+        self.whole = whole
+        return self
+
+
+class NotANumberError(TypeError):
+    """A value was used where a kernel needs a number."""
+
+
+_SIZED = (np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
+INTEGER_RANGE: dict[type, tuple[int, int]] = {
+    int: (INT64_MIN, INT64_MAX),
+    **{kind: (int(np.iinfo(kind).min), int(np.iinfo(kind).max)) for kind in _SIZED},
+}
+FLOATS = (float, np.float32, np.float64)
+COMPLEXES = (complex, np.complex64, np.complex128)
+WEAK = (bool, int, float, complex)
+_NARROW = (np.int8, np.int16, np.uint8, np.uint16)
+
+#: The kernel type of each class of number.
+TYPES: dict[type, type] = {
+    **{kind: kind for kind in (bool, *INTEGER_RANGE, *FLOATS, *COMPLEXES)},
+    np.bool_: bool,
+    np.longlong: np.int64,
+    np.ulonglong: np.uint64,
+    Literal: int,
+    Rounded: int,
+}
+
+
+def is_number(value: object) -> bool:
+    return type(value) in TYPES or isinstance(value, (int, float))
+
+
+def is_integer(kind: type) -> bool:
+    return kind is bool or kind in INTEGER_RANGE
+
+
+def type_of(value: Any) -> type:
+    kind = TYPES.get(type(value))
+    if kind is None:
+        if not is_number(value):
+            raise NotANumberError(f"expected a number, found {type(value).__name__}")
+        kind = int if isinstance(value, int) else float
+    if kind is int and not INT64_MIN <= value <= INT64_MAX:
+        return np.uint64 if 0 < value <= UINT64_MAX else float
+    return kind
+
+
+def strong(kind: type) -> type:
+    """The type in which values of `kind` are stored."""
+    return TYPES[np.dtype(kind).type]
+
+
+def wrap(value: int, kind: type) -> Any:
+    low, high = INTEGER_RANGE[kind]
+    return kind(value if low <= value <= high else (value - low) % (high - low + 1) + low)
+
+
+def _truncate(value: float, kind: type) -> int:
+    if math.isnan(value):
+        return 0
+    return int(max(INT64_MIN, min(value, UINT64_MAX if kind is np.uint64 else INT64_MAX)))
+
+
+def convert(value: Any, kind: type) -> Any:
+    """The value that a store into a `kind` leaves there."""
+    if type(value) is kind:
+        return value
+    source = type_of(value)
+    if kind is bool:
+        return bool(value)
+    if source in COMPLEXES and kind not in COMPLEXES:
+        raise TypeError("a complex number cannot be converted to a real one")
+    if kind in INTEGER_RANGE:
+        whole = _truncate(float(value), kind) if isinstance(value, FLOATS) else int(value)
+        return wrap(whole, kind)
+    if isinstance(value, Rounded):
+        return kind(value.whole)
+    if source is int and abs(value) > _EXACT_IN_FLOAT64:
+        # Going through float64 would round twice.
+        return kind(np.int64(value))
+    return kind(value)
+
+
+@cache
+def promote(left: type, right: type) -> type:
+    """The type that holds both operands. Neither is a literal."""
+    if left is right:
+        return left
+    if left in WEAK and right in WEAK:
+        return max(left, right, key=WEAK.index)
+    if left in WEAK:
+        left, right = right, left
+    if right is int and is_integer(left):
+        return np.uint64 if left is np.uint64 else np.int64
+    return TYPES[np.result_type(left, right() if right in WEAK else right).type]
+
+
+def _beside(value: Any, other: type) -> type:
+    """The type of `value` as the fellow operand of an `other`."""
+    if type(value) is Literal and other in INTEGER_RANGE:
+        low, high = INTEGER_RANGE[other]
+        if low <= value <= high:
+            return other
+    return type_of(value)
+
+
+def common_type(*values: Any) -> type:
+    """The type that holds all of `values`."""
+    computed = [type_of(value) for value in values if type(value) is not Literal]
+    kind = reduce(promote, computed) if computed else int
+    for value in values:
+        if type(value) is Literal:
+            kind = promote(kind, _beside(value, kind))
+    return kind
+
+
+def arithmetic_type(left: Any, right: Any) -> type:
+    """The type in which arithmetic runs: booleans and narrow integers are widened."""
+    kinds = type_of(left), type_of(right)
+    if kinds[0] is kinds[1] and kinds[0] is not bool and kinds[0] not in _NARROW:
+        return kinds[0]
+    kind = common_type(left, right)
+    if kind is bool:
+        return int
+    narrow = kinds[0] in _NARROW or kinds[1] in _NARROW
+    return np.int64 if narrow and is_integer(kind) and kind is not np.uint64 else kind
+
+
+def compute(function: Any, kind: type, *values: Any) -> Any:
+    """Applies a NumPy function in the width of `kind`. Weak operands give a weak result."""
+    stored = np.float64 if kind is float else strong(kind)
+    result = function(*(convert(value, stored) for value in values))
+    return result.item() if kind in WEAK or type(result) is np.bool_ else result

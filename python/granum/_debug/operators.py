@@ -1,0 +1,93 @@
+"""What each operator does to numbers, and element by element to small arrays.
+
+Operators go by their names in Python's special methods: `add`, `floordiv`, `neg`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .numbers import (
+    INTEGER_RANGE,
+    Literal,
+    arithmetic_type,
+    common_type,
+    compute,
+    convert,
+    is_integer,
+    strong,
+    type_of,
+    wrap,
+)
+
+_WIDEST_SHIFT = 64
+_BITWISE = ("and", "or", "xor")
+_NEVER_RAISE = ("add", "sub", "mul")
+
+
+def _power(base: int, exponent: int) -> int:
+    if exponent < 0:
+        raise ValueError("an integer cannot be raised to a negative integer power")
+    return pow(base, exponent, 2**64)
+
+
+PYTHON: dict[str, Callable[..., Any]] = {
+    name: getattr(operator, f"__{name}__")
+    for name in (
+        *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"),
+        *("lshift", "rshift", "and", "or", "xor", "neg", "pos", "invert", "abs"),
+    )
+}
+_ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
+    **PYTHON,
+    "pow": _power,
+    "lshift": lambda value, count: value << min(count, _WIDEST_SHIFT),
+    "rshift": lambda value, count: value >> min(count, _WIDEST_SHIFT),
+}
+
+
+def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
+    """Applies a function of numbers to operands of which some may be arrays."""
+    if not any(isinstance(operand, np.ndarray) for operand in operands):
+        return function(*operands)
+    shape = np.broadcast_shapes(*map(np.shape, operands))
+    columns = [
+        np.broadcast_to(operand, shape).flat if np.ndim(operand) else [operand] * np.prod(shape)
+        for operand in operands
+    ]
+    results = [function(*row) for row in zip(*columns, strict=True)]
+    return np.array(results, strong(common_type(*results))).reshape(shape)
+
+
+def binary(name: str, left: Any, right: Any) -> Any:
+    kind = common_type(left, right) if name in _BITWISE else arithmetic_type(left, right)
+    if kind is bool:
+        return PYTHON[name](bool(left), bool(right))
+    if kind in INTEGER_RANGE:
+        if name != "truediv" and not (name == "pow" and type(right) is Literal and right < 0):
+            # A count or an exponent keeps its sign beside an unsigned operand.
+            exact = name in ("lshift", "rshift", "pow")
+            second = int(right if exact else convert(right, kind))
+            return wrap(_ON_INTEGERS[name](int(convert(left, kind)), second), kind)
+        kind = float if kind is int else np.float64
+    if name in _NEVER_RAISE:
+        return PYTHON[name](convert(left, kind), convert(right, kind))
+    return compute(PYTHON[name], kind, left, right)
+
+
+def unary(name: str, value: Any) -> Any:
+    kind = type_of(value) if name == "invert" else arithmetic_type(value, value)
+    if kind is bool:
+        return not value
+    if kind in INTEGER_RANGE:
+        return wrap(PYTHON[name](int(value)), kind)
+    return PYTHON[name](value)
+
+
+def compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> bool:
+    if is_integer(type_of(left)) and is_integer(type_of(right)):
+        return bool(relation(int(left), int(right)))
+    kind = common_type(left, right)
+    return bool(relation(convert(left, kind), convert(right, kind)))

@@ -1,0 +1,185 @@
+"""The functions and classes of one launch, and what calling each of them means.
+
+All of it is looked up afresh at each launch, so nothing that was rebound is stale.
+"""
+
+import ast
+import inspect
+import sysconfig
+from collections.abc import Callable
+from functools import partial, reduce
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+import granum
+
+from .. import _source
+from .._decorators import unwrap
+from . import arrays, operators, teams
+from .annotations import Annotation, Real, interpret, number_type
+from .functions import BESSEL, REPLACEMENTS, cast, numpy_ufunc
+from .numbers import convert, is_number, strong
+from .scope import ANNOTATIONS, Scope
+
+Function = Callable[..., Any]
+
+
+def _is_users(function: object) -> bool:
+    """Whether this is Python code to rewrite, rather than a library's or generated code."""
+    if not isinstance(function, FunctionType):
+        return False
+    filename = function.__code__.co_filename
+    if filename == "<string>" or filename.startswith("<frozen"):
+        return False
+    is_standard = filename.startswith(sysconfig.get_path("stdlib")) and "-packages" not in filename
+    module = function.__module__ or ""
+    is_support = module.partition(".")[0] in ("numpy", "_pytest") or module.startswith(__package__)
+    return not (is_standard or is_support)
+
+
+class Program:
+    def __init__(self) -> None:
+        #: What `pk.real` means.
+        self.real: type = number_type(granum.get_default_precision()) or np.float64
+        #: What `pk.rand` draws from.
+        self.draw: Callable[[type], Any] | None = None
+        self._fields: dict[type, dict[str, Annotation]] = {}
+        granums: dict[str, Function] = {
+            **arrays.ATOMICS,
+            **BESSEL,
+            "parallel_for": partial(teams.nested, self, "for"),
+            "parallel_reduce": partial(teams.nested, self, "reduce"),
+            "parallel_scan": partial(teams.nested, self, "scan"),
+            "single": partial(teams.single, self),
+            "rand": lambda kind: self.draw(self.concrete(number_type(kind))),
+            "printf": granum.printf,
+        }
+        self._meanings: dict[object, Function] = {
+            **REPLACEMENTS,
+            **{getattr(granum, name): granums[name] for name in granums if hasattr(granum, name)},
+            abs: partial(self.apply, "abs"),
+            sum: lambda values, start=0: reduce(partial(self.combine, "add"), values, start),
+        }
+
+    def concrete(self, kind: type | None) -> Any:
+        return self.real if kind is Real else kind
+
+    def callee(self, target: Any) -> Any:
+        """What to call in place of `target`."""
+        if isinstance(target, (FunctionType, type, np.ufunc)):
+            if hasattr(target, ANNOTATIONS):
+                return target
+            if target not in self._meanings:
+                self._meanings[target] = self._meaning(target)
+        try:
+            return self._meanings[target]
+        except (KeyError, TypeError):
+            pass
+        return self._meaning(target)
+
+    def _meaning(self, target: Any) -> Any:
+        function, receiver, _ = unwrap(target)
+        if function is not target:
+            function = self.callee(function)
+            return function if receiver is None else MethodType(function, receiver)
+        if isinstance(target, np.ufunc):
+            return numpy_ufunc(target)
+        if kind := number_type(target):
+            return partial(cast, self.concrete(kind))
+        if _is_users(target):
+            return Scope(self, target).function()
+        origin = getattr(target, "__origin__", target)
+        if isinstance(origin, type):
+            if issubclass(origin, granum.ScratchView):
+                return partial(teams.scratch_view, self.concrete(interpret(target).number))
+            is_own = _is_users(origin.__init__) and not origin.__module__.startswith("granum.")
+            return partial(self._construct, origin) if is_own else target
+        return self.method(target, "__call__") or target
+
+    def _construct(self, cls: type, /, *arguments: Any, **keywords: Any) -> Any:
+        record: Any = object.__new__(cls)
+        self.callee(record.__init__)(*arguments, **keywords)
+        return record
+
+    def method(self, holder: Any, name: str) -> Function | None:
+        """A special method that the user wrote for the class of `holder`."""
+        function = getattr(type(holder), name, None)
+        return MethodType(self.callee(function), holder) if _is_users(function) else None
+
+    def combine(self, name: str, left: Any, right: Any) -> Any:
+        """A binary operator on anything: numbers, small arrays, records or lists."""
+        if name != "matmul" and all(
+            is_number(v) or isinstance(v, np.ndarray) for v in (left, right)
+        ):
+            return operators.elementwise(partial(operators.binary, name), left, right)
+        for holder, special, other in ((left, f"__{name}__", right), (right, f"__r{name}__", left)):
+            method = self.method(holder, special)
+            if method and (result := method(other)) is not NotImplemented:
+                return result
+        return operators.PYTHON[name](left, right)
+
+    def apply(self, name: str, value: Any) -> Any:
+        """A unary operator, or `abs`, on anything."""
+        if not is_number(value) and (method := self.method(value, f"__{name}__")):
+            return method()
+        return operators.elementwise(partial(operators.unary, name), value)
+
+    def fit(self, value: Any, annotation: Annotation, *, is_local: bool = False) -> Any:
+        """`value`, converted as its annotation asks."""
+        kind = self.concrete(annotation.number)
+        if kind is float and (is_local or annotation.reducer):
+            kind = np.float64
+        if annotation.parts and type(value) is tuple:
+            parts = zip(value, annotation.parts, strict=True)
+            return tuple(self.fit(item, part, is_local=is_local) for item, part in parts)
+        if isinstance(value, teams.Untyped):
+            return value.allocate(strong(kind or float))
+        if kind is None or annotation.rank is not None:
+            return value
+        if annotation.is_list:
+            is_new = is_local and type(value) is list
+            return arrays.TypedList(value, partial(convert, kind=kind)) if is_new else value
+        return convert(value, kind) if is_number(value) else value
+
+    def field(self, holder: Any, name: str) -> Any:
+        """An attribute of a functor, record or module, in the type that its class declares."""
+        attribute = getattr(type(holder), name, None)
+        if isinstance(attribute, property):
+            return self.callee(attribute.fget)(holder)
+        value = arrays.enter(getattr(holder, name))
+        annotation = self.fields(type(holder)).get(name)
+        return self.fit(value, annotation) if annotation else value
+
+    def fields(self, cls: type) -> dict[str, Annotation]:
+        """The annotations in the body of a class and its bases, and in their constructors."""
+        if cls not in self._fields:
+            self._fields[cls] = {}
+            for base in reversed(cls.__mro__):
+                self._fields[cls].update(self._declared_fields(base))
+        return self._fields[cls]
+
+    def _declared_fields(self, cls: type) -> dict[str, Annotation]:
+        names = getattr(inspect.getmodule(cls), "__dict__", {})
+        found = {
+            name: interpret(part, names) for name, part in inspect.get_annotations(cls).items()
+        }
+        constructor: Any = vars(cls).get("__init__")
+        if _is_users(constructor):
+            scope = Scope(self, constructor)
+            for node in ast.walk(_source.find(constructor).node):
+                match node:
+                    case ast.AnnAssign(ast.Attribute(ast.Name(), name), annotation):
+                        if found.get(name, Annotation()).rank is None:
+                            found[name] = scope.read(ast.unparse(annotation))
+        return found
+
+    @staticmethod
+    def signature_text(function: FunctionType) -> dict[str, str]:
+        """The text of the annotations of the parameters and the result."""
+        node = _source.find(function).node
+        parts = (part for part in ast.walk(node.args) if isinstance(part, ast.arg))
+        nodes = {part.arg: part.annotation for part in parts}
+        nodes["return"] = getattr(node, "returns", None)
+        return {name: ast.unparse(part) for name, part in nodes.items() if part}

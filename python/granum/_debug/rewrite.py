@@ -1,0 +1,290 @@
+"""Rewrites a function's syntax tree so that a `scope.Scope` gives each operation its meaning.
+
+Statements stay as they are, on their own lines, and locals stay ordinary locals: a debugger steps
+through the user's text and shows the user's variables. Annotations travel as text.
+"""
+
+import ast
+import copy
+import weakref
+from dataclasses import dataclass, field
+from types import CodeType, FunctionType
+from typing import Any
+
+from .. import _source
+
+#: The free variable through which rewritten code reaches its scope.
+SCOPE = "_granum_"
+
+_OPERATORS = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod",
+    ast.FloorDiv: "floordiv", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitXor: "xor",
+    ast.LShift: "lshift", ast.RShift: "rshift", ast.BitAnd: "and", ast.BitOr: "or",
+    ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert",
+}
+
+
+def _helper(name: str) -> ast.expr:
+    return ast.Attribute(ast.Name(SCOPE, ast.Load()), name, ast.Load())
+
+
+def _call(helper: str, *arguments: ast.expr | str | None) -> ast.expr:
+    nodes = [part if isinstance(part, ast.expr) else ast.Constant(part) for part in arguments]
+    return ast.Call(_helper(helper), nodes, [])
+
+
+def _load(name: str) -> ast.expr:
+    return ast.Name(name, ast.Load())
+
+
+def _assign(name: str, value: ast.expr, place: ast.AST) -> ast.stmt:
+    return ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], value), place)
+
+
+def _text(annotation: ast.expr | None) -> str | None:
+    return ast.unparse(annotation) if annotation else None
+
+
+def _is_literal(node: ast.expr) -> bool:
+    """Whether this is an integer written with literals alone, which Python may work out."""
+    match node:
+        case ast.Constant(value):
+            return type(value) is int
+        case ast.UnaryOp(op, operand):
+            return not isinstance(op, ast.Not) and _is_literal(operand)
+        case ast.BinOp(left, op, right):
+            return not isinstance(op, ast.Div) and _is_literal(left) and _is_literal(right)
+    return False
+
+
+def _stored(node: ast.AST) -> list[str]:
+    names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+
+
+def _bound(node: ast.AST) -> set[str]:
+    """The names that the statements under `node` bind in the function that holds them."""
+    names: set[str] = set()
+    for part in ast.iter_child_nodes(node):
+        if isinstance(part, ast.FunctionDef):
+            names.add(part.name)
+        elif isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store):
+            names.add(part.id)
+        elif isinstance(part, ast.alias):
+            names.add((part.asname or part.name).partition(".")[0])
+        elif not isinstance(part, ast.Lambda):
+            names |= _bound(part)
+    return names
+
+
+def _parameters(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
+    arguments = function.args
+    starred = [part for part in (arguments.vararg, arguments.kwarg) if part]
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
+
+
+def _total(parameter: str) -> str:
+    """The hidden local that keeps what was passed for a parameter, in case it is an accumulator."""
+    return f"{SCOPE}{parameter}"
+
+
+@dataclass
+class _Frame:
+    names: set[str]
+    is_lambda: bool = False
+    result: str | None = None
+    reassigned_parameters: set[str] = field(default_factory=set)
+    #: The latest annotation of each local, in the order of the text.
+    annotations: dict[str, str] = field(default_factory=dict)
+    #: The parameters that still have the annotation of the signature.
+    from_signature: set[str] = field(default_factory=set)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self.frames: list[_Frame] = []
+
+    def visit(self, node: ast.AST) -> Any:
+        result = super().visit(node)
+        return ast.copy_location(result, node) if isinstance(result, ast.AST) else result
+
+    def _owner(self, name: str) -> _Frame | None:
+        return next((frame for frame in reversed(self.frames) if name in frame.names), None)
+
+    def _block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        block = ast.Module(statements, [])
+        self.generic_visit(block)
+        return block.body
+
+    def _operand(self, node: ast.expr) -> Any:
+        return _call("literal", node) if _is_literal(node) else self.visit(node)
+
+    def _fitted(self, name: str, value: ast.expr) -> ast.expr:
+        """`value`, as the local `name` will hold it."""
+        frame = self._owner(name) or _Frame(set())
+        if name in frame.annotations:
+            helper = "fit" if name in frame.from_signature else "fit_local"
+            value = _call(helper, value, frame.annotations[name])
+        if name in frame.reassigned_parameters:
+            value = _call("accumulate", value, _load(_total(name)))
+        return value
+
+    def _refit(self, targets: list[ast.expr], place: ast.AST) -> list[ast.stmt]:
+        fitted = {name: self._fitted(name, _load(name)) for t in targets for name in _stored(t)}
+        changed = {name: new for name, new in fitted.items() if not isinstance(new, ast.Name)}
+        return [_assign(name, value, place) for name, value in changed.items()]
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+        parameters = _parameters(node)
+        self._visit_defaults(node)
+        declared = {
+            name
+            for part in node.body
+            if isinstance(part, (ast.Nonlocal, ast.Global))
+            for name in part.names
+        }
+        names = {parameter.arg for parameter in parameters}
+        frame = _Frame((names | _bound(node)) - declared, result=_text(node.returns))
+        frame.reassigned_parameters = names.intersection(_stored(node))
+        opening = []
+        for parameter in parameters:
+            name, text = parameter.arg, _text(parameter.annotation)
+            if name in frame.reassigned_parameters:
+                opening.append(_assign(_total(name), _load(name), node))
+            opening.append(_assign(name, _call("bind", _load(name), text), node))
+            if text:
+                frame.annotations[name] = text
+                frame.from_signature.add(name)
+                parameter.annotation = ast.Constant(text)
+        for statement in opening:
+            statement.end_lineno, statement.end_col_offset = node.lineno, node.col_offset
+        self.frames.append(frame)
+        node.body = opening + self._block(node.body)
+        self.frames.pop()
+        node.returns = None
+        node.decorator_list = [_helper("adopt")] if self.frames else []
+        return node
+
+    def _visit_defaults(self, node: ast.FunctionDef | ast.Lambda) -> None:
+        node.args.defaults = [self.visit(default) for default in node.args.defaults]
+        node.args.kw_defaults = [part and self.visit(part) for part in node.args.kw_defaults]
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
+        self._visit_defaults(node)
+        self.frames.append(_Frame({part.arg for part in _parameters(node)}, is_lambda=True))
+        node.body = self.visit(node.body)
+        self.frames.pop()
+        return _call("adopt", node) if self.frames else node
+
+    def visit_Return(self, node: ast.Return) -> ast.stmt:
+        self.generic_visit(node)
+        if node.value and self.frames[-1].result:
+            node.value = _call("fit", node.value, self.frames[-1].result)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
+        self.generic_visit(node)
+        if len(node.targets) == 1 and isinstance(node.targets[0], ast.Name):
+            node.value = self._fitted(node.targets[0].id, node.value)
+            return [node]
+        return [node, *self._refit(node.targets, node)]
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        text = ast.unparse(node.annotation)
+        value = node.value and self.visit(node.value)
+        if not isinstance(node.target, ast.Name):
+            if value is None:
+                return ast.Pass()
+            return ast.Assign([self.visit(node.target)], _call("fit", value, text))
+        self.frames[-1].annotations[node.target.id] = text
+        self.frames[-1].from_signature.discard(node.target.id)
+        node.annotation = ast.Constant(text)
+        node.value = value and self._fitted(node.target.id, value)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        operator, value = _OPERATORS[type(node.op)], self._operand(node.value)
+        if isinstance(node.target, ast.Name):
+            name = node.target.id
+            updated = _call("inplace", operator, _load(name), value)
+            return _assign(name, self._fitted(name, updated), node)
+        place = self.visit(node.target)
+        key = ast.Subscript(_helper("keys"), place.slice, ast.Load())
+        return ast.Expr(ast.Call(_call("updater", operator, place.value, key), [value], []))
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        node.value = self._fitted(node.target.id, self.visit(node.value))
+        return node
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        opening = self._refit([node.target], node.target)
+        self.generic_visit(node)
+        node.body[:0] = opening
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        # The compiler must see `super` itself to give a method its class.
+        if not isinstance(node.ctx, ast.Load) or node.id == "super":
+            return node
+        if frame := self._owner(node.id):
+            return _call("bind", node, None) if frame.is_lambda else node
+        return _call("outer", node.id, _load("self") if self._owner("self") else None)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        if _is_literal(node):
+            return node
+        left, right = self._operand(node.left), self._operand(node.right)
+        return _call("binary", _OPERATORS[type(node.op)], left, right)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if _is_literal(node) or isinstance(node.op, ast.Not):
+            return self.generic_visit(node)
+        return _call("unary", _OPERATORS[type(node.op)], self.visit(node.operand))
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        if not any(isinstance(op, (ast.Is, ast.IsNot)) for op in node.ops):
+            node.left = _call("compared", node.left)
+            node.comparators = [_call("compared", part) for part in node.comparators]
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        node.value = _call("items", node.value)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        return ast.Subscript(
+            _call("fields", self.visit(node.value)), ast.Constant(node.attr), node.ctx
+        )
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        node.func = _call("callee", self.visit(node.func))
+        node.args = [self._operand(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
+        return node
+
+
+def _compile(function: FunctionType) -> CodeType:
+    code = function.__code__
+    node = copy.deepcopy(_source.find(function).node)
+    node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
+    rewritten = _Rewriter().visit(node)
+    # An enclosing function makes the scope and the original's free variables free again.
+    module = ast.parse(f"def _({', '.join((SCOPE, *code.co_freevars))}): pass")
+    enclosing: Any = module.body[0]
+    enclosing.body = [rewritten if isinstance(rewritten, ast.stmt) else ast.Expr(rewritten)]
+    result = compile(ast.fix_missing_locations(module), code.co_filename, "exec", 0, True, 0)
+    for _ in ("the enclosing function", "the function"):
+        result = next(part for part in result.co_consts if isinstance(part, CodeType))
+    return result.replace(co_qualname=code.co_qualname)
+
+
+_rewritten: weakref.WeakKeyDictionary[FunctionType, CodeType] = weakref.WeakKeyDictionary()
+
+
+def rewritten_code(function: FunctionType) -> CodeType:
+    """The code of `function` after rewriting. Raises `NoSource`."""
+    if function not in _rewritten:
+        _rewritten[function] = _compile(function)
+    return _rewritten[function]

@@ -1,0 +1,201 @@
+"""What rewritten code calls. Each function of a launch has a scope, which knows its outer names."""
+
+from __future__ import annotations
+
+import builtins
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial, partialmethod
+from types import CellType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import granum
+
+from .._decorators import Workunit
+from . import arrays, operators
+from .annotations import Annotation, interpret
+from .functions import BARE
+from .numbers import Literal, NotANumberError, is_number
+from .reducers import Extremum, Total
+from .rewrite import SCOPE, rewritten_code
+
+if TYPE_CHECKING:
+    from .program import Program
+
+#: The attribute of a rewritten function that holds its parameters' annotations.
+ANNOTATIONS = "_granum_annotations"
+
+
+def _reading(value: Any) -> Any:
+    return value.value if isinstance(value, Total) else value
+
+
+class _Items:
+    """Stands for a container in `container[key]`."""
+
+    def __init__(self, container: Any) -> None:
+        self.container = arrays.enter(container)
+
+    def __getitem__(self, key: Any) -> Any:
+        return arrays.load(self.container, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        arrays.store(self.container, key, _reading(value))
+
+
+class _Fields:
+    """Stands for an object in `object.name`, which is rewritten to a subscript."""
+
+    def __init__(self, program: Program, holder: Any) -> None:
+        self.program, self.holder = program, arrays.enter(holder)
+
+    def _is_column(self, name: str) -> bool:
+        is_numpy = isinstance(self.holder, (np.ndarray, np.void))
+        return is_numpy and name in (self.holder.dtype.names or ())
+
+    def __getitem__(self, name: str) -> Any:
+        if self._is_column(name):
+            return arrays.load(self.holder, name)
+        if isinstance(self.holder, np.ndarray) and name in ("extent", "rank"):
+            return self.holder.shape.__getitem__ if name == "extent" else self.holder.shape.__len__
+        return self.program.field(self.holder, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if self._is_column(name):
+            arrays.store(self.holder, name, value)
+        else:
+            setattr(self.holder, name, value)
+
+
+class _Compared:
+    """Stands for an operand of a comparison, so that Python still does the chaining."""
+
+    def __init__(self, program: Program, value: Any) -> None:
+        self.program, self.value = program, _reading(value)
+
+    def _compare(self, name: str, other: _Compared) -> Any:
+        relation = getattr(operator, name)
+        if is_number(self.value) and is_number(other.value):
+            return operators.compare(relation, self.value, other.value)
+        method = self.program.method(self.value, f"__{name}__")
+        return method(other.value) if method else relation(self.value, other.value)
+
+    __eq__ = partialmethod(_compare, "eq")  # type: ignore[assignment]
+    __ne__ = partialmethod(_compare, "ne")  # type: ignore[assignment]
+    __lt__ = partialmethod(_compare, "lt")
+    __le__ = partialmethod(_compare, "le")
+    __gt__ = partialmethod(_compare, "gt")
+    __ge__ = partialmethod(_compare, "ge")
+
+    def __contains__(self, wanted: _Compared) -> bool:
+        return any(wanted == _Compared(self.program, item) for item in self.value)
+
+
+class Scope:
+    keys = np.s_
+    items = _Items
+
+    def __init__(self, program: Program, original: FunctionType) -> None:
+        self.program, self.original = program, original
+        self.fields = partial(_Fields, program)
+        self.compared = partial(_Compared, program)
+        self.callee = program.callee
+        self._cells = dict(
+            zip(original.__code__.co_freevars, original.__closure__ or (), strict=True)
+        )
+        self._closure: dict[str, Any] = {}
+        for name, cell in self._cells.items():
+            with suppress(ValueError):
+                self._closure[name] = cell.cell_contents
+        self._annotations: dict[str, Annotation] = {}
+
+    def function(self) -> FunctionType:
+        """The original, rewritten."""
+        original, code = self.original, rewritten_code(self.original)
+        cells = {**self._cells, SCOPE: CellType(self)}
+        closure = tuple(cells[name] for name in code.co_freevars)
+        function = FunctionType(code, original.__globals__, None, original.__defaults__, closure)
+        function.__kwdefaults__ = original.__kwdefaults__
+        # These were evaluated where the function was defined, among names that may now be gone.
+        signature = {name: self.read(part) for name, part in original.__annotations__.items()}
+        for name, text in self.program.signature_text(original).items():
+            self._annotations[text] = signature.get(name) or self.read(text)
+        setattr(function, ANNOTATIONS, signature)
+        return function
+
+    def read(self, annotation: Any) -> Annotation:
+        return interpret(annotation, self._closure, self.original.__globals__)
+
+    def _annotation(self, text: str) -> Annotation:
+        if text not in self._annotations:
+            self._annotations[text] = self.read(text)
+        return self._annotations[text]
+
+    def adopt(self, function: FunctionType) -> FunctionType:
+        """Marks a nested function, which was rewritten along with this one."""
+        texts = function.__annotations__.items()
+        setattr(function, ANNOTATIONS, {name: self._annotation(text) for name, text in texts})
+        return function
+
+    def fit(self, value: Any, text: str) -> Any:
+        return self.program.fit(value, self._annotation(text))
+
+    def fit_local(self, value: Any, text: str) -> Any:
+        return self.program.fit(_reading(value), self._annotation(text), is_local=True)
+
+    def bind(self, argument: Any, text: str | None) -> Any:
+        if isinstance(argument, Total):
+            return argument if isinstance(argument, Extremum) else argument.value
+        argument = arrays.enter(argument)
+        return argument if text is None else self.fit(argument, text)
+
+    @staticmethod
+    def accumulate(value: Any, argument: Any) -> Any:
+        return argument.set(value) if isinstance(argument, Total) else value
+
+    @staticmethod
+    def literal(value: Any) -> Any:
+        return Literal(value) if type(value) is int else value
+
+    def outer(self, name: str, receiver: Any) -> Any:
+        """A name that is not local: a member, a free variable, a global or a built-in."""
+        if receiver is None and name not in self._closure:
+            receiver = self._closure.get("self")
+        if name in getattr(receiver, "__dict__", ()):
+            return self.program.field(receiver, name)
+        for names in (self._closure, self.original.__globals__, vars(builtins)):
+            if name in names and not (name in BARE and isinstance(names[name], Workunit)):
+                return arrays.enter(names[name])
+        if name in BARE:
+            return BARE[name]
+        if name == "printf":
+            return granum.printf
+        if callable(getattr(receiver, name, None)):
+            return getattr(receiver, name)
+        raise NameError(f"name {name!r} is not defined", name=name)
+
+    def binary(self, name: str, left: Any, right: Any) -> Any:
+        try:
+            return operators.binary(name, left, right)
+        except NotANumberError:
+            pass
+        return self.program.combine(name, _reading(left), _reading(right))
+
+    def unary(self, name: str, value: Any) -> Any:
+        return self.program.apply(name, _reading(value))
+
+    def inplace(self, name: str, held: Any, value: Any) -> Any:
+        if isinstance(held, np.ndarray):
+            arrays.store(held, (), self.binary(name, held, value))
+            return held
+        if not is_number(held) and (method := self.program.method(held, f"__i{name}__")):
+            return method(value)
+        return self.binary(name, held, value)
+
+    def updater(self, name: str, place: _Items | _Fields, key: Any) -> Callable[[Any], None]:
+        """The first half of `place[key] op= value`, which reads before `value` is evaluated."""
+        held = place[key]
+        return lambda value: place.__setitem__(key, self.inplace(name, held, value))

@@ -1,0 +1,162 @@
+"""Teams, their scratch memory and their nested patterns.
+
+The threads of a team take turns in the order of their ranks, each running up to its next barrier.
+So a run is the same every time, and nothing needs a lock. A thread has one vector lane.
+"""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import granum
+
+from .bodies import Body, results
+from .numbers import convert, strong
+from .reducers import Extremum
+
+if TYPE_CHECKING:
+    from .program import Program
+
+
+class _Abandoned(BaseException):
+    """Unwinds a thread whose team has failed."""
+
+
+class Team:
+    def __init__(self, league_rank: int, league_size: int, size: int) -> None:
+        self.league_rank, self.league_size, self.size = league_rank, league_size, size
+        #: What the threads have in common, by the order in which each asks for it.
+        self.shared: list[Any] = []
+        self._turns = [threading.Semaphore(0) for _ in range(size)]
+        self._running = list(range(size))
+        self._failure: BaseException | None = None
+
+    def run(self, body: Callable[[Member], None]) -> None:
+        others = [threading.Thread(target=self._work, args=(body, r)) for r in self._running[1:]]
+        for thread in others:
+            thread.start()
+        self._turns[0].release()
+        self._work(body, 0)
+        for thread in others:
+            thread.join()
+        if self._failure:
+            raise self._failure
+
+    def _work(self, body: Callable[[Member], None], rank: int) -> None:
+        try:
+            with suppress(_Abandoned), np.errstate(all="ignore"):
+                self._await_turn(rank)
+                body(Member(self, rank))
+        except BaseException as error:
+            self._failure = self._failure or error
+        finally:
+            self._running.remove(rank)
+            self._pass_turn(rank)
+
+    def _await_turn(self, rank: int) -> None:
+        self._turns[rank].acquire()
+        if self._failure:
+            raise _Abandoned
+
+    def _pass_turn(self, rank: int) -> None:
+        if self._running:
+            following = next((other for other in self._running if other > rank), self._running[0])
+            self._turns[following].release()
+
+    def barrier(self, rank: int) -> None:
+        self._pass_turn(rank)
+        self._await_turn(rank)
+
+
+class Member:
+    """One thread's view of its team: the first argument of a team's workunit."""
+
+    def __init__(self, team: Team, rank: int) -> None:
+        self._team, self._rank = team, rank
+        self._requests = itertools.count()
+
+    def league_rank(self) -> int:
+        return self._team.league_rank
+
+    def league_size(self) -> int:
+        return self._team.league_size
+
+    def team_rank(self) -> int:
+        return self._rank
+
+    def team_size(self) -> int:
+        return self._team.size
+
+    def team_barrier(self) -> None:
+        self._team.barrier(self._rank)
+
+    def team_scratch(self, level: int) -> Callable[[Callable[[], Any]], Any]:
+        return self.share
+
+    def thread_scratch(self, level: int) -> Callable[[Callable[[], Any]], Any]:
+        return lambda make: make()
+
+    def share(self, make: Callable[[], Any]) -> Any:
+        """One object for the whole team, made by the first thread that gets here."""
+        position, shared = next(self._requests), self._team.shared
+        if position == len(shared):
+            shared.append(make())
+        return shared[position]
+
+
+@dataclass
+class Untyped:
+    """A scratch view that waits for its element type, which the annotation of its local gives."""
+
+    allocate: Callable[[type], Any]
+
+
+def scratch_view(kind: type | None, memory: Callable[..., Any], *extents: Any) -> Any:
+    shape = tuple(convert(extent, int) for extent in extents) or (0,)
+    view = Untyped(lambda element: memory(lambda: np.zeros(shape, element)))
+    return view if kind is None else view.allocate(strong(kind))
+
+
+def _own_indices(policy: Any) -> list[tuple[int, ...]]:
+    bounds = [convert(bound, int) for bound in policy.bounds]
+    axes = map(range, bounds) if isinstance(policy, granum.TeamThreadMDRange) else [range(*bounds)]
+    indices = list(itertools.product(*axes))
+    if isinstance(policy, granum.ThreadVectorRange):
+        return indices
+    share = -(-len(indices) // policy.team.team_size())
+    return indices[share * policy.team.team_rank() :][:share]
+
+
+def nested(program: Program, pattern: str, *arguments: Any) -> Any:
+    """`parallel_for`, `parallel_reduce` or `parallel_scan` inside a team."""
+    policy, target, *initial = arguments[1:] if isinstance(arguments[0], str) else arguments
+    rank = len(policy.bounds) if isinstance(policy, granum.TeamThreadMDRange) else 1
+    body = Body(program, pattern, target, rank)
+    is_joint = pattern != "for" and not isinstance(policy, granum.ThreadVectorRange)
+    totals = policy.team.share(body.accumulators) if is_joint else body.accumulators()
+    if is_joint:
+        # After a barrier the threads run in order, and so do their stretches of the range.
+        policy.team.team_barrier()
+    for indices in _own_indices(policy):
+        body(indices, totals)
+    if is_joint:
+        policy.team.team_barrier()
+    values = [
+        (total.value, total.location)
+        if isinstance(total, Extremum) and total.located
+        else total.value
+        for total in totals
+    ]
+    return program.combine("add", values[0], initial[0]) if initial else results(values)
+
+
+def single(program: Program, who: Any, target: Any) -> None:
+    if isinstance(who, granum.PerThread) or who.value.team_rank() == 0:
+        program.callee(target)()

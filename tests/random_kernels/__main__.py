@@ -1,0 +1,48 @@
+"""Long runs. Each job is a process of its own, so a crash or a hang costs only one seed."""
+
+import argparse
+import queue
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from .check import describe
+from .kernels import generate
+from .shrink import shrink
+from .worker import INVALID, Worker
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.random_kernels", description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--timeout", type=float, default=120, help="seconds for one kernel")
+    parser.add_argument("--shrink", action="store_true", help="cut each failure down")
+    parser.add_argument("--brief", action="store_true", help="print failures without their source")
+    options = parser.parse_args()
+    idle = queue.SimpleQueue()
+    for _ in range(options.jobs):
+        idle.put(Worker(options.timeout))
+
+    def run(seed):
+        worker, case = idle.get(), generate(seed)
+        verdict = worker.check(case)
+        if problem := verdict.problem:
+            if options.shrink and not problem.startswith(INVALID):
+                case, problem = shrink(case, problem, lambda part: worker.check(part).problem)
+            report = describe(case, problem)
+            print(report.splitlines()[0] if options.brief else report, flush=True)
+        idle.put(worker)
+        return verdict
+
+    seeds = range(options.first, options.first + options.count)
+    with ThreadPoolExecutor(options.jobs) as pool:
+        verdicts = dict(zip(seeds, pool.map(run, seeds), strict=True))
+    failed = [seed for seed, verdict in verdicts.items() if verdict.problem]
+    lanes = sum(verdict.has_lanes for verdict in verdicts.values())
+    print(f"{len(seeds)} kernels, {lanes} with vector lanes, {len(failed)} failed", *failed)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
