@@ -5,7 +5,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
-#[pyclass(frozen, subclass, name = "WorkunitBase", module = "granum._native")]
+use crate::dispatch::ShortLaunch;
+
+#[pyclass(frozen, mapping, subclass, name = "WorkunitBase", module = "granum._native")]
 pub struct Workunit {
     pub function: Py<PyAny>,
     pub options: Options,
@@ -45,13 +47,17 @@ impl Workunit {
         Ok(Bound::new(py, bound)?.into_any())
     }
 
+    fn __getitem__(this: Bound<'_, Self>, policy: Py<PyAny>) -> ShortLaunch {
+        ShortLaunch { workunit: this.into_any().unbind(), policy }
+    }
+
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.function)
     }
 }
 
 /// A workunit of a functor, with its instance. It behaves as a bound method does.
-#[pyclass(frozen, module = "granum._native")]
+#[pyclass(frozen, mapping, module = "granum._native")]
 pub struct BoundWorkunit {
     #[pyo3(get, name = "__func__")]
     pub workunit: Py<Workunit>,
@@ -88,6 +94,10 @@ impl BoundWorkunit {
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let name = self.workunit.getattr(py, intern!(py, "__name__"))?;
         (py.import("builtins")?.getattr("getattr")?, (&self.receiver, name)).into_pyobject(py)
+    }
+
+    fn __getitem__(this: Bound<'_, Self>, policy: Py<PyAny>) -> ShortLaunch {
+        ShortLaunch { workunit: this.into_any().unbind(), policy }
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -1,0 +1,124 @@
+//! The workunits and arguments of one launch, flattened into the objects that a trace starts from.
+
+use granum_front::Pattern;
+use pyo3::exceptions::{PyRuntimeError, PyTypeError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use smallvec::SmallVec;
+
+use crate::objects::{Objects, has_type, helper};
+use crate::workunit::{BoundWorkunit, Workunit};
+
+/// A launch as the user wrote it, without its label and policy.
+pub struct Call<'a, 'py> {
+    pub pattern: Pattern,
+    /// One workunit, or a list of them.
+    pub workunit: &'a Bound<'py, PyAny>,
+    pub positional: Option<&'a Bound<'py, PyTuple>>,
+    pub keywords: Option<&'a Bound<'py, PyDict>>,
+    pub output: Option<&'a Bound<'py, PyAny>>,
+}
+
+/// What an object is to its launch. Arguments belong to the last workunit before them.
+pub enum Role<Name> {
+    Workunit,
+    Positional,
+    Keyword(Name),
+    Output,
+}
+
+#[derive(Default)]
+pub struct Arguments<'py> {
+    pub roles: SmallVec<[Role<Bound<'py, PyAny>>; 12]>,
+    pub objects: SmallVec<[Bound<'py, PyAny>; 12]>,
+}
+
+impl<'py> Arguments<'py> {
+    fn push(&mut self, role: Role<Bound<'py, PyAny>>, object: Bound<'py, PyAny>) {
+        self.roles.push(role);
+        self.objects.push(object);
+    }
+
+    fn push_keywords(&mut self, keywords: &Bound<'py, PyDict>) {
+        for (name, value) in keywords {
+            self.push(Role::Keyword(name), value);
+        }
+    }
+
+    pub fn fill(&mut self, call: &Call<'_, 'py>) -> PyResult<()> {
+        if call.workunit.is_instance_of::<PyList>() || call.workunit.is_instance_of::<PyTuple>() {
+            return self.fill_fused(call);
+        }
+        self.push(Role::Workunit, call.workunit.clone());
+        for argument in call.positional.into_iter().flatten() {
+            self.push(Role::Positional, argument);
+        }
+        if let Some(keywords) = call.keywords {
+            self.push_keywords(keywords);
+        }
+        if let Some(output) = call.output {
+            self.push(Role::Output, output.clone());
+        }
+        Ok(())
+    }
+
+    fn fill_fused(&mut self, call: &Call<'_, 'py>) -> PyResult<()> {
+        if call.pattern == Pattern::Scan {
+            return Err(PyRuntimeError::new_err("a scan takes one workunit, not a list of them"));
+        }
+        let count = call.workunit.len()?;
+        if count == 0 || call.output.is_some() {
+            return Err(PyTypeError::new_err("a list of workunits needs at least one, and takes no output"));
+        }
+        for (position, workunit) in call.workunit.try_iter()?.enumerate() {
+            let name = format!("args_{position}");
+            let found = call.keywords.map(|keywords| keywords.get_item(&name)).transpose()?;
+            let Some(keywords) = found.flatten() else {
+                let message = format!("workunit {position} of the list needs `{name}={{...}}`");
+                return Err(PyRuntimeError::new_err(message));
+            };
+            let not_dict = |_| PyTypeError::new_err(format!("`{name}` must be a dict of arguments"));
+            self.push(Role::Workunit, workunit?);
+            self.push_keywords(keywords.cast().map_err(not_dict)?);
+        }
+        for name in call.keywords.iter().filter(|all| all.len() > count).flat_map(|all| all.keys()) {
+            if !(0..count).any(|position| name.to_string() == format!("args_{position}")) {
+                let message = format!("`{name}` belongs in the `args_` dict of one of the workunits");
+                return Err(PyTypeError::new_err(message));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_roles(&self, roles: &[Role<Py<PyString>>]) -> bool {
+        self.roles.len() == roles.len()
+            && self.roles.iter().zip(roles).all(|pair| match pair {
+                (Role::Keyword(given), Role::Keyword(name)) => {
+                    given.is(name) || given.eq(name).unwrap_or(false)
+                }
+                (Role::Workunit, Role::Workunit)
+                | (Role::Positional, Role::Positional)
+                | (Role::Output, Role::Output) => true,
+                _ => false,
+            })
+    }
+
+    /// The address of the first workunit's code, which all launches of it have in common.
+    pub fn site(&self, objects: &Objects) -> PyResult<usize> {
+        let py = self.objects[0].py();
+        let mut body = self.objects[0].clone();
+        while !has_type(&body, &objects.function_type) {
+            body = if let Ok(bound) = body.cast_exact::<BoundWorkunit>() {
+                bound.get().workunit.get().function.bind(py).clone()
+            } else if let Ok(workunit) = body.cast::<Workunit>() {
+                workunit.get().function.bind(py).clone()
+            } else if has_type(&body, &objects.method_type) {
+                body.getattr(intern!(py, "__func__"))?
+            } else {
+                helper(py, "_launch", "function_of")?.call1((body,))?
+            };
+        }
+        Ok(body.getattr(intern!(py, "__code__"))?.as_ptr().addr())
+    }
+}

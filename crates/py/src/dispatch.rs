@@ -1,0 +1,129 @@
+//! The functions and objects through which Python launches kernels.
+
+use granum_front::Pattern;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+
+use crate::call::Call;
+use crate::errors::guarded;
+use crate::launch;
+use crate::objects::helper;
+
+/// parallel_for([label,] policy, workunit, **arguments)
+///
+/// Runs `workunit` once for each index of `policy`, which is a count or a policy object.
+///
+/// With `parallel_for(policy, lambda i: value, view)`, each value is stored in `view[i]`. With a
+/// list of workunits, each index runs them in order, and `args_0`, `args_1`, ... hold their
+/// arguments.
+#[pyfunction]
+#[pyo3(signature = (*arguments, **keywords))]
+pub fn parallel_for<'py>(
+    arguments: &Bound<'py, PyTuple>,
+    keywords: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    dispatch(Pattern::For, "parallel_for", arguments, keywords)
+}
+
+/// parallel_reduce([label,] policy, workunit[, initial], **arguments)
+///
+/// Runs `workunit` once for each index of `policy`, and returns the value of its accumulator joined
+/// with `initial`. Several accumulators give a tuple, in the order of the parameters.
+#[pyfunction]
+#[pyo3(signature = (*arguments, **keywords))]
+pub fn parallel_reduce<'py>(
+    arguments: &Bound<'py, PyTuple>,
+    keywords: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    dispatch(Pattern::Reduce, "parallel_reduce", arguments, keywords)
+}
+
+/// parallel_scan([label,] policy, workunit[, initial], **arguments)
+///
+/// Runs `workunit(i, acc, is_final, ...)` as a prefix sum, and returns the total plus `initial`.
+///
+/// An index may run more than once. In the one call whose flag is true, `acc` starts as the sum of
+/// all earlier indices.
+#[pyfunction]
+#[pyo3(signature = (*arguments, **keywords))]
+pub fn parallel_scan<'py>(
+    arguments: &Bound<'py, PyTuple>,
+    keywords: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    dispatch(Pattern::Scan, "parallel_scan", arguments, keywords)
+}
+
+fn dispatch<'py>(
+    pattern: Pattern,
+    name: &str,
+    arguments: &Bound<'py, PyTuple>,
+    keywords: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let count = arguments.len();
+    let usage = || format!("{name} takes ([label,] policy, workunit, **arguments)");
+    if !(2..=4).contains(&count) {
+        let message = format!("{}, but got {count} positional arguments", usage());
+        return Err(PyValueError::new_err(message));
+    }
+    let first = arguments.get_borrowed_item(0)?;
+    let start = usize::from(count > 2 && (first.is_none() || first.is_instance_of::<PyString>()));
+    if count - start > 3 {
+        let message = format!("{}; a label is a string, and arguments go by keyword", usage());
+        return Err(PyTypeError::new_err(message));
+    }
+    let policy = arguments.get_borrowed_item(start)?;
+    let workunit = arguments.get_borrowed_item(start + 1)?;
+    let last = (count - start == 3).then(|| arguments.get_item(count - 1)).transpose()?;
+    let last = last.filter(|last| !last.is_none());
+    let (output, initial) = if pattern == Pattern::For { (last, None) } else { (None, last) };
+    let call = Call { pattern, workunit: &workunit, positional: None, keywords, output: output.as_ref() };
+    let Some(initial) = initial else { return guarded(|| launch::run(&policy, &call)) };
+    let join = helper(arguments.py(), "_launch", "joiner")?.call1((workunit, initial))?;
+    join.call1((guarded(|| launch::run(&policy, &call))?,))
+}
+
+/// The OpenCL C of a launch of this pattern: `"for"`, `"reduce"` or `"scan"`.
+#[pyfunction]
+pub fn source<'py>(
+    pattern: &str,
+    policy: &Bound<'py, PyAny>,
+    workunit: &Bound<'py, PyAny>,
+    keywords: &Bound<'py, PyDict>,
+) -> PyResult<String> {
+    let pattern = match pattern {
+        "reduce" => Pattern::Reduce,
+        "scan" => Pattern::Scan,
+        _ => Pattern::For,
+    };
+    let call = Call { pattern, workunit, positional: None, keywords: Some(keywords), output: None };
+    guarded(|| launch::source(policy, &call))
+}
+
+/// A workunit with a policy: `kernel[policy]`. Calling it with the kernel's arguments launches it.
+#[pyclass(frozen, module = "granum._native")]
+pub struct ShortLaunch {
+    pub workunit: Py<PyAny>,
+    pub policy: Py<PyAny>,
+}
+
+#[pymethods]
+impl ShortLaunch {
+    #[pyo3(signature = (*arguments, **keywords))]
+    fn __call__<'py>(
+        &self,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = arguments.py();
+        let (workunit, positional) = (self.workunit.bind(py), Some(arguments));
+        let call = Call { pattern: Pattern::ForOrReduce, workunit, positional, keywords, output: None };
+        guarded(|| launch::run(self.policy.bind(py), &call))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.workunit)?;
+        visit.call(&self.policy)
+    }
+}

@@ -1,0 +1,120 @@
+//! Turns the failures of every stage into Python exceptions, a panic included.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
+
+use granum_codegen::status::Record;
+use granum_front::{NoSource, Refusal};
+use granum_ir::{Arena, Diagnostic, Kernel, Label, MessageKind, Severity, Source, Span};
+use granum_runtime::Error;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::message;
+use crate::objects::helper;
+
+pyo3::import_exception!(granum._errors, GranumError);
+pyo3::import_exception!(granum._errors, TranslationError);
+pyo3::import_exception!(granum._errors, BuildError);
+pyo3::import_exception!(granum._errors, DeviceError);
+
+static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+
+/// Makes a panic in this library print nothing, and keeps its text for [`guarded`].
+pub fn silence_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = panic.to_string();
+    }));
+}
+
+/// Runs `work`. A panic, which is a fault of granum's, becomes an ordinary exception.
+pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        let panic = LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner);
+        let message = format!("this is a bug in granum, and not in your code: it {panic}");
+        Err(GranumError::new_err(message))
+    })
+}
+
+fn place(span: Span, sources: &Arena<Source>) -> (String, u32) {
+    let source = &sources[span.source];
+    (source.filename.clone(), source.line_of(span.start))
+}
+
+pub fn refused(refusal: Refusal) -> PyErr {
+    match refusal {
+        Refusal::Invalid { diagnostics, sources } => {
+            let reports: Vec<_> = diagnostics.iter().map(|it| it.render(&sources, false)).collect();
+            let (filename, line) = place(diagnostics[0].primary.span, &sources);
+            TranslationError::new_err((reports.join("\n"), diagnostics[0].code, filename, line))
+        }
+        Refusal::NoSource(NoSource { name, filename, line, reason }) => {
+            let report = format!(
+                "error[no-source]: the source of `{name}` cannot be read\n --> {filename}:{line}\n  = help: {reason}"
+            );
+            TranslationError::new_err((report, "no-source", filename, line))
+        }
+        Refusal::Argument(message) => PyTypeError::new_err(message),
+    }
+}
+
+pub fn warn_of_race(py: Python<'_>, race: &Diagnostic, sources: &Arena<Source>) -> PyResult<()> {
+    let (filename, line) = place(race.primary.span, sources);
+    let warning = (race.render(sources, false), helper(py, "_errors", "RaceWarning")?, filename, line);
+    py.import("warnings")?.call_method1("warn_explicit", warning).map(drop)
+}
+
+/// `kernel` is the one being launched, if any.
+pub fn from_runtime(py: Python<'_>, error: Error, kernel: Option<&Kernel>) -> PyErr {
+    let text = error.to_string();
+    let pointing = |code, span| match kernel {
+        Some(kernel) => report(kernel, code, text.clone(), span, &[]),
+        None => text.clone(),
+    };
+    match error {
+        Error::Device(_) => DeviceError::new_err(text),
+        Error::Build { log, span, .. } => BuildError::new_err((pointing("build-failed", span), log)),
+        Error::Unfit(unfit) => match unfit.span {
+            Some(span) => DeviceError::new_err(pointing("unfit-device", span)),
+            None => PyValueError::new_err(text),
+        },
+        Error::OutOfMemory(_) => PyMemoryError::new_err(text),
+        Error::ReadOnly { array } => {
+            let named = kernel.and_then(|kernel| {
+                let (id, _) = kernel.input_arrays().find(|&(_, position)| position == array)?;
+                let (kernel, array) = (&kernel.name, &kernel.arrays[id].name);
+                Some(format!("`{kernel}` writes to `{array}`, which is read-only"))
+            });
+            PyValueError::new_err(named.unwrap_or(text))
+        }
+        Error::Failed { plan, record } => failure(py, plan.kernel(), &record).unwrap_or_else(|it| it),
+        Error::Interrupted | Error::Abandoned => PyKeyboardInterrupt::new_err(()),
+    }
+}
+
+/// The built-in exception that a running kernel raised.
+fn failure(py: Python<'_>, kernel: &Kernel, record: &Record) -> PyResult<PyErr> {
+    let raised = &kernel.messages[record.message];
+    let name = match &raised.kind {
+        MessageKind::Implied(name) => name,
+        MessageKind::Raised(name) => name.as_str(),
+        MessageKind::Output => "RuntimeError",
+    };
+    let text = message::text(py, kernel, record)?;
+    let text = if text.is_empty() { format!("raised in `{}`", kernel.name) } else { text };
+    let report = report(kernel, "kernel-failed", text, raised.span, &raised.callers);
+    Ok(PyErr::from_value(py.import("builtins")?.call_method1(name, (report,))?))
+}
+
+fn report(kernel: &Kernel, code: &'static str, message: String, span: Span, callers: &[Span]) -> String {
+    let label = |span, text: &str| Label { span, text: text.to_owned() };
+    let diagnostic = Diagnostic {
+        severity: Severity::Error,
+        code,
+        message,
+        primary: label(span, ""),
+        related: callers.iter().map(|&call| label(call, "called from here")).collect(),
+        help: None,
+    };
+    diagnostic.render(&kernel.sources, false)
+}

@@ -1,0 +1,81 @@
+//! Reads a launch's policy: its iterations, and where they run.
+
+use granum_ir::{Space, TeamShape};
+use pyo3::exceptions::PyValueError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyString, PyTuple};
+use smallvec::{SmallVec, smallvec};
+
+use crate::objects::{Objects, Place, derives_from, helper};
+
+pub struct Policy {
+    pub space: Space,
+    pub place: Place,
+}
+
+impl Policy {
+    pub fn read(policy: &Bound<'_, PyAny>, objects: &Objects) -> PyResult<Self> {
+        let py = policy.py();
+        let attribute = |name: &Bound<'_, PyString>| policy.getattr(name.as_unbound());
+        let mut holder = policy;
+        let mut team = None;
+        let bounds = if policy.is_instance_of::<PyInt>() {
+            holder = objects.defaults.bind(py);
+            smallvec![(0, bound(policy)?)]
+        } else if derives_from(policy, &objects.range_policy) {
+            let begin = bound(&attribute(intern!(py, "begin"))?)?;
+            smallvec![(begin, bound(&attribute(intern!(py, "end"))?)?)]
+        } else if derives_from(policy, &objects.box_policy) {
+            let begins = attribute(intern!(py, "begin"))?.try_iter()?;
+            let pairs = begins.zip(attribute(intern!(py, "end"))?.try_iter()?);
+            pairs.map(|(begin, end)| Ok((bound(&begin?)?, bound(&end?)?))).collect::<PyResult<_>>()?
+        } else if derives_from(policy, &objects.team_policy) {
+            team = Some(TeamShape {
+                threads: size(&attribute(intern!(py, "team_size"))?)?,
+                lanes: size(&attribute(intern!(py, "vector_length"))?)?,
+                team_scratch: attribute(intern!(py, "team_scratch"))?.extract()?,
+                thread_scratch: attribute(intern!(py, "thread_scratch"))?.extract()?,
+            });
+            smallvec![(0, bound(&attribute(intern!(py, "league_size"))?)?)]
+        } else if let Some(bounds) = shape(policy) {
+            holder = objects.defaults.bind(py);
+            bounds
+        } else {
+            let standard = helper(py, "_launch", "as_policy")?.call1((policy,))?;
+            if !standard.is(policy) {
+                return Self::read(&standard, objects);
+            }
+            // A range inside a team reaches the host only while the interpreter runs the team.
+            let space = Space { bounds: SmallVec::new(), serial: true, team: None };
+            return Ok(Self { space, place: Place::Debug });
+        };
+        let place = place(&holder.getattr(intern!(py, "space"))?, objects)?;
+        Ok(Self { space: Space { bounds, serial: place == Place::Serial, team }, place })
+    }
+}
+
+fn place(space: &Bound<'_, PyAny>, objects: &Objects) -> PyResult<Place> {
+    match objects.places.iter().find(|(member, _)| space.is(member)) {
+        Some(&(_, place)) => Ok(place),
+        None => place(&helper(space.py(), "_spaces", "resolve_space")?.call1((space,))?, objects),
+    }
+}
+
+/// The bounds for `kernel[n, m]`.
+fn shape(policy: &Bound<'_, PyAny>) -> Option<SmallVec<[(i64, i64); 3]>> {
+    let extents = policy.cast::<PyTuple>().ok()?;
+    let is_rank = (1..=granum_ir::MAX_RANK).contains(&extents.len());
+    is_rank.then(|| extents.iter().map(|end| Some((0, end.extract().ok()?))).collect())?
+}
+
+fn bound(value: &Bound<'_, PyAny>) -> PyResult<i64> {
+    value.extract().map_err(|_| {
+        PyValueError::new_err(format!("the bound of a range must be a 64-bit integer, not {value}"))
+    })
+}
+
+fn size(value: &Bound<'_, PyAny>) -> PyResult<Option<u32>> {
+    let size = bound(value)?;
+    Ok((size > 0).then(|| size.try_into().unwrap_or(u32::MAX)))
+}

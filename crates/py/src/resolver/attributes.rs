@@ -1,0 +1,82 @@
+//! Attributes of instances, classes, modules and arrays.
+
+use granum_front::{ElementType, Host};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use super::Recorder;
+use crate::objects::helper;
+use crate::trace::{Guard, Path, Slot};
+
+impl Recorder {
+    pub(super) fn member(&mut self, py: Python<'_>, slot: Slot, name: &str) -> PyResult<Option<Slot>> {
+        match self.description(py, slot)? {
+            Host::Array { element, .. } => self.array_part(py, slot, &element, name),
+            Host::Instance { class } => self.instance_member(py, slot, class.0 as Slot, name),
+            Host::Complex { .. } => self.reach_attribute(py, slot, name),
+            Host::Number { .. } if name == "value" => self.enum_value(py, slot),
+            _ => {
+                let found = self.reach_attribute(py, slot, name)?;
+                Ok(self.mark_outer(found))
+            }
+        }
+    }
+
+    /// A member of an `IntEnum` is a number, and its own value.
+    fn enum_value(&self, py: Python<'_>, slot: Slot) -> PyResult<Option<Slot>> {
+        Ok(self.object(py, slot).hasattr("_value_")?.then_some(slot))
+    }
+
+    fn array_part(
+        &mut self,
+        py: Python<'_>,
+        slot: Slot,
+        element: &ElementType,
+        name: &str,
+    ) -> PyResult<Option<Slot>> {
+        let mut array = self.plain(slot);
+        match element {
+            ElementType::Record(fields) if fields.iter().any(|(field, _)| field == name) => {
+                self.reach(py, Path::Field(array, PyString::intern(py, name).unbind()))
+            }
+            ElementType::Complex(_) if matches!(name, "real" | "imag") => {
+                if let Guard::View(_) = self.steps[array].guard {
+                    array = self.reach_own(py, array, "data")?;
+                }
+                self.reach_attribute(py, array, name)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn instance_member(
+        &mut self,
+        py: Python<'_>,
+        slot: Slot,
+        class: Slot,
+        name: &str,
+    ) -> PyResult<Option<Slot>> {
+        let (place, stored, is_atomic): (String, String, bool) =
+            helper(py, "_inspect", "member_place")?.call1((self.object(py, slot), name))?.extract()?;
+        let found = match place.as_str() {
+            "field" => self.reach(py, Path::Field(slot, PyString::intern(py, &stored).unbind()))?,
+            "property" => self.reach_attribute(py, class, &stored)?,
+            // Missing an entry is much cheaper than the exception of a missing attribute.
+            "absent" => {
+                let attributes = self.reach_own(py, slot, "__dict__")?;
+                self.reach_entry(py, attributes, &stored)?
+            }
+            _ => self.reach_attribute(py, slot, &stored)?,
+        };
+        let Some(found) = found else { return Ok(None) };
+        let is_listed = self.notes[slot].atomic_members.iter().any(|member| member == name);
+        let note = &mut self.notes[found];
+        note.is_atomic |= is_atomic || is_listed;
+        match place.as_str() {
+            "class" => note.is_outer = true,
+            "pool" => note.is_outer = false,
+            _ => {}
+        }
+        Ok(Some(found))
+    }
+}

@@ -1,0 +1,221 @@
+//! One translation, with the trace that says which launches it is right for.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use granum_front::{HostId, Pattern, Refusal, Request, Translation};
+use granum_ir::{Diagnostic, Options, Scalar, Space};
+use granum_runtime::{Device, Launcher};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::call::{Arguments, Role};
+use crate::errors;
+use crate::objects::{Objects, helper};
+use crate::resolver::Recorder;
+use crate::sites::{self, History};
+use crate::trace::{Path, Reached, Slot, Step, replay};
+
+/// What tells launches of one workunit apart, other than their arguments.
+#[derive(Clone, Copy)]
+pub struct Form {
+    pattern: Pattern,
+    rank: usize,
+    has_teams: bool,
+    device: &'static Device,
+}
+
+impl Form {
+    pub fn new(pattern: Pattern, space: &Space, device: &'static Device) -> Self {
+        Self { pattern, rank: space.bounds.len(), has_teams: space.team.is_some(), device }
+    }
+
+    fn equals(&self, other: &Self) -> bool {
+        (self.pattern, self.rank, self.has_teams) == (other.pattern, other.rank, other.has_teams)
+            && std::ptr::eq(self.device, other.device)
+    }
+}
+
+pub struct Specialisation {
+    form: Form,
+    roles: Vec<Role<Py<PyString>>>,
+    steps: Vec<Step>,
+    pub launcher: Launcher,
+    pub inputs: Vec<(Slot, Scalar)>,
+    /// Each input array, with the size of its elements.
+    pub arrays: Vec<(Slot, usize)>,
+    /// The written arrays that may be host copies of another library's device arrays.
+    pub copies: Vec<Slot>,
+    /// The random pools that the kernel draws from.
+    pub pools: Vec<Slot>,
+    races: Vec<Diagnostic>,
+    has_warned: AtomicBool,
+}
+
+/// The specialisation for this launch, translated if need be. It leaves in `reached` the objects
+/// of its steps.
+pub fn find<'py>(
+    form: Form,
+    arguments: &Arguments<'py>,
+    objects: &'static Objects,
+    reached: &mut Reached<'py>,
+) -> PyResult<Arc<Specialisation>> {
+    let site = arguments.site(objects)?;
+    let look_up = |reached: &mut Reached<'py>| -> PyResult<_> {
+        for known in sites::specialisations(site).iter().flat_map(|all| all.iter()) {
+            if known.form.equals(&form)
+                && arguments.has_roles(&known.roles)
+                && replay(&known.steps, &arguments.objects, objects, reached)?
+            {
+                return Ok(Some(known.clone()));
+            }
+        }
+        Ok(None)
+    };
+    if let Some(known) = look_up(reached)? {
+        return Ok(known);
+    }
+    let (recorder, translation) = translate(form, arguments, objects, sites::history(site))?;
+    // Another thread may have finished the same translation meanwhile.
+    if let Some(known) = look_up(reached)? {
+        return Ok(known);
+    }
+    let py = arguments.objects[0].py();
+    reached.clear();
+    reached.extend((0..recorder.steps.len()).map(|slot| Some(recorder.object(py, slot))));
+    let history = recorder.history.clone();
+    let made = Arc::new(Specialisation::new(form, arguments, recorder, translation)?);
+    sites::add(site, made.clone(), history);
+    Ok(made)
+}
+
+fn translate(
+    form: Form,
+    arguments: &Arguments<'_>,
+    objects: &'static Objects,
+    history: History,
+) -> PyResult<(Recorder, Translation)> {
+    let py = arguments.objects[0].py();
+    // Imports belong on the user's thread, which may hold the import lock.
+    py.import("granum._inspect")?;
+    let attempt = |history, folds_all| -> PyResult<(Recorder, Result<Translation, Refusal>)> {
+        let mut recorder = Recorder::new(objects, &arguments.objects, history, folds_all);
+        let request = request(form, arguments, &mut recorder)?;
+        let outcome = py.detach(|| granum_front::translate(&request, &mut recorder));
+        if let Some(failure) = recorder.failure.take() {
+            return Err(failure);
+        }
+        for number in outcome.iter().flat_map(|translation| &translation.pinned) {
+            recorder.pin(number.0 as Slot);
+        }
+        Ok((recorder, outcome))
+    };
+    let (mut recorder, mut outcome) = attempt(history, false)?;
+    if outcome.is_err() && recorder.withheld_constant {
+        // A number that changed while it did not matter may be one that this kernel needs to know.
+        (recorder, outcome) = attempt(recorder.history, true)?;
+        if outcome.is_ok() {
+            (recorder, outcome) = attempt(recorder.history, false)?;
+        }
+    }
+    Ok((recorder, outcome.map_err(errors::refused)?))
+}
+
+fn request(form: Form, arguments: &Arguments<'_>, recorder: &mut Recorder) -> PyResult<Request> {
+    let py = arguments.objects[0].py();
+    let mut calls: Vec<granum_front::Call> = Vec::new();
+    let mut options = Options { check_bounds: false, fastmath: true, contract: true };
+    let mut atomic = Vec::new();
+    for (slot, role) in arguments.roles.iter().enumerate() {
+        let id = HostId(slot as u32);
+        let mut parameter = None;
+        match (role, calls.last_mut()) {
+            (Role::Positional, Some(call)) => {
+                if !atomic.is_empty() {
+                    let workunit = &arguments.objects[call.workunit.0 as Slot];
+                    let place = (workunit, form.rank, call.positional.len());
+                    parameter = helper(py, "_launch", "positional_name")?.call1(place)?.extract()?;
+                }
+                call.positional.push(id);
+            }
+            (Role::Keyword(name), Some(call)) => {
+                let not_name = |_| PyTypeError::new_err(format!("{name:?} is no argument's name"));
+                let name: String = name.extract().map_err(not_name)?;
+                call.keywords.push((name.clone(), id));
+                parameter = Some(name);
+            }
+            (Role::Output, Some(call)) => call.output = Some(id),
+            _ => {
+                helper(py, "_launch", "function_of")?.call1((&arguments.objects[slot],))?;
+                let own;
+                (own, atomic) = recorder.decoration(py, slot)?;
+                options.check_bounds |= own.check_bounds;
+                options.fastmath &= own.fastmath;
+                options.contract &= own.contract;
+                let (positional, keywords) = (Vec::new(), Vec::new());
+                calls.push(granum_front::Call { workunit: id, positional, keywords, output: None });
+            }
+        }
+        if parameter.is_some_and(|name| atomic.contains(&name)) {
+            recorder.make_atomic(slot);
+        }
+    }
+    let Form { pattern, rank, has_teams, .. } = form;
+    Ok(Request { pattern, rank, has_teams, options, calls })
+}
+
+impl Specialisation {
+    fn new(
+        form: Form,
+        arguments: &Arguments<'_>,
+        recorder: Recorder,
+        translation: Translation,
+    ) -> PyResult<Self> {
+        let py = arguments.objects[0].py();
+        let Translation { kernel, inputs, arrays: sources, .. } = translation;
+        let types = kernel.inputs.iter().map(|(_, input)| input.ty);
+        let inputs: Vec<_> = inputs.iter().map(|id| id.0 as Slot).zip(types).collect();
+        let mut arrays: Vec<_> = sources.iter().map(|id| (recorder.plain(id.0 as Slot), 1)).collect();
+        for (array, position) in kernel.input_arrays() {
+            arrays[position].1 = kernel.arrays[array].element.bytes();
+        }
+        let pool_class = helper(py, "_random", "RandomPool")?;
+        let mut pools = Vec::new();
+        for &(slot, _) in &inputs {
+            if let Path::Attribute(owner, _) = recorder.steps[slot].path
+                && !pools.contains(&owner)
+                && recorder.object(py, owner).is_instance(&pool_class)?
+            {
+                pools.push(owner);
+            }
+        }
+        let (races, launcher) =
+            py.detach(|| (granum_passes::races(&kernel), Launcher::new(form.device, kernel)));
+        let written = sources.iter().enumerate().filter(|(at, _)| launcher.plan().writes(*at));
+        let copies = written.filter_map(|(_, id)| recorder.copy_behind(id.0 as Slot)).collect();
+        let mut roles = Vec::new();
+        for role in &arguments.roles {
+            roles.push(match role {
+                Role::Workunit => Role::Workunit,
+                Role::Positional => Role::Positional,
+                Role::Keyword(name) => Role::Keyword(name.cast::<PyString>()?.clone().unbind()),
+                Role::Output => Role::Output,
+            });
+        }
+        let (steps, has_warned) = (recorder.steps, AtomicBool::new(races.is_empty()));
+        Ok(Self { form, roles, steps, launcher, inputs, arrays, copies, pools, races, has_warned })
+    }
+
+    /// Gives the kernel's `RaceWarning`s, at the first launch whose iterations can meet.
+    pub fn warn_of_races(&self, py: Python<'_>, space: &Space) -> PyResult<()> {
+        if self.has_warned.load(Relaxed) || space.serial || (space.team.is_none() && space.size() < 2) {
+            return Ok(());
+        }
+        for race in &self.races {
+            errors::warn_of_race(py, race, &self.launcher.plan().kernel().sources)?;
+        }
+        self.has_warned.store(true, Relaxed);
+        Ok(())
+    }
+}
