@@ -101,7 +101,7 @@ def find(function: FunctionType) -> Found:
 def adopt(code: CodeType, original: Found) -> None:
     """Declares that the functions inside `code` were compiled from a rewrite of `original`."""
     lines = [""] * (original.first_line - 1) + original.text.split("\n")
-    for inner in _nested(code):
+    for inner in nested(code):
         if node := _closest(inner, original.node):
             _attach(_found, inner, _cut(original.filename, lines, node))
 
@@ -178,11 +178,12 @@ def _compile_file(text: str, flags: int) -> CodeType | None:
     return module
 
 
-def _nested(code: CodeType | None) -> Iterator[CodeType]:
+def nested(code: CodeType | None) -> Iterator[CodeType]:
+    """All the code objects inside `code`."""
     for constant in code.co_consts if code else ():
         if isinstance(constant, CodeType):
             yield constant
-            yield from _nested(constant)
+            yield from nested(constant)
 
 
 def _meaning(value: Any) -> Any:
@@ -194,7 +195,7 @@ def _meaning(value: Any) -> Any:
 
 
 def _twins(code: CodeType, module: CodeType | None) -> list[CodeType]:
-    named = [other for other in _nested(module) if other.co_name == code.co_name]
+    named = [other for other in nested(module) if other.co_name == code.co_name]
     return [other for other in named if _meaning(other) == _meaning(code)]
 
 

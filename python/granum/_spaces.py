@@ -62,6 +62,7 @@ class _Defaults(threading.local):
 
     space = ExecutionSpace.OpenMP
     uvm = False
+    is_in_main = False
 
 
 defaults = _Defaults()
@@ -95,11 +96,12 @@ def resolve_space(space: object) -> ExecutionSpace:
 
 
 @contextmanager
-def default_space(space: object) -> Iterator[None]:
-    """Makes `space` the default of this thread for a while."""
+def running_main(space: object) -> Iterator[None]:
+    """Makes `space` the default of this thread while a workload's `main` runs."""
     overrides = vars(defaults)
     before = dict(overrides)
     defaults.space = resolve_space(space)
+    defaults.is_in_main = True
     try:
         yield
     finally:
@@ -132,10 +134,12 @@ def get_default_memory_space(space: ExecutionSpace = ExecutionSpace.Default) -> 
     return MemorySpace.CudaUVMSpace if defaults.uvm else MemorySpace.CudaSpace
 
 
-def get_default_layout(space: MemorySpace = MemorySpace.MemorySpaceDefault) -> Layout:
+def get_default_layout(space: MemorySpace | ExecutionSpace = ExecutionSpace.Default) -> Layout:
     """The layout of a view in `space` that asks for none: C's on the host, Fortran's on a GPU."""
     if space is MemorySpace.MemorySpaceDefault:
-        space = get_default_memory_space()
+        space = ExecutionSpace.Default
+    if not isinstance(space, MemorySpace):
+        space = get_default_memory_space(space)
     return Layout.LayoutRight if space is MemorySpace.HostSpace else Layout.LayoutLeft
 
 

@@ -1,0 +1,125 @@
+"""Reads the annotations that matter on the host: of members, locals and accumulators.
+
+They are read from the source and never evaluated, because programs write annotations that do not
+exist, such as `pk.int` and a bare `double`, in places where Python does not look at them.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+import sys
+from collections.abc import Mapping
+from types import FunctionType
+from typing import Any, ForwardRef
+
+import numpy as np
+
+from . import _annotations, _dtypes, _source
+
+#: NumPy's name for a number type, and whether it is one of Python's own.
+NumberType = tuple[str, bool]
+
+_PYTHON_TYPES = {"bool": "bool", "int": "int64", "float": "float64"}
+_REDUCERS = ("Acc", "Prod", "Min", "Max", "MinLoc", "MaxLoc")
+
+
+def _unquoted(annotation: ast.expr | None) -> ast.expr | None:
+    if isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
+        try:
+            return ast.parse(annotation.value.strip(), mode="eval").body
+        except SyntaxError:
+            return None
+    return annotation
+
+
+def meaning(annotation: ast.expr | None, scope: Mapping[str, Any]) -> Any:
+    """The class that an annotation names, without its subscript, or `None`."""
+    match _unquoted(annotation):
+        case ast.Name(id=name) if name in scope:
+            return getattr(scope[name], "__origin__", scope[name])
+        case ast.Name(id=name):
+            return getattr(builtins, name, None) or getattr(sys.modules["granum"], name, None)
+        case ast.Attribute(value=owner, attr=name):
+            return getattr(meaning(owner, scope), name, int if name == "int" else None)
+        case ast.Subscript(value=generic):
+            return meaning(generic, scope)
+    return None
+
+
+def scope_of(function: FunctionType) -> Mapping[str, Any]:
+    """The names that a function's annotations may use."""
+    scope = dict(function.__globals__)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            scope[name] = cell.cell_contents
+        except ValueError:
+            scope.pop(name, None)
+    return scope
+
+
+def number_type(cls: Any) -> NumberType | None:
+    if cls is bool or cls is int or cls is float:
+        return _PYTHON_TYPES[cls.__name__], True
+    if cls is _dtypes.bool:
+        return "bool", False
+    cls = getattr(cls, "np_equiv", cls)
+    if isinstance(cls, type) and issubclass(cls, np.integer | np.bool | np.float32 | np.float64):
+        return np.dtype(cls).name, False
+    return None
+
+
+def members(cls: type) -> dict[str, NumberType | None]:
+    """The attributes that the class's `__init__`, or a base's, assigns with an annotation."""
+    found: dict[str, NumberType | None] = {}
+    for base in reversed(cls.__mro__):
+        found |= _own_members(inspect.unwrap(vars(base).get("__init__", print)))
+    return found
+
+
+def _own_members(constructor: object) -> dict[str, NumberType | None]:
+    if not isinstance(constructor, FunctionType) or not constructor.__code__.co_argcount:
+        return {}
+    try:
+        statements = ast.walk(_source.find(constructor).node)
+    except _source.NoSource:
+        return {}
+    receiver, scope = constructor.__code__.co_varnames[0], scope_of(constructor)
+    found: dict[str, NumberType | None] = {}
+    declarations = [node for node in statements if isinstance(node, ast.AnnAssign)]
+    for declaration in sorted(declarations, key=lambda node: (node.lineno, node.col_offset)):
+        match declaration.target:
+            # A name that is annotated both as a number and as a view is a view.
+            case ast.Attribute(ast.Name(owner), name) if owner == receiver and found.get(name, 1):
+                found[name] = number_type(meaning(declaration.annotation, scope))
+    return found
+
+
+def class_annotations(cls: type) -> dict[str, NumberType | None]:
+    """The number types of a dataclass's or namedtuple's fields."""
+    found = {}
+    for base in reversed(cls.__mro__):
+        scope = getattr(sys.modules.get(base.__module__), "__dict__", {})
+        for name, annotation in inspect.get_annotations(base).items():
+            if isinstance(annotation, ForwardRef):
+                annotation = annotation.__forward_arg__
+            if isinstance(annotation, str):
+                annotation = meaning(ast.Constant(annotation), scope)
+            found[name] = number_type(annotation)
+    return found
+
+
+def parameter_roles(function: FunctionType) -> dict[str, str | None]:
+    """Each positional parameter, with the name of its reducer, or `TeamMember`, if it has one."""
+    try:
+        signature = _source.find(function).node.args
+    except _source.NoSource:
+        return dict.fromkeys(function.__code__.co_varnames[: function.__code__.co_argcount])
+    scope = scope_of(function)
+    names = (*_REDUCERS, "TeamMember")
+    roles = {}
+    for parameter in (*signature.posonlyargs, *signature.args):
+        cls = meaning(parameter.annotation, scope)
+        roles[parameter.arg] = next((n for n in names if cls is getattr(_annotations, n)), None)
+    return roles

@@ -1,0 +1,198 @@
+"""What the resolver needs to know about an object when it translates. No warm launch comes here."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import sys
+import typing
+from enum import Enum
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import _declarations, _foreign, _native, _source
+from ._random import RandomPool
+
+_LIBRARIES = ("builtins", "math", "cmath", "numpy", "typing", "operator", "_operator")
+_ABSENT = object()
+
+
+def classify(value: Any) -> tuple[str, str]:
+    """The kind of anything but a number, a view or a NumPy array, and a name for it."""
+    cls = type(value)
+    if name := _known_name(value):
+        return "known", name
+    if isinstance(value, str) and not isinstance(value, Enum):
+        return "text", ""
+    if isinstance(value, tuple | list) and not hasattr(cls, "_fields"):
+        return "sequence", ""
+    if cls in (complex, np.complex64, np.complex128):
+        return "complex", cls.__name__
+    if isinstance(value, _native.WorkunitBase):
+        return "workunit", ""
+    if isinstance(value, FunctionType):
+        return "forwarder" if _source.only_forwards(value) else "function", ""
+    if isinstance(value, MethodType | _native.BoundWorkunit):
+        return "method", ""
+    if cls.__module__.startswith("numba.") and hasattr(value, "py_func"):
+        return "njit", ""
+    if isinstance(value, property):
+        return "property", ""
+    if isinstance(value, ModuleType):
+        return "module", value.__name__
+    if isinstance(typing.get_origin(value), type) and hasattr(value, "__origin__"):
+        return "generic", ""
+    if isinstance(value, type):
+        return "class", value.__name__
+    if isinstance(value, np.dtype) and value.names:
+        return "class", "record"
+    if isinstance(value, np.void) and value.dtype.names:
+        return "record", ""
+    if isinstance(value, int):
+        return "opaque", "integer of more than 64 bits"
+    if isinstance(value, np.generic):
+        return "opaque", cls.__name__
+    if _foreign.has_buffer(value):
+        return "buffer", ""
+    if _foreign.is_array(value):
+        return "foreign", ""
+    has_attributes = hasattr(value, "__dict__") or hasattr(cls, "__slots__")
+    is_users = cls.__module__.partition(".")[0] not in _LIBRARIES
+    return "instance" if has_attributes and is_users else "opaque", cls.__name__
+
+
+def _known_name(value: Any) -> str | None:
+    """The qualified name of something that the front end knows by name."""
+    if isinstance(value, ModuleType):
+        name = value.__name__
+        return name if name in ("granum", *_LIBRARIES) or name.startswith("numpy.") else None
+    if isinstance(value, np.ufunc):
+        return f"numpy.{value.__name__}" if getattr(np, value.__name__, None) is value else None
+    if isinstance(value, np.dtype):
+        return None if value.names else f"numpy.{value.name}"
+    if isinstance(value, type) and issubclass(value, np.number | np.bool):
+        return f"numpy.{'u' * (value is np.ulonglong)}int64" if _is_long(value) else _own_name(value)
+    if isinstance(value, Enum) and type(value).__module__.startswith("granum."):
+        return f"granum.{value.name}"
+    return _own_name(value) if callable(value) else None
+
+
+def _is_long(cls: type) -> bool:
+    return cls in (np.longlong, np.ulonglong)
+
+
+def _own_name(value: Any) -> str | None:
+    module, name = getattr(value, "__module__", None), getattr(value, "__name__", None)
+    if not isinstance(module, str) or not isinstance(name, str):
+        return None
+    package = module.partition(".")[0]
+    if package == "granum":
+        module = package
+    elif package not in _LIBRARIES:
+        return None
+    is_that = getattr(sys.modules.get(module), name, None) is value
+    return f"{module.lstrip('_')}.{name}" if is_that else None
+
+
+def element_type(array: np.ndarray[Any, Any]) -> tuple[str, str, list[tuple[str, tuple[int, ...]]]]:
+    """The kind of an array's elements, the name of their number type, and their fields."""
+    dtype = array.dtype
+    if type(array).__name__ == "MaskedArray":
+        return "other", "masked array", []
+    if dtype.names:
+        return "record", "", [(name, dtype[name].shape) for name in dtype.names]
+    if not dtype.isnative:
+        return "other", "array in another byte order", []
+    if dtype.name in ("complex64", "complex128"):
+        return "complex", np.finfo(dtype).dtype.name, []
+    if dtype.kind in "biu" or dtype.name in ("float32", "float64"):
+        return "real", dtype.name, []
+    return "other", f"array of {dtype.name}", []
+
+
+def class_fields(cls: Any) -> tuple[str, list[tuple[str, _declarations.NumberType | None, bool]]]:
+    """A class's kind, and for each field its name, its number type and whether it has a default."""
+    if isinstance(cls, np.dtype):
+        return "dataclass", [(name, None, False) for name in cls.names or ()]
+    if issubclass(cls, Enum):
+        return "enum", []
+    if dataclasses.is_dataclass(cls):
+        kind, fields = "dataclass", dataclasses.fields(cls)
+        defaults = {field.name: field.default is not dataclasses.MISSING for field in fields}
+    elif issubclass(cls, tuple):
+        kind, tuple_class = "namedtuple", typing.cast(Any, cls)
+        defaults = {name: name in tuple_class._field_defaults for name in tuple_class._fields}
+    else:
+        return "plain", [(name, ty, False) for name, ty in _declarations.members(cls).items()]
+    types = _declarations.class_annotations(cls)
+    return kind, [(name, types.get(name), has_default) for name, has_default in defaults.items()]
+
+
+def member_place(instance: Any, name: str) -> tuple[str, str, bool]:
+    """How to reach an attribute, the name that it is stored under, and whether it is atomic."""
+    cls = type(instance)
+    is_atomic = name in getattr(cls, "_granum_atomic", ())
+    if isinstance(instance, np.void):
+        return "field" if name in (instance.dtype.names or ()) else "attribute", name, False
+    if isinstance(instance, RandomPool):
+        return "pool", name, False
+    if isinstance(instance, Enum) and name in ("name", "value"):
+        return "attribute", f"_{name}_", False
+    if name.startswith("__"):
+        private = (_mangled(name, base.__name__) for base in cls.__mro__)
+        name = next((one for one in private if _static(instance, one) is not _ABSENT), name)
+    in_class = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), _ABSENT)
+    own = getattr(instance, "__dict__", None)
+    if isinstance(in_class, property):
+        place = "property"
+    elif own is not None and name in own:
+        place = "attribute"
+    elif in_class is _ABSENT:
+        place = "attribute" if own is None or hasattr(cls, "__getattr__") else "absent"
+    else:
+        place = "attribute" if hasattr(type(in_class), "__get__") else "class"
+    return place, name, is_atomic
+
+
+def _static(instance: object, name: str) -> object:
+    return inspect.getattr_static(instance, name, _ABSENT)
+
+
+def _mangled(name: str, class_name: str) -> str:
+    is_private = name.startswith("__") and not name.endswith("__")
+    return f"_{class_name.lstrip('_')}{name}" if is_private else name
+
+
+def _as_compiled(code: CodeType, name: str) -> str:
+    """Inside a class, Python compiles `__x` as `_Class__x`."""
+    spellings = (_mangled(name, scope) for scope in code.co_qualname.split(".")[-2::-1])
+    used = (*code.co_freevars, *code.co_names, *code.co_varnames)
+    return next((spelling for spelling in spellings if spelling in used), name)
+
+
+def outer_place(function: FunctionType, name: str) -> tuple[str, int | None]:
+    """The name as the function looks it up, and its cell unless it is a global."""
+    code = function.__code__
+    name = _as_compiled(code, name)
+    return name, code.co_freevars.index(name) if name in code.co_freevars else None
+
+
+def position_from_end(function: FunctionType, parameter: str) -> int | None:
+    """1 for the last positional parameter, and `None` for one that is keyword-only."""
+    code = function.__code__
+    names = code.co_varnames[: code.co_argcount]
+    parameter = _as_compiled(code, parameter)
+    return len(names) - names.index(parameter) if parameter in names else None
+
+
+def outer_names(function: FunctionType) -> list[str]:
+    names = [*function.__code__.co_freevars, *function.__globals__]
+    return [name for name in names if isinstance(name, str) and not name.startswith(("__", "@"))]
+
+
+def attribute_names(value: object) -> list[str]:
+    if isinstance(value, np.ndarray | np.void):
+        return list(value.dtype.names or ())
+    return [name for name in dir(value) if not name.startswith("__")]

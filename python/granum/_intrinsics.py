@@ -1,0 +1,98 @@
+"""The functions that kernels have built in, with the same meaning for calls from plain Python."""
+
+from __future__ import annotations
+
+import operator
+import re
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._policies import PerTeam, PerThread
+
+__all__ = [
+    "atomic_add", "atomic_compare_exchange", "atomic_fetch_add", "atomic_fetch_and", "atomic_fetch_div", "atomic_fetch_lshift", "atomic_fetch_max", "atomic_fetch_min", "atomic_fetch_mod", "atomic_fetch_mul", "atomic_fetch_or", "atomic_fetch_rshift", "atomic_fetch_sub", "atomic_fetch_xor", "atomic_increment", "cyl_bessel_j0", "cyl_bessel_j1", "printf", "single",
+]
+
+_Index = int | Sequence[int]
+_atomic = threading.Lock()
+
+
+def _update(view: Any, index: _Index, operation: Callable[[Any, Any], Any], value: Any) -> Any:
+    array = np.asarray(view)
+    key = tuple(index) if isinstance(index, Sequence) else index
+    with _atomic:
+        old = array[key]
+        array[key] = np.asarray(operation(old.item(), value)).astype(array.dtype)
+    return old
+
+
+def _fetch(name: str, operation: Callable[[Any, Any], Any], new: str) -> Callable[..., Any]:
+    def fetch(view: Any, index: _Index, value: Any, /) -> Any:
+        return _update(view, index, operation, value)
+
+    fetch.__name__ = fetch.__qualname__ = f"atomic_fetch_{name}"
+    fetch.__doc__ = f"Atomically sets `view[index]` to `{new}`, and returns the old element."
+    return fetch
+
+
+atomic_fetch_add = _fetch("add", operator.add, "element + value")
+atomic_fetch_sub = _fetch("sub", operator.sub, "element - value")
+atomic_fetch_mul = _fetch("mul", operator.mul, "element * value")
+atomic_fetch_div = _fetch("div", operator.truediv, "element / value")
+atomic_fetch_mod = _fetch("mod", operator.mod, "element % value")
+atomic_fetch_min = _fetch("min", min, "min(element, value)")
+atomic_fetch_max = _fetch("max", max, "max(element, value)")
+atomic_fetch_and = _fetch("and", operator.and_, "element & value")
+atomic_fetch_or = _fetch("or", operator.or_, "element | value")
+atomic_fetch_xor = _fetch("xor", operator.xor, "element ^ value")
+atomic_fetch_lshift = _fetch("lshift", operator.lshift, "element << value")
+atomic_fetch_rshift = _fetch("rshift", operator.rshift, "element >> value")
+
+
+def atomic_add(view: Any, index: _Index, value: Any, /) -> None:
+    """Atomically adds `value` to `view[index]`. The index is a list with an entry per axis."""
+    _update(view, index, operator.add, value)
+
+
+def atomic_increment(view: Any, index: _Index, /) -> None:
+    """Atomically adds 1 to `view[index]`."""
+    _update(view, index, operator.add, 1)
+
+
+def atomic_compare_exchange(view: Any, index: _Index, expected: Any, new: Any, /) -> Any:
+    """Atomically stores `new` if `view[index]` equals `expected`, and returns the old element."""
+    return _update(view, index, lambda old, new: new if old == expected else old, new)
+
+
+def single(scope: PerTeam | PerThread, body: Callable[[], object], /) -> None:
+    """Runs `body` once per team, or once per thread, inside a team's workunit."""
+    body()
+
+
+def printf(format: str, /, *values: Any) -> None:
+    """Prints `format % values` with no added newline. C's length modifiers are accepted."""
+    plain = re.sub(r"(%[-+ #0-9.*]*)(?:hh?|ll?|[Ljzt])?(.)", r"\1\2", format)
+    sys.stdout.write(plain % values)
+
+
+def _bessel(order: int, x: float) -> float:
+    """Bessel's integral, whose integrand is periodic: the midpoint rule is exact to rounding."""
+    if not np.isfinite(x):
+        return 0.0 if np.isinf(x) else float(x)
+    count = int(abs(x)) + 32
+    angles = (np.arange(count) + 0.5) * (np.pi / count)
+    return float(np.mean(np.cos(order * angles - x * np.sin(angles))))
+
+
+def cyl_bessel_j0(x: float, /) -> float:
+    """The Bessel function of the first kind, of order 0."""
+    return _bessel(0, x)
+
+
+def cyl_bessel_j1(x: float, /) -> float:
+    """The Bessel function of the first kind, of order 1."""
+    return _bessel(1, x)

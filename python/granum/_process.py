@@ -1,0 +1,86 @@
+"""The state of the process: its devices, its queued work, and time."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+import time
+from typing import Any, NamedTuple, NoReturn
+
+from . import _native
+from ._policies import whole_number
+
+__all__ = [
+    "Device", "Timer", "compile_into_module", "devices", "finalize", "flush", "initialize", "set_device_id", "source",
+]
+
+
+class Device(NamedTuple):
+    """Something that can run kernels."""
+
+    name: str
+    #: `"cpu"` or `"gpu"`.
+    kind: str
+    driver: str
+
+
+def devices() -> list[Device]:
+    """The devices that can build and run a kernel. `granum doctor` explains the others."""
+    return [Device(*device) for device in _native.devices()]
+
+
+def set_device_id(device_id: int) -> None:
+    """Sends later launches in a GPU space to the GPU with this number. CuPy's device follows."""
+    _native.select_gpu(whole_number(device_id, "device_id"))
+    if cupy := sys.modules.get("cupy"):
+        cupy.cuda.Device(device_id).use()
+
+
+def source(workunit: Any, policy: Any = None, /, **arguments: Any) -> str:
+    """The OpenCL C that a launch of `workunit` with these arguments would use.
+
+    The parameters that are left over tell the kind of launch. Without a `policy`, the range is the
+    largest that fits in all the arrays.
+    """
+    from ._listing import launch_for
+
+    pattern, guessed = launch_for(workunit, policy, arguments)
+    return _native.source(pattern, guessed, workunit, arguments)
+
+
+class Timer:
+    """Measures wall time from its creation. It waits for queued launches, so they count."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """Starts again from zero."""
+        _native.fence()
+        self._start = time.perf_counter()
+
+    def seconds(self) -> float:
+        """The time since the start."""
+        _native.fence()
+        return time.perf_counter() - self._start
+
+
+def initialize() -> None:
+    """Does nothing: a driver starts with the first launch."""
+
+
+def finalize() -> None:
+    """Waits for all launches. It runs at exit, and kernels can still be launched after it."""
+    _native.fence()
+
+
+def flush() -> None:
+    """Does nothing: launches are never deferred for fusion."""
+
+
+def compile_into_module(*arguments: object, **keywords: object) -> NoReturn:
+    """Raises `NotImplementedError`. In PyKokkos it builds C++ text into a module."""
+    raise NotImplementedError("granum has no C++ compiler; build the module with pybind11 itself")
+
+
+atexit.register(finalize)

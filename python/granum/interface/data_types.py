@@ -1,0 +1,3 @@
+"""PyKokkos' path to the number types."""
+
+from .._dtypes import *  # noqa: F403
