@@ -73,7 +73,9 @@ def _known_name(value: Any) -> str | None:
     if isinstance(value, np.dtype):
         return None if value.names else f"numpy.{value.name}"
     if isinstance(value, type) and issubclass(value, np.number | np.bool):
-        return f"numpy.{'u' * (value is np.ulonglong)}int64" if _is_long(value) else _own_name(value)
+        return (
+            f"numpy.{'u' * (value is np.ulonglong)}int64" if _is_long(value) else _own_name(value)
+        )
     if isinstance(value, Enum) and type(value).__module__.startswith("granum."):
         return f"granum.{value.name}"
     return _own_name(value) if callable(value) else None

@@ -13,10 +13,6 @@ import numpy as np
 
 from ._policies import PerTeam, PerThread
 
-__all__ = [
-    "atomic_add", "atomic_compare_exchange", "atomic_fetch_add", "atomic_fetch_and", "atomic_fetch_div", "atomic_fetch_lshift", "atomic_fetch_max", "atomic_fetch_min", "atomic_fetch_mod", "atomic_fetch_mul", "atomic_fetch_or", "atomic_fetch_rshift", "atomic_fetch_sub", "atomic_fetch_xor", "atomic_increment", "cyl_bessel_j0", "cyl_bessel_j1", "printf", "single",
-]
-
 _Index = int | Sequence[int]
 _atomic = threading.Lock()
 

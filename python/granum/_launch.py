@@ -35,7 +35,9 @@ def as_policy(policy: Any) -> ExecutionPolicy:
         policy = int(policy)
     if not hasattr(policy, "__index__"):
         kind = type(policy).__name__
-        raise TypeError(f"the policy must be an integer or a policy such as RangePolicy, not {kind}")
+        raise TypeError(
+            f"the policy must be an integer or a policy such as RangePolicy, not {kind}"
+        )
     return RangePolicy(0, policy)
 
 
@@ -90,15 +92,12 @@ def interpret(
     workunits = workunit if isinstance(workunit, list | tuple) else [workunit]
     for each in workunits:
         function_of(each)
-    if pattern == "auto":
-        roles = parameter_roles(workunit).values()
-        pattern = "for" if set(roles) <= {None, "TeamMember"} else "reduce"
     _native.fence()
     with _foreign.Staging() as on_host:
         positional = tuple(map(on_host, positional or ()))
         keywords = {name: on_host(value) for name, value in (keywords or {}).items()}
         result = _debug.launch(
-            pattern, as_policy(policy), workunit, positional, keywords, into=on_host(output)
+            pattern, as_policy(policy), workunit, positional, keywords, output=on_host(output)
         )
     owners = [getattr(unwrap(each)[1], "__dict__", {}).values() for each in workunits]
     values = [*positional, *keywords.values(), *(value for owner in owners for value in owner)]

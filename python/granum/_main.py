@@ -22,7 +22,17 @@ from ._declarations import NumberType
 from ._decorators import Workunit
 
 _SUPPORT = "_granum_"
-_NUMPY_NAMES = ("conj", "fmax", "fmin", "negative", "positive", "reciprocal", "rint", "sign", "square")
+_NUMPY_NAMES = (
+    "conj",
+    "fmax",
+    "fmin",
+    "negative",
+    "positive",
+    "reciprocal",
+    "rint",
+    "sign",
+    "square",
+)
 _BARE_NAMES: dict[str, Any] = {
     **{name: value for name, value in vars(math).items() if callable(value) and name[0] != "_"},
     **{name: getattr(np, name) for name in _NUMPY_NAMES},
@@ -117,10 +127,14 @@ class _Rewriter(ast.NodeTransformer):
         elif self._is_member(name):
             self.read_bare.add(name)
             return self.visit_Attribute(ast.copy_location(self._member(name, node.ctx), node))
-        elif name in _BARE_NAMES and name not in self.locals and not hasattr(builtins, name):
-            if name not in self.scope or isinstance(self.scope[name], Workunit):
-                return ast.copy_location(self._support(name), node)
+        elif name in _BARE_NAMES and not self._is_defined(name):
+            return ast.copy_location(self._support(name), node)
         return node
+
+    def _is_defined(self, name: str) -> bool:
+        if name in self.locals or hasattr(builtins, name):
+            return True
+        return name in self.scope and not isinstance(self.scope[name], Workunit)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         self.generic_visit(node)

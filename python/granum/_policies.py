@@ -44,7 +44,7 @@ class ExecutionPolicy:
 
 
 class RangePolicy(ExecutionPolicy):
-    """`RangePolicy([space,] begin, end)`: the indices from `begin` up to but not including `end`."""
+    """`RangePolicy([space,] begin, end)`: the indices of `range(begin, end)`."""
 
     __slots__ = ("begin", "end", "space")
 

@@ -10,10 +10,6 @@ from typing import Any, NamedTuple, NoReturn
 from . import _native
 from ._policies import whole_number
 
-__all__ = [
-    "Device", "Timer", "compile_into_module", "devices", "finalize", "flush", "initialize", "set_device_id", "source",
-]
-
 
 class Device(NamedTuple):
     """Something that can run kernels."""
@@ -70,7 +66,7 @@ def initialize() -> None:
 
 
 def finalize() -> None:
-    """Waits for all launches. It runs at exit, and kernels can still be launched after it."""
+    """Waits for all launches. So does the exit, so a program need not call it."""
     _native.fence()
 
 
@@ -83,4 +79,4 @@ def compile_into_module(*arguments: object, **keywords: object) -> NoReturn:
     raise NotImplementedError("granum has no C++ compiler; build the module with pybind11 itself")
 
 
-atexit.register(finalize)
+atexit.register(_native.fence_at_exit)

@@ -6,8 +6,6 @@ from typing import Any
 
 from ._policies import whole_number
 
-__all__ = ["RandomPool", "Random_XorShift64_Pool", "Random_XorShift1024_Pool", "rand"]
-
 
 class RandomPool:
     """As a member of a functor or workload, it seeds `pk.rand` in the workunits.

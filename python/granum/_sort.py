@@ -16,8 +16,6 @@ from ._native import parallel_for, parallel_scan
 from ._policies import whole_number
 from ._view import View
 
-__all__ = ["BinOp", "BinOp1D", "BinOp3D", "BinSort"]
-
 
 class BinOp(abc.ABC):
     """How a `BinSort` assigns keys to bins. Its two methods run inside kernels."""
@@ -66,10 +64,14 @@ class BinOp1D(BinOp):
 class BinOp3D(BinOp):
     """A grid of `n[0] * n[1] * n[2]` bins for keys of shape `(N, 3)`, the last axis fastest."""
 
-    def __init__(self, keys: Any, n: Sequence[int], low: Sequence[float], high: Sequence[float]) -> None:
+    def __init__(
+        self, keys: Any, n: Sequence[int], low: Sequence[float], high: Sequence[float]
+    ) -> None:
         if not len(n) == len(low) == len(high) == 3:
             raise ValueError("BinOp3D takes three counts, three lower and three upper bounds")
-        self._x, self._y, self._z = ((_count(n[k]), float(low[k]), float(high[k])) for k in range(3))
+        self._x, self._y, self._z = (
+            (_count(n[k]), float(low[k]), float(high[k])) for k in range(3)
+        )
         self.num_bins = math.prod(axis[0] for axis in (self._x, self._y, self._z))
 
     def bin(self, keys: Any, row: int) -> int:
@@ -94,7 +96,9 @@ def _count_rows(row: int, op: BinOp, keys: Any, counts: Any) -> None:
 
 
 @workunit
-def _find_offsets(i: int, total: Acc[int], is_final: bool, counts: Any, offsets: Any, ends: Any) -> None:
+def _find_offsets(
+    i: int, total: Acc[int], is_final: bool, counts: Any, offsets: Any, ends: Any
+) -> None:
     if is_final:
         offsets[i] = total
         ends[i] = total

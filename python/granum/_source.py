@@ -6,7 +6,6 @@ workunit run as it was imported even after its file is edited.
 """
 
 from __future__ import annotations
-
 import __future__
 
 import ast

@@ -5,8 +5,6 @@ from __future__ import annotations
 from ._decorators import Decorator
 from ._spaces import ExecutionSpace, ExecutionSpaceInstance, running_main
 
-__all__ = ["execute"]
-
 
 def execute(space: ExecutionSpace | ExecutionSpaceInstance, workload: object) -> None:
     """Runs the workload's `main` with `space` as the default, and then its callbacks in order.

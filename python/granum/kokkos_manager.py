@@ -1,8 +1,27 @@
 """PyKokkos' path to the default space, the default precision and the choice of device."""
 
-from ._dtypes import get_default_precision as get_default_precision
-from ._dtypes import set_default_precision as set_default_precision
-from ._process import finalize as finalize
-from ._process import initialize as initialize
-from ._process import set_device_id as set_device_id
-from ._spaces import *  # noqa: F403
+from . import (
+    disable_uvm,
+    enable_uvm,
+    finalize,
+    get_default_precision,
+    get_default_space,
+    initialize,
+    is_uvm_enabled,
+    set_default_precision,
+    set_default_space,
+    set_device_id,
+)
+
+__all__ = [
+    "disable_uvm",
+    "enable_uvm",
+    "finalize",
+    "get_default_precision",
+    "get_default_space",
+    "initialize",
+    "is_uvm_enabled",
+    "set_default_precision",
+    "set_default_space",
+    "set_device_id",
+]

@@ -69,7 +69,9 @@ impl<'py> Arguments<'py> {
         }
         let count = call.workunit.len()?;
         if count == 0 || call.output.is_some() {
-            return Err(PyTypeError::new_err("a list of workunits needs at least one, and takes no output"));
+            return Err(PyTypeError::new_err(
+                "a list of workunits needs at least one, and takes no output",
+            ));
         }
         for (position, workunit) in call.workunit.try_iter()?.enumerate() {
             let name = format!("args_{position}");
@@ -78,13 +80,16 @@ impl<'py> Arguments<'py> {
                 let message = format!("workunit {position} of the list needs `{name}={{...}}`");
                 return Err(PyRuntimeError::new_err(message));
             };
-            let not_dict = |_| PyTypeError::new_err(format!("`{name}` must be a dict of arguments"));
+            let not_dict =
+                |_| PyTypeError::new_err(format!("`{name}` must be a dict of arguments"));
             self.push(Role::Workunit, workunit?);
             self.push_keywords(keywords.cast().map_err(not_dict)?);
         }
-        for name in call.keywords.iter().filter(|all| all.len() > count).flat_map(|all| all.keys()) {
+        for name in call.keywords.iter().filter(|all| all.len() > count).flat_map(|all| all.keys())
+        {
             if !(0..count).any(|position| name.to_string() == format!("args_{position}")) {
-                let message = format!("`{name}` belongs in the `args_` dict of one of the workunits");
+                let message =
+                    format!("`{name}` belongs in the `args_` dict of one of the workunits");
                 return Err(PyTypeError::new_err(message));
             }
         }

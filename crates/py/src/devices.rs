@@ -1,8 +1,11 @@
 //! Which device serves a space, and the process-wide calls of the runtime.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
-use granum_runtime::Device;
+use granum_runtime::driver::{self, Choice, ChoiceError, Kind};
+use granum_runtime::{Device, Error};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
@@ -12,12 +15,18 @@ use crate::objects::Place;
 /// Whether the device for the CPU spaces, and for the GPU spaces, has been chosen.
 static IS_CHOSEN: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
+/// The GPU that `set_device_id` chose.
+static SELECTED: Mutex<Option<&'static Device>> = Mutex::new(None);
+
 /// `None` means that the interpreter runs the kernel.
 pub fn serving(py: Python<'_>, place: Place) -> PyResult<Option<&'static Device>> {
     if place == Place::Debug {
         return Ok(None);
     }
     let wants_gpu = place == Place::Gpu;
+    if wants_gpu && let Some(device) = *SELECTED.lock().unwrap_or_else(PoisonError::into_inner) {
+        return Ok(Some(device));
+    }
     let is_chosen = &IS_CHOSEN[usize::from(wants_gpu)];
     if is_chosen.load(Relaxed) {
         return host::at_once(py, |host| granum_runtime::device(wants_gpu, host));
@@ -31,6 +40,49 @@ pub fn serving(py: Python<'_>, place: Place) -> PyResult<Option<&'static Device>
 #[pyfunction]
 pub fn fence(py: Python<'_>) -> PyResult<()> {
     host::blocking(py, granum_runtime::fence)
+}
+
+#[pyfunction]
+pub fn fence_at_exit(py: Python<'_>) -> PyResult<()> {
+    host::blocking(py, granum_runtime::fence_at_exit)
+}
+
+/// The name, kind and driver of each usable device.
+#[pyfunction]
+pub fn devices(py: Python<'_>) -> PyResult<Vec<(String, String, String)>> {
+    let usable = host::blocking(py, |_| driver::usable().map_err(unavailable))?;
+    let descriptions = usable.iter().map(|found| &found.description);
+    Ok(descriptions.map(|it| (it.name.clone(), it.kind.to_string(), it.driver.clone())).collect())
+}
+
+/// Makes the GPU spaces use this one of their driver's GPUs. With no GPU, 0 is whatever serves them.
+#[pyfunction]
+pub fn select_gpu(py: Python<'_>, number: i64) -> PyResult<()> {
+    let selected = host::blocking(py, |_| {
+        let mut gpus = Vec::new();
+        if let Choice::Device(first) = driver::choose(Kind::Gpu).map_err(unavailable)? {
+            gpus = driver::usable().map_err(unavailable)?;
+            gpus.retain(|it| it.description.kind == Kind::Gpu);
+            gpus.retain(|it| it.description.driver == first.description.driver);
+        }
+        match usize::try_from(number).ok().and_then(|number| gpus.get(number)) {
+            Some(found) => Device::open(found).map(Some),
+            None if number == 0 => Ok(None),
+            None => Err(Error::Device(format!("there is no GPU {number}: {} found", gpus.len()))),
+        }
+    })?;
+    *SELECTED.lock().unwrap_or_else(PoisonError::into_inner) = selected;
+    Ok(())
+}
+
+fn unavailable(error: ChoiceError) -> Error {
+    Error::Device(error.to_string())
+}
+
+/// Says which Python this is, and where it may have drivers.
+#[pyfunction]
+pub fn set_host(python: Option<PathBuf>, extension: PathBuf, prefixes: Vec<PathBuf>) {
+    driver::set_host(driver::Host { python, extension, prefixes });
 }
 
 /// Counts for this process: `compiles`, `disk_hits`, `launches`, `bytes_to_device` and

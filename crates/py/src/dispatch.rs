@@ -78,7 +78,8 @@ fn dispatch<'py>(
     let last = (count - start == 3).then(|| arguments.get_item(count - 1)).transpose()?;
     let last = last.filter(|last| !last.is_none());
     let (output, initial) = if pattern == Pattern::For { (last, None) } else { (None, last) };
-    let call = Call { pattern, workunit: &workunit, positional: None, keywords, output: output.as_ref() };
+    let call =
+        Call { pattern, workunit: &workunit, positional: None, keywords, output: output.as_ref() };
     let Some(initial) = initial else { return guarded(|| launch::run(&policy, &call)) };
     let join = helper(arguments.py(), "_launch", "joiner")?.call1((workunit, initial))?;
     join.call1((guarded(|| launch::run(&policy, &call))?,))
@@ -118,7 +119,8 @@ impl ShortLaunch {
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = arguments.py();
         let (workunit, positional) = (self.workunit.bind(py), Some(arguments));
-        let call = Call { pattern: Pattern::ForOrReduce, workunit, positional, keywords, output: None };
+        let call =
+            Call { pattern: Pattern::ForOrReduce, workunit, positional, keywords, output: None };
         guarded(|| launch::run(self.policy.bind(py), &call))
     }
 

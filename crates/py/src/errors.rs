@@ -60,7 +60,8 @@ pub fn refused(refusal: Refusal) -> PyErr {
 
 pub fn warn_of_race(py: Python<'_>, race: &Diagnostic, sources: &Arena<Source>) -> PyResult<()> {
     let (filename, line) = place(race.primary.span, sources);
-    let warning = (race.render(sources, false), helper(py, "_errors", "RaceWarning")?, filename, line);
+    let warning =
+        (race.render(sources, false), helper(py, "_errors", "RaceWarning")?, filename, line);
     py.import("warnings")?.call_method1("warn_explicit", warning).map(drop)
 }
 
@@ -73,7 +74,9 @@ pub fn from_runtime(py: Python<'_>, error: Error, kernel: Option<&Kernel>) -> Py
     };
     match error {
         Error::Device(_) => DeviceError::new_err(text),
-        Error::Build { log, span, .. } => BuildError::new_err((pointing("build-failed", span), log)),
+        Error::Build { log, span, .. } => {
+            BuildError::new_err((pointing("build-failed", span), log))
+        }
         Error::Unfit(unfit) => match unfit.span {
             Some(span) => DeviceError::new_err(pointing("unfit-device", span)),
             None => PyValueError::new_err(text),
@@ -87,7 +90,9 @@ pub fn from_runtime(py: Python<'_>, error: Error, kernel: Option<&Kernel>) -> Py
             });
             PyValueError::new_err(named.unwrap_or(text))
         }
-        Error::Failed { plan, record } => failure(py, plan.kernel(), &record).unwrap_or_else(|it| it),
+        Error::Failed { plan, record } => {
+            failure(py, plan.kernel(), &record).unwrap_or_else(|it| it)
+        }
         Error::Interrupted | Error::Abandoned => PyKeyboardInterrupt::new_err(()),
     }
 }
@@ -106,7 +111,13 @@ fn failure(py: Python<'_>, kernel: &Kernel, record: &Record) -> PyResult<PyErr> 
     Ok(PyErr::from_value(py.import("builtins")?.call_method1(name, (report,))?))
 }
 
-fn report(kernel: &Kernel, code: &'static str, message: String, span: Span, callers: &[Span]) -> String {
+fn report(
+    kernel: &Kernel,
+    code: &'static str,
+    message: String,
+    span: Span,
+    callers: &[Span],
+) -> String {
     let label = |span, text: &str| Label { span, text: text.to_owned() };
     let diagnostic = Diagnostic {
         severity: Severity::Error,

@@ -21,7 +21,12 @@ impl Interpreter {
         false
     }
 
-    fn finish<T>(self, py: Python<'_>, kernel: Option<&Kernel>, outcome: Result<T, Error>) -> PyResult<T> {
+    fn finish<T>(
+        self,
+        py: Python<'_>,
+        kernel: Option<&Kernel>,
+        outcome: Result<T, Error>,
+    ) -> PyResult<T> {
         match self.raised {
             Some(error) => Err(error),
             None => outcome.map_err(|error| errors::from_runtime(py, error, kernel)),
@@ -45,7 +50,10 @@ impl Host for Interpreter {
             Ok(())
         });
         if is_cut {
-            self.warn(&format!("`{}` printed more than one launch can hold; some is lost", kernel.name));
+            self.warn(&format!(
+                "`{}` printed more than one launch can hold; some is lost",
+                kernel.name
+            ));
         }
     }
 
@@ -77,7 +85,10 @@ pub fn blocking_for<T: Send>(
 }
 
 /// Runs something that does not wait.
-pub fn at_once<T>(py: Python<'_>, work: impl FnOnce(&mut dyn Host) -> Result<T, Error>) -> PyResult<T> {
+pub fn at_once<T>(
+    py: Python<'_>,
+    work: impl FnOnce(&mut dyn Host) -> Result<T, Error>,
+) -> PyResult<T> {
     let mut host = Interpreter::default();
     let outcome = work(&mut host);
     host.finish(py, None, outcome)

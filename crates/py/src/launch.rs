@@ -79,7 +79,9 @@ pub fn source<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult
     let mut memory = Memory::default();
     let inputs = memory.gather(&kernel, &reached, objects)?;
     let (launcher, arrays) = (&kernel.launcher, &memory.arrays[..]);
-    host::blocking_for(py, Some(launcher.plan().kernel()), |_| launcher.source(space, inputs, arrays))
+    host::blocking_for(py, Some(launcher.plan().kernel()), |_| {
+        launcher.source(space, inputs, arrays)
+    })
 }
 
 fn interpret<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -136,7 +138,10 @@ fn changed() -> PyErr {
 }
 
 fn results<'py>(py: Python<'py>, kernel: &Kernel, parts: &[Const]) -> PyResult<Bound<'py, PyAny>> {
-    fn one_or_tuple<'py>(py: Python<'py>, mut values: SmallVec<[Bound<'py, PyAny>; 2]>) -> PyResult<Bound<'py, PyAny>> {
+    fn one_or_tuple<'py>(
+        py: Python<'py>,
+        mut values: SmallVec<[Bound<'py, PyAny>; 2]>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         match values.len() {
             0 => Ok(py.None().into_bound(py)),
             1 => Ok(values.remove(0)),

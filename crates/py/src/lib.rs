@@ -1,13 +1,59 @@
 //! The extension module `granum._native`: the only code that knows both Python and the compiler.
+//!
+//! A launch enters at [`dispatch`]. [`specialisation`] finds a translation whose [`trace`] still
+//! holds, or makes one through the [`resolver`], and [`launch`] hands it to the runtime.
+//!
+//! Loading the module imports nothing, since the child process that tries a driver loads it alone.
 
+mod call;
+mod devices;
+mod dispatch;
+mod errors;
+mod host;
+mod launch;
+mod logging;
+mod memory;
+mod message;
+mod ndarray;
+mod number;
+mod objects;
+mod policy;
+mod resolver;
+mod sites;
+mod specialisation;
+mod trace;
+mod view;
 mod workunit;
+
+use std::ffi::OsString;
 
 use pyo3::prelude::*;
 
+/// Runs the command line, and gives its exit status.
+#[pyfunction]
+fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
+    errors::guarded(|| Ok(py.detach(|| granum_cli::run(arguments))))
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    errors::silence_panics();
+    logging::start();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<memory::Window>()?;
+    module.add_class::<view::ViewBase>()?;
     module.add_class::<workunit::Workunit>()?;
     module.add_class::<workunit::BoundWorkunit>()?;
+    module.add_function(wrap_pyfunction!(devices::devices, module)?)?;
+    module.add_function(wrap_pyfunction!(devices::fence, module)?)?;
+    module.add_function(wrap_pyfunction!(devices::fence_at_exit, module)?)?;
+    module.add_function(wrap_pyfunction!(devices::select_gpu, module)?)?;
+    module.add_function(wrap_pyfunction!(devices::set_host, module)?)?;
+    module.add_function(wrap_pyfunction!(devices::stats, module)?)?;
+    module.add_function(wrap_pyfunction!(dispatch::parallel_for, module)?)?;
+    module.add_function(wrap_pyfunction!(dispatch::parallel_reduce, module)?)?;
+    module.add_function(wrap_pyfunction!(dispatch::parallel_scan, module)?)?;
+    module.add_function(wrap_pyfunction!(dispatch::source, module)?)?;
+    module.add_function(wrap_pyfunction!(run_cli, module)?)?;
     Ok(())
 }

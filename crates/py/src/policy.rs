@@ -29,7 +29,9 @@ impl Policy {
         } else if derives_from(policy, &objects.box_policy) {
             let begins = attribute(intern!(py, "begin"))?.try_iter()?;
             let pairs = begins.zip(attribute(intern!(py, "end"))?.try_iter()?);
-            pairs.map(|(begin, end)| Ok((bound(&begin?)?, bound(&end?)?))).collect::<PyResult<_>>()?
+            pairs
+                .map(|(begin, end)| Ok((bound(&begin?)?, bound(&end?)?)))
+                .collect::<PyResult<_>>()?
         } else if derives_from(policy, &objects.team_policy) {
             team = Some(TeamShape {
                 threads: size(&attribute(intern!(py, "team_size"))?)?,

@@ -135,7 +135,8 @@ fn request(form: Form, arguments: &Arguments<'_>, recorder: &mut Recorder) -> Py
                 if !atomic.is_empty() {
                     let workunit = &arguments.objects[call.workunit.0 as Slot];
                     let place = (workunit, form.rank, call.positional.len());
-                    parameter = helper(py, "_launch", "positional_name")?.call1(place)?.extract()?;
+                    parameter =
+                        helper(py, "_launch", "positional_name")?.call1(place)?.extract()?;
                 }
                 call.positional.push(id);
             }
@@ -176,7 +177,8 @@ impl Specialisation {
         let Translation { kernel, inputs, arrays: sources, .. } = translation;
         let types = kernel.inputs.iter().map(|(_, input)| input.ty);
         let inputs: Vec<_> = inputs.iter().map(|id| id.0 as Slot).zip(types).collect();
-        let mut arrays: Vec<_> = sources.iter().map(|id| (recorder.plain(id.0 as Slot), 1)).collect();
+        let mut arrays: Vec<_> =
+            sources.iter().map(|id| (recorder.plain(id.0 as Slot), 1)).collect();
         for (array, position) in kernel.input_arrays() {
             arrays[position].1 = kernel.arrays[array].element.bytes();
         }
@@ -209,7 +211,10 @@ impl Specialisation {
 
     /// Gives the kernel's `RaceWarning`s, at the first launch whose iterations can meet.
     pub fn warn_of_races(&self, py: Python<'_>, space: &Space) -> PyResult<()> {
-        if self.has_warned.load(Relaxed) || space.serial || (space.team.is_none() && space.size() < 2) {
+        if self.has_warned.load(Relaxed)
+            || space.serial
+            || (space.team.is_none() && space.size() < 2)
+        {
             return Ok(());
         }
         for race in &self.races {

@@ -47,11 +47,21 @@ pub enum Guard {
     Type(Py<PyType>),
     Text(Py<PyString>),
     Sequence(Py<PyType>, usize),
-    Number { ty: Scalar, weak: bool },
+    Number {
+        ty: Scalar,
+        weak: bool,
+    },
     Constant(Number),
-    Ndarray { class: Py<PyType>, dtype: Py<PyAny>, rank: usize },
+    Ndarray {
+        class: Py<PyType>,
+        dtype: Py<PyAny>,
+        rank: usize,
+    },
     View(ViewKind),
-    Workunit { options: Options, atomic: Vec<String> },
+    Workunit {
+        options: Options,
+        atomic: Vec<String>,
+    },
 }
 
 /// All that a translation knows of a view.
@@ -143,7 +153,9 @@ impl Path {
             }),
             Self::Body(_) => Ok(match parent.cast_exact::<BoundWorkunit>() {
                 Ok(bound) => Some(bound.get().workunit.bind(py).clone().into_any()),
-                Err(_) => parent.cast::<Workunit>().ok().map(|it| it.get().function.bind(py).clone()),
+                Err(_) => {
+                    parent.cast::<Workunit>().ok().map(|it| it.get().function.bind(py).clone())
+                }
             }),
             Self::Converted(_, convert) => convert.bind(py).call1((parent,)).map(Some),
         }

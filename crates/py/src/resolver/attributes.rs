@@ -9,7 +9,12 @@ use crate::objects::helper;
 use crate::trace::{Guard, Path, Slot};
 
 impl Recorder {
-    pub(super) fn member(&mut self, py: Python<'_>, slot: Slot, name: &str) -> PyResult<Option<Slot>> {
+    pub(super) fn member(
+        &mut self,
+        py: Python<'_>,
+        slot: Slot,
+        name: &str,
+    ) -> PyResult<Option<Slot>> {
         match self.description(py, slot)? {
             Host::Array { element, .. } => self.array_part(py, slot, &element, name),
             Host::Instance { class } => self.instance_member(py, slot, class.0 as Slot, name),
@@ -57,7 +62,9 @@ impl Recorder {
         name: &str,
     ) -> PyResult<Option<Slot>> {
         let (place, stored, is_atomic): (String, String, bool) =
-            helper(py, "_inspect", "member_place")?.call1((self.object(py, slot), name))?.extract()?;
+            helper(py, "_inspect", "member_place")?
+                .call1((self.object(py, slot), name))?
+                .extract()?;
         let found = match place.as_str() {
             "field" => self.reach(py, Path::Field(slot, PyString::intern(py, &stored).unbind()))?,
             "property" => self.reach_attribute(py, class, &stored)?,

@@ -49,7 +49,10 @@ impl Recorder {
         Ok(match kind.as_str() {
             "text" => {
                 let text = object.cast::<PyString>()?;
-                (Guard::Text(text.clone().unbind()), Host::Text(text.to_string_lossy().into_owned()))
+                (
+                    Guard::Text(text.clone().unbind()),
+                    Host::Text(text.to_string_lossy().into_owned()),
+                )
             }
             "sequence" => {
                 let length = object.len()?;
@@ -65,9 +68,10 @@ impl Recorder {
                 let class_slot = self.reach_own(py, slot, class_of)?;
                 (Guard::Type(class), Host::Instance { class: id(class_slot) })
             }
-            "property" => {
-                (Guard::Type(class), Host::Property { getter: id(self.reach_own(py, slot, "fget")?) })
-            }
+            "property" => (
+                Guard::Type(class),
+                Host::Property { getter: id(self.reach_own(py, slot, "fget")?) },
+            ),
             "method" => (Guard::Type(class), self.method(py, slot)?),
             "function" | "workunit" | "forwarder" | "njit" => self.function(py, slot, &kind)?,
             "buffer" | "foreign" => (Guard::Type(class), self.converted(py, slot, &kind)?),
@@ -82,7 +86,10 @@ impl Recorder {
         let (ty, weak) = (number.value.ty(), number.weak);
         let is_steady = note.is_outer && self.history.is_steady(&note.route, number.value);
         if is_steady || (note.is_outer && self.folds_all) {
-            return (Guard::Constant(number), Host::Number { ty, weak, constant: Some(number.value) });
+            return (
+                Guard::Constant(number),
+                Host::Number { ty, weak, constant: Some(number.value) },
+            );
         }
         self.withheld_constant |= note.is_outer;
         (Guard::Number { ty, weak }, Host::Number { ty, weak, constant: None })
@@ -103,7 +110,10 @@ impl Recorder {
     /// Another library's array, which each launch first makes a NumPy array of.
     fn converted(&mut self, py: Python<'_>, slot: Slot, kind: &str) -> PyResult<Host> {
         let converters = match kind {
-            "buffer" => vec![py.import("builtins")?.getattr("memoryview")?, py.import("numpy")?.getattr("asarray")?],
+            "buffer" => vec![
+                py.import("builtins")?.getattr("memoryview")?,
+                py.import("numpy")?.getattr("asarray")?,
+            ],
             _ => vec![helper(py, "_foreign", "to_host")?],
         };
         let mut array = slot;
@@ -142,7 +152,8 @@ impl Recorder {
         let mut fields = Vec::new();
         for (name, declared, has_default) in listed {
             let declared = declared.and_then(|(ty, weak)| Some((Scalar::from_name(&ty)?, weak)));
-            let default = if has_default { self.field_default(py, slot, kind, &name)? } else { None };
+            let default =
+                if has_default { self.field_default(py, slot, kind, &name)? } else { None };
             fields.push(Field { name, declared, default: default.map(id) });
         }
         Ok(Class { identity: class.as_ptr().addr() as u64, name, kind, fields })

@@ -13,7 +13,12 @@ use crate::trace::{Guard, Path, Slot};
 use crate::workunit::Workunit;
 
 impl Recorder {
-    pub(super) fn function(&mut self, py: Python<'_>, slot: Slot, kind: &str) -> PyResult<(Guard, Host)> {
+    pub(super) fn function(
+        &mut self,
+        py: Python<'_>,
+        slot: Slot,
+        kind: &str,
+    ) -> PyResult<(Guard, Host)> {
         let object = self.object(py, slot);
         let mut guard = Guard::Type(object.get_type().unbind());
         let inner = match kind {
@@ -59,7 +64,12 @@ impl Recorder {
         }
     }
 
-    pub(super) fn outer_name(&mut self, py: Python<'_>, slot: Slot, name: &str) -> PyResult<Option<Slot>> {
+    pub(super) fn outer_name(
+        &mut self,
+        py: Python<'_>,
+        slot: Slot,
+        name: &str,
+    ) -> PyResult<Option<Slot>> {
         self.description(py, slot)?;
         let function = self.plain(slot);
         let (name, cell): (String, Option<usize>) = helper(py, "_inspect", "outer_place")?
@@ -77,7 +87,12 @@ impl Recorder {
         Ok(if name == "self" { found } else { self.mark_outer(found) })
     }
 
-    pub(super) fn default_value(&mut self, py: Python<'_>, slot: Slot, name: &str) -> PyResult<Option<Slot>> {
+    pub(super) fn default_value(
+        &mut self,
+        py: Python<'_>,
+        slot: Slot,
+        name: &str,
+    ) -> PyResult<Option<Slot>> {
         self.description(py, slot)?;
         let function = self.plain(slot);
         let from_end: Option<usize> = helper(py, "_inspect", "position_from_end")?
@@ -117,12 +132,14 @@ fn source_of(function: &Bound<'_, PyAny>) -> PyResult<Result<FunctionSource, NoS
             start: found.getattr("start")?.extract()?,
             end: found.getattr("end")?.extract()?,
         })),
-        Err(error) if error.is_instance(py, &helper(py, "_source", "NoSource")?) => Ok(Err(NoSource {
-            name: code.getattr("co_name")?.extract()?,
-            filename,
-            line: code.getattr("co_firstlineno")?.extract()?,
-            reason: error.value(py).to_string(),
-        })),
+        Err(error) if error.is_instance(py, &helper(py, "_source", "NoSource")?) => {
+            Ok(Err(NoSource {
+                name: code.getattr("co_name")?.extract()?,
+                filename,
+                line: code.getattr("co_firstlineno")?.extract()?,
+                reason: error.value(py).to_string(),
+            }))
+        }
         Err(error) => Err(error),
     }
 }

@@ -80,7 +80,10 @@ impl Recorder {
     }
 
     pub fn object<'py>(&self, py: Python<'py>, slot: Slot) -> Bound<'py, PyAny> {
-        self.notes[slot].object.as_ref().map_or_else(|| py.None().into_bound(py), |it| it.bind(py).clone())
+        self.notes[slot]
+            .object
+            .as_ref()
+            .map_or_else(|| py.None().into_bound(py), |it| it.bind(py).clone())
     }
 
     /// The step that holds the plain function or array for this one.
@@ -156,7 +159,12 @@ impl Recorder {
         Ok(self.notes[slot].object.is_some().then(|| self.original(slot)))
     }
 
-    fn reach_attribute(&mut self, py: Python<'_>, slot: Slot, name: &str) -> PyResult<Option<Slot>> {
+    fn reach_attribute(
+        &mut self,
+        py: Python<'_>,
+        slot: Slot,
+        name: &str,
+    ) -> PyResult<Option<Slot>> {
         self.reach(py, Path::Attribute(slot, PyString::intern(py, name).unbind()))
     }
 
