@@ -115,7 +115,7 @@ class Statements(Expressions):
             place.spell = lambda: f"{name}[{self.element(length)}]"
         if form == "array" and kind in INTEGERS:
             self.emit(f"{name} {self.pick('+=', '*=', '-=')} {name} * {self.pick(2, 3)} + 1")
-        place.converts = form != "list"
+        place.converts = form == "array"
         self.places.append(place)
 
     def element(self, length):

@@ -79,6 +79,7 @@ def _bind(
     for name, value in passed.items():
         _check(name, value, body.annotations.get(name, Annotation()))
     members = getattr(receiver, "__dict__", {})
+    body.program.streams.seed_from(members.values())
     fields = body.program.fields(type(receiver))
     passed = {name: arrays.enter(members[name]) for name in fields if name in members} | passed
     for name, annotation in (fields | body.annotations).items():
@@ -97,7 +98,7 @@ def _check(name: str, value: Any, annotation: Annotation) -> None:
         raise TypeError(f"`{name}` must be a view or an array, not {type(value).__name__}")
     if value.ndim != annotation.rank:
         raise TypeError(f"`{name}` must have rank {annotation.rank}, not {value.ndim}")
-    families: dict[type | None, Any] = {int: INTEGER_RANGE, float: FLOATS, bool: (bool, np.uint8)}
+    families: dict[type | None, Any] = {int: INTEGER_RANGE, float: FLOATS, bool: (np.bool_, np.uint8)}
     accepted = families.get(wanted, (wanted,))
     if wanted and wanted is not Real and TYPES.get(value.dtype.type) not in accepted:
         raise TypeError(f"`{name}` must hold {wanted.__name__}, not {value.dtype}")
@@ -119,6 +120,7 @@ def _run(policy: Any, bodies: list[Body], output: Any) -> list[Total]:
         axes = [range(policy.begin, policy.end)]
     totals = bodies[-1].accumulators()
     for indices in _box(axes) if all(axes) else ():
+        bodies[0].program.streams.start(indices)
         for body in bodies:
             value = body(indices, totals)
         if output is not None:
@@ -132,6 +134,7 @@ def _run_teams(policy: Any, bodies: list[Body]) -> list[Total]:
     by_rank = [bodies[-1].accumulators() for _ in range(size)]
 
     def run_thread(member: Member) -> None:
+        bodies[0].program.streams.start((member.league_rank(), member.team_rank()))
         for body in bodies:
             body((member,), by_rank[member.team_rank()])
 

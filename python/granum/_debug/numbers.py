@@ -40,13 +40,13 @@ INTEGER_RANGE: dict[type, tuple[int, int]] = {
 }
 FLOATS = (float, np.float32, np.float64)
 COMPLEXES = (complex, np.complex64, np.complex128)
+BOOLEANS = (bool, np.bool_)
 WEAK = (bool, int, float, complex)
-_NARROW = (np.int8, np.int16, np.uint8, np.uint16)
+_NARROW = (np.bool_, np.int8, np.int16, np.uint8, np.uint16)
 
 #: The kernel type of each class of number.
 TYPES: dict[type, type] = {
-    **{kind: kind for kind in (bool, *INTEGER_RANGE, *FLOATS, *COMPLEXES)},
-    np.bool_: bool,
+    **{kind: kind for kind in (*BOOLEANS, *INTEGER_RANGE, *FLOATS, *COMPLEXES)},
     np.longlong: np.int64,
     np.ulonglong: np.uint64,
     Literal: int,
@@ -59,7 +59,7 @@ def is_number(value: object) -> bool:
 
 
 def is_integer(kind: type) -> bool:
-    return kind is bool or kind in INTEGER_RANGE
+    return kind in BOOLEANS or kind in INTEGER_RANGE
 
 
 def type_of(value: Any) -> type:
@@ -94,8 +94,8 @@ def convert(value: Any, kind: type) -> Any:
     if type(value) is kind:
         return value
     source = type_of(value)
-    if kind is bool:
-        return bool(value)
+    if kind in BOOLEANS:
+        return kind(value)
     if source in COMPLEXES and kind not in COMPLEXES:
         raise TypeError("a complex number cannot be converted to a real one")
     if kind in INTEGER_RANGE:
@@ -158,4 +158,4 @@ def compute(function: Any, kind: type, *values: Any) -> Any:
     """Applies a NumPy function in the width of `kind`. Weak operands give a weak result."""
     stored = np.float64 if kind is float else strong(kind)
     result = function(*(convert(value, stored) for value in values))
-    return result.item() if kind in WEAK or type(result) is np.bool_ else result
+    return result.item() if kind in WEAK else result

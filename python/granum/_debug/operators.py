@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from .numbers import (
+    BOOLEANS,
     INTEGER_RANGE,
+    WEAK,
     Literal,
     arithmetic_type,
     common_type,
@@ -63,14 +65,16 @@ def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
 
 def binary(name: str, left: Any, right: Any) -> Any:
     kind = common_type(left, right) if name in _BITWISE else arithmetic_type(left, right)
-    if kind is bool:
-        return PYTHON[name](bool(left), bool(right))
+    if kind in BOOLEANS:
+        return PYTHON[name](left, right)
     if kind in INTEGER_RANGE:
         if name != "truediv" and not (name == "pow" and type(right) is Literal and right < 0):
             # A count or an exponent keeps its sign beside an unsigned operand.
             exact = name in ("lshift", "rshift", "pow")
             second = int(right if exact else convert(right, kind))
             return wrap(_ON_INTEGERS[name](int(convert(left, kind)), second), kind)
+        if kind is int and name == "truediv" and right == 0:
+            raise ZeroDivisionError("division by zero")
         kind = float if kind is int else np.float64
     if name in _NEVER_RAISE:
         return PYTHON[name](convert(left, kind), convert(right, kind))
@@ -78,16 +82,18 @@ def binary(name: str, left: Any, right: Any) -> Any:
 
 
 def unary(name: str, value: Any) -> Any:
-    kind = type_of(value) if name == "invert" else arithmetic_type(value, value)
-    if kind is bool:
-        return not value
+    keeps_type = name == "invert" and type(value) is not bool
+    kind = type_of(value) if keeps_type else arithmetic_type(value, value)
     if kind in INTEGER_RANGE:
         return wrap(PYTHON[name](int(value)), kind)
     return PYTHON[name](value)
 
 
-def compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> bool:
-    if is_integer(type_of(left)) and is_integer(type_of(right)):
-        return bool(relation(int(left), int(right)))
-    kind = common_type(left, right)
-    return bool(relation(convert(left, kind), convert(right, kind)))
+def compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    kinds = type_of(left), type_of(right)
+    if is_integer(kinds[0]) and is_integer(kinds[1]):
+        holds = relation(int(left), int(right))
+    else:
+        kind = common_type(left, right)
+        holds = relation(convert(left, kind), convert(right, kind))
+    return bool(holds) if kinds[0] in WEAK and kinds[1] in WEAK else np.bool_(holds)

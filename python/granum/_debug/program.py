@@ -4,7 +4,6 @@ All of it is looked up afresh at each launch, so nothing that was rebound is sta
 """
 
 import ast
-import inspect
 import sysconfig
 from collections.abc import Callable
 from functools import partial, reduce
@@ -21,9 +20,13 @@ from . import arrays, operators, teams
 from .annotations import Annotation, Real, interpret, number_type
 from .functions import BESSEL, REPLACEMENTS, cast, numpy_ufunc
 from .numbers import convert, is_number, strong
+from .reducers import Total
+from .streams import Streams
 from .scope import ANNOTATIONS, Scope
 
 Function = Callable[..., Any]
+
+_UNREWRITTEN = ("numpy.", "_pytest.", "granum._debug.", "granum._random.")
 
 
 def _is_users(function: object) -> bool:
@@ -35,26 +38,26 @@ def _is_users(function: object) -> bool:
         return False
     is_standard = filename.startswith(sysconfig.get_path("stdlib")) and "-packages" not in filename
     module = function.__module__ or ""
-    is_support = module.partition(".")[0] in ("numpy", "_pytest") or module.startswith(__package__)
-    return not (is_standard or is_support)
+    return not (is_standard or f"{module}.".startswith(_UNREWRITTEN))
 
 
 class Program:
     def __init__(self) -> None:
         #: What `pk.real` means.
         self.real: type = number_type(granum.get_default_precision()) or np.float64
-        #: What `pk.rand` draws from.
-        self.draw: Callable[[type], Any] | None = None
+        self.streams = Streams()
+        #: Accumulators, by the identity of a value that was read from them.
+        self.lent: dict[int, Total] = {}
         self._fields: dict[type, dict[str, Annotation]] = {}
         granums: dict[str, Function] = {
             **arrays.ATOMICS,
             **BESSEL,
+            "printf": granum.printf,
             "parallel_for": partial(teams.nested, self, "for"),
             "parallel_reduce": partial(teams.nested, self, "reduce"),
             "parallel_scan": partial(teams.nested, self, "scan"),
             "single": partial(teams.single, self),
-            "rand": lambda kind: self.draw(self.concrete(number_type(kind))),
-            "printf": granum.printf,
+            "rand": lambda kind: self.streams.draw(self.concrete(number_type(kind))),
         }
         self._meanings: dict[object, Function] = {
             **REPLACEMENTS,
@@ -94,7 +97,7 @@ class Program:
         if isinstance(origin, type):
             if issubclass(origin, granum.ScratchView):
                 return partial(teams.scratch_view, self.concrete(interpret(target).number))
-            is_own = _is_users(origin.__init__) and not origin.__module__.startswith("granum.")
+            is_own = _is_users(origin.__init__) and not origin.__module__.startswith("granum")
             return partial(self._construct, origin) if is_own else target
         return self.method(target, "__call__") or target
 
@@ -129,8 +132,8 @@ class Program:
     def fit(self, value: Any, annotation: Annotation, *, is_local: bool = False) -> Any:
         """`value`, converted as its annotation asks."""
         kind = self.concrete(annotation.number)
-        if kind is float and (is_local or annotation.reducer):
-            kind = np.float64
+        if kind and (annotation.reducer or (kind is float and is_local)):
+            kind = strong(kind)
         if annotation.parts and type(value) is tuple:
             parts = zip(value, annotation.parts, strict=True)
             return tuple(self.fit(item, part, is_local=is_local) for item, part in parts)
@@ -150,10 +153,10 @@ class Program:
             return self.callee(attribute.fget)(holder)
         value = arrays.enter(getattr(holder, name))
         annotation = self.fields(type(holder)).get(name)
-        return self.fit(value, annotation) if annotation else value
+        return self.fit(value, annotation, is_local=not isinstance(value, list)) if annotation else value
 
     def fields(self, cls: type) -> dict[str, Annotation]:
-        """The annotations in the body of a class and its bases, and in their constructors."""
+        """The annotations in the constructors of a class and its bases."""
         if cls not in self._fields:
             self._fields[cls] = {}
             for base in reversed(cls.__mro__):
@@ -161,10 +164,7 @@ class Program:
         return self._fields[cls]
 
     def _declared_fields(self, cls: type) -> dict[str, Annotation]:
-        names = getattr(inspect.getmodule(cls), "__dict__", {})
-        found = {
-            name: interpret(part, names) for name, part in inspect.get_annotations(cls).items()
-        }
+        found: dict[str, Annotation] = {}
         constructor: Any = vars(cls).get("__init__")
         if _is_users(constructor):
             scope = Scope(self, constructor)

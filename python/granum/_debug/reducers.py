@@ -1,11 +1,14 @@
-"""Accumulators. A launch has one of each, which every iteration updates in turn."""
+"""Accumulators. A launch has one of each, which every iteration updates in turn.
+
+The body's variable holds a plain number, and each assignment to it is written back here.
+"""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from .numbers import INTEGER_RANGE, WEAK, convert
+from .numbers import INTEGER_RANGE, convert, strong
 from .operators import binary
 
 REDUCERS = ("Acc", "Prod", "Min", "Max", "MinLoc", "MaxLoc")
@@ -13,7 +16,7 @@ _NOWHERE = INTEGER_RANGE[int][1]
 
 
 class Total:
-    """A sum or a product. The body sees a plain number, and writes each new value back here."""
+    """A sum or a product."""
 
     def __init__(self, kind: type, operator: str) -> None:
         self.kind, self.operator = kind, operator
@@ -27,11 +30,11 @@ class Total:
         return self.value
 
     def result(self) -> Any:
-        return self.value if self.kind in WEAK else self.value.item()
+        return self.value.item()
 
 
 class Extremum(Total):
-    """A minimum or a maximum, with or without its location. The body sees this object."""
+    """A minimum or a maximum, with or without its location."""
 
     def __init__(self, kind: type, *, lowest: bool, located: bool) -> None:
         least, greatest = INTEGER_RANGE.get(kind, (-math.inf, math.inf))
@@ -41,7 +44,7 @@ class Extremum(Total):
 
     def _rank(self, value: Any, location: int) -> tuple[bool, Any, int]:
         """Sorts NaN first, then better values, then earlier locations."""
-        number = value if self.kind in WEAK else value.item()
+        number = value.item()
         if math.isnan(number):
             return False, 0, location
         return True, number if self.lowest else -number, location
@@ -54,20 +57,20 @@ class Extremum(Total):
         if self._rank(value, location) < self._rank(self.value, self.location):
             self.value, self.location = value, location
 
+    def set(self, value: Any) -> Any:
+        self.join(value)
+        return self.value
+
     def absorb(self, other: Any) -> None:
         self.join(other.value, other.location if self.located else None)
 
     def result(self) -> Any:
         return (super().result(), self.location) if self.located else super().result()
 
-    def __repr__(self) -> str:
-        return repr(self.result())
-
 
 def accumulator(reducer: str = "Acc", kind: type | None = None) -> Total:
     """A new accumulator that holds its reducer's identity."""
-    kind = np.float64 if kind in (None, float) else kind
-    assert kind is not None
+    kind = strong(kind or float)
     if reducer in ("Acc", "Prod"):
         return Total(kind, "mul" if reducer == "Prod" else "add")
     return Extremum(kind, lowest=reducer.startswith("Min"), located=reducer.endswith("Loc"))

@@ -7,6 +7,7 @@ through the user's text and shows the user's variables. Annotations travel as te
 import ast
 import copy
 import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 from typing import Any
@@ -62,6 +63,23 @@ def _stored(node: ast.AST) -> list[str]:
     return [name.id for name in names if isinstance(name.ctx, ast.Store)]
 
 
+def _joined(node: ast.AST) -> str | None:
+    """The `name` of `name.join`."""
+    match node:
+        case ast.Attribute(ast.Name(name), "join"):
+            return name
+    return None
+
+
+def _handed_on(node: ast.AST) -> Iterator[str]:
+    """The names that a call might update: its arguments, and what it joins."""
+    for call in (part for part in ast.walk(node) if isinstance(part, ast.Call)):
+        arguments = (*call.args, *(keyword.value for keyword in call.keywords))
+        yield from (argument.id for argument in arguments if isinstance(argument, ast.Name))
+        if name := _joined(call.func):
+            yield name
+
+
 def _bound(node: ast.AST) -> set[str]:
     """The names that the statements under `node` bind in the function that holds them."""
     names: set[str] = set()
@@ -84,7 +102,7 @@ def _parameters(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
 
 
 def _total(parameter: str) -> str:
-    """The hidden local that keeps what was passed for a parameter, in case it is an accumulator."""
+    """The hidden local that holds the accumulator behind a parameter, if there is one."""
     return f"{SCOPE}{parameter}"
 
 
@@ -93,7 +111,8 @@ class _Frame:
     names: set[str]
     is_lambda: bool = False
     result: str | None = None
-    reassigned_parameters: set[str] = field(default_factory=set)
+    #: The parameters that are updated or handed on, as an accumulator would be.
+    tracked: set[str] = field(default_factory=set)
     #: The latest annotation of each local, in the order of the text.
     annotations: dict[str, str] = field(default_factory=dict)
     #: The parameters that still have the annotation of the signature.
@@ -125,7 +144,7 @@ class _Rewriter(ast.NodeTransformer):
         if name in frame.annotations:
             helper = "fit" if name in frame.from_signature else "fit_local"
             value = _call(helper, value, frame.annotations[name])
-        if name in frame.reassigned_parameters:
+        if name in frame.tracked:
             value = _call("accumulate", value, _load(_total(name)))
         return value
 
@@ -145,12 +164,12 @@ class _Rewriter(ast.NodeTransformer):
         }
         names = {parameter.arg for parameter in parameters}
         frame = _Frame((names | _bound(node)) - declared, result=_text(node.returns))
-        frame.reassigned_parameters = names.intersection(_stored(node))
+        frame.tracked = names.intersection((*_stored(node), *_handed_on(node)))
         opening = []
         for parameter in parameters:
             name, text = parameter.arg, _text(parameter.annotation)
-            if name in frame.reassigned_parameters:
-                opening.append(_assign(_total(name), _load(name), node))
+            if name in frame.tracked:
+                opening.append(_assign(_total(name), _call("borrow", _load(name), text), node))
             opening.append(_assign(name, _call("bind", _load(name), text), node))
             if text:
                 frame.annotations[name] = text
@@ -195,7 +214,7 @@ class _Rewriter(ast.NodeTransformer):
         if not isinstance(node.target, ast.Name):
             if value is None:
                 return ast.Pass()
-            return ast.Assign([self.visit(node.target)], _call("fit", value, text))
+            return ast.Assign([self.visit(node.target)], _call("fit_local", value, text))
         self.frames[-1].annotations[node.target.id] = text
         self.frames[-1].from_signature.discard(node.target.id)
         node.annotation = ast.Constant(text)
@@ -206,7 +225,7 @@ class _Rewriter(ast.NodeTransformer):
         operator, value = _OPERATORS[type(node.op)], self._operand(node.value)
         if isinstance(node.target, ast.Name):
             name = node.target.id
-            updated = _call("inplace", operator, _load(name), value)
+            updated = _call("inplace", operator, self.visit(ast.copy_location(_load(name), node)), value)
             return _assign(name, self._fitted(name, updated), node)
         place = self.visit(node.target)
         key = ast.Subscript(_helper("keys"), place.slice, ast.Load())
@@ -227,6 +246,8 @@ class _Rewriter(ast.NodeTransformer):
         if not isinstance(node.ctx, ast.Load) or node.id == "super":
             return node
         if frame := self._owner(node.id):
+            if node.id in frame.tracked:
+                return _call("lend", node, _load(_total(node.id)))
             return _call("bind", node, None) if frame.is_lambda else node
         return _call("outer", node.id, _load("self") if self._owner("self") else None)
 
@@ -254,6 +275,8 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if (name := _joined(node)) and (frame := self._owner(name)) and name in frame.tracked:
+            return _call("joiner", _load(name), _load(_total(name)))
         return ast.Subscript(
             _call("fields", self.visit(node.value)), ast.Constant(node.attr), node.ctx
         )

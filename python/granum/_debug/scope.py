@@ -29,10 +29,6 @@ if TYPE_CHECKING:
 ANNOTATIONS = "_granum_annotations"
 
 
-def _reading(value: Any) -> Any:
-    return value.value if isinstance(value, Total) else value
-
-
 class _Items:
     """Stands for a container in `container[key]`."""
 
@@ -43,7 +39,7 @@ class _Items:
         return arrays.load(self.container, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        arrays.store(self.container, key, _reading(value))
+        arrays.store(self.container, key, value)
 
 
 class _Fields:
@@ -74,7 +70,7 @@ class _Compared:
     """Stands for an operand of a comparison, so that Python still does the chaining."""
 
     def __init__(self, program: Program, value: Any) -> None:
-        self.program, self.value = program, _reading(value)
+        self.program, self.value = program, value
 
     def _compare(self, name: str, other: _Compared) -> Any:
         relation = getattr(operator, name)
@@ -102,7 +98,7 @@ class Scope:
         self.program, self.original = program, original
         self.fields = partial(_Fields, program)
         self.compared = partial(_Compared, program)
-        self.callee = program.callee
+        self.callee, self.unary = program.callee, program.apply
         self._cells = dict(
             zip(original.__code__.co_freevars, original.__closure__ or (), strict=True)
         )
@@ -144,17 +140,37 @@ class Scope:
         return self.program.fit(value, self._annotation(text))
 
     def fit_local(self, value: Any, text: str) -> Any:
-        return self.program.fit(_reading(value), self._annotation(text), is_local=True)
+        return self.program.fit(value, self._annotation(text), is_local=True)
 
     def bind(self, argument: Any, text: str | None) -> Any:
         if isinstance(argument, Total):
-            return argument if isinstance(argument, Extremum) else argument.value
+            return argument.value
         argument = arrays.enter(argument)
         return argument if text is None else self.fit(argument, text)
 
+    def lend(self, value: Any, total: Total | None) -> Any:
+        """Reads a parameter. An accumulator's value is noted, so that a helper can `borrow` it."""
+        if total is None:
+            return value
+        self.program.lent[id(total.value)] = total
+        return total.value
+
+    def borrow(self, argument: Any, text: str | None) -> Total | None:
+        """The accumulator that a parameter stands for."""
+        if isinstance(argument, Total):
+            return argument
+        total = self.program.lent.get(id(argument))
+        if total is None or total.value is not argument:
+            return None
+        is_declared = text and self._annotation(text).reducer
+        return total if is_declared or isinstance(total, Extremum) else None
+
     @staticmethod
-    def accumulate(value: Any, argument: Any) -> Any:
-        return argument.set(value) if isinstance(argument, Total) else value
+    def accumulate(value: Any, total: Total | None) -> Any:
+        return value if total is None else total.set(value)
+
+    def joiner(self, value: Any, total: Total | None) -> Any:
+        return self.fields(total or value)["join"]
 
     @staticmethod
     def literal(value: Any) -> Any:
@@ -182,10 +198,7 @@ class Scope:
             return operators.binary(name, left, right)
         except NotANumberError:
             pass
-        return self.program.combine(name, _reading(left), _reading(right))
-
-    def unary(self, name: str, value: Any) -> Any:
-        return self.program.apply(name, _reading(value))
+        return self.program.combine(name, left, right)
 
     def inplace(self, name: str, held: Any, value: Any) -> Any:
         if isinstance(held, np.ndarray):

@@ -144,8 +144,10 @@ def nested(program: Program, pattern: str, *arguments: Any) -> Any:
     if is_joint:
         # After a barrier the threads run in order, and so do their stretches of the range.
         policy.team.team_barrier()
-    for indices in _own_indices(policy):
-        body(indices, totals)
+    with program.streams.nested():
+        for indices in _own_indices(policy):
+            program.streams.start(indices)
+            body(indices, totals)
     if is_joint:
         policy.team.team_barrier()
     values = [
