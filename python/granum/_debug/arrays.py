@@ -6,15 +6,19 @@ Only one thread of a launch runs at a time, so an atomic is a read and a write.
 import operator
 from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 import granum
 
+from .. import _foreign
 from .functions import REPLACEMENTS
 from .numbers import TYPES, Literal, Rounded, convert
 from .operators import binary, elementwise
+
+_NEVER_ARRAYS = (ModuleType, str, list, tuple, np.generic)
 
 
 class ReadOnlyError(ValueError):
@@ -38,18 +42,13 @@ def enter(value: Any) -> Any:
     kind = type(value)
     if kind in TYPES:
         return value if kind is Rounded or TYPES[kind] is kind else TYPES[kind](value)
-    if kind is np.ndarray or isinstance(value, (type, str, list, tuple, np.generic)):
+    if kind is np.ndarray or callable(value) or isinstance(value, _NEVER_ARRAYS):
         return value
     if isinstance(value, (granum.ViewType, np.ndarray)):
         return np.asarray(value)
-    if hasattr(kind, "__dlpack__"):
-        return np.from_dlpack(value)
-    if hasattr(kind, "__array__"):
-        return np.asarray(value)
-    try:
+    if _foreign.has_buffer(value):
         return np.asarray(memoryview(value))
-    except TypeError:
-        return value
+    return _foreign.to_host(value) if _foreign.is_array(value) else value
 
 
 def _checked(index: Any, extent: int, axis: int) -> Any:

@@ -55,7 +55,7 @@ def launch(
         raise ValueError(*error.args).with_traceback(error.__traceback__) from None
     except _source.NoSource as error:
         report = f"a function of this kernel has no source: {error}"
-        raise granum.TranslationError(report, "no_source") from None
+        raise granum.TranslationError(report, "no-source") from None
     return results([total.result() for total in totals])
 
 
@@ -79,7 +79,7 @@ def _bind(
     for name, value in passed.items():
         _check(name, value, body.annotations.get(name, Annotation()))
     members = getattr(receiver, "__dict__", {})
-    body.program.streams.seed_from(members.values())
+    body.program.streams.seed_from([*members.values(), *passed.values()])
     fields = body.program.fields(type(receiver))
     passed = {name: arrays.enter(members[name]) for name in fields if name in members} | passed
     for name, annotation in (fields | body.annotations).items():
@@ -98,7 +98,11 @@ def _check(name: str, value: Any, annotation: Annotation) -> None:
         raise TypeError(f"`{name}` must be a view or an array, not {type(value).__name__}")
     if value.ndim != annotation.rank:
         raise TypeError(f"`{name}` must have rank {annotation.rank}, not {value.ndim}")
-    families: dict[type | None, Any] = {int: INTEGER_RANGE, float: FLOATS, bool: (np.bool_, np.uint8)}
+    families: dict[type | None, Any] = {
+        int: INTEGER_RANGE,
+        float: FLOATS,
+        bool: (np.bool_, np.uint8),
+    }
     accepted = families.get(wanted, (wanted,))
     if wanted and wanted is not Real and TYPES.get(value.dtype.type) not in accepted:
         raise TypeError(f"`{name}` must hold {wanted.__name__}, not {value.dtype}")

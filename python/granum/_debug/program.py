@@ -21,8 +21,8 @@ from .annotations import Annotation, Real, interpret, number_type
 from .functions import BESSEL, REPLACEMENTS, cast, numpy_ufunc
 from .numbers import convert, is_number, strong
 from .reducers import Total
-from .streams import Streams
 from .scope import ANNOTATIONS, Scope
+from .streams import Streams
 
 Function = Callable[..., Any]
 
@@ -153,7 +153,11 @@ class Program:
             return self.callee(attribute.fget)(holder)
         value = arrays.enter(getattr(holder, name))
         annotation = self.fields(type(holder)).get(name)
-        return self.fit(value, annotation, is_local=not isinstance(value, list)) if annotation else value
+        return (
+            self.fit(value, annotation, is_local=not isinstance(value, list))
+            if annotation
+            else value
+        )
 
     def fields(self, cls: type) -> dict[str, Annotation]:
         """The annotations in the constructors of a class and its bases."""

@@ -6,8 +6,6 @@ The body's variable holds a plain number, and each assignment to it is written b
 import math
 from typing import Any
 
-import numpy as np
-
 from .numbers import INTEGER_RANGE, convert, strong
 from .operators import binary
 

@@ -18,10 +18,22 @@ from .. import _source
 SCOPE = "_granum_"
 
 _OPERATORS = {
-    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod",
-    ast.FloorDiv: "floordiv", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitXor: "xor",
-    ast.LShift: "lshift", ast.RShift: "rshift", ast.BitAnd: "and", ast.BitOr: "or",
-    ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert",
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.Mod: "mod",
+    ast.FloorDiv: "floordiv",
+    ast.Pow: "pow",
+    ast.MatMult: "matmul",
+    ast.BitXor: "xor",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
 }
 
 
@@ -225,7 +237,9 @@ class _Rewriter(ast.NodeTransformer):
         operator, value = _OPERATORS[type(node.op)], self._operand(node.value)
         if isinstance(node.target, ast.Name):
             name = node.target.id
-            updated = _call("inplace", operator, self.visit(ast.copy_location(_load(name), node)), value)
+            updated = _call(
+                "inplace", operator, self.visit(ast.copy_location(_load(name), node)), value
+            )
             return _assign(name, self._fitted(name, updated), node)
         place = self.visit(node.target)
         key = ast.Subscript(_helper("keys"), place.slice, ast.Load())

@@ -15,6 +15,7 @@ import numpy as np
 import granum
 
 from .._decorators import Workunit
+from .._inspect import member_place
 from . import arrays, operators
 from .annotations import Annotation, interpret
 from .functions import BARE
@@ -48,6 +49,10 @@ class _Fields:
     def __init__(self, program: Program, holder: Any) -> None:
         self.program, self.holder = program, arrays.enter(holder)
 
+    def _as_stored(self, name: str) -> str:
+        """Outside its class, the rewritten code has lost the mangling of private names."""
+        return member_place(self.holder, name)[1] if name.startswith("__") else name
+
     def _is_column(self, name: str) -> bool:
         is_numpy = isinstance(self.holder, (np.ndarray, np.void))
         return is_numpy and name in (self.holder.dtype.names or ())
@@ -57,13 +62,13 @@ class _Fields:
             return arrays.load(self.holder, name)
         if isinstance(self.holder, np.ndarray) and name in ("extent", "rank"):
             return self.holder.shape.__getitem__ if name == "extent" else self.holder.shape.__len__
-        return self.program.field(self.holder, name)
+        return self.program.field(self.holder, self._as_stored(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
         if self._is_column(name):
             arrays.store(self.holder, name, value)
         else:
-            setattr(self.holder, name, value)
+            setattr(self.holder, self._as_stored(name), value)
 
 
 class _Compared:
