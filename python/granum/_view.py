@@ -93,7 +93,13 @@ class ViewType(ViewBase):
 
     def fill(self, value: Any) -> None:
         """Sets every element to `value`."""
-        self[...] = value
+        if not isinstance(value, (int, float, complex, np.number)):
+            self[...] = value
+            return
+        element = np.empty((), self.dtype.np_equiv)
+        element[()] = value
+        if not self._window.fill_on_device(element.tobytes()):
+            self._window.blank()[...] = element
 
     def __len__(self) -> int:
         return self.extent(0)

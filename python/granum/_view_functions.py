@@ -51,9 +51,27 @@ def deep_copy(destination: ViewType | NDArray[Any], source: Any) -> None:
     """Copies a view or array into one of the same shape, or a number into every element."""
     if not isinstance(destination, (ViewType, np.ndarray)):
         raise TypeError(f"the destination must be a view, not {type(destination).__name__}")
-    if np.shape(source) not in ((), destination.shape):
-        raise ValueError(f"cannot copy shape {np.shape(source)} into shape {destination.shape}")
-    destination[...] = source._window.peek() if isinstance(source, ViewType) else source
+    shape = np.shape(source)
+    if shape not in ((), destination.shape):
+        raise ValueError(f"cannot copy shape {shape} into shape {destination.shape}")
+    if isinstance(source, ViewType):
+        if _copy_on_device(destination, source):
+            return
+        source = source._window.peek()
+    if isinstance(destination, np.ndarray):
+        destination[...] = source
+    elif isinstance(source, np.ndarray) and np.can_cast(source.dtype, destination.dtype.np_equiv):
+        destination._window.blank()[...] = source
+    else:
+        destination.fill(source)
+
+
+def _copy_on_device(destination: ViewType | NDArray[Any], source: ViewType) -> bool:
+    return (
+        isinstance(destination, ViewType)
+        and (destination.shape, destination.dtype) == (source.shape, source.dtype)
+        and destination._window.copy_on_device(source._window)
+    )
 
 
 def resize(view: View, *extents: int) -> None:

@@ -115,6 +115,24 @@ impl Window {
         self.share(py, Access::Read)
     }
 
+    /// As `alias`, for a caller that is certain to write every element.
+    fn blank<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let is_all = !self.layout.is_read_only && self.memory.storage.is_covered_by(&self.layout);
+        self.share(py, if is_all { Access::Overwrite } else { Access::Write })
+    }
+
+    /// Sets all elements to these bytes and returns true, if a device can do it where they are.
+    fn fill_on_device(&self, py: Python, element: &[u8]) -> PyResult<bool> {
+        let array = self.argument(py);
+        blocking(py, |host| array.fill_on_device(element, host))
+    }
+
+    /// Copies a window of the same shape and type and returns true, if a device has both.
+    fn copy_on_device(&self, py: Python, source: &Self) -> PyResult<bool> {
+        let (array, source) = (self.argument(py), source.argument(py));
+        blocking(py, |host| array.copy_on_device(&source, host))
+    }
+
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.array.bind(py).getattr(intern!(py, "shape"))

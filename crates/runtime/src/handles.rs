@@ -298,17 +298,42 @@ impl Queue {
 
     /// Zeroes whole words, given in bytes.
     pub fn clear(&self, buffer: &Buffer, offset: usize, bytes: usize) -> Result {
-        let zero = std::ptr::from_ref(&0u64).cast();
+        self.fill(buffer, &[0; 8], offset, bytes)
+    }
+
+    pub fn fill(&self, to: &Buffer, pattern: &[u8], offset: usize, bytes: usize) -> Result {
+        let (start, size) = (pattern.as_ptr().cast(), pattern.len());
         // SAFETY: the driver copies the pattern and checks the buffer's bounds.
         unsafe {
             call!(
                 self,
                 clEnqueueFillBuffer(
                     self.raw,
-                    buffer.raw,
-                    zero,
-                    8,
+                    to.raw,
+                    start,
+                    size,
                     offset,
+                    bytes,
+                    0,
+                    null(),
+                    null_mut()
+                )
+            )
+        }
+    }
+
+    /// Each buffer comes with an offset.
+    pub fn copy(&self, from: (&Buffer, usize), to: (&Buffer, usize), bytes: usize) -> Result {
+        // SAFETY: the driver checks the buffers' bounds.
+        unsafe {
+            call!(
+                self,
+                clEnqueueCopyBuffer(
+                    self.raw,
+                    from.0.raw,
+                    to.0.raw,
+                    from.1,
+                    to.1,
                     bytes,
                     0,
                     null(),

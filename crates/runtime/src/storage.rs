@@ -18,6 +18,8 @@ pub enum Access {
     Read,
     /// Reading and writing.
     Write,
+    /// Writing all of the storage, so that its contents do not matter.
+    Overwrite,
 }
 
 impl Access {
@@ -59,8 +61,13 @@ impl Storage {
         self.place.store(place as u8, Ordering::Release);
     }
 
+    /// Whether `array` is all of the storage.
+    pub fn is_covered_by(&self, array: &Array) -> bool {
+        array.span() == self.span && array.is_dense()
+    }
+
     /// Whether a device has the current contents.
-    pub fn is_on_device(&self) -> bool {
+    pub(crate) fn is_on_device(&self) -> bool {
         matches!(self.place(), Place::Both | Place::Device)
     }
 
@@ -69,11 +76,11 @@ impl Storage {
     pub fn try_access(&self, access: Access) -> bool {
         match (self.place(), access) {
             (Place::Host, _) | (Place::Untouched | Place::Both, Access::Read) => true,
-            (Place::Untouched, Access::Write) => {
+            (Place::Untouched, _) => {
                 self.set_place(Place::Host);
                 true
             }
-            (Place::Both, Access::Write) | (Place::Device, _) => false,
+            (Place::Both | Place::Device, _) => false,
         }
     }
 

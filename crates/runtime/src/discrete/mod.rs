@@ -4,6 +4,7 @@
 //! reach stay there, and a launch that has only those and returns nothing is just queued.
 
 mod buffers;
+mod mirror;
 mod regions;
 mod stream;
 mod transfer;
@@ -16,8 +17,9 @@ use granum_codegen::{Parameter, status};
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::{SmallVec, smallvec};
 
-use self::buffers::{Allocator, Lease};
-use self::regions::{ALIGNMENT, Region, regions};
+use self::buffers::Allocator;
+pub(crate) use self::mirror::Mirror;
+use self::regions::{Region, regions};
 use self::stream::{Stream, Wanted};
 use self::transfer::{Direction, Staging, Transfer};
 use crate::driver::Found;
@@ -38,12 +40,6 @@ pub(crate) struct Discrete {
 struct State {
     stream: Stream,
     staging: Staging,
-}
-
-/// A device's copy of some host memory.
-pub(crate) struct Mirror {
-    engine: &'static Discrete,
-    buffer: Lease,
 }
 
 thread_local! {
@@ -281,32 +277,6 @@ impl State {
                     copy_elements(&Array { address, ..array.clone() }, array);
                 }
             }
-        }
-        Ok(())
-    }
-}
-
-impl Mirror {
-    /// See [`Storage::access`].
-    ///
-    /// # Safety
-    /// This is the mirror of `storage`, whose memory is live.
-    pub unsafe fn fetch(
-        &self,
-        storage: &Storage,
-        access: Access,
-        host: &mut dyn Host,
-    ) -> Result<(), Error> {
-        let mut state = self.engine.lock(host)?;
-        state.stream.wait(Wanted::default(), host)?;
-        if storage.place() == Place::Device {
-            let span = storage.span.clone();
-            // SAFETY: passed on to the caller.
-            unsafe { state.copy(Direction::ToHost, self, span.start % ALIGNMENT, span, None) }?;
-            storage.set_place(Place::Both);
-        }
-        if access == Access::Write {
-            storage.set_place(Place::Host);
         }
         Ok(())
     }

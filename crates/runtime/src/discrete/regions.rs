@@ -10,7 +10,7 @@ use crate::array::intersect;
 use crate::{Array, Storage};
 
 /// Buffers start at host addresses that are multiples of this, which keeps elements aligned.
-pub(super) const ALIGNMENT: usize = 16;
+const ALIGNMENT: usize = 16;
 
 pub(super) struct Region<'a> {
     /// Host addresses.
@@ -22,10 +22,14 @@ pub(super) struct Region<'a> {
 }
 
 impl Region<'_> {
-    /// The host address that corresponds to the start of the buffer.
     pub fn base(&self) -> usize {
-        self.span.start - self.span.start % ALIGNMENT
+        base_of(&self.span)
     }
+}
+
+/// The host address that corresponds to the start of a buffer for `span`.
+pub(super) fn base_of(span: &Range<usize>) -> usize {
+    span.start - span.start % ALIGNMENT
 }
 
 /// Empty arrays are in no region.

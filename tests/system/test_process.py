@@ -1,0 +1,241 @@
+"""granum as a guest in a process: threads, forks, signals, memory and exit."""
+
+import shutil
+import signal
+import sys
+import textwrap
+import time
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and /proc")
+
+KERNELS = """
+import numpy as np
+import granum as pk
+
+@pk.workunit
+def add(i, acc, x, step):
+    x[i] += step
+    acc += x[i]
+
+@pk.workunit
+def gather(i, out, where):
+    out[i] = where[where[i]]
+
+@pk.workunit
+def churn(i, x, rounds, extra):
+    value = x[i]
+    for _ in range(rounds + extra[0]):
+        value = value * 0.5 + 1.0
+    x[i] += value
+
+@pk.workunit
+def wait_for(i, x):
+    while x[i] > 0.5:
+        x[i] = x[i] * 0.5 + 1.0
+
+def count(size):
+    return pk.parallel_reduce(size, add, x=np.zeros(size), step=1.0)
+"""
+
+
+@pytest.fixture
+def script(real):
+    """Writes a program that has the kernels above."""
+    real.write("kernels.py", KERNELS)
+    return lambda text: real.write("main.py", "from kernels import *\n" + textwrap.dedent(text))
+
+
+@pytest.fixture(params=["intel", "pocl"])
+def driver(request, real, real_drivers):
+    """Each CPU driver in turn, since one runs kernels on its own threads and one on granum's."""
+    if not any(request.param in name.lower() for name in real_drivers):
+        pytest.skip(f"needs the {request.param} driver")
+    real.variables |= {"GRANUM_DEVICE": request.param, "GRANUM_SCHEDULE": None}
+    return request.param
+
+
+def test_eight_threads_launch_at_once(real, script, driver):
+    program = script("""
+        from concurrent.futures import ThreadPoolExecutor
+        import threading
+        together = threading.Barrier(8)
+
+        def work(number):
+            size = 7 * 4**number
+            x = pk.View([size]) if number % 2 else np.zeros(size)
+            together.wait()
+            totals = [pk.parallel_reduce(size, add, x=x, step=1.0) for _ in range(200)]
+            return totals == [size * (round + 1) for round in range(200)]
+
+        print(all(ThreadPoolExecutor(8).map(work, range(8))), pk.stats()["launches"])
+        print(pk.stats()["compiles"])
+    """)
+    done = real.python(program)
+    assert (done.stdout.split(), done.stderr) == (["True", "1600", "1"], "")
+
+
+def test_workers_launch_or_are_told_to_use_spawn(real, script, driver):
+    program = script("""
+        import multiprocessing
+
+        def in_pool(method, function):
+            with multiprocessing.get_context(method).Pool(2) as pool:
+                try:
+                    print(pool.map(function, [3, 4]))
+                except pk.DeviceError as error:
+                    print("spawn" in str(error))
+
+        if __name__ == "__main__":
+            in_pool("fork", count)
+            count(5)
+            in_pool("fork", abs)
+            in_pool("fork", count)
+            in_pool("spawn", count)
+            print(count(6))
+    """)
+    lines = real.python(program).stdout.splitlines()
+    assert lines == ["[3.0, 4.0]", "[3, 4]", "True", "[3.0, 4.0]", "6.0"]
+
+
+def test_ctrl_c_ends_any_launch(real, script, driver):
+    program = script("""
+        x, extra = np.zeros(10**5), np.zeros(1, np.int64)
+
+        def warm_up():
+            extra[0] = 0
+            for _ in range(20):
+                pk.parallel_for(len(x), churn, x=x, rounds=1, extra=extra)
+                pk.parallel_for(1, wait_for, x=np.zeros(1))
+
+        def many_launches():
+            while True:
+                count(10)
+
+        def long_by_an_argument():
+            pk.parallel_for(len(x), churn, x=x, rounds=10**7, extra=extra)
+
+        def long_by_the_data():
+            extra[0] = 10**7
+            pk.parallel_for(len(x), churn, x=x, rounds=1, extra=extra)
+
+        def endless():
+            pk.parallel_for(1, wait_for, x=np.ones(1))
+
+        count(10)
+        for launch in many_launches, long_by_an_argument, long_by_the_data, endless:
+            warm_up()
+            try:
+                print("started", flush=True)
+                launch()
+            except KeyboardInterrupt:
+                print(count(10), flush=True)
+    """)
+    process = real.start(sys.executable, program)
+    try:
+        for _ in range(4):
+            assert process.stdout.readline() == "started\n"
+            time.sleep(0.2)
+            process.send_signal(signal.SIGINT)
+            assert process.stdout.readline() == "10.0\n"
+    finally:
+        done = real.finish(process)
+    assert done.stderr == ""
+
+
+def test_a_launch_that_turns_out_long_still_runs_each_index_once(real, script, driver):
+    program = script("""
+        import signal
+        x, extra = np.zeros(4096), np.zeros(1, np.int64)
+        for _ in range(20):
+            pk.parallel_for(len(x), churn, x=x, rounds=0, extra=extra)
+        handled = []
+        signal.signal(signal.SIGALRM, lambda *_: handled.append(count(3)))
+        count(3)
+        extra[0] = 2**18
+        # Longer and longer, until a handler has had time to run twice within one launch.
+        while len(handled) < 2:
+            x[:], extra[0], handled[:] = 0, 4 * extra[0], []
+            for _ in range(20):
+                pk.parallel_for(len(x), churn, x=x, rounds=0, extra=np.zeros(1, np.int64))
+            signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+            pk.parallel_for(len(x), churn, x=x, rounds=0, extra=extra)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        print(*set(x), *set(handled))
+    """)
+    assert real.python(program).stdout == "2.0 3.0\n"
+
+
+def test_the_thread_count_changes_no_result(real, script, driver):
+    program = script("""
+        x = np.random.default_rng(1).random(10**6)
+        print({pk.parallel_reduce(len(x), add, x=x, step=0.0).hex() for _ in range(5)})
+    """)
+
+    def run(threads, openmp, status=0):
+        settings = {"GRANUM_THREADS": threads, "OMP_NUM_THREADS": openmp, "GRANUM_LOG": "info"}
+        return real.python(program, status=status, **settings)
+
+    five, one = run(5, 1), run(None, "1,4")
+    assert five.stdout == one.stdout and "," not in one.stdout
+    assert "with 5 threads" in five.stderr and "with 1 thread" in one.stderr
+    assert "GRANUM_THREADS must be a positive integer" in run("many", None, status=1).stderr
+
+
+def test_launches_and_views_leak_nothing(real, script, driver):
+    program = script("""
+        import resource
+
+        def use(launches, views):
+            x = np.zeros(8)
+            for _ in range(launches):
+                pk.parallel_reduce(8, add, x=x, step=1.0)
+            for _ in range(views):
+                pk.parallel_reduce(8, add, x=pk.View([100])[:8], step=1.0)
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+        before = use(2000, 2000)
+        print(use(200_000, 20_000) - before)
+    """)
+    assert int(real.python(program).stdout) < 4000, "kB, for a fifth of a million launches"
+
+
+def test_exit_is_clean_with_work_under_way(real, script, driver):
+    program = script("""
+        import threading
+
+        def for_ever():
+            while True:
+                count(10**5)
+
+        view = pk.View([100])
+        alias = view.data
+        pk.parallel_reduce(100, add, x=view, step=1.0)
+        threading.Thread(target=for_ever, daemon=True).start()
+        count(10**6)
+    """)
+    done = real.python(program)
+    assert done.stdout + done.stderr == ""
+
+
+def test_a_failure_that_nobody_waited_for_is_reported_at_exit(real, script):
+    program = script("pk.parallel_for(2, gather, out=pk.View([2]), where=pk.array([0, 7]))")
+    report = real.python(program, status=None, GRANUM_DEVICE=simulator()).stderr
+    assert "IndexError" in report and "where[where[i]]" in report
+
+
+def test_too_much_for_the_device_is_a_memory_error(real, script):
+    program = script("""
+        try:
+            pk.parallel_reduce(1, add, x=pk.View([2**28]), step=1.0)
+        except MemoryError as error:
+            print("cannot allocate 2147483648 bytes" in str(error), count(4))
+    """)
+    assert real.python(program, GRANUM_DEVICE=simulator()).stdout == "True 4.0\n"
+
+
+def simulator():
+    if not shutil.which("oclgrind"):
+        pytest.skip("needs Oclgrind, as a device with memory of its own")
+    return "oclgrind"
