@@ -113,7 +113,11 @@ def test_bad_views_are_refused(arguments, error, words):
 
 def test_layouts():
     right, left = pk.View([2, 3]), pk.View([2, 3], float, pk.CudaSpace)
-    assert (right.layout, right.space, right.data.strides) == (pk.LayoutRight, pk.HostSpace, (24, 8))
+    assert (right.layout, right.space, right.data.strides) == (
+        pk.LayoutRight,
+        pk.HostSpace,
+        (24, 8),
+    )
     assert (left.layout, left.space, left.data.strides) == (pk.LayoutLeft, pk.CudaSpace, (8, 16))
     assert pk.View([2], layout=pk.LayoutLeft).layout is pk.LayoutLeft
     assert pk.array(np.zeros((2, 3), order="F")).layout is pk.LayoutLeft
@@ -217,7 +221,7 @@ def test_assignment_converts_and_broadcasts():
 
 
 def test_resizing_keeps_what_fits():
-    view, values = counting(2, 3)
+    view, _ = counting(2, 3)
     earlier = view[:, 0]
     view.resize(0, 3)
     view.resize(1, 2)

@@ -110,6 +110,7 @@ from ._process import (
     set_device_id,
     source,
 )
+from ._profile import KernelProfile, Profile, profile
 from ._random import Random_XorShift64_Pool, Random_XorShift1024_Pool, RandomPool, rand
 from ._sort import BinOp, BinOp1D, BinOp3D, BinSort
 from ._spaces import (
@@ -188,6 +189,7 @@ __all__ = [
     "HIPSpace",
     "HostSpace",
     "Iterate",
+    "KernelProfile",
     "Layout",
     "LayoutDefault",
     "LayoutLeft",
@@ -204,6 +206,7 @@ __all__ = [
     "PerTeam",
     "PerThread",
     "Prod",
+    "Profile",
     "RaceWarning",
     "RandomAccess",
     "RandomPool",
@@ -300,6 +303,7 @@ __all__ = [
     "parallel_reduce",
     "parallel_scan",
     "printf",
+    "profile",
     "rand",
     "real",
     "resize",

@@ -41,7 +41,7 @@ class _ElementType(type):
         return hash(cls.value)
 
     @property
-    def dtype(cls) -> np.dtype[Any]:
+    def dtype(cls) -> Any:
         """Lets NumPy accept the class wherever it takes a dtype."""
         return np.dtype(resolve(cls).np_equiv)
 

@@ -230,8 +230,8 @@ class View(ViewType):
         """Moves to new memory, keeping the elements that fit."""
         old = self._window.peek()
         self._allocate(extents, dtype)
-        kept = tuple(map(slice, map(min, old.shape, extents)))
-        self[kept] = old[(*kept, ...)]
+        kept: Any = (*map(slice, map(min, old.shape, extents)), ...)
+        self[kept] = old[kept]
 
     def resize(self, dimension: int, size: int) -> None:
         """Changes one extent, keeping the elements that fit and adding zeros.

@@ -1,11 +1,12 @@
 """Functions that make views from other data, and copy between them."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dtypes
+from . import _dtypes, _foreign
+from ._cuda_view import CudaView
 from ._spaces import Layout, MemorySpace
 from ._view import View, ViewType, _extents, wrap
 
@@ -14,15 +15,25 @@ def _on_host(values: Any) -> NDArray[Any]:
     """`values` as a NumPy array, sharing its memory if it has any."""
     if isinstance(values, ViewType):
         return values.data
+    if _foreign._is_on_device(values):
+        return np.array(_foreign.to_host(values))
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
     return np.asarray(values)
 
 
 def array(array: Any, space: MemorySpace | None = None, layout: Layout | None = None) -> View:
-    """A view that shares the memory of an array, with any strides. A list or number is copied."""
+    """A view that shares the memory of an array, with any strides. A list or number is copied.
+
+    The view of a CUDA array is copied through the host at every use.
+    """
+    if _foreign._is_on_device(array):
+        return cast(View, array if isinstance(array, CudaView) else CudaView(array))
     space, layout = space or MemorySpace.MemorySpaceDefault, layout or Layout.LayoutDefault
     return wrap(_on_host(array), space, layout)
+
+
+from_array = from_numpy = array
 
 
 def asarray(
@@ -36,6 +47,8 @@ def asarray(
     element = None if dtype is None else _dtypes.resolve(dtype)
     if isinstance(obj, ViewType) and not copy and element in (None, obj.dtype):
         return obj
+    if _foreign._is_on_device(obj) and not copy and element is None:
+        return array(obj)
     values = _on_host(obj) if hasattr(obj, "__dlpack__") else obj
     return wrap(np.array(values, element and element.np_equiv, copy=copy))
 

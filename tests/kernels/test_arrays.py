@@ -1,5 +1,8 @@
 """Arrays as arguments: strides, overlap, alignment, and views that stay on a device."""
 
+import os
+import traceback
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -7,6 +10,7 @@ from numpy.testing import assert_array_equal
 import granum as pk
 
 small = pytest.mark.oclgrind
+compiled = pytest.mark.skipif(os.environ.get("GRANUM_DEVICE") == "debug", reason="needs a driver")
 
 
 @pk.workunit
@@ -73,7 +77,9 @@ def test_any_strides_in_several_dimensions():
     expected[::-2].T[:] = 2 * source
     view = pk.View([8, 3], pk.int16, layout=pk.LayoutLeft)
     for target in np.zeros((8, 3), np.int16), view:
-        pk.parallel_for(pk.MDRangePolicy([0, 0], [3, 4]), double, to=np.asarray(target)[::-2].T, source=source)
+        pk.parallel_for(
+            pk.MDRangePolicy([0, 0], [3, 4]), double, to=np.asarray(target)[::-2].T, source=source
+        )
         assert_array_equal(target, expected)
 
 
@@ -111,6 +117,7 @@ def test_arrays_that_overlap_in_part():
 
 
 @small
+@compiled
 def test_unaligned_arrays():
     records = np.zeros(20, [("tag", "u1"), ("x", "f8"), ("y", "f8")])
     records["tag"] = 7
@@ -130,7 +137,8 @@ def test_an_index_error_leaves_everything_usable():
             pk.parallel_for(5, shift, out=out, a=a)
             pk.parallel_for(5, number, v=out)
             look()
-        assert "a[i + 1]" in str(caught.value) and "index 5" in str(caught.value)
+        report = "".join(traceback.format_exception(caught.value))
+        assert "a[i + 1]" in report and "index 5" in report and "extent 5" in report
         pk.parallel_for(4, shift, out=out, a=a)
         assert_array_equal(out[:4], [1, 2, 3, 4])
 
@@ -209,6 +217,33 @@ def test_large_transfers_arrive_whole():
     assert_array_equal(total, np.arange(size) + (np.arange(size) >= size - 9))
 
 
+class OnGpu:
+    """As much of a CUDA array as granum uses."""
+
+    def __init__(self, contents):
+        self.contents, self.shape = contents, contents.shape
+        self.__cuda_array_interface__ = {}
+        self.copy_to_host = contents.copy
+
+    def copy_to_device(self, contents):
+        self.contents[...] = contents
+
+    def __getitem__(self, key):
+        return OnGpu(self.contents[key, ...])
+
+
+@pytest.mark.filterwarnings("ignore:a CUDA array")
+def test_a_wrapped_cuda_array_sees_writes_from_both_sides():
+    contents = np.zeros((2, 3))
+    view = pk.array(OnGpu(contents))
+    contents[1, 0], view[1][1] = 10, 20
+    pk.parallel_for(3, add, total=view[1], part=np.ones(3))
+    assert_array_equal(contents, [[0, 0, 0], [11, 21, 1]])
+    assert_array_equal(view, contents)
+    assert (view[1][2], len(view), view.extent(1), view.dtype) == (1, 2, 3, pk.float64)
+
+
+@compiled
 def test_a_range_longer_than_two_to_the_31():
     @pk.workunit
     def last(i, out, size):

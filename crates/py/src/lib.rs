@@ -18,6 +18,7 @@ mod ndarray;
 mod number;
 mod objects;
 mod policy;
+mod profile;
 mod resolver;
 mod sites;
 mod specialisation;
@@ -41,6 +42,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     logging::start();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<memory::Window>()?;
+    module.add_class::<profile::Recording>()?;
     module.add_class::<view::ViewBase>()?;
     module.add_class::<workunit::Workunit>()?;
     module.add_class::<workunit::BoundWorkunit>()?;

@@ -134,6 +134,6 @@ fn is_integer(key: &Bound<PyAny>) -> bool {
     // SAFETY: the type is that of a live object. (pyo3's `PyIndex_Check` does not link in abi3.)
     let has = |slot| unsafe { !ffi::PyType_GetSlot(key.get_type_ptr(), slot).is_null() };
     // Arrays have `__index__` too.
-    let is_index = || has(ffi::Py_nb_index) && !has(ffi::Py_mp_subscript);
+    let is_index = || has(ffi::Py_nb_index) && !has(ffi::Py_mp_length);
     key.is_exact_instance_of::<PyInt>() || is_index() && !key.is_exact_instance_of::<PyBool>()
 }

@@ -18,7 +18,9 @@ pub(crate) struct Magnitudes(SmallVec<[f32; 24]>);
 impl Magnitudes {
     pub fn of(launch: &Launch) -> Self {
         let mut values = SmallVec::new();
-        let mut push = |value: f32| values.push(value.abs().max(1.0).min(f32::MAX));
+        let mut push = |value: f32| {
+            values.push(if value.is_finite() { value.abs().max(1.0) } else { f32::MAX })
+        };
         push(launch.space.size() as f32);
         launch.inputs.iter().for_each(|input| push(input.as_f64() as f32));
         launch

@@ -1,0 +1,78 @@
+"""What `pk.array` makes of a CUDA array, such as CuPy's.
+
+OpenCL cannot use CUDA's memory. So the array stays the only lasting copy: a launch treats this
+wrapper as it would the array, and the host's accesses go to the array too.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _foreign
+from ._spaces import MemorySpace
+from ._view import View, wrap
+
+_CUDA_DEVICE = (2, 0)
+
+
+class CudaView:
+    """A view of a CUDA array: writes show on both sides, but `data` is a copy."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.shape: tuple[int, ...] = tuple(array.shape)
+        snapshot = self._snapshot()
+        self.dtype, self.layout, self.trait = snapshot.dtype, snapshot.layout, snapshot.trait
+        self.space, self.ndim, self.size = snapshot.space, snapshot.ndim, snapshot.size
+
+    def _snapshot(self) -> View:
+        return wrap(self.copy_to_host(), MemorySpace.CudaSpace)
+
+    def copy_to_host(self) -> NDArray[Any]:
+        """The elements as they are now."""
+        return np.array(_foreign.to_host(self.array))
+
+    def copy_to_device(self, contents: NDArray[Any]) -> None:
+        """Replaces all elements."""
+        copy = contents.view(_foreign.HostCopy)
+        copy.original = self.array
+        copy.write_back()
+
+    data = property(copy_to_host, copy_to_device)
+    rank = View.rank
+    extent = View.extent
+    __len__ = View.__len__
+
+    def fill(self, value: Any) -> None:
+        """Sets every element to `value`."""
+        self[...] = value
+
+    def __getitem__(self, key: Any) -> Any:
+        part = self.array[key]
+        if isinstance(part, np.generic):
+            return part
+        return CudaView(part) if part.shape else np.array(_foreign.to_host(part))[()]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        contents = self.copy_to_host()
+        contents[key] = value
+        self.copy_to_device(contents)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(self.shape[0] if self.shape else 0))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a CUDA array cannot reach the host without a copy")
+        return np.asarray(self.copy_to_host(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _CUDA_DEVICE
+
+    def __repr__(self) -> str:
+        return str(self.copy_to_host())
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
