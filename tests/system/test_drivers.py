@@ -158,7 +158,8 @@ def test_with_no_driver_kernels_run_after_one_warning(sandbox):
 def test_drivers_named_in_variables_are_found(sandbox):
     first, second, third = (fake(sandbox, name, name) for name in ("first", "second", "third"))
     sandbox.use_only(third)
-    named = os.pathsep.join(map(str, [first, second, first]))
+    named = os.pathsep.join(map(str, [first, second, first, second.name]))
+    sandbox.variables["LD_LIBRARY_PATH"] = sandbox.folder
     assert devices(sandbox, OCL_ICD_FILENAMES=named) == ["first", "second", "third"]
     assert devices(sandbox, OCL_ICD_VENDORS=sandbox.folder / "vendors/00.icd") == ["third"]
     assert devices(sandbox, OCL_ICD_VENDORS=second) == ["second"]

@@ -1,6 +1,6 @@
 //! Chooses a device, probing and loading as few drivers as will settle the question.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -75,7 +75,11 @@ pub fn usable() -> Result<Vec<&'static Found>, ChoiceError> {
         return Ok(Vec::new());
     }
     let mut drivers = Drivers::lock()?;
-    Ok(search::candidates().iter().flat_map(|candidate| drivers.load(candidate)).collect())
+    let candidates = search::candidates();
+    let devices = candidates.iter().flat_map(|candidate| drivers.load(candidate));
+    // One library may be named both by its path and by its bare name.
+    let mut seen = HashSet::new();
+    Ok(devices.filter(|device| seen.insert(device.id)).collect())
 }
 
 fn word(name: &str) -> Option<String> {
