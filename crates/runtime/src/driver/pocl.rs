@@ -2,7 +2,6 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use super::setting;
 
@@ -47,6 +46,7 @@ pub(super) fn runs_on_caller(device_name: &str) -> bool {
 #[cfg(unix)]
 fn spare_cache() -> Option<OsString> {
     use std::os::unix::ffi::OsStringExt;
+    use std::path::PathBuf;
 
     let is_writable = |folder: PathBuf| {
         std::fs::create_dir_all(&folder).is_ok()
