@@ -104,7 +104,7 @@ def _check(case, path, kernel):
 
 def _has_lanes(case, policy, kernel):
     given = {n: a.fresh()[0] if isinstance(a, Array) else a for n, a in case.arguments.items()}
-    return "// lanes" in pk.source(kernel, **given)
+    return "// lanes" in pk.source(kernel, policy, **given)
 
 
 def describe(case, problem):

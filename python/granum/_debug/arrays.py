@@ -86,7 +86,7 @@ def store(container: Any, key: Any, value: Any) -> None:
         if dtype.names is None:
             source = np.array(value) if isinstance(value, (list, tuple)) else value
             value = elementwise(partial(convert, kind=TYPES[dtype.type]), source)
-    container[position] = int(value) if type(value) is Literal else value  # type: ignore[index]
+    container[position] = int(value) if type(value) is Literal else value
 
 
 def _fetch(update: Callable[..., Any], array: Any, indices: Any, *operands: Any) -> Any:

@@ -84,8 +84,8 @@ class _Compared:
         method = self.program.method(self.value, f"__{name}__")
         return method(other.value) if method else relation(self.value, other.value)
 
-    __eq__ = partialmethod(_compare, "eq")  # type: ignore[assignment]
-    __ne__ = partialmethod(_compare, "ne")  # type: ignore[assignment]
+    __eq__ = partialmethod(_compare, "eq")
+    __ne__ = partialmethod(_compare, "ne")
     __lt__ = partialmethod(_compare, "lt")
     __le__ = partialmethod(_compare, "le")
     __gt__ = partialmethod(_compare, "gt")
