@@ -1,5 +1,7 @@
 """Statements. Most kernels here must do what the same function does in a plain Python loop."""
 
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -273,3 +275,23 @@ def test_print(capfd):
     pk.parallel_for(4, report, x=np.array([0.1, 0, -2.0, 0]))
     pk.fence()
     assert capfd.readouterr().out == "100% of 0 0.1 False\n100% of 2 -2.0 True\n"
+
+
+@pytest.mark.skipif(
+    os.environ.get("GRANUM_DEVICE") == "debug", reason="the interpreter sees only the path taken"
+)
+def test_types_are_promoted_where_paths_join():
+    @pk.workunit
+    def join(i, n, x, out):
+        out[0] = n if i == 0 else 0.5
+        held = n
+        if i > 0:
+            held = 0.5
+        out[1] = held
+        items = [n, 0.5]
+        out[2] = items[0]
+        out[3] = (0.1 if i == 0 else x[0]) * 2**40
+
+    out = np.zeros(4, np.int64)
+    pk.parallel_for(1, join, n=2**53 + 1, x=np.float32([1]), out=out)
+    assert out.tolist() == [2**53] * 3 + [int(np.float32(0.1) * 2**40)]
