@@ -50,6 +50,7 @@ impl Plan {
             .input_arrays()
             .for_each(|(array, position)| flags[position] |= written.contains(&array));
         passes::optimise(&mut kernel);
+        crate::c::add_scratch_failures(&mut kernel);
         let (proof, coverage) = (Proof::prepare(&kernel), Coverage::of(&mut kernel));
         Self { kernel, target, proof, written: flags, coverage }
     }

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Accumulator, ArrayId, BinaryOp, ExprId, Id, LocalId, MessageId, Span};
+use crate::{Accumulator, ArrayId, BinaryOp, ExprId, Exprs, Id, LocalId, MessageId, Span};
 
 pub type Block = Vec<Stmt>;
 
@@ -275,8 +275,23 @@ impl Stmt {
         }
     }
 
+    /// What the statement reports if it fails.
+    pub fn failure(&self) -> Option<MessageId> {
+        match self.kind {
+            StmtKind::Check { failure, .. } => Some(failure),
+            StmtKind::Index { failure, .. } => failure,
+            _ => None,
+        }
+    }
+
     pub fn can_fail(&self) -> bool {
-        matches!(self.kind, StmtKind::Check { .. } | StmtKind::Index { failure: Some(_), .. })
+        self.failure().is_some() || matches!(self.kind, StmtKind::Scratch { .. })
+    }
+
+    /// Visits each local that the statement reads or assigns, apart from those in its blocks.
+    pub fn mentions(&self, exprs: &Exprs, visit: &mut impl FnMut(LocalId)) {
+        self.operands().into_iter().for_each(|operand| exprs.locals(operand, visit));
+        self.assigned().into_iter().for_each(visit);
     }
 }
 

@@ -8,6 +8,7 @@ mod affine;
 mod control;
 mod definitions;
 mod interval;
+mod lanes;
 mod loops;
 mod proof;
 mod propagate;
@@ -23,9 +24,10 @@ use granum_ir::{Block, Kernel, LocalId};
 pub use access::{Coverage, written_arrays};
 pub use affine::Affine;
 pub use definitions::Definitions;
+pub use lanes::{LaneLoop, Mentions, Reduction, Shape, inner_reductions};
 pub use proof::Proof;
 pub use races::races;
-pub use teams::flatten_teams;
+pub use teams::{flatten_teams, serialise_teams};
 
 /// Simplifies a kernel in ways that hold for every launch.
 pub fn optimise(kernel: &mut Kernel) {

@@ -1,7 +1,9 @@
 //! Replaces stable locals by the constants and other locals that they equal, decides constant
 //! branches, and drops a computation, check or load that repeats an earlier one.
 
-use granum_ir::{ArrayId, Block, Element, Expr, ExprId, Kernel, LocalId, Stmt, StmtKind, Storage};
+use granum_ir::{
+    ArrayId, BinaryOp, Block, Element, Expr, ExprId, Kernel, LocalId, Stmt, StmtKind, Storage,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Definitions, unroll, written_arrays};
@@ -90,9 +92,27 @@ impl Propagate<'_> {
             }
             _ => {
                 stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner));
+                stmt.kind = self.as_extreme(&stmt).unwrap_or(stmt.kind);
                 out.push(stmt);
             }
         }
+    }
+
+    /// `if x > best: best = x` as `best = max(best, x)`, which lanes can do without a mask.
+    fn as_extreme(&mut self, stmt: &Stmt) -> Option<StmtKind> {
+        let StmtKind::If { condition, then, otherwise } = &stmt.kind else { return None };
+        let ([Stmt { kind: StmtKind::Assign { local, value }, .. }], []) =
+            (&then[..], &otherwise[..])
+        else {
+            return None;
+        };
+        let held = self.kernel.find_read(*local)?;
+        let op = match self.kernel.exprs[*condition] {
+            Expr::Binary(BinaryOp::Lt, low, high) if (low, high) == (held, *value) => BinaryOp::Max,
+            Expr::Binary(BinaryOp::Lt, low, high) if (low, high) == (*value, held) => BinaryOp::Min,
+            _ => return None,
+        };
+        Some(StmtKind::Assign { local: *local, value: self.kernel.exprs.binary(op, held, *value) })
     }
 
     fn constant_result(&mut self, stmt: &Stmt) -> Option<ExprId> {

@@ -20,13 +20,14 @@ pub fn flatten_teams(kernel: &mut Kernel) {
             Expr::Team(TeamQuery::TeamSize) => exprs.int(1),
             _ => id,
         });
-        flatten(kernel, body);
+        serialise_teams(kernel, body);
     });
 }
 
-fn flatten(kernel: &mut Kernel, block: &mut Block) {
+/// Makes each pattern in a block run on one thread. The ranks of threads stay as they are.
+pub fn serialise_teams(kernel: &mut Kernel, block: &mut Block) {
     for mut stmt in std::mem::take(block) {
-        stmt.blocks_mut().into_iter().for_each(|inner| flatten(kernel, inner));
+        stmt.blocks_mut().into_iter().for_each(|inner| serialise_teams(kernel, inner));
         match stmt.kind {
             StmtKind::Barrier => {}
             StmtKind::Single { body, .. } => block.extend(body),

@@ -19,6 +19,7 @@ use granum_ir::{ArrayId, ExitId, Kernel, LocalId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use arguments::Word;
+pub(crate) use report::add_scratch_failures;
 pub(crate) use stmt::{Lowering, Plain};
 pub(crate) use types::{CType, literal};
 
@@ -91,6 +92,10 @@ impl<'a> Printer<'a> {
     pub fn fresh(&mut self, stem: &str) -> String {
         self.label_count += 1;
         format!("{stem}{}", self.label_count)
+    }
+
+    pub fn prints(&self) -> bool {
+        self.prints
     }
 
     pub fn can_fail(&self) -> bool {

@@ -3,10 +3,36 @@
 //! The schedule declares `failure` with [`Printer::declare_failure`], and `iteration`, the
 //! row-major number of the running iteration, wherever it reports or prints.
 
-use granum_ir::{ExprId, MAX_FAILURE_VALUES, MessageId, Scalar};
+use granum_ir::{
+    ExprId, Format, Kernel, MAX_FAILURE_VALUES, Message, MessageId, MessageKind, Piece, Scalar,
+    StmtKind,
+};
 
 use super::{CType, Printer, emit};
 use crate::status::{FAILURE, OUTPUT_LENGTH, OUTPUT_WORDS};
+
+const SCRATCH_FAILURE: MessageKind = MessageKind::Implied("ValueError");
+
+/// Adds a message for each `Scratch` statement. How much room there is depends on the schedule.
+pub(crate) fn add_scratch_failures(kernel: &mut Kernel) {
+    granum_ir::walk(&kernel.body, &mut |stmt| {
+        if let StmtKind::Scratch { .. } = stmt.kind {
+            let pieces = vec![
+                Piece::Text("there is no room left for ".to_owned()),
+                Piece::Value { position: 0, ty: Scalar::U64, format: Format::Str },
+                Piece::Text(
+                    " bytes of scratch memory; ask for more with `set_scratch_size`".to_owned(),
+                ),
+            ];
+            kernel.messages.push(Message {
+                kind: SCRATCH_FAILURE,
+                pieces,
+                span: stmt.span,
+                callers: Vec::new(),
+            });
+        }
+    });
+}
 
 impl Printer<'_> {
     /// The representation of a scalar in the low bytes of a `ulong`.
@@ -50,6 +76,9 @@ impl Printer<'_> {
                  if (atomic_xchg((volatile __global uint *)(status + {claim}), 1)) return;\n\
                  #endif\n\
                  const ulong key = ~min(iteration, 0xfffffffffffeUL) << 16;\n\
+                 #ifdef cl_khr_int64_extended_atomics\n\
+                 if (atom_max(status + {FAILURE}, 0) >> 16 > key >> 16) return;\n\
+                 #endif\n\
                  ulong piece = failure.message - 1;\n\
                  #pragma unroll 1\n\
                  for (int k = 0; k < {words}; k++, piece >>= 16) {{\n\
@@ -73,6 +102,15 @@ impl Printer<'_> {
         for (position, word) in words.iter().enumerate() {
             emit!(self, "failure.values[{position}] = {word};");
         }
+    }
+
+    /// What the `Scratch` statement being printed reports if it does not fit. It takes one value,
+    /// the bytes asked for.
+    pub fn scratch_failure(&self) -> MessageId {
+        let is_here = |(_, message): &(_, &Message)| {
+            Some(message.span) == self.out.span && message.kind == SCRATCH_FAILURE
+        };
+        self.kernel.messages.iter().filter(is_here).last().map_or(MessageId::new(0), |(id, _)| id)
     }
 
     /// Ends the iteration with a failure.

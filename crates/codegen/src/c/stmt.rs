@@ -66,8 +66,7 @@ impl Printer<'_> {
                         }
                     }
                 };
-                inner.operands().into_iter().for_each(|id| self.kernel.exprs.locals(id, &mut note));
-                inner.assigned().into_iter().for_each(note);
+                inner.mentions(&self.kernel.exprs, &mut note);
             };
             mention(0, stmt);
             for (part, inner) in stmt.blocks().into_iter().enumerate() {
@@ -93,6 +92,10 @@ impl Printer<'_> {
     /// [`Self::assign`] for a scalar.
     pub fn set(&mut self, local: LocalId, value: &str) {
         self.assign(local, CType::of(self.kernel.locals[local].ty), value);
+    }
+
+    pub fn is_declared(&self, local: LocalId) -> bool {
+        self.declared.contains(&local)
     }
 
     /// Notes that the braces in which a local was declared have closed.

@@ -3,7 +3,7 @@
 //! The cut depends on the range and the kernel alone, never on the number of workers, so the
 //! same inputs give the same bits on any number of threads.
 
-use granum_ir::Launch;
+use granum_ir::{ArrayLayout, Launch};
 use smallvec::smallvec;
 
 use crate::program::NamedWords;
@@ -13,6 +13,8 @@ use crate::{Dispatch, Step};
 const MOST_BLOCKS: u64 = 512;
 /// A block of a scan is read twice, the second time from the cache.
 const SCAN_BLOCK: u64 = 8192;
+/// A launch that touches more than this would not leave its output in any cache.
+const CACHE_BYTES: u64 = 48 << 20;
 /// As many as `status::SHARES` has bits.
 const MOST_SCRATCH_SHARES: usize = 64;
 
@@ -26,6 +28,8 @@ pub(crate) struct Geometry {
     pub least_block: u64,
     /// The words of one partial result.
     pub parts: usize,
+    /// For each entry of `Launch::arrays`.
+    pub element_bytes: Vec<u64>,
     pub is_scan: bool,
     pub uses_scratch: bool,
 }
@@ -38,8 +42,19 @@ impl Geometry {
         let mut workers = workers.clamp(1, blocks.clamp(1, MOST_BLOCKS) as usize);
         dispatch.result_words = self.parts * if self.is_scan { 1 } else { blocks as usize };
         dispatch.workspace_words = dispatch.result_words;
-        let mut named: NamedWords =
-            smallvec![("size", size), ("block_size", block_size), ("blocks", blocks)];
+        let elements = |array: &ArrayLayout| {
+            array.extents.iter().fold(1, |all: u64, &n| all.saturating_mul(n as u64))
+        };
+        let bytes = |(array, &size)| elements(array).min(launch.space.size()).saturating_mul(size);
+        let streams =
+            launch.arrays.iter().zip(&self.element_bytes).map(bytes).fold(0, u64::saturating_add)
+                > CACHE_BYTES;
+        let mut named: NamedWords = smallvec![
+            ("size", size),
+            ("block_size", block_size),
+            ("blocks", blocks),
+            ("streams", streams.into())
+        ];
         if self.uses_scratch {
             let team = launch.space.team.unwrap_or_default();
             let bytes = team

@@ -1,22 +1,18 @@
 //! The CPU schedule.
+//!
+//! A few workers take blocks of the range by ticket, so uneven work stays balanced. Inside a block
+//! granum itself puts consecutive iterations, or the trips of an inner loop, into vector lanes:
+//! drivers do that for simple loops only, if at all. A reduction leaves one partial result per
+//! block for the host to join in order. A scan sums a block, takes the running total from the
+//! block before, and runs the final pass while the data is still in cache.
 
+mod blocks;
+mod choice;
+mod cost;
 mod geometry;
+mod iterations;
+mod scratch;
+mod vector;
 
-use granum_ir::Block;
-
+pub(crate) use blocks::generate;
 pub(crate) use geometry::Geometry;
-
-use crate::Program;
-use crate::c::Printer;
-
-pub(crate) fn generate(printer: Printer, _body: Block) -> Program {
-    let geometry = Geometry {
-        inner_axis: 0,
-        lanes: 1,
-        least_block: 1,
-        parts: 0,
-        is_scan: false,
-        uses_scratch: false,
-    };
-    printer.finish(crate::program::Geometry::Cpu(geometry))
-}

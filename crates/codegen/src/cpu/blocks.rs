@@ -1,0 +1,144 @@
+//! A worker's outer loop: taking blocks, and what a reduction or a scan does with each.
+
+use granum_ir::{Block, LocalId};
+
+use super::iterations::Iterations;
+use super::{Geometry, choice, scratch};
+use crate::c::{Printer, emit};
+use crate::status::{SCANNED, STOP, TICKET};
+use crate::{Program, program};
+
+/// The work, in the cost model's units, that repays taking a ticket.
+const LEAST_BLOCK_COST: f64 = 4000.0;
+
+/// The first 32 bits of a status word, for atomics.
+pub(super) fn status_word(word: usize) -> String {
+    format!("(volatile __global uint *)(status + {word})")
+}
+
+/// Reads a word that other workers write. A simulator takes a plain read for a race.
+fn peek(p: &Printer, word: usize) -> String {
+    let address = status_word(word);
+    if p.target.shares_memory { format!("*{address}") } else { format!("atomic_or({address}, 0)") }
+}
+
+pub(crate) fn generate(mut printer: Printer, body: Block) -> Program {
+    let p = &mut printer;
+    let is_scan = p.kernel.final_pass.is_some();
+    p.keeps_order = p.variant.is_serial;
+    let inner_axis = choice::inner_axis(p, &body);
+    let passes = match is_scan {
+        true => vec![
+            Iterations::new(
+                granum_passes::scan_pass(&mut p.kernel, &body, false),
+                p,
+                inner_axis,
+                true,
+            ),
+            Iterations::new(
+                granum_passes::scan_pass(&mut p.kernel, &body, true),
+                p,
+                inner_axis,
+                false,
+            ),
+        ],
+        false => vec![Iterations::new(body, p, inner_axis, true)],
+    };
+    let totals: Vec<_> = p.kernel.accumulators.iter().flat_map(|acc| acc.locals()).collect();
+
+    if p.can_fail() {
+        p.declare_failure();
+    }
+    p.declare_arrays(1);
+    let uses_scratch = scratch::claim(p);
+    let (size, block_size, blocks) = (p.named("size"), p.named("block_size"), p.named("blocks"));
+    emit!(p, "while (!{}) {{", peek(p, STOP));
+    emit!(
+        p,
+        "const long block = atomic_inc({});\nif (block >= {blocks}) break;",
+        status_word(TICKET)
+    );
+    emit!(p, "const long block_start = block * {block_size};");
+    emit!(p, "const long block_length = min({block_size}, {size} - block_start);");
+    p.kernel.accumulators.clone().iter().for_each(|accumulator| p.reset(accumulator));
+    match &passes[..] {
+        [summing, last] => scan_block(p, summing, last, &totals),
+        _ => {
+            passes[0].print(p);
+            store_totals(p, &totals, &format!("block * {}", totals.len()));
+        }
+    }
+    emit!(p, "}}");
+    if uses_scratch {
+        scratch::release(p);
+    }
+    // The hint keeps Intel's runtime from also compiling a version vectorised across work-items.
+    p.end_entry("run", "__attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float4)))");
+
+    let element_bytes = p
+        .kernel
+        .input_arrays()
+        .map(|(array, _)| p.kernel.arrays[array].element.bytes() as u64)
+        .collect();
+    let cost: f64 = passes.iter().map(Iterations::cost).sum();
+    printer.finish(program::Geometry::Cpu(Geometry {
+        inner_axis,
+        lanes: passes[0].lanes() as u64,
+        least_block: (LEAST_BLOCK_COST / cost.max(0.5)).ceil() as u64,
+        parts: totals.len(),
+        element_bytes,
+        is_scan,
+        uses_scratch,
+    }))
+}
+
+fn store_totals(p: &mut Printer, totals: &[LocalId], start: &str) {
+    for (part, &local) in totals.iter().enumerate() {
+        let word = Printer::to_word(&p.local_name(local), p.kernel.locals[local].ty);
+        emit!(p, "workspace[{start} + {part}] = {word};");
+    }
+}
+
+/// The workspace carries the running total from block to block, and ends as the result. Waiting
+/// is safe: the block before was taken earlier, by a worker that is running.
+fn scan_block(p: &mut Printer, summing: &Iterations, last: &Iterations, totals: &[LocalId]) {
+    emit!(p, "const bool is_last = block == {} - 1;", p.named("blocks"));
+    if !p.variant.is_serial {
+        emit!(p, "if (!is_last) {{");
+        summing.print(p);
+        emit!(
+            p,
+            "}}\nwhile ({} != (uint)block) {{}}\nmem_fence(CLK_GLOBAL_MEM_FENCE);",
+            peek(p, SCANNED)
+        );
+        let mut part = 0;
+        for accumulator in p.kernel.accumulators.clone() {
+            let identity = accumulator.reducer.identity(p.kernel.locals[accumulator.value].ty);
+            let (mut earlier, parts) = (Vec::new(), part..);
+            for (value, part) in identity.into_iter().zip(parts) {
+                let carried = Printer::from_word(
+                    &format!("((volatile __global ulong *)workspace)[{part}]"),
+                    value.ty(),
+                );
+                let (ty, name) = (crate::c::CType::of(value.ty()), format!("earlier{part}"));
+                emit!(p, "const {ty} {name} = block ? {carried} : {};", crate::c::literal(value));
+                earlier.push(name);
+            }
+            part += earlier.len();
+            p.join(&accumulator, &earlier);
+        }
+        store_totals(p, totals, "0");
+        emit!(
+            p,
+            "mem_fence(CLK_GLOBAL_MEM_FENCE);\natomic_xchg({}, is_last ? 0 : (uint)block + 1);",
+            status_word(SCANNED)
+        );
+        for (part, &local) in totals.iter().enumerate() {
+            p.set(local, &format!("earlier{part}"));
+        }
+    }
+    last.print(p);
+    emit!(p, "if (is_last) {{");
+    store_totals(p, totals, "0");
+    emit!(p, "}}");
+}

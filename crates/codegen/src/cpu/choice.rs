@@ -1,0 +1,179 @@
+//! Chooses which loop gets the lanes: the range, inner loops, or none.
+
+use granum_ir::{ExitId, LocalId, Scalar, Stmt, StmtKind, Storage};
+use granum_passes::{Affine, Definitions, LaneLoop, Mentions, Reduction};
+use rustc_hash::FxHashMap;
+
+use super::cost::{self, Costs};
+use crate::c::Printer;
+
+/// OpenCL's longest vector.
+const MOST_LANES: usize = 16;
+/// Private arrays grow with the lanes, on a worker's stack.
+const MOST_PRIVATE_BYTES: usize = 64 << 10;
+/// Lanes must promise this much, since the model is rough and they take longer to compile.
+const LEAST_GAIN: f64 = 1.1;
+
+pub(super) struct Choice {
+    pub outer: Option<LaneLoop>,
+    pub inner: FxHashMap<ExitId, LaneLoop>,
+    /// The estimated work of one iteration.
+    pub cost: f64,
+}
+
+/// The axis of the range along which most accesses are contiguous.
+pub(super) fn inner_axis(p: &mut Printer, body: &[Stmt]) -> usize {
+    let last = p.kernel.indices.len().saturating_sub(1);
+    if last == 0 || p.variant.is_serial || p.kernel.final_pass.is_some() {
+        return last;
+    }
+    let definitions = Definitions::of(body, &[]);
+    let mut votes = vec![0; last + 1];
+    granum_ir::walk(body, &mut |stmt| {
+        let Some(element) = stmt.element() else { return };
+        let Some(axis) = p.variant.unit_axis(&p.kernel, element.array) else { return };
+        let index = definitions.expand(&mut p.kernel.exprs, element.indices[axis]);
+        let (exprs, weight) = (&p.kernel.exprs, if stmt.written().is_some() { 3 } else { 2 });
+        for (votes, &local) in votes.iter_mut().zip(&p.kernel.indices) {
+            *votes += match Affine::of(exprs, index).slope(exprs, local) {
+                Some(1) => 2 * weight,
+                Some(0) => 0,
+                _ => weight,
+            };
+        }
+    });
+    (0..=last).max_by_key(|&axis| votes[axis]).unwrap_or(last)
+}
+
+impl Choice {
+    pub fn of(p: &mut Printer, body: &[Stmt], counter: LocalId, are_independent: bool) -> Self {
+        let mut choice = Self { outer: None, inner: FxHashMap::default(), cost: 0.0 };
+        if p.variant.is_serial {
+            return choice;
+        }
+        choice.cost = choice.with_inner_lanes(p, body, &Mentions::of(&p.kernel, body));
+        let reductions: Vec<_> =
+            p.kernel.accumulators.iter().copied().map(Reduction::Joined).collect();
+        let outer = match are_independent {
+            true => lane_loop(p, body, counter, &reductions, true),
+            false => Err("each iteration of a scan's final pass needs the one before".to_owned()),
+        };
+        match outer {
+            Ok((outer, cost)) if cost * LEAST_GAIN < choice.cost => {
+                log::info!(
+                    "{}: {} iterations run at once in vector lanes",
+                    p.kernel.name,
+                    outer.lanes
+                );
+                return Self { outer: Some(outer), inner: FxHashMap::default(), cost };
+            }
+            _ if !choice.inner.is_empty() => {
+                log::info!("{}: inner loops run in vector lanes", p.kernel.name)
+            }
+            Ok(_) => log::info!("{}: not vectorised: {NO_GAIN}", p.kernel.name),
+            Err(reason) => log::info!("{}: not vectorised: {reason}", p.kernel.name),
+        }
+        choice
+    }
+
+    /// The cost of a block in scalar code, once each loop in it has lanes if they pay.
+    fn with_inner_lanes(&mut self, p: &mut Printer, block: &[Stmt], mentions: &Mentions) -> f64 {
+        let mut total = 0.0;
+        for stmt in block {
+            let inside: f64 = stmt
+                .blocks()
+                .into_iter()
+                .map(|inner| self.with_inner_lanes(p, inner, mentions))
+                .sum();
+            let (own, repeats) = (Costs::scalar(p).own(stmt), Costs::scalar(p).repeats(stmt));
+            let mut cost = inside * repeats;
+            if let StmtKind::For { exit, counter, ref body, .. } = stmt.kind {
+                let lanes = granum_passes::inner_reductions(
+                    &mut p.kernel,
+                    counter,
+                    body,
+                    mentions,
+                    p.variant.overlapping,
+                )
+                .and_then(|reductions| lane_loop(p, body, counter, &reductions, false))
+                .map(|(lanes, trip)| {
+                    (cost::inner_loop(&lanes, repeats, trip, Costs::scalar(p).block(body)), lanes)
+                })
+                .and_then(|found| {
+                    if found.0 * LEAST_GAIN < cost { Ok(found) } else { Err(NO_GAIN.to_owned()) }
+                });
+                match lanes {
+                    Ok((vector_cost, lanes)) => {
+                        cost = vector_cost;
+                        self.inner.insert(exit, lanes);
+                    }
+                    Err(reason) => {
+                        let line = p.kernel.sources[stmt.span.source].line_of(stmt.span.start);
+                        log::debug!(
+                            "{}: the loop on line {line} gets no lanes of its own: {reason}",
+                            p.kernel.name
+                        );
+                    }
+                }
+            }
+            total += own + cost;
+        }
+        total
+    }
+}
+
+const NO_GAIN: &str = "scattered accesses, atomics or integer divisions would outweigh the gain";
+
+/// A loop in lanes and its cost per trip, or why it cannot have them.
+fn lane_loop(
+    p: &mut Printer,
+    body: &[Stmt],
+    counter: LocalId,
+    reductions: &[Reduction],
+    is_range: bool,
+) -> Result<(LaneLoop, f64), String> {
+    if granum_ir::contains(body, &|stmt| {
+        matches!(stmt.kind, StmtKind::Print { .. } | StmtKind::Scratch { .. })
+    }) {
+        return Err("it prints or takes scratch memory".to_owned());
+    }
+    let natural = (p.target.vector_bytes / widest_data(p, body).bytes()).clamp(2, MOST_LANES);
+    let private_bytes = |(_, array): (_, &granum_ir::Array)| match &array.storage {
+        Storage::Private { shape } => shape.iter().product::<usize>() * array.element.bytes(),
+        _ => 0,
+    };
+    if is_range
+        && p.kernel.arrays.iter().map(private_bytes).sum::<usize>() * MOST_LANES
+            > MOST_PRIVATE_BYTES
+    {
+        return Err("its local arrays are too large".to_owned());
+    }
+    let mut lanes = LaneLoop::new(&mut p.kernel, body, counter, reductions, natural);
+    // A value carried around a loop makes each trip wait for the last. Two registers halve that.
+    let has_loop = granum_ir::contains(body, &|stmt| {
+        matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. })
+    });
+    if natural < MOST_LANES
+        && (has_loop || !reductions.is_empty())
+        && !Costs::vector(p, &lanes).is_scattered()
+    {
+        lanes = LaneLoop::new(&mut p.kernel, body, counter, reductions, 2 * natural);
+    }
+    if !is_range && lanes.fails_in_lanes() {
+        return Err("it checks an index after a store".to_owned());
+    }
+    let cost = Costs::vector(p, &lanes).block(&lanes.body) / lanes.lanes as f64;
+    Ok((lanes, cost))
+}
+
+/// The integer type as wide as the data that a block works on. Index arithmetic does not count.
+pub(super) fn widest_data(p: &Printer, body: &[Stmt]) -> Scalar {
+    let kernel = &p.kernel;
+    let is_wide = |stmt: &Stmt| {
+        let mut is_wide =
+            stmt.element().is_some_and(|element| kernel.arrays[element.array].element.bytes() == 8);
+        is_wide |= stmt.assigned().iter().any(|&local| kernel.locals[local].ty == Scalar::F64);
+        is_wide
+    };
+    if granum_ir::contains(body, &is_wide) { Scalar::I64 } else { Scalar::I32 }
+}

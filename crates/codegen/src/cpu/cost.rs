@@ -1,0 +1,159 @@
+//! A rough model of work, in units of one simple instruction. It only has to rank the choices.
+
+use granum_ir::{BinaryOp, Code, Expr, ExprId, Stmt, StmtKind};
+use granum_passes::LaneLoop;
+
+use super::vector::Access;
+use crate::c::Printer;
+
+const UNKNOWN_TRIPS: f64 = 64.0;
+/// Lanes that leave a loop early idle until the last one does.
+const IDLE_FACTOR: f64 = 1.5;
+const MATH_CALL: f64 = 30.0;
+const DIVISION: f64 = 6.0;
+const ATOMIC: f64 = 20.0;
+/// Per lane: taking out the index, the access, and putting in or taking out the value.
+const GATHER: f64 = 1.5;
+const SCATTER: f64 = 2.0;
+
+/// Built-ins that are an instruction or two.
+const CHEAP_CALLS: [&str; 17] = [
+    "abs", "ceil", "copysign", "fabs", "floor", "fma", "fmax", "fmin", "isfinite", "isinf",
+    "isnan", "maximum", "minimum", "mul_hi", "rint", "sign", "trunc",
+];
+
+pub(super) struct Costs<'a> {
+    p: &'a Printer<'a>,
+    lanes: Option<&'a LaneLoop>,
+}
+
+/// The cost of a whole inner loop in lanes, given that of one trip in lanes and in scalar code.
+pub(super) fn inner_loop(lanes: &LaneLoop, trips: f64, in_lanes: f64, in_scalar: f64) -> f64 {
+    let width = lanes.lanes as f64;
+    let tail = if trips == UNKNOWN_TRIPS { 3.0 } else { trips % width };
+    (trips - tail) * in_lanes + tail * in_scalar + 6.0 * (1 + lanes.reductions.len()) as f64
+}
+
+impl<'a> Costs<'a> {
+    pub fn scalar(p: &'a Printer) -> Self {
+        Self { p, lanes: None }
+    }
+
+    pub fn vector(p: &'a Printer, lanes: &'a LaneLoop) -> Self {
+        Self { p, lanes: Some(lanes) }
+    }
+
+    pub fn block(&self, block: &[Stmt]) -> f64 {
+        let inside =
+            |stmt: &Stmt| stmt.blocks().into_iter().map(|inner| self.block(inner)).sum::<f64>();
+        block.iter().map(|stmt| self.own(stmt) + self.repeats(stmt) * inside(stmt)).sum()
+    }
+
+    /// Whether the loop's deepest accesses include a gather or a scatter.
+    pub fn is_scattered(&self) -> bool {
+        let Some(lanes) = self.lanes else { return false };
+        let scatters = |block: &[Stmt]| {
+            granum_ir::contains(block, &|stmt| {
+                stmt.element()
+                    .is_some_and(|element| Access::of(self.p, lanes, element) == Access::Scattered)
+            })
+        };
+        let mut loops = Vec::new();
+        granum_ir::walk(&lanes.body, &mut |stmt| {
+            if let StmtKind::For { body, .. } | StmtKind::Loop { body, .. } = &stmt.kind {
+                loops.push(body);
+            }
+        });
+        if loops.is_empty() {
+            scatters(&lanes.body)
+        } else {
+            loops.into_iter().any(|body| scatters(body))
+        }
+    }
+
+    /// The loop, if the operands differ between its lanes.
+    fn varying(&self, operands: &[ExprId]) -> Option<&LaneLoop> {
+        self.lanes.filter(|lanes| !lanes.shapes.is_uniform(&self.p.kernel.exprs, operands))
+    }
+
+    fn registers(&self, lanes: &LaneLoop, bytes: usize) -> f64 {
+        (lanes.lanes * bytes).div_ceil(self.p.target.vector_bytes.max(16)) as f64
+    }
+
+    /// How many times each block of a statement runs.
+    pub fn repeats(&self, stmt: &Stmt) -> f64 {
+        let exprs = &self.p.kernel.exprs;
+        let idles =
+            self.lanes.zip(stmt.exit()).is_some_and(|(lanes, exit)| lanes.shapes.narrows(exit));
+        let idle_factor = if idles { IDLE_FACTOR } else { 1.0 };
+        match stmt.kind {
+            StmtKind::For { start, stop, .. } => {
+                let trips = exprs
+                    .as_int(start)
+                    .zip(exprs.as_int(stop))
+                    .map(|(start, stop)| (stop - start).max(0));
+                trips.map_or(UNKNOWN_TRIPS, |trips| trips as f64) * idle_factor
+            }
+            StmtKind::Loop { .. } => UNKNOWN_TRIPS * idle_factor,
+            StmtKind::If { condition, .. } if self.varying(&[condition]).is_none() => 0.6,
+            _ => 1.0,
+        }
+    }
+
+    /// The cost of a statement apart from its blocks.
+    pub fn own(&self, stmt: &Stmt) -> f64 {
+        let operands = stmt.operands();
+        let width = self.lanes.map_or(1.0, |lanes| lanes.lanes as f64);
+        let own = match (&stmt.kind, self.lanes) {
+            (StmtKind::Assign { .. } | StmtKind::Scope { .. } | StmtKind::Exit(_), _) => 0.0,
+            (StmtKind::Atomic { .. }, _) => {
+                (ATOMIC + if self.lanes.is_some() { SCATTER } else { 0.0 }) * width
+            }
+            (StmtKind::Load { element, .. } | StmtKind::Store { element, .. }, Some(lanes)) => {
+                match (Access::of(self.p, lanes, element), stmt.written()) {
+                    (Access::Same, None) => 1.0,
+                    (Access::Contiguous | Access::Whole, _) => {
+                        self.registers(lanes, self.p.kernel.arrays[element.array].element.bytes())
+                    }
+                    (Access::Scattered, None) => GATHER * width,
+                    (Access::Scattered | Access::Same, Some(_)) => SCATTER * width,
+                }
+            }
+            // A scalar branch on data is sometimes mispredicted; a vector one keeps masks.
+            (StmtKind::If { .. }, _) => 3.0,
+            _ => self.varying(&operands).map_or(1.0, |lanes| 1.0 + self.registers(lanes, 8)),
+        };
+        own + operands.iter().map(|&operand| self.expr(operand)).sum::<f64>()
+    }
+
+    pub fn expr(&self, id: ExprId) -> f64 {
+        let exprs = &self.p.kernel.exprs;
+        let operands = exprs[id].operands();
+        let Some(&last) = operands.last() else { return 0.0 };
+        let is_integer = exprs.ty(last).is_integer();
+        let (cost, is_by_lane) = match exprs[id] {
+            Expr::Binary(BinaryOp::FloorDiv | BinaryOp::Mod, ..)
+                if exprs.as_int(last).is_some_and(|k| k.count_ones() == 1) =>
+            {
+                (1.0, false)
+            }
+            Expr::Binary(BinaryOp::FloorDiv | BinaryOp::Mod | BinaryOp::Pow, ..) => {
+                (if is_integer { DIVISION } else { MATH_CALL }, is_integer)
+            }
+            Expr::Binary(BinaryOp::Div, ..) => (DIVISION, false),
+            Expr::Call(builtin, _) => match builtin.row().name {
+                name if CHEAP_CALLS.contains(&name) => (1.0, false),
+                "sqrt" | "rsqrt" => (DIVISION, false),
+                _ => (MATH_CALL, matches!(builtin.row().code, Code::ScalarBody(_))),
+            },
+            _ => (1.0, false),
+        };
+        let copies = match self.lanes.filter(|lanes| lanes.shapes.expr(exprs, id).slope().is_none())
+        {
+            Some(lanes) if is_by_lane => 1.3 * lanes.lanes as f64,
+            Some(lanes) => self.registers(lanes, exprs.ty(last).bytes()),
+            None => 1.0,
+        };
+        cost * copies + operands.iter().map(|&operand| self.expr(operand)).sum::<f64>()
+    }
+}

@@ -1,0 +1,176 @@
+//! Prints a [`LaneLoop`]: groups of trips in vector lanes, with the scalar loop for the rest.
+//!
+//! The mask `live` has -1 in each active lane. Code that touches memory runs only while some lane
+//! is active, so whatever is uniform there is safe to do once. Inactive lanes never store, and
+//! load only from inside the array.
+
+mod checks;
+mod control;
+mod memory;
+mod values;
+
+use granum_ir::{BinaryOp, LocalId, Reducer, Scalar, Stmt, StmtKind};
+use granum_passes::{LaneLoop, Reduction, Shape};
+
+pub(super) use memory::Access;
+
+use crate::c::{CType, Lowering, Printer, emit, literal};
+
+/// Runs the loop from its counter's present value up to `stop`. `scalar_trip` prints the inside of
+/// the scalar loop. `is_range` says that lanes are iterations, each with its own private arrays.
+pub(super) fn print_loop(
+    p: &mut Printer,
+    plan: &LaneLoop,
+    stop: &str,
+    is_range: bool,
+    scalar_trip: &mut dyn FnMut(&mut Printer),
+) {
+    let (lanes, counter) = (plan.lanes, p.local_name(plan.counter));
+    let truth = CType { scalar: super::choice::widest_data(p, &plan.body), lanes };
+    let (scalar_stop, scalar_label) = (p.fresh("scalar_stop"), p.fresh("scalar"));
+    emit!(p, "{{\n// lanes: {lanes} {} at once", if is_range { "iterations" } else { "trips" });
+    let mut kept = Vec::new();
+    for (reduction, copies) in &plan.reductions {
+        let starts = match *reduction {
+            Reduction::Joined(acc) => acc
+                .reducer
+                .identity(p.kernel.locals[acc.value].ty)
+                .into_iter()
+                .map(literal)
+                .collect(),
+            Reduction::Extreme(local, _) => vec![p.local_name(local)],
+        };
+        for (&copy, start) in copies.iter().zip(starts) {
+            let (ty, name) = (truth.with(p.kernel.locals[copy].ty), p.local_name(copy));
+            emit!(p, "{ty} {name}kept = {start};");
+            kept.push((copy, ty, name));
+        }
+    }
+    if !kept.is_empty() {
+        emit!(p, "const bool has_groups = {counter} + {lanes} <= {stop};");
+    }
+    emit!(p, "while ({counter} < {stop}) {{\nlong {scalar_stop} = {stop};\nIN_ORDER");
+    emit!(p, "for (; {stop} - {counter} >= {lanes}; {counter} += {lanes}) {{\n{truth} live = -1;");
+    p.set(plan.first, &counter);
+    if is_range {
+        p.declare_arrays(lanes);
+    }
+    // A group works on copies, so that handing it back loses nothing.
+    kept.iter().for_each(|(copy, ty, name)| p.assign(*copy, *ty, &format!("{name}kept")));
+    let mut vector = Vector {
+        plan,
+        truth,
+        is_range,
+        is_masked: false,
+        regions: Vec::new(),
+        scalar_stop: &scalar_stop,
+        scalar_label: &scalar_label,
+    };
+    vector.group(p);
+    for (copy, _, name) in &kept {
+        emit!(p, "{name}kept = {name};");
+        p.forget(*copy);
+    }
+    p.forget(plan.first);
+    emit!(p, "}}\n{scalar_label}:;\nIN_ORDER\nfor (; {counter} < {scalar_stop}; {counter}++) {{");
+    scalar_trip(p);
+    emit!(p, "}}\n}}");
+    if !kept.is_empty() {
+        emit!(p, "if (has_groups) {{");
+        plan.reductions.iter().for_each(|(reduction, copies)| fold(p, *reduction, copies, lanes));
+        emit!(p, "}}");
+    }
+    emit!(p, "}}");
+}
+
+/// Joins the lanes of a reduction into its scalar.
+fn fold(p: &mut Printer, reduction: Reduction, copies: &[LocalId], lanes: usize) {
+    let kept: Vec<_> = copies.iter().map(|&copy| format!("{}kept", p.local_name(copy))).collect();
+    let (local, op) = match reduction {
+        Reduction::Joined(acc) if acc.reducer == Reducer::Sum => (acc.value, BinaryOp::Add),
+        Reduction::Extreme(local, op) => (local, op),
+        Reduction::Joined(acc) => {
+            emit!(p, "for (int lane = 0; lane < {lanes}; lane++) {{");
+            p.join(&acc, &kept.iter().map(|name| format!("{name}[lane]")).collect::<Vec<_>>());
+            return emit!(p, "}}");
+        }
+    };
+    let (mut ty, mut value) = (CType { scalar: p.kernel.locals[local].ty, lanes }, kept[0].clone());
+    while ty.is_vector() {
+        ty.lanes /= 2;
+        let (half, joined) = (
+            p.fresh("folded"),
+            p.binary(op, ty, &format!("{value}.lo"), &format!("{value}.hi"), None),
+        );
+        emit!(p, "const {ty} {half} = {};", Printer::unwrapped(&joined));
+        value = half;
+    }
+    let name = p.local_name(local);
+    let joined = p.binary(op, ty, &name, &value, None);
+    p.set(local, &joined);
+}
+
+struct Vector<'a> {
+    plan: &'a LaneLoop,
+    /// The type of masks and of varying booleans.
+    truth: CType,
+    is_range: bool,
+    /// Whether some lanes may be inactive here.
+    is_masked: bool,
+    regions: Vec<control::Region>,
+    /// The variable that ends the scalar loop, and the label that starts it.
+    scalar_stop: &'a str,
+    scalar_label: &'a str,
+}
+
+impl Lowering for Vector<'_> {
+    fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
+        match &stmt.kind {
+            StmtKind::Assign { local, value }
+                if self.plan.shapes.local(*local) != Shape::Varying =>
+            {
+                let value = p.expr(*value);
+                p.set(*local, &value);
+            }
+            StmtKind::Assign { local, value } => {
+                let value = self.value(p, *value);
+                self.assign(p, *local, &value);
+            }
+            StmtKind::Index { local, index, extent, failure } => {
+                self.index(p, *local, *index, *extent, *failure)
+            }
+            StmtKind::Check { holds, failure, values } => self.check(p, *holds, *failure, values),
+            StmtKind::Load { local, element } => return self.load(p, *local, element),
+            StmtKind::Store { element, value } => self.store(p, element, *value),
+            StmtKind::Atomic { op, element, value, old } => {
+                self.atomic(p, *op, element, *value, *old)
+            }
+            StmtKind::If { condition, then, otherwise } => {
+                self.branch(p, *condition, then, otherwise)
+            }
+            StmtKind::For { exit, body, .. }
+            | StmtKind::Loop { exit, body }
+            | StmtKind::Scope { exit, body } => {
+                self.labelled(p, stmt, *exit, body);
+            }
+            StmtKind::Exit(exit) => self.leave(p, *exit),
+            StmtKind::Print { .. }
+            | StmtKind::Nested(_)
+            | StmtKind::Single { .. }
+            | StmtKind::Barrier
+            | StmtKind::Scratch { .. } => return false,
+        }
+        true
+    }
+
+    fn local_type(&self, p: &Printer, local: LocalId) -> CType {
+        let ty = p.kernel.locals[local].ty;
+        if self.plan.shapes.local(local) == Shape::Varying { self.ty(ty) } else { CType::of(ty) }
+    }
+}
+
+impl Vector<'_> {
+    fn ty(&self, scalar: Scalar) -> CType {
+        if scalar == Scalar::Bool { self.truth } else { self.truth.with(scalar) }
+    }
+}

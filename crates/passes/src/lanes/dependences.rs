@@ -1,0 +1,149 @@
+//! Decides whether the trips of a loop inside an iteration may run together.
+
+use granum_ir::{
+    Accumulator, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, Reducer, Stmt, StmtKind, Storage,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Reduction;
+use crate::{Affine, Definitions};
+
+/// How often each local is read or assigned in a block.
+pub struct Mentions(FxHashMap<LocalId, usize>);
+
+impl Mentions {
+    pub fn of(kernel: &Kernel, block: &[Stmt]) -> Self {
+        let mut counts = FxHashMap::default();
+        granum_ir::walk(block, &mut |stmt| {
+            stmt.mentions(&kernel.exprs, &mut |local| *counts.entry(local).or_default() += 1)
+        });
+        Self(counts)
+    }
+}
+
+/// What the trips of the `For` with this counter and body hand to each other, or why they must
+/// run in order. `everywhere` is of the whole iteration.
+pub fn inner_reductions(
+    kernel: &mut Kernel,
+    counter: LocalId,
+    body: &[Stmt],
+    everywhere: &Mentions,
+    overlapping: bool,
+) -> Result<Vec<Reduction>, String> {
+    let (mut inner_exits, mut leaves, mut assigned) = (FxHashSet::default(), false, Vec::new());
+    granum_ir::walk(body, &mut |stmt| {
+        inner_exits.extend(stmt.exit());
+        leaves |= matches!(stmt.kind, StmtKind::Exit(exit) if !inner_exits.contains(&exit));
+        assigned.extend(stmt.assigned());
+    });
+    if leaves {
+        return Err("it can end early".to_owned());
+    }
+    assigned.sort_unstable();
+    assigned.dedup();
+
+    let inside = Mentions::of(kernel, body);
+    let mut reductions = Vec::new();
+    for accumulator in &kernel.accumulators {
+        // A scan reads its accumulator, so there it is a local like any other.
+        if assigned.contains(&accumulator.value) && kernel.final_pass.is_none() {
+            assigned.retain(|local| !accumulator.locals().contains(local));
+            reductions.push(Reduction::Joined(*accumulator));
+        }
+    }
+    let totals = crate::accumulator_locals(kernel);
+    for local in assigned
+        .into_iter()
+        .filter(|local| inside.0.get(local) != everywhere.0.get(local) || totals.contains(local))
+    {
+        let name = &kernel.locals[local].name;
+        reductions.push(
+            reduction(&kernel.exprs, body, local)
+                .ok_or_else(|| format!("each trip needs `{name}` from the one before"))?,
+        );
+    }
+    let carried: Vec<_> = reductions.iter().flat_map(Reduction::locals).collect();
+    check_memory(kernel, counter, body, &Definitions::of(body, &carried), overlapping)?;
+    Ok(reductions)
+}
+
+/// A local that the loop only ever updates in one way, and otherwise never reads.
+fn reduction(exprs: &Exprs, body: &[Stmt], local: LocalId) -> Option<Reduction> {
+    let mut ops = Vec::new();
+    granum_ir::walk(body, &mut |stmt| {
+        let mut is_mentioned = false;
+        stmt.mentions(exprs, &mut |other| is_mentioned |= other == local);
+        match stmt.kind {
+            StmtKind::Assign { local: target, value } if target == local => {
+                ops.push(update(exprs, value, local))
+            }
+            _ if is_mentioned => ops.push(None),
+            _ => {}
+        }
+    });
+    ops.dedup();
+    match ops[..] {
+        [Some(BinaryOp::Add)] => Some(Reduction::Joined(Accumulator {
+            reducer: Reducer::Sum,
+            value: local,
+            location: None,
+        })),
+        [Some(op)] => Some(Reduction::Extreme(local, op)),
+        _ => None,
+    }
+}
+
+/// `Add`, `Min` or `Max`, if `value` is that applied to `local` and values that do not read it.
+fn update(exprs: &Exprs, value: ExprId, local: LocalId) -> Option<BinaryOp> {
+    let Expr::Binary(op, a, b) = exprs[value] else { return None };
+    // The order of a float minimum's operands decides what becomes of NaN.
+    let (kind, commutes) = match op {
+        BinaryOp::Add | BinaryOp::Sub => (BinaryOp::Add, op == BinaryOp::Add),
+        BinaryOp::Min | BinaryOp::Max => (op, exprs.ty(value).is_integer()),
+        _ => return None,
+    };
+    let continues = |held, other| {
+        !exprs.reads(other, local)
+            && (exprs.as_local(held) == Some(local) || update(exprs, held, local) == Some(kind))
+    };
+    (continues(a, b) || (commutes && continues(b, a))).then_some(kind)
+}
+
+/// Each trip must keep to its own elements of every array that the loop stores in.
+fn check_memory(
+    kernel: &mut Kernel,
+    counter: LocalId,
+    body: &[Stmt],
+    definitions: &Definitions,
+    overlapping: bool,
+) -> Result<(), String> {
+    let mut accesses = Vec::new();
+    granum_ir::walk(body, &mut |stmt| {
+        accesses.extend(stmt.element().map(|element| (element, stmt)))
+    });
+    let mut written: Vec<_> = crate::written_arrays(body).into_iter().collect();
+    written.sort_unstable();
+    for array in written {
+        let own = accesses.iter().filter(|(element, _)| element.array == array);
+        let is_atomic = own.clone().any(|(_, stmt)| matches!(stmt.kind, StmtKind::Atomic { .. }));
+        let separates = |axis: usize| {
+            let exprs = &mut kernel.exprs;
+            let mut indices: Vec<_> = own
+                .clone()
+                .map(|(element, _)| definitions.expand(exprs, element.indices[axis]))
+                .collect();
+            indices.dedup();
+            let slope = Affine::of(exprs, indices[0]).slope(exprs, counter);
+            indices.len() == 1
+                && definitions.is_outer(exprs, indices[0])
+                && slope.is_some_and(|slope| slope != 0 && slope.unsigned_abs() < 1 << 20)
+        };
+        let is_apart = (0..kernel.arrays[array].rank).any(separates);
+        let held = &kernel.arrays[array];
+        if overlapping || is_atomic || !is_apart || matches!(held.storage, Storage::Private { .. })
+        {
+            return Err(format!("its trips may use the same element of `{}`", held.name));
+        }
+    }
+    Ok(())
+}
