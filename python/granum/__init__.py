@@ -111,7 +111,7 @@ from ._process import (
     source,
 )
 from ._profile import KernelProfile, Profile, profile
-from ._random import Random_XorShift64_Pool, Random_XorShift1024_Pool, RandomPool, rand
+from ._random import Random, Random_XorShift64_Pool, Random_XorShift1024_Pool, RandomPool, rand
 from ._sort import BinOp, BinOp1D, BinOp3D, BinSort
 from ._spaces import (
     ExecutionSpace,
@@ -208,6 +208,7 @@ __all__ = [
     "Prod",
     "Profile",
     "RaceWarning",
+    "Random",
     "RandomAccess",
     "RandomPool",
     "Random_XorShift64_Pool",

@@ -90,9 +90,10 @@ def _own_members(constructor: object) -> dict[str, NumberType | None]:
     declarations = [node for node in statements if isinstance(node, ast.AnnAssign)]
     for declaration in sorted(declarations, key=lambda node: (node.lineno, node.col_offset)):
         match declaration.target:
-            # A name that is annotated both as a number and as a view is a view.
-            case ast.Attribute(ast.Name(owner), name) if owner == receiver and found.get(name, 1):
-                found[name] = number_type(meaning(declaration.annotation, scope))
+            case ast.Attribute(ast.Name(owner), name) if owner == receiver:
+                # A name that is annotated both as a number and as a view is a view.
+                if name not in found or found[name]:
+                    found[name] = number_type(meaning(declaration.annotation, scope))
     return found
 
 

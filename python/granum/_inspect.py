@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from . import _declarations, _foreign, _native, _source
-from ._random import RandomPool
+from ._random import Random, RandomPool
 
 _LIBRARIES = ("builtins", "math", "cmath", "numpy", "typing", "operator", "_operator")
+_LONG_NAMES: dict[type, str] = {np.longlong: "numpy.int64", np.ulonglong: "numpy.uint64"}
 _ABSENT = object()
 
 
@@ -69,20 +70,15 @@ def _known_name(value: Any) -> str | None:
         name = value.__name__
         return name if name in ("granum", *_LIBRARIES) or name.startswith("numpy.") else None
     if isinstance(value, np.ufunc):
-        return f"numpy.{value.__name__}" if getattr(np, value.__name__, None) is value else None
+        name = value.__name__
+        return f"numpy.{name}" if vars(np).get(name) is value else None
     if isinstance(value, np.dtype):
         return None if value.names else f"numpy.{value.name}"
     if isinstance(value, type) and issubclass(value, np.number | np.bool):
-        return (
-            f"numpy.{'u' * (value is np.ulonglong)}int64" if _is_long(value) else _own_name(value)
-        )
+        return _LONG_NAMES.get(value) or _own_name(value)
     if isinstance(value, Enum) and type(value).__module__.startswith("granum."):
         return f"granum.{value.name}"
-    return _own_name(value) if callable(value) else None
-
-
-def _is_long(cls: type) -> bool:
-    return cls in (np.longlong, np.ulonglong)
+    return _own_name(value) if callable(value) and value is not Random else None
 
 
 def _own_name(value: Any) -> str | None:

@@ -88,9 +88,8 @@ class MDRangePolicy(ExecutionPolicy):
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         if arguments and isinstance(arguments[0], _SPACES):
-            self._set(*arguments[1:], space=arguments[0], **keywords)
-        else:
-            self._set(*arguments, **keywords)
+            keywords["space"], arguments = arguments[0], arguments[1:]
+        self._set(*arguments, **keywords)
 
     def _set(
         self,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from . import _native
 from ._policies import whole_number
+from ._spaces import ExecutionSpace, is_host_execution_space
 
 
 class Device(NamedTuple):
@@ -21,8 +22,12 @@ class Device(NamedTuple):
 
 
 def devices() -> list[Device]:
-    """The devices that can build and run a kernel. `granum doctor` explains the others."""
-    return [Device(*device) for device in _native.devices()]
+    """The devices that can build and run a kernel, starting with the default space's.
+
+    `granum doctor` explains why others cannot.
+    """
+    wants_gpu = not is_host_execution_space(ExecutionSpace.Default)
+    return [Device(*device) for device in _native.devices(wants_gpu)]
 
 
 def set_device_id(device_id: int) -> None:

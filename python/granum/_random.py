@@ -2,9 +2,78 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from ._policies import whole_number
+
+
+_LOW = 0xFFFFFFFF
+_LARGEST = 2**63 - 1
+
+
+def _philox(c0: int, c1: int, c2: int, c3: int, k0: int, k1: int) -> tuple[int, int, int, int]:
+    """Philox4x32-10, of Salmon, Moraes, Dror and Shaw (2011), from a counter and a key."""
+    for _ in range(10):
+        p0, p1 = c0 * 0xD2511F53, c2 * 0xCD9E8D57
+        c0, c1 = ((p1 >> 32) ^ c1 ^ k0) & _LOW, p1 & _LOW
+        c2, c3 = ((p0 >> 32) ^ c3 ^ k1) & _LOW, p0 & _LOW
+        k0, k1 = k0 + 0x9E3779B9, k1 + 0xBB67AE85
+    return c0, c1, c2, c3
+
+
+class Random:
+    """A stream of random numbers, in a kernel or on the host. Give each iteration its own `stream`.
+
+    The numbers depend on `seed` and `stream` alone, and not on the device.
+    """
+
+    # Kernels inline this very code. Each shift is masked, so that it gives the same bits with their
+    # 64-bit integers as with Python's.
+
+    def __init__(self, seed: int, stream: int = 0) -> None:
+        self._seed: int = int(seed)
+        self._stream: int = int(stream)
+        self._drawn: int = 0
+        self._spare: int = 0
+
+    def _word(self) -> int:
+        """The next 64 bits. Each block of the generator serves two calls."""
+        word = self._spare
+        if self._drawn & 1 == 0:
+            block, stream, seed = self._drawn >> 1, self._stream, self._seed
+            a, b, c, d = _philox(
+                block & _LOW, block >> 32, stream & _LOW, stream >> 32, seed, seed >> 32
+            )
+            word, self._spare = b << 32 | a, d << 32 | c
+        self._drawn += 1
+        return word
+
+    def random(self) -> float:
+        """A uniform float in [0, 1)."""
+        return ((self._word() >> 11) & (2**53 - 1)) * 2.0**-53
+
+    def normal(self) -> float:
+        """A normal float with mean 0 and variance 1."""
+        # Kinderman and Monahan's ratio of uniforms. A device's `log` only judges the result, so its
+        # rounding does not show in it.
+        while True:
+            u = 1.0 - self.random()
+            x = 1.7156 * (self.random() - 0.5) / u
+            if x * x <= -4.0 * math.log(u):
+                return x
+
+    def integers(self, low: int, high: int) -> int:
+        """A uniform integer from `low` up to but not including `high`."""
+        count = int(high) - int(low)
+        if not (low < high and 0 < count <= _LARGEST):
+            raise ValueError("integers needs low < high, less than 2**63 apart")
+        while True:
+            bits = self._word() & _LARGEST
+            offset = bits % count
+            # The last run of `count` values is cut short, and would favour small offsets.
+            if bits - offset <= _LARGEST - count + 1:
+                return int(low) + offset
 
 
 class RandomPool:
@@ -32,3 +101,7 @@ class Random_XorShift1024_Pool(RandomPool):
 def rand(dtype: Any = float, /) -> Any:
     """In a workunit, a uniform random number: in [0, 1) for a float type, else not negative."""
     raise RuntimeError("pk.rand works only inside a launch; on the host, use numpy.random")
+
+
+# The front end builds `rand` on this class.
+rand.generator = Random  # type: ignore[attr-defined]

@@ -12,6 +12,8 @@ import ast
 import functools
 import linecache
 import os
+import sys
+import threading
 import time
 import tokenize
 import warnings
@@ -24,6 +26,7 @@ from typing import Any, NamedTuple
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _STARTED = time.time_ns()
+_LIBRARIES = {"granum", "numpy", *sys.stdlib_module_names}
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 
 
@@ -54,6 +57,8 @@ _latest: dict[str, _Snapshot] = {}
 # Code objects compare by value, which ignores annotations, so these go by identity.
 _decorated: dict[int, _Snapshot] = {}
 _found: dict[int, Found] = {}
+# Two threads that swap the warning filters at once would leave the wrong ones in place.
+_quiet = threading.RLock()
 
 
 def _attach(table: dict[int, Any], code: CodeType, value: Any) -> None:
@@ -73,20 +78,41 @@ def _read(function: FunctionType) -> _Snapshot | None:
             return known
         with tokenize.open(filename) as file:
             text = file.read()
-        return known if known == (text, stamp) else _Snapshot(text, stamp)
+        present = _Snapshot(text, stamp)
+        return known if known == present else present
     except (OSError, ValueError, SyntaxError):
         text = "".join(linecache.getlines(filename, function.__globals__))
         return _Snapshot(text.replace("\r\n", "\n"), None) if text else None
 
 
 def remember(function: object) -> None:
-    """Keeps the present text of a function's file, and of the functions that it wraps."""
-    if isinstance(function, FunctionType):
-        code = function.__code__
-        if id(code) not in _decorated and (snapshot := _read(function)):
-            _latest[code.co_filename] = snapshot
-            _attach(_decorated, code, snapshot)
-        remember(getattr(function, "__wrapped__", None))
+    """Keeps the present text of a function, and of those that it wraps or names."""
+    pending = [function]
+    while pending:
+        each = pending.pop()
+        if not isinstance(each, FunctionType) or id(each.__code__) in _decorated:
+            continue
+        if snapshot := _read(each):
+            _attach(_decorated, each.__code__, snapshot)
+            if each is function:
+                _latest[each.__code__.co_filename] = snapshot
+            pending += _named_by(each)
+        pending.append(getattr(each, "__wrapped__", None))
+
+
+def _named_by(function: FunctionType) -> list[object]:
+    """The functions of the user's that `function` may call."""
+    code = function.__code__
+    names = {name for part in (code, *nested(code)) for name in part.co_names}
+    values = [function.__globals__.get(name) for name in names]
+    modules = [vars(value) for value in values if type(value) is ModuleType]
+    values += [module.get(name) for module in modules for name in names]
+    return [
+        value
+        for value in values
+        if isinstance(value, FunctionType)
+        and str(value.__module__).partition(".")[0] not in _LIBRARIES
+    ]
 
 
 def find(function: FunctionType) -> Found:
@@ -159,7 +185,7 @@ def _may_differ_unseen(function: FunctionType, snapshot: _Snapshot, node: Defini
 def _compile(source: str | ast.Module, flags: int) -> Any:
     """`None` for invalid text. The import has already shown the text's warnings."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _quiet, warnings.catch_warnings(action="ignore"):
             return compile(source, "<kernel>", "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -4,7 +4,6 @@ import doctest
 import functools
 import importlib
 import os
-import time
 
 import numpy as np
 import pytest
@@ -172,20 +171,22 @@ def test_an_edited_file_runs_as_it_was_imported(load, write):
     load("helpers", HELPER)
     module = load("edited", KERNEL)
     write("edited", KERNEL.replace("return 1", "return 7").replace("i * ", "-i * ") + "\n")
-    write("helpers", "# Lines may move.\n" + "def other():\n    pass\n" + HELPER)
     assert run(module.fill) == [1.5, 2.5, 3.5]
     assert run(importlib.reload(module).fill) == [1.5, -5.5, -12.5]
 
 
 @pytest.mark.parametrize("old, new", [("1.5", "2.5"), ("float", "int  ")])
-def test_an_edited_helper_is_refused(load, write, old, new):
+def test_an_edited_helper_runs_as_it_was_imported(load, write, old, new):
     load("helpers", HELPER)
     module = load("edited", KERNEL)
-    time.sleep(0.02)
     write("helpers", HELPER.replace(old, new))
-    try:
-        outcome = run(module.fill)
-    except pk.TranslationError as error:
-        assert "changed since it was imported" in str(error)
-    else:
-        assert outcome == [1.5, 2.5, 3.5]
+    assert run(module.fill) == [1.5, 2.5, 3.5]
+
+
+def test_a_helper_whose_text_is_gone_is_refused(load, write):
+    helpers = load("helpers", HELPER)
+    write("helpers", HELPER.replace("1.5", "2.5"))
+    with pytest.raises(pk.TranslationError, match="changed since it was imported"):
+        pk.parallel_reduce(2, lambda i, acc: acc + helpers.offset())
+    write("helpers", "# Lines may move.\n\n" + HELPER)
+    assert pk.parallel_reduce(2, lambda i, acc: acc + helpers.offset()) == 3

@@ -47,10 +47,17 @@ pub fn fence_at_exit(py: Python<'_>) -> PyResult<()> {
     host::blocking(py, granum_runtime::fence_at_exit)
 }
 
-/// The name, kind and driver of each usable device.
+/// The name, kind and driver of each usable device, starting with the one for a kind of space.
 #[pyfunction]
-pub fn devices(py: Python<'_>) -> PyResult<Vec<(String, String, String)>> {
-    let usable = host::blocking(py, |_| driver::usable().map_err(unavailable))?;
+pub fn devices(py: Python<'_>, wants_gpu: bool) -> PyResult<Vec<(String, String, String)>> {
+    let usable = host::blocking(py, |_| {
+        let mut usable = driver::usable().map_err(unavailable)?;
+        let choice = driver::choose(if wants_gpu { Kind::Gpu } else { Kind::Cpu });
+        if let Ok(Choice::Device(first) | Choice::Fallback(first)) = choice {
+            usable.sort_by_key(|found| !std::ptr::eq(*found, first));
+        }
+        Ok(usable)
+    })?;
     let descriptions = usable.iter().map(|found| &found.description);
     Ok(descriptions.map(|it| (it.name.clone(), it.kind.to_string(), it.driver.clone())).collect())
 }

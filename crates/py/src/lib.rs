@@ -57,5 +57,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dispatch::parallel_scan, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::source, module)?)?;
     module.add_function(wrap_pyfunction!(run_cli, module)?)?;
-    Ok(())
+    // The package decides what is public.
+    module.delattr("__all__")
 }

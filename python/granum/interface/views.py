@@ -1,5 +1,6 @@
 """PyKokkos' path to views, their annotations and the functions that make them."""
 
 from .. import *  # noqa: F403
-from .._view_functions import from_array as from_array
-from .._view_functions import from_numpy as from_numpy
+from .._view_functions import array
+
+from_array = from_numpy = array
