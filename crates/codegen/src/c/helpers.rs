@@ -45,7 +45,9 @@ impl Printer<'_> {
     /// The name of a function that runs `code` on arguments of type `ty`.
     pub(super) fn implement(&mut self, stem: &str, code: Code, ty: CType, arity: usize) -> String {
         let body = match code {
-            Code::Native(name) => return name.to_owned(),
+            Code::Native(name) => {
+                return self.own_math(name, ty).unwrap_or_else(|| name.to_owned());
+            }
             Code::ByKind { float, .. } if ty.scalar.is_float() => float.to_owned(),
             Code::ByKind { integer: body, .. } | Code::Body(body) => body.to_owned(),
             Code::ScalarBody(body) if !ty.is_vector() => body.to_owned(),

@@ -8,6 +8,7 @@ mod arguments;
 mod atomics;
 mod expr;
 mod helpers;
+mod math;
 mod module;
 mod names;
 mod report;
