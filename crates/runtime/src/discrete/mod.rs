@@ -212,8 +212,8 @@ impl Discrete {
         };
         match region.storage.map_or(Place::Host, |storage| storage.place()) {
             Place::Both | Place::Device => return Ok(mirror),
+            Place::Host | Place::Untouched if is_overwritten() => return Ok(mirror),
             Place::Untouched => state.stream.queue.clear(&mirror.buffer, 0, mirror.buffer.bytes)?,
-            Place::Host if is_overwritten() => return Ok(mirror),
             Place::Host => {
                 // The transfer would wait for earlier launches too, but deaf to Ctrl-C.
                 state.stream.wait(Wanted::default(), host)?;
