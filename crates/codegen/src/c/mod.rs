@@ -40,6 +40,8 @@ pub(crate) struct Printer<'a> {
     pub scratch_spaces: [&'static str; 2],
     /// Whether entries take `__local ulong *local_memory`.
     pub uses_local_memory: bool,
+    /// Private arrays that outlive an iteration. The schedule declares them.
+    pub worker_arrays: Vec<ArrayId>,
     names: names::Names,
     helpers: helpers::Helpers,
     words: Vec<(Word, String)>,
@@ -74,6 +76,7 @@ impl<'a> Printer<'a> {
             keeps_order: false,
             scratch_spaces: ["__global"; 2],
             uses_local_memory: false,
+            worker_arrays: Vec::new(),
             names: names::Names::default(),
             helpers: helpers::Helpers::default(),
             words: Vec::new(),

@@ -139,6 +139,7 @@ impl Printer<'_> {
             let (name, array) = (self.array_name(id), self.kernel.arrays[id].clone());
             let ty = CType { lanes, ..CType::stored(array.element) };
             match array.storage {
+                Storage::Private { .. } if self.worker_arrays.contains(&id) => {}
                 Storage::Private { shape } => {
                     emit!(self, "{ty} {name}[{}];", shape.iter().product::<usize>().max(1));
                 }

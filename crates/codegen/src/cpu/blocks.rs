@@ -3,7 +3,7 @@
 use granum_ir::{Block, LocalId};
 
 use super::iterations::Iterations;
-use super::{Geometry, choice, scratch};
+use super::{Geometry, choice, scratch, tallies};
 use crate::c::{Printer, emit};
 use crate::status::{SCANNED, STOP, TICKET};
 use crate::{Program, program};
@@ -22,11 +22,12 @@ fn peek(p: &Printer, word: usize) -> String {
     if p.target.shares_memory { format!("*{address}") } else { format!("atomic_or({address}, 0)") }
 }
 
-pub(crate) fn generate(mut printer: Printer, body: Block) -> Program {
+pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     let p = &mut printer;
     let is_scan = p.kernel.final_pass.is_some();
     p.keeps_order = p.variant.is_serial;
     let inner_axis = choice::inner_axis(p, &body);
+    let tallies = tallies::privatise(p, &mut body);
     let passes = match is_scan {
         true => vec![
             Iterations::new(
@@ -50,6 +51,7 @@ pub(crate) fn generate(mut printer: Printer, body: Block) -> Program {
         p.declare_failure();
     }
     p.declare_arrays(1);
+    tallies.iter().for_each(|tally| tally.clear(p));
     let uses_scratch = scratch::claim(p);
     let (size, block_size, blocks) = (p.named("size"), p.named("block_size"), p.named("blocks"));
     emit!(p, "while (!{}) {{", peek(p, STOP));
@@ -69,6 +71,7 @@ pub(crate) fn generate(mut printer: Printer, body: Block) -> Program {
         }
     }
     emit!(p, "}}");
+    tallies.iter().for_each(|tally| tally.merge(p));
     if uses_scratch {
         scratch::release(p);
     }

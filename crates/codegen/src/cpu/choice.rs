@@ -138,8 +138,10 @@ fn lane_loop(
         return Err("it prints or takes scratch memory".to_owned());
     }
     let natural = (p.target.vector_bytes / widest_data(p, body).bytes()).clamp(2, MOST_LANES);
-    let private_bytes = |(_, array): (_, &granum_ir::Array)| match &array.storage {
-        Storage::Private { shape } => shape.iter().product::<usize>() * array.element.bytes(),
+    let private_bytes = |(id, array): (_, &granum_ir::Array)| match &array.storage {
+        Storage::Private { shape } if !p.worker_arrays.contains(&id) => {
+            shape.iter().product::<usize>() * array.element.bytes()
+        }
         _ => 0,
     };
     if is_range

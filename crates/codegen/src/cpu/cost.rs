@@ -106,6 +106,10 @@ impl<'a> Costs<'a> {
         let width = self.lanes.map_or(1.0, |lanes| lanes.lanes as f64);
         let own = match (&stmt.kind, self.lanes) {
             (StmtKind::Assign { .. } | StmtKind::Scope { .. } | StmtKind::Exit(_), _) => 0.0,
+            // The shared twin of a worker's own tally seldom runs.
+            (StmtKind::Atomic { old: None, .. }, _) if !self.p.worker_arrays.is_empty() => {
+                SCATTER * width
+            }
             (StmtKind::Atomic { .. }, _) => {
                 (ATOMIC + if self.lanes.is_some() { SCATTER } else { 0.0 }) * width
             }

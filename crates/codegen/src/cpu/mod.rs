@@ -12,6 +12,7 @@ mod cost;
 mod geometry;
 mod iterations;
 mod scratch;
+mod tallies;
 mod vector;
 
 pub(crate) use blocks::generate;

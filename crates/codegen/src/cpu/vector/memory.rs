@@ -65,7 +65,8 @@ impl Vector<'_> {
         let (ty, space) = (self.stored_type(p, element).lane(), p.address_space(element.array));
         let base = p.fresh("base");
         emit!(p, "{space} {ty} *const {base} = ({space} {ty} *)&{};", p.place(&fixed));
-        let is_wide = self.is_range && space == "__private";
+        let is_wide =
+            self.is_range && space == "__private" && !p.worker_arrays.contains(&element.array);
         let place = |lane: usize| {
             let term = |(by_lane, stride): &(Vec<String>, Option<String>)| match stride {
                 Some(stride) => format!("{} * {stride}", by_lane[lane]),
