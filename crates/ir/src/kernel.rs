@@ -38,7 +38,8 @@ pub struct Kernel {
 pub struct Options {
     pub check_bounds: bool,
     pub fastmath: bool,
-    /// Whether `a * b + c` may round once.
+    /// Whether `a * b + c` may round once. If not, the order of every sum also depends on its range
+    /// alone, so that fusing operations into a kernel changes no bit of the result.
     pub contract: bool,
 }
 

@@ -83,7 +83,8 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
         .input_arrays()
         .map(|(array, _)| p.kernel.arrays[array].element.bytes() as u64)
         .collect();
-    let cost: f64 = passes.iter().map(Iterations::cost).sum();
+    let is_fixed = choice::has_fixed_order(p) && !totals.is_empty();
+    let cost: f64 = if is_fixed { 1.0 } else { passes.iter().map(Iterations::cost).sum() };
     printer.finish(program::Geometry::Cpu(Geometry {
         inner_axis,
         lanes: passes[0].lanes() as u64,

@@ -21,10 +21,15 @@ pub(super) struct Choice {
     pub cost: f64,
 }
 
+/// Whether the kernel's sums must run in an order that the rest of its body has no say in.
+pub(super) fn has_fixed_order(p: &Printer) -> bool {
+    !p.kernel.options.contract && (p.kernel.has_teams || !p.kernel.accumulators.is_empty())
+}
+
 /// The axis of the range along which most accesses are contiguous.
 pub(super) fn inner_axis(p: &mut Printer, body: &[Stmt]) -> usize {
     let last = p.kernel.indices.len().saturating_sub(1);
-    if last == 0 || p.variant.is_serial || p.kernel.final_pass.is_some() {
+    if last == 0 || p.variant.is_serial || p.kernel.final_pass.is_some() || has_fixed_order(p) {
         return last;
     }
     let definitions = Definitions::of(body, &[]);
@@ -58,8 +63,11 @@ impl Choice {
             true => lane_loop(p, body, counter, &reductions, true),
             false => Err("each iteration of a scan's final pass needs the one before".to_owned()),
         };
+        let pays = |cost| {
+            if has_fixed_order(p) { !p.kernel.has_teams } else { cost * LEAST_GAIN < choice.cost }
+        };
         match outer {
-            Ok((outer, cost)) if cost * LEAST_GAIN < choice.cost => {
+            Ok((outer, cost)) if pays(cost) => {
                 log::info!(
                     "{}: {} iterations run at once in vector lanes",
                     p.kernel.name,
@@ -100,7 +108,12 @@ impl Choice {
                     (cost::inner_loop(&lanes, repeats, trip, Costs::scalar(p).block(body)), lanes)
                 })
                 .and_then(|found| {
-                    if found.0 * LEAST_GAIN < cost { Ok(found) } else { Err(NO_GAIN.to_owned()) }
+                    let is_free = p.kernel.options.contract || found.1.reductions.is_empty();
+                    if if is_free { found.0 * LEAST_GAIN < cost } else { p.kernel.has_teams } {
+                        Ok(found)
+                    } else {
+                        Err(NO_GAIN.to_owned())
+                    }
                 });
                 match lanes {
                     Ok((vector_cost, lanes)) => {
@@ -137,7 +150,10 @@ fn lane_loop(
     }) {
         return Err("it prints or takes scratch memory".to_owned());
     }
-    let natural = (p.target.vector_bytes / widest_data(p, body).bytes()).clamp(2, MOST_LANES);
+    let natural = match has_fixed_order(p) && !reductions.is_empty() {
+        true => MOST_LANES,
+        false => (p.target.vector_bytes / widest_data(p, body).bytes()).clamp(2, MOST_LANES),
+    };
     let private_bytes = |(id, array): (_, &granum_ir::Array)| match &array.storage {
         Storage::Private { shape } if !p.worker_arrays.contains(&id) => {
             shape.iter().product::<usize>() * array.element.bytes()
