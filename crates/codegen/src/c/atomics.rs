@@ -4,6 +4,13 @@ use granum_ir::{ArrayId, AtomicOp, BinaryOp, ExprId, Scalar};
 
 use super::{CType, Printer, helpers};
 
+/// GPUs add 32 bits to local memory in one step, but 64 only by compare-and-swap.
+const ADD_BY_HALVES: &str = "\
+volatile __local uint *halves = (volatile __local uint *)a;
+const uint low = b, high = (uint)(b >> 32) + (atomic_add(halves, low) > ~low);
+if (high) atomic_add(halves + 1, high);
+return 0;";
+
 impl Printer<'_> {
     /// A call that performs `op` at `address` and gives the old value. `operand` prints the
     /// operands as scalars.
@@ -43,6 +50,22 @@ impl Printer<'_> {
             _ => "0".to_owned(),
         };
         format!("{name}({address}, {}, {expected})", operand(self, value))
+    }
+
+    /// The name of a function that adds a value of 4 or 8 bytes at an address when nobody needs the old one.
+    pub fn atomic_addition(&mut self, space: &str, element: Scalar) -> String {
+        let ty = CType::of(element);
+        let body = if space == "__local" && element.is_integer() && element.bytes() == 8 {
+            ADD_BY_HALVES.to_owned()
+        } else {
+            (self.native_atomic(AtomicOp::Update(BinaryOp::Add), element, space))
+                .unwrap_or_else(|| swap_loop(element, space, "old + b"))
+        };
+        let name = format!("add_to_{}_{ty}", space.trim_start_matches('_'));
+        self.define(&name, || {
+            helpers::expand(&format!("HELPER $T {name}(volatile {space} $T *a, $T b) {{\n{body}\n}}"), ty)
+        });
+        name
     }
 
     fn native_atomic(&self, op: AtomicOp, ty: Scalar, space: &str) -> Option<String> {

@@ -1,31 +1,90 @@
 //! The GPU schedule.
+//!
+//! A kernel takes one of three shapes:
+//!
+//! - [`range`]: a work-item runs a few iterations, and a work-group a tile of the range.
+//! - [`scan`]: two kernels, in which each warp owns a stretch of the range.
+//! - [`shared`]: several work-items share each iteration. That serves teams, and plain kernels
+//!   whose inner loops run along the rows of an array ([`rows`]).
+//!
+//! No barrier sits under a branch that the user wrote: [`lockstep`] turns those into masks. The
+//! layout depends on the launch and the device alone, so the same inputs give the same bits.
 
-use granum_ir::{Block, Kernel, Launch};
+mod axes;
+mod batch;
+mod bins;
+mod crew;
+mod geometry;
+mod lockstep;
+mod mentions;
+mod nested;
+mod position;
+mod range;
+mod rows;
+mod scan;
+mod scratch;
+mod shared;
+mod teams;
+mod trips;
+
+use granum_ir::{Block, Kernel, Launch, Stmt, StmtKind};
+
+pub(crate) use geometry::Geometry;
 
 use crate::c::Printer;
-use crate::program::NamedWords;
-use crate::{Dispatch, Program, Target, Unfit};
+use crate::{Program, Target, Unfit, program};
+
+/// The work-items that NVIDIA's devices run together, and the most lanes that a thread gets.
+const WARP: usize = 32;
 
 /// The schedule's share of a [`crate::Variant`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Variant {}
+pub(crate) struct Variant {
+    team: Option<teams::Request>,
+}
 
 impl Variant {
-    pub fn of(_kernel: &Kernel, _target: &Target, _launch: &Launch) -> Self {
-        Self {}
+    pub fn of(_kernel: &Kernel, target: &Target, launch: &Launch) -> Self {
+        Self { team: launch.space.team.map(|shape| teams::Request::of(shape, target)) }
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Geometry {}
-
-impl Geometry {
-    /// Fills in all of `dispatch` but its words.
-    pub fn lay_out(&self, _launch: &Launch, _dispatch: &mut Dispatch) -> Result<NamedWords, Unfit> {
-        Ok(NamedWords::new())
-    }
+pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program, Unfit> {
+    let p = &mut printer;
+    let geometry = if let Some(request) = p.variant.gpu.team {
+        match teams::arrange(p, &mut body, request)? {
+            Some(sharing) => shared::generate(p, &body, sharing),
+            None => range::generate(p, &body),
+        }
+    } else if p.kernel.final_pass.is_some() {
+        scan::generate(p, &body)
+    } else if rows::share_inner_loops(p, &mut body) {
+        shared::generate(p, &body, shared::Sharing::Rows)
+    } else {
+        range::generate(p, &body)
+    };
+    Ok(printer.finish(program::Geometry::Gpu(geometry)))
 }
 
-pub(crate) fn generate(_printer: Printer, _body: Block) -> Result<Program, Unfit> {
-    Err(Unfit { message: "the GPU schedule is not written yet".to_owned(), span: None })
+/// The usual size of a work-group: a power of two.
+fn group_size(target: &Target) -> usize {
+    1 << target.max_group_size.clamp(1, 256).ilog2()
+}
+
+fn has_loop(block: &[Stmt]) -> bool {
+    granum_ir::contains(block, &|stmt| {
+        matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. })
+    })
+}
+
+fn can_fail(block: &[Stmt]) -> bool {
+    granum_ir::contains(block, &Stmt::can_fail)
+}
+
+fn prints(block: &[Stmt]) -> bool {
+    granum_ir::contains(block, &|stmt| matches!(stmt.kind, StmtKind::Print { .. }))
+}
+
+fn accumulator_locals(accumulators: &[granum_ir::Accumulator]) -> Vec<granum_ir::LocalId> {
+    accumulators.iter().flat_map(|accumulator| accumulator.locals()).collect()
 }

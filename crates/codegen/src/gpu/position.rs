@@ -1,0 +1,133 @@
+//! From a place in the range to the kernel's indices, without dividing.
+//!
+//! The host prepares a multiplier and a shift for each divisor (Granlund and Montgomery's method).
+//! A dividend's top bit is clear, so the sum in it cannot overflow.
+
+use granum_ir::{Launch, MAX_RANK};
+
+use crate::c::{Printer, Word, emit};
+use crate::program::NamedWords;
+
+/// The C type of a place in the range.
+pub(super) fn place_type(p: &Printer) -> &'static str {
+    if p.variant.is_narrow { "uint" } else { "ulong" }
+}
+
+/// The names of the words for a divisor, its multiplier and its shift.
+#[derive(Clone, Copy)]
+pub(super) struct Divisor([&'static str; 3]);
+
+macro_rules! divisor {
+    ($name:literal) => {
+        Divisor([$name, concat!($name, "_multiplier"), concat!($name, "_shift")])
+    };
+}
+
+impl Divisor {
+    pub const TILES: Self = divisor!("tiles_across");
+    const AXES: [Self; MAX_RANK] = [
+        divisor!("axis0"),
+        divisor!("axis1"),
+        divisor!("axis2"),
+        divisor!("axis3"),
+        divisor!("axis4"),
+        divisor!("axis5"),
+        divisor!("axis6"),
+        divisor!("axis7"),
+    ];
+
+    pub fn lay_out(self, divisor: u64, is_narrow: bool, named: &mut NamedWords) {
+        let (multiplier, shift) = reciprocal(divisor.max(1), if is_narrow { 32 } else { 64 });
+        named.extend(self.0.into_iter().zip([divisor, multiplier, shift]));
+    }
+
+    /// Declares the quotient of the variable `value`. Gives its name, and the remainder.
+    pub fn divide(self, p: &mut Printer, value: &str) -> (String, String) {
+        let [divisor, multiplier, shift] = self.0.map(|name| p.named(name));
+        let (ty, quotient) = (place_type(p), p.fresh("quotient"));
+        emit!(p, "const {ty} {quotient} = (mul_hi({value}, ({ty}){multiplier}) + {value}) >> {shift};");
+        let remainder = format!("({value} - {quotient} * ({ty}){divisor})");
+        (quotient, remainder)
+    }
+}
+
+fn reciprocal(divisor: u64, bits: u32) -> (u64, u64) {
+    let power = u128::from(divisor).next_power_of_two();
+    let multiplier = ((power - u128::from(divisor)) << bits) / u128::from(divisor) + 1;
+    (multiplier as u64, power.ilog2().into())
+}
+
+/// The axes of the range, from the one that changes fastest.
+#[derive(Clone, Debug)]
+pub(super) struct Axes {
+    pub order: Vec<usize>,
+    /// Whether some arrays are contiguous along the first of them and some along the second.
+    pub is_crossed: bool,
+}
+
+impl Axes {
+    pub fn row_major(p: &Printer) -> Self {
+        Self { order: (0..p.kernel.indices.len()).rev().collect(), is_crossed: false }
+    }
+
+    pub fn inner(&self) -> usize {
+        self.order[0]
+    }
+
+    pub fn lay_out(&self, launch: &Launch, is_narrow: bool, named: &mut NamedWords) {
+        for &axis in &self.order[..self.order.len() - 1] {
+            Divisor::AXES[axis].lay_out(launch.space.extent(axis), is_narrow, named);
+        }
+    }
+}
+
+/// Assigns the indices of `axes`, given a variable that counts through them, the first fastest.
+pub(super) fn set_indices(p: &mut Printer, axes: &[usize], place: &str) {
+    let mut rest = place.to_owned();
+    for (count, &axis) in axes.iter().enumerate() {
+        let mut offset = rest.clone();
+        if count + 1 < axes.len() {
+            (rest, offset) = Divisor::AXES[axis].divide(p, &rest);
+        }
+        let begin = p.word(Word::Begin(axis));
+        p.set(p.kernel.indices[axis], &format!("{begin} + (long){offset}"));
+    }
+}
+
+/// Notes that the braces in which [`set_indices`] declared them have closed.
+pub(super) fn forget_indices(p: &mut Printer) {
+    p.kernel.indices.clone().into_iter().for_each(|index| p.forget(index));
+}
+
+/// The row-major number of the iteration whose indices are set.
+pub(super) fn iteration(p: &mut Printer) -> String {
+    let mut number = String::new();
+    for (axis, index) in p.kernel.indices.clone().into_iter().enumerate() {
+        let offset = format!("({} - {})", p.local_name(index), p.word(Word::Begin(axis)));
+        number = match axis {
+            0 => offset,
+            _ => format!("({number} * {} + {offset})", p.word(Word::Count(axis))),
+        };
+    }
+    number
+}
+
+#[cfg(test)]
+mod tests {
+    use super::reciprocal;
+
+    #[test]
+    fn multiplying_by_the_reciprocal_divides() {
+        for bits in [32, 64] {
+            let top = (1_u64 << (bits - 1)) - 1;
+            for divisor in (1..200).chain([641, 65535, 65537, top / 3, top / 2 + 2, top]) {
+                let (multiplier, shift) = reciprocal(divisor, bits);
+                let last = top / divisor * divisor;
+                for value in [0, 1, divisor - 1, divisor, last - 1, last, top] {
+                    let high = ((u128::from(value) * u128::from(multiplier)) >> bits) as u64;
+                    assert_eq!((high + value) >> shift, value / divisor, "{value} / {divisor}");
+                }
+            }
+        }
+    }
+}

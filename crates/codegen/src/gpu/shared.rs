@@ -1,0 +1,94 @@
+//! The kernel function around iterations that several work-items share.
+
+use granum_ir::{Stmt, StmtKind};
+use granum_passes::Definitions;
+
+use super::crew::{Crew, Group};
+use super::geometry::{Geometry, Shape};
+use super::lockstep::Lockstep;
+use super::position::{self, Axes, place_type};
+use super::scratch::Scratch;
+use super::trips::Trips;
+use super::{accumulator_locals, group_size};
+use crate::c::{Printer, emit};
+
+/// Who runs an iteration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sharing {
+    /// Some lanes, which act as one thread. No pattern holds another.
+    Rows,
+    /// A work-group of this size, which acts as one thread. Lanes share the inner patterns.
+    Group(usize),
+    /// A team whose threads each run the body.
+    Threads { threads: usize, lanes: usize },
+}
+
+pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geometry {
+    // This keeps `restrict` off the arrays that members write for each other.
+    (p.kernel.has_teams, p.uses_local_memory) = (true, true);
+    let (size, crew) = match sharing {
+        Sharing::Rows => (group_size(p.target), Crew::Lanes),
+        Sharing::Group(size) => (size, Crew::Group),
+        Sharing::Threads { threads, lanes: 1 } => (threads, Crew::Alone),
+        Sharing::Threads { threads, lanes } => (threads * lanes, Crew::Lanes),
+    };
+    let mut group = Group::begin(p, size);
+    if let Sharing::Threads { threads, lanes } = sharing {
+        group.declare_lanes(p, &lanes.ilog2().to_string(), false);
+        emit!(p, "const uint team_rank = member >> lane_bits, team_size = {threads};");
+    } else {
+        let bits = p.named("lane_bits");
+        group.declare_lanes(p, &bits, sharing == Sharing::Rows);
+    }
+    let accumulators = p.kernel.accumulators.clone();
+    accumulators.iter().for_each(|accumulator| p.reset(accumulator));
+    let scratch = Scratch::begin(p, sharing);
+    let mut lockstep = Lockstep::begin(p, &mut group, body, sharing, crew);
+
+    let (axes, ty, count) = (Axes::row_major(p), place_type(p), p.named("size"));
+    let (per_group, own) = match sharing {
+        Sharing::Rows => (format!("({size} >> lane_bits)"), " + (member >> lane_bits)"),
+        _ => ("1".to_owned(), ""),
+    };
+    emit!(p, "const {ty} size = {count}, per_group = {per_group};");
+    emit!(p, "for ({ty} turn = get_group_id(0) * per_group; turn < size; turn += get_num_groups(0) * per_group) {{");
+    emit!(p, "const {ty} iteration = turn{own};");
+    position::set_indices(p, &axes.order, "iteration");
+    scratch.begin_team(p);
+    lockstep.iteration(p, body, "iteration < size", !scratch.is_empty());
+    emit!(p, "}}");
+    group.leave_partial_result(p);
+    group.end(p, if accumulators.is_empty() { "for" } else { "reduce" });
+
+    let definitions = Definitions::of(body, &accumulator_locals(&accumulators));
+    let mut trips = Vec::new();
+    list_trips(p, &definitions, body, None, &mut trips);
+    let shape = match sharing {
+        Sharing::Rows => Shape::Rows { axes, trips: trips.into_iter().map(|pair| pair.0).collect() },
+        _ => {
+            let inner = trips.into_iter().filter_map(|(trips, is_inner)| is_inner.then_some(trips));
+            Shape::Teams { trips: inner.collect(), scratch }
+        }
+    };
+    Geometry::new(p, &group, shape)
+}
+
+/// Lists each pattern's length, and whether it lies inside another.
+fn list_trips(
+    p: &mut Printer,
+    definitions: &Definitions,
+    block: &[Stmt],
+    outer: Option<&Trips>,
+    all: &mut Vec<(Trips, bool)>,
+) {
+    for stmt in block {
+        let own = match &stmt.kind {
+            StmtKind::Nested(nested) => Some(Trips::of(p, definitions, nested, outer)),
+            _ => None,
+        };
+        for inner in stmt.blocks() {
+            list_trips(p, definitions, inner, own.as_ref().or(outer), all);
+        }
+        all.extend(own.map(|trips| (trips, outer.is_some())));
+    }
+}
