@@ -63,7 +63,10 @@ impl Printer<'_> {
         };
         let name = format!("add_to_{}_{ty}", space.trim_start_matches('_'));
         self.define(&name, || {
-            helpers::expand(&format!("HELPER $T {name}(volatile {space} $T *a, $T b) {{\n{body}\n}}"), ty)
+            helpers::expand(
+                &format!("HELPER $T {name}(volatile {space} $T *a, $T b) {{\n{body}\n}}"),
+                ty,
+            )
         });
         name
     }

@@ -87,10 +87,17 @@ impl Bins {
             for axis in (0..p.kernel.arrays[array].rank).rev() {
                 let extent = p.extent(array, axis);
                 let stride = p.stride(array, axis).unwrap_or_else(|| "1".to_owned());
-                emit!(p, "offset += (long)(rest % (uint){extent}) * {stride};\nrest /= (uint){extent};");
+                emit!(
+                    p,
+                    "offset += (long)(rest % (uint){extent}) * {stride};\nrest /= (uint){extent};"
+                );
             }
             let add = p.atomic_addition("__global", element);
-            emit!(p, "if ({name}[bin] != 0) {add}({} + offset, {name}[bin]);\n}}", p.array_name(array));
+            emit!(
+                p,
+                "if ({name}[bin] != 0) {add}({} + offset, {name}[bin]);\n}}",
+                p.array_name(array)
+            );
         }
     }
 }
@@ -116,7 +123,12 @@ impl Lowering for Bins {
             _ => value,
         };
         let add = p.atomic_addition("__local", self.arrays[which].2);
-        emit!(p, "if ({}) {{\n{add}({name} + {bin}, {});\n}} else {{", p.named(name), p.bare(value));
+        emit!(
+            p,
+            "if ({}) {{\n{add}({name} + {bin}, {});\n}} else {{",
+            p.named(name),
+            p.bare(value)
+        );
         p.stmt(stmt, &mut Plain);
         emit!(p, "}}");
         true

@@ -54,9 +54,15 @@ impl Group {
     /// Declares `lanes`, which is 2 to the power of `bits`, and `lane`.
     pub fn declare_lanes(&mut self, p: &mut Printer, bits: &str, may_be_wide: bool) {
         self.has_wide_lanes = may_be_wide && self.size > WARP;
-        emit!(p, "const uint lane_bits = {bits}, lanes = 1u << lane_bits, lane = member & (lanes - 1);");
+        emit!(
+            p,
+            "const uint lane_bits = {bits}, lanes = 1u << lane_bits, lane = member & (lanes - 1);"
+        );
         if self.has_ptx {
-            emit!(p, "const uint lane_mask = lanes >= 32 ? ~0u : ~(~0u << lanes) << ((member - lane) & 31);");
+            emit!(
+                p,
+                "const uint lane_mask = lanes >= 32 ? ~0u : ~(~0u << lanes) << ((member - lane) & 31);"
+            );
         }
     }
 
@@ -191,7 +197,11 @@ impl Group {
             emit!(p, "}}\n}}\n{BARRIER}");
             return self.take(p, &own, &memory, "member");
         };
-        emit!(p, "#pragma unroll\nfor (uint gap = 16; gap; gap /= 2) {{\nif (gap < {}) {{", warps.count);
+        emit!(
+            p,
+            "#pragma unroll\nfor (uint gap = 16; gap; gap /= 2) {{\nif (gap < {}) {{",
+            warps.count
+        );
         let others: Vec<_> = own.iter().map(|part| warps.shuffle(p, "bfly", part, "gap")).collect();
         p.join(accumulator, &others);
         emit!(p, "}}\n}}");
@@ -211,7 +221,13 @@ impl Group {
 
     /// Replaces each member's accumulator by `carry` joined with those of the members before it,
     /// and then joins them all into `carry`.
-    pub fn scan(&mut self, p: &mut Printer, crew: Crew, accumulator: &Accumulator, carry: &Accumulator) {
+    pub fn scan(
+        &mut self,
+        p: &mut Printer,
+        crew: Crew,
+        accumulator: &Accumulator,
+        carry: &Accumulator,
+    ) {
         let (own, carried) = (parts(p, accumulator), parts(p, carry));
         let Some(warps) = self.warps(crew) else {
             let (count, rank) = self.count_and_rank(crew);
@@ -233,7 +249,10 @@ impl Group {
         emit!(p, "{{");
         let total = twin(p, accumulator, "total");
         let totals = parts(p, &total);
-        emit!(p, "#pragma unroll\nfor (uint gap = 1; gap < 32; gap *= 2) {{\nif (gap < {count}) {{");
+        emit!(
+            p,
+            "#pragma unroll\nfor (uint gap = 1; gap < 32; gap *= 2) {{\nif (gap < {count}) {{"
+        );
         for (part, other) in own.iter().zip(&totals) {
             emit!(p, "{} = {};", other.0, warps.shuffle(p, "up", part, "gap"));
         }
@@ -241,7 +260,17 @@ impl Group {
         p.join(accumulator, &names(&totals));
         emit!(p, "}}\n}}\n}}");
         for (part, total) in own.iter().zip(&totals) {
-            emit!(p, "{} = {};", total.0, warps.shuffle(p, "idx", part, &format!("member | ({count} - 1) | ({count} > 32 ? 31 : 0)")));
+            emit!(
+                p,
+                "{} = {};",
+                total.0,
+                warps.shuffle(
+                    p,
+                    "idx",
+                    part,
+                    &format!("member | ({count} - 1) | ({count} > 32 ? 31 : 0)")
+                )
+            );
             emit!(p, "{} = {};", part.0, warps.shuffle(p, "up", part, "1"));
         }
         emit!(p, "if ({rank} % 32 == 0) {{");
@@ -333,7 +362,8 @@ impl Warps {
                  return (ulong)high << 32 | low;\n}}"
             )
         });
-        let (suffix, word) = (if ty.bytes() == 8 { "_wide" } else { "" }, Printer::to_word(value, *ty));
+        let (suffix, word) =
+            (if ty.bytes() == 8 { "_wide" } else { "" }, Printer::to_word(value, *ty));
         Printer::from_word(&format!("{name}{suffix}({word}, {which}, {})", self.mask), *ty)
     }
 }
@@ -381,13 +411,23 @@ fn all_parts(p: &mut Printer, accumulators: &[Accumulator]) -> Vec<Part> {
 }
 
 /// Stores accumulators as partial result `number` of a table.
-pub(super) fn store_words(p: &mut Printer, accumulators: &[Accumulator], memory: &str, number: &str) {
+pub(super) fn store_words(
+    p: &mut Printer,
+    accumulators: &[Accumulator],
+    memory: &str,
+    number: &str,
+) {
     let values = all_parts(p, accumulators);
     put_row(p, &values, memory, number);
 }
 
 /// Joins what [`store_words`] left into accumulators.
-pub(super) fn join_words(p: &mut Printer, accumulators: &[Accumulator], memory: &str, number: &str) {
+pub(super) fn join_words(
+    p: &mut Printer,
+    accumulators: &[Accumulator],
+    memory: &str,
+    number: &str,
+) {
     let mut words = row(&all_parts(p, accumulators), memory, number).into_iter();
     for accumulator in accumulators {
         p.join(accumulator, &words.by_ref().take(accumulator.locals().len()).collect::<Vec<_>>());

@@ -36,12 +36,26 @@ pub(crate) struct Geometry {
 
 #[derive(Clone, Debug)]
 pub(super) enum Shape {
-    Tiles { axes: Axes, copies: u64, is_uneven: bool, bins: Bins },
-    Scan { axes: Axes, copies: u64 },
+    Tiles {
+        axes: Axes,
+        copies: u64,
+        is_uneven: bool,
+        bins: Bins,
+    },
+    Scan {
+        axes: Axes,
+        copies: u64,
+    },
     /// Each iteration has as many lanes as suit its inner loops.
-    Rows { axes: Axes, trips: Vec<Trips> },
+    Rows {
+        axes: Axes,
+        trips: Vec<Trips>,
+    },
     /// Each iteration has a work-group. `trips` are of the loops that lanes share.
-    Teams { trips: Vec<Trips>, scratch: Scratch },
+    Teams {
+        trips: Vec<Trips>,
+        scratch: Scratch,
+    },
 }
 
 impl Geometry {
@@ -135,7 +149,8 @@ impl Geometry {
     fn tile(&self, launch: &Launch, axes: &Axes, copies: u64, named: &mut NamedWords) -> u64 {
         let (area, columns) = (self.group_size * copies, launch.space.extent(axes.inner()).max(1));
         let rows = launch.space.size() / columns;
-        let count = |width: u64| columns.div_ceil(width).saturating_mul(rows.div_ceil(area / width));
+        let count =
+            |width: u64| columns.div_ceil(width).saturating_mul(rows.div_ceil(area / width));
         // The ideal width gives way to one that leaves a fifth fewer places idle.
         let mut width = if axes.is_crossed { 8 } else { 2 * WARP as u64 }.min(area);
         let widths = (0..=area.ilog2()).map(|bits| 1 << bits);
@@ -146,7 +161,11 @@ impl Geometry {
             .unwrap_or(area);
         axes.lay_out(launch, self.is_narrow, named);
         Divisor::TILES.lay_out(columns.div_ceil(width), self.is_narrow, named);
-        named.extend([("tiles", count(width)), ("rows", rows), ("width_bits", width.ilog2().into())]);
+        named.extend([
+            ("tiles", count(width)),
+            ("rows", rows),
+            ("width_bits", width.ilog2().into()),
+        ]);
         count(width)
     }
 

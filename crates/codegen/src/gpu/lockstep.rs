@@ -7,7 +7,9 @@
 //! running work-item, and otherwise names the point at which it runs again. A loop goes on until
 //! all who must attend its barriers have left it. Everything in between is printed plainly.
 
-use granum_ir::{ArrayId, ExitId, Expr, ExprId, Level, LocalId, Scalar, Stmt, StmtKind, Storage, TeamQuery};
+use granum_ir::{
+    ArrayId, ExitId, Expr, ExprId, Level, LocalId, Scalar, Stmt, StmtKind, Storage, TeamQuery,
+};
 use granum_passes::Definitions;
 use rustc_hash::FxHashSet;
 
@@ -53,14 +55,22 @@ enum Role {
 }
 
 impl<'a> Lockstep<'a> {
-    pub fn begin(p: &mut Printer, group: &'a mut Group, body: &[Stmt], sharing: Sharing, crew: Crew) -> Self {
+    pub fn begin(
+        p: &mut Printer,
+        group: &'a mut Group,
+        body: &[Stmt],
+        sharing: Sharing,
+        crew: Crew,
+    ) -> Self {
         let open = accumulator_locals(&p.kernel.accumulators);
         let mut changing = granum_passes::written_arrays(body);
         if p.variant.overlapping {
             changing.extend(p.kernel.input_arrays().map(|(array, _)| array));
         }
         changing.retain(|&array| !is_private(&p.kernel, array));
-        if matches!(sharing, Sharing::Threads { .. }) || group.attendance(Crew::Lanes) == Crew::Group {
+        if matches!(sharing, Sharing::Threads { .. })
+            || group.attendance(Crew::Lanes) == Crew::Group
+        {
             group.prepare_votes(p);
         }
         emit!(p, "uint skip = 0;");
@@ -98,10 +108,15 @@ impl<'a> Lockstep<'a> {
         if p.can_fail() {
             // Threads may fail differently, and each report needs a rank of its own.
             let rank = match self.sharing {
-                Sharing::Threads { .. } => format!("(ulong)iteration * {} + member", self.group.size),
+                Sharing::Threads { .. } => {
+                    format!("(ulong)iteration * {} + member", self.group.size)
+                }
                 _ => "iteration".to_owned(),
             };
-            emit!(p, "if (RARE(failure.message)) report(status, {rank}, failure);\nfailure.message = 0;");
+            emit!(
+                p,
+                "if (RARE(failure.message)) report(status, {rank}, failure);\nfailure.message = 0;"
+            );
         }
     }
 
@@ -132,7 +147,9 @@ impl<'a> Lockstep<'a> {
             match role {
                 Role::Collective => self.collective(p, &part[0], is_last),
                 Role::Leader => self.by_leader(p, part, self.crew, is_last),
-                _ => self.plainly(p, "!skip", |p, lowering| p.block(part, lowering), can_fail(part)),
+                _ => {
+                    self.plainly(p, "!skip", |p, lowering| p.block(part, lowering), can_fail(part))
+                }
             }
             start = end;
         }
@@ -181,7 +198,8 @@ impl<'a> Lockstep<'a> {
         can_fail: bool,
     ) {
         p.failure_exit = p.fresh("onward");
-        let mut lowering = Unmasked { exits: &self.exits, end: p.failure_exit.clone(), has_jumped: can_fail };
+        let mut lowering =
+            Unmasked { exits: &self.exits, end: p.failure_exit.clone(), has_jumped: can_fail };
         emit!(p, "if ({condition}) {{");
         print(p, &mut lowering);
         emit!(p, "}}");
@@ -198,7 +216,8 @@ impl<'a> Lockstep<'a> {
         let print = |p: &mut Printer, lowering: &mut dyn Lowering| p.block(part, lowering);
         self.plainly(p, &format!("!skip && {rank} == 0"), print, can_fail(part));
         let escaping = self.mentions.escaping(&p.kernel, part, &self.open).into_iter();
-        let values: Vec<Part> = escaping.map(|local| (p.local_name(local), p.kernel.locals[local].ty)).collect();
+        let values: Vec<Part> =
+            escaping.map(|local| (p.local_name(local), p.kernel.locals[local].ty)).collect();
         self.group.broadcast(p, crew, &values, if crew == self.crew { "true" } else { "!skip" });
         if can_fail(part) || !outer_exits(part).is_empty() {
             self.group.broadcast(p, self.crew, &[("skip".to_owned(), Scalar::U32)], "true");
@@ -226,7 +245,9 @@ impl<'a> Lockstep<'a> {
                 self.depth -= 1;
                 self.resume(p, code);
             }
-            StmtKind::Scope { exit, body } => self.leavable(p, *exit, |this, p, _| this.block(p, body, is_last)),
+            StmtKind::Scope { exit, body } => {
+                self.leavable(p, *exit, |this, p, _| this.block(p, body, is_last))
+            }
             StmtKind::Loop { exit, body } => self.leavable(p, *exit, |this, p, _| {
                 emit!(p, "for (;;) {{");
                 this.break_unless(p, "!skip", this.attendance(body));
@@ -236,7 +257,8 @@ impl<'a> Lockstep<'a> {
             StmtKind::For { exit, counter, start, stop, body, .. } => {
                 let name = p.local_name(*counter);
                 if outer_exits(body).is_empty()
-                    && let (Some(start), Some(stop)) = (self.uniform(p, *start), self.uniform(p, *stop))
+                    && let (Some(start), Some(stop)) =
+                        (self.uniform(p, *start), self.uniform(p, *stop))
                 {
                     emit!(p, "for ({name} = {start}; {name} < {stop}; {name}++) {{");
                     self.uniform.push(*counter);
@@ -256,7 +278,12 @@ impl<'a> Lockstep<'a> {
         }
     }
 
-    fn leavable(&mut self, p: &mut Printer, exit: ExitId, print: impl FnOnce(&mut Self, &mut Printer, u32)) {
+    fn leavable(
+        &mut self,
+        p: &mut Printer,
+        exit: ExitId,
+        print: impl FnOnce(&mut Self, &mut Printer, u32),
+    ) {
         self.last_code += 1;
         let code = self.last_code;
         self.exits.push((exit, code));
@@ -273,7 +300,11 @@ impl<'a> Lockstep<'a> {
             StmtKind::Nested(nested) => nested.level == Level::Thread && self.has_threads(),
             kind => matches!(kind, StmtKind::Barrier | StmtKind::Single { .. }),
         };
-        if granum_ir::contains(body, &is_for_threads) { Crew::Group } else { self.group.attendance(self.crew) }
+        if granum_ir::contains(body, &is_for_threads) {
+            Crew::Group
+        } else {
+            self.group.attendance(self.crew)
+        }
     }
 
     pub fn has_threads(&self) -> bool {
@@ -282,7 +313,8 @@ impl<'a> Lockstep<'a> {
 
     /// Leaves a loop once `condition`, on which each crew agrees, holds for nobody who attends.
     pub fn break_unless(&mut self, p: &mut Printer, condition: &str, attendance: Crew) {
-        let anywhere = if attendance > self.crew { self.vote(p, condition) } else { condition.to_owned() };
+        let anywhere =
+            if attendance > self.crew { self.vote(p, condition) } else { condition.to_owned() };
         emit!(p, "if (!({anywhere})) break;");
     }
 
@@ -315,7 +347,9 @@ impl<'a> Lockstep<'a> {
         p.kernel.exprs.walk(id, &mut |part| {
             is_uniform &= match p.kernel.exprs[part] {
                 Expr::Local(local) => self.uniform.contains(&local),
-                Expr::Extent(array, _) => matches!(p.kernel.arrays[array].storage, Storage::Input(_)),
+                Expr::Extent(array, _) => {
+                    matches!(p.kernel.arrays[array].storage, Storage::Input(_))
+                }
                 ref node => *node != Expr::Team(TeamQuery::TeamRank),
             }
         });

@@ -14,9 +14,7 @@ impl Mentions {
     pub fn of(kernel: &Kernel, block: &[Stmt]) -> Self {
         let mut all = Self::default();
         granum_ir::walk(block, &mut |stmt| {
-            let mut note = |local| *all.locals.entry(local).or_default() += 1;
-            stmt.operands().into_iter().for_each(|id| kernel.exprs.locals(id, &mut note));
-            stmt.assigned().into_iter().for_each(note);
+            stmt.mentions(&kernel.exprs, &mut |local| *all.locals.entry(local).or_default() += 1);
             if let Some(element) = stmt.element() {
                 *all.arrays.entry(element.array).or_default() += 1;
             }
@@ -24,7 +22,7 @@ impl Mentions {
         all
     }
 
-    pub fn count(&self, local: LocalId) -> usize {
+    fn count(&self, local: LocalId) -> usize {
         self.locals.get(&local).copied().unwrap_or(0)
     }
 
@@ -39,7 +37,8 @@ impl Mentions {
     pub fn escaping(&self, kernel: &Kernel, part: &[Stmt], ignored: &[LocalId]) -> Vec<LocalId> {
         let (inside, mut locals) = (Self::of(kernel, part), Vec::new());
         granum_ir::walk(part, &mut |stmt| locals.extend(stmt.assigned()));
-        locals.retain(|local| self.count(*local) > inside.count(*local) && !ignored.contains(local));
+        locals
+            .retain(|local| self.count(*local) > inside.count(*local) && !ignored.contains(local));
         locals.sort_unstable();
         locals.dedup();
         locals

@@ -38,7 +38,11 @@ impl Lockstep<'_> {
         if nested.final_pass.is_some() {
             self.scan(p, nested, &deal, among);
         } else {
-            if is_deep { self.by_lanes(p, nested, &deal) } else { self.by_work_items(p, nested, &deal) }
+            if is_deep {
+                self.by_lanes(p, nested, &deal)
+            } else {
+                self.by_work_items(p, nested, &deal)
+            }
             for accumulator in &nested.accumulators {
                 self.group.reduce(p, among, accumulator);
             }
@@ -55,11 +59,18 @@ impl Lockstep<'_> {
 
     /// `by_thread` gives each iteration all the lanes of a thread.
     fn deal(&mut self, p: &mut Printer, nested: &Nested, among: Crew, by_thread: bool) -> Deal {
-        let uniform = nested.axes.iter().map(|axis| Some([self.uniform(p, axis.begin)?, self.uniform(p, axis.end)?]));
+        let uniform = nested
+            .axes
+            .iter()
+            .map(|axis| Some([self.uniform(p, axis.begin)?, self.uniform(p, axis.end)?]));
         let uniform: Option<Vec<_>> = uniform.collect();
         let is_uniform = uniform.is_some();
         let bounds = uniform.unwrap_or_else(|| {
-            nested.axes.iter().map(|axis| [self.agreed(p, axis.begin), self.agreed(p, axis.end)]).collect()
+            nested
+                .axes
+                .iter()
+                .map(|axis| [self.agreed(p, axis.begin), self.agreed(p, axis.end)])
+                .collect()
         });
         let mut axes = Vec::new();
         for [begin, end] in bounds {
@@ -73,7 +84,11 @@ impl Lockstep<'_> {
         emit!(p, "ulong {place} = 0;");
         let (count, rank) = self.group.count_and_rank(among);
         let (count, rank, works) = match by_thread {
-            true => (format!("({count} >> lane_bits)"), format!("({rank} >> lane_bits)"), "!skip && lane == 0"),
+            true => (
+                format!("({count} >> lane_bits)"),
+                format!("({rank} >> lane_bits)"),
+                "!skip && lane == 0",
+            ),
             false => (count, rank.to_owned(), "!skip"),
         };
         Deal { axes, size, is_uniform, count, rank, works, place }
@@ -86,9 +101,16 @@ impl Lockstep<'_> {
         carried.extend(&self.open);
         let batch = Batch::of(p, &nested.body, &carried);
         let print = |p: &mut Printer, lowering: &mut dyn Lowering| {
-            emit!(p, "for (ulong first = {rank}; first < {size}; first += {count} * {}) {{", batch.copies);
+            emit!(
+                p,
+                "for (ulong first = {rank}; first < {size}; first += {count} * {}) {{",
+                batch.copies
+            );
             batch.load(p, "true", |p| {
-                emit!(p, "{place} = first + copy * {count} < {size} ? first + copy * {count} : first;");
+                emit!(
+                    p,
+                    "{place} = first + copy * {count} < {size} ? first + copy * {count} : first;"
+                );
                 deal.set_indices(p, nested);
             });
             batch.open(p);
@@ -120,9 +142,12 @@ impl Lockstep<'_> {
         nested.accumulators.iter().for_each(|accumulator| p.reset(accumulator));
         for is_final in [false, true] {
             nested.final_pass.into_iter().for_each(|flag| p.set(flag, &is_final.to_string()));
-            let print = |p: &mut Printer, lowering: &mut dyn Lowering| p.block(&nested.body, lowering);
+            let print =
+                |p: &mut Printer, lowering: &mut dyn Lowering| p.block(&nested.body, lowering);
             self.plainly(p, deal.works, print, can_fail(&nested.body));
-            for (accumulator, carry) in nested.accumulators.iter().zip(&carries).filter(|_| !is_final) {
+            for (accumulator, carry) in
+                nested.accumulators.iter().zip(&carries).filter(|_| !is_final)
+            {
                 self.group.scan(p, among, accumulator, carry);
             }
         }
@@ -136,10 +161,20 @@ impl Lockstep<'_> {
     }
 
     /// Opens a loop that all who attend go round together, with an iteration each or else masked.
-    fn open_rounds(&mut self, p: &mut Printer, nested: &Nested, deal: &Deal, attendance: Crew) -> u32 {
+    fn open_rounds(
+        &mut self,
+        p: &mut Printer,
+        nested: &Nested,
+        deal: &Deal,
+        attendance: Crew,
+    ) -> u32 {
         let (Deal { size, count, rank, place, .. }, done) = (deal, p.fresh("dealt"));
         emit!(p, "for (ulong {done} = 0;; {done} += {count}) {{");
-        self.break_unless(p, &format!("{done} < {size}"), if deal.is_uniform { Crew::Alone } else { attendance });
+        self.break_unless(
+            p,
+            &format!("{done} < {size}"),
+            if deal.is_uniform { Crew::Alone } else { attendance },
+        );
         let code = self.mask_unless(p, &format!("{done} + {rank} < {size}"));
         emit!(p, "if (!skip) {{\n{place} = {done} + {rank};");
         deal.set_indices(p, nested);
@@ -161,7 +196,9 @@ impl Lockstep<'_> {
 impl Deal {
     fn set_indices(&self, p: &mut Printer, nested: &Nested) {
         let mut rest = self.place.clone();
-        for (number, (axis, (begin, length))) in nested.axes.iter().zip(&self.axes).enumerate().rev() {
+        for (number, (axis, (begin, length))) in
+            nested.axes.iter().zip(&self.axes).enumerate().rev()
+        {
             let offset = if number == 0 { rest.clone() } else { format!("{rest} % {length}") };
             p.set(axis.index, &format!("{begin} + {offset}"));
             rest = format!("{rest} / {length}");

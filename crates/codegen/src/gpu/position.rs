@@ -45,7 +45,10 @@ impl Divisor {
     pub fn divide(self, p: &mut Printer, value: &str) -> (String, String) {
         let [divisor, multiplier, shift] = self.0.map(|name| p.named(name));
         let (ty, quotient) = (place_type(p), p.fresh("quotient"));
-        emit!(p, "const {ty} {quotient} = (mul_hi({value}, ({ty}){multiplier}) + {value}) >> {shift};");
+        emit!(
+            p,
+            "const {ty} {quotient} = (mul_hi({value}, ({ty}){multiplier}) + {value}) >> {shift};"
+        );
         let remainder = format!("({value} - {quotient} * ({ty}){divisor})");
         (quotient, remainder)
     }

@@ -22,12 +22,16 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
     let is_uneven = has_loop(body);
     // Small groups spread a short range of long iterations over the whole device.
     let is_small = is_uneven && axes.order.len() == 1 && accumulators.is_empty() && bins.is_empty();
-    let mut group = Group::begin(p, group_size(p.target).min(if is_small { 2 * WARP } else { usize::MAX }));
+    let mut group =
+        Group::begin(p, group_size(p.target).min(if is_small { 2 * WARP } else { usize::MAX }));
     accumulators.iter().for_each(|accumulator| p.reset(accumulator));
     bins.clear(p, &group);
 
     let (ty, tiles) = (place_type(p), p.named("tiles"));
-    emit!(p, "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{");
+    emit!(
+        p,
+        "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{"
+    );
     let tile = Tile::begin(p, &axes, group.size, batch.copies);
     batch.load(p, &tile.exists("first_"), |p| {
         tile.locate(p);

@@ -5,13 +5,12 @@
 //! would have to repeat one that does not.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Block, Expr, ExprId, Exprs, Level, LocalId, Nested, NestedAxis, Reducer,
-    Stmt, StmtKind,
+    Accumulator, BinaryOp, Block, Expr, Exprs, Level, LocalId, Nested, NestedAxis, Reducer, Stmt,
+    StmtKind,
 };
-use granum_passes::{Affine, Definitions};
+use granum_passes::{Definitions, Mentions, Reduction, inner_reductions};
 
 use super::axes::{Motion, accesses, motion};
-use super::mentions::{Mentions, outer_exits};
 use super::{accumulator_locals, prints};
 use crate::c::Printer;
 
@@ -61,23 +60,35 @@ impl Rows {
     }
 
     /// The pattern, which starts each total afresh, and then the statements that add those on.
-    fn share(&mut self, p: &mut Printer, axis: NestedAxis, mut body: Block) -> Option<Vec<StmtKind>> {
-        if prints(&body)
-            || !outer_exits(&body).is_empty()
-            || self.mentions.shares_private_array(&p.kernel, &body)
-            || !self.has_independent_stores(p, &body, axis.index)
-        {
-            return None;
-        }
+    fn share(
+        &mut self,
+        p: &mut Printer,
+        axis: NestedAxis,
+        mut body: Block,
+    ) -> Option<Vec<StmtKind>> {
+        let overlapping = p.variant.overlapping;
+        let reductions =
+            inner_reductions(&mut p.kernel, axis.index, &body, &self.mentions, overlapping);
+        let reductions = reductions.ok().filter(|_| !prints(&body))?;
         self.weigh(p, &body, axis);
         let (mut accumulators, mut kinds) = (Vec::new(), Vec::new());
-        for local in self.mentions.escaping(&p.kernel, &body, &self.open) {
-            let op = only_update(p, &body, local)?;
+        for reduction in reductions {
+            let (local, op) = match reduction {
+                // Every lane's part of the kernel's own accumulators counts as it is.
+                Reduction::Joined(total) if self.open.contains(&total.value) => continue,
+                Reduction::Joined(sum) => (sum.value, BinaryOp::Add),
+                Reduction::Extreme(local, op) => (local, op),
+            };
             let part = p.kernel.locals.push(p.kernel.locals[local].clone());
             let (held, new) = (p.kernel.read(local), p.kernel.read(part));
-            granum_passes::rewrite(&mut p.kernel, &mut body, &mut |_, id| if id == held { new } else { id });
+            granum_passes::rewrite(&mut p.kernel, &mut body, &mut |_, id| {
+                if id == held { new } else { id }
+            });
             granum_ir::walk_mut(&mut body, &mut |stmt| {
-                stmt.assigned_mut().into_iter().filter(|it| **it == local).for_each(|it| *it = part);
+                stmt.assigned_mut()
+                    .into_iter()
+                    .filter(|it| **it == local)
+                    .for_each(|it| *it = part);
             });
             let reducer = match op {
                 BinaryOp::Min => Reducer::Min,
@@ -87,7 +98,8 @@ impl Rows {
             accumulators.push(Accumulator { reducer, value: part, location: None });
             kinds.push(StmtKind::Assign { local, value: p.kernel.exprs.binary(op, held, new) });
         }
-        let nested = Nested { level: Level::Lane, axes: vec![axis], accumulators, final_pass: None, body };
+        let nested =
+            Nested { level: Level::Lane, axes: vec![axis], accumulators, final_pass: None, body };
         kinds.insert(0, StmtKind::Nested(nested));
         Some(kinds)
     }
@@ -97,7 +109,8 @@ impl Rows {
         let is_ragged = !self.definitions.is_outer(&p.kernel.exprs, begin);
         for (_, element) in accesses(p, body) {
             let indices = p.kernel.indices.clone().into_iter();
-            let outer: Vec<_> = indices.map(|index| motion(p, &self.definitions, element, index)).collect();
+            let outer: Vec<_> =
+                indices.map(|index| motion(p, &self.definitions, element, index)).collect();
             let is_along = outer.contains(&Motion::Along);
             self.gain += match motion(p, &self.definitions, element, axis.index) {
                 Motion::Along if !is_along && (is_ragged || outer.contains(&Motion::Across)) => 1,
@@ -106,55 +119,13 @@ impl Rows {
             };
         }
     }
-
-    /// Whether each trip has its own element of every array that the loop writes.
-    fn has_independent_stores(&self, p: &mut Printer, body: &[Stmt], counter: LocalId) -> bool {
-        let (all, inside) = (accesses(p, body), Definitions::of(body, &[]));
-        let exprs = &mut p.kernel.exprs;
-        all.iter().filter_map(|(stmt, _)| stmt.written()).all(|written| {
-            // Exact expansion leaves an index that may be negative opaque: it could wrap around.
-            let mut expand = |indices: &[ExprId]| -> Vec<_> {
-                indices.iter().map(|&index| inside.expand_exactly(exprs, index)).collect()
-            };
-            let own = expand(&written.indices);
-            let mut same_array = all.iter().filter(|(_, other)| other.array == written.array);
-            let is_alone = same_array.all(|(_, other)| expand(&other.indices) == own);
-            let moves = |&index: &ExprId| {
-                inside.is_outer(exprs, index)
-                    && matches!(Affine::of(exprs, index).slope(exprs, counter), Some(step) if step != 0)
-            };
-            !p.variant.overlapping && is_alone && own.iter().any(moves)
-        })
-    }
-}
-
-/// The operator with which a loop updates a local, if it does nothing else with it.
-fn only_update(p: &Printer, body: &[Stmt], local: LocalId) -> Option<BinaryOp> {
-    let (exprs, mut ops) = (&p.kernel.exprs, Vec::new());
-    granum_ir::walk(body, &mut |stmt| match stmt.kind {
-        StmtKind::Assign { local: target, value } if target == local => ops.push(update(exprs, value, local)),
-        _ => {}
-    });
-    let op = (*ops.first()?)?;
-    let is_all = Mentions::of(&p.kernel, body).count(local) == 2 * ops.len();
-    (is_all && ops.iter().all(|other| *other == Some(op))).then_some(op)
-}
-
-fn update(exprs: &Exprs, value: ExprId, local: LocalId) -> Option<BinaryOp> {
-    let is_term = |id| exprs.as_local(id) == Some(local) || update(exprs, id, local) == Some(BinaryOp::Add);
-    match exprs[value] {
-        Expr::Binary(BinaryOp::Add, a, b) if is_term(a) || is_term(b) => Some(BinaryOp::Add),
-        Expr::Binary(BinaryOp::Sub, a, _) if is_term(a) => Some(BinaryOp::Add),
-        // With the local first, a NaN among the new values is passed over in any order.
-        Expr::Binary(op @ (BinaryOp::Min | BinaryOp::Max), a, _) if exprs.as_local(a) == Some(local) => Some(op),
-        _ => None,
-    }
 }
 
 /// Rewrites `if x > m: m = x` as `m = max(m, x)`, and likewise for a minimum.
 fn spell_as_extremum(exprs: &mut Exprs, stmt: &mut Stmt) {
     if let StmtKind::If { condition, then, otherwise } = &stmt.kind
-        && let ([Stmt { kind: StmtKind::Assign { local, value }, .. }], []) = (&then[..], &otherwise[..])
+        && let ([Stmt { kind: StmtKind::Assign { local, value }, .. }], []) =
+            (&then[..], &otherwise[..])
         && let Expr::Binary(BinaryOp::Lt, low, high) = exprs[*condition]
     {
         let (op, held) = match (low, high) {

@@ -82,7 +82,11 @@ impl Scan {
         let mut group = Group::begin(p, self.size);
         group.declare_lanes(p, &self.lanes.ilog2().to_string(), false);
         emit!(p, "const uint stretch = get_global_id(0) / lanes;");
-        emit!(p, "__global ulong *stretch_totals = workspace + get_num_groups(0) * {};", self.words);
+        emit!(
+            p,
+            "__global ulong *stretch_totals = workspace + get_num_groups(0) * {};",
+            self.words
+        );
         self.accumulators.iter().for_each(|accumulator| p.reset(accumulator));
         p.kernel.final_pass.into_iter().for_each(|flag| p.set(flag, "false"));
         group
@@ -95,7 +99,10 @@ impl Scan {
         emit!(p, "for ({ty} done = 0; done < ({ty}){length}; done += {step}) {{");
         emit!(p, "const {ty} first = stretch * ({ty}){length} + done + lane;");
         batch.load(p, "first < size", |p| {
-            emit!(p, "const {ty} place = first + copy * lanes < size ? first + copy * lanes : first;");
+            emit!(
+                p,
+                "const {ty} place = first + copy * lanes < size ? first + copy * lanes : first;"
+            );
             position::set_indices(p, &self.axes.order, "place");
         });
         position::forget_indices(p);

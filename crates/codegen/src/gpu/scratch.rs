@@ -1,7 +1,7 @@
 //! Scratch arrays. Level 0 lies in local memory if it fits, and the rest in the workspace.
 //!
 //! Each level has a pool for the team and one for each thread, and an array takes the next bytes
-//! of its pool. One that does not fit gets extents of zero, so any use of it is an `IndexError`.
+//! of its pool.
 
 use granum_ir::{ArrayId, ExprId, Launch, Storage, TeamShape};
 
@@ -30,7 +30,8 @@ pub(super) struct Scratch {
 /// The bytes of a level's pool for the team and for each thread.
 fn pool_bytes(shape: &TeamShape, level: usize) -> [u64; 2] {
     // No device has this much, and the cap keeps sums from overflowing.
-    let padded = |bytes: u64| if bytes == 0 { 0 } else { bytes.min(1 << 46).next_multiple_of(8) + SLACK };
+    let padded =
+        |bytes: u64| if bytes == 0 { 0 } else { bytes.min(1 << 46).next_multiple_of(8) + SLACK };
     [shape.team_scratch[level], shape.thread_scratch[level]].map(padded)
 }
 
@@ -72,7 +73,11 @@ impl Scratch {
                 true => "local_memory".to_owned(),
                 false => format!("(workspace + get_group_id(0) * {})", p.named("scratch_words")),
             };
-            let own = if per_thread && self.threads > 1 { format!(" + team_rank * {bytes}") } else { String::new() };
+            let own = if per_thread && self.threads > 1 {
+                format!(" + team_rank * {bytes}")
+            } else {
+                String::new()
+            };
             emit!(p, "{space} uchar *{name} = ({space} uchar *){memory} + {start}{own};");
             emit!(p, "ulong {name}_left = {bytes};");
         }
@@ -114,12 +119,14 @@ pub(super) fn take(p: &mut Printer, array: ArrayId, extents: &[ExprId]) {
     let Some((level, per_thread)) = pool(p, array) else { return };
     let (pool, element) = (pool_name(level, per_thread), p.kernel.arrays[array].element);
     emit!(p, "{{\nulong bytes = {};", element.bytes());
-    let names: Vec<_> = (0..extents.len()).map(|axis| p.extent(array, axis)).collect();
-    for (name, &extent) in names.iter().zip(extents) {
-        emit!(p, "{name} = max({}, 0L);", p.bare(extent));
+    for (axis, &extent) in extents.iter().enumerate() {
+        let name = p.extent(array, axis);
+        emit!(p, "{name} = {};", p.bare(extent));
         emit!(p, "bytes = mul_hi(bytes, (ulong){name}) ? ULONG_MAX : bytes * {name};");
     }
-    emit!(p, "if (bytes > {pool}_left) {} = 0;", ["bytes".to_owned()].iter().chain(&names).cloned().collect::<Vec<_>>().join(" = "));
+    emit!(p, "if (RARE(bytes > {pool}_left)) {{");
+    p.set_failure(p.scratch_failure(), &["bytes".to_owned()]);
+    emit!(p, "goto {};\n}}", p.failure_exit);
     let space = p.address_space(array);
     emit!(p, "{} = ({space} {} *){pool};", p.array_name(array), CType::stored(element));
     emit!(p, "bytes = (bytes + 7) / 8 * 8;\n{pool} += bytes;\n{pool}_left -= bytes;\n}}");

@@ -51,7 +51,10 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geom
         _ => ("1".to_owned(), ""),
     };
     emit!(p, "const {ty} size = {count}, per_group = {per_group};");
-    emit!(p, "for ({ty} turn = get_group_id(0) * per_group; turn < size; turn += get_num_groups(0) * per_group) {{");
+    emit!(
+        p,
+        "for ({ty} turn = get_group_id(0) * per_group; turn < size; turn += get_num_groups(0) * per_group) {{"
+    );
     emit!(p, "const {ty} iteration = turn{own};");
     position::set_indices(p, &axes.order, "iteration");
     scratch.begin_team(p);
@@ -64,7 +67,9 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geom
     let mut trips = Vec::new();
     list_trips(p, &definitions, body, None, &mut trips);
     let shape = match sharing {
-        Sharing::Rows => Shape::Rows { axes, trips: trips.into_iter().map(|pair| pair.0).collect() },
+        Sharing::Rows => {
+            Shape::Rows { axes, trips: trips.into_iter().map(|pair| pair.0).collect() }
+        }
         _ => {
             let inner = trips.into_iter().filter_map(|(trips, is_inner)| is_inner.then_some(trips));
             Shape::Teams { trips: inner.collect(), scratch }

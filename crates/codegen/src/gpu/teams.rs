@@ -34,9 +34,9 @@ impl Request {
         let threads = shape.threads.map(|threads| threads.max(1));
         let lanes = match target.schedule {
             Schedule::Cpu => Some(1),
-            Schedule::Gpu => shape.lanes.filter(|&lanes| {
-                threads > Some(1) || lanes as usize > target.max_group_size
-            }),
+            Schedule::Gpu => shape
+                .lanes
+                .filter(|&lanes| threads > Some(1) || lanes as usize > target.max_group_size),
         };
         let mut request = Self { threads, lanes, scratch_is_local: false };
         let count = threads.unwrap_or(1) as usize;
@@ -102,8 +102,10 @@ pub(super) fn arrange(
     });
     pass.mentions = Mentions::of(kernel, body);
     pass.block(kernel, body, None);
-    let has_scratch = kernel.arrays.iter().any(|(_, array)| matches!(array.storage, Storage::Scratch { .. }));
-    let has_two_levels = granum_ir::contains(body, &|stmt| pattern(stmt).is_some_and(|it| has_pattern(&it.body)));
+    let has_scratch =
+        kernel.arrays.iter().any(|(_, array)| matches!(array.storage, Storage::Scratch { .. }));
+    let has_two_levels =
+        granum_ir::contains(body, &|stmt| pattern(stmt).is_some_and(|it| has_pattern(&it.body)));
     Ok(match has_pattern(body) {
         true if has_scratch || has_two_levels => Some(Sharing::Group(group_size(p.target))),
         true => Some(Sharing::Rows),
@@ -128,7 +130,9 @@ impl Arrange {
         for mut stmt in std::mem::take(block) {
             match &mut stmt.kind {
                 StmtKind::Barrier if !self.has_threads || within == Some(Level::Lane) => continue,
-                StmtKind::Single { level: Level::Thread, body } if self.has_threads && within.is_none() => {
+                StmtKind::Single { level: Level::Thread, body }
+                    if self.has_threads && within.is_none() =>
+                {
                     granum_passes::serialise_teams(kernel, body);
                 }
                 StmtKind::Single { body, .. } => {
@@ -152,7 +156,10 @@ impl Arrange {
                     block.extend(as_loops(kernel, stmt, body));
                     continue;
                 }
-                _ => stmt.blocks_mut().into_iter().for_each(|inner| self.block(kernel, inner, within)),
+                _ => stmt
+                    .blocks_mut()
+                    .into_iter()
+                    .for_each(|inner| self.block(kernel, inner, within)),
             }
             block.push(stmt);
         }

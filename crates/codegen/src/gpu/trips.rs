@@ -68,7 +68,8 @@ impl Trips {
             Self::Share { array, outer } => {
                 let extents = launch.arrays[*array].extents.iter().map(|&extent| extent as u64);
                 let outer = outer.as_ref().map_or(1, |outer| outer.estimate(launch));
-                extents.fold(1, u64::saturating_mul) / launch.space.size().saturating_mul(outer).max(1)
+                extents.fold(1, u64::saturating_mul)
+                    / launch.space.size().saturating_mul(outer).max(1)
             }
         }
     }

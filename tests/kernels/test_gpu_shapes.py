@@ -1,0 +1,102 @@
+"""Kernels that the GPU schedule reshapes: shared rows, private histograms, tiles and scans."""
+
+import numpy as np
+import pytest
+
+import granum as pk
+
+RANDOM = np.random.default_rng(5)
+
+
+@pytest.mark.oclgrind
+def test_softmax_of_short_and_long_rows():
+    @pk.workunit
+    def softmax(i, acc, a, out):
+        n = a.shape[1]
+        most = -np.inf
+        for j in range(n):
+            if a[i, j] > most:
+                most = a[i, j]
+        total = 0.0
+        for j in range(n):
+            out[i, j] = np.exp(a[i, j] - most)
+            total += out[i, j]
+        for j in range(n):
+            out[i, j] /= total
+            acc += out[i, j]
+
+    for shape in [(70, 3), (19, 45), (9, 200), (2, 1100)]:
+        a, out = RANDOM.normal(size=shape), np.zeros(shape)
+        assert pk.parallel_reduce(len(a), softmax, a=a, out=out) == pytest.approx(len(a))
+        np.testing.assert_allclose(out, np.exp(a) / np.exp(a).sum(axis=1, keepdims=True))
+
+
+@pytest.mark.oclgrind
+def test_sparse_rows_and_their_first_bad_column():
+    @pk.workunit
+    def product(i, starts, columns, x, y):
+        if starts[i] < starts[i + 1]:
+            total = y[i]
+            for k in range(starts[i], starts[i + 1]):
+                total += x[columns[k]]
+            y[i] = total
+        else:
+            y[i] = -1
+
+    lengths = RANDOM.integers(0, 70, 50) * (np.arange(50) % 7 != 0)
+    starts = np.concatenate([[0], lengths.cumsum()])
+    columns, x, y = RANDOM.integers(-9, 9, starts[-1]), np.arange(9.0), np.ones(50)
+    pk.parallel_for(50, product, starts=starts, columns=columns, x=x, y=y)
+    rows = np.split(x[columns], starts[1:-1])
+    assert y.tolist() == [1 + row.sum() if len(row) else -1 for row in rows]
+
+    columns[507:] = 1000 + np.arange(len(columns) - 507)
+    with pytest.raises(IndexError, match="1000"):
+        pk.parallel_for(50, product, starts=starts, columns=columns, x=x, y=y)
+
+
+@pytest.mark.parametrize("count", [pytest.param(3000, marks=pytest.mark.oclgrind), 1_000_003])
+def test_histograms_small_and_large(count):
+    @pk.workunit
+    def histograms(i, keys, counts, table, wide, halves):
+        key = keys[i]
+        pk.atomic_add(counts, [key % 7], 1)
+        pk.atomic_fetch_sub(table, [key % 3, key % 5], key << 28)
+        pk.atomic_add(wide, [key], 1)
+        pk.atomic_add(halves, [key % 100], 0.5)
+
+    keys = RANDOM.integers(0, 50_000, count)
+    counts, wide, halves = np.ones(7, np.int32), np.zeros(50_000, np.uint32), np.zeros(100)
+    table, expected = np.zeros((5, 6), np.int64).T[::2], np.zeros((3, 5), np.int64)
+    arrays = {"counts": counts, "table": table, "wide": wide, "halves": halves}
+    pk.parallel_for(count, histograms, keys=keys, **arrays)
+    np.subtract.at(expected, (keys % 3, keys % 5), keys << 28)
+    np.testing.assert_array_equal(table, expected)
+    np.testing.assert_array_equal(counts, 1 + np.bincount(keys % 7))
+    np.testing.assert_array_equal(wide, np.bincount(keys, minlength=50_000))
+    np.testing.assert_array_equal(halves, np.bincount(keys % 100) / 2)
+
+
+def test_tiles_cover_ranges_of_every_shape_once():
+    @pk.workunit
+    def transpose(i, j, k, a, out):
+        out[k, j, i] += a[i, j, k]
+
+    for shape in [(1, 1, 1), (5000, 1, 2), (2, 3, 1500), (33, 65, 9), (1, 2049, 1), (300, 2, 70)]:
+        a, out = RANDOM.random(shape), np.zeros(shape[::-1])
+        pk.parallel_for(pk.MDRangePolicy([0, 0, 0], list(shape)), transpose, a=a, out=out)
+        np.testing.assert_array_equal(out, a.T)
+
+
+@pytest.mark.parametrize("count", [pytest.param(4500, marks=pytest.mark.oclgrind), 3_000_001])
+def test_a_scan_in_place_over_many_groups(count):
+    @pk.workunit
+    def running(i, acc: pk.Acc[pk.int64], final, a):
+        acc += a[i]
+        if final:
+            a[i] = acc
+
+    a = RANDOM.integers(-1000, 1000, count)
+    expected = a.cumsum()
+    assert pk.parallel_scan(count, running, a=a) == expected[-1]
+    np.testing.assert_array_equal(a, expected)
