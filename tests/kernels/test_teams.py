@@ -334,7 +334,7 @@ def test_each_thread_has_its_own_thread_scratch(threads, lanes):
 def test_scratch_with_no_extent_needs_no_size():
     @pk.workunit
     def unused(team, acc):
-        nothing: pk.ScratchView1D[float] = pk.ScratchView1D(team.team_scratch(0))  # noqa: F841
+        nothing: pk.ScratchView1D[float] = pk.ScratchView1D(team.team_scratch(0))
         acc += team.league_rank()
 
     assert pk.parallel_reduce(pk.TeamPolicy(5, pk.AUTO), unused) == 10

@@ -3,8 +3,8 @@
 use granum_ir::{Element, LocalId, Stmt, Storage};
 use granum_passes::{Affine, Definitions};
 
-use super::accumulator_locals;
 use super::position::Axes;
+use super::{accumulator_locals, has_fixed_order};
 use crate::c::Printer;
 
 /// How an access moves when a loop's counter grows by one.
@@ -51,7 +51,7 @@ pub(super) fn accesses<'a>(p: &Printer, block: &'a [Stmt]) -> Vec<(&'a Stmt, &'a
 /// Puts first the axes along which most accesses run. A scattered store costs more than a load.
 pub(super) fn by_contiguity(p: &mut Printer, body: &[Stmt]) -> Axes {
     let mut axes = Axes::row_major(p);
-    if axes.order.len() > 1 {
+    if axes.order.len() > 1 && !has_fixed_order(p) {
         let definitions = Definitions::of(body, &accumulator_locals(&p.kernel.accumulators));
         let mut votes = vec![0; axes.order.len()];
         for (stmt, element) in accesses(p, body) {

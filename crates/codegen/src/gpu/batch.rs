@@ -9,7 +9,7 @@ use granum_passes::{Definitions, written_arrays};
 use rustc_hash::FxHashSet;
 
 use super::mentions::outer_exits;
-use super::{can_fail, has_loop, prints};
+use super::{can_fail, has_fixed_order, has_loop, prints};
 use crate::c::{CType, Lowering, Plain, Printer, emit};
 
 /// The most statements in all copies together, counting a call as [`CALL_WEIGHT`] of them.
@@ -17,6 +17,8 @@ const MOST_WEIGHT: usize = 256;
 const CALL_WEIGHT: usize = 24;
 /// The bytes in flight per work-item at which more stop helping.
 const ENOUGH_BYTES: usize = 64;
+/// For a light body.
+const LEAST_COPIES: usize = 4;
 const MOST_COPIES: usize = 8;
 
 pub(super) struct Batch {
@@ -40,8 +42,11 @@ impl Batch {
             true => 2,
             false => MOST_COPIES,
         };
-        let wanted = ENOUGH_BYTES.div_ceil(bytes.max(1)).next_power_of_two().max(4);
-        let copies = 1 << wanted.min(MOST_WEIGHT / weight(p, body)).clamp(1, most).ilog2();
+        let wanted = ENOUGH_BYTES.div_ceil(bytes.max(1)).next_power_of_two().max(LEAST_COPIES);
+        let copies = match has_fixed_order(p) {
+            true => LEAST_COPIES,
+            false => 1 << wanted.min(MOST_WEIGHT / weight(p, body)).clamp(1, most).ilog2(),
+        };
         if copies == 1 {
             early.clear();
         }

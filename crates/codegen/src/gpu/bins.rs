@@ -7,6 +7,7 @@ use granum_ir::{ArrayId, AtomicOp, BinaryOp, Launch, Scalar, Stmt, StmtKind, Sto
 
 use super::axes::accesses;
 use super::crew::{BARRIER, Group};
+use super::has_fixed_order;
 use crate::c::{CType, Lowering, Plain, Printer, emit};
 use crate::program::NamedWords;
 
@@ -36,6 +37,7 @@ impl Bins {
                 && own.all(|(stmt, _)| addition(stmt).is_some())
                 && array.element.bytes() >= 4
                 && !p.variant.overlapping
+                && !has_fixed_order(p)
                 && arrays.len() < WORDS.len()
                 && let Storage::Input(position) = array.storage
             {

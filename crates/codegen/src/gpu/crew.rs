@@ -264,12 +264,7 @@ impl Group {
                 p,
                 "{} = {};",
                 total.0,
-                warps.shuffle(
-                    p,
-                    "idx",
-                    part,
-                    &format!("member | ({count} - 1) | ({count} > 32 ? 31 : 0)")
-                )
+                warps.shuffle(p, "idx", part, &format!("member | ({count} - 1) "))
             );
             emit!(p, "{} = {};", part.0, warps.shuffle(p, "up", part, "1"));
         }

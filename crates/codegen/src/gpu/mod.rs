@@ -58,7 +58,7 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program,
         }
     } else if p.kernel.final_pass.is_some() {
         scan::generate(p, &body)
-    } else if rows::share_inner_loops(p, &mut body) {
+    } else if p.kernel.options.contract && rows::share_inner_loops(p, &mut body) {
         shared::generate(p, &body, shared::Sharing::Rows)
     } else {
         range::generate(p, &body)
@@ -69,6 +69,11 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program,
 /// The usual size of a work-group: a power of two.
 fn group_size(target: &Target) -> usize {
     1 << target.max_group_size.clamp(1, 256).ilog2()
+}
+
+/// Whether the order of the kernel's sums must follow from the range alone, whatever the body.
+fn has_fixed_order(p: &Printer) -> bool {
+    !p.kernel.options.contract && !p.kernel.accumulators.is_empty()
 }
 
 fn has_loop(block: &[Stmt]) -> bool {

@@ -11,7 +11,9 @@ use super::bins::Bins;
 use super::crew::Group;
 use super::geometry::{Geometry, Shape};
 use super::position::{self, Axes, Divisor, place_type};
-use super::{WARP, accumulator_locals, axes, can_fail, group_size, has_loop, prints};
+use super::{
+    WARP, accumulator_locals, axes, can_fail, group_size, has_fixed_order, has_loop, prints,
+};
 use crate::c::{Lowering, Printer, Word, emit};
 
 pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
@@ -19,7 +21,7 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
     let accumulators = p.kernel.accumulators.clone();
     let batch = Batch::of(p, body, &accumulator_locals(&accumulators));
     let mut bins = Bins::of(p, body);
-    let is_uneven = has_loop(body);
+    let is_uneven = has_loop(body) && !has_fixed_order(p);
     // Small groups spread a short range of long iterations over the whole device.
     let is_small = is_uneven && axes.order.len() == 1 && accumulators.is_empty() && bins.is_empty();
     let mut group =
