@@ -1,5 +1,7 @@
 //! A kernel prepared for one target, and the few variants of it that launches pick from.
 
+use std::collections::BTreeSet;
+
 use granum_ir::{ArrayId, ArrayLayout, Kernel, Launch, Scalar, Storage};
 use granum_passes::{self as passes, Coverage, Proof};
 use smallvec::SmallVec;
@@ -51,6 +53,9 @@ impl Plan {
             .for_each(|(array, position)| flags[position] |= written.contains(&array));
         passes::optimise(&mut kernel);
         crate::c::add_scratch_failures(&mut kernel);
+        if log::log_enabled!(log::Level::Info) {
+            log_float64(&kernel);
+        }
         let (proof, coverage) = (Proof::prepare(&kernel), Coverage::of(&mut kernel));
         Self { kernel, target, proof, written: flags, coverage }
     }
@@ -141,6 +146,20 @@ fn unit_axis(layout: &ArrayLayout) -> Option<u8> {
     let axis = (axes.clone().find(|&axis| layout.strides[axis] == 1))
         .or_else(|| axes.find(|&axis| layout.extents[axis] <= 1));
     axis.map(|axis| axis as u8)
+}
+
+fn log_float64(kernel: &Kernel) {
+    let place = |span: granum_ir::Span| {
+        let source = &kernel.sources[span.source];
+        (&source.filename, source.line_of(span.start))
+    };
+    let lines: BTreeSet<_> = passes::needless_float64(kernel).into_iter().map(place).collect();
+    for (filename, line) in lines {
+        log::info!(
+            "{}: {filename}:{line} computes in float64, though the arrays are float32",
+            kernel.name
+        );
+    }
 }
 
 fn refuse_float64(kernel: &Kernel) -> Result<(), Unfit> {
