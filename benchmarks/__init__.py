@@ -1,0 +1,1 @@
+"""granum against its peers. Run `python -m benchmarks --help`."""

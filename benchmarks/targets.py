@@ -1,0 +1,55 @@
+"""The speed that granum aims for, as figures worked out from a run's kernels."""
+
+from collections.abc import Iterator
+from statistics import geometric_mean
+
+from .case import BANDWIDTH
+from .measure import Row
+from .results import FASTEST_PEER, Figure, Results
+
+_MANY_CORES = 16
+
+
+def kernel_targets(results: Results) -> Iterator[Figure]:
+    suite = [row for row in results.rows if row.in_suite]
+
+    def speedups(rows: list[Row], rival: str) -> dict[str, float]:
+        ratios = {row.label: results.speedup(row, rival) for row in rows}
+        return {label: ratio for label, ratio in ratios.items() if ratio}
+
+    for rival, target in _mean_targets(results).items():
+        if ratios := speedups(suite, rival):
+            mean, detail = geometric_mean(ratios.values()), f"{len(ratios)} of {len(suite)} rows"
+            yield Figure(f"geometric mean against {rival}", mean, "x", target, detail=detail)
+
+    lenient = [row for row in suite if row.gathers and results.kind == "cpu"]
+    strict = [row for row in suite if row not in lenient]
+    for what, rows, floor in (
+        ("kernel", strict, 0.9),
+        ("kernel with checked gathers", lenient, 0.8),
+    ):
+        if ratios := speedups(rows, FASTEST_PEER):
+            order = sorted(ratios, key=ratios.__getitem__)
+            named = [label for label in order if ratios[label] < floor] or order[:1]
+            yield Figure(f"worst {what}", ratios[order[0]], "x", floor, detail=", ".join(named))
+
+    if ratios := speedups(suite, "unchecked"):
+        cost = 100 * (1 / geometric_mean(ratios.values()) - 1)
+        worst = min(ratios, key=ratios.__getitem__)
+        detail = f"most in {worst}: {1 / ratios[worst] - 1:.0%}"
+        yield Figure("cost of bounds checks, geometric mean", cost, "%", at_most=5, detail=detail)
+
+    for row in results.rows:
+        for kind, rival, target in row.goals:
+            if kind == results.kind and (ratio := results.speedup(row, rival)):
+                scale, unit = (100, "%") if rival == BANDWIDTH else (1, "x")
+                yield Figure(f"{row.label} against {rival}", scale * ratio, unit, scale * target)
+
+
+def _mean_targets(results: Results) -> dict[str, float | None]:
+    targets: dict[str, float | None] = dict.fromkeys(results.peers)
+    if results.kind == "gpu":
+        return targets | {FASTEST_PEER: 1.2}
+    is_pocl = any(name in results.driver.lower() for name in ("pocl", "portable computing"))
+    against_numba = 2.0 if is_pocl or results.threads >= _MANY_CORES else 2.5
+    return targets | {"numba": against_numba, FASTEST_PEER: 1.3}
