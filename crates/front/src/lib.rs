@@ -1,10 +1,63 @@
 //! Python source to IR.
+//!
+//! The translator is a partial evaluator. It runs the workunit on [`value::Value`]s, whose
+//! structure (tuples, records, views, functions) is known now and whose numbers are IR expressions.
+//! Every call is inlined, so only numbers reach the IR. It learns about the running program through
+//! a [`Resolver`] alone. What needs no special knowledge is written in Python, in `prelude/`.
 
+mod accumulators;
+mod annotation;
+mod arithmetic;
+mod assign;
+mod call;
+mod check;
+mod control;
+mod data;
+mod describe;
+mod entry;
+mod expr;
+mod fault;
+mod functions;
+mod host;
+mod library;
+mod names;
+mod offline;
+mod operators;
+mod prelude;
+mod pykokkos;
 mod resolver;
+mod stmt;
+mod syntax;
+pub mod testing;
+mod text;
+mod translator;
+mod types;
+mod unsupported;
+mod value;
 
+pub use check::{Findings, check};
+pub use fault::CODES;
 pub use resolver::*;
 
+/// Room for the deepest code that the limits let through. Only the part in use takes memory.
+const STACK_BYTES: usize = 256 << 20;
+
 /// Translates one launch's workunits for the argument types that `resolver` describes.
-pub fn translate(_request: &Request, _resolver: &mut dyn Resolver) -> Result<Translation, Refusal> {
-    Err(Refusal::Argument("the front end is not written yet".to_owned()))
+///
+/// The resolver is called from another thread, while this one waits.
+pub fn translate(request: &Request, resolver: &mut dyn Resolver) -> Result<Translation, Refusal> {
+    on_large_stack(|| entry::translate(request, resolver))
+}
+
+/// Where no such thread can be had, the caller's stack serves all but extreme code.
+fn on_large_stack<T: Send>(mut work: impl FnMut() -> T + Send) -> T {
+    let joined = std::thread::scope(|scope| {
+        let thread =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &mut work);
+        thread.map(|thread| thread.join())
+    });
+    match joined {
+        Ok(outcome) => outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => work(),
+    }
 }

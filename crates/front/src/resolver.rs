@@ -30,6 +30,12 @@ pub trait Resolver: Send {
 
     /// The default value of a function's parameter.
     fn default(&mut self, function: HostId, parameter: &str) -> Option<HostId>;
+
+    /// A parameter's annotation as Python evaluated it. Asked only where the source uses a name
+    /// that the function did not capture.
+    fn annotation(&mut self, _function: HostId, _parameter: &str) -> Option<HostId> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

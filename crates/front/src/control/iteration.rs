@@ -1,0 +1,389 @@
+//! Loops and comprehensions.
+//!
+//! Anything iterable has a length and an item at each position. A loop over it is an IR loop,
+//! unless its items are separate values, as a tuple's are: then the body is repeated for each.
+
+use granum_ir::{BinaryOp::*, Exit, ExprId, Scalar, StmtKind};
+use rustpython_parser::ast::{self, Ranged};
+
+use super::flow::{Flow, Role};
+use super::state::CellId;
+use crate::fault::{Code, Outcome, Stop};
+use crate::syntax::Bindings;
+use crate::translator::Translator;
+use crate::value::{Kind, Value};
+
+/// A longer table of numbers is read from memory by a real loop.
+const MAX_REPEATED_NUMBERS: usize = 32;
+pub const MAX_ITEMS: usize = 1 << 16;
+
+type Visit<'v, 'a, 's> = &'v mut dyn FnMut(&mut Translator<'a, 's>, Value) -> Outcome<()>;
+
+impl<'a, 's> Translator<'a, 's> {
+    pub fn for_statement(&mut self, stmt: &'a ast::StmtFor) -> Outcome<()> {
+        let iterable = self.expr(&stmt.iter);
+        let iterable = self.recover(iterable)?;
+        let mut bindings = Bindings::of(&stmt.body);
+        bindings.add_target(&stmt.target);
+        let assigned = self.cells_of(&bindings);
+        self.scope(Role::Break, |this, target| {
+            let mut body = |this: &mut Self, item| {
+                this.assign_or_forget(&stmt.target, item);
+                this.scope(Role::Continue, |this, _| this.statements(&stmt.body));
+                this.reached()
+            };
+            let outcome =
+                this.at(stmt.iter.range(), |this| this.for_each(&iterable, &assigned, &mut body));
+            if let Err(Stop::Silent) = outcome {
+                // The body may have faults of its own.
+                this.for_each(&Value::Unknown, &assigned, &mut body).ok();
+            }
+            this.targets[target].role = Role::Hidden;
+            this.statements(&stmt.orelse);
+        });
+        Ok(())
+    }
+
+    pub fn while_statement(&mut self, stmt: &'a ast::StmtWhile) -> Outcome<()> {
+        let assigned = self.cells_of(&Bindings::of(&stmt.body));
+        self.loosen(&assigned);
+        let mut outcome = Ok(());
+        self.scope(Role::Break, |this, broken| {
+            if stmt.orelse.is_empty() {
+                outcome = this.while_loop(stmt, broken);
+            } else {
+                this.scope(Role::Hidden, |this, ended| outcome = this.while_loop(stmt, ended));
+                this.targets[broken].role = Role::Hidden;
+                this.statements(&stmt.orelse);
+            }
+        });
+        outcome
+    }
+
+    fn while_loop(&mut self, stmt: &'a ast::StmtWhile, ended: usize) -> Outcome<()> {
+        let body = self.repeat(&mut |this| {
+            let Ok(holds) = this.condition_or_unknown(&stmt.test) else { return };
+            let is_over = this.exprs().not(holds);
+            let mut end = |this: &mut Self| {
+                this.leave(ended);
+                Ok(())
+            };
+            if this.when(is_over, &mut end).is_ok() {
+                this.scope(Role::Continue, |this, _| this.statements(&stmt.body));
+            }
+        })?;
+        let exit = self.kernel.exits.push(Exit);
+        self.emit(StmtKind::Loop { exit, body });
+        self.flow = Flow::Left;
+        Ok(())
+    }
+
+    /// Visits each item. `assigned` are variables that the visit is known to change.
+    fn for_each(
+        &mut self,
+        iterable: &Value,
+        assigned: &[CellId],
+        visit: Visit<'_, 'a, 's>,
+    ) -> Outcome<()> {
+        if let Value::Generator(position) = *iterable {
+            let ((generator, frame), consumer) = (self.generators[position], self.frame);
+            let mut pass_on =
+                |this: &mut Self, item| this.in_frame(consumer, |this| visit(this, item));
+            return self.in_comprehension(frame, &generator.generators, |this| {
+                this.generate(&generator.generators, &generator.elt, assigned, &mut pass_on)
+            });
+        }
+        if self.has_separate_items(iterable) {
+            let iterable = self.keep_value(iterable);
+            let iterable = self.settle(&iterable, "items")?;
+            for position in 0..self.fixed_length(&iterable)? {
+                let position = self.int(position as i64);
+                let item = self.item_at(&iterable, position)?;
+                visit(self, item)?;
+            }
+            return Ok(());
+        }
+        let is_range = iterable.parts(Kind::Range).is_some();
+        let (iterable, [start, stop, step]) = match iterable {
+            Value::Unknown => (Value::Unknown, [self.int(0); 3]),
+            _ if is_range => (Value::None, range_bounds(iterable)),
+            _ => {
+                let iterable = self.keep_value(iterable);
+                let bounds = [self.int(0), self.length(&iterable)?, self.int(1)];
+                (iterable, bounds)
+            }
+        };
+        let name = assigned.last().map_or("k".into(), |&cell| self.state.cells[cell].name.clone());
+        let counter = self.kernel.add_local(if is_range { &name } else { "k" }, Scalar::I64);
+        let position = self.kernel.read(counter);
+        self.loosen(assigned);
+        let body = self.repeat(&mut |this| {
+            let item = match iterable {
+                Value::Unknown => Ok(Value::Unknown),
+                _ if is_range => Ok(Value::weak(position)),
+                _ => this.item_at(&iterable, position),
+            };
+            if let Err(stop) = this.recover(item).and_then(|item| visit(this, item)) {
+                this.record(stop);
+            }
+        })?;
+        let exit = self.kernel.exits.push(Exit);
+        self.emit(StmtKind::For { exit, counter, start, stop, step, body });
+        Ok(())
+    }
+
+    fn has_separate_items(&mut self, iterable: &Value) -> bool {
+        match iterable {
+            Value::Group(Kind::Enumerate | Kind::Reversed, parts) => {
+                self.has_separate_items(&parts[0])
+            }
+            Value::Group(Kind::Zip, parts) => {
+                parts.iter().any(|part| self.has_separate_items(part))
+                    && parts.iter().all(|part| self.known_length(part).is_some())
+            }
+            Value::Group(Kind::Tuple | Kind::List | Kind::Array, items) => {
+                items.len() <= MAX_REPEATED_NUMBERS || self.fixed_shape(iterable).is_none()
+            }
+            _ => self.as_tuple(iterable).is_some(),
+        }
+    }
+
+    /// `len(value)`.
+    pub fn length(&mut self, value: &Value) -> Outcome<ExprId> {
+        match value {
+            Value::View(view) if !view.axes.is_empty() => Ok(view.axes[0].length),
+            Value::Group(Kind::Tuple | Kind::List | Kind::Array, items) => {
+                Ok(self.int(items.len() as i64))
+            }
+            Value::Group(Kind::Range, _) => {
+                let [start, stop, step] = range_bounds(value);
+                Ok(self.range_length(start, stop, step))
+            }
+            Value::Group(Kind::Enumerate | Kind::Reversed, parts) => self.length(&parts[0]),
+            Value::Group(Kind::Zip, parts) if !parts.is_empty() => {
+                let first = self.length(&parts[0])?;
+                parts[1..].iter().try_fold(first, |least, part| {
+                    let length = self.length(part)?;
+                    Ok(self.op(Min, least, length))
+                })
+            }
+            _ => match self.as_tuple(value) {
+                Some(tuple) => self.length(&tuple),
+                None => Err(self.mismatch(value, "a range, tuple, list or array")),
+            },
+        }
+    }
+
+    pub fn range_length(&mut self, start: ExprId, stop: ExprId, step: ExprId) -> ExprId {
+        let distance = self.op(Sub, start, stop);
+        let length = if self.kernel.exprs.as_int(step) == Some(1) {
+            self.op(Sub, stop, start)
+        } else {
+            let negated = self.op(FloorDiv, distance, step);
+            self.exprs().unary(granum_ir::UnaryOp::Neg, negated)
+        };
+        self.op_with(Max, length, 0)
+    }
+
+    /// The length, if it is a constant or that of a slice such as `a[i:i + 3]`.
+    pub fn known_length(&mut self, value: &Value) -> Option<usize> {
+        let length = self.length(value).ok()?;
+        let constant = self.kernel.exprs.as_int(length).and_then(|length| length.try_into().ok());
+        constant.or_else(|| match value {
+            Value::View(view) => view.axes.first()?.nominal,
+            _ => None,
+        })
+    }
+
+    /// The length that a value must have for its items to be taken one by one.
+    pub fn fixed_length(&mut self, value: &Value) -> Outcome<usize> {
+        self.length(value)?;
+        let Some(length) = self.known_length(value) else {
+            let help = match value {
+                Value::View(_) => "slice it to a fixed length, as in `a[i, :3]`, or write a loop",
+                _ => "use a literal or a global number for its length, or write a loop",
+            };
+            let subject = self.describe(value);
+            return Err(Code::NotConstant
+                .says(format!("the length of {subject} must be known before the kernel runs"))
+                .help(help));
+        };
+        self.pin(value);
+        self.expect_length(value, length)?;
+        Ok(length)
+    }
+
+    /// Makes sure that a value has this many items, at run time if need be.
+    pub fn expect_length(&mut self, value: &Value, expected: usize) -> Outcome<()> {
+        if expected > MAX_ITEMS {
+            return Err(too_many_items());
+        }
+        self.spend(expected)?;
+        let length = self.length(value)?;
+        if let Some(found) =
+            self.kernel.exprs.as_int(length).filter(|&found| found != expected as i128)
+        {
+            return Err(
+                Code::Shape.says(format!("expected {expected} items, but there are {found}"))
+            );
+        }
+        let fits = self.op_with(Eq, length, expected as i128);
+        let text = format!("expected {expected} items, but there are {{}}");
+        self.require(fits, "ValueError", &text, &[length]);
+        Ok(())
+    }
+
+    /// All the items of a value of fixed length.
+    pub fn items(&mut self, value: &Value) -> Outcome<Vec<Value>> {
+        if let Value::Generator(position) = *value {
+            let (generator, frame) = self.generators[position];
+            return self.comprehension(frame, &generator.generators, &generator.elt);
+        }
+        let length = self.fixed_length(value)?;
+        self.first_items(value, length)
+    }
+
+    pub fn first_items(&mut self, value: &Value, count: usize) -> Outcome<Vec<Value>> {
+        let value = match value.sequence_kind() {
+            Some(_) if matches!(value, Value::Group(..)) => value.clone(),
+            _ => self.share_value(value),
+        };
+        let item = |position| {
+            let position = self.int(position as i64);
+            self.item_at(&value, position)
+        };
+        (0..count).map(item).collect()
+    }
+
+    /// The item at a position that is known to be in range.
+    pub fn item_at(&mut self, value: &Value, position: ExprId) -> Outcome<Value> {
+        match value {
+            Value::View(view) => {
+                let part = self.fix_axis(view, 0, position);
+                self.read(part)
+            }
+            Value::Group(Kind::Range, _) => {
+                let [start, _, step] = range_bounds(value);
+                let offset = self.op(Mul, position, step);
+                Ok(Value::weak(self.op(Add, start, offset)))
+            }
+            Value::Group(Kind::Enumerate, parts) => {
+                let first = self.integer(&parts[1])?;
+                let count = Value::weak(self.op(Add, first, position));
+                Ok(Value::group(Kind::Tuple, [count, self.item_at(&parts[0], position)?]))
+            }
+            Value::Group(Kind::Zip, parts) => {
+                let items = parts.iter().map(|part| self.item_at(part, position));
+                Ok(Value::Group(Kind::Tuple, items.collect::<Outcome<_>>()?))
+            }
+            Value::Group(Kind::Reversed, parts) => {
+                let length = self.length(&parts[0])?;
+                let last = self.op_with(Sub, length, 1);
+                let position = self.op(Sub, last, position);
+                let position = self.share(position);
+                self.item_at(&parts[0], position)
+            }
+            Value::Group(_, items) => match self.kernel.exprs.as_int(position) {
+                Some(at) => items.get(at as usize).cloned().ok_or(Stop::Silent),
+                None if self.fixed_shape(value).is_some() => {
+                    let table = self.table(value)?;
+                    self.item_at(&table, position)
+                }
+                None => self.choose(items, 0, position),
+            },
+            _ => {
+                let tuple = self.as_tuple(value).ok_or(Stop::Silent)?;
+                self.item_at(&tuple, position)
+            }
+        }
+    }
+
+    /// Picks among separate values by halving. `first` is the position of `items[0]`.
+    fn choose(&mut self, items: &[Value], first: usize, position: ExprId) -> Outcome<Value> {
+        if items.len() <= 1 {
+            let empty = || Code::BadIndex.says("this sequence is empty");
+            return items.first().cloned().ok_or_else(empty);
+        }
+        let (low, high) = items.split_at(items.len() / 2);
+        let is_low = self.op_with(Lt, position, (first + low.len()) as i128);
+        self.branch(is_low, &mut |this, is_low| match is_low {
+            true => this.choose(low, first, position),
+            false => this.choose(high, first + low.len(), position),
+        })
+    }
+
+    /// Visits the items of a generator expression, in loops that may have any length.
+    fn generate(
+        &mut self,
+        clauses: &'a [ast::Comprehension],
+        element: &'a ast::Expr,
+        assigned: &[CellId],
+        visit: Visit<'_, 'a, 's>,
+    ) -> Outcome<()> {
+        let Some((clause, rest)) = clauses.split_first() else {
+            let item = self.expr(element);
+            let item = self.recover(item)?;
+            return visit(self, item);
+        };
+        let iterable = self.expr(&clause.iter)?;
+        let mut bindings = Bindings::default();
+        bindings.add_target(&clause.target);
+        let changed = [assigned, &self.cells_of(&bindings)].concat();
+        self.for_each(&iterable, &changed, &mut |this, item| {
+            this.assign_or_forget(&clause.target, item);
+            let passes = this.all_hold(&clause.ifs, true)?;
+            this.when(passes, &mut |this| this.generate(rest, element, assigned, visit))
+        })
+    }
+
+    /// The items of a comprehension written in `frame`. Their number must be fixed.
+    pub fn comprehension(
+        &mut self,
+        frame: usize,
+        clauses: &'a [ast::Comprehension],
+        element: &'a ast::Expr,
+    ) -> Outcome<Vec<Value>> {
+        let mut items = Vec::new();
+        self.in_comprehension(frame, clauses, |this| this.collect(clauses, element, &mut items))?;
+        Ok(items)
+    }
+
+    fn collect(
+        &mut self,
+        clauses: &'a [ast::Comprehension],
+        element: &'a ast::Expr,
+        items: &mut Vec<Value>,
+    ) -> Outcome<()> {
+        let Some((clause, rest)) = clauses.split_first() else {
+            let item = self.expr(element)?;
+            items.push(self.keep_value(&item));
+            return if items.len() > MAX_ITEMS { Err(too_many_items()) } else { Ok(()) };
+        };
+        let iterable = self.expr(&clause.iter)?;
+        for item in self.at(clause.iter.range(), |this| this.items(&iterable))? {
+            self.assign_or_forget(&clause.target, item);
+            let passes = self.all_hold(&clause.ifs, true)?;
+            match self.kernel.exprs.as_int(passes) {
+                Some(0) => {}
+                Some(_) => self.collect(rest, element, items)?,
+                None => {
+                    return Err(Code::NotConstant
+                        .says("the length of this list depends on a condition that is not constant")
+                        .help("pass a generator expression straight to `sum`, `min`, `max`, `any` or `all`, or write a loop"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn range_bounds(range: &Value) -> [ExprId; 3] {
+    let leaves = range.leaves();
+    [leaves[0], leaves[1], leaves[2]]
+}
+
+pub fn too_many_items() -> Stop {
+    Code::TooLarge
+        .says(format!("a tuple, list or local array has more than {MAX_ITEMS} items"))
+        .help("pass a NumPy array or a view to the kernel instead")
+}

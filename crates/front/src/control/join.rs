@@ -1,0 +1,291 @@
+//! The value that a cell has where paths meet.
+//!
+//! Leaves that differ go to the cell's homes, in a type that holds both. Two different records or
+//! local arrays become a copy that belongs to the join; `data::aliases` watches that nobody can tell.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use granum_ir::{Block, ExprId, Scalar};
+
+use super::state::{CellId, Changes, Home, Slot};
+use crate::data::aliases::Thing;
+use crate::translator::Translator;
+use crate::value::{Kind, Num, Store, Value, View};
+
+/// Ends the walk of a record that refers to itself.
+const MAX_RECORD_DEPTH: usize = 12;
+
+#[derive(Default)]
+pub struct Join {
+    /// The records and arrays made for this join.
+    pub copies: Vec<Thing>,
+    /// Whether a field of one of them has become more general.
+    has_widened: bool,
+    /// Whether even equal values must move into homes, because some path has no value.
+    must_move: bool,
+    depth: usize,
+}
+
+/// A value, with the path on which its fields are to be read.
+#[derive(Clone, Copy)]
+struct On<'x>(&'x Value, &'x Changes);
+
+impl Translator<'_, '_> {
+    /// Makes the state general enough for all the paths, and returns the moves that end each one.
+    pub fn merge(&mut self, paths: &[&Changes]) -> Vec<Block> {
+        let changed = paths.iter().flat_map(|path| path.keys().copied());
+        let cells: BTreeSet<_> = changed.filter(|&cell| !self.state.cells[cell].is_dead).collect();
+        let mut join = Join::default();
+        let mut merged = Changes::new();
+        for cell in cells {
+            let mut slot = self.state.slot_on(paths[0], cell).clone();
+            for path in &paths[1..] {
+                slot = self.widen_slot(&mut join, cell, (slot, paths[0]), path);
+            }
+            merged.insert(cell, slot);
+        }
+        let moves = paths.iter().map(|path| self.moves(&join, path, &merged)).collect();
+        merged.into_iter().for_each(|(cell, slot)| self.state.set(cell, slot));
+        moves
+    }
+
+    /// Makes the state at a loop's head hold what a trip leaves too. Tells whether that changed it.
+    pub fn widen_head(&mut self, join: &mut Join, trip: &Changes, older_cells: usize) -> bool {
+        join.has_widened = false;
+        for &cell in trip.keys() {
+            if cell.index() >= older_cells {
+                self.state.set(cell, Slot::Doubtful);
+                continue;
+            }
+            let head = self.state.cells[cell].slot.clone();
+            let slot = self.widen_slot(join, cell, (head, &Changes::new()), trip);
+            self.update(join, cell, slot);
+        }
+        join.has_widened
+    }
+
+    fn update(&mut self, join: &mut Join, cell: CellId, slot: Slot) {
+        if !slot.same_as(&self.state.cells[cell].slot) {
+            self.state.set(cell, slot);
+            join.has_widened = true;
+        }
+    }
+
+    fn widen_slot(
+        &mut self,
+        join: &mut Join,
+        cell: CellId,
+        (held, held_path): (Slot, &Changes),
+        path: &Changes,
+    ) -> Slot {
+        let new = self.state.slot_on(path, cell).clone();
+        let is_tracked = self.state.cells[cell].is_assigned.is_some();
+        let (a, b, spans) = match (&held, &new) {
+            (Slot::Conflict(_), _) | (Slot::Unassigned, Slot::Unassigned) => return held,
+            (_, Slot::Conflict(_)) => return new,
+            (Slot::Assigned(a, first), Slot::Assigned(b, second)) => {
+                (Some(On(a, held_path)), Some(On(b, path)), [*first, *second])
+            }
+            (Slot::Assigned(a, span), _) if is_tracked => {
+                (Some(On(a, held_path)), None, [*span; 2])
+            }
+            (_, Slot::Assigned(b, span)) if is_tracked => (None, Some(On(b, path)), [*span; 2]),
+            _ => return Slot::Doubtful,
+        };
+        match self.widen_partial(join, Home::of(cell), a, b) {
+            Some(value) => Slot::Assigned(value, spans[0]),
+            None => {
+                let [a, b] = [a.or(b), b.or(a)]
+                    .map(|side| side.map(|side| self.describe(side.0)).unwrap_or_default());
+                Slot::Conflict(Rc::new([(a, spans[0]), (b, spans[1])]))
+            }
+        }
+    }
+
+    /// As [`Self::widen`], where one path may have no value.
+    fn widen_partial(
+        &mut self,
+        join: &mut Join,
+        home: Home,
+        a: Option<On>,
+        b: Option<On>,
+    ) -> Option<Value> {
+        let outer = join.must_move;
+        join.must_move |= a.is_none() || b.is_none();
+        let value = self.widen(join, home, a.or(b)?, b.or(a)?);
+        join.must_move = outer;
+        value
+    }
+
+    /// A value that can hold both, or `None` if they are too unlike.
+    fn widen(&mut self, join: &mut Join, home: Home, a: On, b: On) -> Option<Value> {
+        let is_optional =
+            |value: &Value| matches!(value, Value::None | Value::Group(Kind::Optional, _));
+        let has_parts =
+            matches!(a.0, Value::Num(_) | Value::Group(..) | Value::View(_) | Value::Object(_));
+        if self.spend(1).is_err() {
+            return Some(Value::Unknown);
+        }
+        match (a.0, b.0) {
+            _ if a.0 == b.0 && !(join.must_move && has_parts) => Some(a.0.clone()),
+            (Value::Unknown, _) | (_, Value::Unknown) => Some(Value::Unknown),
+            (Value::Num(x), Value::Num(y)) => {
+                let ty = self.type_of(*x).join(self.type_of(*y));
+                if x.expr == y.expr && self.is_fixed(x.expr) {
+                    return Some(
+                        Num { origins: x.origins | y.origins, ..Num::new(x.expr, ty.weak) }.into(),
+                    );
+                }
+                Some(Num::new(self.read_home(home, ty.scalar), ty.weak).into())
+            }
+            _ if is_optional(a.0) || is_optional(b.0) => {
+                let ((x_flag, x), (y_flag, y)) = (self.presence(a.0), self.presence(b.0));
+                let flag = self.widen(join, home.child(0), On(&x_flag, a.1), On(&y_flag, b.1))?;
+                let (x, y) = (x.map(|x| On(x, a.1)), y.map(|y| On(y, b.1)));
+                let value = self.widen_partial(join, home.child(1), x, y)?;
+                Some(Value::group(Kind::Optional, [flag, value]))
+            }
+            (Value::Num(_), Value::Group(Kind::Complex, _))
+            | (Value::Group(Kind::Complex, _), Value::Num(_)) => {
+                let ty = self.element_type(a.0)?.join(self.element_type(b.0)?);
+                let part = |at| Num::new(self.read_home(home.child(at), ty.scalar), ty.weak).into();
+                Some(Value::group(Kind::Complex, [0, 1].map(part)))
+            }
+            (Value::Group(kind, x), Value::Group(other, y))
+                if kind == other && x.len() == y.len() =>
+            {
+                let parts = x.iter().zip(y.iter()).enumerate();
+                let parts = parts
+                    .map(|(at, (x, y))| self.widen(join, home.child(at), On(x, a.1), On(y, b.1)));
+                Some(Value::Group(*kind, parts.collect::<Option<_>>()?))
+            }
+            (Value::View(x), Value::View(y)) if self.can_refer_to_both(join, x, y) => {
+                Some(self.widen_view(join, home, x, y).into())
+            }
+            (Value::View(_), _) | (_, Value::View(_)) => self.widen_array(join, home, a.0, b.0),
+            _ => self.widen_record(join, a, b),
+        }
+    }
+
+    fn read_home(&mut self, home: Home, scalar: Scalar) -> ExprId {
+        let local = self.home_local(home, scalar);
+        self.kernel.read(local)
+    }
+
+    /// Whether a value is not `None`, and what it then is.
+    pub fn presence<'v>(&mut self, value: &'v Value) -> (Value, Option<&'v Value>) {
+        match value {
+            Value::None => (self.boolean(false), None),
+            Value::Group(Kind::Optional, parts) => (parts[0].clone(), Some(&parts[1])),
+            _ => (self.boolean(true), Some(value)),
+        }
+    }
+
+    fn can_refer_to_both(&self, join: &Join, a: &View, b: &View) -> bool {
+        let layout = |view: &View| {
+            let axes: Vec<_> = view.axes.iter().map(|axis| axis.along).collect();
+            (axes, view.origin.len(), view.kind, view.weak, view.atomic)
+        };
+        let stores_fit = match (&a.store, &b.store) {
+            _ if a.store == b.store => true,
+            (Store::Numbers { arrays: x, .. }, Store::Numbers { arrays: y, .. }) => {
+                self.kernel.arrays[x[0]].element == self.kernel.arrays[y[0]].element
+                    && !self.is_private(x[0])
+                    && !self.is_private(y[0])
+            }
+            _ => false,
+        };
+        stores_fit && layout(a) == layout(b) && !join.owns(a)
+    }
+
+    fn widen_view(&mut self, join: &Join, home: Home, a: &View, b: &View) -> View {
+        let mut view = a.clone();
+        if let Store::Numbers { arrays, .. } = &mut view.store {
+            arrays.extend(b.arrays().iter().filter(|array| !a.arrays().contains(array)));
+        }
+        for (axis, other) in view.axes.iter_mut().zip(&b.axes) {
+            axis.nominal = axis.nominal.filter(|_| axis.nominal == other.nominal);
+        }
+        for (at, (leaf, other)) in view.leaves_mut().zip(b.leaves()).enumerate() {
+            if *leaf != other || (join.must_move && !self.is_fixed(other)) {
+                *leaf = self.read_home(home.child(at), Scalar::I64);
+            }
+        }
+        view
+    }
+
+    fn widen_array(&mut self, join: &mut Join, home: Home, a: &Value, b: &Value) -> Option<Value> {
+        let kind = a.sequence_kind().filter(|_| a.sequence_kind() == b.sequence_kind())?;
+        let shape = match (self.fixed_shape(a), self.fixed_shape(b)) {
+            (Some(x), Some(y)) => (x == y).then_some(x)?,
+            (x, y) => x.or(y).filter(|_| a.rank() == b.rank())?,
+        };
+        let ty = self.element_type(a)?.join(self.element_type(b)?);
+        let is_complex = self.holds_complex(a) || self.holds_complex(b);
+        if matches!(a, Value::View(view) if join.owns(view))
+            && (self.element_type(a), self.holds_complex(a)) == (Some(ty), is_complex)
+        {
+            return Some(a.clone());
+        }
+        let name = self.state.cells[home.0].name.clone();
+        let copy = self.allocate(&name, kind, &shape, ty, is_complex);
+        join.adopt(self, Thing::Array(copy.arrays()[0]), [a, b]);
+        Some(copy.into())
+    }
+
+    fn widen_record(&mut self, join: &mut Join, a: On, b: On) -> Option<Value> {
+        let class = self.class_of(a.0)?;
+        if !class.is(&self.class_of(b.0)?) || join.depth >= MAX_RECORD_DEPTH {
+            return None;
+        }
+        let names = match b.0 {
+            Value::Object(_) if !matches!(a.0, Value::Object(_)) => self.field_names(b.0),
+            _ => self.field_names(a.0),
+        };
+        let copy = match *a.0 {
+            Value::Object(object) if join.copies.contains(&Thing::Object(object)) => object,
+            _ => {
+                let object = self.new_object(class);
+                join.adopt(self, Thing::Object(object), [a.0, b.0]);
+                object
+            }
+        };
+        join.depth += 1;
+        for name in names {
+            let cell = self.field_cell(copy, &name);
+            if let Value::Object(source) = *a.0 {
+                let source = self.field_cell(source, &name);
+                self.state.cells[cell].declared = self.state.cells[source].declared;
+            }
+            let slot = match (self.field_on(a.0, &name, a.1), self.field_on(b.0, &name, b.1)) {
+                (Some(x), Some(y)) => {
+                    match self.widen(join, Home::of(cell), On(&x, a.1), On(&y, b.1)) {
+                        Some(value) => Slot::Assigned(value, self.span),
+                        None => Slot::Conflict(Rc::new(
+                            [x, y].map(|side| (self.describe(&side), self.span)),
+                        )),
+                    }
+                }
+                _ if matches!(self.state.cells[cell].slot, Slot::Conflict(_)) => continue,
+                _ => Slot::Doubtful,
+            };
+            self.update(join, cell, slot);
+        }
+        join.depth -= 1;
+        Some(Value::Object(copy))
+    }
+}
+
+impl Join {
+    pub fn owns(&self, view: &View) -> bool {
+        view.arrays().first().is_some_and(|&array| self.copies.contains(&Thing::Array(array)))
+    }
+
+    fn adopt(&mut self, translator: &mut Translator, copy: Thing, sources: [&Value; 2]) {
+        self.copies.push(copy);
+        for source in sources.into_iter().filter_map(Thing::of) {
+            translator.aliases.link(copy, source);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Control flow: what variables hold on each path, and what they hold where paths join.
+
+pub mod flow;
+pub mod iteration;
+mod join;
+pub mod state;
+mod transfer;

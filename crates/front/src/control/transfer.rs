@@ -1,0 +1,114 @@
+//! The statements that carry one path's values into those that a join chose.
+
+use granum_ir::{Block, ExprId, LocalId};
+use rustc_hash::FxHashSet;
+
+use super::join::Join;
+use super::state::Changes;
+use crate::fault::Outcome;
+use crate::translator::Translator;
+use crate::value::{Kind, Value};
+
+/// Everything is read before any of these happens.
+#[derive(Default)]
+struct Moves {
+    locals: Vec<(LocalId, ExprId)>,
+    /// Each array with its new elements.
+    arrays: Vec<(Value, Value)>,
+}
+
+impl Translator<'_, '_> {
+    /// The moves from a path into the state at a loop's head, which is the current one.
+    pub fn moves_to_head(&mut self, join: &Join, path: &Changes) -> Block {
+        let head = path.keys().map(|&cell| (cell, self.state.cells[cell].slot.clone())).collect();
+        self.moves(join, path, &head)
+    }
+
+    pub fn moves(&mut self, join: &Join, path: &Changes, merged: &Changes) -> Block {
+        let (block, outcome) = self.capture(|this| {
+            let mut moves = Moves::default();
+            for (&cell, slot) in merged {
+                let from = this.state.slot_on(path, cell).value().cloned();
+                if let Some(to) = slot.value()
+                    && (from.is_some() || this.state.cells[cell].is_assigned.is_some())
+                {
+                    this.transfer(join, path, from.as_ref(), to, &mut moves)?;
+                }
+            }
+            // A copy's fields come after the variable that holds it, and refilling it as a whole wins.
+            let mut seen = FxHashSet::default();
+            moves.locals.retain(|(local, _)| seen.insert(*local));
+            for (array, elements) in moves.arrays {
+                this.fill(&array, &elements)?;
+            }
+            this.assign_at_once(moves.locals);
+            Ok(())
+        });
+        if let Err(stop) = outcome {
+            self.record(stop);
+        }
+        block
+    }
+
+    /// With no `from`, the value is never used, and its locals are zeroed.
+    fn transfer(
+        &mut self,
+        join: &Join,
+        path: &Changes,
+        from: Option<&Value>,
+        to: &Value,
+        moves: &mut Moves,
+    ) -> Outcome<()> {
+        match (from, to) {
+            _ if from == Some(to) => {}
+            (Some(Value::Num(from)), Value::Num(to)) => {
+                self.transfer_leaf(Some(from.expr), to.expr, moves)
+            }
+            (_, Value::Num(to)) => self.transfer_leaf(None, to.expr, moves),
+            (Some(from), Value::Group(Kind::Optional, parts)) => {
+                let (flag, value) = self.presence(from);
+                self.transfer(join, path, Some(&flag), &parts[0], moves)?;
+                self.transfer(join, path, value, &parts[1], moves)?;
+            }
+            (_, Value::Group(_, parts)) => {
+                let sources = match from {
+                    Some(Value::Group(_, sources)) => sources,
+                    // A real number is the first part of a complex one.
+                    _ => from.map_or(&[][..], std::slice::from_ref),
+                };
+                for (at, part) in parts.iter().enumerate() {
+                    self.transfer(join, path, sources.get(at), part, moves)?;
+                }
+            }
+            (_, Value::View(view)) if join.owns(view) => {
+                let zero = Value::weak(self.int(0));
+                let elements = self.conform(from.unwrap_or(&zero), to)?;
+                moves.arrays.push((to.clone(), elements));
+            }
+            (_, Value::View(view)) => {
+                let sources = from.map(Value::leaves).unwrap_or_default();
+                for (at, leaf) in view.leaves().into_iter().enumerate() {
+                    self.transfer_leaf(sources.get(at).copied(), leaf, moves);
+                }
+            }
+            (_, Value::Object(_)) => {
+                for name in self.field_names(to) {
+                    if let Some(field) = self.field_on(to, &name, &Changes::new()) {
+                        let source = from.and_then(|from| self.field_on(from, &name, path));
+                        self.transfer(join, path, source.as_ref(), &field, moves)?;
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn transfer_leaf(&mut self, from: Option<ExprId>, to: ExprId, moves: &mut Moves) {
+        if let Some(local) = self.kernel.exprs.as_local(to).filter(|_| from != Some(to)) {
+            let scalar = self.kernel.exprs.ty(to);
+            let value = from.unwrap_or_else(|| self.constant(scalar, 0));
+            moves.locals.push((local, self.cast(value, scalar)));
+        }
+    }
+}

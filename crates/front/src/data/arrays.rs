@@ -1,0 +1,353 @@
+//! Lists and arrays of a fixed shape.
+//!
+//! While one has no name it is only its elements, a nested [`Value::Group`]. It *settles* into
+//! private memory when something could refer to it twice.
+
+use std::hash::BuildHasher;
+
+use granum_ir::{Array, ArrayId, Const, MAX_RANK, Scalar, Span, Storage};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::control::iteration::{MAX_ITEMS, too_many_items};
+use crate::fault::{Code, Outcome};
+use crate::translator::Translator;
+use crate::types::Type;
+use crate::value::{Kind, Store, Value, View};
+
+/// A longer run of equal elements is stored by a loop.
+const MAX_REPEATED_STORES: usize = 32;
+
+/// The place in the inlined code that makes a list: a span, and a hash of its callers and name.
+pub type Site = (Span, u64);
+
+#[derive(Default)]
+pub struct LocalArrays {
+    /// The lists whose type follows what is stored in them.
+    sites: FxHashMap<ArrayId, Site>,
+    tables: FxHashMap<(Vec<usize>, Vec<Const>), ArrayId>,
+}
+
+type Each<'e, 'a, 's> = &'e mut dyn FnMut(&mut Translator<'a, 's>, &[Value]) -> Outcome<Value>;
+
+/// Visits the numbers of nested groups in row-major order.
+fn each_element<'v>(value: &'v Value, visit: &mut impl FnMut(&'v Value)) {
+    match value {
+        Value::Group(_, items) if value.sequence_kind().is_some() => {
+            items.iter().for_each(|item| each_element(item, visit));
+        }
+        _ => visit(value),
+    }
+}
+
+fn elements(value: &Value) -> Vec<&Value> {
+    let mut all = Vec::new();
+    each_element(value, &mut |element| all.push(element));
+    all
+}
+
+impl<'a, 's> Translator<'a, 's> {
+    pub fn is_private(&self, array: ArrayId) -> bool {
+        matches!(self.kernel.arrays[array].storage, Storage::Private { .. })
+    }
+
+    /// The shape of a view with fixed lengths, or of nested groups that hold only numbers.
+    pub fn fixed_shape(&self, value: &Value) -> Option<Vec<usize>> {
+        match value {
+            Value::Num(_) | Value::Group(Kind::Complex, _) => Some(Vec::new()),
+            Value::View(view) => (view.axes.iter())
+                .map(|axis| {
+                    self.kernel
+                        .exprs
+                        .as_int(axis.length)
+                        .map(|length| length as usize)
+                        .or(axis.nominal)
+                })
+                .collect(),
+            Value::Group(kind @ (Kind::Tuple | Kind::List | Kind::Array), items) => {
+                // A list that holds a view or a named list refers to it, and is no block of numbers.
+                let shape = |item: &Value| match item {
+                    Value::View(_) => None,
+                    Value::Group(Kind::List | Kind::Array, _) if *kind == Kind::Tuple => None,
+                    _ => self.fixed_shape(item),
+                };
+                let inner = shape(items.first()?)?;
+                let is_regular = items[1..].iter().all(|item| shape(item).as_ref() == Some(&inner));
+                (is_regular && inner.len() < MAX_RANK)
+                    .then(|| [&[items.len()], &inner[..]].concat())
+            }
+            _ => None,
+        }
+    }
+
+    /// The type that holds every number in a value, or for complex numbers their parts.
+    pub fn element_type(&self, value: &Value) -> Option<Type> {
+        match value {
+            Value::Num(num) => Some(self.type_of(*num)),
+            Value::View(view) => Some(Type {
+                scalar: self.kernel.arrays[*view.arrays().first()?].element,
+                weak: view.weak,
+            }),
+            Value::Group(Kind::Tuple | Kind::List | Kind::Array | Kind::Complex, items) => {
+                let first = self.element_type(items.first()?)?;
+                items[1..]
+                    .iter()
+                    .try_fold(first, |all, item| Some(all.join(self.element_type(item)?)))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn holds_complex(&self, value: &Value) -> bool {
+        let is_complex = |element: &&Value| match element {
+            Value::View(view) => matches!(view.store, Store::Complex(_)),
+            _ => element.is_complex(),
+        };
+        elements(value).iter().any(is_complex)
+    }
+
+    /// New private memory. The type of a list also holds what earlier attempts stored in it.
+    pub fn allocate(
+        &mut self,
+        name: &str,
+        kind: Kind,
+        shape: &[usize],
+        mut ty: Type,
+        is_complex: bool,
+    ) -> View {
+        let callers: Vec<_> = self.calls.iter().map(|call| call.span).collect();
+        let site = (self.span, FxBuildHasher.hash_one((callers, name)));
+        if let Some(learnt) = self.session.lessons.lists.get(&site).filter(|_| kind == Kind::List) {
+            ty = ty.join(*learnt);
+        }
+        let view = self.allocate_exactly(name, kind, shape, ty, is_complex);
+        if kind == Kind::List {
+            self.local_arrays.sites.insert(view.arrays()[0], site);
+        }
+        view
+    }
+
+    fn allocate_exactly(
+        &mut self,
+        name: &str,
+        kind: Kind,
+        shape: &[usize],
+        ty: Type,
+        is_complex: bool,
+    ) -> View {
+        let storage = Storage::Private { shape: shape.to_vec() };
+        let mut view = self.fixed_array(name, ty.scalar, shape, storage.clone());
+        if is_complex {
+            let imag = self.fixed_array(&format!("{name}.imag"), ty.scalar, shape, storage);
+            view.store = Store::Complex([view.arrays()[0], imag.arrays()[0]]);
+        }
+        View { kind, weak: ty.weak, ..view }
+    }
+
+    fn fixed_array(
+        &mut self,
+        name: &str,
+        element: Scalar,
+        shape: &[usize],
+        storage: Storage,
+    ) -> View {
+        let array = self.kernel.arrays.push(Array {
+            name: name.to_owned(),
+            element,
+            rank: shape.len(),
+            storage,
+        });
+        self.whole_of_shape(array, shape)
+    }
+
+    fn whole_of_shape(&mut self, array: ArrayId, shape: &[usize]) -> View {
+        let extents: Vec<_> = shape.iter().map(|&length| self.int(length as i64)).collect();
+        self.whole(array, &extents)
+    }
+
+    /// Lets the next attempt give a list a type that holds this value too.
+    pub fn learn_list_type(&mut self, view: &View, value: &Value) {
+        if let Some(&site) =
+            view.arrays().first().and_then(|array| self.local_arrays.sites.get(array))
+            && let Some(new) = self.element_type(value)
+        {
+            let held =
+                Type { scalar: self.kernel.arrays[view.arrays()[0]].element, weak: view.weak };
+            if held.join(new) != held {
+                let learnt = self.session.lessons.lists.entry(site).or_insert(held);
+                *learnt = learnt.join(new);
+            }
+        }
+    }
+
+    pub fn settle(&mut self, value: &Value, name: &str) -> Outcome<Value> {
+        self.settle_as(value, name, None)
+    }
+
+    /// Gives each unnamed list and array in a value its memory. `declared` is a list's element type.
+    pub fn settle_as(
+        &mut self,
+        value: &Value,
+        name: &str,
+        declared: Option<Type>,
+    ) -> Outcome<Value> {
+        match value {
+            Value::Group(kind @ (Kind::List | Kind::Array), _)
+                if self.fixed_shape(value).is_some() =>
+            {
+                self.place(value, *kind, name, declared)
+            }
+            Value::Group(kind, parts)
+                if parts.iter().any(|part| matches!(part, Value::Group(..))) =>
+            {
+                self.spend(parts.len())?;
+                let parts = parts.iter().map(|part| self.settle(part, name));
+                Ok(Value::Group(*kind, parts.collect::<Outcome<_>>()?))
+            }
+            _ => Ok(value.clone()),
+        }
+    }
+
+    fn place(
+        &mut self,
+        value: &Value,
+        kind: Kind,
+        name: &str,
+        declared: Option<Type>,
+    ) -> Outcome<Value> {
+        let (Some(shape), Some(ty)) = (self.fixed_shape(value), self.element_type(value)) else {
+            return Err(self.mismatch(value, "a list of numbers"));
+        };
+        let is_complex = self.holds_complex(value);
+        let array = Value::from(match declared {
+            Some(declared) => self.allocate_exactly(name, kind, &shape, declared, is_complex),
+            None => self.allocate(name, kind, &shape, ty, is_complex),
+        });
+        self.fill(&array, value)?;
+        Ok(array)
+    }
+
+    /// Nested groups of numbers in memory, where a run-time index can reach them.
+    pub fn table(&mut self, value: &Value) -> Outcome<Value> {
+        let kind = value.sequence_kind().unwrap_or(Kind::Tuple);
+        let constant = |element: &Value| match element {
+            Value::Num(num) => self.kernel.exprs.as_const(num.expr),
+            _ => None,
+        };
+        let constants: Option<Vec<_>> = elements(value).into_iter().map(constant).collect();
+        let (Some(values), Some(shape), Some(ty)) =
+            (constants, self.fixed_shape(value), self.element_type(value))
+        else {
+            return self.place(value, kind, "table", None);
+        };
+        self.spend(values.len() / 8)?;
+        let key =
+            (shape.clone(), values.iter().map(|value| value.cast(ty.scalar)).collect::<Vec<_>>());
+        let view = match self.local_arrays.tables.get(&key) {
+            Some(&array) => self.whole_of_shape(array, &shape),
+            None => {
+                let storage = Storage::Constant { shape: shape.clone(), values: key.1.clone() };
+                let view = self.fixed_array("table", ty.scalar, &shape, storage);
+                self.local_arrays.tables.insert(key, view.arrays()[0]);
+                view
+            }
+        };
+        Ok(View { kind, weak: ty.weak, ..view }.into())
+    }
+
+    /// Stores nested groups into a view of their shape.
+    pub fn fill(&mut self, array: &Value, source: &Value) -> Outcome<()> {
+        let Value::View(view) = array else { return Ok(()) };
+        let all = elements(source);
+        self.spend(all.len() / 8)?;
+        if view.axes.is_empty() {
+            return self.write(view, source);
+        }
+        if all.len() > MAX_REPEATED_STORES && all.iter().all(|element| *element == all[0]) {
+            return self.write_everywhere(view, all[0]);
+        }
+        let Value::Group(_, items) = source else { return self.write_everywhere(view, source) };
+        for (position, item) in items.iter().enumerate() {
+            let position = self.int(position as i64);
+            let part = self.fix_axis(view, 0, position);
+            self.fill(&part.into(), item)?;
+        }
+        Ok(())
+    }
+
+    /// The elements of `source`, loaded and stretched to the shape of the view `target`.
+    pub fn conform(&mut self, source: &Value, target: &Value) -> Outcome<Value> {
+        let Value::View(view) = target else { return Ok(source.clone()) };
+        if source.rank() > view.axes.len() {
+            let (source, target) = (self.describe(source), view.axes.len());
+            let place =
+                if target == 0 { "one element".to_owned() } else { format!("a {target}-D array") };
+            return Err(Code::Shape.says(format!("{source} cannot be stored in {place}")));
+        }
+        if view.axes.is_empty() {
+            return Ok(source.clone());
+        }
+        let is_stretched = source.rank() < view.axes.len() || self.known_length(source) == Some(1);
+        let model =
+            if is_stretched || self.known_length(source).is_none() { target } else { source };
+        let length = self.fixed_length(model)?;
+        let items = self.stretched(source, view.axes.len(), length)?;
+        self.expect_length(target, length)?;
+        let first = self.int(0);
+        let row = self.fix_axis(view, 0, first).into();
+        let rows = items.iter().map(|item| self.conform(item, &row)).collect::<Outcome<_>>()?;
+        self.sequence(Kind::Array, rows)
+    }
+
+    /// The `length` items that a value contributes along the first of `rank` axes.
+    fn stretched(&mut self, value: &Value, rank: usize, length: usize) -> Outcome<Vec<Value>> {
+        let repeated = if value.rank() < rank {
+            value.clone()
+        } else if self.known_length(value) == Some(1) {
+            self.items(value)?.remove(0)
+        } else {
+            self.pin(value);
+            self.expect_length(value, length)?;
+            return self.first_items(value, length);
+        };
+        Ok(vec![self.share_value(&repeated); length])
+    }
+
+    /// Applies `each` to corresponding elements, as NumPy does.
+    pub fn broadcast(&mut self, values: &[Value], each: Each<'_, 'a, 's>) -> Outcome<Value> {
+        let rank = values.iter().map(Value::rank).max().unwrap_or(0);
+        if rank == 0 {
+            return each(self, values);
+        }
+        let full: Vec<_> = values.iter().filter(|value| value.rank() == rank).collect();
+        let lengths: Vec<_> = full.iter().map(|value| self.known_length(value)).collect();
+        let model = (lengths.iter().position(|length| length.is_some_and(|length| length != 1)))
+            .or_else(|| lengths.iter().position(Option::is_none));
+        let length = match model.and_then(|model| lengths[model]) {
+            Some(length) => length,
+            None => self.fixed_length(full[model.unwrap_or(0)])?,
+        };
+        let columns = values
+            .iter()
+            .map(|value| self.stretched(value, rank, length))
+            .collect::<Outcome<Vec<_>>>()?;
+        let mut results = Vec::new();
+        for position in 0..length {
+            let row: Vec<_> = columns.iter().map(|column| column[position].clone()).collect();
+            results.push(self.broadcast(&row, each)?);
+        }
+        self.sequence(Kind::Array, results)
+    }
+
+    /// An unnamed array with one value everywhere.
+    pub fn filled(&mut self, shape: &[usize], element: &Value) -> Outcome<Value> {
+        let size = shape.iter().try_fold(1_usize, |size, &length| size.checked_mul(length.max(1)));
+        if size.is_none_or(|size| size > MAX_ITEMS) || shape.len() > MAX_RANK {
+            return Err(too_many_items());
+        }
+        let element = self.share_value(element);
+        shape
+            .iter()
+            .rev()
+            .try_fold(element, |inner, &length| self.sequence(Kind::Array, vec![inner; length]))
+    }
+}

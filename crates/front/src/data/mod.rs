@@ -1,0 +1,7 @@
+//! Values that hold other values: arrays, lists and records.
+
+pub mod aliases;
+pub mod arrays;
+mod elements;
+pub mod records;
+mod subscript;

@@ -1,0 +1,321 @@
+//! Records: instances of plain classes, dataclasses, namedtuples and enums.
+//!
+//! One that the kernel makes is an [`Object`], whose fields are cells and which is passed by
+//! reference. One from the running program stays there, and its fields are read as inputs.
+
+use std::rc::Rc;
+
+use super::aliases::Thing;
+use crate::call::Arguments;
+use crate::control::state::{CellId, Changes};
+use crate::fault::{Code, Outcome};
+use crate::translator::Translator;
+use crate::value::{Kind, ObjectId, Value};
+use crate::{Class, ClassKind, Field, Host, HostId, prelude};
+
+pub struct Object {
+    class: RecordClass,
+    fields: Vec<(String, CellId)>,
+}
+
+#[derive(Clone)]
+pub struct RecordClass {
+    /// `None` for a class of the prelude.
+    host: Option<HostId>,
+    class: Rc<Class>,
+}
+
+impl RecordClass {
+    pub fn identity(&self) -> u64 {
+        self.class.identity
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        (self.identity(), self.name()) == (other.identity(), other.name())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.class.name
+    }
+
+    pub fn kind(&self) -> ClassKind {
+        self.class.kind
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.class.fields
+    }
+
+    /// The name under which Python keeps a private attribute such as `__x`.
+    pub fn mangled(&self, name: &str) -> Option<String> {
+        (name.starts_with("__") && !name.ends_with("__"))
+            .then(|| format!("_{}{name}", self.name().trim_start_matches('_')))
+    }
+}
+
+impl Translator<'_, '_> {
+    /// The class that a value is.
+    pub fn as_class(&mut self, value: &Value) -> Option<RecordClass> {
+        match value {
+            Value::Host(object) => match &*self.host(*object) {
+                Host::Class(class) => {
+                    Some(RecordClass { host: Some(*object), class: Rc::new(class.clone()) })
+                }
+                _ => None,
+            },
+            Value::Known(name) => {
+                let name = name
+                    .strip_prefix("granum.")
+                    .filter(|name| prelude::has_class(name))?
+                    .to_owned();
+                let class = Rc::new(Class {
+                    identity: 0,
+                    name,
+                    kind: ClassKind::Plain,
+                    fields: Vec::new(),
+                });
+                Some(RecordClass { host: None, class })
+            }
+            _ => None,
+        }
+    }
+
+    /// The class that a value is an instance of.
+    pub fn class_of(&mut self, value: &Value) -> Option<RecordClass> {
+        match *value {
+            Value::Object(object) => Some(self.objects[object].class.clone()),
+            Value::Host(object) if let Host::Instance { class } = *self.host(object) => {
+                self.as_class(&Value::Host(class))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn new_object(&mut self, class: RecordClass) -> ObjectId {
+        self.objects.push(Object { class, fields: Vec::new() })
+    }
+
+    fn existing_field(&self, object: ObjectId, name: &str) -> Option<CellId> {
+        self.objects[object].fields.iter().find(|(own, _)| own == name).map(|(_, cell)| *cell)
+    }
+
+    /// The cell of a field, which is made if it is new.
+    pub fn field_cell(&mut self, object: ObjectId, name: &str) -> CellId {
+        self.existing_field(object, name).unwrap_or_else(|| {
+            let cell = self.state.add(name);
+            self.objects[object].fields.push((name.to_owned(), cell));
+            cell
+        })
+    }
+
+    pub fn field_names(&mut self, value: &Value) -> Vec<String> {
+        let Some(class) = self.class_of(value) else { return Vec::new() };
+        match *value {
+            Value::Object(object) => {
+                self.objects[object].fields.iter().map(|(name, _)| name.clone()).collect()
+            }
+            _ if class.kind() == ClassKind::Enum => vec!["value".to_owned()],
+            Value::Host(object) if class.fields().is_empty() => {
+                let mut names = self.session.resolver.attribute_names(object);
+                names.retain(|name| {
+                    !name.starts_with("__")
+                        && class.host.and_then(|class| self.host_member(class, name)).is_none()
+                });
+                names
+            }
+            _ => class.fields().iter().map(|field| field.name.clone()).collect(),
+        }
+    }
+
+    /// The value of a field at the end of a path, if it has one.
+    pub fn field_on(&mut self, value: &Value, name: &str, path: &Changes) -> Option<Value> {
+        match *value {
+            Value::Object(object) => {
+                self.state.slot_on(path, self.existing_field(object, name)?).value().cloned()
+            }
+            Value::Host(object) => {
+                let found = self.host_member(object, name)?;
+                self.host_field(object, name, found).ok()
+            }
+            _ => None,
+        }
+    }
+
+    pub fn fields(&mut self, value: &Value) -> Outcome<Vec<Value>> {
+        self.field_names(value).iter().map(|name| self.attribute(value, name)).collect()
+    }
+
+    /// The fields of a namedtuple.
+    pub fn as_tuple(&mut self, value: &Value) -> Option<Value> {
+        self.class_of(value).filter(|class| class.kind() == ClassKind::NamedTuple)?;
+        Some(Value::group(Kind::Tuple, self.fields(value).ok()?))
+    }
+
+    pub fn enum_value(&mut self, value: &Value) -> Option<Value> {
+        self.class_of(value).filter(|class| class.kind() == ClassKind::Enum)?;
+        self.field_on(value, "value", &Changes::new())
+    }
+
+    /// A method written in Python that the value's class has, bound to the value.
+    pub fn special_method(&mut self, value: &Value, name: &str) -> Option<Value> {
+        let function = match value {
+            Value::Group(Kind::Complex, _) => self.prelude_item(&format!("Complex.{name}"))?,
+            _ => match self.class_of(value)? {
+                RecordClass { host: None, class } => {
+                    self.prelude_item(&format!("{}.{name}", class.name))?
+                }
+                RecordClass { host: Some(class), .. } => {
+                    let found = self.host_member(class, name)?;
+                    matches!(*self.host(found), Host::Function(Ok(_)))
+                        .then(|| self.import(found, name).ok())??
+                }
+            },
+        };
+        Some(Value::group(Kind::Method, [function, value.clone()]))
+    }
+
+    /// A method that Python generates for a record.
+    pub fn record_method(&mut self, value: &Value, name: &str) -> Option<Value> {
+        self.class_of(value)
+            .filter(|class| class.kind() == ClassKind::NamedTuple && name == "_replace")?;
+        Some(Value::group(Kind::Method, [Value::known("method._replace"), value.clone()]))
+    }
+
+    /// `record._replace(**changes)`.
+    pub fn replaced(&mut self, mut arguments: Arguments) -> Outcome<Value> {
+        let record = arguments.positional.remove(0);
+        let class = self.class_of(&record).ok_or_else(|| self.mismatch(&record, "a namedtuple"))?;
+        for name in self.field_names(&record) {
+            if arguments.keywords.iter().all(|(keyword, _)| *keyword != name) {
+                let value = self.attribute(&record, &name)?;
+                arguments.keywords.push((name, value));
+            }
+        }
+        self.construct(class, arguments)
+    }
+
+    pub fn object_attribute(&mut self, object: ObjectId, name: &str) -> Outcome<Value> {
+        let (value, class) = (Value::Object(object), self.objects[object].class.clone());
+        if let Some(cell) = self.existing_field(object, name) {
+            self.note_use(Thing::Object(object))?;
+            return self.get(cell, || format!("the field `{name}`"));
+        }
+        let own = class.mangled(name).unwrap_or_else(|| name.to_owned());
+        if let Some(method) =
+            self.record_method(&value, name).or_else(|| self.special_method(&value, &own))
+        {
+            return Ok(self.unless_static(method));
+        }
+        match class.host.map(|class| (class, self.host_member(class, &own))) {
+            Some((class, _)) if name == "__class__" => Ok(Value::Host(class)),
+            Some((_, Some(found))) => match *self.host(found) {
+                Host::Property { getter } => {
+                    let getter = self.import(getter, name)?;
+                    self.call_with(&getter, [value])
+                }
+                _ => self.import(found, name),
+            },
+            _ => {
+                let mut known = self.field_names(&value);
+                known.extend(
+                    class
+                        .host
+                        .into_iter()
+                        .flat_map(|class| self.session.resolver.attribute_names(class)),
+                );
+                known.extend(
+                    prelude::methods(class.name())
+                        .filter(|_| class.host.is_none())
+                        .map(String::from),
+                );
+                Err(self.no_attribute(&value, name, known))
+            }
+        }
+    }
+
+    /// The function of a bound method if it was declared `@staticmethod`, and otherwise the method.
+    fn unless_static(&mut self, method: Value) -> Value {
+        if let Some([Value::Function(function), _]) = method.parts(Kind::Method)
+            && self.functions[*function].placement.is_some()
+        {
+            let heading = self.heading(*function);
+            let before = self.session.sources[heading.source].text.get(..heading.start as usize);
+            if before.unwrap_or_default().lines().any(|line| line.trim() == "@staticmethod") {
+                return Value::Function(*function);
+            }
+        }
+        method
+    }
+
+    /// `base.name = value`.
+    pub fn set_attribute(&mut self, base: &Value, name: &str, value: &Value) -> Outcome<()> {
+        let subject = self.describe(base);
+        let refusal = |help| {
+            Err(Code::ReadOnly
+                .says(format!("a kernel cannot assign `{name}` of {subject}"))
+                .help(help))
+        };
+        match base {
+            Value::Unknown => Err(crate::fault::Stop::Silent),
+            Value::Object(object)
+                if matches!(
+                    self.objects[*object].class.kind(),
+                    ClassKind::Plain | ClassKind::Dataclass
+                ) =>
+            {
+                self.note_change(Thing::Object(*object))?;
+                let cell = self.field_cell(*object, name);
+                self.assign_cell(cell, value)
+            }
+            Value::View(view) if view.arrays().is_empty() => {
+                let field = self.field_view(view, name)?;
+                self.store(&field.into(), value)
+            }
+            Value::Host(_) => refusal(
+                "every iteration shares it; store the value in an array, or make a record in the kernel",
+            ),
+            _ => refusal("make a new value instead"),
+        }
+    }
+
+    pub fn construct(&mut self, class: RecordClass, arguments: Arguments) -> Outcome<Value> {
+        let object = self.new_object(class.clone());
+        let value = Value::Object(object);
+        if class.kind() == ClassKind::Enum {
+            let [member] = arguments.bind(class.name(), ["value"], 1)?;
+            self.initialise(object, "value", &member)?;
+        } else if let Some(init) = self.special_method(&value, "__init__") {
+            self.call(&init, arguments)?;
+        } else {
+            let fields = if class.kind() == ClassKind::Plain { &[] } else { class.fields() };
+            let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+            for (field, given) in fields.iter().zip(arguments.bind_all(class.name(), &names, 0)?) {
+                let default = field
+                    .default
+                    .filter(|_| given.is_none())
+                    .map(|default| self.import(default, &field.name));
+                let missing = || {
+                    Code::BadCall.says(format!(
+                        "this `{}` lacks the field `{}`",
+                        class.name(),
+                        field.name
+                    ))
+                };
+                self.initialise(
+                    object,
+                    &field.name,
+                    &given.or(default.transpose()?).ok_or_else(missing)?,
+                )?;
+            }
+            if let Some(finish) = self.special_method(&value, "__post_init__") {
+                self.call_with(&finish, [])?;
+            }
+        }
+        Ok(value)
+    }
+
+    fn initialise(&mut self, object: ObjectId, name: &str, value: &Value) -> Outcome<()> {
+        let cell = self.field_cell(object, name);
+        self.assign_cell(cell, value)
+    }
+}

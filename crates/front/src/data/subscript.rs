@@ -1,0 +1,267 @@
+//! Subscripts: Python's indices and slices, turned into positions that are in range.
+
+use granum_ir::{BinaryOp::*, Expr, ExprId, Scalar, StmtKind};
+use rustc_hash::FxHashMap;
+
+use crate::fault::{Code, Outcome, Stop, count};
+use crate::translator::Translator;
+use crate::value::{Axis, Kind, Value, View};
+
+/// The positions that a slice selects.
+struct Selection {
+    start: ExprId,
+    step: ExprId,
+    length: ExprId,
+    nominal: Option<usize>,
+}
+
+pub fn immutable() -> Stop {
+    Code::ReadOnly.says("the items of this sequence cannot be replaced").help(
+        "only arrays, and lists of numbers that the kernel made, can change; `list(...)` makes one",
+    )
+}
+
+impl Translator<'_, '_> {
+    /// `base[key]`.
+    pub fn subscript(&mut self, base: &Value, key: &Value) -> Outcome<Value> {
+        let is_slice = key.parts(Kind::Slice).is_some();
+        match base {
+            Value::Known(_) => Ok(Value::group(Kind::Generic, [base.clone(), key.clone()])),
+            Value::View(view) => {
+                let part = self.locate(base, key)?;
+                if is_slice && view.kind != Kind::Array {
+                    let copy =
+                        self.broadcast(&[part.into()], &mut |_, items| Ok(items[0].clone()))?;
+                    return Ok(Value::group(view.kind, self.items(&copy)?));
+                }
+                self.read(part)
+            }
+            Value::Group(Kind::Array, _)
+                if !matches!(key, Value::Num(_)) && self.fixed_shape(base).is_some() =>
+            {
+                let array = self.settle(base, "array")?;
+                self.subscript(&array, key)
+            }
+            _ if let Some(method) = self.special_method(base, "__getitem__") => {
+                self.call_with(&method, [key.clone()])
+            }
+            _ if let Some(tuple) = self.as_tuple(base) => self.subscript(&tuple, key),
+            Value::Group(kind @ (Kind::Tuple | Kind::List), items)
+                if let Some(bounds) = key.parts(Kind::Slice) =>
+            {
+                for bound in bounds.iter().filter(|bound| **bound != Value::None) {
+                    self.constant_integer(bound, "a slice of a tuple")?;
+                }
+                let extent = self.int(items.len() as i64);
+                let Selection { start, step, length, .. } = self.selection(bounds, extent)?;
+                let [start, step, length] =
+                    [start, step, length].map(|part| self.kernel.exprs.as_int(part).unwrap_or(0));
+                Ok(Value::group(
+                    *kind,
+                    (0..length).filter_map(|at| items.get((start + at * step) as usize).cloned()),
+                ))
+            }
+            Value::Group(Kind::Tuple | Kind::List | Kind::Array | Kind::Range, _) => {
+                let (index, length) = (self.index(key)?, self.length(base)?);
+                if let (Some(index), Some(length)) =
+                    (self.kernel.exprs.as_int(index), self.kernel.exprs.as_int(length))
+                    && !(-length..length).contains(&index)
+                {
+                    let subject = self.describe(base);
+                    return Err(
+                        Code::BadIndex.says(format!("index {index} is out of range for {subject}"))
+                    );
+                }
+                if self.fixed_shape(base).is_none() {
+                    self.pin(key);
+                }
+                let position = self.position(
+                    index,
+                    length,
+                    "index {} is out of range for a sequence of length {}",
+                );
+                self.item_at(base, position)
+            }
+            _ => Err(self.mismatch(base, "an array, a list or a tuple")),
+        }
+    }
+
+    /// `base[key] = value`.
+    pub fn store_item(&mut self, base: &Value, key: &Value, value: &Value) -> Outcome<()> {
+        if let Some(method) = self.special_method(base, "__setitem__") {
+            return self.call_with(&method, [key.clone(), value.clone()]).map(drop);
+        }
+        if !matches!(base, Value::View(_))
+            && (base.sequence_kind().is_some() || self.as_tuple(base).is_some())
+        {
+            return Err(immutable());
+        }
+        let part = self.locate(base, key)?;
+        self.store(&part.into(), value)
+    }
+
+    /// The part of a view that a key selects.
+    pub fn locate(&mut self, base: &Value, key: &Value) -> Outcome<View> {
+        let Value::View(view) = base else {
+            return Err(self.mismatch(base, "an array or a list"));
+        };
+        if let Value::Text(field) = key {
+            return self.field_view(view, field);
+        }
+        let keys = key.parts(Kind::Tuple).unwrap_or(std::slice::from_ref(key));
+        let ellipsis = Value::known("builtins.Ellipsis");
+        let given = keys.len() - usize::from(keys.contains(&ellipsis));
+        let Some(mut skipped) = view.axes.len().checked_sub(given) else {
+            let (axes, given) =
+                (count(view.axes.len(), "axis", "axes"), count(given, "index", "indices"));
+            return Err(
+                Code::BadIndex.says(format!("`{}` has {axes}, but this gives {given}", view.name))
+            );
+        };
+        let (mut part, mut axis) = (View::clone(view), 0);
+        for key in keys {
+            if *key == ellipsis {
+                axis += std::mem::take(&mut skipped);
+            } else if let Some(bounds) = key.parts(Kind::Slice) {
+                self.narrow(&mut part, axis, bounds)?;
+                axis += 1;
+            } else {
+                let index = self.index(key)?;
+                let Axis { along, length, .. } = part.axes[axis];
+                let name = part.name.replace("{}", "{ }");
+                let text = format!(
+                    "index {{}} is out of bounds for axis {along} of `{name}` with extent {{}}"
+                );
+                let position = self.position(index, length, &text);
+                part = self.fix_axis(&part, axis, position);
+            }
+        }
+        Ok(part)
+    }
+
+    fn index(&mut self, key: &Value) -> Outcome<ExprId> {
+        match key {
+            // Wrapping would make a huge index count from the end.
+            Value::Num(num) if self.type_of(*num).scalar == Scalar::U64 => {
+                let held = self.op_with(Min, num.expr, i64::MAX.into());
+                Ok(self.cast(held, Scalar::I64))
+            }
+            _ if key.sequence_kind().is_some() || *key == Value::None => Err(self
+                .mismatch(key, "an integer")
+                .help("a kernel indexes with integers and slices only")),
+            _ => self.integer(key),
+        }
+    }
+
+    /// The position that an index means. `failure` shows the index and the extent.
+    fn position(&mut self, index: ExprId, extent: ExprId, failure: &str) -> ExprId {
+        if let (Some(index), Some(extent)) =
+            (self.kernel.exprs.as_int(index), self.kernel.exprs.as_int(extent))
+            && (-extent..extent).contains(&index)
+        {
+            return self.int(index.rem_euclid(extent) as i64);
+        }
+        let failure = self.kernel.options.check_bounds.then(|| self.implied("IndexError", failure));
+        self.define("at", Scalar::I64, |local| StmtKind::Index { local, index, extent, failure })
+    }
+
+    fn narrow(&mut self, view: &mut View, axis: usize, bounds: &[Value]) -> Outcome<()> {
+        if bounds.iter().all(|bound| *bound == Value::None) {
+            return Ok(());
+        }
+        let Selection { start, step, length, nominal } =
+            self.selection(bounds, view.axes[axis].length)?;
+        self.advance(view, axis, start);
+        let Axis { along, step: outer_step, .. } = view.axes[axis];
+        view.axes[axis] = Axis { along, step: self.op(Mul, outer_step, step), length, nominal };
+        for bound in bounds {
+            view.origins |= if let Value::Num(num) = bound { num.origins } else { 0 };
+        }
+        if !view.name.ends_with("[...]") {
+            view.name = format!("{}[...]", view.name).into();
+        }
+        Ok(())
+    }
+
+    fn selection(&mut self, bounds: &[Value], extent: ExprId) -> Outcome<Selection> {
+        let mut given = [None; 3];
+        for (slot, bound) in
+            given.iter_mut().zip(bounds).filter(|(_, bound)| **bound != Value::None)
+        {
+            *slot = Some(self.index(bound)?);
+        }
+        let step = given[2].unwrap_or_else(|| self.int(1));
+        let step = self.nonzero_step(step, "slice step cannot be zero");
+        let is_backward = self.op_with(Lt, step, 0);
+        let [zero, before_first] = [0, -1].map(|position| self.int(position));
+        let last = self.op_with(Sub, extent, 1);
+        let [low, high] = [(before_first, zero), (last, extent)]
+            .map(|(a, b)| self.exprs().select(is_backward, a, b));
+        let mut clamped = |bound: Option<ExprId>, if_backward, if_forward| {
+            let position = match bound.map(|bound| self.share(bound)) {
+                None => self.exprs().select(is_backward, if_backward, if_forward),
+                Some(bound) if bound == zero && low == zero => zero,
+                Some(bound) => {
+                    let (is_negative, from_end) =
+                        (self.op_with(Lt, bound, 0), self.op(Add, bound, extent));
+                    let (from_end, from_start) =
+                        (self.op(Max, from_end, low), self.op(Min, bound, high));
+                    self.exprs().select(is_negative, from_end, from_start)
+                }
+            };
+            self.share(position)
+        };
+        let (start, stop) = (clamped(given[0], high, low), clamped(given[1], low, high));
+        let length = self.range_length(start, stop, step);
+        let nominal = self.nominal_length(given[0].unwrap_or(zero), given[1], step);
+        Ok(Selection { start, step, length: self.share(length), nominal })
+    }
+
+    pub fn nonzero_step(&mut self, step: ExprId, failure: &str) -> ExprId {
+        let step = self.share(step);
+        let holds = self.op_with(Ne, step, 0);
+        self.require(holds, "ValueError", failure, &[]);
+        if self.kernel.exprs.as_int(step) == Some(0) { self.int(1) } else { step }
+    }
+
+    /// The length of a forward slice whose bounds are a constant apart, such as `3 * i:3 * (i + 1)`.
+    fn nominal_length(
+        &mut self,
+        start: ExprId,
+        stop: Option<ExprId>,
+        step: ExprId,
+    ) -> Option<usize> {
+        let exprs = &self.kernel.exprs;
+        let step = exprs.as_int(step).filter(|&step| step > 0)?;
+        let is_from_end = |bound| exprs.as_int(bound).is_some_and(|bound| bound < 0);
+        if is_from_end(start) != stop.is_none_or(is_from_end) {
+            return None;
+        }
+        let (mut distance, mut terms) = (0_i128, FxHashMap::<ExprId, i128>::default());
+        let mut pending: Vec<_> =
+            [(start, -1_i128)].into_iter().chain(stop.map(|stop| (stop, 1))).collect();
+        while let Some((expr, factor)) = pending.pop() {
+            match exprs[expr] {
+                Expr::Const(constant) => {
+                    distance = distance.checked_add(factor.checked_mul(constant.as_int()?)?)?
+                }
+                Expr::Binary(op @ (Add | Sub), a, b) => {
+                    pending.extend([(a, factor), (b, if op == Add { factor } else { -factor })])
+                }
+                Expr::Binary(Mul, a, b) if let Some(k) = exprs.as_int(a) => {
+                    pending.push((b, factor.checked_mul(k)?))
+                }
+                Expr::Binary(Mul, a, b) if let Some(k) = exprs.as_int(b) => {
+                    pending.push((a, factor.checked_mul(k)?))
+                }
+                _ => {
+                    let term = terms.entry(expr).or_default();
+                    *term = term.checked_add(factor)?;
+                }
+            }
+        }
+        let distance =
+            usize::try_from(distance).ok().filter(|_| terms.values().all(|&factor| factor == 0))?;
+        Some(distance.div_ceil(step as usize))
+    }
+}

@@ -1,0 +1,380 @@
+//! From a launch to a kernel: the workunits' parameters, and attempts until one learns nothing new.
+
+use granum_ir::{Accumulator, Options, Scalar};
+use rustpython_parser::ast;
+
+use crate::annotation::{Annotation, Element};
+use crate::call::Arguments;
+use crate::fault::{Code, Outcome, Stop, count, nearest};
+use crate::translator::{Session, Translator, Trees};
+use crate::types::Type;
+use crate::value::{Kind, Value};
+use crate::{Call, Host, HostId, Pattern, Refusal, Request, Resolver, Translation};
+
+pub fn translate(request: &Request, resolver: &mut dyn Resolver) -> Result<Translation, Refusal> {
+    let trees = Trees::new();
+    let mut session = Session::new(resolver, &trees, false);
+    attempt(&mut session, request.options, &mut |translator| translator.launch(request))
+}
+
+pub fn attempt<'a>(
+    session: &mut Session<'a>,
+    options: Options,
+    build: &mut dyn FnMut(&mut Translator<'a, '_>) -> Result<(), Refusal>,
+) -> Result<Translation, Refusal> {
+    loop {
+        let lessons = session.lessons.clone();
+        let mut translator = Translator::new(session, options);
+        build(&mut translator)?;
+        let is_exhausted =
+            translator.diagnostics.iter().any(|found| found.code == Code::TooLarge.name());
+        if translator.session.lessons == lessons || is_exhausted {
+            return translator.finish();
+        }
+    }
+}
+
+/// A workunit, and what the launch gives it before the user's arguments.
+#[derive(Clone)]
+pub struct Workunit<'a> {
+    pub function: usize,
+    pub arguments: Arguments,
+    /// Its parameters after `self`, with their annotations.
+    pub parameters: Vec<(&'a ast::ArgWithDefault, Annotation)>,
+    /// How many of those can be given by position.
+    pub room: usize,
+}
+
+impl<'a> Translator<'a, '_> {
+    fn finish(mut self) -> Result<Translation, Refusal> {
+        self.kernel.body = std::mem::take(&mut self.block);
+        self.diagnostics.extend(self.session.unparsed.iter().cloned());
+        if self.diagnostics.is_empty() && !self.session.lenient {
+            let invalid =
+                cfg!(debug_assertions).then(|| granum_ir::validate(&self.kernel).err()).flatten();
+            if self.is_incomplete || invalid.is_some() {
+                self.span = invalid.as_ref().map_or(self.kernel.span, |invalid| invalid.span);
+                let reason = invalid
+                    .map_or("some of it was left out".to_owned(), |invalid| invalid.to_string());
+                self.record(
+                    Code::Internal
+                        .says(format!("granum failed to translate this: {reason}"))
+                        .help("please report this as a bug"),
+                );
+            }
+        }
+        let sources = self.session.sources.clone();
+        if !self.diagnostics.is_empty() {
+            return Err(Refusal::Invalid { diagnostics: self.diagnostics, sources });
+        }
+        self.kernel.sources = sources;
+        let pinned = self.imports.pinned();
+        Ok(Translation {
+            kernel: self.kernel,
+            inputs: self.imports.inputs,
+            arrays: self.imports.arrays,
+            pinned,
+        })
+    }
+
+    fn launch(&mut self, request: &Request) -> Result<(), Refusal> {
+        self.kernel.has_teams = request.has_teams;
+        self.kernel.indices =
+            (0..request.rank).map(|_| self.kernel.add_local("index", Scalar::I64)).collect();
+        for (position, call) in request.calls.iter().enumerate() {
+            let pattern =
+                if position + 1 == request.calls.len() { request.pattern } else { Pattern::For };
+            let (function, receiver) = match *self.host(call.workunit) {
+                Host::Method { function, receiver } => (function, Some(receiver)),
+                _ => (call.workunit, None),
+            };
+            match &*self.host(function) {
+                Host::Function(Ok(_)) => {}
+                Host::Function(Err(missing)) => return Err(Refusal::NoSource(missing.clone())),
+                _ => {
+                    return Err(Refusal::Argument(
+                        "the workunit is not a Python function".to_owned(),
+                    ));
+                }
+            }
+            self.legacy.arguments = call
+                .positional
+                .iter()
+                .chain(call.keywords.iter().map(|(_, value)| value))
+                .copied()
+                .collect();
+            if let Some(workunit) = self.workunit(function, receiver) {
+                self.launch_call(call, workunit, pattern)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the function cannot be parsed, which is then on record.
+    pub fn workunit(&mut self, function: HostId, receiver: Option<HostId>) -> Option<Workunit<'a>> {
+        let Ok(Value::Function(function)) = self.import(function, "workunit") else { return None };
+        self.span = self.heading(function);
+        if self.kernel.name.is_empty() {
+            (self.kernel.name, self.kernel.span) =
+                (self.functions[function].definition.name.to_owned(), self.span);
+        }
+        self.legacy.functor = receiver;
+        Some(self.with_parameters(function, receiver.map(Value::Host)))
+    }
+
+    pub fn with_parameters(&mut self, function: usize, receiver: Option<Value>) -> Workunit<'a> {
+        let (definition, skipped) =
+            (self.functions[function].definition, usize::from(receiver.is_some()));
+        let frame = self.new_frame(function, receiver.as_ref());
+        let annotated = |parameter: &'a ast::ArgWithDefault| {
+            (parameter, self.in_frame(frame, |this| this.parameter_annotation(&parameter.def)))
+        };
+        let parameters = definition.named().skip(skipped).map(annotated).collect();
+        let room = definition.positional().count().saturating_sub(skipped);
+        Workunit { function, arguments: Arguments::of(receiver), parameters, room }
+    }
+
+    /// Makes the accumulators of the parameters from `first` on, and adds them to the arguments.
+    /// The first needs no annotation if `is_required`.
+    pub fn pass_accumulators(
+        &mut self,
+        workunit: &mut Workunit,
+        first: usize,
+        is_required: bool,
+    ) -> Outcome<Vec<Accumulator>> {
+        let mut accumulators = Vec::new();
+        for &(parameter, annotation) in workunit.parameters[..workunit.room].iter().skip(first) {
+            if !(matches!(annotation, Annotation::Accumulator(..))
+                || (is_required && accumulators.is_empty()))
+            {
+                break;
+            }
+            let (value, accumulator) = self.add_accumulator(&parameter.def.arg, annotation)?;
+            workunit.arguments.positional.push(value);
+            accumulators.push(accumulator);
+        }
+        Ok(accumulators)
+    }
+
+    /// Inlines a workunit whose arguments are complete. A lambda gives its accumulator's new value.
+    pub fn run(&mut self, workunit: Workunit) -> Outcome<Value> {
+        let is_lambda = matches!(
+            self.functions[workunit.function].definition.body,
+            crate::syntax::Body::Lambda(_)
+        );
+        let accumulator = workunit.arguments.positional.iter().find_map(|value| match value {
+            Value::Accumulator(at) if is_lambda => Some(*at),
+            _ => None,
+        });
+        let outer = self.team.launched.replace(self.calls.len() + 1);
+        let result = self.inline(workunit.function, workunit.arguments);
+        self.team.launched = outer;
+        match (result?, accumulator) {
+            (result, Some(at)) if result != Value::None => {
+                self.set_accumulator(at, &result).map(|()| Value::None)
+            }
+            (result, _) => Ok(result),
+        }
+    }
+
+    fn launch_call(
+        &mut self,
+        call: &Call,
+        mut workunit: Workunit<'a>,
+        pattern: Pattern,
+    ) -> Result<(), Refusal> {
+        let name = self.functions[workunit.function].definition.name;
+        let refuse = |text: String| Refusal::Argument(format!("`{name}` {text}"));
+        let is_real = |keyword: &str| {
+            let mut parameters = workunit.parameters.iter();
+            parameters.any(|(own, annotation)| {
+                own.def.arg.as_str() == keyword
+                    && matches!(annotation, Annotation::View { element: Element::Real, .. })
+            })
+        };
+        self.legacy.arguments.splice(
+            ..0,
+            call.keywords.iter().filter(|(keyword, _)| is_real(keyword)).map(|(_, value)| *value),
+        );
+        let indices: Vec<_> = self
+            .kernel
+            .indices
+            .clone()
+            .into_iter()
+            .map(|index| Value::weak(self.kernel.read(index)))
+            .collect();
+        let own = workunit.arguments.positional.len();
+        match (self.kernel.has_teams, workunit.parameters.first()) {
+            (true, _) => {
+                workunit.arguments.positional.push(Value::group(Kind::Team, indices.clone()))
+            }
+            (false, Some((_, Annotation::Team))) => {
+                return Err(refuse("takes a team member, so it needs a `TeamPolicy`".to_owned()));
+            }
+            (false, _) => workunit.arguments.positional.extend(indices.clone()),
+        }
+        let mut needed = count(indices.len(), "index", "indices");
+        let is_reduction = matches!(pattern, Pattern::Reduce | Pattern::Scan);
+        if pattern != Pattern::For {
+            match self.pass_accumulators(&mut workunit, indices.len(), is_reduction) {
+                Ok(accumulators) => self.kernel.accumulators = accumulators,
+                Err(stop) => return Ok(drop(self.record(stop))),
+            }
+        }
+        if is_reduction {
+            needed += if pattern == Pattern::Scan {
+                ", an accumulator and the flag of the final pass"
+            } else {
+                " and an accumulator"
+            };
+        }
+        if pattern == Pattern::Scan {
+            let flag = self.kernel.add_local("is_final", Scalar::Bool);
+            self.kernel.final_pass = Some(flag);
+            workunit.arguments.positional.push(Value::weak(self.kernel.read(flag)));
+        }
+        let leading = workunit.arguments.positional.len() - own;
+        let takes_any = self.functions[workunit.function].definition.parameters.vararg.is_some();
+        let is_named = |(parameter, _): &(&ast::ArgWithDefault, _)| {
+            call.keywords.iter().any(|(keyword, _)| keyword == parameter.def.arg.as_str())
+        };
+        if (leading > workunit.room && !takes_any)
+            || (is_reduction && self.kernel.accumulators.is_empty())
+            || workunit.parameters.iter().take(leading).any(is_named)
+        {
+            return Err(refuse(format!(
+                "must start with parameters for {needed}, which this launch supplies"
+            )));
+        }
+        if leading + call.positional.len() > workunit.room && !takes_any {
+            let room = count(workunit.room - leading, "argument", "arguments");
+            return Err(refuse(format!(
+                "takes {room} after {needed}, but the launch gives {}",
+                call.positional.len()
+            )));
+        }
+        self.pass_arguments(call, &mut workunit, leading).map_err(refuse)?;
+        let outcome =
+            self.start_random_numbers().and_then(|()| self.run(workunit)).and_then(|result| {
+                let Some(output) = call.output else { return Ok(()) };
+                let (output, result) = (self.import(output, "output")?, self.plain(result)?);
+                self.store_item(&output, &Value::group(Kind::Tuple, indices), &result)
+            });
+        if let Err(stop) = outcome {
+            self.record(stop);
+        }
+        Ok(())
+    }
+
+    /// Adds the user's arguments, in the order of the parameters, or says what is wrong with them.
+    fn pass_arguments(
+        &mut self,
+        call: &Call,
+        workunit: &mut Workunit,
+        leading: usize,
+    ) -> Result<(), String> {
+        let parameters = workunit.parameters.get(leading.min(workunit.room)..).unwrap_or_default();
+        let names = || parameters.iter().map(|(parameter, _)| parameter.def.arg.as_str());
+        if let Some((unknown, _)) =
+            call.keywords.iter().find(|(keyword, _)| !names().any(|name| name == keyword))
+        {
+            let near = nearest(unknown, names()).map(|near| format!("; did you mean `{near}`?"));
+            return Err(format!("has no parameter `{unknown}`{}", near.unwrap_or_default()));
+        }
+        let mut positional = call.positional.iter().copied();
+        for (position, &(parameter, annotation)) in parameters.iter().enumerate() {
+            let name = parameter.def.arg.as_str();
+            let keyword =
+                call.keywords.iter().find(|(keyword, _)| keyword == name).map(|(_, value)| *value);
+            match (
+                if leading + position < workunit.room { positional.next() } else { None },
+                keyword,
+            ) {
+                (Some(_), Some(_)) => return Err(format!("is given `{name}` twice")),
+                (Some(object), None) => {
+                    workunit.arguments.positional.push(self.argument(object, name, annotation)?)
+                }
+                (None, Some(object)) => workunit
+                    .arguments
+                    .keywords
+                    .push((name.to_owned(), self.argument(object, name, annotation)?)),
+                (None, None) if parameter.default.is_some() => {}
+                (None, None) if matches!(annotation, Annotation::Accumulator(..)) => {
+                    return Err(format!(
+                        "has the accumulator `{name}`, which needs `parallel_reduce` or `parallel_scan` and must follow the indices"
+                    ));
+                }
+                (None, None) => return Err(format!("needs the argument `{name}`")),
+            }
+        }
+        for object in positional {
+            workunit.arguments.positional.push(self.argument(
+                object,
+                "args",
+                Annotation::Unknown,
+            )?);
+        }
+        Ok(())
+    }
+
+    fn argument(
+        &mut self,
+        object: HostId,
+        name: &str,
+        annotation: Annotation,
+    ) -> Result<Value, String> {
+        let value = match self.import(object, name) {
+            Err(Stop::Fault(fault)) => {
+                return Err(format!("cannot take `{name}`: {}", fault.message));
+            }
+            other => other.unwrap_or(Value::Unknown),
+        };
+        let expected = match annotation {
+            _ if matches!(*self.host(object), Host::Opaque(_))
+                && self.number_type(&value).is_none() =>
+            {
+                "a number, an array, a tuple, a record or a function".to_owned()
+            }
+            _ if matches!(value, Value::None | Value::Unknown) => return Ok(value),
+            Annotation::View { rank, element } if !self.fits_view(&value, rank, element) => {
+                let element = match element {
+                    Element::Number(ty) => format!(" of {ty}"),
+                    Element::Complex(ty) => format!(" of complex{}", 2 * ty.scalar.bits()),
+                    Element::Any | Element::Real => String::new(),
+                };
+                format!(
+                    "{} array{element}",
+                    rank.map_or("an".to_owned(), |rank| format!("a {rank}-D"))
+                )
+            }
+            _ if self.is_convertible(&value, annotation) || self.enum_value(&value).is_some() => {
+                return Ok(value);
+            }
+            _ if matches!(&value, Value::View(view) if view.axes.is_empty()) => return Ok(value),
+            _ => "a number".to_owned(),
+        };
+        Err(format!(
+            "expects {expected} for `{name}`, but the launch gives {}",
+            self.describe(&value)
+        ))
+    }
+
+    fn fits_view(&self, value: &Value, rank: Option<usize>, element: Element) -> bool {
+        let Value::View(view) = value else { return false };
+        let (found, is_complex) =
+            (self.element_type(value).map(|ty| ty.scalar), self.holds_complex(value));
+        let is_byte = |scalar| matches!(scalar, Scalar::Bool | Scalar::U8);
+        let fits = |found: Scalar, ty: Type| match ty {
+            Type::INT => found.is_integer(),
+            Type::FLOAT => found.is_float(),
+            // PyKokkos keeps booleans as uint8.
+            _ => found == ty.scalar || (is_byte(found) && is_byte(ty.scalar)),
+        };
+        rank.is_none_or(|rank| rank == view.axes.len())
+            && match element {
+                Element::Any | Element::Real => true,
+                Element::Number(ty) => !is_complex && found.is_some_and(|found| fits(found, ty)),
+                Element::Complex(ty) => is_complex && found.is_some_and(|found| fits(found, ty)),
+            }
+    }
+}

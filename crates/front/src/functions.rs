@@ -1,0 +1,408 @@
+//! Python functions: reading their source, binding their arguments and inlining their bodies.
+
+use std::mem::{Discriminant, discriminant};
+
+use granum_ir::{SourceId, Span};
+use rustpython_parser::ast::{self, Ranged};
+use rustpython_parser::text_size::TextRange;
+
+use crate::annotation::Annotation;
+use crate::call::Arguments;
+use crate::control::flow::{Flow, Role};
+use crate::control::state::{CellId, Slot};
+use crate::fault::{Code, Outcome, Stop, count};
+use crate::names::{Frame, FrameId};
+use crate::syntax::{self, Bindings, Body, Definition, MAX_FUNCTION_BYTES, Unparsed};
+use crate::translator::Translator;
+use crate::value::{Kind, Path, Value};
+use crate::{FunctionSource, HostId};
+
+/// How often one call may be in progress at once, whatever its arguments.
+const MAX_REENTRIES: usize = 16;
+
+/// Where a parsed text lies in its source.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    source: SourceId,
+    /// What to add, wrapping, to an offset in the tree.
+    shift: u32,
+}
+
+impl Placement {
+    pub fn span(self, range: TextRange) -> Span {
+        let [start, end] =
+            [range.start(), range.end()].map(|at| u32::from(at).wrapping_add(self.shift));
+        Span { source: self.source, start, end }
+    }
+}
+
+pub type Parsed<'a> = (Definition<'a>, Placement);
+
+#[derive(Clone)]
+pub struct Function<'a> {
+    pub definition: Definition<'a>,
+    /// `None` in the prelude.
+    pub placement: Option<Placement>,
+    pub host: Option<HostId>,
+    /// For a function written inside a kernel, the frame that it sees and its default values.
+    pub parent: Option<FrameId>,
+    pub defaults: Vec<(&'a str, CellId)>,
+}
+
+/// A call in progress.
+pub struct Activation {
+    pub function: usize,
+    pub span: Span,
+    /// For each argument, its variant and, for a function or record, which one or which class.
+    signature: Vec<(Discriminant<Value>, u64)>,
+}
+
+impl<'a> Translator<'a, '_> {
+    pub fn add_function(&mut self, function: Function<'a>) -> Value {
+        self.functions.push(function);
+        Value::Function(self.functions.len() - 1)
+    }
+
+    /// A function of the running program.
+    pub fn host_function(&mut self, host: HostId, source: &FunctionSource) -> Outcome<Value> {
+        if !self.session.parsed.contains_key(&source.identity) {
+            let parsed = self.parse_function(source);
+            self.session.parsed.insert(source.identity, parsed);
+        }
+        let (definition, placement) = self.session.parsed[&source.identity].ok_or(Stop::Silent)?;
+        let (placement, host) = (Some(placement), Some(host));
+        Ok(self.add_function(Function {
+            definition,
+            placement,
+            host,
+            parent: None,
+            defaults: Vec::new(),
+        }))
+    }
+
+    fn parse_function(&mut self, function: &FunctionSource) -> Option<Parsed<'a>> {
+        let text = function.source.text.get(function.start as usize..function.end as usize);
+        let text = text.unwrap_or_default();
+        let source = self.session.sources.push(function.source.clone());
+        // A lambda may span lines inside brackets that are not part of it.
+        let is_lambda = text.starts_with("lambda");
+        let placement = Placement { source, shift: function.start.wrapping_sub(is_lambda.into()) };
+        let at_start = |stop| Unparsed { stop, offset: is_lambda.into() };
+        let tree = if text.len() > MAX_FUNCTION_BYTES {
+            let excess =
+                format!("this function has more than {MAX_FUNCTION_BYTES} bytes of source");
+            Err(at_start(Code::TooLarge.says(excess).help("keep large tables in arrays")))
+        } else if is_lambda {
+            syntax::parse(&format!("({text})"))
+        } else {
+            syntax::parse(text)
+        };
+        let definition = tree.and_then(|tree| match self.session.trees.alloc(tree).first() {
+            Some(ast::Stmt::FunctionDef(def)) => Ok(Definition::of_def(def)),
+            Some(ast::Stmt::Expr(ast::StmtExpr { value, .. }))
+                if let ast::Expr::Lambda(lambda) = &**value =>
+            {
+                Ok(Definition::of_lambda(lambda))
+            }
+            Some(stmt @ ast::Stmt::AsyncFunctionDef(_)) => {
+                Err(at_start(crate::unsupported::statement(stmt)))
+            }
+            _ => Err(at_start(Code::Syntax.says("this is not the source of a function"))),
+        });
+        let Unparsed { stop, offset } = match definition {
+            Ok(definition) => return Some((definition, placement)),
+            Err(unparsed) => unparsed,
+        };
+        let span = placement.span(TextRange::at(offset.into(), 1.into()));
+        let (outer, known) = (std::mem::replace(&mut self.span, span), self.diagnostics.len());
+        self.record(stop);
+        self.session.unparsed.extend(self.diagnostics.drain(known..));
+        self.span = outer;
+        None
+    }
+
+    /// A `def` or `lambda` inside a kernel.
+    pub fn closure(&mut self, definition: Definition<'a>) -> Outcome<Value> {
+        let mut defaults = Vec::new();
+        for parameter in definition.named() {
+            if let Some(default) = &parameter.default {
+                let (value, cell) = (self.expr(default)?, self.state.add(&parameter.def.arg));
+                self.assign_cell(cell, &value)?;
+                defaults.push((parameter.def.arg.as_str(), cell));
+            }
+        }
+        self.frames[self.frame].is_captured = true;
+        let Frame { placement, host, .. } = self.frames[self.frame];
+        Ok(self.add_function(Function {
+            definition,
+            placement,
+            host,
+            parent: Some(self.frame),
+            defaults,
+        }))
+    }
+
+    /// The span of a function's name, or of the word `lambda`.
+    pub fn heading(&self, function: usize) -> Span {
+        let Function { definition, placement, .. } = &self.functions[function];
+        placement.map_or(self.span, |placement| {
+            let span = placement.span(definition.range);
+            let text = &self.session.sources[span.source].text;
+            let rest = text.get(span.start as usize..).unwrap_or_default();
+            let length = if rest.starts_with("lambda") { Some(6) } else { rest.find(['(', '\n']) };
+            Span { end: span.start + length.unwrap_or(0) as u32, ..span }
+        })
+    }
+
+    /// A frame for a call of the function, with no variables yet.
+    pub fn new_frame(&mut self, function: usize, receiver: Option<&Value>) -> FrameId {
+        let Function { definition, placement, host, parent, .. } = self.functions[function];
+        let functor = match parent {
+            Some(parent) => self.frames[parent].functor,
+            None => self.legacy.functor.filter(|&functor| receiver == Some(&Value::Host(functor))),
+        };
+        self.frames.push(Frame {
+            parent,
+            key: definition.key(),
+            placement,
+            host,
+            functor,
+            ..Frame::default()
+        });
+        self.frames.len() - 1
+    }
+
+    pub fn inline(&mut self, function: usize, arguments: Arguments) -> Outcome<Value> {
+        let definition = self.functions[function].definition;
+        let given =
+            arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
+        let signature = given.map(|value| (discriminant(value), self.identity(value))).collect();
+        let call = Activation { function, span: self.span, signature };
+        self.refuse_recursion(&call)?;
+        let frame = self.new_frame(function, arguments.positional.first());
+        let values = self.bind(function, arguments).map_err(|stop| {
+            match self.functions[function].placement {
+                Some(_) => stop.also(self.heading(function), "defined here"),
+                None => stop,
+            }
+        })?;
+        let result = self.state.add(definition.name);
+        self.calls.push(call);
+        self.in_frame(frame, |this| {
+            this.add_variables(definition);
+            for (parameter, value) in values {
+                this.pass(parameter, value);
+            }
+            let returns = definition
+                .returns
+                .map(|returns| (this.annotation(returns), this.span_of(returns.range())));
+            this.state.cells[result].declared = returns;
+            this.scope(Role::Return(result), |this, _| {
+                this.function_body(definition.body, result);
+                if !this.frames[frame].is_captured {
+                    for &cell in this.frames[frame].variables.values() {
+                        this.state.cells[cell].is_dead = true;
+                    }
+                }
+            });
+        });
+        self.calls.pop();
+        self.reached()?;
+        self.state.cells[result].is_dead = true;
+        self.get(result, || format!("the result of `{}`", definition.name))
+    }
+
+    fn identity(&mut self, value: &Value) -> u64 {
+        match *value {
+            Value::Function(function) => self.functions[function].definition.key() as u64,
+            _ => self.class_of(value).map_or(value.rank() as u64, |class| class.identity()),
+        }
+    }
+
+    /// A helper that takes a function, or an operator that hands over to itself with other types,
+    /// is entered again without being recursive. The same call with the same kinds of arguments is.
+    fn refuse_recursion(&self, call: &Activation) -> Outcome<()> {
+        let definition = self.functions[call.function].definition;
+        let is_same = |other: &&Activation| {
+            self.functions[other.function].definition.key() == definition.key()
+                && other.span == call.span
+        };
+        let mut earlier = self.calls.iter().filter(is_same);
+        let is_prelude = self.functions[call.function].placement.is_none();
+        if earlier.clone().count() < MAX_REENTRIES
+            && (is_prelude || !earlier.any(|other| other.signature == call.signature))
+        {
+            return Ok(());
+        }
+        Err(Code::Recursion
+            .says(format!("`{}` calls itself, and a kernel has no call stack", definition.name))
+            .label("recursive call")
+            .help("write it as a loop, with a local list as the stack if it needs one"))
+    }
+
+    fn add_variables(&mut self, definition: Definition<'a>) {
+        if let Body::Block(body) = definition.body {
+            let Bindings { assigned, outer } = Bindings::of(body);
+            for name in assigned.into_iter().filter(|name| !outer.contains(name)) {
+                self.add_variable(name);
+            }
+        }
+        let doubtful = self.session.lessons.doubtful.get(&definition.key()).cloned();
+        for name in doubtful.unwrap_or_default() {
+            let (cell, flag) = (self.add_variable(name), self.state.add(&format!("has_{name}")));
+            let no = self.boolean(false);
+            self.put(flag, &no);
+            self.state.cells[cell].is_assigned = Some(flag);
+        }
+    }
+
+    fn pass(&mut self, parameter: &'a ast::Arg, value: Value) {
+        let cell = self.add_variable(&parameter.arg);
+        let annotation = self.parameter_annotation(parameter);
+        let declared = Some((annotation, self.span_of(parameter.range)));
+        // Outside the kernel's own parameters, an annotation that does not fit is only a comment.
+        self.state.cells[cell].declared =
+            declared.filter(|_| self.is_convertible(&value, annotation));
+        let is_launched = self.team.launched == Some(self.calls.len());
+        let outcome = match value {
+            Value::Accumulator(_)
+                if is_launched || matches!(annotation, Annotation::Accumulator(..)) =>
+            {
+                self.put(cell, &value);
+                Ok(())
+            }
+            _ => self.assign_cell(cell, &value),
+        };
+        if let Err(stop) = outcome {
+            self.record(stop);
+            self.put(cell, &Value::Unknown);
+        }
+    }
+
+    fn function_body(&mut self, body: Body<'a>, result: CellId) {
+        let last = match body {
+            Body::Lambda(value) => Some(value),
+            Body::Block([before @ .., ast::Stmt::Return(last)]) => {
+                self.statements(before);
+                last.value.as_deref()
+            }
+            Body::Block(block) => {
+                self.statements(block);
+                None
+            }
+        };
+        if self.flow == Flow::Live
+            && let Ok(value) = self.returned(last, result)
+        {
+            let outer = self.span;
+            self.span = last.map_or(outer, |last| self.span_of(last.range()));
+            if self.targets.last().is_some_and(|target| target.jumps.is_empty()) {
+                // The only result needs no local, which keeps small helpers out of the IR.
+                let value = value.map_leaves(Path::default(), &mut |_, leaf| leaf);
+                self.state.set(result, Slot::Assigned(value, self.span));
+            } else {
+                self.put(result, &value);
+            }
+            self.span = outer;
+        }
+    }
+
+    /// The value of a `return`, converted as the function's annotation says.
+    pub fn returned(&mut self, value: Option<&'a ast::Expr>, result: CellId) -> Outcome<Value> {
+        let Some(value) = value else { return Ok(Value::None) };
+        let outcome = self.raw(value).and_then(|value| {
+            let value = self.unless_sum(value);
+            match self.state.cells[result].declared {
+                Some((annotation, _)) if self.is_convertible(&value, annotation) => {
+                    self.convert(&value, annotation)
+                }
+                _ => Ok(value),
+            }
+        });
+        self.recover(outcome)
+    }
+
+    /// Pairs each parameter with its value, as Python does.
+    fn bind(
+        &mut self,
+        function: usize,
+        arguments: Arguments,
+    ) -> Outcome<Vec<(&'a ast::Arg, Value)>> {
+        let definition = self.functions[function].definition;
+        let (name, parameters) = (self.public_name(function), definition.parameters);
+        if parameters.kwarg.is_some() {
+            return Err(Code::Unsupported
+                .says(format!("`{name}` takes `**` keywords, which a kernel cannot collect"))
+                .help("name each parameter"));
+        }
+        let Arguments { mut positional, mut keywords } = arguments;
+        let (given, room) = (positional.len(), definition.positional().count());
+        let extra = positional.split_off(room.min(given));
+        let mut bound = Vec::new();
+        match &parameters.vararg {
+            Some(rest) => bound.push((&**rest, Value::group(Kind::Tuple, extra))),
+            None if extra.is_empty() => {}
+            None => {
+                let room = count(room, "positional argument", "positional arguments");
+                return Err(Code::BadCall
+                    .says(format!("`{name}` takes {room}, but this call gives {given}")));
+            }
+        }
+        let names = || definition.named().map(|parameter| parameter.def.arg.as_str());
+        if let Some((keyword, _)) =
+            keywords.iter().find(|(keyword, _)| !names().any(|name| name == keyword))
+        {
+            return Err(Code::BadCall
+                .says(format!("`{name}` has no parameter `{keyword}`"))
+                .suggest(keyword, names()));
+        }
+        let mut positional = positional.into_iter();
+        for parameter in definition.named() {
+            let own = parameter.def.arg.as_str();
+            let keyword = keywords.iter().position(|(keyword, _)| keyword == own);
+            let value = match (positional.next(), keyword) {
+                (Some(value), None) => value,
+                (None, Some(at)) => keywords.swap_remove(at).1,
+                (Some(_), Some(_)) => {
+                    return Err(
+                        Code::BadCall.says(format!("this call gives `{own}` of `{name}` twice"))
+                    );
+                }
+                (None, None) => self.default(function, parameter)?.ok_or_else(|| {
+                    Code::BadCall.says(format!("this call of `{name}` lacks the argument `{own}`"))
+                })?,
+            };
+            bound.push((&parameter.def, value));
+        }
+        Ok(bound)
+    }
+
+    /// The name by which the user knows a function: `cross` for the prelude's `numpy_cross`.
+    fn public_name(&self, function: usize) -> &'a str {
+        let Function { definition, placement, .. } = self.functions[function];
+        match definition.name.rsplit_once('_') {
+            Some((_, last)) if placement.is_none() && !last.is_empty() => last,
+            _ => definition.name,
+        }
+    }
+
+    fn default(
+        &mut self,
+        function: usize,
+        parameter: &'a ast::ArgWithDefault,
+    ) -> Outcome<Option<Value>> {
+        let Some(default) = &parameter.default else { return Ok(None) };
+        let (name, Function { host, defaults, .. }) =
+            (parameter.def.arg.as_str(), &self.functions[function]);
+        if let Some(&(_, cell)) = defaults.iter().find(|(own, _)| *own == name) {
+            return self.get(cell, || format!("`{name}`")).map(Some);
+        }
+        match *host {
+            Some(host) => {
+                let object = self.session.resolver.default(host, name);
+                object.map(|object| self.import(object, name)).transpose()
+            }
+            None => self.in_frame(0, |this| this.expr(default)).map(Some),
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! Objects of the running program, as values. Each becomes at most one input of the kernel.
+
+use std::rc::Rc;
+
+use granum_ir::{Array, Expr, ExprId, Input, MAX_RANK, Scalar, Storage};
+use rustc_hash::FxHashMap;
+
+use crate::control::iteration::{MAX_ITEMS, too_many_items};
+use crate::fault::{Code, Outcome, Stop};
+use crate::translator::Translator;
+use crate::types::Type;
+use crate::value::{Kind, Num, Store, Value, View};
+use crate::{ClassKind, ElementType, Host, HostId, NoSource};
+
+#[derive(Default)]
+pub struct Imports {
+    pub inputs: Vec<HostId>,
+    pub arrays: Vec<HostId>,
+    /// The numbers that were compiled in, in the order of the bits of [`Num::origins`].
+    constants: Vec<HostId>,
+    /// The origins of the constants in the expression being translated.
+    pub origins: u64,
+    pinned: u64,
+    described: FxHashMap<HostId, Rc<Host>>,
+    /// By the object asked, whether as a function for an outer name, and the name.
+    found: FxHashMap<(HostId, bool, String), Option<HostId>>,
+    /// Values that hold in any state.
+    values: FxHashMap<HostId, Value>,
+    /// The object behind each known name that came from the host.
+    pub known: FxHashMap<Rc<str>, HostId>,
+    nesting: usize,
+}
+
+impl Imports {
+    pub fn pinned(&self) -> Vec<HostId> {
+        let constants = self.constants.iter().enumerate();
+        constants
+            .filter(|(at, _)| self.pinned & origin(*at) != 0)
+            .map(|(_, &object)| object)
+            .collect()
+    }
+}
+
+fn origin(position: usize) -> u64 {
+    1 << position.min(63)
+}
+
+pub fn no_source(missing: &NoSource) -> Stop {
+    Code::NoSource
+        .says(format!("the source of `{}` cannot be read: {}", missing.name, missing.reason))
+        .help("a kernel can call Python functions that are defined in a file or a notebook cell")
+}
+
+impl Translator<'_, '_> {
+    pub fn host(&mut self, object: HostId) -> Rc<Host> {
+        let resolver = &mut self.session.resolver;
+        self.imports
+            .described
+            .entry(object)
+            .or_insert_with(|| Rc::new(resolver.describe(object)))
+            .clone()
+    }
+
+    pub fn host_outer(&mut self, function: HostId, name: &str) -> Option<HostId> {
+        let found = self.imports.found.entry((function, true, name.to_owned()));
+        *found.or_insert_with(|| self.session.resolver.outer(function, name))
+    }
+
+    pub fn host_member(&mut self, object: HostId, name: &str) -> Option<HostId> {
+        let found = self.imports.found.entry((object, false, name.to_owned()));
+        *found.or_insert_with(|| self.session.resolver.attribute(object, name))
+    }
+
+    /// Notes that the constants in a value have shaped the kernel.
+    pub fn pin(&mut self, value: &Value) {
+        match value {
+            Value::Num(num) => self.imports.pinned |= num.origins,
+            Value::Group(
+                Kind::Range | Kind::Slice | Kind::Enumerate | Kind::Zip | Kind::Reversed,
+                parts,
+            ) => {
+                parts
+                    .iter()
+                    .filter(|part| part.sequence_kind().is_none())
+                    .for_each(|part| self.pin(part));
+            }
+            Value::View(view) => self.imports.pinned |= view.origins,
+            _ => {}
+        }
+    }
+
+    /// `name` is what the generated code and its failures call the object.
+    pub fn import(&mut self, object: HostId, name: &str) -> Outcome<Value> {
+        if let Some(value) = self.imports.values.get(&object) {
+            return Ok(value.clone());
+        }
+        if self.imports.nesting > 4 * MAX_RANK {
+            return Err(
+                Code::TooLarge.says(format!("`{name}` contains itself, or nests too deeply"))
+            );
+        }
+        self.spend(1)?;
+        self.imports.nesting += 1;
+        let value = self.import_anew(object, name);
+        self.imports.nesting -= 1;
+        value.inspect(|value| drop(self.imports.values.insert(object, value.clone())))
+    }
+
+    fn import_anew(&mut self, object: HostId, name: &str) -> Outcome<Value> {
+        Ok(match &*self.host(object) {
+            Host::None => Value::None,
+            Host::Text(text) => Value::Text(text.as_str().into()),
+            &Host::Number { weak, constant: Some(constant), .. } => {
+                let origins = origin(self.imports.constants.len());
+                self.imports.constants.push(object);
+                Num { origins, ..Num::new(self.exprs().constant(constant), weak) }.into()
+            }
+            &Host::Number { ty, weak, constant: None } => {
+                self.imports.inputs.push(object);
+                Num::new(self.add_input(name, ty), weak).into()
+            }
+            &Host::Complex { weak } => {
+                let [real, imag] =
+                    [self.part(object, name, "real")?, self.part(object, name, "imag")?];
+                let parts = [self.number(&real)?, self.number(&imag)?];
+                Value::group(Kind::Complex, parts.map(|part| Num { weak, ..part }.into()))
+            }
+            Host::Array { element, rank, atomic } => {
+                View { atomic: *atomic, ..self.import_array(object, name, element, *rank)? }.into()
+            }
+            &Host::Sequence { length } if length > MAX_ITEMS => return Err(too_many_items()),
+            &Host::Sequence { length } => {
+                let item = |position| {
+                    let item = self.session.resolver.item(object, position);
+                    self.import(item, &format!("{name}[{position}]"))
+                };
+                let items = (0..length).map(item).collect::<Outcome<_>>()?;
+                self.sequence(Kind::Tuple, items)?
+            }
+            Host::Function(Ok(source)) => self.host_function(object, source)?,
+            Host::Function(Err(missing)) => return Err(no_source(missing)),
+            &Host::Method { function, receiver } => Value::group(
+                Kind::Method,
+                [self.import(function, name)?, self.import(receiver, name)?],
+            ),
+            Host::Known(known) => {
+                let known: Rc<str> = known.as_str().into();
+                self.imports.known.entry(known.clone()).or_insert(object);
+                self.library_constant(&known).unwrap_or(Value::Known(known))
+            }
+            Host::Generic { origin, arguments } => {
+                let parts =
+                    [origin].into_iter().chain(arguments).map(|&part| self.import(part, name));
+                Value::Group(Kind::Generic, parts.collect::<Outcome<_>>()?)
+            }
+            Host::Opaque(_) if self.session.lenient => Value::Unknown,
+            Host::Property { .. }
+            | Host::Module { .. }
+            | Host::Class(_)
+            | Host::Instance { .. }
+            | Host::Opaque(_) => Value::Host(object),
+        })
+    }
+
+    pub fn add_input(&mut self, name: &str, ty: Scalar) -> ExprId {
+        let input = self.kernel.inputs.push(Input { name: name.to_owned(), ty });
+        self.exprs().intern(Expr::Input(input), ty)
+    }
+
+    /// An attribute that the resolver has promised.
+    pub fn part(&mut self, object: HostId, name: &str, part: &str) -> Outcome<Value> {
+        let missing = || Code::Internal.says(format!("`{name}` has no `{part}`"));
+        let found = self.host_member(object, part).ok_or_else(missing)?;
+        self.import(found, &format!("{name}.{part}"))
+    }
+
+    pub fn part_view(&mut self, object: HostId, name: &str, part: &str) -> Outcome<View> {
+        match self.part(object, name, part)? {
+            Value::View(view) => Ok(Rc::unwrap_or_clone(view)),
+            other => Err(self.mismatch(&other, "an array of numbers")),
+        }
+    }
+
+    fn import_array(
+        &mut self,
+        object: HostId,
+        name: &str,
+        element: &ElementType,
+        rank: usize,
+    ) -> Outcome<View> {
+        match element {
+            ElementType::Scalar(element) => {
+                let view = self.add_input_array(name, *element, rank);
+                self.imports.arrays.push(object);
+                Ok(view)
+            }
+            ElementType::Complex(_) => {
+                let [real, imag] =
+                    [self.part_view(object, name, "real")?, self.part_view(object, name, "imag")?];
+                let store = Store::Complex([real.arrays()[0], imag.arrays()[0]]);
+                Ok(View { name: name.into(), store, ..real })
+            }
+            ElementType::Record(fields) => {
+                let no_fields =
+                    || Code::TypeMismatch.says(format!("the elements of `{name}` have no fields"));
+                let mut view =
+                    self.part_view(object, name, &fields.first().ok_or_else(no_fields)?.0)?;
+                view.origin.truncate(rank);
+                view.axes.truncate(rank);
+                Ok(View {
+                    name: name.into(),
+                    store: Store::Records(object, fields[..].into()),
+                    ..view
+                })
+            }
+        }
+    }
+
+    pub fn add_input_array(&mut self, name: &str, element: Scalar, rank: usize) -> View {
+        let storage = Storage::Input(self.imports.arrays.len());
+        let array =
+            self.kernel.arrays.push(Array { name: name.to_owned(), element, rank, storage });
+        let extents: Vec<_> = (0..rank)
+            .map(|axis| self.exprs().intern(Expr::Extent(array, axis), Scalar::I64))
+            .collect();
+        self.whole(array, &extents)
+    }
+
+    /// An attribute of a module, class or instance.
+    pub fn host_attribute(&mut self, object: HostId, name: &str) -> Outcome<Value> {
+        let base = Value::Host(object);
+        let class = self.class_of(&base);
+        let private = class.as_ref().and_then(|class| class.mangled(name));
+        let found = self.host_member(object, name).or_else(|| self.host_member(object, &private?));
+        let Some(found) = found else {
+            if let Some(method) = self.record_method(&base, name) {
+                return Ok(method);
+            }
+            let known = self.session.resolver.attribute_names(object);
+            return Err(self.no_attribute(&base, name, known));
+        };
+        match *self.host(found) {
+            Host::Property { getter } if class.is_some() => {
+                let getter = self.import(getter, name)?;
+                self.call_with(&getter, [base])
+            }
+            // Another path to the same receiver would import its members a second time.
+            Host::Method { function, receiver }
+                if class.is_some()
+                    && matches!(*self.host(receiver), Host::Instance { .. })
+                    && self.is_own_method(object, name) =>
+            {
+                Ok(Value::group(Kind::Method, [self.import(function, name)?, base]))
+            }
+            _ if let Some(method) = self.record_method(&base, name) => Ok(method),
+            _ => self.host_field(object, name, found),
+        }
+    }
+
+    fn is_own_method(&mut self, object: HostId, name: &str) -> bool {
+        let Host::Instance { class } = *self.host(object) else { return false };
+        self.host_member(class, name).is_some()
+    }
+
+    /// The attribute `found` of an object, converted as a member's annotation says.
+    pub fn host_field(&mut self, object: HostId, name: &str, found: HostId) -> Outcome<Value> {
+        let value = self.import(found, name)?;
+        let class =
+            self.class_of(&Value::Host(object)).filter(|class| class.kind() == ClassKind::Plain);
+        let declared = class
+            .and_then(|class| class.fields().iter().find(|field| field.name == name)?.declared);
+        Ok(match (value, declared) {
+            (Value::Num(num), Some((scalar, weak))) => {
+                self.to_type(num, Type { scalar, weak }).into()
+            }
+            (value, _) => value,
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! Atomic updates: the `atomic_*` functions, and `op=` on a view with the `Atomic` trait.
+
+use granum_ir::{AtomicOp, BinaryOp, ExprId, Scalar, StmtKind};
+use rustpython_parser::ast::Operator;
+
+use super::taken;
+use crate::call::Arguments;
+use crate::fault::{Code, Outcome, count};
+use crate::translator::Translator;
+use crate::value::{Kind, Num, Value, View};
+
+/// Each update by its name in a function's, with its operator if it has one.
+const UPDATES: &[(&str, Option<Operator>, BinaryOp)] = &[
+    ("add", Some(Operator::Add), BinaryOp::Add),
+    ("sub", Some(Operator::Sub), BinaryOp::Sub),
+    ("mul", Some(Operator::Mult), BinaryOp::Mul),
+    ("div", Some(Operator::Div), BinaryOp::Div),
+    ("floordiv", Some(Operator::FloorDiv), BinaryOp::FloorDiv),
+    ("mod", Some(Operator::Mod), BinaryOp::Mod),
+    ("pow", Some(Operator::Pow), BinaryOp::Pow),
+    ("and", Some(Operator::BitAnd), BinaryOp::And),
+    ("or", Some(Operator::BitOr), BinaryOp::Or),
+    ("xor", Some(Operator::BitXor), BinaryOp::Xor),
+    ("lshift", Some(Operator::LShift), BinaryOp::Shl),
+    ("rshift", Some(Operator::RShift), BinaryOp::Shr),
+    ("min", None, BinaryOp::Min),
+    ("max", None, BinaryOp::Max),
+];
+
+impl Translator<'_, '_> {
+    pub(super) fn atomics(
+        &mut self,
+        name: &str,
+        arguments: &mut Arguments,
+    ) -> Outcome<Option<Value>> {
+        let Some(own) = name.strip_prefix("granum.atomic_") else { return Ok(None) };
+        let fetched = own.strip_prefix("fetch_");
+        let update =
+            UPDATES.iter().find(|(name, ..)| *name == fetched.unwrap_or(own)).map(|(.., op)| *op);
+        let parameters: &[&str] = match own {
+            "increment" | "decrement" => &["view", "indices"],
+            "compare_exchange" => &["view", "indices", "expected", "desired"],
+            _ if update.is_some() || own == "exchange" => &["view", "indices", "value"],
+            _ => return Ok(None),
+        };
+        let values: Vec<_> = taken(arguments)
+            .bind_all(name, parameters, parameters.len())?
+            .into_iter()
+            .flatten()
+            .collect();
+        let indices =
+            if values[1].rank() > 0 { self.items(&values[1])? } else { vec![values[1].clone()] };
+        let given = count(indices.len(), "index", "indices");
+        let view = self.locate(&values[0], &Value::group(Kind::Tuple, indices))?;
+        if !view.axes.is_empty() {
+            let axes = count(values[0].rank(), "axis", "axes");
+            return Err(Code::BadIndex
+                .says(format!(
+                    "an atomic changes one element, but `{}` has {axes} and this gives {given}",
+                    view.name
+                ))
+                .help("give one integer for each axis"));
+        }
+        let one = Value::weak(self.int(1));
+        let old = match (own, update) {
+            ("increment", _) => self.atomic_binary(&view, BinaryOp::Add, &one, false),
+            ("decrement", _) => self.atomic_binary(&view, BinaryOp::Sub, &one, false),
+            (_, Some(op)) => self.atomic_binary(&view, op, &values[2], fetched.is_some()),
+            ("exchange", _) => self.atomic(&view, AtomicOp::Exchange, &values[2], true),
+            _ => {
+                let expected = self.as_element(&view, &values[2])?;
+                self.atomic(&view, AtomicOp::CompareExchange { expected }, &values[3], true)
+            }
+        };
+        old.map(Some)
+    }
+
+    /// `element op= operand` as one step.
+    pub fn atomic_update(&mut self, view: &View, op: Operator, operand: &Value) -> Outcome<()> {
+        match UPDATES.iter().find(|(_, own, _)| *own == Some(op)) {
+            Some((.., op)) => self.atomic_binary(view, *op, operand, false).map(drop),
+            None => Err(self.mismatch(operand, "an array")),
+        }
+    }
+
+    fn atomic_scalar(&mut self, view: &View) -> Outcome<Scalar> {
+        let value = Value::from(view.clone());
+        let ty = self.element_type(&value).filter(|_| !self.holds_complex(&value));
+        ty.map(|ty| ty.scalar).ok_or_else(|| self.mismatch(&value, "an array of real numbers"))
+    }
+
+    fn as_element(&mut self, view: &View, value: &Value) -> Outcome<ExprId> {
+        let (scalar, value) = (self.atomic_scalar(view)?, self.number(value)?.expr);
+        Ok(self.cast(value, scalar))
+    }
+
+    fn atomic_binary(
+        &mut self,
+        view: &View,
+        mut op: BinaryOp,
+        operand: &Value,
+        is_fetch: bool,
+    ) -> Outcome<Value> {
+        if let Some(parts) = self
+            .complex_views(view)
+            .filter(|_| !is_fetch && matches!(op, BinaryOp::Add | BinaryOp::Sub))
+        {
+            for (part, operand) in parts.iter().zip(self.complex_parts(operand)?) {
+                self.atomic_binary(part, op, &operand.into(), false)?;
+            }
+            return Ok(Value::None);
+        }
+        let scalar = self.atomic_scalar(view)?;
+        let mut operand = Num::new(self.as_element(view, operand)?, false);
+        if scalar.is_integer() {
+            match op {
+                BinaryOp::Div | BinaryOp::FloorDiv | BinaryOp::Mod => {
+                    self.require_divisor(&mut operand, "integer division or modulo by zero")
+                }
+                BinaryOp::Shl | BinaryOp::Shr => {
+                    self.require_not_negative(&mut operand, "negative shift count")
+                }
+                BinaryOp::Pow => self.require_not_negative(
+                    &mut operand,
+                    "integers to negative integer powers are not allowed",
+                ),
+                _ => {}
+            }
+            op = if op == BinaryOp::Div { BinaryOp::FloorDiv } else { op };
+        }
+        if !op.accepts(scalar) {
+            let needed = if scalar.is_float() { "integers" } else { "numbers" };
+            return Err(Code::TypeMismatch.says(format!(
+                "this atomic needs an array of {needed}, but `{}` holds {scalar}",
+                view.name
+            )));
+        }
+        self.atomic(view, AtomicOp::Update(op), &operand.into(), is_fetch)
+    }
+
+    /// Gives the old value if `is_fetch`.
+    fn atomic(
+        &mut self,
+        view: &View,
+        op: AtomicOp,
+        value: &Value,
+        is_fetch: bool,
+    ) -> Outcome<Value> {
+        let (scalar, value) = (self.atomic_scalar(view)?, self.as_element(view, value)?);
+        self.require_writable(view)?;
+        if self.is_private(view.arrays()[0]) {
+            return Err(Code::TypeMismatch
+                .says(format!("`{}` belongs to one iteration, so it needs no atomic", view.name))
+                .help("use an ordinary assignment"));
+        }
+        self.access(view, &mut |this, element| {
+            let old = is_fetch.then(|| this.kernel.add_local("old", scalar));
+            this.emit(StmtKind::Atomic { op, element, value, old });
+            Ok(old.map_or(Value::None, |old| Num::new(this.kernel.read(old), false).into()))
+        })
+    }
+}

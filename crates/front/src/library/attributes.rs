@@ -1,0 +1,109 @@
+//! The attributes and methods of numbers, arrays, accumulators and teams.
+
+use granum_ir::BinaryOp;
+
+use crate::fault::{Code, Outcome};
+use crate::translator::Translator;
+use crate::types::Type;
+use crate::value::{Kind, Value, View};
+
+/// Methods of arrays and numbers that are NumPy's functions of the same name.
+const NUMPY_METHODS: &[&str] = &[
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "astype",
+    "clip",
+    "conj",
+    "conjugate",
+    "copy",
+    "dot",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "sum",
+    "transpose",
+];
+const ARRAY_ATTRIBUTES: &[&str] =
+    &["T", "dtype", "extent", "fill", "imag", "ndim", "rank", "real", "shape", "size"];
+const NUMBER_METHODS: &[&str] = &["bit_length", "is_integer", "item"];
+const LIST_CHANGERS: &[&str] =
+    &["append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"];
+const TEAM_METHODS: &[&str] = &[
+    "league_rank",
+    "league_size",
+    "team_barrier",
+    "team_rank",
+    "team_scratch",
+    "team_size",
+    "thread_scratch",
+];
+
+fn bound(function: &str, receiver: &Value) -> Value {
+    Value::group(Kind::Method, [Value::known(function), receiver.clone()])
+}
+
+impl Translator<'_, '_> {
+    pub fn builtin_attribute(&mut self, base: &Value, name: &str) -> Outcome<Value> {
+        let method = || Ok(bound(&format!("method.{name}"), base));
+        let (is_number, kind) =
+            (matches!(base, Value::Num(_)) || base.is_complex(), base.sequence_kind());
+        match base {
+            Value::Accumulator(_) if name == "join" => method(),
+            Value::Accumulator(at) if name == "val" => Ok(self.accumulated(*at).into()),
+            Value::Accumulator(_) => Err(self.no_attribute(base, name, ["join"])),
+            Value::Group(Kind::Team, _) if TEAM_METHODS.contains(&name) => method(),
+            Value::Group(Kind::Team, _) => Err(self.no_attribute(base, name, TEAM_METHODS)),
+            Value::Text(_) if name == "format" => method(),
+            Value::Group(Kind::Range | Kind::Slice, parts) if let Some(at) = ["start", "stop", "step"].iter().position(|own| *own == name) => {
+                Ok(parts[at].clone())
+            }
+            _ if kind == Some(Kind::List) && name == "copy" => Ok(bound("builtins.list", base)),
+            _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && LIST_CHANGERS.contains(&name) => Err(Code::Unsupported
+                .says(format!("a list in a kernel has no `{name}`"))
+                .help("make it at its full length, as in `[0.0] * 8`, and keep a count of the items in use")),
+            _ if (is_number || kind == Some(Kind::Array)) && NUMPY_METHODS.contains(&name) => Ok(bound(&format!("numpy.{name}"), base)),
+            Value::Num(_) if name == "bit_count" => Ok(bound("native.bit_count", base)),
+            Value::Num(_) if NUMBER_METHODS.contains(&name) => method(),
+            _ if is_number && matches!(name, "real" | "imag") => Ok(self.complex_parts(base)?[usize::from(name == "imag")].into()),
+            _ if name == "dtype" && let Some(ty) = self.element_type(base) => Ok(self.class_named(Type::strong(ty.scalar), self.holds_complex(base))),
+            Value::View(view) if view.kind == Kind::Array => self.view_attribute(view, name),
+            Value::Group(Kind::Array, _) if self.fixed_shape(base).is_some() => {
+                let array = self.settle(base, "array")?;
+                self.builtin_attribute(&array, name)
+            }
+            _ => Err(self.no_attribute(base, name, ["real", "imag"].into_iter().filter(|_| is_number))),
+        }
+    }
+
+    fn view_attribute(&mut self, view: &View, name: &str) -> Outcome<Value> {
+        let base = Value::from(view.clone());
+        let is_field = matches!(&view.store, crate::value::Store::Records(_, fields) if fields.iter().any(|(own, _)| own == name));
+        let lengths = view.axes.iter().map(|axis| axis.length);
+        match name {
+            _ if is_field || (view.arrays().is_empty() && !ARRAY_ATTRIBUTES.contains(&name)) => {
+                let field = self.field_view(view, name)?;
+                self.read(field)
+            }
+            "shape" => Ok(Value::group(Kind::Tuple, lengths.map(Value::weak))),
+            "ndim" => Ok(Value::weak(self.int(view.axes.len() as i64))),
+            "size" => {
+                let one = self.int(1);
+                Ok(Value::weak(
+                    lengths.fold(one, |size, length| self.op(BinaryOp::Mul, size, length)),
+                ))
+            }
+            "T" => {
+                Ok(View { axes: view.axes.iter().rev().copied().collect(), ..view.clone() }.into())
+            }
+            "real" | "imag" if let Some([real, imag]) = self.complex_views(view) => {
+                Ok(if name == "real" { real } else { imag }.into())
+            }
+            "real" => Ok(base),
+            "extent" | "fill" | "rank" => Ok(bound(&format!("method.{name}"), &base)),
+            _ => Err(self.no_attribute(&base, name, ARRAY_ATTRIBUTES.iter().chain(NUMPY_METHODS))),
+        }
+    }
+}

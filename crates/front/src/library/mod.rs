@@ -1,0 +1,178 @@
+//! The functions and constants of Python, `math`, `cmath`, NumPy and granum that a kernel can use.
+//!
+//! A qualified name such as `numpy.cross` is served by the first of these that knows it: a module
+//! here, the IR's table of built-ins, or the prelude's function `numpy_cross`.
+
+mod atomics;
+mod attributes;
+mod numbers;
+mod numpy;
+mod python;
+mod random;
+pub mod teams;
+
+use std::f64::consts;
+
+use granum_ir::{BUILTINS, Const, Scalar};
+
+use crate::call::{Arguments, short_name};
+use crate::fault::{Code, Outcome};
+use crate::prelude;
+use crate::translator::Translator;
+use crate::value::Value;
+
+/// Python's built-in names. Those that a kernel cannot use are here so that the report can say so.
+const BUILTIN_NAMES: &str = "abs all any bool complex divmod enumerate float int isinstance len list max min \
+    pow print range reversed round str sum tuple type zip NotImplemented Ellipsis \
+    ascii bin breakpoint bytearray bytes callable chr compile delattr dict dir eval exec exit filter format \
+    frozenset getattr globals hasattr hash hex id input issubclass iter locals map memoryview next object oct \
+    open ord quit repr set setattr slice sorted super vars";
+
+const EXCEPTIONS: &str = "ArithmeticError AssertionError AttributeError BufferError EOFError Exception \
+    FloatingPointError IndexError KeyError LookupError MemoryError NameError NotImplementedError OSError \
+    OverflowError RecursionError RuntimeError StopIteration SystemError TimeoutError TypeError ValueError \
+    ZeroDivisionError";
+
+pub fn builtin_names() -> impl Iterator<Item = &'static str> {
+    BUILTIN_NAMES.split(' ').chain(EXCEPTIONS.split(' '))
+}
+
+pub fn builtin(name: &str) -> Option<Value> {
+    builtin_names().any(|known| known == name).then(|| Value::known(&format!("builtins.{name}")))
+}
+
+pub fn exception_name(class: &Value) -> Option<&'static str> {
+    let Value::Known(name) = class else { return None };
+    EXCEPTIONS.split(' ').find(|&known| name.strip_prefix("builtins.") == Some(known))
+}
+
+pub fn is_module(name: &str) -> bool {
+    matches!(
+        name,
+        "builtins" | "math" | "cmath" | "numpy" | "numpy.linalg" | "typing" | "granum" | "native"
+    )
+}
+
+/// NumPy's name for a function that has several. granum's array functions mean what NumPy's do.
+fn numpy_name(name: &str) -> Option<String> {
+    let own = name.strip_prefix("numpy.").or_else(|| name.strip_prefix("granum."))?;
+    let usual = match own {
+        "abs" => "absolute",
+        "acos" | "acosh" | "asin" | "asinh" | "atan" | "atan2" | "atanh" => {
+            &format!("arc{}", &own[1..])
+        }
+        "amax" => "max",
+        "amin" => "min",
+        "around" => "round",
+        "bitwise_not" => "invert",
+        "conj" => "conjugate",
+        "empty" => "zeros",
+        "empty_like" => "zeros_like",
+        "fix" => "trunc",
+        "mod" => "remainder",
+        "pow" => "power",
+        "true_divide" => "divide",
+        _ => own,
+    };
+    Some(format!("numpy.{usual}"))
+}
+
+impl Translator<'_, '_> {
+    pub fn library_constant(&mut self, name: &str) -> Option<Value> {
+        let value = match name.split_once('.').filter(|(module, _)| *module != "native")?.1 {
+            "pi" => consts::PI,
+            "e" => consts::E,
+            "tau" => consts::TAU,
+            "euler_gamma" => consts::EULER_GAMMA,
+            "inf" => f64::INFINITY,
+            "nan" => f64::NAN,
+            _ => return None,
+        };
+        Some(Value::weak(self.exprs().constant(Const::float(Scalar::F64, value))))
+    }
+
+    pub fn library_attribute(&mut self, base: &str, name: &str) -> Outcome<Value> {
+        let qualified = format!("{base}.{name}");
+        if let Some(constant) = self.library_constant(&qualified) {
+            return Ok(constant);
+        }
+        match self.imports.known.get(base).copied() {
+            _ if name == "type" && self.number_type(&Value::known(base)).is_some() => {
+                Ok(Value::known(base))
+            }
+            Some(object) => match self.host_member(object, name) {
+                Some(found) => self.import(found, name),
+                None => {
+                    let known = self.session.resolver.attribute_names(object);
+                    Err(self.no_attribute(&Value::known(base), name, known))
+                }
+            },
+            None => Ok(Value::known(&qualified)),
+        }
+    }
+
+    pub fn call_library(&mut self, name: &str, mut arguments: Arguments) -> Outcome<Value> {
+        if let ("method.join", Some(&Value::Accumulator(at))) = (name, arguments.positional.first())
+        {
+            arguments.positional.remove(0);
+            return self.join_accumulator(at, arguments).map(|()| Value::None);
+        }
+        for value in arguments
+            .positional
+            .iter_mut()
+            .chain(arguments.keywords.iter_mut().map(|(_, value)| value))
+        {
+            *value = self.plain(value.clone())?;
+        }
+        let callee = Value::known(name);
+        if let Some(ty) = self.number_type(&callee) {
+            return self.call_type(name, ty, arguments);
+        }
+        for name in [Some(name.to_owned()), numpy_name(name)].into_iter().flatten() {
+            for module in
+                [Self::python, Self::numbers, Self::numpy, Self::atomics, Self::teams, Self::random]
+            {
+                if let Some(result) = module(self, &name, &mut arguments)? {
+                    return Ok(result);
+                }
+            }
+            if let Some(function) = self.prelude_item(&name.replace('.', "_")) {
+                return self.call(&function, arguments);
+            }
+        }
+        match self.as_class(&callee) {
+            Some(class) => self.construct(class, arguments),
+            None => Err(unavailable(name)),
+        }
+    }
+}
+
+fn unavailable(name: &str) -> crate::fault::Stop {
+    let help = match name {
+        _ if name.starts_with("numpy.random.") => "use `pk.Random(seed, stream)`",
+        "builtins.map" | "builtins.filter" => "use a generator expression or a loop",
+        "builtins.dict" | "builtins.set" | "builtins.frozenset" => {
+            "use a tuple, a namedtuple or a dataclass"
+        }
+        "builtins.super" => "call the base class's method by name, as in `Base.method(self)`",
+        _ if exception_name(&Value::known(name)).is_some() => {
+            "an exception can only be made in a `raise` statement"
+        }
+        _ => "call it outside the kernel and pass the result, or write it as a Python function",
+    };
+    let (module, own) = name.rsplit_once('.').unwrap_or(("", name));
+    let rows = BUILTINS.iter().flat_map(|row| row.python.iter().copied());
+    let siblings = rows.filter_map(|known| known.strip_prefix(module)?.strip_prefix('.'));
+    let fault =
+        Code::Unsupported.says(format!("a kernel cannot call `{}`", short_name(name))).help(help);
+    if module == "builtins" {
+        fault
+    } else {
+        fault.suggest(own, siblings.chain(prelude::functions_of(module)))
+    }
+}
+
+/// Takes the arguments of a call that a module has recognised.
+fn taken(arguments: &mut Arguments) -> Arguments {
+    std::mem::take(arguments)
+}

@@ -1,0 +1,140 @@
+//! NumPy's functions that make small arrays or ask about shapes.
+
+use granum_ir::{BinaryOp, Const, Scalar};
+
+use super::taken;
+use crate::annotation::Element;
+use crate::call::Arguments;
+use crate::fault::{Code, Outcome};
+use crate::translator::Translator;
+use crate::types::Type;
+use crate::value::{Kind, Num, Value};
+
+impl Translator<'_, '_> {
+    pub(super) fn numpy(
+        &mut self,
+        name: &str,
+        arguments: &mut Arguments,
+    ) -> Outcome<Option<Value>> {
+        Ok(Some(match name {
+            "numpy.full" => {
+                let [shape, value, dtype] =
+                    taken(arguments).bind(name, ["shape", "fill_value", "dtype"], 2)?;
+                let (shape, value) = (self.shape(&shape)?, self.array(&value, &dtype)?);
+                self.filled(&shape, &value)?
+            }
+            "numpy.array" | "numpy.asarray" | "numpy.copy" | "numpy.astype" => {
+                let [value, dtype] = taken(arguments).bind(name, ["object", "dtype"], 1)?;
+                let is_kept = name == "numpy.asarray"
+                    && dtype == Value::None
+                    && value.sequence_kind() == Some(Kind::Array);
+                if is_kept { value } else { self.array(&value, &dtype)? }
+            }
+            "numpy.ndim" => {
+                let [value] = taken(arguments).bind(name, ["a"], 1)?;
+                Value::weak(self.int(value.rank() as i64))
+            }
+            "numpy.where" => {
+                let values = taken(arguments).bind(name, ["condition", "x", "y"], 3)?;
+                let chosen = self.broadcast(&values, &mut |this, items| {
+                    let condition = this.truth(&items[0])?;
+                    this.branch(condition, &mut |_, holds| {
+                        Ok(items[if holds { 1 } else { 2 }].clone())
+                    })
+                })?;
+                self.array(&chosen, &Value::None)?
+            }
+            "numpy.finfo" | "numpy.iinfo" => {
+                let [dtype] = taken(arguments).bind(name, ["dtype"], 1)?;
+                let (Element::Number(ty) | Element::Complex(ty)) = self.dtype(&dtype)? else {
+                    return Ok(None);
+                };
+                let limits = limits(ty.scalar).map(|limit| {
+                    Num::new(self.exprs().constant(limit), ty.scalar.is_signed()).into()
+                });
+                self.call_with(&Value::known("granum.Limits"), limits)?
+            }
+            "native.common_length" => {
+                let [a, b] = taken(arguments).bind(name, ["a", "b"], 2)?;
+                self.common_length(&a, &b)?
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn dtype(&mut self, value: &Value) -> Outcome<Element> {
+        match self.number_type(value) {
+            Some(Element::Number(ty)) => Ok(Element::Number(Type::strong(ty.scalar))),
+            Some(Element::Complex(ty)) => Ok(Element::Complex(Type::strong(ty.scalar))),
+            _ => Err(self.mismatch(value, "a type of number, such as `np.float32`")),
+        }
+    }
+
+    fn shape(&mut self, shape: &Value) -> Outcome<Vec<usize>> {
+        let lengths = if shape.rank() == 0 { vec![shape.clone()] } else { self.items(shape)? };
+        let length = |length: &Value| {
+            let length = self.constant_integer(length, "the shape of a local array")?;
+            usize::try_from(length)
+                .map_err(|_| Code::Shape.says(format!("an array cannot have the length {length}")))
+        };
+        lengths.iter().map(length).collect()
+    }
+
+    /// `np.array(value, dtype)`: a copy in which every number has one NumPy type.
+    fn array(&mut self, value: &Value, dtype: &Value) -> Outcome<Value> {
+        let value = match self.as_tuple(value) {
+            Some(tuple) => tuple,
+            None if value.parts(Kind::Range).is_some() => {
+                Value::group(Kind::List, self.items(value)?)
+            }
+            None => value.clone(),
+        };
+        let copy =
+            self.broadcast(&[value], &mut |this, items| match this.element_type(&items[0]) {
+                Some(ty) if items[0].is_complex() => {
+                    this.as_type(&items[0], Element::Complex(Type::strong(ty.scalar)))
+                }
+                _ => this.number(&items[0]).map(|num| Num::new(num.expr, false).into()),
+            })?;
+        let (Some(ty), Some(_)) = (self.element_type(&copy), self.fixed_shape(&copy)) else {
+            return Err(
+                Code::Shape.says("an array needs at least one element, and rows of one length")
+            );
+        };
+        let element = match dtype {
+            Value::None if self.holds_complex(&copy) => Element::Complex(ty),
+            Value::None => Element::Number(ty),
+            _ => self.dtype(dtype)?,
+        };
+        self.as_type(&copy, element)
+    }
+
+    /// The length that two sequences must share, as a constant if either has one.
+    fn common_length(&mut self, a: &Value, b: &Value) -> Outcome<Value> {
+        if let Some(length) = self.known_length(a).or_else(|| self.known_length(b)) {
+            for side in [a, b] {
+                self.expect_length(side, length)?;
+            }
+            return Ok(Value::weak(self.int(length as i64)));
+        }
+        let lengths = [self.length(a)?, self.length(b)?];
+        let are_equal = self.op(BinaryOp::Eq, lengths[0], lengths[1]);
+        self.require(are_equal, "ValueError", "the lengths {} and {} differ", &lengths);
+        Ok(Value::weak(lengths[0]))
+    }
+}
+
+/// The least and greatest value, the spacing at 1 and the least normal number.
+fn limits(scalar: Scalar) -> [Const; 4] {
+    match scalar {
+        Scalar::F32 => [f32::MIN, f32::MAX, f32::EPSILON, f32::MIN_POSITIVE]
+            .map(|x| Const::float(scalar, x.into())),
+        Scalar::F64 => {
+            [f64::MIN, f64::MAX, f64::EPSILON, f64::MIN_POSITIVE].map(|x| Const::float(scalar, x))
+        }
+        _ => {
+            let wide = if scalar == Scalar::U64 { scalar } else { Scalar::I64 };
+            [scalar.range().0, scalar.range().1, 1, 1].map(|x| Const::int(wide, x))
+        }
+    }
+}

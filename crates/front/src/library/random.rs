@@ -1,0 +1,70 @@
+//! `pk.rand`, which draws from a hidden `pk.Random` that each iteration has to itself.
+
+use granum_ir::{Expr, Scalar, TeamQuery};
+
+use super::taken;
+use crate::annotation::Element;
+use crate::call::Arguments;
+use crate::fault::{Outcome, Stop};
+use crate::translator::Translator;
+use crate::value::{Kind, Value};
+
+impl Translator<'_, '_> {
+    pub(super) fn random(
+        &mut self,
+        name: &str,
+        arguments: &mut Arguments,
+    ) -> Outcome<Option<Value>> {
+        if name != "granum.rand" {
+            return Ok(None);
+        }
+        let [dtype] = taken(arguments).bind(name, ["dtype"], 0)?;
+        let dtype = if dtype == Value::None { Value::known("builtins.float") } else { dtype };
+        let Some(element @ Element::Number(ty)) = self.number_type(&dtype) else {
+            return Err(self.mismatch(&dtype, "a type of real number"));
+        };
+        let Some(generator) = self.team.generator.clone() else {
+            self.session.lessons.draws_random_numbers = true;
+            self.is_incomplete = true;
+            return Err(Stop::Silent);
+        };
+        let (bits, is_fraction) = match ty.scalar {
+            Scalar::F32 => (f32::MANTISSA_DIGITS, true),
+            Scalar::F64 => (f64::MANTISSA_DIGITS, true),
+            scalar => (scalar.range().1.ilog2() + 1, false),
+        };
+        let (bits, is_fraction) = (Value::weak(self.int(bits.into())), self.boolean(is_fraction));
+        let drawn = self.call_prelude("draw", [generator, bits, is_fraction])?;
+        self.convert(&drawn, element.annotation()).map(Some)
+    }
+
+    /// Makes the iteration's generator, if an earlier attempt has met `pk.rand`.
+    pub fn start_random_numbers(&mut self) -> Outcome<()> {
+        if !self.session.lessons.draws_random_numbers || self.team.generator.is_some() {
+            return Ok(());
+        }
+        let zero = Value::weak(self.int(0));
+        let (seed, epoch) = match self.pool() {
+            Some(pool) => (self.attribute(&pool, "seed")?, self.attribute(&pool, "epoch")?),
+            None => (zero.clone(), zero),
+        };
+        let mut place: Vec<_> =
+            self.kernel.indices.clone().into_iter().map(|index| self.kernel.read(index)).collect();
+        if self.kernel.has_teams {
+            place.push(self.exprs().intern(Expr::Team(TeamQuery::TeamRank), Scalar::I64));
+        }
+        let place = Value::group(Kind::Tuple, place.into_iter().map(Value::weak));
+        self.team.generator = Some(self.call_prelude("generator", [seed, epoch, place])?);
+        Ok(())
+    }
+
+    /// The functor's random pool.
+    fn pool(&mut self) -> Option<Value> {
+        let functor = self.legacy.functor?;
+        self.field_names(&Value::Host(functor)).into_iter().find_map(|name| {
+            let member = Value::Host(self.host_member(functor, &name)?);
+            let class = self.class_of(&member)?;
+            (class.name().starts_with("Random") && class.name().ends_with("Pool")).then_some(member)
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! Where kernels depart from Python so that PyKokkos programs run unchanged.
+//!
+//! - A functor's members may be named without `self.`, and win over globals.
+//! - C's math functions, `printf` and `double` need no import, and keep C's meaning.
+//! - Such a name wins over the workunit that it stands in, so `sin` may call `sin`.
+//! - An annotation may use granum's names without an import.
+//! - `pk.real` is the type of the views passed.
+
+use granum_ir::{BuiltinId, Scalar};
+
+use crate::fault::Outcome;
+use crate::translator::Translator;
+use crate::value::Value;
+use crate::{ClassKind, ElementType, Host, HostId};
+
+#[derive(Default)]
+pub struct Legacy {
+    /// The object whose method is being launched.
+    pub functor: Option<HostId>,
+    /// The launch's arguments, those annotated `pk.real` first.
+    pub arguments: Vec<HostId>,
+}
+
+/// What a name means if nothing defines it.
+pub fn bare_name(name: &str) -> Option<Value> {
+    Some(Value::known(&match name {
+        "double" | "printf" => format!("granum.{name}"),
+        "square" | "reciprocal" | "positive" | "negative" | "conj" => format!("numpy.{name}"),
+        "modf" => "math.modf".to_owned(),
+        "fmod" => "math.fmod".to_owned(),
+        "nan" => "native.nan".to_owned(),
+        "maximum" | "minimum" | "gcd" | "bit_count" | "mul_hi" | "float_fmod" | "heaviside" => {
+            return None;
+        }
+        _ => BuiltinId::named(name).map(|_| format!("native.{name}"))?,
+    }))
+}
+
+/// What a name means in an annotation if nothing defines it.
+pub fn unimported_type(name: &str) -> Option<Value> {
+    match name {
+        "pk" => Some(Value::known("granum")),
+        "np" => Some(Value::known("numpy")),
+        "List" => Some(Value::known("typing.List")),
+        "Acc" | "TeamMember" => Some(Value::known(&format!("granum.{name}"))),
+        _ => Scalar::from_name(name).map(|_| Value::known(&format!("granum.{name}"))),
+    }
+}
+
+impl Translator<'_, '_> {
+    pub fn bare_member(&mut self, functor: HostId, name: &str) -> Option<Outcome<Value>> {
+        let class = self
+            .class_of(&Value::Host(functor))
+            .filter(|class| class.kind() == ClassKind::Plain)?;
+        class.fields().iter().find(|field| field.name == name)?;
+        let found = self.host_member(functor, name)?;
+        Some(self.host_field(functor, name, found))
+    }
+
+    /// The math function `name`, if `value` is a function in progress that has taken its name.
+    pub fn math_name_over_workunit(&self, name: &str, value: &Value) -> Option<Value> {
+        let &Value::Function(function) = value else { return None };
+        let key = self.functions[function].definition.key();
+        self.calls.iter().find(|call| self.functions[call.function].definition.key() == key)?;
+        bare_name(name).or_else(|| {
+            matches!(name, "abs" | "round" | "pow")
+                .then(|| Value::known(&format!("builtins.{name}")))
+        })
+    }
+
+    /// What `pk.real` stands for: the type of the first floating-point view.
+    pub fn real(&mut self) -> Scalar {
+        let mut candidates = self.legacy.arguments.clone();
+        if let Some(functor) = self.legacy.functor {
+            let names = self.class_of(&Value::Host(functor)).map(|class| class.fields().to_vec());
+            candidates.extend(
+                names.iter().flatten().filter_map(|field| self.host_member(functor, &field.name)),
+            );
+        }
+        let float = |object| match *self.host(object) {
+            Host::Array { element: ElementType::Scalar(scalar), .. } if scalar.is_float() => {
+                Some(scalar)
+            }
+            _ => None,
+        };
+        candidates.into_iter().find_map(float).unwrap_or(Scalar::F64)
+    }
+}

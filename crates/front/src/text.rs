@@ -1,0 +1,256 @@
+//! Text for `print`, `printf` and failures. Only the numbers in it exist on the device.
+
+use granum_ir::{ExprId, Format, MAX_FAILURE_VALUES, MessageKind, Piece, Scalar, StmtKind};
+use rustpython_parser::ast;
+
+use crate::call::Arguments;
+use crate::control::iteration::{MAX_ITEMS, too_many_items};
+use crate::fault::{Code, Outcome, count};
+use crate::translator::Translator;
+use crate::value::{Kind, Value};
+
+#[derive(Default)]
+struct Text {
+    pieces: Vec<Piece>,
+    values: Vec<ExprId>,
+}
+
+impl Text {
+    fn push(&mut self, text: &str) {
+        match self.pieces.last_mut() {
+            Some(Piece::Text(last)) => last.push_str(text),
+            _ => self.pieces.push(Piece::Text(text.to_owned())),
+        }
+    }
+}
+
+fn text(text: &str) -> Value {
+    Value::Text(text.into())
+}
+
+pub fn is_text(value: &Value) -> bool {
+    matches!(
+        value,
+        Value::Text(_) | Value::Group(Kind::Concatenation | Kind::Formatted | Kind::Converted, _)
+    )
+}
+
+pub fn concatenation(parts: Vec<Value>) -> Value {
+    Value::group(Kind::Concatenation, parts)
+}
+
+/// Text that a program has put together, unless it has grown too long.
+pub fn limited(text: Value) -> Outcome<Value> {
+    if text.weight(MAX_ITEMS) < MAX_ITEMS { Ok(text) } else { Err(too_many_items()) }
+}
+
+impl<'a> Translator<'a, '_> {
+    fn add_text(&mut self, out: &mut Text, value: &Value) -> Outcome<()> {
+        self.spend(1)?;
+        let (number, format) = match value {
+            Value::Text(text) => return Ok(out.push(text)),
+            Value::None => return Ok(out.push("None")),
+            Value::Group(Kind::Concatenation, parts) => {
+                return parts.iter().try_for_each(|part| self.add_text(out, part));
+            }
+            Value::Group(Kind::Formatted, parts) if let Value::Text(spec) = &parts[1] => {
+                (&parts[0], Format::Spec(spec.to_string()))
+            }
+            Value::Group(Kind::Converted, parts) if let Value::Text(spec) = &parts[1] => {
+                (&parts[0], Format::Percent(spec.to_string()))
+            }
+            Value::Group(Kind::Complex, parts) => {
+                let imag = Value::group(Kind::Formatted, [parts[1].clone(), text("+")]);
+                return self.add_text(
+                    out,
+                    &concatenation(vec![text("("), parts[0].clone(), imag, text("j)")]),
+                );
+            }
+            _ if let Some(kind) = value.sequence_kind() => return self.add_items(out, kind, value),
+            _ => (value, Format::Str),
+        };
+        let number = self
+            .number(number)
+            .map_err(|stop| stop.help("text can show numbers, strings, tuples and lists"))?;
+        out.pieces.push(Piece::Value {
+            position: out.values.len(),
+            ty: self.type_of(number).scalar,
+            format,
+        });
+        out.values.push(number.expr);
+        Ok(())
+    }
+
+    fn add_items(&mut self, out: &mut Text, kind: Kind, sequence: &Value) -> Outcome<()> {
+        let items = self.items(sequence)?;
+        out.push(if kind == Kind::Tuple { "(" } else { "[" });
+        for (position, item) in items.iter().enumerate() {
+            out.push(if position == 0 {
+                ""
+            } else if kind == Kind::Array {
+                " "
+            } else {
+                ", "
+            });
+            let quote = if is_text(item) { "'" } else { "" };
+            self.add_text(out, &concatenation(vec![text(quote), item.clone(), text(quote)]))?;
+        }
+        out.push(if kind != Kind::Tuple {
+            "]"
+        } else if items.len() == 1 {
+            ",)"
+        } else {
+            ")"
+        });
+        Ok(())
+    }
+
+    pub fn failure_text(&mut self, message: &Value) -> Outcome<(Vec<Piece>, Vec<ExprId>)> {
+        let mut out = Text::default();
+        self.add_text(&mut out, message)?;
+        if out.values.len() > MAX_FAILURE_VALUES {
+            let excess = format!(
+                "the message of an exception can show at most {MAX_FAILURE_VALUES} numbers"
+            );
+            return Err(Code::TooLarge.says(excess).help("`print` the others first"));
+        }
+        Ok((out.pieces, out.values))
+    }
+
+    pub fn output(&mut self, value: &Value) -> Outcome<Value> {
+        let mut out = Text::default();
+        self.add_text(&mut out, value)?;
+        let message = self.message(MessageKind::Output, out.pieces);
+        self.emit(StmtKind::Print { message, values: out.values });
+        Ok(Value::None)
+    }
+
+    pub fn print(&mut self, mut arguments: Arguments) -> Outcome<Value> {
+        let items = std::mem::take(&mut arguments.positional);
+        let [separator, end, _] = arguments.bind("print", ["sep", "end", "flush"], 0)?;
+        let or = |given: Value, default| if given == Value::None { text(default) } else { given };
+        let separator = or(separator, " ");
+        let mut parts: Vec<_> =
+            items.into_iter().flat_map(|item| [separator.clone(), item]).skip(1).collect();
+        parts.push(or(end, "\n"));
+        self.output(&concatenation(parts))
+    }
+
+    /// A `{...}` of an f-string.
+    pub fn formatted_value(&mut self, field: &'a ast::ExprFormattedValue) -> Outcome<Value> {
+        let value = self.expr(&field.value)?;
+        let mut spec = Text::default();
+        if let Some(given) = &field.format_spec {
+            let given = self.expr(given)?;
+            self.add_text(&mut spec, &given)?;
+        }
+        match &spec.pieces[..] {
+            [] => self.formatted(value, ""),
+            [Piece::Text(spec)] => self.formatted(value, spec),
+            _ => Err(Code::NotConstant
+                .says("a format specification must be written out")
+                .help("write one such as `{x:.3f}`")),
+        }
+    }
+
+    fn formatted(&mut self, value: Value, spec: &str) -> Outcome<Value> {
+        if spec.is_empty() {
+            return limited(concatenation(vec![value]));
+        }
+        let number = self.number(&value)?;
+        let kinds =
+            if self.type_of(number).scalar.is_float() { "eEfFgGn%" } else { "eEfFgGn%bcdoxX" };
+        match spec.chars().last().filter(|last| last.is_alphabetic() && !kinds.contains(*last)) {
+            Some(kind) => Err(Code::BadFormat
+                .says(format!("the format `{kind}` does not apply to {}", self.describe(&value)))),
+            None => Ok(Value::group(Kind::Formatted, [number.into(), text(spec)])),
+        }
+    }
+
+    /// `template.format(*arguments)`.
+    pub fn brace_format(&mut self, template: &str, arguments: Arguments) -> Outcome<Value> {
+        let (mut parts, mut rest, mut next) = (Vec::new(), template, 0..);
+        while let Some(at) = rest.find(['{', '}']) {
+            let (brace, after) = rest[at..].split_at(1);
+            parts.push(text(&rest[..at]));
+            if let Some(after) = after.strip_prefix(brace) {
+                parts.push(text(brace));
+                rest = after;
+                continue;
+            }
+            let unmatched = || Code::BadFormat.says(format!("this format has a single `{brace}`"));
+            let field;
+            (field, rest) = after.split_once('}').filter(|_| brace == "{").ok_or_else(unmatched)?;
+            let (name, spec) = field.split_once(':').unwrap_or((field, ""));
+            let value = match if name.is_empty() { next.next() } else { name.parse().ok() } {
+                Some(position) => arguments.positional.get::<usize>(position),
+                None => arguments
+                    .keywords
+                    .iter()
+                    .find(|(keyword, _)| keyword == name)
+                    .map(|(_, value)| value),
+            };
+            let value = value
+                .ok_or_else(|| Code::BadFormat.says(format!("no argument fills `{{{field}}}`")))?;
+            parts.push(self.formatted(value.clone(), spec)?);
+        }
+        parts.push(text(rest));
+        limited(concatenation(parts))
+    }
+
+    /// `template % arguments`. C's length modifiers, as in `%lf`, are accepted and mean nothing.
+    pub fn percent_format(&mut self, template: &str, arguments: &[Value]) -> Outcome<Value> {
+        let (mut parts, mut rest, mut used) = (Vec::new(), template, 0);
+        while let Some((before, after)) = rest.split_once('%') {
+            parts.push(text(before));
+            let modified =
+                after.trim_start_matches(|c: char| c.is_ascii_digit() || "+-# .".contains(c));
+            let flags = &after[..after.len() - modified.len()];
+            let mut characters =
+                modified.trim_start_matches(['l', 'h', 'L', 'z', 'j', 't']).chars();
+            let conversion = characters.next().filter(|c| "%diuoxXeEfFgGcsr".contains(*c));
+            rest = characters.as_str();
+            let Some(conversion) = conversion else {
+                let unknown: String =
+                    after.chars().take(after.chars().count() - rest.chars().count()).collect();
+                return Err(Code::BadFormat
+                    .says(format!("`%{unknown}` is not a conversion"))
+                    .help("use one such as `%d`, `%.3f` or `%s`, or `%%` for a percent sign"));
+            };
+            if conversion == '%' {
+                parts.push(text("%"));
+                continue;
+            }
+            used += 1;
+            match arguments.get(used - 1) {
+                Some(value)
+                    if "sr".contains(conversion) && (flags.is_empty() || is_text(value)) =>
+                {
+                    parts.push(value.clone())
+                }
+                Some(value) => {
+                    let mut number = self.number(value)?;
+                    if "diuoxXc".contains(conversion) && !self.type_of(number).scalar.is_integer() {
+                        number.expr = self.cast(number.expr, Scalar::I64);
+                    }
+                    parts.push(Value::group(
+                        Kind::Converted,
+                        [number.into(), text(&format!("%{flags}{conversion}"))],
+                    ));
+                }
+                None => {}
+            }
+        }
+        if used != arguments.len() {
+            let (used, given) = (
+                count(used, "conversion", "conversions"),
+                count(arguments.len(), "value", "values"),
+            );
+            return Err(
+                Code::BadFormat.says(format!("this format has {used}, but is given {given}"))
+            );
+        }
+        parts.push(text(rest));
+        limited(concatenation(parts))
+    }
+}

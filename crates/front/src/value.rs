@@ -1,0 +1,265 @@
+//! What a Python expression stands for during translation.
+//!
+//! A value's structure is known now; only its *leaves*, which are IR expressions, wait for run time.
+
+use std::rc::Rc;
+
+use granum_ir::{ArrayId, ExprId, Id, Level};
+
+use crate::HostId;
+use crate::data::records::Object;
+
+pub type ObjectId = Id<Object>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// The result of a mistake, or something that only a running program could tell.
+    Unknown,
+    None,
+    Num(Num),
+    Text(Rc<str>),
+    /// Something that consists of other values and cannot change.
+    Group(Kind, Rc<[Value]>),
+    View(Rc<View>),
+    /// A record that the kernel made.
+    Object(ObjectId),
+    /// A position in `Translator::functions`.
+    Function(usize),
+    /// A position in `Translator::generators`.
+    Generator(usize),
+    /// A position in `Translator::accumulators`.
+    Accumulator(usize),
+    /// Something of a library that granum knows, by its qualified name.
+    Known(Rc<str>),
+    /// A module, class, instance or other object of the running program.
+    Host(HostId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Num {
+    pub expr: ExprId,
+    pub weak: bool,
+    /// Written out in the source, so it adapts even to a narrower integer.
+    pub literal: bool,
+    /// For a constant, the numbers of the host that it was computed from: one bit for each entry of
+    /// `Imports::constants`, and the last bit for all later ones.
+    pub origins: u64,
+}
+
+impl Num {
+    pub fn new(expr: ExprId, weak: bool) -> Self {
+        Self { expr, weak, literal: false, origins: 0 }
+    }
+}
+
+/// What a [`Value::Group`] is, and its parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Tuple,
+    /// A list that has no name yet, or one that holds more than numbers.
+    List,
+    /// A NumPy array that has no name yet, by its first axis.
+    Array,
+    /// Two floats of one type.
+    Complex,
+    /// Whether there is a value rather than `None`, then the value.
+    Optional,
+    /// Start, stop and step.
+    Range,
+    /// Start, stop and step, each possibly `None`.
+    Slice,
+    /// An iterable and the first count.
+    Enumerate,
+    Zip,
+    Reversed,
+    /// A function and its first argument.
+    Method,
+    /// A type and its subscripts.
+    Generic,
+    /// Values whose text is put together.
+    Concatenation,
+    /// A number and a format specification.
+    Formatted,
+    /// A number and a `%` conversion.
+    Converted,
+    /// The rank in the league.
+    Team,
+    /// Begin and end of each axis.
+    TeamRange(Level),
+    /// The argument of `pk.single`.
+    Once(Level),
+    /// The level.
+    Scratch {
+        per_thread: bool,
+    },
+}
+
+/// Some of the elements of an array.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub name: Rc<str>,
+    pub store: Store,
+    /// Where the first element lies, for each axis of the store.
+    pub origin: Vec<ExprId>,
+    pub axes: Vec<Axis>,
+    /// What Python would hold: [`Kind::Array`], [`Kind::List`] or [`Kind::Tuple`].
+    pub kind: Kind,
+    pub weak: bool,
+    pub atomic: bool,
+    /// As [`Num::origins`], for the bounds of the slices that made it.
+    pub origins: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Axis {
+    /// The axis of the store that this one runs along.
+    pub along: usize,
+    pub step: ExprId,
+    pub length: ExprId,
+    /// The length that a slice has unless the array ends first.
+    pub nominal: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Store {
+    /// The one of `arrays` whose id is `which`. Several are possible where paths have joined.
+    Numbers {
+        arrays: Vec<ArrayId>,
+        which: ExprId,
+    },
+    Complex([ArrayId; 2]),
+    /// A structured array and its fields.
+    Records(HostId, Rc<[(String, Vec<usize>)]>),
+}
+
+/// Where a leaf lies in a value. Leaves in the same place of one variable share a local.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Path(u64);
+
+impl Path {
+    pub fn child(self, position: usize) -> Self {
+        Self(self.0.wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29) ^ (position as u64 + 1))
+    }
+}
+
+impl View {
+    pub fn leaves_mut(&mut self) -> impl Iterator<Item = &mut ExprId> {
+        let which = match &mut self.store {
+            Store::Numbers { which, .. } => Some(which),
+            _ => None,
+        };
+        let axes = self.axes.iter_mut().flat_map(|axis| [&mut axis.step, &mut axis.length]);
+        self.origin.iter_mut().chain(axes).chain(which)
+    }
+
+    pub fn leaves(&self) -> Vec<ExprId> {
+        self.clone().leaves_mut().map(|leaf| *leaf).collect()
+    }
+
+    pub fn arrays(&self) -> &[ArrayId] {
+        match &self.store {
+            Store::Numbers { arrays, .. } => arrays,
+            Store::Complex(parts) => parts,
+            Store::Records(..) => &[],
+        }
+    }
+}
+
+impl Value {
+    pub fn group(kind: Kind, parts: impl IntoIterator<Item = Value>) -> Self {
+        Self::Group(kind, parts.into_iter().collect())
+    }
+
+    pub fn known(name: &str) -> Self {
+        Self::Known(name.into())
+    }
+
+    pub fn weak(expr: ExprId) -> Self {
+        Self::Num(Num::new(expr, true))
+    }
+
+    /// The parts of a group of this kind.
+    pub fn parts(&self, wanted: Kind) -> Option<&[Value]> {
+        match self {
+            Self::Group(kind, parts) if *kind == wanted => Some(parts),
+            _ => None,
+        }
+    }
+
+    /// For a tuple, list or array, which of these it is.
+    pub fn sequence_kind(&self) -> Option<Kind> {
+        match self {
+            Self::Group(kind @ (Kind::Tuple | Kind::List | Kind::Array), _) => Some(*kind),
+            Self::View(view) if !view.axes.is_empty() => Some(view.kind),
+            _ => None,
+        }
+    }
+
+    /// The number of axes that NumPy would see.
+    pub fn rank(&self) -> usize {
+        match self {
+            Self::View(view) => view.axes.len(),
+            Self::Group(_, items) if self.sequence_kind().is_some() => {
+                1 + items.first().map_or(0, Self::rank)
+            }
+            _ => 0,
+        }
+    }
+
+    pub fn is_complex(&self) -> bool {
+        self.parts(Kind::Complex).is_some()
+    }
+
+    /// The same structure with other leaves. No number in it is a literal.
+    pub fn map_leaves(&self, path: Path, map: &mut impl FnMut(Path, ExprId) -> ExprId) -> Self {
+        match self {
+            Self::Num(num) => Self::Num(Num { expr: map(path, num.expr), literal: false, ..*num }),
+            Self::Group(kind, parts) => {
+                let parts = parts.iter().enumerate();
+                Self::group(*kind, parts.map(|(at, part)| part.map_leaves(path.child(at), map)))
+            }
+            Self::View(view) => {
+                let mut view = View::clone(view);
+                for (at, leaf) in view.leaves_mut().enumerate() {
+                    *leaf = map(path.child(at), *leaf);
+                }
+                view.into()
+            }
+            _ => self.clone(),
+        }
+    }
+
+    pub fn leaves(&self) -> Vec<ExprId> {
+        match self {
+            Self::Num(num) => vec![num.expr],
+            Self::Group(_, parts) => parts.iter().flat_map(Self::leaves).collect(),
+            Self::View(view) => view.leaves(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// How many values this one consists of, counting no further than `limit`.
+    pub fn weight(&self, limit: usize) -> usize {
+        let Self::Group(_, parts) = self else { return 1 };
+        let mut total = 1;
+        for part in parts.iter() {
+            if total >= limit {
+                break;
+            }
+            total += part.weight(limit - total);
+        }
+        total
+    }
+}
+
+impl From<Num> for Value {
+    fn from(num: Num) -> Self {
+        Self::Num(num)
+    }
+}
+
+impl From<View> for Value {
+    fn from(view: View) -> Self {
+        Self::View(Rc::new(view))
+    }
+}
