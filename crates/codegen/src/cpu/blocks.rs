@@ -92,6 +92,7 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
         parts: totals.len(),
         element_bytes,
         is_scan,
+        has_strips: passes[0].has_strips,
         uses_scratch,
     }))
 }

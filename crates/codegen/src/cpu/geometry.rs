@@ -6,11 +6,14 @@
 use granum_ir::{ArrayLayout, Launch};
 use smallvec::smallvec;
 
+use super::tiles::{STRIP_COLUMNS, STRIP_ROWS};
 use crate::program::NamedWords;
 use crate::{Dispatch, Step};
 
 /// Enough to balance uneven work on many cores, and few enough for the host to join.
 const MOST_BLOCKS: u64 = 512;
+/// Strips want tall blocks, but not so tall that cores go idle.
+const FEWEST_STRIPPED_BLOCKS: u64 = 64;
 /// A block of a scan is read twice, the second time from the cache.
 const SCAN_BLOCK: u64 = 8192;
 /// A launch that touches more than this would not leave its output in any cache.
@@ -31,6 +34,7 @@ pub(crate) struct Geometry {
     /// For each entry of `Launch::arrays`.
     pub element_bytes: Vec<u64>,
     pub is_scan: bool,
+    pub has_strips: bool,
     pub uses_scratch: bool,
 }
 
@@ -55,6 +59,10 @@ impl Geometry {
             ("blocks", blocks),
             ("streams", streams.into())
         ];
+        if self.has_strips {
+            let row = launch.space.extent(self.inner_axis);
+            named.push(("strip_width", if block_size > row { STRIP_COLUMNS } else { row }));
+        }
         if self.uses_scratch {
             let team = launch.space.team.unwrap_or_default();
             let bytes = team
@@ -88,6 +96,10 @@ impl Geometry {
                 size.div_ceil(MOST_BLOCKS).max(self.least_block).min(SCAN_BLOCK).max(size >> 30)
             }
             false => size.div_ceil(MOST_BLOCKS).max(self.least_block),
+        };
+        let wanted = match self.has_strips {
+            true => wanted.max(row.saturating_mul(STRIP_ROWS).min(size / FEWEST_STRIPPED_BLOCKS)),
+            false => wanted,
         };
         match wanted {
             // So few heavy iterations are better spread over cores than over lanes.

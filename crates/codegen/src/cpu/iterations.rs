@@ -3,8 +3,8 @@
 use granum_ir::{Block, LocalId, Stmt, StmtKind};
 
 use super::blocks::status_word;
-use super::choice::Choice;
-use super::{scratch, vector};
+use super::choice::{self, Choice};
+use super::{scratch, tiles, vector};
 use crate::c::{Lowering, Plain, Printer, Word, emit};
 use crate::status::STOP;
 
@@ -13,6 +13,7 @@ pub(super) struct Iterations {
     choice: Choice,
     /// The axes of the range from the slowest to the fastest.
     order: Vec<usize>,
+    pub has_strips: bool,
 }
 
 impl Iterations {
@@ -25,7 +26,13 @@ impl Iterations {
         }
         order.push(inner_axis);
         let counter = p.kernel.indices[inner_axis];
-        Self { choice: Choice::of(p, &body, counter, are_independent), body, order }
+        let is_ordered =
+            p.variant.is_serial || p.kernel.final_pass.is_some() || choice::has_fixed_order(p);
+        let has_strips = match order[..] {
+            [.., rows, _] if !is_ordered => tiles::pay(p, &body, p.kernel.indices[rows], counter),
+            _ => false,
+        };
+        Self { choice: Choice::of(p, &body, counter, are_independent), body, order, has_strips }
     }
 
     /// The estimated work of one iteration.
@@ -41,6 +48,10 @@ impl Iterations {
         let indices = p.kernel.indices.clone();
         let [outer @ .., inner] = &self.order[..] else { return };
         let counter = indices[*inner];
+        if self.has_strips {
+            let (count, width) = (p.word(Word::Count(*inner)), p.named("strip_width"));
+            emit!(p, "for (long strip = 0; strip < {count}; strip += {width})");
+        }
         emit!(p, "{{\nlong left = block_length, row = block_start;");
         for (depth, &axis) in self.order.iter().enumerate().rev() {
             let (begin, count) = (p.word(Word::Begin(axis)), p.word(Word::Count(axis)));
@@ -59,9 +70,17 @@ impl Iterations {
             let (begin, count) = (p.word(Word::Begin(*inner)), p.word(Word::Count(*inner)));
             emit!(
                 p,
-                "while (left > 0) {{\nconst long row_stop = {name} + min(left, {count} - ({name} - {begin}));"
+                "while (left > 0) {{\nlong row_stop = {name} + min(left, {count} - ({name} - {begin}));"
             );
             emit!(p, "left -= row_stop - {name};");
+            if self.has_strips {
+                emit!(p, "{name} = max({name}, {begin} + strip);");
+                emit!(
+                    p,
+                    "row_stop = {begin} + min(row_stop - {begin}, strip + {});",
+                    p.named("strip_width")
+                );
+            }
             self.row(p, counter, &end_of_block);
             emit!(p, "{name} = {begin};");
             for &axis in outer.iter().rev() {
@@ -108,7 +127,7 @@ impl Iterations {
         if p.can_fail() {
             emit!(p, "continue;\n{}:\nreport(status, iteration, failure);", p.failure_exit);
             // In any other order a lower iteration may be still to come.
-            if self.order.is_sorted() {
+            if self.order.is_sorted() && !self.has_strips {
                 emit!(p, "atomic_xchg({}, 1);\ngoto {end_of_block};", status_word(STOP));
             }
         }

@@ -13,6 +13,7 @@ mod geometry;
 mod iterations;
 mod scratch;
 mod tallies;
+mod tiles;
 mod vector;
 
 pub(crate) use blocks::generate;
