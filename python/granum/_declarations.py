@@ -39,6 +39,9 @@ def meaning(annotation: ast.expr | None, scope: Mapping[str, Any]) -> Any:
     match _unquoted(annotation):
         case ast.Name(id=name) if name in scope:
             return getattr(scope[name], "__origin__", scope[name])
+        # A function does not capture a local import that only its annotations use.
+        case ast.Name(id="pk" | "granum" | "pykokkos"):
+            return sys.modules["granum"]
         case ast.Name(id=name):
             return getattr(builtins, name, None) or getattr(sys.modules["granum"], name, None)
         case ast.Attribute(value=owner, attr=name):

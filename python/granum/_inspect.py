@@ -55,6 +55,8 @@ def classify(value: Any) -> tuple[str, str]:
         return "opaque", "integer of more than 64 bits"
     if isinstance(value, np.generic):
         return "opaque", cls.__name__
+    if dataclasses.is_dataclass(value) or isinstance(value, tuple):
+        return "instance", ""
     if _foreign.has_buffer(value):
         return "buffer", ""
     if _foreign.is_array(value):

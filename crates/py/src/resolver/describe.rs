@@ -61,7 +61,7 @@ impl Recorder {
             "complex" => (Guard::Type(class), Host::Complex { weak: name == "complex" }),
             "known" => (itself, Host::Known(name)),
             "module" => (itself, Host::Module { name }),
-            "generic" => (itself, self.generic(py, slot)?),
+            "generic" => (Guard::Type(class), self.generic(py, slot)?),
             "class" => (itself, Host::Class(self.class(slot, object, name)?)),
             "instance" | "record" => {
                 let class_of = if kind == "record" { "dtype" } else { "__class__" };
@@ -131,6 +131,7 @@ impl Recorder {
     fn generic(&mut self, py: Python<'_>, slot: Slot) -> PyResult<Host> {
         let origin = id(self.reach_own(py, slot, "__origin__")?);
         let tuple = self.reach_own(py, slot, "__args__")?;
+        self.description(py, tuple)?;
         let mut arguments = Vec::new();
         for position in 0..self.object(py, tuple).len()? {
             arguments.extend(self.reach(py, Path::Item(tuple, position))?.map(id));

@@ -254,4 +254,13 @@ impl Resolver for Recorder {
     fn default(&mut self, function: HostId, parameter: &str) -> Option<HostId> {
         self.answer(|this, py| this.default_value(py, function.0 as Slot, parameter))?.map(id)
     }
+
+    fn annotation(&mut self, function: HostId, parameter: &str) -> Option<HostId> {
+        let function = self.plain(function.0 as Slot);
+        let found = self.answer(|this, py| {
+            let annotations = this.reach_own(py, function, "__annotations__")?;
+            this.reach_entry(py, annotations, parameter)
+        })?;
+        found.map(id)
+    }
 }
