@@ -16,7 +16,7 @@ from .bodies import Body, results
 from .numbers import FLOATS, INTEGER_RANGE, TYPES, is_number
 from .program import Program
 from .reducers import Total
-from .teams import Member, Team
+from .teams import Member, Team, team_size
 
 
 def launch(
@@ -133,9 +133,8 @@ def _run(policy: Any, bodies: list[Body], output: Any) -> list[Total]:
 
 
 def _run_teams(policy: Any, bodies: list[Body]) -> list[Total]:
-    size = max(policy.team_size, 1)
     # A thread holds its sum in a local across barriers, so threads cannot share one.
-    by_rank = [bodies[-1].accumulators() for _ in range(size)]
+    by_rank = [bodies[-1].accumulators() for _ in range(team_size(policy))]
 
     def run_thread(member: Member) -> None:
         bodies[0].program.streams.start((member.league_rank(), member.team_rank()))
@@ -143,7 +142,7 @@ def _run_teams(policy: Any, bodies: list[Body]) -> list[Total]:
             body((member,), by_rank[member.team_rank()])
 
     for league_rank in range(policy.league_size):
-        Team(league_rank, policy.league_size, size).run(run_thread)
+        Team(policy, league_rank).run(run_thread)
     for others in by_rank[1:]:
         for total, other in zip(by_rank[0], others, strict=True):
             total.absorb(other)

@@ -113,7 +113,7 @@ def _parameters(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
     return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
 
 
-def _total(parameter: str) -> str:
+def total_of(parameter: str) -> str:
     """The hidden local that holds the accumulator behind a parameter, if there is one."""
     return f"{SCOPE}{parameter}"
 
@@ -157,7 +157,7 @@ class _Rewriter(ast.NodeTransformer):
             helper = "fit" if name in frame.from_signature else "fit_local"
             value = _call(helper, value, frame.annotations[name])
         if name in frame.tracked:
-            value = _call("accumulate", value, _load(_total(name)))
+            value = _call("accumulate", value, _load(total_of(name)))
         return value
 
     def _refit(self, targets: list[ast.expr], place: ast.AST) -> list[ast.stmt]:
@@ -181,7 +181,7 @@ class _Rewriter(ast.NodeTransformer):
         for parameter in parameters:
             name, text = parameter.arg, _text(parameter.annotation)
             if name in frame.tracked:
-                opening.append(_assign(_total(name), _call("borrow", _load(name), text), node))
+                opening.append(_assign(total_of(name), _call("borrow", _load(name), text), node))
             opening.append(_assign(name, _call("bind", _load(name), text), node))
             if text:
                 frame.annotations[name] = text
@@ -261,7 +261,7 @@ class _Rewriter(ast.NodeTransformer):
             return node
         if frame := self._owner(node.id):
             if node.id in frame.tracked:
-                return _call("lend", node, _load(_total(node.id)))
+                return _call("lend", node, _load(total_of(node.id)))
             return _call("bind", node, None) if frame.is_lambda else node
         return _call("outer", node.id, _load("self") if self._owner("self") else None)
 
@@ -290,7 +290,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         if (name := _joined(node)) and (frame := self._owner(name)) and name in frame.tracked:
-            return _call("joiner", _load(name), _load(_total(name)))
+            return _call("joiner", _load(name), _load(total_of(name)))
         return ast.Subscript(
             _call("fields", self.visit(node.value)), ast.Constant(node.attr), node.ctx
         )

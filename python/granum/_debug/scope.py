@@ -30,6 +30,15 @@ if TYPE_CHECKING:
 ANNOTATIONS = "_granum_annotations"
 
 
+def contents(cells: dict[str, CellType]) -> dict[str, Any]:
+    """The values of those free variables that have one."""
+    values = {}
+    for name, cell in cells.items():
+        with suppress(ValueError):
+            values[name] = cell.cell_contents
+    return values
+
+
 class _Items:
     """Stands for a container in `container[key]`."""
 
@@ -107,10 +116,7 @@ class Scope:
         self._cells = dict(
             zip(original.__code__.co_freevars, original.__closure__ or (), strict=True)
         )
-        self._closure: dict[str, Any] = {}
-        for name, cell in self._cells.items():
-            with suppress(ValueError):
-                self._closure[name] = cell.cell_contents
+        self._closure = contents(self._cells)
         self._annotations: dict[str, Annotation] = {}
 
     def function(self) -> FunctionType:

@@ -7,10 +7,14 @@ So a run is the same every time, and nothing needs a lock. A thread has one vect
 from __future__ import annotations
 
 import itertools
+import math
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from types import CellType, CodeType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,30 +22,51 @@ import numpy as np
 import granum
 
 from .bodies import Body, results
-from .numbers import convert, strong
+from .numbers import convert, is_number, strong
 from .reducers import Extremum
+from .rewrite import total_of
+from .scope import contents
 
 if TYPE_CHECKING:
     from .program import Program
+
+# Each is a thread of the operating system. No GPU allows more.
+_LARGEST_TEAM = 1024
 
 
 class _Abandoned(BaseException):
     """Unwinds a thread whose team has failed."""
 
 
+def team_size(policy: granum.TeamPolicy) -> int:
+    if policy.team_size > _LARGEST_TEAM:
+        limit = f"the Debug space allows at most {_LARGEST_TEAM}"
+        raise ValueError(f"the policy asks for teams of {policy.team_size} threads, but {limit}")
+    return max(policy.team_size, 1)
+
+
 class Team:
-    def __init__(self, league_rank: int, league_size: int, size: int) -> None:
-        self.league_rank, self.league_size, self.size = league_rank, league_size, size
+    def __init__(self, policy: granum.TeamPolicy, league_rank: int) -> None:
+        self.policy, self.league_rank, self.size = policy, league_rank, team_size(policy)
+        #: For each body of a `single`, the variables that each of its runs assigned.
+        self.assigned: dict[CodeType, list[dict[str, Any]]] = defaultdict(list)
         #: What the threads have in common, by the order in which each asks for it.
         self.shared: list[Any] = []
-        self._turns = [threading.Semaphore(0) for _ in range(size)]
-        self._running = list(range(size))
+        self._turns = [threading.Semaphore(0) for _ in range(self.size)]
+        self._running = list(range(self.size))
         self._failure: BaseException | None = None
 
     def run(self, body: Callable[[Member], None]) -> None:
-        others = [threading.Thread(target=self._work, args=(body, r)) for r in self._running[1:]]
-        for thread in others:
-            thread.start()
+        others = []
+        try:
+            for rank in self._running[1:]:
+                thread = threading.Thread(target=self._work, args=(body, rank), daemon=True)
+                thread.start()
+                others.append(thread)
+        except RuntimeError as error:
+            # Those that did start must still take their turn, to see the failure and end.
+            self._failure = error
+            del self._running[len(others) + 1 :]
         self._turns[0].release()
         self._work(body, 0)
         for thread in others:
@@ -81,12 +106,13 @@ class Member:
     def __init__(self, team: Team, rank: int) -> None:
         self._team, self._rank = team, rank
         self._requests = itertools.count()
+        self._singles: Counter[CodeType] = Counter()
 
     def league_rank(self) -> int:
         return self._team.league_rank
 
     def league_size(self) -> int:
-        return self._team.league_size
+        return self._team.policy.league_size
 
     def team_rank(self) -> int:
         return self._rank
@@ -97,11 +123,28 @@ class Member:
     def team_barrier(self) -> None:
         self._team.barrier(self._rank)
 
-    def team_scratch(self, level: int) -> Callable[[Callable[[], Any]], Any]:
-        return self.share
+    def team_scratch(self, level: int) -> _Scratch:
+        policy = self._team.policy
+        size = policy.team_scratch[level] + self._team.size * policy.thread_scratch[level]
+        return _Scratch(size, self.share)
 
-    def thread_scratch(self, level: int) -> Callable[[Callable[[], Any]], Any]:
-        return lambda make: make()
+    def thread_scratch(self, level: int) -> _Scratch:
+        return _Scratch(self._team.policy.thread_scratch[level], lambda make: make())
+
+    def run_once(self, function: Any) -> None:
+        """Runs `function` on the first thread, and gives the others the locals that it assigned."""
+        code = function.__code__
+        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        runs = self._team.assigned[code]
+        if self._rank == 0:
+            before = _variables(cells)
+            function()
+            after = _variables(cells).items()
+            runs.append({name: value for name, value in after if value is not before.get(name)})
+        elif self._singles[code] < len(runs):
+            for name, value in runs[self._singles[code]].items():
+                cells[name].cell_contents = value
+        self._singles[code] += 1
 
     def share(self, make: Callable[[], Any]) -> Any:
         """One object for the whole team, made by the first thread that gets here."""
@@ -111,6 +154,25 @@ class Member:
         return shared[position]
 
 
+def _variables(cells: dict[str, CellType]) -> dict[str, Any]:
+    """The numbers in these cells. An accumulator is left out: each thread has its own."""
+    held = contents(cells)
+    numbers = {name: value for name, value in held.items() if is_number(value)}
+    return {name: numbers[name] for name in numbers if held.get(total_of(name)) is None}
+
+
+@dataclass
+class _Scratch:
+    size: int
+    provide: Callable[[Callable[[], Any]], Any]
+
+    def allocate(self, shape: tuple[int, ...], element: type) -> Any:
+        needed = math.prod(shape) * np.dtype(element).itemsize
+        if needed > self.size:
+            raise MemoryError(f"{needed} bytes of scratch are needed; the policy gives {self.size}")
+        return self.provide(lambda: np.zeros(shape, element))
+
+
 @dataclass
 class Untyped:
     """A scratch view that waits for its element type, which the annotation of its local gives."""
@@ -118,9 +180,9 @@ class Untyped:
     allocate: Callable[[type], Any]
 
 
-def scratch_view(kind: type | None, memory: Callable[..., Any], *extents: Any) -> Any:
+def scratch_view(kind: type | None, memory: _Scratch, *extents: Any) -> Any:
     shape = tuple(convert(extent, int) for extent in extents) or (0,)
-    view = Untyped(lambda element: memory(lambda: np.zeros(shape, element)))
+    view = Untyped(partial(memory.allocate, shape))
     return view if kind is None else view.allocate(strong(kind))
 
 
@@ -160,5 +222,7 @@ def nested(program: Program, pattern: str, *arguments: Any) -> Any:
 
 
 def single(program: Program, who: Any, target: Any) -> None:
-    if isinstance(who, granum.PerThread) or who.value.team_rank() == 0:
+    if isinstance(who, granum.PerThread):
         program.callee(target)()
+    else:
+        who.value.run_once(program.callee(target))
