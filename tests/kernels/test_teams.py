@@ -300,7 +300,7 @@ def test_scratch_at_both_levels_and_beyond_local_memory(threads, league, length)
 def test_taking_more_scratch_than_the_policy_gave_is_an_error():
     a = whole_numbers(2, 5000)
     policy = pk.TeamPolicy(2, 4).set_scratch_size(0, pk.PerTeam(64))
-    with pytest.raises(MemoryError, match="scratch"):
+    with pytest.raises(ValueError, match="set_scratch_size"):
         pk.parallel_for(policy, reverse_through_scratch, a=a, out=np.zeros_like(a))
 
 
