@@ -105,7 +105,6 @@ impl Translator<'_, '_> {
                 false => workunit.arguments.keywords.push((name.to_owned(), value)),
             }
         }
-        self.start_random_numbers()?;
         self.run(workunit)
     }
 }

@@ -244,22 +244,9 @@ impl Translator<'_, '_> {
                 let getter = self.import(getter, name)?;
                 self.call_with(&getter, [base])
             }
-            // Another path to the same receiver would import its members a second time.
-            Host::Method { function, receiver }
-                if class.is_some()
-                    && matches!(*self.host(receiver), Host::Instance { .. })
-                    && self.is_own_method(object, name) =>
-            {
-                Ok(Value::group(Kind::Method, [self.import(function, name)?, base]))
-            }
             _ if let Some(method) = self.record_method(&base, name) => Ok(method),
             _ => self.host_field(object, name, found),
         }
-    }
-
-    fn is_own_method(&mut self, object: HostId, name: &str) -> bool {
-        let Host::Instance { class } = *self.host(object) else { return false };
-        self.host_member(class, name).is_some()
     }
 
     /// The attribute `found` of an object, converted as a member's annotation says.

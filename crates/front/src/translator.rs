@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 use rustpython_parser::ast;
 use rustpython_parser::text_size::TextRange;
 
-use crate::Resolver;
 use crate::control::flow::{Flow, Target};
 use crate::control::state::State;
 use crate::data::aliases::Aliases;
@@ -26,6 +25,7 @@ use crate::names::{Frame, FrameId};
 use crate::pykokkos::Legacy;
 use crate::types::Type;
 use crate::value::{Path, Value};
+use crate::{HostId, Resolver};
 
 /// How many expressions and statements a kernel may have once its calls are inlined.
 const MAX_STEPS: usize = 2_000_000;
@@ -57,7 +57,8 @@ pub struct Lessons<'a> {
     pub doubtful: FxHashMap<usize, Vec<&'a str>>,
     /// The type of everything stored in each list.
     pub lists: FxHashMap<Site, Type>,
-    pub draws_random_numbers: bool,
+    /// The class of the generator behind `pk.rand`, if the kernel calls that.
+    pub generator: Option<HostId>,
 }
 
 impl<'a> Session<'a> {

@@ -65,6 +65,8 @@ impl Translator<'_, '_> {
                 .says(format!("a list in a kernel has no `{name}`"))
                 .help("make it at its full length, as in `[0.0] * 8`, and keep a count of the items in use")),
             _ if (is_number || kind == Some(Kind::Array)) && NUMPY_METHODS.contains(&name) => Ok(bound(&format!("numpy.{name}"), base)),
+            // A member of an `IntEnum` is a number.
+            Value::Num(num) if name == "value" && self.type_of(*num) == Type::INT => Ok(base.clone()),
             Value::Num(_) if name == "bit_count" => Ok(bound("native.bit_count", base)),
             Value::Num(_) if NUMBER_METHODS.contains(&name) => method(),
             _ if is_number && matches!(name, "real" | "imag") => Ok(self.complex_parts(base)?[usize::from(name == "imag")].into()),

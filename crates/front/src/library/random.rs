@@ -24,7 +24,9 @@ impl Translator<'_, '_> {
             return Err(self.mismatch(&dtype, "a type of real number"));
         };
         let Some(generator) = self.team.generator.clone() else {
-            self.session.lessons.draws_random_numbers = true;
+            let function = self.imports.known.get(name).copied();
+            self.session.lessons.generator =
+                function.and_then(|function| self.host_member(function, "generator"));
             self.is_incomplete = true;
             return Err(Stop::Silent);
         };
@@ -40,7 +42,7 @@ impl Translator<'_, '_> {
 
     /// Makes the iteration's generator, if an earlier attempt has met `pk.rand`.
     pub fn start_random_numbers(&mut self) -> Outcome<()> {
-        if !self.session.lessons.draws_random_numbers || self.team.generator.is_some() {
+        if self.session.lessons.generator.is_none() || self.team.generator.is_some() {
             return Ok(());
         }
         let zero = Value::weak(self.int(0));
@@ -53,9 +55,28 @@ impl Translator<'_, '_> {
         if self.kernel.has_teams {
             place.push(self.exprs().intern(Expr::Team(TeamQuery::TeamRank), Scalar::I64));
         }
-        let place = Value::group(Kind::Tuple, place.into_iter().map(Value::weak));
-        self.team.generator = Some(self.call_prelude("generator", [seed, epoch, place])?);
+        self.team.generator =
+            Some(self.new_generator(seed, epoch, place.into_iter().map(Value::weak).collect())?);
         Ok(())
+    }
+
+    /// A generator whose stream is that of these indices.
+    pub(super) fn new_generator(
+        &mut self,
+        seed: Value,
+        epoch: Value,
+        place: Vec<Value>,
+    ) -> Outcome<Value> {
+        let class = self.import(self.session.lessons.generator.ok_or(Stop::Silent)?, "Random")?;
+        self.call_prelude("new_generator", [class, seed, epoch, Value::group(Kind::Tuple, place)])
+    }
+
+    /// The seed of the generators inside a nested pattern, if the kernel has generators.
+    pub(super) fn inner_seed(&mut self) -> Outcome<Option<Value>> {
+        let Some(generator) = self.team.generator.clone() else { return Ok(None) };
+        let method = self.attribute(&generator, "_word")?;
+        let word = self.call_with(&method, [])?;
+        Ok(Some(self.keep_value(&word)))
     }
 
     /// The functor's random pool.

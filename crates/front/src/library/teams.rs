@@ -179,18 +179,12 @@ impl<'a> Translator<'a, '_> {
             .extend(final_pass.map(|flag| Value::weak(self.kernel.read(flag))));
 
         let generator = self.team.generator.clone();
-        let seed = generator
-            .clone()
-            .map(|generator| self.call_prelude("word", [generator]))
-            .transpose()?;
-        let seed = seed.map(|seed| self.keep_value(&seed));
+        let seed = self.inner_seed()?;
         let outer = self.team.level.replace(level);
         let body = self.repeat(&mut |this| {
-            let (zero, place) =
-                (Value::weak(this.int(0)), Value::group(Kind::Tuple, indices.clone()));
-            this.team.generator = seed
-                .clone()
-                .and_then(|seed| this.call_prelude("generator", [seed, zero, place]).ok());
+            let zero = Value::weak(this.int(0));
+            this.team.generator =
+                seed.clone().and_then(|seed| this.new_generator(seed, zero, indices.clone()).ok());
             if let Err(stop) = this.run(workunit.clone()) {
                 this.record(stop);
             }
