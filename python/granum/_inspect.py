@@ -14,6 +14,7 @@ import numpy as np
 
 from . import _declarations, _foreign, _native, _source
 from ._random import Random, RandomPool
+from ._sort import BinOp
 
 _LIBRARIES = ("builtins", "math", "cmath", "numpy", "typing", "operator", "_operator")
 _LONG_NAMES: dict[type, str] = {np.longlong: "numpy.int64", np.ulonglong: "numpy.uint64"}
@@ -80,7 +81,12 @@ def _known_name(value: Any) -> str | None:
         return _LONG_NAMES.get(value) or _own_name(value)
     if isinstance(value, Enum) and type(value).__module__.startswith("granum."):
         return f"granum.{value.name}"
-    return _own_name(value) if callable(value) and value is not Random else None
+    return _own_name(value) if callable(value) and not _is_plain_class(value) else None
+
+
+def _is_plain_class(value: object) -> bool:
+    """Whether it is one of granum's classes that kernels use as they would a user's."""
+    return isinstance(value, type) and issubclass(value, Random | RandomPool | BinOp)
 
 
 def _own_name(value: Any) -> str | None:

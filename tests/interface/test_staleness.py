@@ -109,7 +109,7 @@ def test_members_and_arguments_never_compile_again():
     pk.parallel_for(4, Scaler(1.0).fill, shift=0.0)
     before = builds()
     scaler = Scaler(2.0)
-    scaler.factor = 3
+    scaler.factor = 3.0
     scaler.x.resize(0, 3)
     pk.parallel_for(3, scaler.fill, shift=0.5)
     assert list(scaler.x) == [0.5, 3.5, 6.5]
