@@ -9,6 +9,7 @@ use granum_ir::{
 };
 
 use super::{CType, Printer, emit};
+use crate::Schedule;
 use crate::status::{FAILURE, OUTPUT_LENGTH, OUTPUT_WORDS};
 
 const SCRATCH_FAILURE: MessageKind = MessageKind::Implied("ValueError");
@@ -60,37 +61,40 @@ impl Printer<'_> {
 
     /// Declares `failure`, whose `message` is not zero once the iteration has failed.
     pub fn declare_failure(&mut self) {
+        // One copy keeps the CPU's hot code small; a call would cost a GPU registers.
+        let linkage = match self.variant.schedule {
+            Schedule::Cpu => "static __attribute__((noinline))",
+            Schedule::Gpu => "HELPER",
+        };
         // Pieces of 16 bits leave 48 for the iteration. Without 64-bit atomics the first failure
-        // to arrive is kept.
+        // to arrive is kept. There is no loop, because one here crashed Intel's optimiser.
         self.define("Failure", || {
+            let value = |k| {
+                let word = FAILURE + 2 + 4 * k;
+                format!(
+                    "report_half(status + {word}, key, failure.values[{k}]);\n\
+                     report_half(status + {}, key, failure.values[{k}] >> 32);\n",
+                    word + 2
+                )
+            };
             format!(
                 "typedef struct {{\nuint message;\nulong values[{MAX_FAILURE_VALUES}];\n}} Failure;\n\n\
-                 HELPER void report_piece(volatile __global ulong *word, ulong key, ulong piece) {{\n\
+                 HELPER void report_half(volatile __global ulong *words, ulong key, uint bits) {{\n\
                  #ifdef cl_khr_int64_extended_atomics\n\
-                 atom_max(word, key | (piece & 0xffff));\n\
+                 atom_max(words, key | (bits & 0xffff));\natom_max(words + 1, key | bits >> 16);\n\
                  #else\n\
-                 *word = key | (piece & 0xffff);\n\
+                 words[0] = key | (bits & 0xffff);\nwords[1] = key | bits >> 16;\n\
                  #endif\n}}\n\n\
-                 HELPER void report(__global ulong *status, ulong iteration, Failure failure) {{\n\
-                 #ifndef cl_khr_int64_extended_atomics\n\
-                 if (atomic_xchg((volatile __global uint *)(status + {claim}), 1)) return;\n\
-                 #endif\n\
+                 {linkage} void report(__global ulong *status, ulong iteration, Failure failure) {{\n\
                  const ulong key = ~min(iteration, 0xfffffffffffeUL) << 16;\n\
                  #ifdef cl_khr_int64_extended_atomics\n\
                  if (atom_max(status + {FAILURE}, 0) >> 16 > key >> 16) return;\n\
+                 #else\n\
+                 if (atomic_xchg((volatile __global uint *)(status + {claim}), 1)) return;\n\
                  #endif\n\
-                 ulong piece = failure.message - 1;\n\
-                 #pragma unroll 1\n\
-                 for (int k = 0; k < {words}; k++, piece >>= 16) {{\n\
-                 if (k % 4 == 2) piece = {value};\n\
-                 report_piece(status + {FAILURE} + k, key, piece);\n}}\n}}",
+                 report_half(status + {FAILURE}, key, failure.message - 1);\n{values}}}",
                 claim = FAILURE - 1,
-                words = 2 + 4 * MAX_FAILURE_VALUES,
-                // Constant indices keep `failure` in registers.
-                value = (0..MAX_FAILURE_VALUES)
-                    .map(|k| format!("k == {} ? failure.values[{k}] : ", 2 + 4 * k))
-                    .chain(["0".to_owned()])
-                    .collect::<String>(),
+                values = (0..MAX_FAILURE_VALUES).map(value).collect::<String>(),
             )
         });
         emit!(self, "Failure failure = {{0, {{0}}}};");
