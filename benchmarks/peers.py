@@ -1,6 +1,9 @@
 """What the peers' versions are written with."""
 
+import contextlib
+import ctypes
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +16,6 @@ try:
     from numba import prange
 except ImportError:
     prange = range
-
-__all__ = ["BLOCK", "TAICHI_GRAIN", "CudaC", "NumbaJit", "blocks", "in_turn", "prange", "warp_sum"]
 
 #: Threads in a CUDA block, unless a kernel has a reason for another number.
 BLOCK = 256
@@ -39,6 +40,12 @@ __device__ inline real warp_sum(real value, int width = 32) {
 """
 
 
+def offer_tbb() -> None:
+    """Lets Numba find the thread pool that it prefers, which pip puts off the library path."""
+    with contextlib.suppress(OSError):
+        ctypes.CDLL(f"{sys.prefix}/lib/libtbb.so.12")
+
+
 class NumbaJit:
     """`numba.njit(parallel=True)` as a decorator, with no tests for division by zero."""
 
@@ -46,6 +53,7 @@ class NumbaJit:
         from numba.core import config
 
         config.reload_config()  # Numba was imported before the thread count was set.
+        offer_tbb()
         self.fastmath = fastmath
         self.threads = threads()
 
