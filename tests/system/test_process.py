@@ -56,6 +56,14 @@ def driver(request, real, real_drivers):
     return request.param
 
 
+def simulate(sandbox, program, status=0):
+    """Runs a program on a device with memory of its own."""
+    if not shutil.which("oclgrind"):
+        pytest.skip("needs Oclgrind")
+    settings = {"GRANUM_DEVICE": "oclgrind", "GRANUM_SCHEDULE": None}
+    return sandbox.finish(sandbox.start("oclgrind", sys.executable, program, **settings), status)
+
+
 def test_eight_threads_launch_at_once(real, script, driver):
     program = script("""
         from concurrent.futures import ThreadPoolExecutor
@@ -221,7 +229,7 @@ def test_exit_is_clean_with_work_under_way(real, script, driver):
 
 def test_a_failure_that_nobody_waited_for_is_reported_at_exit(real, script):
     program = script("pk.parallel_for(2, gather, out=pk.View([2]), where=pk.array([0, 7]))")
-    report = real.python(program, status=None, GRANUM_DEVICE=simulator()).stderr
+    report = simulate(real, program, status=None).stderr
     assert "IndexError" in report and "where[where[i]]" in report
 
 
@@ -232,10 +240,4 @@ def test_too_much_for_the_device_is_a_memory_error(real, script):
         except MemoryError as error:
             print("cannot allocate 2147483648 bytes" in str(error), count(4))
     """)
-    assert real.python(program, GRANUM_DEVICE=simulator()).stdout == "True 4.0\n"
-
-
-def simulator():
-    if not shutil.which("oclgrind"):
-        pytest.skip("needs Oclgrind, as a device with memory of its own")
-    return "oclgrind"
+    assert simulate(real, program).stdout == "True 4.0\n"
