@@ -169,7 +169,7 @@ class _Scratch:
     def allocate(self, shape: tuple[int, ...], element: type) -> Any:
         needed = math.prod(shape) * np.dtype(element).itemsize
         if needed > self.size:
-            raise MemoryError(f"{needed} bytes of scratch are needed; the policy gives {self.size}")
+            raise ValueError(f"{needed} bytes of scratch are needed; the policy gives {self.size}")
         return self.provide(lambda: np.zeros(shape, element))
 
 
