@@ -16,7 +16,7 @@ from .source import generated_sources
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="what to run, by the start of its name (default: everything)")
+    add("names", nargs="*", help="starts of names, `kernels` or `overheads` (default: everything)")
     add("--list", action="store_true", help="print the names")
     add("--tools", type=lambda text: text.split(","), help="only these, such as unchecked,numba")
     add("--dtype", help="only this element type, such as float32")
@@ -45,7 +45,7 @@ def main(arguments: list[str]) -> int:
         print(*generated_sources([each for each in arguments if each != "--source"]), sep="\n")
         return 0
     elif options.list:
-        print(*session.everything(), sep="\n")
+        print(*session.names(), sep="\n")
         return 0
     else:
         results = session.run(options)

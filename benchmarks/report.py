@@ -73,5 +73,5 @@ def _figure(figure: Figure) -> str:
         target = f"{'met' if figure.value >= figure.at_least else 'MISSED'} >= {figure.at_least:g}"
     if figure.at_most is not None:
         target = f"{'met' if figure.value <= figure.at_most else 'MISSED'} <= {figure.at_most:g}"
-    value = f"{figure.value:9.2f} {figure.unit:<3}"
+    value = f"{figure.value:9.2f} {figure.unit:<4}"
     return f"{figure.what:<50}{value} {target:<15}{figure.detail}".rstrip()

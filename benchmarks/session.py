@@ -12,6 +12,7 @@ import granum as pk
 from . import kernels, machine, report
 from .case import Benchmark, Size
 from .measure import describe, measure
+from .overheads import OVERHEADS, Setting
 from .results import Results
 from .tools import Tool, tools
 
@@ -26,19 +27,20 @@ def everything() -> dict[str, Benchmark]:
 
 def run(options: Namespace) -> Results:
     machine.share_threads(options.threads)
-    chosen = _choose(options.names)
+    benchmarks, chosen = everything(), _choose(options.names)
     results = _describe_device(options)
     size = Size(results.kind == "gpu", options.small)
     started = _start(tools(size.on_gpu), options.tools, results)
 
     work = [
         (benchmark, dtype)
-        for benchmark in chosen
+        for name, benchmark in benchmarks.items()
+        if name in chosen
         for dtype in benchmark.dtypes
-        if options.dtype in (None, np.dtype(dtype).name) and benchmark.name != "copy"
+        if options.dtype in (None, np.dtype(dtype).name) and name != "copy"
     ]
-    if not options.no_bandwidth:
-        work.insert(0, (everything()["copy"], np.float64))
+    if "copy" in chosen or (work and not options.no_bandwidth):
+        work.insert(0, (benchmarks["copy"], np.float64))
     print(report.heading(results))
     for benchmark, dtype in work:
         results.rows.append(measure(benchmark, dtype, size, started, options.rounds))
@@ -46,15 +48,28 @@ def run(options: Namespace) -> Results:
         if options.json:
             # A run that is cut short keeps what it has.
             results.save(options.json)
+
+    setting = Setting(size, {tool.name: tool for tool in started}, results.driver, options.rounds)
+    for name in filter(chosen.__contains__, OVERHEADS):
+        try:
+            results.figures += OVERHEADS[name](setting)
+        except Exception as error:
+            results.notes.append(f"{name} FAILED. {describe(error)}")
     return results
 
 
-def _choose(starts: list[str]) -> list[Benchmark]:
-    available = everything()
+def names() -> list[str]:
+    return [*everything(), *OVERHEADS]
+
+
+def _choose(starts: list[str]) -> list[str]:
+    groups = {"kernels": list(everything()), "overheads": list(OVERHEADS)}
+    starts = [name for start in starts for name in groups.get(start, [start])]
+    available = names()
     for start in starts:
         if not any(name.startswith(start) for name in available):
             sys.exit(f"no benchmark starts with {start!r}; there are {', '.join(available)}")
-    return [each for name, each in available.items() if name.startswith(tuple(starts) or "")]
+    return [name for name in available if name.startswith(tuple(starts) or "")]
 
 
 def _describe_device(options: Namespace) -> Results:
@@ -67,11 +82,11 @@ def _describe_device(options: Namespace) -> Results:
 
 
 def _start(available: list[Tool], wanted: list[str] | None, results: Results) -> list[Tool]:
-    names = [tool.name for tool in available]
-    if unknown := set(wanted or ()) - set(names):
-        sys.exit(f"no tool {min(unknown)!r} on this device; there are {', '.join(names)}")
+    known = [tool.name for tool in available]
+    if unknown := set(wanted or ()) - set(known):
+        sys.exit(f"no tool {min(unknown)!r} on this device; there are {', '.join(known)}")
     for tool in available:
-        if tool.name == "granum" or tool.name in (wanted or names):
+        if tool.name == "granum" or tool.name in (wanted or known):
             try:
                 results.releases[tool.name] = tool.start()
             except Exception as error:

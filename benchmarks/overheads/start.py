@@ -1,0 +1,57 @@
+"""What a new process pays: the import, and first calls with the cache empty and then full."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import mean
+
+from ..results import Figure
+from .setting import Setting
+
+_SCRIPT = str(Path(__file__).with_name("first_calls.py"))
+_IMPORT = (
+    "import time, numpy; start = time.perf_counter(); import granum; "
+    "print(time.perf_counter() - start)"
+)
+#: The drivers' own caches must be empty too.
+_CACHES = ("GRANUM_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
+
+
+def _milliseconds(*arguments: str, caches: str | None = None) -> list[float]:
+    folders = {name: f"{caches}/{name}" for name in _CACHES if caches}
+    command = [sys.executable, "-P", *arguments]
+    child = subprocess.run(command, env=os.environ | folders, capture_output=True, text=True)
+    if child.returncode:
+        raise RuntimeError(child.stderr)
+    return [1e3 * float(line) for line in child.stdout.split()]
+
+
+def import_time(setting: Setting) -> Iterator[Figure]:
+    best = min(_milliseconds("-c", _IMPORT)[0] for _ in range(setting.rounds))
+    yield Figure("import granum, after NumPy", best, "ms", at_most=25)
+
+
+def first_call(setting: Setting) -> Iterator[Figure]:
+    runs: dict[str, list[list[float]]] = {"cold": [], "warm": [], "numba": []}
+    for _ in range(1 if setting.size.on_gpu else min(2, setting.rounds)):
+        with tempfile.TemporaryDirectory() as caches:
+            runs["cold"].append(_milliseconds(_SCRIPT, "granum", caches=caches))
+            runs["warm"].append(_milliseconds(_SCRIPT, "granum", "--started", caches=caches))
+        if "numba" in setting.tools:
+            runs["numba"].append(_milliseconds(_SCRIPT, "numba"))
+    first = {name: min(run[0] for run in each) for name, each in runs.items() if each}
+    later = {name: min(mean(run[1:]) for run in each) for name, each in runs.items() if each}
+
+    for what, times, target in (("first call", first, 1), ("each further kernel", later, 4)):
+        yield Figure(f"{what}, empty cache", times["cold"], "ms")
+        if "numba" in times:
+            # These two targets are set for Intel's runtime alone.
+            goal = target if "intel" in setting.driver.lower() else None
+            ratio, detail = times["numba"] / times["cold"], f"numba: {times['numba']:.0f} ms"
+            yield Figure(f"{what}, against numba", ratio, "x", goal, detail=detail)
+    detail = f"each further kernel: {later['warm']:.1f} ms"
+    what = "first call, warm cache, after pk.devices()"
+    yield Figure(what, first["warm"], "ms", at_most=10, detail=detail)
