@@ -1,5 +1,8 @@
 """Write a loop body in plain Python, and run it in parallel on any CPU or GPU."""
 
+from importlib import import_module as _import_module
+from typing import Any as _Any
+
 from . import _host  # noqa: F401
 from ._annotations import (
     Acc,
@@ -158,6 +161,26 @@ Atomic = Trait.Atomic
 RandomAccess = Trait.RandomAccess
 Restrict = Trait.Restrict
 Unmanaged = Trait.Unmanaged
+
+__array_api_version__ = "2021.12"
+
+
+def _array_functions() -> dict[str, _Any]:
+    return _import_module(".lib._top_level", __name__).NAMES  # type: ignore[no-any-return]
+
+
+def __getattr__(name: str) -> _Any:
+    """The array library, which is imported when it is first used."""
+    if name in ("array_api", "lib", "linalg"):
+        return _import_module(f".{name}", __name__)
+    if name.startswith("_") or name not in _array_functions():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals().setdefault(name, _array_functions()[name])
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_array_functions()})
+
 
 # Names that would hide a built-in, such as `float`, are public but left out of a star import.
 __all__ = [

@@ -7,7 +7,6 @@ from typing import Any
 
 from ._policies import whole_number
 
-
 _LOW = 0xFFFFFFFF
 _LARGEST = 2**63 - 1
 

@@ -6,7 +6,7 @@ while no NumPy array shares its memory, so nothing here keeps one.
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
@@ -15,25 +15,25 @@ from numpy.typing import NDArray
 from . import _dtypes
 from ._dtypes import DataTypeClass
 from ._native import ViewBase, Window
+from ._operators import Operators
 from ._spaces import Layout, MemorySpace, Trait, get_default_layout, get_default_memory_space
 
 _MAX_RANK = 8
 _ALIGNMENT = 64
 
 
-def _in_place(update: Callable[[Any, Any], object]) -> Callable[[Any, Any], Any]:
-    def method(self: "ViewType", other: Any) -> "ViewType":
-        update(self.data, other)
-        return self
+def _array_library() -> Any:
+    from .lib import _bridge
 
-    return method
+    return _bridge
 
 
-class ViewType(ViewBase):
+class ViewType(Operators, ViewBase):
     """What `View` and `Subview` have in common.
 
     Integer indices give what NumPy gives: a scalar, or an array that shares the memory. Slices
-    give a `Subview`. Masks and lists of indices give a new `View`. Assignment is NumPy's.
+    give a `Subview`. Masks and lists of indices give a new `View`. Assignment is NumPy's,
+    and so are the operators, which run as kernels.
     """
 
     dtype: type[DataTypeClass]
@@ -68,7 +68,7 @@ class ViewType(ViewBase):
     @property
     def shape(self) -> tuple[int, ...]:
         """The extent of each dimension."""
-        return self._window.shape
+        return (self._deferred or self._window).shape
 
     @property
     def ndim(self) -> int:
@@ -136,10 +136,11 @@ class ViewType(ViewBase):
     def __index__(self) -> int:
         return operator.index(self._only_element())
 
-    __iadd__ = _in_place(operator.iadd)
-    __isub__ = _in_place(operator.isub)
-    __imul__ = _in_place(operator.imul)
-    __itruediv__ = _in_place(operator.itruediv)
+    def _operate(self, function: str, *operands: Any) -> Any:
+        return _array_library().operate(function, operands)
+
+    def _update(self, function: str, other: Any) -> Any:
+        return _array_library().update(function, self, other)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         self._raise_export_error()

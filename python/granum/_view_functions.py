@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from . import _dtypes, _foreign
 from ._cuda_view import CudaView
+from ._native import ViewBase
 from ._spaces import Layout, MemorySpace
-from ._view import View, ViewType, _extents, wrap
+from ._view import View, ViewType, _array_library, _extents, wrap
 
 
 def _on_host(values: Any) -> NDArray[Any]:
@@ -22,11 +23,17 @@ def _on_host(values: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
+def _is_standard_array(value: object) -> bool:
+    return isinstance(value, ViewBase) and not isinstance(value, ViewType)
+
+
 def array(array: Any, space: MemorySpace | None = None, layout: Layout | None = None) -> View:
     """A view that shares the memory of an array, with any strides. A list or number is copied.
 
     The view of a CUDA array is copied through the host at every use.
     """
+    if _is_standard_array(array):
+        return cast(View, _array_library().to_views(array))
     if _foreign._is_on_device(array):
         return cast(View, array if isinstance(array, CudaView) else CudaView(array))
     space, layout = space or MemorySpace.MemorySpaceDefault, layout or Layout.LayoutDefault
@@ -45,6 +52,7 @@ def asarray(
     `device` changes nothing: a view goes wherever it is launched.
     """
     element = None if dtype is None else _dtypes.resolve(dtype)
+    obj = array(obj) if _is_standard_array(obj) else obj
     if isinstance(obj, ViewType) and not copy and element in (None, obj.dtype):
         return obj
     if _foreign._is_on_device(obj) and not copy and element is None:
@@ -56,7 +64,7 @@ def asarray(
 def astype(view: ViewType, dtype: object) -> View:
     """A copy of `view` with its elements converted to `dtype`."""
     converted = View(view.shape, dtype, view.space, view.layout)
-    deep_copy(converted, view)
+    _array_library().assign(converted, view)
     return converted
 
 

@@ -110,6 +110,14 @@ impl<'py> Memory<'py> {
         reached: &Reached<'py>,
         objects: &Objects,
     ) -> PyResult<SmallVec<[Const; 8]>> {
+        for (position, &(slot, _)) in kernel.arrays.iter().enumerate() {
+            if kernel.launcher.plan().writes(position)
+                && let object = at(reached, slot)?
+                && Ndarray::new(object, objects).is_none()
+            {
+                object.cast::<ViewBase>()?.get().settle(object.py())?;
+            }
+        }
         for &(slot, element_bytes) in &kernel.arrays {
             let object = at(reached, slot)?;
             if let Some(array) = Ndarray::new(object, objects) {

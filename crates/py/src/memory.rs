@@ -7,14 +7,16 @@
 use std::mem::MaybeUninit;
 use std::slice;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
 use granum_ir::Scalar;
 use granum_runtime::{Access, Array, Storage};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 
 use crate::host::blocking;
+use crate::objects::helper;
 
 struct Memory {
     storage: Arc<Storage>,
@@ -22,6 +24,8 @@ struct Memory {
     owner: Option<Py<PyAny>>,
     /// Each window holds one reference to the owner.
     windows: AtomicIsize,
+    /// Whether an array expression that is not evaluated yet may read the memory.
+    is_watched: AtomicBool,
 }
 
 /// Some of the elements of a memory, as an array.
@@ -50,9 +54,25 @@ impl Window {
         self.layout.extents.len()
     }
 
+    /// Evaluates the expressions that read this memory. It must precede every write.
+    #[inline]
+    pub fn settle(&self, py: Python) -> PyResult<()> {
+        if self.memory.is_watched.load(Relaxed) { self.settle_readers(py) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn settle_readers(&self, py: Python) -> PyResult<()> {
+        helper(py, "array_api._graph", "settle")?.call1((self.memory(),))?;
+        self.memory.is_watched.store(false, Relaxed);
+        Ok(())
+    }
+
     /// Brings the host's copy up to date, which may wait for a device.
     #[inline]
     pub fn prepare(&self, py: Python, access: Access) -> PyResult<()> {
+        if access != Access::Read {
+            self.settle(py)?;
+        }
         let storage = &self.memory.storage;
         if storage.try_access(access) {
             return Ok(());
@@ -63,7 +83,7 @@ impl Window {
 
     /// The window as a launch takes it.
     pub fn argument(&self, py: Python) -> Array {
-        let Memory { storage, owner, windows } = &*self.memory;
+        let Memory { storage, owner, windows, .. } = &*self.memory;
         let is_private = |owner: &Py<PyAny>| owner.get_refcnt(py) == 1 + windows.load(Relaxed);
         Array {
             storage: Some(storage.clone()),
@@ -73,6 +93,10 @@ impl Window {
     }
 
     fn share<'py>(&self, py: Python<'py>, access: Access) -> PyResult<Bound<'py, PyAny>> {
+        if access != Access::Read {
+            // While the memory is still private, and so may be on a device.
+            self.settle(py)?;
+        }
         // Made first, so that a launch on another thread finds the memory borrowed.
         let shared = self.array.bind(py).get_item(py.Ellipsis())?;
         self.prepare(py, access)?;
@@ -94,6 +118,7 @@ impl Window {
             storage: Arc::new(Storage::new(&layout, is_zero)),
             owner: is_owner.then(|| base.unbind()),
             windows: AtomicIsize::new(0),
+            is_watched: AtomicBool::new(false),
         };
         Ok(Self::over(Arc::new(memory), array, layout, Scalar::from_name(element)))
     }
@@ -103,6 +128,41 @@ impl Window {
         let array = self.array.bind(key.py()).get_item(key)?;
         let layout = layout_of(&array)?;
         Ok(Self::over(self.memory.clone(), array, layout, self.element))
+    }
+
+    /// What `rearrange` makes of the array, which must be a view of the same memory. Moves no data.
+    fn derive(&self, rearrange: &Bound<PyAny>) -> PyResult<Self> {
+        let py = rearrange.py();
+        let own = self.array.bind(py);
+        // Each window needs an array of its own, and `rearrange` may return its argument.
+        let array = rearrange.call1((own.get_item(py.Ellipsis())?,))?;
+        let layout = layout_of(&array)?;
+        if !self.layout.surrounds(&layout) {
+            return Err(PyValueError::new_err("the elements cannot be arranged so without a copy"));
+        }
+        let dtype = array.getattr(intern!(py, "dtype"))?;
+        let element = match dtype.is(self.dtype(py)?) {
+            true => self.element,
+            false => {
+                let kind = match dtype.getattr(intern!(py, "kind"))?.extract()? {
+                    'u' => "uint",
+                    'i' => "int",
+                    'f' => "float",
+                    _ => {
+                        return Err(PyValueError::new_err("a window can only become real numbers"));
+                    }
+                };
+                Scalar::from_name(&format!("{kind}{}", 8 * layout.element_bytes))
+            }
+        };
+        Ok(Self::over(self.memory.clone(), array, layout, element))
+    }
+
+    /// Has `settle` called before the next write and returns true, unless outside code can write.
+    fn watch(&self, py: Python) -> bool {
+        let is_private = self.argument(py).is_exclusive;
+        self.memory.is_watched.fetch_or(is_private, Relaxed);
+        is_private
     }
 
     /// An up-to-date array over the same memory, for any use.
@@ -123,12 +183,14 @@ impl Window {
 
     /// Sets all elements to these bytes and returns true, if a device can do it where they are.
     fn fill_on_device(&self, py: Python, element: &[u8]) -> PyResult<bool> {
+        self.settle(py)?;
         let array = self.argument(py);
         blocking(py, |host| array.fill_on_device(element, host))
     }
 
     /// Copies a window of the same shape and type and returns true, if a device has both.
     fn copy_on_device(&self, py: Python, source: &Self) -> PyResult<bool> {
+        self.settle(py)?;
         let (array, source) = (self.argument(py), source.argument(py));
         blocking(py, |host| array.copy_on_device(&source, host))
     }
@@ -136,6 +198,33 @@ impl Window {
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.array.bind(py).getattr(intern!(py, "shape"))
+    }
+
+    /// In bytes.
+    #[getter]
+    fn strides<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.array.bind(py).getattr(intern!(py, "strides"))
+    }
+
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.array.bind(py).getattr(intern!(py, "dtype"))
+    }
+
+    #[getter]
+    fn address(&self) -> usize {
+        self.layout.address
+    }
+
+    #[getter]
+    fn is_read_only(&self) -> bool {
+        self.layout.is_read_only
+    }
+
+    /// A number that the windows of one memory have in common.
+    #[getter]
+    fn memory(&self) -> usize {
+        Arc::as_ptr(&self.memory).addr()
     }
 }
 

@@ -18,6 +18,8 @@ use crate::memory::Window;
 pub struct ViewBase {
     /// Resizing replaces it.
     window: Mutex<Option<Py<Window>>>,
+    /// The array expression whose `window()` gives the window, when that is first needed.
+    deferred: Mutex<Option<Py<PyAny>>>,
     is_atomic: AtomicBool,
     /// A kernel's failure that came up while exporting a buffer. NumPy ignores such errors and
     /// tries `__array__`, which must then raise it.
@@ -35,7 +37,21 @@ pub struct Argument {
 }
 
 impl ViewBase {
-    /// Moves no data and runs no Python.
+    #[cold]
+    fn evaluate<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Window>> {
+        let missing = || PyTypeError::new_err("this view's constructor never called View.__init__");
+        let deferred = self.deferred(py).ok_or_else(missing)?;
+        let evaluated = deferred.call_method0(intern!(py, "window"))?.cast_into::<Window>()?;
+        let mut window = self.window.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(window.get_or_insert_with(|| evaluated.clone().unbind()).bind(py).clone())
+    }
+
+    /// To be called before a kernel writes the view.
+    pub fn settle(&self, py: Python) -> PyResult<()> {
+        self.window(py)?.get().settle(py)
+    }
+
+    /// Moves no data and runs no Python, unless the view is deferred.
     pub fn argument(&self, py: Python) -> PyResult<Argument> {
         let window = self.window(py)?;
         Ok(Argument {
@@ -59,14 +75,31 @@ impl ViewBase {
     #[getter(_window)]
     fn window<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Window>> {
         let window = self.window.lock().unwrap_or_else(PoisonError::into_inner);
-        let missing = || PyTypeError::new_err("this view's constructor never called View.__init__");
-        window.as_ref().map(|window| window.bind(py).clone()).ok_or_else(missing)
+        if let Some(window) = &*window {
+            return Ok(window.bind(py).clone());
+        }
+        drop(window);
+        self.evaluate(py)
     }
 
     #[setter(_window)]
     fn set_window(&self, window: Py<Window>) {
         // Freeing the old one can run any code, so it outlives the lock.
         let _old = self.window.lock().unwrap_or_else(PoisonError::into_inner).replace(window);
+        self.set_deferred(None);
+    }
+
+    #[getter(_deferred)]
+    fn deferred<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
+        let deferred = self.deferred.lock().unwrap_or_else(PoisonError::into_inner);
+        deferred.as_ref().map(|deferred| deferred.bind(py).clone())
+    }
+
+    #[setter(_deferred)]
+    fn set_deferred(&self, deferred: Option<Py<PyAny>>) {
+        let slot = &self.deferred;
+        let _old =
+            std::mem::replace(&mut *slot.lock().unwrap_or_else(PoisonError::into_inner), deferred);
     }
 
     #[setter(_is_atomic)]

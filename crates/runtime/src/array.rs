@@ -55,6 +55,12 @@ impl Array {
         span
     }
 
+    /// Whether all of `other` lies between the lowest and the highest element.
+    pub fn surrounds(&self, other: &Self) -> bool {
+        let (outer, inner) = (self.span(), other.span());
+        other.is_empty() || (outer.start <= inner.start && inner.end <= outer.end)
+    }
+
     pub(crate) fn is_aligned(&self) -> bool {
         let bits = self.axes().fold(self.address, |bits, (_, stride)| bits | stride as usize);
         bits & (self.element_bytes - 1) == 0 || self.is_empty()

@@ -1,0 +1,264 @@
+"""Element-wise functions. Each checks its types and shapes at once, and extends an expression."""
+
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._native import ViewBase
+from . import _graph, _operations, _types
+from ._array import Array, as_array, common_device, from_cell
+from ._graph import Cell
+from ._memory import Shape
+from ._nodes import Applied, Node, Number, Stored, cast
+from ._types import BOOL, FLOAT64, SCALARS, Scalar, Type
+
+Operand: TypeAlias = Array | Scalar
+
+OPERAND_CLASSES = (ViewBase, *SCALARS, np.generic, np.ndarray)
+
+
+def _operand(value: Any) -> Any:
+    return value if isinstance(value, (Array, *SCALARS, np.generic)) else as_array(value)
+
+
+def promoted(operands: Sequence[Any]) -> Type:
+    """The common type of arrays and scalars."""
+    first = operands[0]
+    if isinstance(first, Array) and (len(operands) == 1 or _adapts(first._type, operands[1:])):
+        return first._type
+    return _types.promote(
+        it._type if isinstance(it, Array) else it.dtype if isinstance(it, np.generic) else it
+        for it in operands
+    )
+
+
+def _adapts(dtype: Type, others: Sequence[Any]) -> bool:
+    """The common cases, which need no call to NumPy."""
+    weak = (int, float) if dtype.kind == "f" else ()
+    return all(it._type == dtype if isinstance(it, Array) else type(it) in weak for it in others)
+
+
+def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
+    """The shape that `shapes` broadcast to."""
+    if shapes and shapes.count(shapes[0]) == len(shapes):
+        return shapes[0]
+    rank = max(map(len, shapes), default=0)
+    padded = [(1,) * (rank - len(shape)) + shape for shape in shapes]
+    choices = [set(extents) - {1} or {1} for extents in zip(*padded, strict=True)]
+    if any(len(extents) > 1 for extents in choices):
+        raise ValueError(f"shapes {' and '.join(map(str, shapes))} do not broadcast together")
+    return tuple(extents.pop() for extents in choices)
+
+
+def _expression(code: str, operands: Sequence[Any], types: Sequence[Type], result: Type) -> Cell:
+    """A cell that nobody watches over yet, for `code` on `operands` converted to `types`."""
+    arrays = [it for it in operands if isinstance(it, Array)]
+    shape, device = broadcast_shape([array.shape for array in arrays]), common_device(arrays)
+    while True:
+        nodes = [
+            _graph.prepared(it._cell.operand(), shape, dtype, device)
+            if isinstance(it, Array)
+            else Number(_types.number(it, dtype))
+            for it, dtype in zip(operands, types, strict=True)
+        ]
+        node = Applied(code, nodes, result, shape)
+        if _graph.fits(node):
+            break
+        max((array._cell for array in arrays), key=lambda cell: len(cell.node.below)).window()
+    cell = Cell(node, device)
+    waiting = [array._cell for array in arrays if not isinstance(array._cell.node, Stored)]
+    cell.is_grown = any(it.uses or it.is_grown for it in waiting)
+    return cell
+
+
+def _deferred(cell: Cell) -> Array:
+    cell.defer(cell.node)
+    return from_cell(cell)
+
+
+def _applied(function: str, operands: Sequence[Any], rounds_once: bool) -> Cell:
+    operands = list(map(_operand, operands))
+    dtype = promoted(operands)
+    if function == "pow" and not isinstance(operands[1], Array):
+        if dtype.kind == "i" and operands[1] < 0:
+            raise ValueError("integers to negative integer powers are not allowed")
+        if operands[1] == 2:
+            function, operands = "square", operands[:1]
+    code, dtype, result = _operations.typed(function, dtype, rounds_once)
+    if result == BOOL and dtype.kind in "iu" and not _holds(dtype, operands):
+        code, dtype, result = _operations.typed(function, FLOAT64)
+    return _expression(code, operands, [dtype] * len(operands), result)
+
+
+def _holds(dtype: Type, operands: Sequence[Any]) -> bool:
+    limits = np.iinfo(dtype)
+    return all(limits.min <= it <= limits.max for it in operands if isinstance(it, int))
+
+
+def apply(function: str, *operands: Any, rounds_once: bool = False) -> Array:
+    """One of `_operations.OPERATIONS`, on arrays and scalars."""
+    return _deferred(_applied(function, operands, rounds_once))
+
+
+def operate(function: str, operands: Sequence[Any], rounds_once: bool = False) -> Any:
+    """As `apply`, for an operator."""
+    if not all(isinstance(operand, OPERAND_CLASSES) for operand in operands):
+        return NotImplemented
+    if function == "matmul":
+        from ._linalg import matmul
+
+        return matmul(*operands)
+    return apply(function, *operands, rounds_once=rounds_once)
+
+
+def update(function: str, target: Array, other: Any, rounds_once: bool = False) -> Any:
+    """An in-place operator. As in NumPy, the result may be narrowed but keeps its kind."""
+    if not isinstance(other, OPERAND_CLASSES):
+        return NotImplemented
+    if function == "matmul":
+        result = operate(function, (target, other))._cell
+    else:
+        result = _applied(function, (target, other), rounds_once)
+    node, cell = result.node, target._cell
+    if node.shape != target.shape:
+        raise ValueError(f"a result of shape {node.shape} does not fit in shape {target.shape}")
+    if not np.can_cast(node.dtype, target._type, "same_kind"):
+        raise TypeError(f"a result of type {node.dtype} does not fit in type {target._type}")
+    if isinstance(cell.node, Stored):
+        _graph.assign(cell.node.window, node, cell.device)
+    else:
+        cell.uses, cell.is_grown = 0, result.is_grown
+        cell.defer(cast(node, target._type))
+    return target
+
+
+def convert(x: Array, dtype: Type) -> Array:
+    """`x` in another type, or `x` itself if it has that type."""
+    if x._type == dtype:
+        return x
+    return _deferred(_expression(_operations.cast(x._type, dtype), [x], [x._type], dtype))
+
+
+def node_of(value: Any, dtype: Type) -> Node:
+    """A value that is to be stored in an array of type `dtype`."""
+    value = _operand(value)
+    return value._cell.node if isinstance(value, Array) else Number(_types.number(value, dtype))
+
+
+def make_complex(real: Array, imag: Array) -> Array:
+    """The complex numbers with these parts."""
+    dtype = _types.promote([real._type, 1j])
+    return _deferred(_expression("({0}, {1})", [real, imag], [real._type] * 2, dtype))
+
+
+def where(condition: Array, x1: Operand, x2: Operand, /) -> Array:
+    """`x1` where `condition` is true, and `x2` elsewhere."""
+    choices = [_operand(x1), _operand(x2)]
+    dtype = promoted(choices)
+    operands, types = [as_array(condition), *choices], [BOOL, dtype, dtype]
+    return _deferred(_expression("{1} if {0} else {2}", operands, types, dtype))
+
+
+def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) -> Array:
+    """`x` brought within the bounds, in its own type. A NaN in any of the three gives NaN."""
+    clipped = x = as_array(x)
+    _types.require("clip", x._type, "iuf")
+    for function, bound in (("maximum", min), ("minimum", max)):
+        if isinstance(bound, int) and x._type.kind in "iu":
+            limits = np.iinfo(x._type)
+            bound = builtins.min(builtins.max(bound, limits.min), limits.max)
+        if bound is not None:
+            clipped = apply(function, clipped, bound)
+    return apply("positive", x) if clipped is x else convert(clipped, x._type)
+
+
+def _named(function: Any, name: str, doc: str) -> Any:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
+def _unary(name: str, meaning: str) -> Callable[[Array], Array]:
+    def function(x: Array, /) -> Array:
+        return apply(name, x)
+
+    return _named(function, name, f"For each element, {meaning}.")  # type: ignore[no-any-return]
+
+
+def _binary(name: str, meaning: str) -> Callable[[Operand, Operand], Array]:
+    def function(x1: Operand, x2: Operand, /) -> Array:
+        return apply(name, x1, x2)
+
+    doc = f"For each pair of elements, {meaning}."
+    return _named(function, name, doc)  # type: ignore[no-any-return]
+
+
+abs = _unary("abs", "the absolute value")
+acos = _unary("acos", "the inverse cosine")
+acosh = _unary("acosh", "the inverse hyperbolic cosine")
+asin = _unary("asin", "the inverse sine")
+asinh = _unary("asinh", "the inverse hyperbolic sine")
+atan = _unary("atan", "the inverse tangent")
+atanh = _unary("atanh", "the inverse hyperbolic tangent")
+bitwise_invert = _unary("bitwise_invert", "`~x`")
+ceil = _unary("ceil", "the least whole number that is not below it")
+conj = _unary("conj", "the complex conjugate")
+cos = _unary("cos", "the cosine")
+cosh = _unary("cosh", "the hyperbolic cosine")
+exp = _unary("exp", "`e ** x`")
+expm1 = _unary("expm1", "`e ** x - 1`, accurate near zero")
+floor = _unary("floor", "the greatest whole number that is not above it")
+imag = _unary("imag", "the imaginary part")
+isfinite = _unary("isfinite", "whether it is finite")
+isinf = _unary("isinf", "whether it is infinite")
+isnan = _unary("isnan", "whether it is NaN")
+log = _unary("log", "the natural logarithm")
+log10 = _unary("log10", "the logarithm to base 10")
+log1p = _unary("log1p", "`log(1 + x)`, accurate near zero")
+log2 = _unary("log2", "the logarithm to base 2")
+logical_not = _unary("logical_not", "`not x`")
+negative = _unary("negative", "`-x`")
+positive = _unary("positive", "`+x`")
+real = _unary("real", "the real part")
+reciprocal = _unary("reciprocal", "`1 / x`")
+round = _unary("round", "the nearest whole number; a half goes to the even one")
+sign = _unary("sign", "`x / abs(x)`, or zero")
+signbit = _unary("signbit", "whether the sign bit is set")
+sin = _unary("sin", "the sine")
+sinh = _unary("sinh", "the hyperbolic sine")
+sqrt = _unary("sqrt", "the square root")
+square = _unary("square", "`x * x`")
+tan = _unary("tan", "the tangent")
+tanh = _unary("tanh", "the hyperbolic tangent")
+trunc = _unary("trunc", "the whole part")
+
+add = _binary("add", "`x1 + x2`")
+atan2 = _binary("atan2", "the angle of the point `(x2, x1)`")
+bitwise_and = _binary("bitwise_and", "`x1 & x2`")
+bitwise_left_shift = _binary("bitwise_left_shift", "`x1 << x2`")
+bitwise_or = _binary("bitwise_or", "`x1 | x2`")
+bitwise_right_shift = _binary("bitwise_right_shift", "`x1 >> x2`")
+bitwise_xor = _binary("bitwise_xor", "`x1 ^ x2`")
+copysign = _binary("copysign", "`x1` with the sign of `x2`")
+divide = _binary("divide", "`x1 / x2`")
+equal = _binary("equal", "`x1 == x2`")
+floor_divide = _binary("floor_divide", "`x1 // x2`; 0 for an integer zero divisor")
+greater = _binary("greater", "`x1 > x2`")
+greater_equal = _binary("greater_equal", "`x1 >= x2`")
+hypot = _binary("hypot", "the length of the vector `(x1, x2)`")
+less = _binary("less", "`x1 < x2`")
+less_equal = _binary("less_equal", "`x1 <= x2`")
+logaddexp = _binary("logaddexp", "`log(exp(x1) + exp(x2))`")
+logical_and = _binary("logical_and", "whether both are true")
+logical_or = _binary("logical_or", "whether either is true")
+logical_xor = _binary("logical_xor", "whether exactly one is true")
+maximum = _binary("maximum", "the greater, or NaN if either is")
+minimum = _binary("minimum", "the lesser, or NaN if either is")
+multiply = _binary("multiply", "`x1 * x2`")
+nextafter = _binary("nextafter", "the float after `x1` towards `x2`")
+not_equal = _binary("not_equal", "`x1 != x2`")
+pow = _binary("pow", "`x1 ** x2`")
+remainder = _binary("remainder", "`x1 % x2`; 0 for an integer zero divisor")
+subtract = _binary("subtract", "`x1 - x2`")

@@ -1,0 +1,223 @@
+"""Kernels that fold an expression along axes: reductions and running totals.
+
+The order of a fold depends on the shape alone, and never on the layout or on what is fused into
+it. Sums and products accumulate in 64 bits.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._annotations import Acc
+from .._native import Window, parallel_scan
+from .._policies import AUTO, RangePolicy, TeamPolicy
+from . import _graph, _memory, _operations, _types
+from ._graph import TINY, Device
+from ._memory import Shape
+from ._nodes import Node, Stored, cast
+from ._types import Type
+from ._writer import Writer, argument, box, indented, workunit
+
+#: A whole array is folded in rows of at least this length, so that broadcasting costs little.
+_LEAST_ROW = 512
+#: Shorter rows are not worth a team's threads or lanes.
+_LEAST_TEAM_ROW = 32
+#: With fewer rows than this, each is cut into pieces for several teams.
+_ENOUGH_TEAMS, _TEAM_PIECE = 256, 1 << 16
+#: Long columns are folded a few rows at a time, which prefetchers can follow.
+_COLUMN_PIECE, _LEAST_CUT_SIZE = 32, 1 << 15
+_LEAST_PARALLEL_SCAN = 1 << 14
+
+
+class Fold(NamedTuple):
+    name: str
+    #: The element-wise operation that joins two values.
+    operation: str
+    accumulator: str
+    update: str
+
+    def working_type(self, dtype: Type) -> Type:
+        if self.accumulator in ("Acc", "Prod"):
+            return _types.WIDEST[dtype.kind]
+        return dtype if dtype.itemsize >= 4 else _types.INT32
+
+    def identity(self, dtype: Type) -> Any:
+        if self.accumulator in ("Acc", "Prod"):
+            return dtype.type(self.accumulator == "Prod")
+        if dtype.kind == "f":
+            return dtype.type(np.inf if self is MIN else -np.inf)
+        return dtype.type(np.iinfo(dtype).max if self is MIN else np.iinfo(dtype).min)
+
+    def parameter(self, dtype: Type) -> str:
+        return f"total: pk.{self.accumulator}[np.{_types.name(dtype)}]"
+
+    def step(self, dtype: Type) -> str:
+        """The line that joins `value` into a plain local."""
+        return "total = " + _operations.typed(self.operation, dtype).code.format("total", "value")
+
+
+SUM = Fold("sum", "add", "Acc", "total += value")
+PROD = Fold("prod", "multiply", "Prod", "total *= value")
+MIN = Fold("min", "minimum", "Min", "total.join(value)")
+MAX = Fold("max", "maximum", "Max", "total.join(value)")
+ARGMIN = Fold("argmin", "minimum", "MinLoc", "total.join(value, position)")
+ARGMAX = Fold("argmax", "maximum", "MaxLoc", "total.join(value, position)")
+
+
+def reduce(
+    fold: Fold, node: Node, axes: Shape, dtype: Type, device: Device, divisor: float | None = None
+) -> Window:
+    """Folds the ascending `axes` away, divides, and converts to `dtype`. `node` is not empty."""
+    shape = node.shape
+    kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
+    result = tuple(shape[axis] for axis in kept)
+    if math.prod(result) == 1 and node.dtype.kind != "c":
+        total = np.full(result, whole(fold, node, device), fold.working_type(node.dtype))
+        with np.errstate(all="ignore"):
+            return _memory.share(np.array(total if divisor is None else total / divisor, dtype))
+    if math.prod(shape) <= TINY:
+        node = _in_rows(node, kept + axes, device)
+        kept, axes = tuple(range(len(kept))), tuple(range(len(kept), len(shape)))
+    rows, length = math.prod(result), math.prod(node.shape[axis] for axis in axes)
+    last = max((axis for axis, extent in enumerate(node.shape) if extent > 1), default=0)
+    has_teams = last in axes and length >= _LEAST_TEAM_ROW and rows * length > TINY
+    has_teams &= node.dtype.kind != "c"
+    if has_teams:
+        piece = length if rows >= _ENOUGH_TEAMS else _TEAM_PIECE
+    else:
+        is_cut = length > 2 * _COLUMN_PIECE and rows * length >= _LEAST_CUT_SIZE
+        piece = _COLUMN_PIECE if is_cut else length
+    pieces = -(-length // piece)
+    node = cast(node, fold.working_type(node.dtype))
+    writer = Writer(node.shape, [kept, axes], node.windows())
+    kernel = _fold_by_teams if has_teams else _fold_by_loops
+    _graph.note_use(node)
+    if pieces == 1:
+        target = _memory.allocate(result, dtype)
+        kernel(fold, writer, node, _Pieces(target, 1, piece, divisor), device)
+        return target
+    partial = _memory.allocate((pieces, *result), node.dtype)
+    kernel(fold, writer, node, _Pieces(partial, pieces, piece, None), device)
+    return reduce(fold, Stored(partial), (0,), dtype, device, divisor)
+
+
+def _in_rows(node: Node, order: Shape, device: Device) -> Node:
+    """A tiny operand with its axes in `order` and dense, so that one kernel serves every layout."""
+    if order != tuple(range(len(order))):
+        stored = node if isinstance(node, Stored) else _graph.evaluate(node, device)
+        node = Stored(stored.window.derive(lambda array: array.transpose(order)))
+    return _graph.prepared(node, node.shape, node.dtype, device)
+
+
+def whole(fold: Fold, node: Node, device: Device) -> Any:
+    """The fold of all elements, as a Python number; for `ARGMIN` and `ARGMAX`, with its place."""
+    shape = node.shape
+    node = _graph.prepared(node, shape, node.dtype, device)
+    node = cast(node, fold.working_type(node.dtype))
+    axes = range(len(shape))
+    split = max((axis for axis in axes if math.prod(shape[axis:]) >= _LEAST_ROW), default=0)
+    groups = [axes[:split], axes[split:]] if math.prod(shape[:split]) > 1 else [axes]
+    writer = Writer(shape, groups, node.windows())
+    indices, extents, lines = writer.loops(writer.runs)
+    if fold in (ARGMIN, ARGMAX):
+        start = f"{indices[0]} * {writer.parameter('n', extents[1])} + " if indices[1:] else ""
+        lines.append(f"position = {start}{indices[-1]}")
+    lines += [*writer.evaluate(node), fold.update]
+    _graph.note_use(node)
+    leading = [*indices, fold.parameter(node.dtype)]
+    return writer.run(fold.name, box(device, extents), leading, lines)
+
+
+class _Pieces(NamedTuple):
+    """Where the folds of `number` stretches of `length` elements go."""
+
+    target: Window
+    number: int
+    length: int
+    divisor: float | None
+
+    def bounds(self, writer: Writer) -> str:
+        length = writer.parameter("n", self.length)
+        end = writer.parameter("n", writer.size(writer.runs[1]))
+        return f"piece * {length}, min(piece * {length} + {length}, {end})"
+
+    def store(self, writer: Writer, indices: list[str], extents: list[int]) -> list[str]:
+        """The lines that store `total`."""
+        shaped = self.target.derive(lambda array: array.reshape(self.number, *extents))
+        parts = _memory.parts(shaped)
+        scale = "" if self.divisor is None else f" / {writer.parameter('s', float(self.divisor))}"
+        totals = ["total"] if len(parts) == 1 else ["total[0]", "total[1]"]
+        return [
+            f"{writer.parameter('x', part)}[piece, {', '.join(indices)}] = {total}{scale}"
+            for part, total in zip(parts, totals, strict=True)
+        ]
+
+
+def _fold_by_loops(fold: Fold, writer: Writer, node: Node, pieces: _Pieces, device: Device) -> None:
+    kept, folded = writer.runs
+    indices, extents, lines = writer.loops(_graph.innermost(kept, 2))
+    body = [*writer.unravel("k", folded), *writer.evaluate(node), fold.step(node.dtype)]
+    lines += [
+        f"total = {writer.number(fold.identity(node.dtype))}",
+        f"for k in range({pieces.bounds(writer)}):",
+        *indented(body),
+        *pieces.store(writer, indices, extents),
+    ]
+    writer.run(fold.name, box(device, [pieces.number, *extents]), ["piece", *indices], lines)
+
+
+def _fold_by_teams(fold: Fold, writer: Writer, node: Node, pieces: _Pieces, device: Device) -> None:
+    kept, folded = writer.runs
+    rows = writer.size(kept)
+    lines = [
+        f"piece, row = divmod(team.league_rank(), {writer.parameter('n', rows)})",
+        *writer.unravel("row", kept),
+        f"def element(k, {fold.parameter(node.dtype)}):",
+        *indented([*writer.unravel("k", folded), *writer.evaluate(node), fold.update]),
+        f"total = pk.parallel_reduce(pk.TeamThreadRange(team, {pieces.bounds(writer)}), element)",
+        "if team.team_rank() == 0:",
+        *indented(pieces.store(writer, ["row"], [rows])),
+    ]
+    policy = TeamPolicy(device, pieces.number * rows, AUTO)
+    writer.run(fold.name, policy, ["team: pk.TeamMember"], lines)
+
+
+def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device) -> None:
+    """Stores the running totals along `axis` in `target`. `node` is not empty."""
+    shape, size = node.shape, math.prod(node.shape)
+    working = fold.working_type(node.dtype)
+    if fold is SUM and size == shape[axis] >= _LEAST_PARALLEL_SCAN:
+        stored = node if isinstance(node, Stored) else _graph.evaluate(node, device)
+        scan = _scan_floats if working.kind in "fc" else _scan_integers
+        lines = (_memory.parts(it.derive(np.squeeze)) for it in (stored.window, target))
+        for x, out in zip(*lines, strict=True):
+            parallel_scan(RangePolicy(device, 0, size), scan, x=argument(x), out=argument(out))
+        return
+    node = cast(_graph.prepared(node, shape, node.dtype, device), working)
+    groups = [range(axis), range(axis + 1, len(shape)), [axis]]
+    writer = Writer(shape, groups, [target, *node.windows()])
+    before, after, along = writer.runs
+    # The longer loop goes inside, where the lanes are.
+    loops = [before, after] if writer.size(after) > 1 else [after, before]
+    indices, extents, opening = writer.loops(loops)
+    body = [*writer.unravel("k", along), *writer.evaluate(node), fold.step(working)]
+    body.append(f"{', '.join(writer.elements(target))} = total")
+    opening.append(f"total = {writer.number(fold.identity(working))}")
+    opening.append(f"for k in range({writer.parameter('n', shape[axis])}):")
+    _graph.note_use(node)
+    writer.run(f"cumulative_{fold.name}", box(device, extents), indices, opening + indented(body))
+
+
+@workunit
+def _scan_floats(i: int, total: Acc[float], is_final: bool, x: Any, out: Any) -> None:
+    total += x[i]
+    if is_final:
+        out[i] = total
+
+
+@workunit
+def _scan_integers(i: int, total: Acc[int], is_final: bool, x: Any, out: Any) -> None:
+    total += int(x[i])
+    if is_final:
+        out[i] = total

@@ -1,0 +1,179 @@
+"""Deferred evaluation: an element-wise result is an expression until something needs its memory.
+
+Nobody can tell. An expression is deferred only while all memory that it reads is private to
+granum and watched, and `settle` runs before any of that memory is written or handed out.
+"""
+
+import functools
+import math
+import weakref
+
+import numpy as np
+
+from .._native import Window
+from .._spaces import ExecutionSpace
+from . import _memory
+from ._memory import Shape
+from ._nodes import Applied, Node, Number, Stored, cast
+from ._types import Type
+from ._writer import Writer, box
+
+Device = ExecutionSpace
+
+#: The most that one kernel takes on.
+_MOST_OPERATIONS, _MOST_NUMBERS, _MOST_ARRAYS = 128, 64, 16
+#: `settle` looks at every deferred result.
+_MOST_DEFERRED = 1024
+#: A deferred result that others keep recomputing is stored after so many times.
+_MOST_RECOMPUTED = 32
+#: Up to this size, launches cost far less than building a kernel for each layout and type would.
+TINY = 256
+
+_deferred: dict[int, weakref.ref["Cell"]] = {}
+
+
+class Cell:
+    """The contents of an array, stored or not. Arrays and views of one cell share its memory."""
+
+    __slots__ = ("__weakref__", "device", "is_grown", "node", "shape", "uses")
+
+    def __init__(self, node: Node, device: Device) -> None:
+        self.node, self.shape, self.device = node, node.shape, device
+        #: How many kernels have computed it as a part of something else.
+        self.uses = 0
+        #: Whether it extends an expression that such a kernel had already computed.
+        self.is_grown = False
+
+    def window(self) -> Window:
+        """The memory, evaluated if need be."""
+        node = self.node
+        if not isinstance(node, Stored):
+            stored = evaluate(node, self.device)
+            # Another thread may have been quicker.
+            if self.node is node:
+                self.node = stored
+            _deferred.pop(id(self), None)
+            return self.window()
+        return node.window
+
+    def defer(self, node: Node) -> None:
+        """Makes `node` the contents. It is read at once if outside code could change its inputs."""
+        self.node = node
+        _deferred[id(self)] = weakref.ref(self, functools.partial(_deferred.pop, id(self)))
+        if len(_deferred) > _MOST_DEFERRED or not all(map(Window.watch, node.windows())):
+            self.window()
+
+    def operand(self) -> Node:
+        """The node for a new expression to build on.
+
+        A loop that extends a chain and looks at it each time round would need a new kernel each
+        time, so the chain is cut on its second round.
+        """
+        if self.uses > (0 if self.is_grown else _MOST_RECOMPUTED):
+            self.window()
+        return self.node
+
+
+def settle(memory: int) -> None:
+    """Evaluates every deferred result that reads this memory."""
+    for cell in _waiting():
+        if any(window.memory == memory for window in cell.node.windows()):
+            cell.window()
+
+
+def _waiting() -> list[Cell]:
+    return [cell for reference in list(_deferred.values()) if (cell := reference()) is not None]
+
+
+def note_use(root: Node) -> None:
+    """Tells the deferred results inside `root` that a kernel computes them without keeping them."""
+    if isinstance(root, Applied):
+        inside = set(root.walk())
+        for cell in _waiting():
+            cell.uses += cell.node in inside
+
+
+def fits(node: Node) -> bool:
+    """Whether an expression is within the bounds of one kernel."""
+    if len(node.below) <= _MOST_ARRAYS:
+        return True
+    kinds = list(map(type, node.below))
+    return (
+        kinds.count(Applied) < _MOST_OPERATIONS
+        and kinds.count(Number) <= _MOST_NUMBERS
+        and len(node.windows()) <= _MOST_ARRAYS
+    )
+
+
+def prepared(node: Node, shape: Shape, dtype: Type, device: Device) -> Node:
+    """`node` as an operand of this shape and type. A tiny one is first made dense and converted."""
+    if isinstance(node, Number) or not 0 < math.prod(shape) <= TINY:
+        return cast(node, dtype)
+    is_irregular = isinstance(node, Stored) and not _memory.is_dense(node.window)
+    if is_irregular or math.prod(node.shape) != math.prod(shape):
+        node = dense(node, shape, device)
+    return node if node.dtype == dtype else evaluate(cast(node, dtype), device)
+
+
+def dense(node: Node, shape: Shape, device: Device) -> Stored:
+    """A copy of `node`, broadcast to `shape`, in C's order."""
+    if node.shape != shape and isinstance(node, Applied) and math.prod(shape) <= TINY:
+        node = evaluate(node, device)
+    target = _memory.allocate(shape, node.dtype)
+    store(target, node, device)
+    return Stored(target)
+
+
+def evaluate(node: Node, device: Device) -> Stored:
+    """Computes `node` into new memory."""
+    target = _memory.allocate(node.shape, node.dtype, node.is_fortran())
+    store(target, node, device)
+    return Stored(target)
+
+
+def store(target: Window, node: Node, device: Device) -> None:
+    """Computes `node` into `target`, which has its type and does not disturb its inputs."""
+    if 0 in target.shape:
+        return
+    if isinstance(node, Stored):
+        for pair in zip(_memory.bits(target), _memory.bits(node.window), strict=True):
+            _map("copy", pair[0], Stored(pair[1]), device)
+    elif isinstance(node, Number) and node.dtype.kind != "c":
+        bits = np.asarray(node.value).view(f"u{node.dtype.itemsize}")[()]
+        _map("fill", _memory.bits(target)[0], Number(bits), device)
+    else:
+        _map("elementwise", target, node, device)
+        note_use(node)
+
+
+def _map(name: str, target: Window, node: Node, device: Device) -> None:
+    axes = range(len(target.shape))
+    order = axes[::-1] if len(axes) > 1 and _memory.is_fortran(target) else axes
+    writer = Writer(target.shape, [order], [target, *node.windows()])
+    indices, extents, lines = writer.loops(innermost(writer.runs[0], 3))
+    lines += writer.evaluate(node)
+    lines.append(f"{', '.join(writer.elements(target))} = value")
+    writer.run(name, box(device, extents), indices, lines)
+
+
+def innermost(runs: list[int], count: int) -> list[list[int]]:
+    """Shares `runs` among at most `count` loops, of which only the first has several."""
+    split = max(1, len(runs) - count + 1)
+    return [runs[:split], *([run] for run in runs[split:])]
+
+
+def assign(target: Window, node: Node, device: Device) -> None:
+    """Stores `node` in memory that others may be reading, `node` itself among them."""
+    if target.is_read_only:
+        raise ValueError("the array is read-only")
+    if isinstance(node, Stored) and node.dtype != target.dtype:
+        node = prepared(node, node.shape, target.dtype, device)
+    node = cast(node, target.dtype)
+    is_scattered = math.prod(target.shape) <= TINY and not (
+        _memory.is_dense(target) and node.shape == target.shape
+    )
+    if (is_scattered and isinstance(node, Applied)) or any(
+        _memory.disturbs(target, window) for window in node.windows()
+    ):
+        node = evaluate(node, device)
+    store(target, node, device)

@@ -1,0 +1,84 @@
+"""Element types and their promotion. Inside the library a type is a NumPy dtype.
+
+Where the standard leaves promotion open, such as an integer with a float, it is NumPy's.
+"""
+
+import functools
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _dtypes
+
+Type: TypeAlias = np.dtype[Any]
+Scalar: TypeAlias = bool | int | float | complex
+
+BOOL: Type = np.dtype(np.bool_)
+INT32: Type = np.dtype(np.int32)
+INT64: Type = np.dtype(np.int64)
+UINT64: Type = np.dtype(np.uint64)
+FLOAT32: Type = np.dtype(np.float32)
+FLOAT64: Type = np.dtype(np.float64)
+COMPLEX64: Type = np.dtype(np.complex64)
+COMPLEX128: Type = np.dtype(np.complex128)
+
+#: The widest type of each kind.
+WIDEST = {"b": INT64, "i": INT64, "u": UINT64, "f": FLOAT64, "c": COMPLEX128}
+SCALARS = (bool, int, float, complex)
+
+
+def resolve(dtype: object, default: Type = FLOAT64) -> Type:
+    """The type that a `dtype` argument names. Python's `int` has 64 bits here."""
+    if dtype is None:
+        return default
+    return INT64 if dtype is int else np.dtype(_dtypes.resolve(dtype).np_equiv)
+
+
+def public(dtype: Type) -> Any:
+    """The class that users know a type by."""
+    found = _dtypes.from_numpy(dtype)
+    if found is None:
+        raise TypeError(f"an array cannot hold elements of type {dtype}")
+    return found
+
+
+@functools.cache
+def name(dtype: Type) -> str:
+    """NumPy's name for the type, which it is slow to give."""
+    return dtype.name
+
+
+def part(dtype: Type) -> Type:
+    """The type of the real part."""
+    if dtype.kind != "c":
+        return dtype
+    return FLOAT32 if dtype.itemsize == 8 else FLOAT64
+
+
+def floating(dtype: Type) -> Type:
+    """The type in which a function such as `sin` computes."""
+    return dtype if dtype.kind in "fc" else FLOAT64
+
+
+def promote(types: Iterable[Type | Scalar]) -> Type:
+    """The type that holds all of `types`, in which Python's scalars are weak."""
+    return np.result_type(*(each if isinstance(each, np.dtype) else _zero(each) for each in types))
+
+
+def _zero(scalar: Scalar) -> Scalar:
+    return next(kind for kind in SCALARS if isinstance(scalar, kind))()
+
+
+def number(value: Any, dtype: Type) -> Any:
+    """A NumPy scalar. An integer that does not fit is an `OverflowError`."""
+    if dtype.itemsize <= 8 and dtype.kind in "fc" and dtype != FLOAT64:
+        with np.errstate(over="ignore"):
+            return dtype.type(value)
+    return dtype.type(value)
+
+
+def require(function: str, dtype: Type, kinds: str) -> None:
+    """Raises `TypeError` unless `dtype` is of one of NumPy's `kinds`."""
+    if dtype.kind not in kinds:
+        raise TypeError(f"{function} is not defined for {dtype}")

@@ -1,0 +1,188 @@
+"""Writes the text of a workunit for an expression, and launches it as any other.
+
+The text holds the structure of the expression and of the layout, but no size, stride or number.
+So equal texts share one workunit, and a loop compiles once.
+"""
+
+import functools
+import itertools
+import linecache
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import granum
+
+from .._decorators import Workunit, make_workunit
+from .._native import ViewBase, Window
+from .._policies import MDRangePolicy, RangePolicy
+from .._spaces import ExecutionSpace, defaults
+from . import _complex, _memory
+from ._memory import Shape
+from ._nodes import Applied, Node, Number, Stored
+
+_serial_numbers = itertools.count(1)
+
+
+def workunit(body: Callable[..., Any]) -> Workunit:
+    """A kernel whose indices are right by construction, and which rounds after every operation."""
+    return make_workunit(body, check_bounds=False, contract=False)
+
+
+def launch(
+    kernel: Workunit, device: ExecutionSpace, extents: Sequence[int], *arguments: Any
+) -> Any:
+    """Runs `kernel` over a box of indices. Windows are among the possible arguments."""
+    return kernel[box(device, extents)](*map(argument, arguments))
+
+
+def box(device: ExecutionSpace, extents: Sequence[int]) -> Any:
+    """The policy for all indices below `extents`."""
+    if device is defaults.space:
+        return tuple(extents)
+    if len(extents) == 1:
+        return RangePolicy(device, 0, extents[0])
+    return MDRangePolicy(device, [0] * len(extents), extents)
+
+
+def argument(value: Any) -> Any:
+    """`value` as a launch takes it."""
+    if not isinstance(value, Window):
+        return value
+    view = ViewBase()
+    view._window = value
+    return view
+
+
+@functools.cache
+def _compiled(name: str, text: str) -> Workunit:
+    filename = f"<array kernel {next(_serial_numbers)}>"
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+    scope: dict[str, Any] = {"np": np, "pk": granum, "cx": _complex, "__name__": __name__}
+    exec(compile(text, filename, "exec", dont_inherit=True), scope)
+    return workunit(scope[name])
+
+
+def indented(lines: list[str]) -> list[str]:
+    return ["    " + line for line in lines]
+
+
+class Writer:
+    """One kernel over `shape`, whose axes come in `groups`.
+
+    Neighbours in a group merge into one *run* wherever every window steps evenly across both. The
+    index along run 3 is called `i3`. An array is not indexed along a run where it is broadcast.
+    """
+
+    def __init__(
+        self, shape: Shape, groups: Sequence[Sequence[int]], windows: list[Window]
+    ) -> None:
+        self.arguments: dict[str, Any] = {}
+        self.extents: list[int] = []
+        #: The runs of each group.
+        self.runs: list[list[int]] = []
+        self._shape = shape
+        self._order = [axis for group in groups for axis in group]
+        self._strides = {window: self._broadcast_strides(window) for window in windows}
+        #: The last axis of each run; `None` for the run that stands in for an empty group.
+        self._ends: list[int | None] = []
+        for group in groups:
+            self._add_group([axis for axis in group if shape[axis] != 1])
+        self._elements: dict[Window, list[str]] = {}
+
+    def _broadcast_strides(self, window: Window) -> list[int]:
+        strides = [s if n != 1 else 0 for n, s in zip(window.shape, window.strides, strict=True)]
+        return [0] * (len(self._shape) - len(strides)) + strides
+
+    def _add_group(self, axes: list[int]) -> None:
+        first = len(self.extents)
+        for previous, axis in zip([None, *axes], axes, strict=False):
+            extent = self._shape[axis]
+            if previous is not None and all(
+                strides[previous] == extent * strides[axis] for strides in self._strides.values()
+            ):
+                self.extents[-1] *= extent
+                self._ends[-1] = axis
+            else:
+                self.extents.append(extent)
+                self._ends.append(axis)
+        if not axes:
+            self.extents.append(1)
+            self._ends.append(None)
+        self.runs.append(list(range(first, len(self.extents))))
+
+    def parameter(self, stem: str, value: Any) -> str:
+        """Adds an argument, and gives its name."""
+        name = f"{stem}{len(self.arguments)}"
+        self.arguments[name] = value
+        return name
+
+    def number(self, value: Any) -> str:
+        """The expression for a NumPy scalar."""
+        if value.dtype.kind == "c":
+            return f"({self.parameter('s', value.real)}, {self.parameter('s', value.imag)})"
+        return self.parameter("s", value)
+
+    def size(self, runs: list[int]) -> int:
+        return math.prod(self.extents[run] for run in runs)
+
+    def unravel(self, counter: str, runs: list[int]) -> list[str]:
+        """The lines that set the indices of `runs` from a count of their elements."""
+        lines, rest = [], counter
+        for run in runs[:0:-1]:
+            lines.append(
+                f"q{run}, i{run} = divmod({rest}, {self.parameter('n', self.extents[run])})"
+            )
+            rest = f"q{run}"
+        return [*lines, f"i{runs[0]} = {rest}"]
+
+    def loops(self, groups: list[list[int]]) -> tuple[list[str], list[int], list[str]]:
+        """One index for each list of runs: their names, their extents, and the lines to unravel."""
+        names = [f"g{runs[0]}" for runs in groups]
+        lines = [line for pair in zip(names, groups, strict=True) for line in self.unravel(*pair)]
+        return names, [self.size(runs) for runs in groups], lines
+
+    def elements(self, window: Window) -> list[str]:
+        """The expressions for the parts of the present element of one of the windows."""
+        if window not in self._elements:
+            strides = self._strides[window]
+            moves = [end is None or strides[end] != 0 for end in self._ends]
+            index = ", ".join(f"i{run}" for run, it in enumerate(moves) if it) or "0"
+            parts = _memory.parts(self._along_runs(window, moves))
+            self._elements[window] = [f"{self.parameter('x', part)}[{index}]" for part in parts]
+        return self._elements[window]
+
+    def _along_runs(self, window: Window, moves: list[bool]) -> Window:
+        if moves == [True] and len(window.shape) == 1:
+            return window
+        key = tuple(slice(None) if it else 0 for it in moves) + (() if any(moves) else (None,))
+
+        def arrange(array: Any) -> Any:
+            if array.shape != self._shape:
+                array = np.broadcast_to(array, self._shape)
+            return array.transpose(self._order).reshape(self.extents)[key]
+
+        return window.derive(arrange)
+
+    def evaluate(self, root: Node) -> list[str]:
+        """The lines that leave the present element of `root` in `value`."""
+        lines: list[str] = []
+        names: dict[Node, str] = {}
+        for node in root.walk():
+            if isinstance(node, Number):
+                code = self.number(node.value)
+            elif isinstance(node, Stored):
+                code = ", ".join(self.elements(node.window))
+            elif isinstance(node, Applied):
+                code = node.code.format(*[names[operand] for operand in node.operands])
+            names[node] = "value" if node is root else f"t{len(names)}"
+            lines.append(f"{names[node]} = {code}")
+        return lines
+
+    def run(self, name: str, policy: Any, leading: list[str], lines: list[str]) -> Any:
+        """Launches the workunit with these `leading` parameters and this body."""
+        header = f"def {name}({', '.join([*leading, *self.arguments])}):"
+        kernel = _compiled(name, "\n    ".join([header, *lines]) + "\n")
+        return kernel[policy](*map(argument, self.arguments.values()))
