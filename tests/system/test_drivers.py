@@ -161,6 +161,7 @@ def test_drivers_named_in_variables_are_found(sandbox):
     named = os.pathsep.join(map(str, [first, second, first, second.name]))
     sandbox.variables["LD_LIBRARY_PATH"] = sandbox.folder
     assert devices(sandbox, OCL_ICD_FILENAMES=named) == ["first", "second", "third"]
+    assert len(sandbox.listing("doctor", OCL_ICD_FILENAMES=named)) == 3
     assert devices(sandbox, OCL_ICD_VENDORS=sandbox.folder / "vendors/00.icd") == ["third"]
     assert devices(sandbox, OCL_ICD_VENDORS=second) == ["second"]
 

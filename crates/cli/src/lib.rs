@@ -4,11 +4,14 @@
 //! come from here.
 
 mod cache;
+mod check;
 mod doctor;
 mod output;
+mod python_text;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use clap::{Args, Parser};
 use granum_runtime::driver;
@@ -23,6 +26,14 @@ enum Command {
         override_usage = "granum run SCRIPT [ARGS]...\n       granum run -m MODULE [ARGS]..."
     )]
     Run(Run),
+    /// Report translation errors in workunits, without running the files
+    Check {
+        /// Python files, or folders to search for them
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Inspect or empty the cache of compiled kernels
     #[command(subcommand)]
     Cache(cache::Command),
@@ -105,6 +116,7 @@ fn usage(error: clap::Error) -> Result<Status, Stop> {
 fn execute(command: Command, out: &mut dyn Write) -> Result<Status, Stop> {
     match command {
         Command::Run(_) => Err(Stop::BadUsage("name a script, or a module after -m".to_owned())),
+        Command::Check { paths, format } => check::run(&paths, format, out),
         Command::Cache(command) => cache::run(command, out),
         Command::Doctor(format) => doctor::run(format, out),
         Command::Probe { library, first_device } => {

@@ -109,6 +109,11 @@ pub(super) fn probe(candidate: &Candidate) -> Outcome {
 }
 
 impl Outcome {
+    /// The file that the library's name turned out to mean.
+    pub(super) fn file(&self) -> Option<PathBuf> {
+        self.file.as_ref()?.0.canonicalize().ok()
+    }
+
     fn is_success(&self) -> bool {
         let works = |(_, verdict): &(_, Verdict)| matches!(verdict, Verdict::Works { .. });
         self.problem.is_none() && self.devices.iter().all(works)

@@ -1,6 +1,7 @@
 //! What `granum doctor` says: every driver, tried afresh, and what would repair it.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use super::choice::Drivers;
 use super::probe::Verdict;
@@ -23,8 +24,12 @@ pub struct Finding {
 pub fn examine() -> Result<Vec<Finding>, ChoiceError> {
     let mut drivers = Drivers::lock()?;
     let mut findings = Vec::new();
+    let mut files = HashSet::new();
     for candidate in search::candidates() {
         let outcome = drivers.probe_afresh(&candidate);
+        if outcome.file().is_some_and(|file| !files.insert(file)) {
+            continue;
+        }
         let finding = |device, problem: Option<String>| Finding {
             library: candidate.library.to_string_lossy().into_owned(),
             origin: candidate.origin.clone(),

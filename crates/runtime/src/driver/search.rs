@@ -63,6 +63,7 @@ pub(super) fn candidates() -> Vec<Candidate> {
             all.extend(in_python_environment());
             all.extend(from_folder(&system_folder(), None));
             all.extend(guesses(&all));
+            all.extend(requested_oclgrind());
         }
     }
     // Intel's packages register an FPGA emulator too.
@@ -97,6 +98,16 @@ fn preloaded_oclgrind() -> Option<Candidate> {
         let library = preloaded.split([':', ' ']).find(|path| path.contains("liboclgrind-rt"))?;
         Some(Candidate::new(library, name))
     })
+}
+
+/// Oclgrind is rarely registered, being too slow to pick by accident. It lies near its command.
+fn requested_oclgrind() -> Option<Candidate> {
+    setting("GRANUM_DEVICE").filter(|wanted| wanted.eq_ignore_ascii_case("oclgrind"))?;
+    let path = setting("PATH")?;
+    let commands = env::split_paths(&path).find(|folder| folder.join("oclgrind").is_file())?;
+    let libraries = ["../lib/oclgrind", "../lib", "../lib64"]
+        .map(|folder| commands.join(folder).join("liboclgrind-rt.so"));
+    Some(Candidate::new(libraries.into_iter().find(|it| it.is_file())?, "GRANUM_DEVICE"))
 }
 
 fn system_folder() -> PathBuf {

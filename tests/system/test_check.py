@@ -1,0 +1,62 @@
+"""``granum check``."""
+
+import pytest
+
+pytestmark = pytest.mark.once
+
+GOOD = """\
+import granum as pk
+
+raise SystemExit("the file was run")
+
+@pk.workunit
+def café(i, out):
+    out[i] = i
+"""
+BAD = GOOD + "    é = 1; out[i] = misspelt\n"
+
+
+def places(rows):
+    return [(row["file"], row["line"], row["column"]) for row in rows]
+
+
+def test_errors_are_found_without_running_the_file_or_a_driver(sandbox):
+    sandbox.use_only()
+    sandbox.write("good.py", GOOD)
+    sandbox.write("bad.py", BAD)
+    assert sandbox.granum("check", "good.py").stdout == "1 workunit in 1 file, 0 errors\n"
+    done = sandbox.granum("check", "good.py", "bad.py", status=1)
+    assert "bad.py:8" in done.stdout
+    assert "\x1b" not in done.stdout
+    assert done.stdout.endswith("2 workunits in 2 files, 1 error\n")
+    assert done.stderr == ""
+    assert not sandbox.cache.exists()
+
+
+def test_folders_are_searched_for_the_users_own_files_once(sandbox):
+    for name in ["a.py", "sub/b.py", "c.txt", ".venv/d.py", "env/lib/site-packages/e.py"]:
+        sandbox.write(f"project/{name}", BAD)
+    rows = sandbox.listing("check", "project", "./project/a.py", status=1)
+    assert places(rows) == [("project/a.py", 8, 21), ("project/sub/b.py", 8, 21)]
+    assert "misspelt" in rows[0]["message"]
+
+
+def test_files_are_decoded_as_python_does(sandbox):
+    declared = BAD.replace("import granum as pk\n\n", "# coding: latin-1\nimport granum as pk\n")
+    forms = {
+        "bom.py": BAD.encode("utf-8-sig"),
+        "cr.py": BAD.replace("\n", "\r").encode(),
+        "crlf.py": BAD.replace("\n", "\r\n").encode(),
+        "latin.py": declared.encode("latin-1"),
+    }
+    for name, content in forms.items():
+        (sandbox.folder / name).write_bytes(content)
+    assert places(sandbox.listing("check", *forms, status=1)) == [(name, 8, 21) for name in forms]
+
+
+def test_an_unreadable_file_is_a_fault_and_a_missing_one_bad_usage(sandbox):
+    (sandbox.folder / "wide.py").write_text(GOOD, encoding="utf-16")
+    done = sandbox.granum("check", "wide.py", "square.py", status=1)
+    assert "wide.py" in done.stderr
+    assert "1 workunit" in done.stdout
+    assert "absent.py" in sandbox.granum("check", "absent.py", status=2).stderr
