@@ -100,3 +100,38 @@ def test_a_scan_in_place_over_many_groups(count):
     expected = a.cumsum()
     assert pk.parallel_scan(count, running, a=a) == expected[-1]
     np.testing.assert_array_equal(a, expected)
+
+
+@pytest.mark.oclgrind
+def test_sums_down_few_columns_and_many():
+    @pk.workunit
+    def column_sums(j, acc, a, out):
+        total = 1.0
+        for i in range(len(a)):
+            total += a[i, j]
+        out[j] = total
+        acc += total
+
+    for shape in [(300, 5), (40, 70), (3, 1500)]:
+        a, out = RANDOM.integers(0, 9, shape), np.zeros(shape[1])
+        assert pk.parallel_reduce(len(out), column_sums, a=a, out=out) == a.sum() + len(out)
+        np.testing.assert_array_equal(out, 1 + a.sum(axis=0))
+
+
+@pytest.mark.parametrize(
+    "shape", [pytest.param((2, 35, 3, 70), marks=pytest.mark.oclgrind), (3, 701, 5, 333)]
+)
+def test_batched_products_with_ragged_edges(shape):
+    @pk.workunit
+    def product(e, i, j, a, b, c):
+        total = c[e, i, j]
+        for k in range(b.shape[1]):
+            if a[e, i, k] > 0:
+                total += a[e, i, k] * b[e, k, j]
+        c[e, i, j] = total
+
+    count, n, inner, m = shape
+    a, b = RANDOM.integers(-9, 9, (count, n, inner)), RANDOM.integers(-9, 9, (count, inner, m))
+    c = np.ones((count, n, m))
+    pk.parallel_for(pk.MDRangePolicy([0, 0, 0], list(c.shape)), product, a=a, b=b, c=c)
+    np.testing.assert_array_equal(c, 1 + np.maximum(a, 0) @ b)

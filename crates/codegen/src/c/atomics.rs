@@ -37,7 +37,7 @@ impl Printer<'_> {
         let body = match space {
             "__private" => format!("$T old = *a;\n*a = {new};\nreturn old;"),
             _ => (self.native_atomic(op, ty.scalar, space))
-                .unwrap_or_else(|| swap_loop(ty.scalar, space, &new)),
+                .unwrap_or_else(|| self.swap_loop(ty.scalar, space, &new)),
         };
         let name = format!("atomically_{kind}_{}_{ty}", space.trim_start_matches('_'));
         self.define(&name, || {
@@ -59,7 +59,7 @@ impl Printer<'_> {
             ADD_BY_HALVES.to_owned()
         } else {
             (self.native_atomic(AtomicOp::Update(BinaryOp::Add), element, space))
-                .unwrap_or_else(|| swap_loop(element, space, "old + b"))
+                .unwrap_or_else(|| self.swap_loop(element, space, "old + b"))
         };
         let name = format!("add_to_{}_{ty}", space.trim_start_matches('_'));
         self.define(&name, || {
@@ -76,13 +76,17 @@ impl Printer<'_> {
         if let AtomicOp::Update(op @ (Add | Sub)) = op
             && ty.is_float()
             && self.target.has_ptx
-            && space == "__global"
         {
             let (register, sign) =
                 (if ty == Scalar::F32 { 'f' } else { 'd' }, if op == Sub { "-" } else { "" });
+            let (memory, address) = if space == "__global" {
+                ("global", "\"l\"(a)")
+            } else {
+                ("shared", "\"r\"((uint)(size_t)a)")
+            };
             return Some(format!(
-                "$T old;\nasm volatile(\"atom.global.add.f{} %0, [%1], %2;\" \
-                 : \"={register}\"(old) : \"l\"(a), \"{register}\"({sign}b) : \"memory\");\nreturn old;",
+                "$T old;\nasm volatile(\"atom.{memory}.add.f{} %0, [%1], %2;\" \
+                 : \"={register}\"(old) : {address}, \"{register}\"({sign}b) : \"memory\");\nreturn old;",
                 ty.bits()
             ));
         }
@@ -98,36 +102,37 @@ impl Printer<'_> {
         };
         Some(format!("return {}_{call};", prefix(ty)))
     }
+
+    /// Retries until the word that holds the element is replaced undisturbed. A plain read for the first
+    /// guess would race with other updates, which only NVIDIA is known to allow.
+    fn swap_loop(&self, ty: Scalar, space: &str, new: &str) -> String {
+        let (word, setup, old, replaced) = match ty.bytes() {
+            4 | 8 => (
+                "$U",
+                "volatile SPACE $U *word = (volatile SPACE $U *)a;",
+                "as_$T(seen)",
+                "as_$U(next)",
+            ),
+            _ => (
+                "uint",
+                "const uint skipped = (size_t)a & 3, shift = 8 * skipped;\n\
+             volatile SPACE uint *word = (volatile SPACE uint *)((volatile SPACE uchar *)a - skipped);",
+                "($T)(seen >> shift)",
+                "seen ^ (uint)($U)(old ^ next) << shift",
+            ),
+        };
+        let guess = if self.target.has_ptx { "*word" } else { "0" };
+        format!(
+            "{}\nfor ({word} seen = {guess};;) {{\n\
+         const $T old = {old}, next = {new};\n\
+         const {word} found = {}_cmpxchg(word, seen, {replaced});\n\
+         if (found == seen) return old;\nseen = found;\n}}",
+            setup.replace("SPACE", space),
+            prefix(ty),
+        )
+    }
 }
 
 fn prefix(ty: Scalar) -> &'static str {
     if ty.bytes() == 8 { "atom" } else { "atomic" }
-}
-
-/// Retries until the word that holds the element is replaced undisturbed. The first guess is zero:
-/// a plain read would race with other updates.
-fn swap_loop(ty: Scalar, space: &str, new: &str) -> String {
-    let (word, setup, old, replaced) = match ty.bytes() {
-        4 | 8 => (
-            "$U",
-            "volatile SPACE $U *word = (volatile SPACE $U *)a;",
-            "as_$T(seen)",
-            "as_$U(next)",
-        ),
-        _ => (
-            "uint",
-            "const uint skipped = (size_t)a & 3, shift = 8 * skipped;\n\
-             volatile SPACE uint *word = (volatile SPACE uint *)((volatile SPACE uchar *)a - skipped);",
-            "($T)(seen >> shift)",
-            "seen ^ (uint)($U)(old ^ next) << shift",
-        ),
-    };
-    format!(
-        "{}\nfor ({word} seen = 0;;) {{\n\
-         const $T old = {old}, next = {new};\n\
-         const {word} found = {}_cmpxchg(word, seen, {replaced});\n\
-         if (found == seen) return old;\nseen = found;\n}}",
-        setup.replace("SPACE", space),
-        prefix(ty),
-    )
 }

@@ -6,36 +6,45 @@
 
 use granum_ir::{Block, Expr, LocalId, Stmt, StmtKind, Storage};
 use granum_passes::{Definitions, written_arrays};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mentions::outer_exits;
 use super::{can_fail, has_fixed_order, has_loop, prints};
-use crate::c::{CType, Lowering, Plain, Printer, emit};
+use crate::c::{CType, Lowering, Printer, emit};
 
 /// The most statements in all copies together, counting a call as [`CALL_WEIGHT`] of them.
 const MOST_WEIGHT: usize = 256;
 const CALL_WEIGHT: usize = 24;
 /// The bytes in flight per work-item at which more stop helping.
-const ENOUGH_BYTES: usize = 64;
+const ENOUGH_BYTES: usize = 32;
 /// For a light body.
-const LEAST_COPIES: usize = 4;
+const LEAST_COPIES: usize = 2;
+const FIXED_COPIES: usize = 4;
 const MOST_COPIES: usize = 8;
+const MOST_STAGES: usize = 2;
 
 pub(super) struct Batch {
     /// How many iterations run together. The C variable `copy` counts them.
     pub copies: usize,
     /// The loads that start early, and what their indices need.
     early: Block,
-    /// Each early load's local, and the array that keeps its value for each copy.
-    held: Vec<(LocalId, String)>,
+    held: Vec<Held>,
+}
+
+/// An early load.
+struct Held {
+    local: LocalId,
+    /// The array that keeps its value for each copy.
+    name: String,
+    /// How many loads in turn its indices wait for. All copies start a stage before the next.
+    stage: usize,
 }
 
 impl Batch {
     /// `carried` are the locals whose values come from outside one iteration and may change.
     pub fn of(p: &mut Printer, body: &[Stmt], carried: &[LocalId]) -> Self {
-        let mut early = early_part(p, body, carried);
-        let loads: Vec<_> = early.iter().filter_map(loaded).collect();
-        let bytes: usize = loads.iter().map(|&local| p.kernel.locals[local].ty.bytes()).sum();
+        let (early, mut loads) = early_part(p, body, carried);
+        let bytes: usize = loads.iter().map(|&(local, _)| p.kernel.locals[local].ty.bytes()).sum();
         let most = match p.target.shares_memory {
             _ if has_loop(body) || prints(body) => 1,
             // A CPU gains nothing but a longer build. Two copies keep this path in its tests.
@@ -44,30 +53,35 @@ impl Batch {
         };
         let wanted = ENOUGH_BYTES.div_ceil(bytes.max(1)).next_power_of_two().max(LEAST_COPIES);
         let copies = match has_fixed_order(p) {
-            true => LEAST_COPIES,
+            true => FIXED_COPIES,
             false => 1 << wanted.min(MOST_WEIGHT / weight(p, body)).clamp(1, most).ilog2(),
         };
         if copies == 1 {
-            early.clear();
+            loads.clear();
         }
-        let held = early.iter().filter_map(loaded).map(|local| (local, p.fresh("held"))).collect();
-        Self { copies, early, held }
+        let held =
+            loads.into_iter().map(|(local, stage)| Held { local, name: p.fresh("held"), stage });
+        Self { copies, early, held: held.collect() }
     }
 
     /// Prints the early loads, if `any_exists`. `locate` sets the indices of a copy, or those of
     /// another of this work-item's iterations if that copy is beyond the end.
-    pub fn load(&self, p: &mut Printer, any_exists: &str, locate: impl FnOnce(&mut Printer)) {
-        if self.held.is_empty() {
-            return;
-        }
-        for (local, name) in &self.held {
+    pub fn load(&self, p: &mut Printer, any_exists: &str, locate: impl Fn(&mut Printer)) {
+        for Held { local, name, .. } in &self.held {
             emit!(p, "{} {name}[{}];", CType::of(p.kernel.locals[*local].ty), self.copies);
         }
-        emit!(p, "if ({any_exists}) {{");
-        self.open(p);
-        locate(p);
-        p.block(&self.early, &mut Keep(self));
-        emit!(p, "}}\n}}");
+        for stage in 0..self.held.iter().map(|held| held.stage + 1).max().unwrap_or(0) {
+            let wanted = self.held.iter().filter(|held| held.stage == stage);
+            let part = needed_for(p, &self.early, wanted.map(|held| held.local).collect());
+            emit!(p, "if ({any_exists}) {{");
+            self.open(p);
+            locate(p);
+            if can_fail(&part) {
+                emit!(p, "bool is_inside = true;");
+            }
+            p.block(&part, &mut Keep { batch: self, stage, is_guarded: false });
+            emit!(p, "}}\n}}");
+        }
     }
 
     /// Opens the braces of the loop over the copies.
@@ -83,19 +97,38 @@ impl Batch {
         p.block(body, &mut Reuse(self, inner));
     }
 
-    fn holder(&self, stmt: &Stmt) -> Option<&(LocalId, String)> {
+    fn holder(&self, stmt: &Stmt) -> Option<&Held> {
         let local = loaded(stmt)?;
-        self.held.iter().find(|held| held.0 == local)
+        self.held.iter().find(|held| held.local == local)
     }
 }
 
-struct Keep<'a>(&'a Batch);
+/// Prints one stage. A bad index only stops the loads after it: the iteration itself will fail.
+struct Keep<'a> {
+    batch: &'a Batch,
+    stage: usize,
+    is_guarded: bool,
+}
 
 impl Lowering for Keep<'_> {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
-        p.stmt(stmt, &mut Plain);
-        if let Some((local, name)) = self.0.holder(stmt) {
-            emit!(p, "{name}[copy] = {};", p.local_name(*local));
+        if let StmtKind::Index { local, index, extent, failure: Some(_) } = stmt.kind {
+            let (position, length) = p.wrapped_index(index, extent);
+            emit!(p, "is_inside &= (ulong){position} < (ulong){length};");
+            p.set(local, &position);
+            self.is_guarded = true;
+            return true;
+        }
+        let (Some(Held { local, name, stage }), Some(element)) =
+            (self.batch.holder(stmt), stmt.element())
+        else {
+            return false;
+        };
+        if *stage == self.stage {
+            let (before, after) = if self.is_guarded { ("is_inside ? ", " : 0") } else { ("", "") };
+            emit!(p, "{name}[copy] = {before}{}{after};", p.place(element));
+        } else {
+            p.set(*local, &format!("{name}[copy]"));
         }
         true
     }
@@ -105,7 +138,9 @@ struct Reuse<'a>(&'a Batch, &'a mut dyn Lowering);
 
 impl Lowering for Reuse<'_> {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
-        let Some((local, name)) = self.0.holder(stmt) else { return self.1.stmt(p, stmt) };
+        let Some(Held { local, name, .. }) = self.0.holder(stmt) else {
+            return self.1.stmt(p, stmt);
+        };
         p.set(*local, &format!("{name}[copy]"));
         true
     }
@@ -115,17 +150,20 @@ fn loaded(stmt: &Stmt) -> Option<LocalId> {
     if let StmtKind::Load { local, .. } = stmt.kind { Some(local) } else { None }
 }
 
-/// The loads that every iteration makes whatever it has done before, with what they depend on.
-fn early_part(p: &Printer, body: &[Stmt], carried: &[LocalId]) -> Block {
+/// The statements that do not depend on what an iteration has done before them, and the stage of
+/// each load among those.
+fn early_part(p: &Printer, body: &[Stmt], carried: &[LocalId]) -> (Block, Vec<(LocalId, usize)>) {
     let (kernel, definitions) = (&p.kernel, Definitions::of(body, carried));
-    let mut late: FxHashSet<_> = carried.iter().copied().collect();
-    let (mut early, mut stored) = (Block::new(), FxHashSet::default());
+    // The first stage that can read each local.
+    let mut ready: FxHashMap<_, _> = carried.iter().map(|&local| (local, MOST_STAGES)).collect();
+    let (mut early, mut loads, mut stored) = (Block::new(), Vec::new(), FxHashSet::default());
     for stmt in body {
         let alone = std::slice::from_ref(stmt);
-        if can_fail(alone) || !outer_exits(alone).is_empty() {
+        let may_guard = can_fail(alone) && !matches!(stmt.kind, StmtKind::Index { .. });
+        if may_guard || !outer_exits(alone).is_empty() {
             break;
         }
-        let mut is_early = match &stmt.kind {
+        let is_movable = match &stmt.kind {
             StmtKind::Assign { .. } | StmtKind::Index { .. } => true,
             StmtKind::Load { element, .. } => {
                 matches!(kernel.arrays[element.array].storage, Storage::Input(_))
@@ -134,31 +172,41 @@ fn early_part(p: &Printer, body: &[Stmt], carried: &[LocalId]) -> Block {
             }
             _ => false,
         };
-        is_early &= stmt.assigned().iter().all(|&local| definitions.is_stable(local));
+        let mut stage = 0;
         for operand in stmt.operands() {
-            kernel.exprs.locals(operand, &mut |local| is_early &= !late.contains(&local));
+            kernel
+                .exprs
+                .locals(operand, &mut |local| stage = stage.max(*ready.get(&local).unwrap_or(&0)));
         }
-        if is_early {
+        if is_movable && stage < MOST_STAGES && definitions.is_stable(stmt.assigned()[0]) {
+            loads.extend(loaded(stmt).map(|local| (local, stage)));
+            ready.insert(stmt.assigned()[0], stage + usize::from(loaded(stmt).is_some()));
             early.push(stmt.clone());
         } else {
-            granum_ir::walk(alone, &mut |stmt| late.extend(stmt.assigned()));
+            granum_ir::walk(alone, &mut |stmt| {
+                ready.extend(stmt.assigned().iter().map(|&local| (local, MOST_STAGES)))
+            });
             stored.extend(written_arrays(alone));
         }
     }
-    let mut needed = FxHashSet::default();
-    early.reverse();
-    early.retain(|stmt| {
-        let is_needed = loaded(stmt).is_some() || needed.contains(&stmt.assigned()[0]);
-        for operand in stmt.operands().into_iter().filter(|_| is_needed) {
-            kernel.exprs.locals(operand, &mut |local| _ = needed.insert(local));
-        }
-        is_needed
-    });
-    early.reverse();
-    early
+    (early, loads)
 }
 
-fn weight(p: &Printer, body: &[Stmt]) -> usize {
+/// The statements of `block` that assign the `wanted` locals, and all that those read.
+fn needed_for(p: &Printer, block: &[Stmt], mut wanted: FxHashSet<LocalId>) -> Block {
+    let mut part = Block::new();
+    for stmt in block.iter().rev() {
+        if wanted.contains(&stmt.assigned()[0]) {
+            stmt.mentions(&p.kernel.exprs, &mut |local| _ = wanted.insert(local));
+            part.push(stmt.clone());
+        }
+    }
+    part.reverse();
+    part
+}
+
+/// The size of a body's code, in statements.
+pub(super) fn weight(p: &Printer, body: &[Stmt]) -> usize {
     let (exprs, mut weight) = (&p.kernel.exprs, 1);
     granum_ir::walk(body, &mut |stmt| {
         weight += 1;

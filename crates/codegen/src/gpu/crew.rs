@@ -46,6 +46,14 @@ impl Group {
         Self { size, has_ptx: p.target.has_ptx, has_wide_lanes: false, exchange_words: None }
     }
 
+    /// As [`Self::begin`], with the lanes of a crew far apart, where shuffles do not reach.
+    pub fn begin_interleaved(p: &mut Printer, size: usize) -> Self {
+        let (bits, id) = (p.named("lane_bits"), "(uint)get_local_id(0)");
+        emit!(p, "const uint member = ({id} << {bits}) % {size} + ({id} << {bits}) / {size};");
+        p.declare_arrays(1);
+        Self { size, has_ptx: false, has_wide_lanes: false, exchange_words: None }
+    }
+
     pub fn end(&self, p: &mut Printer, role: &str) {
         p.uses_local_memory |= self.exchange_words.is_some();
         p.end_entry(role, &format!("__attribute__((reqd_work_group_size({}, 1, 1)))", self.size));

@@ -4,6 +4,7 @@ use granum_ir::Launch;
 
 use super::bins::Bins;
 use super::crew::Group;
+use super::patches::SIDE;
 use super::position::{Axes, Divisor};
 use super::scratch::Scratch;
 use super::trips::Trips;
@@ -19,6 +20,12 @@ const RESIDENT_ITEMS: u64 = 2048;
 /// The trips of an inner loop that make one more lane worth its share of the join.
 const TRIPS_PER_LANE: u64 = 4;
 
+/// The trips from which an iteration is better off with a whole work-group than with a warp.
+const LONG_ROW: u64 = 4096;
+/// The widths of a tile. Where arrays disagree on the contiguous axis it is nearer a square.
+const USUAL_WIDTH: u64 = 128;
+const CROSSED_WIDTH: u64 = 16;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Geometry {
     shape: Shape,
@@ -32,6 +39,11 @@ pub(crate) struct Geometry {
     local_limit: usize,
     is_narrow: bool,
     is_serial: bool,
+    /// The first kernel function of this shape.
+    entry: usize,
+    other: Option<Box<Geometry>>,
+    /// The work-group of the last kernel function, if that joins partial results, and its local memory.
+    total: Option<(usize, usize)>,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +54,9 @@ pub(super) enum Shape {
         is_uneven: bool,
         bins: Bins,
     },
+    Patches {
+        axes: Axes,
+    },
     Scan {
         axes: Axes,
         copies: u64,
@@ -50,6 +65,7 @@ pub(super) enum Shape {
     Rows {
         axes: Axes,
         trips: Vec<Trips>,
+        is_interleaved: bool,
     },
     /// Each iteration has a work-group. `trips` are of the loops that lanes share.
     Teams {
@@ -71,11 +87,57 @@ impl Geometry {
             local_limit: p.target.local_bytes,
             is_narrow: p.variant.is_narrow,
             is_serial: p.variant.is_serial,
+            entry: 0,
+            other: None,
+            total: None,
         }
+    }
+
+    /// Adds the form of the kernel that was printed next, for the launches that it suits.
+    pub(super) fn or_else(self, other: Option<Self>) -> Self {
+        Self { other: other.map(|other| Box::new(Self { entry: 1, ..other })), ..self }
+    }
+
+    pub(super) fn join_with(&mut self, total: Group) {
+        self.total = Some((total.size, 8 * total.local_words()));
     }
 
     /// Fills in all of `dispatch` but its words.
     pub fn lay_out(&self, launch: &Launch, dispatch: &mut Dispatch) -> Result<NamedWords, Unfit> {
+        let chosen = self.other.as_deref().filter(|other| other.suits(launch)).unwrap_or(self);
+        let (groups, mut named) = chosen.lay_out_work(launch, dispatch);
+        if dispatch.local_bytes > self.local_limit {
+            let message = format!(
+                "a team of {} threads and lanes needs {} bytes of local memory here, and the \
+                 device has {}",
+                self.group_size, dispatch.local_bytes, self.local_limit
+            );
+            return Err(Unfit { message, span: None });
+        }
+        dispatch.result_words = groups as usize * self.parts;
+        dispatch.workspace_words = dispatch.workspace_words.max(dispatch.result_words);
+        let step = |entry, groups: u64, size: usize| Step {
+            entry,
+            global: [groups.max(1) as usize * size, 1, 1],
+            local: [size, 1, 1],
+            is_pool: false,
+        };
+        let passes = if matches!(self.shape, Shape::Scan { .. }) { 2 } else { 1 };
+        let entries = chosen.entry..chosen.entry + passes;
+        dispatch.steps.extend(entries.map(|entry| step(entry, groups, chosen.group_size as usize)));
+        if let Some((size, bytes)) = self.total.filter(|_| groups > self.wave / 8) {
+            dispatch.steps.push(step(passes + usize::from(self.other.is_some()), 1, size));
+            dispatch.local_bytes = dispatch.local_bytes.max(bytes);
+            dispatch.result_words = self.parts;
+            named.push(("groups", groups));
+        }
+        // Drivers refuse an empty local argument.
+        dispatch.local_bytes = dispatch.local_bytes.max(8);
+        Ok(named)
+    }
+
+    /// Sets the memory that this shape needs, and gives the number of work-groups.
+    fn lay_out_work(&self, launch: &Launch, dispatch: &mut Dispatch) -> (u64, NamedWords) {
         let size = launch.space.size();
         let mut named = NamedWords::new();
         named.extend([("size", size), ("local_start", self.exchange_bytes as u64 / 8)]);
@@ -89,6 +151,11 @@ impl Geometry {
                 dispatch.local_bytes += bytes;
                 if bytes > 0 { few } else { groups }
             }
+            Shape::Patches { axes } => {
+                let height = self.group_size / WARP as u64 * SIDE as u64;
+                let tiles = self.cover(launch, axes, [(WARP * SIDE) as u64, height], &mut named);
+                tiles.min(MOST_GROUPS)
+            }
             Shape::Scan { axes, copies } => {
                 axes.lay_out(launch, self.is_narrow, &mut named);
                 let lanes = self.group_size.min(WARP as u64);
@@ -98,9 +165,9 @@ impl Geometry {
                 dispatch.workspace_words = (groups + stretches) as usize * self.parts;
                 groups
             }
-            Shape::Rows { axes, trips } => {
+            Shape::Rows { axes, .. } => {
                 axes.lay_out(launch, self.is_narrow, &mut named);
-                let lanes = self.row_lanes(launch, trips);
+                let lanes = self.lanes(launch);
                 named.push(("lane_bits", lanes.ilog2().into()));
                 size.div_ceil(self.group_size / lanes).min(self.most_groups(true))
             }
@@ -113,29 +180,10 @@ impl Geometry {
                 scratch.lay_out(launch, (groups, self.wave), self.parts, dispatch, &mut named)
             }
         };
-        if dispatch.local_bytes > self.local_limit {
-            let message = format!(
-                "a team of {} threads and lanes needs {} bytes of local memory here, and the \
-                 device has {}",
-                self.group_size, dispatch.local_bytes, self.local_limit
-            );
-            return Err(Unfit { message, span: None });
-        }
-        // Drivers refuse an empty local argument.
-        dispatch.local_bytes = dispatch.local_bytes.max(8);
-        dispatch.result_words = groups as usize * self.parts;
-        dispatch.workspace_words = dispatch.workspace_words.max(dispatch.result_words);
-        let entries = if matches!(self.shape, Shape::Scan { .. }) { 2 } else { 1 };
-        dispatch.steps.extend((0..entries).map(|entry| Step {
-            entry,
-            global: [(groups.max(1) * self.group_size) as usize, 1, 1],
-            local: [self.group_size as usize, 1, 1],
-            is_pool: false,
-        }));
-        Ok(named)
+        (groups, named)
     }
 
-    /// The host joins a partial result per work-group, so a reduction has few of them.
+    /// Each work-group leaves a partial result, so a reduction has few of them.
     fn most_groups(&self, is_uneven: bool) -> u64 {
         match self.parts {
             _ if self.is_serial => 1,
@@ -147,34 +195,67 @@ impl Geometry {
 
     /// Chooses the shape of a tile, and gives the number of tiles.
     fn tile(&self, launch: &Launch, axes: &Axes, copies: u64, named: &mut NamedWords) -> u64 {
-        let (area, columns) = (self.group_size * copies, launch.space.extent(axes.inner()).max(1));
-        let rows = launch.space.size() / columns;
-        let count =
-            |width: u64| columns.div_ceil(width).saturating_mul(rows.div_ceil(area / width));
-        // The ideal width gives way to one that leaves a fifth fewer places idle.
-        let mut width = if axes.is_crossed { 8 } else { 2 * WARP as u64 }.min(area);
-        let widths = (0..=area.ilog2()).map(|bits| 1 << bits);
-        let least = widths.clone().map(count).min().unwrap_or(0);
-        width = (widths.filter(|&other| count(other) <= least + least / 4))
-            .min_by_key(|other: &u64| other.ilog2().abs_diff(width.ilog2()))
-            .filter(|_| launch.space.bounds.len() > 1)
-            .unwrap_or(area);
-        axes.lay_out(launch, self.is_narrow, named);
-        Divisor::TILES.lay_out(columns.div_ceil(width), self.is_narrow, named);
-        named.extend([
-            ("tiles", count(width)),
-            ("rows", rows),
-            ("width_bits", width.ilog2().into()),
-        ]);
-        count(width)
+        let area = self.group_size * copies;
+        let ideal = match axes.order.len() {
+            1 => return self.cover(launch, axes, [area, 1], named),
+            _ if axes.is_crossed => CROSSED_WIDTH,
+            _ => USUAL_WIDTH,
+        };
+        // The ideal width gives way to one that needs a fifth fewer tiles.
+        let count = |bits: u32| tile_count(launch, axes, [1 << bits, area >> bits]);
+        let least = (0..=area.ilog2()).map(count).min().unwrap_or(0);
+        let thrifty = (0..=area.ilog2()).filter(|&bits| count(bits) <= least + least / 4);
+        let bits = thrifty.min_by_key(|bits| bits.abs_diff(ideal.ilog2())).unwrap_or(0);
+        named.push(("width_bits", bits.into()));
+        self.cover(launch, axes, [1 << bits, area >> bits], named)
     }
 
-    /// Up to a warp, or else the whole work-group where the rows are long.
-    fn row_lanes(&self, launch: &Launch, trips: &[Trips]) -> u64 {
-        let useful = (Trips::most(trips, launch) / TRIPS_PER_LANE).max(1);
-        match useful >= self.group_size {
-            true => self.group_size,
-            false => 1 << useful.min(WARP as u64).ilog2(),
+    /// Lays out tiles of this width and height, and gives their number.
+    fn cover(&self, launch: &Launch, axes: &Axes, tile: [u64; 2], named: &mut NamedWords) -> u64 {
+        let ([columns, rows], tiles) = (table(launch, axes), tile_count(launch, axes, tile));
+        if axes.order.len() > 1 {
+            axes.lay_out(launch, self.is_narrow, named);
+            Divisor::TILES.lay_out(columns.div_ceil(tile[0]), self.is_narrow, named);
+        }
+        named.extend([("tiles", tiles), ("rows", rows)]);
+        tiles
+    }
+
+    /// Whether this form of a kernel beats the usual one.
+    fn suits(&self, launch: &Launch) -> bool {
+        match &self.shape {
+            Shape::Patches { axes } => {
+                let patches = launch.space.size() / (SIDE * SIDE) as u64;
+                table(launch, axes)[0] >= (WARP * SIDE / 2) as u64
+                    && patches >= self.wave * self.group_size / 8
+            }
+            _ => self.lanes(launch) > 2,
         }
     }
+
+    /// The lanes that share an iteration.
+    fn lanes(&self, launch: &Launch) -> u64 {
+        let Shape::Rows { trips, is_interleaved, .. } = &self.shape else { return 1 };
+        let trips = Trips::most(trips, launch);
+        let useful = (trips / TRIPS_PER_LANE).clamp(1, self.group_size);
+        // With this many, the range fills half of the device.
+        let filling = self.wave * self.group_size / 2 / launch.space.size().max(1);
+        let lanes = match useful {
+            _ if *is_interleaved => useful.min(filling).min(WARP as u64),
+            all if all == self.group_size && (trips >= LONG_ROW || filling > WARP as u64) => all,
+            _ => useful.min(WARP as u64),
+        };
+        1 << lanes.max(1).ilog2()
+    }
+}
+
+/// The length of the contiguous axis, and the product of the others.
+fn table(launch: &Launch, axes: &Axes) -> [u64; 2] {
+    let columns = launch.space.extent(axes.inner()).max(1);
+    [columns, launch.space.size() / columns]
+}
+
+fn tile_count(launch: &Launch, axes: &Axes, [width, height]: [u64; 2]) -> u64 {
+    let [columns, rows] = table(launch, axes);
+    columns.div_ceil(width).saturating_mul(rows.div_ceil(height))
 }

@@ -80,7 +80,11 @@ impl<'a> Lockstep<'a> {
         Self {
             mentions: Mentions::of(&p.kernel, body),
             definitions: Definitions::of(body, &open),
-            uniform: if sharing == Sharing::Rows { Vec::new() } else { p.kernel.indices.clone() },
+            uniform: if matches!(sharing, Sharing::Rows | Sharing::Columns) {
+                Vec::new()
+            } else {
+                p.kernel.indices.clone()
+            },
             group,
             sharing,
             crew,

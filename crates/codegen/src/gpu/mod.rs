@@ -1,8 +1,9 @@
 //! The GPU schedule.
 //!
-//! A kernel takes one of three shapes:
+//! A kernel takes one of these shapes:
 //!
 //! - [`range`]: a work-item runs a few iterations, and a work-group a tile of the range.
+//! - [`patches`]: a work-item runs a square of iterations whose loops share their loads.
 //! - [`scan`]: two kernels, in which each warp owns a stretch of the range.
 //! - [`shared`]: several work-items share each iteration. That serves teams, and plain kernels
 //!   whose inner loops run along the rows of an array ([`rows`]).
@@ -18,6 +19,7 @@ mod geometry;
 mod lockstep;
 mod mentions;
 mod nested;
+mod patches;
 mod position;
 mod range;
 mod rows;
@@ -25,12 +27,14 @@ mod scan;
 mod scratch;
 mod shared;
 mod teams;
+mod total;
 mod trips;
 
 use granum_ir::{Block, Kernel, Launch, Stmt, StmtKind};
 
 pub(crate) use geometry::Geometry;
 
+use self::shared::Sharing;
 use crate::c::Printer;
 use crate::{Program, Target, Unfit, program};
 
@@ -51,19 +55,39 @@ impl Variant {
 
 pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program, Unfit> {
     let p = &mut printer;
-    let geometry = if let Some(request) = p.variant.gpu.team {
+    let mut geometry = if let Some(request) = p.variant.gpu.team {
         match teams::arrange(p, &mut body, request)? {
             Some(sharing) => shared::generate(p, &body, sharing),
             None => range::generate(p, &body),
         }
     } else if p.kernel.final_pass.is_some() {
         scan::generate(p, &body)
-    } else if p.kernel.options.contract && rows::share_inner_loops(p, &mut body) {
-        shared::generate(p, &body, shared::Sharing::Rows)
     } else {
-        range::generate(p, &body)
+        plain_kernel(p, &body)
     };
+    // A large GPU leaves thousands of partial results, and a CPU too few to repay another kernel.
+    if !p.kernel.accumulators.is_empty() && !p.target.shares_memory {
+        geometry.join_with(total::generate(p));
+    }
     Ok(printer.finish(program::Geometry::Gpu(geometry)))
+}
+
+/// A form that suits only some sizes is compiled beside the usual one, so that a new size needs no
+/// new build. On a CPU it would only make the build longer.
+fn plain_kernel(p: &mut Printer, body: &Block) -> Geometry {
+    let shared = rows::share_inner_loops(p, body);
+    if let Some((shared, Sharing::Rows)) = &shared {
+        return shared::generate(p, shared, Sharing::Rows);
+    }
+    let usual = range::generate(p, body);
+    let other = match shared {
+        _ if p.target.shares_memory => None,
+        Some((shared, sharing)) if p.kernel.indices.len() == 1 => {
+            Some(shared::generate(p, &shared, sharing))
+        }
+        _ => patches::generate(p, body),
+    };
+    usual.or_else(other)
 }
 
 /// The usual size of a work-group: a power of two.

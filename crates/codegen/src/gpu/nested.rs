@@ -128,7 +128,7 @@ impl Lockstep<'_> {
         let code = self.open_rounds(p, nested, deal, self.attendance(&nested.body));
         self.crew = outer.min(Crew::Lanes);
         self.depth += 1;
-        self.block(p, &nested.body, true);
+        self.block(p, &nested.body, false);
         self.depth -= 1;
         self.crew = outer;
         self.resume(p, code);

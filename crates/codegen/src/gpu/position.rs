@@ -84,7 +84,7 @@ impl Axes {
     }
 }
 
-/// Assigns the indices of `axes`, given a variable that counts through them, the first fastest.
+/// Declares the indices of `axes`, given a variable that counts through them, the first fastest.
 pub(super) fn set_indices(p: &mut Printer, axes: &[usize], place: &str) {
     let mut rest = place.to_owned();
     for (count, &axis) in axes.iter().enumerate() {
@@ -93,13 +93,9 @@ pub(super) fn set_indices(p: &mut Printer, axes: &[usize], place: &str) {
             (rest, offset) = Divisor::AXES[axis].divide(p, &rest);
         }
         let begin = p.word(Word::Begin(axis));
+        p.forget(p.kernel.indices[axis]);
         p.set(p.kernel.indices[axis], &format!("{begin} + (long){offset}"));
     }
-}
-
-/// Notes that the braces in which [`set_indices`] declared them have closed.
-pub(super) fn forget_indices(p: &mut Printer) {
-    p.kernel.indices.clone().into_iter().for_each(|index| p.forget(index));
 }
 
 /// The row-major number of the iteration whose indices are set.

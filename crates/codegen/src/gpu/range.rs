@@ -42,7 +42,6 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
         }
         tile.set_indices(p);
     });
-    position::forget_indices(p);
     batch.open(p);
     tile.locate(p);
     emit!(p, "if ({}) {{", tile.exists(""));

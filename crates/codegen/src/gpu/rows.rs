@@ -1,8 +1,9 @@
-//! Finds inner loops that run along the rows of an array, and makes them patterns that lanes share.
+//! Makes the inner loops of a plain kernel patterns that lanes share.
 //!
-//! With a row per work-item, neighbours read memory far apart. A loop qualifies if its trips are
-//! independent but for sums, minima and maxima. All outermost loops must qualify, since every lane
-//! would have to repeat one that does not.
+//! That pays where a loop runs along the rows of an array, since with a row per work-item
+//! neighbours read memory far apart, and where the range is too short to fill the device. A loop
+//! qualifies if its trips are independent but for sums, minima and maxima. All outermost loops must
+//! qualify, since every lane would have to repeat one that does not.
 
 use granum_ir::{
     Accumulator, BinaryOp, Block, Expr, Exprs, Level, LocalId, Nested, NestedAxis, Reducer, Stmt,
@@ -11,11 +12,15 @@ use granum_ir::{
 use granum_passes::{Definitions, Mentions, Reduction, inner_reductions};
 
 use super::axes::{Motion, accesses, motion};
-use super::{accumulator_locals, prints};
+use super::shared::Sharing;
+use super::{accumulator_locals, has_loop, prints};
 use crate::c::Printer;
 
-/// Returns whether it changed the body.
-pub(super) fn share_inner_loops(p: &mut Printer, body: &mut Block) -> bool {
+/// The body with its loops as patterns, and the way to share them that suits its memory.
+pub(super) fn share_inner_loops(p: &mut Printer, body: &Block) -> Option<(Block, Sharing)> {
+    if !p.kernel.options.contract || !has_loop(body) {
+        return None;
+    }
     let open = accumulator_locals(&p.kernel.accumulators);
     let mut shared = body.clone();
     granum_ir::walk_mut(&mut shared, &mut |stmt| spell_as_extremum(&mut p.kernel.exprs, stmt));
@@ -25,11 +30,8 @@ pub(super) fn share_inner_loops(p: &mut Printer, body: &mut Block) -> bool {
         open,
         gain: 0,
     };
-    let is_better = pass.block(p, &mut shared).is_some() && pass.gain > 0;
-    if is_better {
-        *body = shared;
-    }
-    is_better
+    pass.block(p, &mut shared)?;
+    Some((shared, if pass.gain > 0 { Sharing::Rows } else { Sharing::Columns }))
 }
 
 struct Rows {

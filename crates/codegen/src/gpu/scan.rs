@@ -105,7 +105,6 @@ impl Scan {
             );
             position::set_indices(p, &self.axes.order, "place");
         });
-        position::forget_indices(p);
         batch.open(p);
         emit!(p, "const {ty} place = first + copy * lanes;");
     }
@@ -117,7 +116,6 @@ impl Scan {
         // The passes may fail differently, and the final one is what Python would run.
         let rank = if is_final { "2 * iteration" } else { "2 * iteration + 1" };
         run_iteration(p, batch, body, &mut Plain, rank);
-        position::forget_indices(p);
         emit!(p, "}}");
     }
 }

@@ -17,6 +17,8 @@ use crate::c::{Printer, emit};
 pub(super) enum Sharing {
     /// Some lanes, which act as one thread. No pattern holds another.
     Rows,
+    /// As `Rows`, but neighbouring work-items belong to neighbouring iterations.
+    Columns,
     /// A work-group of this size, which acts as one thread. Lanes share the inner patterns.
     Group(usize),
     /// A team whose threads each run the body.
@@ -27,12 +29,15 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geom
     // This keeps `restrict` off the arrays that members write for each other.
     (p.kernel.has_teams, p.uses_local_memory) = (true, true);
     let (size, crew) = match sharing {
-        Sharing::Rows => (group_size(p.target), Crew::Lanes),
+        Sharing::Rows | Sharing::Columns => (group_size(p.target), Crew::Lanes),
         Sharing::Group(size) => (size, Crew::Group),
         Sharing::Threads { threads, lanes: 1 } => (threads, Crew::Alone),
         Sharing::Threads { threads, lanes } => (threads * lanes, Crew::Lanes),
     };
-    let mut group = Group::begin(p, size);
+    let mut group = match sharing {
+        Sharing::Columns => Group::begin_interleaved(p, size),
+        _ => Group::begin(p, size),
+    };
     if let Sharing::Threads { threads, lanes } = sharing {
         group.declare_lanes(p, &lanes.ilog2().to_string(), false);
         emit!(p, "const uint team_rank = member >> lane_bits, team_size = {threads};");
@@ -47,7 +52,9 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geom
 
     let (axes, ty, count) = (Axes::row_major(p), place_type(p), p.named("size"));
     let (per_group, own) = match sharing {
-        Sharing::Rows => (format!("({size} >> lane_bits)"), " + (member >> lane_bits)"),
+        Sharing::Rows | Sharing::Columns => {
+            (format!("({size} >> lane_bits)"), " + (member >> lane_bits)")
+        }
         _ => ("1".to_owned(), ""),
     };
     emit!(p, "const {ty} size = {count}, per_group = {per_group};");
@@ -61,15 +68,17 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geom
     lockstep.iteration(p, body, "iteration < size", !scratch.is_empty());
     emit!(p, "}}");
     group.leave_partial_result(p);
-    group.end(p, if accumulators.is_empty() { "for" } else { "reduce" });
+    group.end(p, "shared");
 
     let definitions = Definitions::of(body, &accumulator_locals(&accumulators));
     let mut trips = Vec::new();
     list_trips(p, &definitions, body, None, &mut trips);
     let shape = match sharing {
-        Sharing::Rows => {
-            Shape::Rows { axes, trips: trips.into_iter().map(|pair| pair.0).collect() }
-        }
+        Sharing::Rows | Sharing::Columns => Shape::Rows {
+            axes,
+            trips: trips.into_iter().map(|pair| pair.0).collect(),
+            is_interleaved: sharing == Sharing::Columns,
+        },
         _ => {
             let inner = trips.into_iter().filter_map(|(trips, is_inner)| is_inner.then_some(trips));
             Shape::Teams { trips: inner.collect(), scratch }
