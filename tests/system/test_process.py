@@ -109,6 +109,10 @@ def test_workers_launch_or_are_told_to_use_spawn(real, script, driver):
 
 def test_ctrl_c_ends_any_launch(real, script, driver):
     program = script("""
+        import signal
+        # A shell starts background jobs with SIGINT ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.alarm(120)
         x, extra = np.zeros(10**5), np.zeros(1, np.int64)
 
         def warm_up():

@@ -2,8 +2,10 @@
 //!
 //! Only a binary that built is stored. One that the driver refuses is built again from source.
 
+use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use granum_codegen::Program;
@@ -12,10 +14,10 @@ use granum_store::{Entry, Key, Metadata, Recipe, Store};
 use opencl_sys::CL_OUT_OF_HOST_MEMORY;
 use parking_lot::Mutex;
 
-use crate::driver::{CallError, KeepSignals};
+use crate::driver::{CallError, Found, KeepSignals};
 use crate::handles::{Binary, Function};
 use crate::profile::{self, Activity};
-use crate::{Device, Error, stats};
+use crate::{Device, Error, Host, stats};
 
 pub(crate) struct Built {
     binary: Binary,
@@ -24,9 +26,22 @@ pub(crate) struct Built {
     idle: Mutex<Vec<Vec<Function>>>,
 }
 
-impl Built {
-    pub fn new(device: &Device, kernel: &Kernel, program: &Program) -> Result<Self, Error> {
-        let found = device.found;
+/// One source on one device, shared by all the kernels that come to that source.
+pub(crate) struct Build {
+    key: Key,
+    options: String,
+    built: OnceLock<Built>,
+    /// Held while building, so that threads which arrive together build once.
+    building: Mutex<()>,
+}
+
+/// The builds that some kernel still uses.
+#[derive(Default)]
+pub(crate) struct Builds(Mutex<HashMap<Key, Weak<Build>>>);
+
+impl Builds {
+    /// Builds nothing yet.
+    pub fn find(&self, found: &Found, program: &Program) -> Arc<Build> {
         // Without `-w`, compilers write the number of warnings to the process's standard error.
         let options = format!("{} -w", program.build_options).trim_start().to_owned();
         let key = Key::new(&Recipe {
@@ -36,14 +51,65 @@ impl Built {
             driver: &found.driver,
             driver_version: &found.driver_version,
         });
-        let build = |binary: &Binary| binary.build(found, &c_string(&options));
+        let mut builds = self.0.lock();
+        builds.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let build = Arc::new(Build {
+                key,
+                options,
+                built: OnceLock::new(),
+                building: Mutex::default(),
+            });
+            builds.retain(|_, build| build.strong_count() > 0);
+            builds.insert(key, Arc::downgrade(&build));
+            build
+        })
+    }
+}
+
+impl Build {
+    pub fn is_done(&self) -> bool {
+        self.built.get().is_some()
+    }
+
+    /// Builds at the first call that succeeds.
+    pub fn get(
+        &self,
+        device: &Device,
+        kernel: &Kernel,
+        program: &Program,
+        host: &mut dyn Host,
+    ) -> Result<&Built, Error> {
+        if let Some(built) = self.built.get() {
+            return Ok(built);
+        }
+        let building = self.building.lock();
+        if let Some(built) = self.built.get() {
+            return Ok(built);
+        }
+        let built = self.load_or_compile(device, kernel, program)?;
+        let built = self.built.get_or_init(|| built);
+        drop(building);
+        if let Some(warning) = Store::shared().take_warning() {
+            host.warn(&warning);
+        }
+        Ok(built)
+    }
+
+    fn load_or_compile(
+        &self,
+        device: &Device,
+        kernel: &Kernel,
+        program: &Program,
+    ) -> Result<Built, Error> {
+        let (found, Self { key, options, .. }) = (device.found, self);
+        let build = |binary: &Binary| binary.build(found, &c_string(options));
         let (store, name) = (Store::shared(), &kernel.name);
         let _signals = KeepSignals::new();
 
         let start = Instant::now();
-        if let Some(entry) = store.get(&key) {
+        if let Some(entry) = store.get(key) {
             let binary = device.context.binary_from_bytes(found, &entry.binary);
-            match binary.and_then(|binary| build(&binary).and_then(|()| Self::of(binary, program)))
+            match binary.and_then(|binary| build(&binary).and_then(|()| Built::of(binary, program)))
             {
                 Ok(built) => {
                     stats::DISK_HITS.fetch_add(1, Relaxed);
@@ -53,7 +119,7 @@ impl Built {
                 }
                 Err(error) => {
                     log::info!("the driver refused the cached binary of {name}: {error}");
-                    store.remove(&key);
+                    store.remove(key);
                 }
             }
         }
@@ -61,7 +127,7 @@ impl Built {
         let start = Instant::now();
         let binary = device.context.binary_from_source(&program.source)?;
         build(&binary).map_err(|error| refusal(error, binary.log(found), kernel, program))?;
-        let built = Self::of(binary, program)?;
+        let built = Built::of(binary, program)?;
         // PoCL makes its machine code here, so this counts as building.
         let exported = built.binary.export();
         let duration = start.elapsed();
@@ -78,14 +144,16 @@ impl Built {
                 device: found.name.clone(),
                 driver: found.driver.clone(),
                 driver_version: found.driver_version.clone(),
-                options,
+                options: options.clone(),
                 build_seconds: duration.as_secs_f64(),
             };
-            store.put(&key, &Entry { metadata, source: program.source.clone(), binary });
+            store.put(key, &Entry { metadata, source: program.source.clone(), binary });
         }
         Ok(built)
     }
+}
 
+impl Built {
     /// Fails if the binary lacks one of the program's entries.
     fn of(binary: Binary, program: &Program) -> Result<Self, CallError> {
         let entries = program.entries.iter().map(|name| c_string(name)).collect();

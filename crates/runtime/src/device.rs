@@ -7,6 +7,7 @@ use granum_codegen::Target;
 use granum_store::Store;
 use parking_lot::Mutex;
 
+use crate::build::Builds;
 use crate::discrete::Discrete;
 use crate::driver::{self, Choice, Found, Kind};
 use crate::handles::Context;
@@ -17,6 +18,7 @@ pub struct Device {
     pub(crate) found: &'static Found,
     pub(crate) context: &'static Context,
     pub(crate) engine: Engine,
+    pub(crate) builds: Builds,
 }
 
 /// How launches reach the device.
@@ -86,7 +88,6 @@ impl Device {
         if let Some(device) = open.iter().find(|device| std::ptr::eq(device.found, found)) {
             return Ok(device);
         }
-        process::watch_for_forks();
         let threads = process::threads()?;
         let context = &*Box::leak(Box::new(Context::new(found)?));
         let engine = if found.target.shares_memory {
@@ -96,7 +97,8 @@ impl Device {
             log::info!("using {} ({})", found.name, found.driver);
             Engine::Discrete(Box::new(Discrete::new(found, context, threads)?))
         };
-        let device = Box::leak(Box::new(Self { found, context, engine }));
+        let device =
+            Box::leak(Box::new(Self { found, context, engine, builds: Builds::default() }));
         open.push(device);
         Ok(device)
     }

@@ -12,7 +12,7 @@ use opencl_sys::{
     CL_PROGRAM_BINARY_SIZES, CL_QUEUE_PROFILING_ENABLE,
 };
 
-use crate::driver::{Api, CallError, Found, check};
+use crate::driver::{Api, CallError, Found, KeepSignals, check};
 use crate::process;
 
 type Result<T = ()> = std::result::Result<T, CallError>;
@@ -67,6 +67,7 @@ owners! {
 
 impl Context {
     pub fn new(device: &Found) -> Result<Self> {
+        let _signals = KeepSignals::new();
         // SAFETY: one live device, and no callback.
         let raw =
             unsafe { create!(device, clCreateContext(null(), 1, &device.id, None, null_mut())) }?;

@@ -2,16 +2,15 @@
 //! the device's engine.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use granum_codegen::{Plan, Program, Variant, status};
 use granum_ir::{Const, Kernel, Launch, Space, Stmt, StmtKind};
-use granum_store::Store;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::build::Built;
+use crate::build::{Build, Built};
 use crate::device::Engine;
 use crate::driver::KeepSignals;
 use crate::packing::Packing;
@@ -40,9 +39,7 @@ const RECENT_LAUNCHES: usize = 4;
 
 struct Executable {
     program: Program,
-    built: OnceLock<Built>,
-    /// Held while building, so that threads which arrive together build once.
-    building: Mutex<()>,
+    build: Arc<Build>,
     history: Mutex<History>,
 }
 
@@ -110,14 +107,14 @@ impl Launcher {
         let packing = self.pack(arrays)?;
         let mut launch = self.describe(space, inputs, &packing.arrays);
         let executable = self.executable(&launch)?;
-        let Executable { program, history, .. } = &*executable;
+        let Executable { program, build, history } = &*executable;
         if launch.space.size() == 0 {
             stats::LAUNCHES.fetch_add(1, Relaxed);
             return Ok(program.results(&[]));
         }
         // A driver may leave some compiling to the first launch.
-        let _signals = executable.built.get().is_none().then(KeepSignals::new);
-        let built = self.built(&executable, host)?;
+        let _signals = (!build.is_done()).then(KeepSignals::new);
+        let built = build.get(self.device, self.plan.kernel(), program, host)?;
         stats::LAUNCHES.fetch_add(1, Relaxed);
 
         let (plan, arrays) = (&self.plan, &*packing.arrays);
@@ -183,39 +180,15 @@ impl Launcher {
         let executable = match all.get(&variant) {
             Some(known) => known.clone(),
             None => {
-                let executable = Arc::new(Executable {
-                    program: self.plan.program(&variant)?,
-                    built: OnceLock::new(),
-                    building: Mutex::default(),
-                    history: Mutex::default(),
-                });
+                let program = self.plan.program(&variant)?;
+                let build = self.device.builds.find(self.device.found, &program);
+                let executable = Arc::new(Executable { program, build, history: Mutex::default() });
                 all.entry(variant).or_insert(executable).clone()
             }
         };
         recent.truncate(RECENT_LAUNCHES - 1);
         recent.insert(0, (launch.clone(), executable.clone()));
         Ok(executable)
-    }
-
-    fn built<'a>(
-        &self,
-        executable: &'a Executable,
-        host: &mut dyn Host,
-    ) -> Result<&'a Built, Error> {
-        if let Some(built) = executable.built.get() {
-            return Ok(built);
-        }
-        let building = executable.building.lock();
-        if let Some(built) = executable.built.get() {
-            return Ok(built);
-        }
-        let built = Built::new(self.device, self.plan.kernel(), &executable.program)?;
-        let built = executable.built.get_or_init(|| built);
-        drop(building);
-        if let Some(warning) = Store::shared().take_warning() {
-            host.warn(&warning);
-        }
-        Ok(built)
     }
 }
 
