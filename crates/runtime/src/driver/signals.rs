@@ -7,11 +7,27 @@
 #[must_use]
 pub struct KeepSignals {
     #[cfg(unix)]
-    saved: Vec<(libc::c_int, libc::sigaction)>,
+    saved: std::sync::Arc<unix::Saved>,
+}
+
+impl KeepSignals {
+    pub fn new() -> Self {
+        Self {
+            #[cfg(unix)]
+            saved: unix::Saved::shared(),
+        }
+    }
+}
+
+impl Default for KeepSignals {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 #[cfg(unix)]
 mod unix {
+    use std::sync::{Arc, Mutex, PoisonError, Weak};
     use std::{mem, ptr};
 
     use libc::{c_int, sigaction};
@@ -19,23 +35,25 @@ mod unix {
     /// The classic signals; drivers leave the real-time ones alone.
     const SIGNALS: std::ops::Range<c_int> = 1..32;
 
-    fn action(signal: c_int) -> Option<sigaction> {
-        // SAFETY: all zeros is a valid `sigaction`, and a null new action only reads.
-        unsafe {
-            let mut action = mem::zeroed();
-            (sigaction(signal, ptr::null(), &mut action) == 0).then_some(action)
-        }
-    }
+    pub struct Saved(Vec<(c_int, sigaction)>);
 
-    impl super::KeepSignals {
-        pub fn new() -> Self {
-            Self { saved: SIGNALS.filter_map(|signal| Some((signal, action(signal)?))).collect() }
+    impl Saved {
+        /// Guards that overlap share the first one's record: a later one could see a driver's
+        /// handlers, and would put those back.
+        pub fn shared() -> Arc<Self> {
+            static CURRENT: Mutex<Weak<Saved>> = Mutex::new(Weak::new());
+            let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
+            let saved = current.upgrade().unwrap_or_else(|| {
+                Arc::new(Self(SIGNALS.filter_map(|it| Some((it, action(it)?))).collect()))
+            });
+            *current = Arc::downgrade(&saved);
+            saved
         }
     }
 
     impl Drop for super::KeepSignals {
         fn drop(&mut self) {
-            for (signal, saved) in &self.saved {
+            for (signal, saved) in &self.saved.0 {
                 if action(*signal).is_some_and(|now| now.sa_sigaction != saved.sa_sigaction) {
                     // SAFETY: `saved` is an action that the system reported for this signal.
                     unsafe { sigaction(*signal, saved, ptr::null_mut()) };
@@ -43,17 +61,12 @@ mod unix {
             }
         }
     }
-}
 
-#[cfg(not(unix))]
-impl KeepSignals {
-    pub fn new() -> Self {
-        Self {}
-    }
-}
-
-impl Default for KeepSignals {
-    fn default() -> Self {
-        Self::new()
+    fn action(signal: c_int) -> Option<sigaction> {
+        // SAFETY: all zeros is a valid `sigaction`, and a null new action only reads.
+        unsafe {
+            let mut action = mem::zeroed();
+            (sigaction(signal, ptr::null(), &mut action) == 0).then_some(action)
+        }
     }
 }
