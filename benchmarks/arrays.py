@@ -32,9 +32,9 @@ def _case(name: str, formula: Callable[..., Any], goals: list[Goal]) -> Benchmar
         tolerance = 1e-3 if real is np.float32 else None
         return Problem(arrays, formula(np, **arrays), tolerance=tolerance)
 
-    def with_granum(workunit: Any, **views: Any) -> Run:
+    def with_granum(workunit: Any, **given: Any) -> Run:
         xp = pk.array_api
-        arrays = {name: xp.asarray(view) for name, view in views.items()}
+        arrays = {name: xp.asarray(value, copy=True) for name, value in given.items()}
 
         def run() -> Any:
             before = pk.stats()["launches"]

@@ -16,7 +16,7 @@ from .overheads import OVERHEADS, Setting
 from .results import Results
 from .tools import Tool, tools
 
-_MODULES = [f"kernels.{name}" for name in kernels.MODULES]
+_MODULES = [*(f"kernels.{name}" for name in kernels.MODULES), "arrays"]
 
 
 def everything() -> dict[str, Benchmark]:

@@ -98,4 +98,6 @@ def tools(on_gpu: bool) -> list[Tool]:
         Tool("numba", "numba", "numba", HOST, lambda dtype: NumbaJit(fastmath=False)),
         Tool("numba-fastmath", "numba", "numba", HOST, lambda dtype: NumbaJit(fastmath=True)),
         Tool("taichi", "taichi", "taichi", HOST, _taichi),
+        Tool("numpy", "numpy", "numpy", HOST, _module("numpy")),
+        Tool("numexpr", "numexpr", "numexpr", HOST, _module("numexpr")),
     ]

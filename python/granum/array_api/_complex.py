@@ -76,14 +76,14 @@ def exp(z: Pair) -> Pair:
         return math.exp(x), y
     if math.isinf(x) and not math.isfinite(y):
         return (x, math.nan) if x > 0 else (0.0, 0.0)
-    return _grown(x, math.cos(y), math.sin(y))
+    return _grown(x, 1.0, math.cos(y), math.sin(y))
 
 
-def _grown(x: float, real: float, imag: float) -> Pair:
-    """`exp(x)` times a pair, where `exp(x)` alone may overflow."""
+def _grown(x: float, scale: float, real: float, imag: float) -> Pair:
+    """`scale * exp(x)` times a pair, where `exp(x)` alone may overflow."""
     first = math.exp(x / 2 if x > _STEEP else x)
     second = first if x > _STEEP else 1.0
-    return first * real * second, first * imag * second
+    return scale * first * real * second, scale * first * imag * second
 
 
 def expm1(z: Pair) -> Pair:
@@ -141,7 +141,7 @@ def sinh(z: Pair) -> Pair:
     if not math.isfinite(y) and (x == 0 or math.isinf(x)):
         return x, math.nan
     if abs(x) > _STEEP:
-        return _grown(abs(x), math.copysign(0.5, x) * math.cos(y), 0.5 * math.sin(y))
+        return _grown(abs(x), 0.5, math.copysign(1.0, x) * math.cos(y), math.sin(y))
     return math.sinh(x) * math.cos(y), math.cosh(x) * math.sin(y)
 
 
@@ -152,7 +152,7 @@ def cosh(z: Pair) -> Pair:
     if not math.isfinite(y) and (x == 0 or math.isinf(x)):
         return (math.nan, 0.0) if x == 0 else (math.inf, math.nan)
     if abs(x) > _STEEP:
-        return _grown(abs(x), 0.5 * math.cos(y), math.copysign(0.5, x) * math.sin(y))
+        return _grown(abs(x), 0.5, math.cos(y), math.copysign(1.0, x) * math.sin(y))
     return math.cosh(x) * math.cos(y), math.sinh(x) * math.sin(y)
 
 

@@ -23,7 +23,7 @@ def _parts(key: Any) -> list[Any]:
 
 def _part(part: Any) -> Any:
     if isinstance(part, list | bool | np.bool_):
-        part = asarray(part, dtype=INT64 if part == [] else None)
+        part = asarray(part, dtype=INT64 if isinstance(part, list) and not part else None)
     if not isinstance(part, ViewBase | np.ndarray):
         return part
     part = as_array(part)

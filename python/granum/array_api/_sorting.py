@@ -191,7 +191,7 @@ def _group_starts(ascending: Array) -> Array:
 
 
 def unique_all(x: Array, /) -> UniqueAll:
-    """The distinct elements in ascending order, where each first is, which each is, and how many."""
+    """The distinct elements in ascending order, their first indices, the inverse and the counts."""
     x = as_array(x)
     order = _order(flat(x))
     ascending = take(flat(x), order)

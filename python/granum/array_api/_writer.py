@@ -183,6 +183,7 @@ class Writer:
 
     def run(self, name: str, policy: Any, leading: list[str], lines: list[str]) -> Any:
         """Launches the workunit with these `leading` parameters and this body."""
+        name = f"array_{name}"
         header = f"def {name}({', '.join([*leading, *self.arguments])}):"
         kernel = _compiled(name, "\n    ".join([header, *lines]) + "\n")
         return kernel[policy](*map(argument, self.arguments.values()))
