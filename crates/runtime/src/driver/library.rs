@@ -54,9 +54,11 @@ pub(super) fn load(name: &OsStr) -> Result<Loaded, LoadError> {
     let mut devices = Vec::new();
     let mut failure = LoadError::NoDevice;
     for platform in platforms {
-        // SAFETY: with `is_icd`, the platform came from `clIcdGetPlatformIDsKHR`.
-        let api =
-            if is_icd { unsafe { Api::of_platform(platform) } } else { Api::of_exports(library) };
+        let api = match is_icd {
+            // SAFETY: the platform came from `clIcdGetPlatformIDsKHR`.
+            true => unsafe { Api::of_platform(platform) },
+            false => Api::of_exports(library),
+        };
         let listed = api.map_err(LoadError::Lacks);
         match listed.and_then(|api| devices_of(Box::leak(Box::new(api)), platform)) {
             Ok(found) => devices.extend(found),
