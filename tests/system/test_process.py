@@ -112,7 +112,7 @@ def test_ctrl_c_ends_any_launch(real, script, driver):
         import signal
         # A shell starts background jobs with SIGINT ignored.
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        signal.alarm(120)
+        signal.alarm(90)
         x, extra = np.zeros(10**5), np.zeros(1, np.int64)
 
         def warm_up():

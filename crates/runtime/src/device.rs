@@ -64,8 +64,10 @@ pub fn fence(host: &mut dyn Host) -> Result<(), Error> {
     fence_all(false, host)
 }
 
-/// As [`fence`], but leaves out launches that the user has given up waiting for.
+/// As [`fence`], but leaves out launches that the user has given up waiting for. A kernel
+/// that is still running will not keep the process from ending.
 pub fn fence_at_exit(host: &mut dyn Host) -> Result<(), Error> {
+    process::guard_exit();
     fence_all(true, host)
 }
 

@@ -112,6 +112,7 @@ impl Launcher {
             stats::LAUNCHES.fetch_add(1, Relaxed);
             return Ok(program.results(&[]));
         }
+        let busy = process::Busy::new();
         // A driver may leave some compiling to the first launch.
         let _signals = (!build.is_done()).then(KeepSignals::new);
         let built = build.get(self.device, self.plan.kernel(), program, host)?;
@@ -141,7 +142,7 @@ impl Launcher {
             host.print(plan.kernel(), printed.records, printed.is_cut);
         }
         if let Err(Error::Abandoned) = outcome {
-            std::mem::forget((packing, executable));
+            std::mem::forget((packing, executable, busy));
         }
         outcome
     }

@@ -2,13 +2,14 @@
 
 use std::num::NonZero;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use crate::Error;
 
 const MAX_THREADS: usize = 1024;
 
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
+static BUSY: AtomicUsize = AtomicUsize::new(0);
 
 /// The threads that a launch on the CPU uses: `GRANUM_THREADS`, else `OMP_NUM_THREADS`, else the
 /// CPUs that affinity and the control group allow.
@@ -53,4 +54,45 @@ pub(crate) fn refuse_if_forked() -> Result<(), Error> {
                    not survive a fork; start workers with multiprocessing.get_context(\"spawn\"), \
                    or fork before the first launch";
     if is_forked() { Err(Error::Device(message.to_owned())) } else { Ok(()) }
+}
+
+/// Stands for a thread that may be inside a driver. It is leaked with a kernel that will not stop.
+pub(crate) struct Busy(());
+
+impl Busy {
+    pub fn new() -> Self {
+        BUSY.fetch_add(1, Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        BUSY.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A driver's exit handlers wait for ever for a running kernel, or free what it uses. So if one
+/// is still running when they are due, the process ends there, with its status.
+pub(crate) fn guard_exit() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::ffi::{c_int, c_void};
+        use std::ptr::null_mut;
+
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+        }
+        extern "C" fn leave(status: c_int, _: *mut c_void) {
+            if BUSY.load(Relaxed) > 0 {
+                // SAFETY: neither call has a precondition; null means all streams.
+                unsafe {
+                    libc::fflush(null_mut());
+                    libc::_exit(status);
+                }
+            }
+        }
+        // SAFETY: the handler is never unloaded. Being the last registered, it runs first.
+        unsafe { on_exit(leave, null_mut()) };
+    }
 }
