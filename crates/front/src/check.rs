@@ -88,6 +88,7 @@ impl Translator<'_, '_> {
     fn run_unlaunched(&mut self, mut workunit: Workunit) -> Outcome<Value> {
         for (position, &(parameter, annotation)) in workunit.parameters.iter().enumerate() {
             let name = parameter.def.arg.as_str();
+            self.kernel.has_teams |= annotation == Annotation::Team;
             let value = match annotation {
                 Annotation::Number(ty) => Num::new(self.add_input(name, ty.scalar), ty.weak).into(),
                 Annotation::View { rank: Some(rank), element: Element::Number(ty) } => {

@@ -242,8 +242,10 @@ impl<'a> Translator<'a, '_> {
 
     fn add_variables(&mut self, definition: Definition<'a>) {
         if let Body::Block(body) = definition.body {
-            let Bindings { assigned, outer } = Bindings::of(body);
-            for name in assigned.into_iter().filter(|name| !outer.contains(name)) {
+            let mut bindings = Bindings::of(body);
+            self.imply_nonlocal(&mut bindings);
+            for name in bindings.assigned.into_iter().filter(|name| !bindings.outer.contains(name))
+            {
                 self.add_variable(name);
             }
         }

@@ -10,7 +10,7 @@ use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Num, Store, Value, View};
-use crate::{ClassKind, ElementType, Host, HostId, NoSource};
+use crate::{Class, ClassKind, ElementType, Host, HostId, NoSource};
 
 #[derive(Default)]
 pub struct Imports {
@@ -28,6 +28,7 @@ pub struct Imports {
     values: FxHashMap<HostId, Value>,
     /// The object behind each known name that came from the host.
     pub known: FxHashMap<Rc<str>, HostId>,
+    pub classes: FxHashMap<HostId, Rc<Class>>,
     nesting: usize,
 }
 

@@ -101,6 +101,13 @@ impl<'t> Offline<'t> {
         self.add_node(Node { host: Some(host), ..Node::default() })
     }
 
+    fn known(&mut self, name: String) -> HostId {
+        // These classes are written in Python, whose source only a running program provides.
+        let is_python =
+            ["granum.Random", "granum.BinOp"].iter().any(|prefix| name.starts_with(prefix));
+        if is_python { OPAQUE } else { self.add(Host::Known(name)) }
+    }
+
     fn add_node(&mut self, node: Node) -> HostId {
         self.nodes.push(node);
         HostId(self.nodes.len() as u32 - 1)
@@ -126,8 +133,6 @@ impl<'t> Offline<'t> {
             *times.entry(name).or_default() += 1;
             self.bind(scope, name, OPAQUE);
         }
-        // A name bound by `:=` is not worth finding, but must not be reported as unknown.
-        self.node(scope).is_open = self.text.contains(":=");
         each_statement(block, false, &mut |stmt| {
             for (name, value) in self.definitions(stmt, scope) {
                 let is_import =
@@ -146,7 +151,7 @@ impl<'t> Offline<'t> {
             match library::is_module(&path)
                 || path.rsplit_once('.').is_some_and(|(module, _)| library::is_module(module))
             {
-                true => self.add(Host::Known(path)),
+                true => self.known(path),
                 false => OPAQUE,
             }
         };
@@ -325,7 +330,10 @@ impl Resolver for Offline<'_> {
 
     fn outer(&mut self, function: HostId, name: &str) -> Option<HostId> {
         let scope = self.node(function).parent?;
-        self.lookup(scope, name)
+        // Where a `:=` binds a name is not worth finding out, but the name is not unknown.
+        let is_named = || self.text.split(":=").any(|before| before.trim_end().ends_with(name));
+        let fallback = (self.text.contains(":=") && is_named()).then_some(OPAQUE);
+        self.lookup(scope, name).or(fallback)
     }
 
     fn outer_names(&mut self, function: HostId) -> Vec<String> {
@@ -339,7 +347,7 @@ impl Resolver for Offline<'_> {
 
     fn attribute(&mut self, object: HostId, name: &str) -> Option<HostId> {
         match self.describe(object) {
-            Host::Known(base) => Some(self.add(Host::Known(format!("{base}.{name}")))),
+            Host::Known(base) => Some(self.known(format!("{base}.{name}"))),
             Host::Array { element: crate::ElementType::Complex(part), rank, atomic } => {
                 Some(self.add(Host::Array {
                     element: crate::ElementType::Scalar(part),

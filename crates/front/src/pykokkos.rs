@@ -4,11 +4,13 @@
 //! - C's math functions, `printf` and `double` need no import, and keep C's meaning.
 //! - Such a name wins over the workunit that it stands in, so `sin` may call `sin`.
 //! - An annotation may use granum's names without an import.
+//! - In a team, an inner function that only updates a variable with `op=` needs no `nonlocal`.
 //! - `pk.real` is the type of the views passed.
 
 use granum_ir::{BuiltinId, Scalar};
 
 use crate::fault::Outcome;
+use crate::syntax::Bindings;
 use crate::translator::Translator;
 use crate::value::Value;
 use crate::{ClassKind, ElementType, Host, HostId};
@@ -66,6 +68,19 @@ impl Translator<'_, '_> {
             matches!(name, "abs" | "round" | "pow")
                 .then(|| Value::known(&format!("builtins.{name}")))
         })
+    }
+
+    /// Python would raise `UnboundLocalError` for these names, so no valid program changes its meaning.
+    pub fn imply_nonlocal(&self, bindings: &mut Bindings) {
+        if self.kernel.has_teams {
+            let times =
+                |names: &[&str], name: &str| names.iter().filter(|&&other| other == name).count();
+            let Bindings { assigned, outer, updated } = bindings;
+            let is_implied = |name: &&&str| {
+                self.variable(name).is_some() && times(assigned, name) == times(updated, name)
+            };
+            outer.extend(updated.iter().filter(is_implied));
+        }
     }
 
     /// What `pk.real` stands for: the type of the first floating-point view.

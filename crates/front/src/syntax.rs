@@ -103,6 +103,8 @@ pub struct Bindings<'a> {
     pub assigned: Vec<&'a str>,
     /// Declared `global` or `nonlocal`.
     pub outer: Vec<&'a str>,
+    /// Those of `assigned` that an `op=` accounts for.
+    pub updated: Vec<&'a str>,
 }
 
 impl<'a> Bindings<'a> {
@@ -132,6 +134,8 @@ impl<'a> Bindings<'a> {
 
     /// Adds what the statement binds outside its blocks.
     pub fn add_own(&mut self, stmt: &'a Stmt) {
+        let updated = stmt.as_aug_assign_stmt().and_then(|stmt| stmt.target.as_name_expr());
+        self.updated.extend(updated.map(|name| name.id.as_str()));
         match stmt {
             Stmt::Assign(ast::StmtAssign { targets, .. }) => {
                 targets.iter().for_each(|target| self.add_target(target));

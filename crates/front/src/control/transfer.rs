@@ -25,6 +25,8 @@ impl Translator<'_, '_> {
     }
 
     pub fn moves(&mut self, join: &Join, path: &Changes, merged: &Changes) -> Block {
+        // A stale array may be copied, since its copy is stale too.
+        let aliases = std::mem::take(&mut self.aliases);
         let (block, outcome) = self.capture(|this| {
             let mut moves = Moves::default();
             for (&cell, slot) in merged {
@@ -44,6 +46,7 @@ impl Translator<'_, '_> {
             this.assign_at_once(moves.locals);
             Ok(())
         });
+        self.aliases = aliases;
         if let Err(stop) = outcome {
             self.record(stop);
         }

@@ -42,6 +42,9 @@ impl Aliases {
     pub fn link(&mut self, copy: Thing, source: Thing) {
         self.sources.entry(copy).or_default().push(source);
         self.copies.entry(source).or_default().push(copy);
+        if let Some(&change) = self.stale.get(&source) {
+            self.stale.insert(copy, change);
+        }
     }
 
     /// Notes that a loop fills its copies anew after each trip.

@@ -57,12 +57,11 @@ impl Translator<'_, '_> {
     /// The class that a value is.
     pub fn as_class(&mut self, value: &Value) -> Option<RecordClass> {
         match value {
-            Value::Host(object) => match &*self.host(*object) {
-                Host::Class(class) => {
-                    Some(RecordClass { host: Some(*object), class: Rc::new(class.clone()) })
-                }
-                _ => None,
-            },
+            &Value::Host(object) if let Host::Class(class) = &*self.host(object) => {
+                let class =
+                    self.imports.classes.entry(object).or_insert_with(|| Rc::new(class.clone()));
+                Some(RecordClass { host: Some(object), class: class.clone() })
+            }
             Value::Known(name) => {
                 let name = name
                     .strip_prefix("granum.")

@@ -7,6 +7,7 @@ mod atomics;
 mod attributes;
 mod numbers;
 mod numpy;
+mod operators;
 mod python;
 mod random;
 pub mod teams;
@@ -49,7 +50,15 @@ pub fn exception_name(class: &Value) -> Option<&'static str> {
 pub fn is_module(name: &str) -> bool {
     matches!(
         name,
-        "builtins" | "math" | "cmath" | "numpy" | "numpy.linalg" | "typing" | "granum" | "native"
+        "builtins"
+            | "math"
+            | "cmath"
+            | "numpy"
+            | "numpy.linalg"
+            | "operator"
+            | "typing"
+            | "granum"
+            | "native"
     )
 }
 
@@ -96,7 +105,9 @@ impl Translator<'_, '_> {
         if let Some(constant) = self.library_constant(&qualified) {
             return Ok(constant);
         }
-        match self.imports.known.get(base).copied() {
+        // The prelude may use what the running Python lacks, such as `math.fma`.
+        let is_users = self.frames[self.frame].placement.is_some();
+        match self.imports.known.get(base).copied().filter(|_| is_users) {
             _ if name == "type" && self.number_type(&Value::known(base)).is_some() => {
                 Ok(Value::known(base))
             }
@@ -129,9 +140,15 @@ impl Translator<'_, '_> {
             return self.call_type(name, ty, arguments);
         }
         for name in [Some(name.to_owned()), numpy_name(name)].into_iter().flatten() {
-            for module in
-                [Self::python, Self::numbers, Self::numpy, Self::atomics, Self::teams, Self::random]
-            {
+            for module in [
+                Self::python,
+                Self::numbers,
+                Self::numpy,
+                Self::operators,
+                Self::atomics,
+                Self::teams,
+                Self::random,
+            ] {
                 if let Some(result) = module(self, &name, &mut arguments)? {
                     return Ok(result);
                 }

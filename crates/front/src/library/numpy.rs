@@ -81,7 +81,7 @@ impl Translator<'_, '_> {
     }
 
     /// `np.array(value, dtype)`: a copy in which every number has one NumPy type.
-    fn array(&mut self, value: &Value, dtype: &Value) -> Outcome<Value> {
+    pub(super) fn array(&mut self, value: &Value, dtype: &Value) -> Outcome<Value> {
         let value = match self.as_tuple(value) {
             Some(tuple) => tuple,
             None if value.parts(Kind::Range).is_some() => {

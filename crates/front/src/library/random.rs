@@ -25,8 +25,8 @@ impl Translator<'_, '_> {
         };
         let Some(generator) = self.team.generator.clone() else {
             let function = self.imports.known.get(name).copied();
-            self.session.lessons.generator =
-                function.and_then(|function| self.host_member(function, "generator"));
+            let class = function.and_then(|function| self.host_member(function, "generator"));
+            self.session.lessons.generator = self.session.lessons.generator.or(class);
             self.is_incomplete = true;
             return Err(Stop::Silent);
         };

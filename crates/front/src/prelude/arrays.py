@@ -4,83 +4,8 @@ import math
 
 import native
 import numpy as np
+
 from python import fold
-
-
-def operand(x):
-    return np.asarray(x) if np.ndim(x) else x
-
-
-def numpy_add(x1, x2):
-    return np.asarray(operand(x1) + operand(x2))
-
-
-def numpy_subtract(x1, x2):
-    return np.asarray(operand(x1) - operand(x2))
-
-
-def numpy_multiply(x1, x2):
-    return np.asarray(operand(x1) * operand(x2))
-
-
-def numpy_divide(x1, x2):
-    return np.asarray(operand(x1) / operand(x2))
-
-
-def numpy_floor_divide(x1, x2):
-    return np.asarray(operand(x1) // operand(x2))
-
-
-def numpy_remainder(x1, x2):
-    return np.asarray(operand(x1) % operand(x2))
-
-
-def numpy_power(x1, x2):
-    return np.asarray(operand(x1) ** operand(x2))
-
-
-def numpy_bitwise_and(x1, x2):
-    return np.asarray(operand(x1) & operand(x2))
-
-
-def numpy_bitwise_or(x1, x2):
-    return np.asarray(operand(x1) | operand(x2))
-
-
-def numpy_bitwise_xor(x1, x2):
-    return np.asarray(operand(x1) ^ operand(x2))
-
-
-def numpy_left_shift(x1, x2):
-    return np.asarray(operand(x1) << operand(x2))
-
-
-def numpy_right_shift(x1, x2):
-    return np.asarray(operand(x1) >> operand(x2))
-
-
-def numpy_equal(x1, x2):
-    return np.asarray(operand(x1) == operand(x2))
-
-
-def numpy_not_equal(x1, x2):
-    return np.asarray(operand(x1) != operand(x2))
-
-
-def numpy_less(x1, x2):
-    return np.asarray(operand(x1) < operand(x2))
-
-
-def numpy_less_equal(x1, x2):
-    return np.asarray(operand(x1) <= operand(x2))
-
-
-def numpy_greater(x1, x2):
-    return np.asarray(operand(x1) > operand(x2))
-
-
-def numpy_greater_equal(x1, x2):
-    return np.asarray(operand(x1) >= operand(x2))
 
 
 def numpy_logical_and(x1, x2):
@@ -97,18 +22,6 @@ def numpy_logical_xor(x1, x2):
 
 def numpy_logical_not(x):
     return np.equal(x, 0)
-
-
-def numpy_negative(x):
-    return -np.asarray(x)
-
-
-def numpy_positive(x):
-    return +np.asarray(x)
-
-
-def numpy_invert(x):
-    return ~np.asarray(x)
 
 
 def numpy_square(x):
