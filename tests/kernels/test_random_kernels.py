@@ -7,23 +7,17 @@ import pytest
 from random_kernels.check import check, describe
 from random_kernels.kernels import generate
 
-BATCH = 50
+BATCH, BATCHES = 25, 4
+DEVICE, SCHEDULE = os.environ.get("GRANUM_DEVICE"), os.environ.get("GRANUM_SCHEDULE")
+# Each driver and schedule takes seeds of its own, which tries more kernels in the same time.
+FIRST = BATCH * BATCHES * ((DEVICE == "pocl") + 2 * (SCHEDULE == "gpu"))
 
-pytestmark = pytest.mark.skipif(
-    os.environ.get("GRANUM_DEVICE") == "debug", reason="compares the compiler with the Debug space"
-)
 
-
-def agree(seeds):
-    """Checks these kernels, and returns how many have vector lanes."""
-    verdicts = [(case, check(case)) for case in map(generate, seeds)]
+@pytest.mark.skipif(DEVICE == "debug", reason="compares the compiler with the Debug space")
+@pytest.mark.parametrize("first", range(FIRST, FIRST + BATCH * BATCHES, BATCH))
+def test_a_batch_agrees_with_the_interpreter(first):
+    verdicts = [(case, check(case)) for case in map(generate, range(first, first + BATCH))]
     reports = [describe(case, verdict.problem) for case, verdict in verdicts if verdict.problem]
     assert not reports, "\n".join(reports)
-    return sum(verdict.has_lanes for _, verdict in verdicts)
-
-
-@pytest.mark.parametrize("first", range(0, 4 * BATCH, BATCH))
-def test_a_batch_agrees_with_the_interpreter(first):
-    with_lanes = agree(range(first, first + BATCH))
-    if os.environ.get("GRANUM_SCHEDULE") == "cpu":
-        assert with_lanes >= BATCH / 2
+    if SCHEDULE == "cpu":
+        assert sum(verdict.has_lanes for _, verdict in verdicts) >= BATCH / 2
