@@ -26,7 +26,9 @@ _LEAST_TEAM_ROW = 32
 #: With fewer rows than this, each is cut into pieces for several teams.
 _ENOUGH_TEAMS, _TEAM_PIECE = 256, 1 << 16
 #: Long columns are folded a few rows at a time, which prefetchers can follow.
-_COLUMN_PIECE, _LEAST_CUT_SIZE = 32, 1 << 15
+_COLUMN_PIECE, _LEAST_CUT_SIZE = 16, 1 << 15
+#: The search for an extreme waits on each comparison, so a short one reads several places at once.
+_STREAMS, _MOST_REPEATED_NODES = 4, 4
 _LEAST_PARALLEL_SCAN = 1 << 14
 
 
@@ -40,7 +42,7 @@ class Fold(NamedTuple):
     def working_type(self, dtype: Type) -> Type:
         if self.accumulator in ("Acc", "Prod"):
             return _types.WIDEST[dtype.kind]
-        return dtype if dtype.itemsize >= 4 else _types.INT32
+        return _types.UINT8 if dtype.kind == "b" else dtype
 
     def identity(self, dtype: Type) -> Any:
         if self.accumulator in ("Acc", "Prod"):
@@ -55,6 +57,20 @@ class Fold(NamedTuple):
     def step(self, dtype: Type) -> str:
         """The line that joins `value` into a plain local."""
         return "total = " + _operations.typed(self.operation, dtype).code.format("total", "value")
+
+    def keep(self) -> str:
+        """The line that puts `value` aside for `choose`."""
+        return "kept, place = value, position" if "position" in self.update else "kept = value"
+
+    def choose(self, dtype: Type) -> list[str]:
+        """The lines that bring back the value put aside, unless this one is more extreme."""
+        if "position" not in self.update:
+            return ["value = " + _operations.typed(self.operation, dtype).code.format("kept", "value")]
+        beaten = "kept <= value" if self is ARGMIN else "kept >= value"
+        return [
+            f"stays = ({beaten}) | (kept != kept)",
+            "value, position = kept if stays else value, place if stays else position",
+        ]
 
 
 SUM = Fold("sum", "add", "Acc", "total += value")
@@ -114,16 +130,27 @@ def whole(fold: Fold, node: Node, device: Device) -> Any:
     """The fold of all elements, as a Python number; for `ARGMIN` and `ARGMAX`, with its place."""
     shape = node.shape
     node = _graph.prepared(node, shape, node.dtype, device)
+    if fold in (MIN, MAX) and isinstance(node, Stored) and node.dtype.kind == "b":
+        node = Stored(_memory.bits(node.window)[0])
     node = cast(node, fold.working_type(node.dtype))
     axes = range(len(shape))
     split = max((axis for axis in axes if math.prod(shape[axis:]) >= _LEAST_ROW), default=0)
     groups = [axes[:split], axes[split:]] if math.prod(shape[:split]) > 1 else [axes]
     writer = Writer(shape, groups, node.windows())
     indices, extents, lines = writer.loops(writer.runs)
+    body = writer.evaluate(node)
     if fold in (ARGMIN, ARGMAX):
         start = f"{indices[0]} * {writer.parameter('n', extents[1])} + " if indices[1:] else ""
-        lines.append(f"position = {start}{indices[-1]}")
-    lines += [*writer.evaluate(node), fold.update]
+        body.append(f"position = {start}{indices[-1]}")
+    lines += body
+    if fold not in (SUM, PROD) and len(node.below) <= _MOST_REPEATED_NODES:
+        # The stretches may overlap, which changes no extreme.
+        step = extents[-1] // _STREAMS
+        extents[-1] -= (_STREAMS - 1) * step
+        advance = f"{indices[-1]} += {writer.parameter('n', step)}"
+        again = [fold.keep(), advance, *lines, *fold.choose(node.dtype)]
+        lines += again * (_STREAMS - 1)
+    lines.append(fold.update)
     _graph.note_use(node)
     leading = [*indices, fold.parameter(node.dtype)]
     return writer.run(fold.name, box(device, extents), leading, lines)

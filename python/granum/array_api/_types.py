@@ -15,7 +15,7 @@ Type: TypeAlias = np.dtype[Any]
 Scalar: TypeAlias = bool | int | float | complex
 
 BOOL: Type = np.dtype(np.bool_)
-INT32: Type = np.dtype(np.int32)
+UINT8: Type = np.dtype(np.uint8)
 INT64: Type = np.dtype(np.int64)
 UINT64: Type = np.dtype(np.uint64)
 FLOAT32: Type = np.dtype(np.float32)
