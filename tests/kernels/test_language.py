@@ -1,6 +1,7 @@
 """Python that needs the translator's rarer paths gives what the interpreter gives."""
 
 import cmath
+import itertools
 import math
 import operator
 from collections import namedtuple
@@ -245,3 +246,20 @@ def test_a_global_that_shapes_an_array_stays_a_constant():
 
     for size in (2, 3, 4):
         assert pk.parallel_reduce(1, count) == size + 1
+
+
+def test_slices_select_what_numpy_selects():
+    @pk.workunit
+    def take(i, out, a, bounds):
+        start, stop, step = bounds[i]
+        parts = a[start:stop:step], a[start::step], a[:stop:step], a[start : start + 3]
+        for k, part in enumerate(parts):
+            out[i, k] = len(part), part.sum()
+
+    a, ends = 2.0 ** np.arange(5), (-(2**62), -7, -5, -3, -1, 0, 2, 4, 5, 9, 2**62)
+    bounds = np.array(list(itertools.product(ends, ends, (-3, -1, 1, 2))))
+    out, expected = np.zeros((2, len(bounds), 4, 2))
+    pk.parallel_for(len(bounds), take, out=out, a=a, bounds=bounds)
+    for i in range(len(bounds)):
+        take(i, expected, a, bounds)
+    assert_allclose(out, expected)

@@ -156,7 +156,9 @@ impl<'a> Translator<'a, '_> {
             }
             Expr::Subscript(subscript) => {
                 let (base, key) = self.after(&mut earlier, |this| this.base_and_key(subscript))?;
-                let value = self.plain(earlier[0].clone())?;
+                // The target may have a fault even if the value is unknown.
+                let value = self.plain(earlier[0].clone());
+                let value = self.recover(value)?;
                 self.store_item(&base, &key, &value)
             }
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {

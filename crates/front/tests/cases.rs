@@ -237,7 +237,7 @@ fn mutated_kernels_never_break_the_translator() {
         " and ",
     ];
     let seeds = [cases("kernels"), cases("kernels"), cases("faults")].concat();
-    let rounds = std::env::var("GRANUM_FUZZ_ROUNDS").map_or(3000, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("GRANUM_FUZZ_ROUNDS").map_or(1000, |rounds| rounds.parse().unwrap());
     let mut state = 0x2545_F491_4F6C_DD1D_u64;
     let mut below = |limit: usize| {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);

@@ -193,27 +193,34 @@ impl Translator<'_, '_> {
         let step = given[2].unwrap_or_else(|| self.int(1));
         let step = self.nonzero_step(step, "slice step cannot be zero");
         let is_backward = self.op_with(Lt, step, 0);
+        let is_forward = self.exprs().not(is_backward);
         let [zero, before_first] = [0, -1].map(|position| self.int(position));
+        let nominal = self.nominal_length(given[0].unwrap_or(zero), given[1], step);
+        let [first, end] = [given[0], given[1]].map(|bound| bound.map(|bound| self.share(bound)));
         let last = self.op_with(Sub, extent, 1);
         let [low, high] = [(before_first, zero), (last, extent)]
             .map(|(a, b)| self.exprs().select(is_backward, a, b));
-        let mut clamped = |bound: Option<ExprId>, if_backward, if_forward| {
-            let position = match bound.map(|bound| self.share(bound)) {
-                None => self.exprs().select(is_backward, if_backward, if_forward),
-                Some(bound) if bound == zero && low == zero => zero,
-                Some(bound) => {
-                    let (is_negative, from_end) =
-                        (self.op_with(Lt, bound, 0), self.op(Add, bound, extent));
-                    let (from_end, from_start) =
-                        (self.op(Max, from_end, low), self.op(Min, bound, high));
-                    self.exprs().select(is_negative, from_end, from_start)
-                }
-            };
+        // A bound beyond the end is held there only if it is the upper one: otherwise nothing is selected.
+        let mut clamped = |bound: Option<ExprId>, is_upper: ExprId| {
+            let Some(bound) = bound else { return self.exprs().select(is_upper, high, low) };
+            let (is_negative, from_end) = (self.op_with(Lt, bound, 0), self.op(Add, bound, extent));
+            let (from_end, held) = (self.op(Max, from_end, low), self.op(Min, bound, high));
+            let from_start = self.exprs().select(is_upper, held, bound);
+            let position = self.exprs().select(is_negative, from_end, from_start);
             self.share(position)
         };
-        let (start, stop) = (clamped(given[0], high, low), clamped(given[1], low, high));
-        let length = self.range_length(start, stop, step);
-        let nominal = self.nominal_length(given[0].unwrap_or(zero), given[1], step);
+        let start = clamped(first, is_backward);
+        let stop = clamped(end, is_forward);
+        let mut length = self.range_length(start, stop, step);
+        if let (Some(nominal), Some(first), Some(end)) = (nominal, first, end) {
+            // The same length, in a form that the bounds proof can follow.
+            let (starts_inside, ends_inside) = (self.op(Le, zero, first), self.op(Le, end, extent));
+            let has_not_wrapped = self.op(Le, zero, end);
+            let starts_inside = self.op(And, starts_inside, has_not_wrapped);
+            let (is_inside, nominal) =
+                (self.op(And, starts_inside, ends_inside), self.int(nominal as i64));
+            length = self.exprs().select(is_inside, nominal, length);
+        }
         Ok(Selection { start, step, length: self.share(length), nominal })
     }
 
