@@ -55,6 +55,10 @@ impl Interval {
         Self::new(-self.high, -self.low)
     }
 
+    pub fn absolute(self) -> Self {
+        Self::new(0, self.high.max(-self.low))
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self::new(self.low + other.low, self.high + other.high)
     }

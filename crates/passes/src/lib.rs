@@ -10,6 +10,7 @@ mod definitions;
 mod interval;
 mod lanes;
 mod loops;
+mod narrow;
 mod precision;
 mod proof;
 mod propagate;
@@ -50,6 +51,7 @@ pub fn optimise(kernel: &mut Kernel) {
 pub fn specialise(kernel: &mut Kernel, overlapping: bool) {
     run(kernel, "unit steps", loops::use_unit_steps);
     run(kernel, "simplify", |kernel, body| simplify(kernel, body, !overlapping));
+    run(kernel, "narrow", narrow::narrow_integers);
 }
 
 /// The body of a scan for one of its two passes.

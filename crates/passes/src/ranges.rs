@@ -84,8 +84,7 @@ impl<'a> Ranges<'a> {
             }
             Expr::Select(condition, a, b) => self.of_select(condition, a, b),
             Expr::Call(builtin, ref arguments) if builtin.row().name == "abs" => {
-                let value = self.of(arguments[0]);
-                Interval::new(0, value.high.max(-value.low)).wrapped(ty)
+                self.of(arguments[0]).absolute().wrapped(ty)
             }
             Expr::Unary(..) | Expr::Binary(..) | Expr::Call(..) => Interval::ANY,
         };

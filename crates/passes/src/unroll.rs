@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most trips, and statements after unrolling. A loop over a small array gets more room,
 /// since unrolling it can move the array into registers.
-const PLAIN_LIMITS: (i128, i128) = (7, 400);
+const PLAIN_LIMITS: (i128, i128) = (9, 400);
 const ARRAY_LIMITS: (i128, i128) = (32, 1500);
 
 /// Returns whether anything changed.

@@ -70,7 +70,8 @@ impl Printer<'_> {
             Expr::Select(..) => narrowed(ty, format!("({a} ? {} : {})", operands[1], operands[2])),
             Expr::Call(builtin, _) => {
                 let row = builtin.row();
-                let function = self.implement(row.name, row.code, ty, row.arity);
+                let to = if row.typing == Typing::Predicate { ty.signed() } else { ty };
+                let function = self.implement(row.name, row.code, ty, to, row.arity);
                 let arguments: Vec<_> = operands.iter().map(|text| Self::unwrapped(text)).collect();
                 let call = format!("{function}({})", arguments.join(", "));
                 match row.typing {
@@ -104,7 +105,7 @@ impl Printer<'_> {
             (BinaryOp::Shl, _, Some(_)) => wrapping(ty, a, "<<", b),
             _ => match helpers::operator(op, ty.scalar, constant.is_some()) {
                 Some((stem, code)) => {
-                    let function = self.implement(stem, code, ty, 2);
+                    let function = self.implement(stem, code, ty, ty, 2);
                     format!("{function}({}, {})", Self::unwrapped(a), Self::unwrapped(b))
                 }
                 None => infix(op, ty, a, b),
@@ -140,6 +141,9 @@ impl Printer<'_> {
     /// The lanes of `yes` where `mask` is set, and of `no` elsewhere.
     pub fn blend(mask: &str, truth: CType, yes: &str, no: &str, ty: CType) -> String {
         let mask = Self::convert(mask, truth, ty.signed());
+        if ty.is_wide() {
+            return format!("(({mask}) ? ({yes}) : ({no}))");
+        }
         let [no, yes, mask] = [no, yes, &mask].map(Self::unwrapped);
         format!("select({no}, {yes}, {mask})")
     }

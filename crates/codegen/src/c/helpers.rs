@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::writer::Writer;
 use super::{CType, Printer};
 
-const PARAMETERS: [&str; 3] = ["a", "b", "c"];
+pub(super) const PARAMETERS: [&str; 3] = ["a", "b", "c"];
 
 #[derive(Default)]
 pub(super) struct Helpers {
@@ -43,7 +43,18 @@ impl Printer<'_> {
     }
 
     /// The name of a function that runs `code` on arguments of type `ty`.
-    pub(super) fn implement(&mut self, stem: &str, code: Code, ty: CType, arity: usize) -> String {
+    pub(super) fn implement(
+        &mut self,
+        stem: &str,
+        code: Code,
+        ty: CType,
+        to: CType,
+        arity: usize,
+    ) -> String {
+        if ty.is_wide() {
+            let half = self.implement(stem, code, ty.half(), to.half(), arity);
+            return self.by_halves(stem, &half, ty, to, arity);
+        }
         let body = match code {
             Code::Native(name) => {
                 return self.own_math(name, ty).unwrap_or_else(|| name.to_owned());
@@ -52,7 +63,7 @@ impl Printer<'_> {
             Code::ByKind { integer: body, .. } | Code::Body(body) => body.to_owned(),
             Code::ScalarBody(body) if !ty.is_vector() => body.to_owned(),
             Code::ScalarBody(_) => {
-                let scalar = self.implement(stem, code, ty.lane(), arity);
+                let scalar = self.implement(stem, code, ty.lane(), to.lane(), arity);
                 let call = |lane| {
                     let arguments: Vec<_> =
                         PARAMETERS[..arity].iter().map(|p| format!("{p}.s{lane:x}")).collect();
@@ -61,11 +72,15 @@ impl Printer<'_> {
                 format!("return {};", ty.build(call))
             }
         };
-        self.function(stem, ty, ty, arity, &body)
+        self.function(stem, ty, to, arity, &body)
     }
 
     /// Converts a float to a 64-bit integer as `Const::float` does. C leaves the edges undefined.
     pub(super) fn truncate(&mut self, from: CType, to: CType) -> String {
+        if from.is_wide() {
+            let half = self.truncate(from.half(), to.half());
+            return self.by_halves(&format!("to_{}", to.lane()), &half, from, to, 1);
+        }
         let signed = from.with(Scalar::I64);
         if to != signed {
             let to_signed = self.truncate(from, signed);

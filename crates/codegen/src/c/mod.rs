@@ -14,6 +14,7 @@ mod names;
 mod report;
 mod stmt;
 mod types;
+mod wide;
 mod writer;
 
 use granum_ir::{ArrayId, ExitId, Kernel, LocalId};
@@ -23,6 +24,7 @@ pub(crate) use arguments::Word;
 pub(crate) use report::add_scratch_failures;
 pub(crate) use stmt::{Lowering, Plain};
 pub(crate) use types::{CType, literal};
+pub(crate) use wide::MOST_STANDARD_LANES;
 
 use crate::{Target, Variant};
 

@@ -87,7 +87,7 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     let cost: f64 = if is_fixed { 1.0 } else { passes.iter().map(Iterations::cost).sum() };
     printer.finish(program::Geometry::Cpu(Geometry {
         inner_axis,
-        lanes: passes[0].lanes() as u64,
+        lanes: passes[0].lanes(),
         least_block: (LEAST_BLOCK_COST / cost.max(0.5)).ceil() as u64,
         parts: totals.len(),
         element_bytes,

@@ -1,22 +1,22 @@
 //! Chooses which loop gets the lanes: the range, inner loops, or none.
 
-use granum_ir::{ExitId, LocalId, Scalar, Stmt, StmtKind, Storage};
+use granum_ir::{ExitId, LocalId, Stmt, StmtKind, Storage};
 use granum_passes::{Affine, Definitions, LaneLoop, Mentions, Reduction};
 use rustc_hash::FxHashMap;
 
 use super::cost::{self, Costs};
-use crate::c::Printer;
+use super::widths;
+use crate::c::{MOST_STANDARD_LANES, Printer};
 
-/// OpenCL's longest vector.
-const MOST_LANES: usize = 16;
 /// Private arrays grow with the lanes, on a worker's stack.
 const MOST_PRIVATE_BYTES: usize = 64 << 10;
 /// Lanes must promise this much, since the model is rough and they take longer to compile.
 const LEAST_GAIN: f64 = 1.1;
 
 pub(super) struct Choice {
-    pub outer: Option<LaneLoop>,
-    pub inner: FxHashMap<ExitId, LaneLoop>,
+    /// The range's loops, from the most lanes to the fewest. Likewise for each inner loop.
+    pub outer: Vec<LaneLoop>,
+    pub inner: FxHashMap<ExitId, Vec<LaneLoop>>,
     /// The estimated work of one iteration.
     pub cost: f64,
 }
@@ -52,7 +52,7 @@ pub(super) fn inner_axis(p: &mut Printer, body: &[Stmt]) -> usize {
 
 impl Choice {
     pub fn of(p: &mut Printer, body: &[Stmt], counter: LocalId, are_independent: bool) -> Self {
-        let mut choice = Self { outer: None, inner: FxHashMap::default(), cost: 0.0 };
+        let mut choice = Self { outer: Vec::new(), inner: FxHashMap::default(), cost: 0.0 };
         if p.variant.is_serial {
             return choice;
         }
@@ -71,9 +71,9 @@ impl Choice {
                 log::info!(
                     "{}: {} iterations run at once in vector lanes",
                     p.kernel.name,
-                    outer.lanes
+                    outer[0].lanes
                 );
-                return Self { outer: Some(outer), inner: FxHashMap::default(), cost };
+                return Self { outer, inner: FxHashMap::default(), cost };
             }
             _ if !choice.inner.is_empty() => {
                 log::info!("{}: inner loops run in vector lanes", p.kernel.name)
@@ -105,10 +105,18 @@ impl Choice {
                 )
                 .and_then(|reductions| lane_loop(p, body, counter, &reductions, false))
                 .map(|(lanes, trip)| {
-                    (cost::inner_loop(&lanes, repeats, trip, Costs::scalar(p).block(body)), lanes)
+                    (
+                        cost::inner_loop(
+                            &lanes[lanes.len() - 1],
+                            repeats,
+                            trip,
+                            Costs::scalar(p).block(body),
+                        ),
+                        lanes,
+                    )
                 })
                 .and_then(|found| {
-                    let is_free = p.kernel.options.contract || found.1.reductions.is_empty();
+                    let is_free = p.kernel.options.contract || found.1[0].reductions.is_empty();
                     if if is_free { found.0 * LEAST_GAIN < cost } else { p.kernel.has_teams } {
                         Ok(found)
                     } else {
@@ -144,16 +152,12 @@ fn lane_loop(
     counter: LocalId,
     reductions: &[Reduction],
     is_range: bool,
-) -> Result<(LaneLoop, f64), String> {
+) -> Result<(Vec<LaneLoop>, f64), String> {
     if granum_ir::contains(body, &|stmt| {
         matches!(stmt.kind, StmtKind::Print { .. } | StmtKind::Scratch { .. })
     }) {
         return Err("it prints or takes scratch memory".to_owned());
     }
-    let natural = match has_fixed_order(p) && !reductions.is_empty() {
-        true => MOST_LANES,
-        false => (p.target.vector_bytes / widest_data(p, body).bytes()).clamp(2, MOST_LANES),
-    };
     let private_bytes = |(id, array): (_, &granum_ir::Array)| match &array.storage {
         Storage::Private { shape } if !p.worker_arrays.contains(&id) => {
             shape.iter().product::<usize>() * array.element.bytes()
@@ -161,37 +165,15 @@ fn lane_loop(
         _ => 0,
     };
     if is_range
-        && p.kernel.arrays.iter().map(private_bytes).sum::<usize>() * MOST_LANES
+        && p.kernel.arrays.iter().map(private_bytes).sum::<usize>() * MOST_STANDARD_LANES
             > MOST_PRIVATE_BYTES
     {
         return Err("its local arrays are too large".to_owned());
     }
-    let mut lanes = LaneLoop::new(&mut p.kernel, body, counter, reductions, natural);
-    // A value carried around a loop makes each trip wait for the last. Two registers halve that.
-    let has_loop = granum_ir::contains(body, &|stmt| {
-        matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. })
-    });
-    if natural < MOST_LANES
-        && (has_loop || !reductions.is_empty())
-        && !Costs::vector(p, &lanes).is_scattered()
-    {
-        lanes = LaneLoop::new(&mut p.kernel, body, counter, reductions, 2 * natural);
-    }
-    if !is_range && lanes.fails_in_lanes() {
+    let loops = widths::loops(p, body, counter, reductions, is_range);
+    if !is_range && loops[0].fails_in_lanes() {
         return Err("it checks an index after a store".to_owned());
     }
-    let cost = Costs::vector(p, &lanes).block(&lanes.body) / lanes.lanes as f64;
-    Ok((lanes, cost))
-}
-
-/// The integer type as wide as the data that a block works on. Index arithmetic does not count.
-pub(super) fn widest_data(p: &Printer, body: &[Stmt]) -> Scalar {
-    let kernel = &p.kernel;
-    let is_wide = |stmt: &Stmt| {
-        let mut is_wide =
-            stmt.element().is_some_and(|element| kernel.arrays[element.array].element.bytes() == 8);
-        is_wide |= stmt.assigned().iter().any(|&local| kernel.locals[local].ty == Scalar::F64);
-        is_wide
-    };
-    if granum_ir::contains(body, &is_wide) { Scalar::I64 } else { Scalar::I32 }
+    let cost = Costs::vector(p, &loops[0]).block(&loops[0].body) / loops[0].lanes as f64;
+    Ok((loops, cost))
 }

@@ -14,6 +14,7 @@ use crate::{Dispatch, Step};
 const MOST_BLOCKS: u64 = 512;
 /// Strips want tall blocks, but not so tall that cores go idle.
 const FEWEST_STRIPPED_BLOCKS: u64 = 64;
+const FEWEST_WIDE_BLOCKS: u64 = 16;
 /// A block of a scan is read twice, the second time from the cache.
 const SCAN_BLOCK: u64 = 8192;
 /// A launch that touches more than this would not leave its output in any cache.
@@ -25,8 +26,8 @@ const MOST_SCRATCH_SHARES: usize = 64;
 pub(crate) struct Geometry {
     /// The axis along which a block runs.
     pub inner_axis: usize,
-    /// How many iterations run together.
-    pub lanes: u64,
+    /// How many iterations each vector loop takes at once, from the most to the fewest.
+    pub lanes: Vec<u64>,
     /// The fewest iterations that repay taking a block.
     pub least_block: u64,
     /// The words of one partial result.
@@ -61,7 +62,14 @@ impl Geometry {
         ];
         if self.has_strips {
             let row = launch.space.extent(self.inner_axis);
-            named.push(("strip_width", if block_size > row { STRIP_COLUMNS } else { row }));
+            named.push((
+                "strip_width",
+                if block_size > row {
+                    self.lanes.iter().copied().fold(STRIP_COLUMNS, u64::max)
+                } else {
+                    row
+                },
+            ));
         }
         if self.uses_scratch {
             let team = launch.space.team.unwrap_or_default();
@@ -101,11 +109,15 @@ impl Geometry {
             true => wanted.max(row.saturating_mul(STRIP_ROWS).min(size / FEWEST_STRIPPED_BLOCKS)),
             false => wanted,
         };
+        // Wide groups must not leave too few blocks for the cores.
+        let fits = |&lanes: &u64| size >= FEWEST_WIDE_BLOCKS * lanes;
+        let lanes =
+            self.lanes.iter().copied().find(fits).or(self.lanes.last().copied()).unwrap_or(1);
         match wanted {
             // So few heavy iterations are better spread over cores than over lanes.
-            _ if size < 2 * self.lanes => wanted,
+            _ if size < 2 * lanes => wanted,
             _ if row <= wanted => wanted.next_multiple_of(row.max(1)),
-            _ => wanted.next_multiple_of(self.lanes),
+            _ => wanted.next_multiple_of(lanes),
         }
     }
 }

@@ -40,8 +40,9 @@ impl Iterations {
         self.choice.cost
     }
 
-    pub fn lanes(&self) -> usize {
-        self.choice.outer.as_ref().map_or(1, |outer| outer.lanes)
+    /// How many iterations each loop takes at once, from the most to the fewest.
+    pub fn lanes(&self) -> Vec<u64> {
+        self.choice.outer.iter().map(|outer| outer.lanes as u64).collect()
     }
 
     pub fn print(&self, p: &mut Printer) {
@@ -101,19 +102,9 @@ impl Iterations {
     }
 
     fn row(&self, p: &mut Printer, counter: LocalId, end_of_block: &str) {
-        let mut iteration = |p: &mut Printer| self.iteration(p, end_of_block);
-        match &self.choice.outer {
-            Some(outer) => vector::print_loop(p, outer, "row_stop", true, &mut iteration),
-            None => {
-                let name = p.local_name(counter);
-                if p.keeps_order {
-                    emit!(p, "IN_ORDER");
-                }
-                emit!(p, "for (; {name} < row_stop; {name}++) {{");
-                iteration(p);
-                emit!(p, "}}");
-            }
-        }
+        vector::print_loop(p, counter, &self.choice.outer, "row_stop", true, &mut |p| {
+            self.iteration(p, end_of_block)
+        });
     }
 
     /// The inside of a scalar loop.
@@ -165,7 +156,9 @@ impl Lowering for InnerLanes<'_> {
                 let (start, end) = (p.expr(*start), p.fresh("stop"));
                 emit!(p, "const long {end} = {};", p.bare(*stop));
                 p.set(*counter, &start);
-                vector::print_loop(p, lanes, &end, false, &mut |p| p.block(body, &mut Plain));
+                vector::print_loop(p, *counter, lanes, &end, false, &mut |p| {
+                    p.block(body, &mut Plain)
+                });
             }
             StmtKind::Scratch { array, extents } => scratch::take(p, *array, extents),
             _ => return false,

@@ -15,6 +15,7 @@ mod scratch;
 mod tallies;
 mod tiles;
 mod vector;
+mod widths;
 
 pub(crate) use blocks::generate;
 pub(crate) use geometry::Geometry;

@@ -13,6 +13,9 @@ use granum_ir::{
     Stmt, StmtKind,
 };
 
+use rustc_hash::FxHashSet;
+
+use crate::Definitions;
 pub use dependences::{Mentions, inner_reductions};
 pub use shapes::{Shape, Shapes};
 
@@ -55,6 +58,8 @@ pub struct LaneLoop {
     pub counter: LocalId,
     /// Set to the counter of lane 0 before `body` runs.
     pub first: LocalId,
+    /// Assignments that every group would make alike.
+    pub invariants: Block,
     /// One group of trips.
     pub body: Block,
     /// Stands for the end of `body`, where failed lanes go.
@@ -93,9 +98,10 @@ impl LaneLoop {
         let first = kernel.add_local("first", kernel.locals[counter].ty);
         speculate::speculate(kernel, &mut body, counter, first, lanes, retries);
         crate::simplify_part(kernel, &mut body, &carried, false);
+        let invariants = hoist_invariants(kernel, &mut body, &carried, [counter, first]);
         let group = kernel.exits.push(Exit);
         let shapes = Shapes::of(kernel, &body, counter, &carried, retries, group);
-        Self { lanes, counter, first, body, group, retries, reductions, shapes }
+        Self { lanes, counter, first, invariants, body, group, retries, reductions, shapes }
     }
 
     /// Whether a lane can fail at a point where the group can no longer be handed back.
@@ -104,6 +110,27 @@ impl LaneLoop {
             stmt.failure().is_some_and(|id| !self.retries.includes(id))
         })
     }
+}
+
+/// Drivers do not move an assignment out of a loop if it has a branch in it, as `%` does.
+fn hoist_invariants(
+    kernel: &Kernel,
+    body: &mut Block,
+    carried: &[LocalId],
+    moving: [LocalId; 2],
+) -> Block {
+    let definitions = Definitions::of(body, carried);
+    let mut hoisted = FxHashSet::default();
+    let is_invariant = |stmt: &mut Stmt| {
+        let StmtKind::Assign { local, value } = stmt.kind else { return false };
+        let mut is_invariant = definitions.is_stable(local);
+        kernel.exprs.locals(value, &mut |read| {
+            is_invariant &= hoisted.contains(&read)
+                || !(definitions.is_assigned(read) || moving.contains(&read));
+        });
+        is_invariant && hoisted.insert(local)
+    };
+    body.extract_if(.., is_invariant).collect()
 }
 
 fn own_copies(kernel: &mut Kernel, body: &mut Block, reduction: Reduction) -> Vec<LocalId> {

@@ -89,18 +89,22 @@ impl Vector<'_> {
             Failing::All(test) => (test.clone(), "live".to_owned()),
             Failing::Some(lanes) => {
                 let lanes = self.keep(p, self.truth, "failed", &self.active(lanes));
-                (format!("any({lanes})"), lanes)
+                (self.any(&lanes), lanes)
             }
         };
         emit!(p, "if (RARE({test})) {{");
         if self.plan.retries.includes(failure) {
-            let trips = if failure == self.plan.retries.at_edge { 1 } else { self.plan.lanes };
+            let trips = if failure == self.plan.retries.at_edge {
+                self.fallback_lanes
+            } else {
+                self.plan.lanes
+            };
             let counter = p.local_name(self.plan.counter);
             return emit!(
                 p,
                 "{} = {counter} + {trips};\ngoto {};\n}}",
-                self.scalar_stop,
-                self.scalar_label
+                self.rest_stop,
+                self.rest_label
             );
         }
         emit!(p, "int lane = 0;\nwhile (!{lanes}[lane]) lane++;");

@@ -57,7 +57,7 @@ impl Vector<'_> {
     /// Goes on under a mask that may have become empty.
     fn narrowed(&mut self, p: &mut Printer) {
         self.is_masked = true;
-        emit!(p, "if (!any(live)) {}", self.jump_to_waiting());
+        emit!(p, "if (!{}) {}", self.any("live"), self.jump_to_waiting());
     }
 
     pub(super) fn group(&mut self, p: &mut Printer) {
@@ -120,7 +120,12 @@ impl Vector<'_> {
             if !arm.is_empty() {
                 self.is_masked = true;
                 self.open(p, None, true);
-                emit!(p, "{}{{", if is_cheap(p, arm) { "" } else { "if (any(live)) " });
+                let test = if is_cheap(p, arm) {
+                    String::new()
+                } else {
+                    format!("if ({}) ", self.any("live"))
+                };
+                emit!(p, "{test}{{");
                 p.block(arm, self);
                 emit!(p, "}}");
                 is_crossed |= self.close(p);

@@ -57,7 +57,7 @@ impl Vector<'_> {
                         value = format!("{value} & {}", Printer::convert("live", self.truth, long));
                     }
                     let name = self.keep(p, long, "at", &value);
-                    (0..long.lanes).map(|lane| format!("{name}.s{lane:x}")).collect()
+                    (0..long.lanes).map(|lane| format!("{name}[{lane}]")).collect()
                 }
             };
             moving.push((by_lane, p.stride(element.array, axis)));
@@ -173,7 +173,12 @@ impl Vector<'_> {
             }
             Access::Contiguous if !self.is_masked => self.store_run(p, element, &value),
             Access::Contiguous => {
-                emit!(p, "if (all(live)) {{\n{} = {value};\n}} else {{", self.run(p, element));
+                emit!(
+                    p,
+                    "if (!{}) {{\n{} = {value};\n}} else {{",
+                    self.any("~live"),
+                    self.run(p, element)
+                );
                 let first = p.place(element);
                 self.scatter(
                     p,
@@ -212,10 +217,10 @@ impl Vector<'_> {
         emit!(p, "if ({} && ((ulong)&{place} & 15) == 0) {{", p.named("streams"));
         for k in 0..pieces {
             let lanes: String =
-                (k * piece.lanes..(k + 1) * piece.lanes).map(|lane| format!("{lane:x}")).collect();
+                (k * piece.lanes..(k + 1) * piece.lanes).map(|lane| format!(", {lane}")).collect();
             emit!(
                 p,
-                "__builtin_nontemporal_store({value}.s{lanes}, (__global {piece} *)&{place} + {k});"
+                "__builtin_nontemporal_store(__builtin_shufflevector({value}, {value}{lanes}), (__global {piece} *)&{place} + {k});"
             );
         }
         emit!(p, "}} else {{\n{run} = {value};\n}}");
@@ -232,15 +237,15 @@ impl Vector<'_> {
             match &dummy {
                 Some(dummy) => emit!(
                     p,
-                    "*({space} {ty} *)((ulong)&{dummy} ^ (((ulong)&{dummy} ^ (ulong)&{place}) & (long)live.s{lane:x})) = {value}.s{lane:x};"
+                    "*({space} {ty} *)((ulong)&{dummy} ^ (((ulong)&{dummy} ^ (ulong)&{place}) & (long)live[{lane}])) = {value}[{lane}];"
                 ),
-                None => emit!(p, "{}{place} = {value}.s{lane:x};", self.if_active(lane)),
+                None => emit!(p, "{}{place} = {value}[{lane}];", self.if_active(lane)),
             }
         }
     }
 
     fn if_active(&self, lane: usize) -> String {
-        if self.is_masked { format!("if (live.s{lane:x}) ") } else { String::new() }
+        if self.is_masked { format!("if (live[{lane}]) ") } else { String::new() }
     }
 
     pub(super) fn atomic(
@@ -260,9 +265,9 @@ impl Vector<'_> {
         emit!(p, "{ty} {found} = 0;");
         for (lane, place) in self.places(p, element).into_iter().enumerate() {
             let call = p.atomic(op, element.array, &format!("&{place}"), value, &mut |_, id| {
-                format!("{}.s{lane:x}", if id == value { &operand } else { &expected })
+                format!("{}[{lane}]", if id == value { &operand } else { &expected })
             });
-            emit!(p, "{}{found}.s{lane:x} = {call};", self.if_active(lane));
+            emit!(p, "{}{found}[{lane}] = {call};", self.if_active(lane));
         }
         if let Some(old) = old {
             self.assign_stored(p, old, &found, ty, p.kernel.locals[old].ty);

@@ -14,21 +14,52 @@ use granum_passes::{LaneLoop, Reduction, Shape};
 
 pub(super) use memory::Access;
 
-use crate::c::{CType, Lowering, Printer, emit, literal};
+use crate::c::{CType, Lowering, Plain, Printer, emit, literal};
 
-/// Runs the loop from its counter's present value up to `stop`. `scalar_trip` prints the inside of
-/// the scalar loop. `is_range` says that lanes are iterations, each with its own private arrays.
+/// Runs the loop from its counter's present value up to `stop`, with the first of `plans`. Each
+/// later one has fewer lanes and takes what is left, and so at last does the scalar loop, whose
+/// inside `scalar_trip` prints. `is_range` says that lanes are iterations, each with its own private
+/// arrays.
 pub(super) fn print_loop(
     p: &mut Printer,
-    plan: &LaneLoop,
+    counter: LocalId,
+    plans: &[LaneLoop],
     stop: &str,
     is_range: bool,
     scalar_trip: &mut dyn FnMut(&mut Printer),
 ) {
+    match plans {
+        [plan, narrower @ ..] => {
+            let fallback_lanes = narrower.first().map_or(1, |next| next.lanes);
+            print_groups(p, plan, stop, is_range, fallback_lanes, &mut |p, stop| {
+                print_loop(p, counter, narrower, stop, is_range, scalar_trip);
+            });
+        }
+        [] => {
+            let name = p.local_name(counter);
+            // Where granum leaves a loop scalar, a driver that vectorises it only does harm.
+            emit!(p, "IN_ORDER");
+            emit!(p, "for (; {name} < {stop}; {name}++) {{");
+            scalar_trip(p);
+            emit!(p, "}}");
+        }
+    }
+}
+
+fn print_groups(
+    p: &mut Printer,
+    plan: &LaneLoop,
+    stop: &str,
+    is_range: bool,
+    fallback_lanes: usize,
+    fallback: &mut dyn FnMut(&mut Printer, &str),
+) {
     let (lanes, counter) = (plan.lanes, p.local_name(plan.counter));
-    let truth = CType { scalar: super::choice::widest_data(p, &plan.body), lanes };
-    let (scalar_stop, scalar_label) = (p.fresh("scalar_stop"), p.fresh("scalar"));
+    let truth = CType { scalar: super::widths::widest_data(p, &plan.body), lanes };
+    let (rest_stop, rest_label) = (p.fresh("rest_stop"), p.fresh("rest"));
     emit!(p, "{{\n// lanes: {lanes} {} at once", if is_range { "iterations" } else { "trips" });
+    p.define_mask(truth);
+    plan.invariants.iter().for_each(|stmt| p.stmt(stmt, &mut Plain));
     let mut kept = Vec::new();
     for (reduction, copies) in &plan.reductions {
         let starts = match *reduction {
@@ -49,7 +80,7 @@ pub(super) fn print_loop(
     if !kept.is_empty() {
         emit!(p, "const bool has_groups = {counter} + {lanes} <= {stop};");
     }
-    emit!(p, "while ({counter} < {stop}) {{\nlong {scalar_stop} = {stop};\nIN_ORDER");
+    emit!(p, "while ({counter} < {stop}) {{\nlong {rest_stop} = {stop};\nIN_ORDER");
     emit!(p, "for (; {stop} - {counter} >= {lanes}; {counter} += {lanes}) {{\n{truth} live = -1;");
     p.set(plan.first, &counter);
     if is_range {
@@ -61,10 +92,11 @@ pub(super) fn print_loop(
         plan,
         truth,
         is_range,
+        fallback_lanes,
         is_masked: false,
         regions: Vec::new(),
-        scalar_stop: &scalar_stop,
-        scalar_label: &scalar_label,
+        rest_stop: &rest_stop,
+        rest_label: &rest_label,
     };
     vector.group(p);
     for (copy, _, name) in &kept {
@@ -72,9 +104,10 @@ pub(super) fn print_loop(
         p.forget(*copy);
     }
     p.forget(plan.first);
-    emit!(p, "}}\n{scalar_label}:;\nIN_ORDER\nfor (; {counter} < {scalar_stop}; {counter}++) {{");
-    scalar_trip(p);
-    emit!(p, "}}\n}}");
+    emit!(p, "}}\n{rest_label}:;");
+    plan.invariants.iter().flat_map(Stmt::assigned).for_each(|local| p.forget(local));
+    fallback(p, &rest_stop);
+    emit!(p, "}}");
     if !kept.is_empty() {
         emit!(p, "if (has_groups) {{");
         plan.reductions.iter().for_each(|(reduction, copies)| fold(p, *reduction, copies, lanes));
@@ -97,7 +130,7 @@ fn fold(p: &mut Printer, reduction: Reduction, copies: &[LocalId], lanes: usize)
     };
     let (mut ty, mut value) = (CType { scalar: p.kernel.locals[local].ty, lanes }, kept[0].clone());
     while ty.is_vector() {
-        ty.lanes /= 2;
+        ty = ty.half();
         let (half, joined) = (
             p.fresh("folded"),
             p.binary(op, ty, &format!("{value}.lo"), &format!("{value}.hi"), None),
@@ -115,12 +148,14 @@ struct Vector<'a> {
     /// The type of masks and of varying booleans.
     truth: CType,
     is_range: bool,
+    /// How many trips the next loop takes at once.
+    fallback_lanes: usize,
     /// Whether some lanes may be inactive here.
     is_masked: bool,
     regions: Vec<control::Region>,
-    /// The variable that ends the scalar loop, and the label that starts it.
-    scalar_stop: &'a str,
-    scalar_label: &'a str,
+    /// The variable that ends the next loop, and the label that starts it.
+    rest_stop: &'a str,
+    rest_label: &'a str,
 }
 
 impl Lowering for Vector<'_> {

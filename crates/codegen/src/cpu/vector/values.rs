@@ -90,6 +90,10 @@ impl Vector<'_> {
         }
     }
 
+    pub(super) fn any(&self, mask: &str) -> String {
+        format!("any_{}({mask})", self.truth)
+    }
+
     /// The lanes of `mask` that are active.
     pub(super) fn active(&self, mask: &str) -> String {
         if self.is_masked { format!("(live & {mask})") } else { mask.to_owned() }

@@ -1,0 +1,119 @@
+//! How many lanes a loop gets.
+//!
+//! One register's worth is the least. A value carried around a loop makes each trip wait for the
+//! last, so such loops get several registers' worth, to have several chains in flight.
+
+use granum_ir::{LocalId, Scalar, Stmt, StmtKind, Storage};
+use granum_passes::{LaneLoop, Reduction};
+use rustc_hash::FxHashSet;
+
+use super::choice::has_fixed_order;
+use super::cost::Costs;
+use crate::c::{MOST_STANDARD_LANES, Printer};
+
+/// A trip this cheap is limited by its chain or by memory, and leaves registers to spare.
+const LIGHT_TRIP: f64 = 10.0;
+/// For a light loop: across iterations, where a long run of lanes also makes a walk down columns
+/// read whole stretches of each row; and along an inner loop.
+const MOST_REGISTERS: [usize; 2] = [8, 4];
+
+/// The loop in lanes, from the most to the fewest. Each takes what the one before leaves.
+pub(super) fn loops(
+    p: &mut Printer,
+    body: &[Stmt],
+    counter: LocalId,
+    reductions: &[Reduction],
+    is_range: bool,
+) -> Vec<LaneLoop> {
+    let with =
+        |p: &mut Printer, lanes| LaneLoop::new(&mut p.kernel, body, counter, reductions, lanes);
+    if has_fixed_order(p) && !reductions.is_empty() {
+        return vec![with(p, MOST_STANDARD_LANES)];
+    }
+    let has_private = p.kernel.arrays.iter().any(|(id, array)| {
+        matches!(array.storage, Storage::Private { .. }) && !p.worker_arrays.contains(&id)
+    });
+    // Only real CPU drivers are known to take longer vectors than OpenCL's.
+    let most =
+        if p.target.shares_memory && !has_private { usize::MAX } else { MOST_STANDARD_LANES };
+    let natural = (p.target.vector_bytes / widest_data(p, body).bytes()).clamp(2, most);
+    let narrow = with(p, natural);
+    if Costs::vector(p, &narrow).is_scattered() {
+        return vec![if natural > MOST_STANDARD_LANES {
+            with(p, MOST_STANDARD_LANES)
+        } else {
+            narrow
+        }];
+    }
+
+    let mut inner_loops = Vec::new();
+    granum_ir::walk(&narrow.body, &mut |stmt| {
+        if let StmtKind::For { exit, body, .. } | StmtKind::Loop { exit, body } = &stmt.kind {
+            inner_loops.push((*exit, body));
+        }
+    });
+    let is_light = |body: &[Stmt]| Costs::scalar(p).block(body) <= LIGHT_TRIP;
+    let registers = match inner_loops[..] {
+        [] if reductions.is_empty() => 1,
+        [] if !is_range && is_light(&narrow.body) => MOST_REGISTERS[1],
+        [(exit, inner)]
+            if is_range
+                && !narrow.shapes.narrows(exit)
+                && is_light(inner)
+                && Costs::scalar(p).block(body) < 1e3 =>
+        {
+            MOST_REGISTERS[0]
+        }
+        _ => 2,
+    };
+    match (natural * registers).min(most) {
+        lanes if lanes == natural => vec![narrow],
+        lanes
+            if lanes <= 2 * MOST_STANDARD_LANES
+                && registers == 2
+                && (is_range || lanes <= MOST_STANDARD_LANES) =>
+        {
+            vec![with(p, lanes)]
+        }
+        _ if registers == 2 => vec![narrow],
+        lanes => vec![with(p, lanes), narrow],
+    }
+}
+
+/// The integer type as wide as the data that a block works on. An int64 counts as 32 bits unless it
+/// is in memory, since most are indices or counts beside narrower data.
+pub(super) fn widest_data(p: &Printer, body: &[Stmt]) -> Scalar {
+    let (kernel, mut data) = (&p.kernel, FxHashSet::default());
+    let mut bytes = 2;
+    granum_ir::walk(body, &mut |stmt| {
+        let mut is_data = matches!(stmt.kind, StmtKind::Load { .. });
+        let mut note = |ty: Scalar, is_data: bool| match ty {
+            _ if ty.is_float() => bytes = bytes.max(ty.bytes()),
+            _ if is_data => bytes = bytes.max(ty.bytes().min(4)),
+            _ => {}
+        };
+        for operand in stmt.operands() {
+            kernel.exprs.locals(operand, &mut |local| is_data |= data.contains(&local));
+            // A float64 argument that is converted at once says nothing of the lanes.
+            kernel.exprs.walk(operand, &mut |part| {
+                note(
+                    if kernel.exprs.ty(part).is_float() { Scalar::F32 } else { Scalar::Bool },
+                    false,
+                )
+            });
+        }
+        for local in stmt.assigned() {
+            note(kernel.locals[local].ty, is_data);
+            data.extend(is_data.then_some(local));
+        }
+        let repeats = matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. });
+        let stored =
+            stmt.element().map_or(0, |element| kernel.arrays[element.array].element.bytes());
+        bytes = bytes.max(stored).max(if repeats { 4 } else { 0 });
+    });
+    match bytes {
+        2 if !data.is_empty() => Scalar::I16,
+        ..=4 => Scalar::I32,
+        _ => Scalar::I64,
+    }
+}
