@@ -9,4 +9,5 @@ MODULES = """
     copy triad dot min_location scan histogram stencil_2d stencil_3d periodic_stencil image_filter
     transpose matvec_rows matvec_columns matmul sparse_matvec black_scholes mandelbrot all_pairs
     lennard_jones softmax kmeans rejection_sampling transcendental team_form
+    lattice_boltzmann path_tracer
 """.split()  # noqa: SIM905

@@ -43,7 +43,7 @@ def with_granum(workunit, points, centres, labels):
 
 def typed_nearest(real):
     def nearest(i, points, centres):
-        least, label = real(math.inf), 0
+        least, label = real(1e30), 0
         for c in range(centres.shape[0]):
             distance = real(0)
             for d in range(DIMENSIONS):
