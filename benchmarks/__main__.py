@@ -26,11 +26,18 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--no-bandwidth", action="store_true", help="do not measure the copy bandwidth")
     add("--source", action="store_true", help="print granum's OpenCL C instead of times")
     add("--json", type=Path, metavar="FILE", help="write the results")
-    add("--chart", type=Path, metavar="FILE", help="draw the results (.png or .svg)")
+    add(
+        "--chart",
+        type=Path,
+        metavar="FILE",
+        help="draw the results (for everything: benchmarks.png)",
+    )
     add("--load", type=Path, metavar="FILE", help="report an earlier run's JSON instead of running")
     options = parser.parse_args(arguments)
     if options.rounds < 1 or options.threads < 1:
         parser.error("--rounds and --threads must be at least 1")
+    if not (options.chart or options.names or options.load):
+        options.chart = Path("benchmarks.png")
     return options
 
 
@@ -39,8 +46,9 @@ def main(arguments: list[str]) -> int:
     if options.load:
         results = Results.load(options.load)
         print(report.heading(results))
+        table = report.Table(results)
         for row in results.rows:
-            print(report.table_row(results, row))
+            print(*table.lines(row), sep="\n")
     elif options.source:
         print(*generated_sources([each for each in arguments if each != "--source"]), sep="\n")
         return 0
@@ -53,8 +61,13 @@ def main(arguments: list[str]) -> int:
     if options.json:
         results.save(options.json)
     if options.chart:
-        chart.draw(results, options.chart)
-    return any(tool not in results.peers for row in results.rows for tool in row.errors)
+        try:
+            chart.draw(results, options.chart)
+            print(f"\nThe chart is in {options.chart}.")
+        except ModuleNotFoundError as error:
+            print(f"\nNote: the chart was skipped. {error}")
+    failed = [tool for row in results.rows for tool in row.errors if tool not in results.peers]
+    return 1 if failed or results.errors else 0
 
 
 if __name__ == "__main__":

@@ -7,36 +7,56 @@ from .measure import Row
 from .results import FASTEST_PEER, Figure, Results
 from .targets import kernel_targets
 
-_LABEL_WIDTH = 28
+_LABEL_WIDTH = 31
 _CELL_WIDTH = 9
 _ERROR_LINES = 12
+_EXPRESSION_PEERS = ("numpy", "numexpr")
+_LEGEND = """Times are in ms. A ratio above 1 means that granum is faster. `checks` is the time that
+bounds checks add, and `memory` the share of the measured copy bandwidth."""
 
 
 def heading(results: Results) -> str:
     releases = ", ".join(f"{tool} {results.releases[tool]}" for tool in results.peers)
-    return (
-        f"{results.title}\nHost: {results.processor}. Peers: {releases or 'none'}.\n"
-        "Times are in ms. A ratio above 1 means that granum is faster. `checks` is the time that\n"
-        "bounds checks add, and `memory` the share of the measured copy bandwidth.\n\n"
-        + _line(results, "kernel", _columns(results))
-    )
+    return f"{results.title}\nHost: {results.processor}. Peers: {releases or 'none'}."
 
 
-def table_row(results: Results, row: Row) -> str:
-    def time(tool: str) -> str:
-        if tool in row.errors:
-            return "FAILED"
-        return f"{1e3 * row.seconds[tool]:.3f}" if tool in row.seconds else "-"
+class Table:
+    """Lays out rows as they come, with new headings whenever the peers change."""
 
-    unchecked, share = (results.speedup(row, rival) for rival in ("unchecked", BANDWIDTH))
-    ratios = [results.speedup(row, rival) for rival in _rivals(results)]
-    cells = [
-        *map(time, ["granum", *results.peers]),
-        *(f"{ratio:.2f}x" if ratio else "-" for ratio in ratios),
-        f"{1 / unchecked - 1:+.0%}" if unchecked else "-",
-        f"{share:.0%}" if share else "-",
-    ]
-    return _line(results, row.label + " *" * (not row.in_suite), cells)
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._headings: list[str] = []
+
+    def lines(self, row: Row) -> Iterator[str]:
+        cells = self._cells(row)
+        if not self._headings:
+            yield _LEGEND
+        if list(cells) != self._headings:
+            self._headings = list(cells)
+            yield "\n" + self._line("kernel", self._headings)
+        yield self._line(row.label + " *" * (not row.in_suite), list(cells.values()))
+
+    def _cells(self, row: Row) -> dict[str, str]:
+        def time(tool: str) -> str:
+            if tool in row.errors:
+                return "FAILED"
+            return f"{1e3 * row.seconds[tool]:.3f}" if tool in row.seconds else "-"
+
+        results = self._results
+        is_expression = any(peer in _EXPRESSION_PEERS for peer in [*row.samples, *row.errors])
+        peers = [peer for peer in results.peers if (peer in _EXPRESSION_PEERS) == is_expression]
+        cells = {tool: time(tool) for tool in ["granum", *peers]}
+        for rival in [*(peer for peer in peers if peer == "numba"), FASTEST_PEER]:
+            ratio = results.speedup(row, rival)
+            cells[f"vs {rival.split()[0]}"] = f"{ratio:.2f}x" if ratio else "-"
+        unchecked, share = (results.speedup(row, rival) for rival in ("unchecked", BANDWIDTH))
+        cells["checks"] = f"{1 / unchecked - 1:+.0%}" if unchecked else "-"
+        cells["memory"] = f"{share:.0%}" if share else "-"
+        return cells
+
+    def _line(self, label: str, cells: list[str]) -> str:
+        widths = [max(_CELL_WIDTH, len(heading) + 2) for heading in self._headings]
+        return label.ljust(_LABEL_WIDTH) + "".join(map(str.rjust, cells, widths))
 
 
 def summary(results: Results) -> Iterator[str]:
@@ -47,24 +67,14 @@ def summary(results: Results) -> Iterator[str]:
     yield ""
     yield from map(_figure, [*kernel_targets(results), *results.figures])
     yield from (f"\nNote: {note}" for note in results.notes)
-    for row in results.rows:
-        for tool, error in row.errors.items():
-            yield f"\nFAILED: {row.label} in {tool}"
-            yield from (f"  {line}" for line in error.splitlines()[:_ERROR_LINES])
-
-
-def _rivals(results: Results) -> list[str]:
-    return [*(peer for peer in results.peers if peer == "numba"), FASTEST_PEER]
-
-
-def _columns(results: Results) -> list[str]:
-    ratios = [f"vs {rival.split()[0]}" for rival in _rivals(results)]
-    return ["granum", *results.peers, *ratios, "checks", "memory"]
-
-
-def _line(results: Results, label: str, cells: list[str]) -> str:
-    widths = [max(_CELL_WIDTH, len(column) + 2) for column in _columns(results)]
-    return label.ljust(_LABEL_WIDTH) + "".join(map(str.rjust, cells, widths))
+    failures = {
+        f"{row.label} in {tool}": error
+        for row in results.rows
+        for tool, error in row.errors.items()
+    }
+    for what, error in (failures | results.errors).items():
+        yield f"\nFAILED: {what}"
+        yield from (f"  {line}" for line in error.splitlines()[:_ERROR_LINES])
 
 
 def _figure(figure: Figure) -> str:

@@ -36,6 +36,8 @@ class Results:
     rows: list[Row] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: Overheads that could not be measured, and why.
+    errors: dict[str, str] = field(default_factory=dict)
 
     @property
     def title(self) -> str:

@@ -42,9 +42,10 @@ def run(options: Namespace) -> Results:
     if "copy" in chosen or (work and not options.no_bandwidth):
         work.insert(0, (benchmarks["copy"], np.float64))
     print(report.heading(results))
+    table = report.Table(results)
     for benchmark, dtype in work:
         results.rows.append(measure(benchmark, dtype, size, started, options.rounds))
-        print(report.table_row(results, results.rows[-1]), flush=True)
+        print(*table.lines(results.rows[-1]), sep="\n", flush=True)
         if options.json:
             # A run that is cut short keeps what it has.
             results.save(options.json)
@@ -54,7 +55,7 @@ def run(options: Namespace) -> Results:
         try:
             results.figures += OVERHEADS[name](setting)
         except Exception as error:
-            results.notes.append(f"{name} FAILED. {describe(error)}")
+            results.errors[name] = describe(error)
     return results
 
 
@@ -63,7 +64,8 @@ def names() -> list[str]:
 
 
 def _choose(starts: list[str]) -> list[str]:
-    groups = {"kernels": list(everything()), "overheads": list(OVERHEADS)}
+    loops = [name for name, each in everything().items() if "numba" in each.versions]
+    groups = {"kernels": loops, "overheads": list(OVERHEADS)}
     starts = [name for start in starts for name in groups.get(start, [start])]
     available = names()
     for start in starts:

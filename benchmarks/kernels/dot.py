@@ -15,9 +15,10 @@ GRID = 1024
 @benchmark("dot", goals=GOALS)
 def case(real, size):
     n = size(small=1000, cpu=2**24, gpu=2**27)
-    x, y = uniform(n, real, -1, 1), uniform(n, real, -1, 1, seed=1)
+    # A small mean keeps the sum away from zero, and partial sums within float32's reach.
+    x, y = uniform(n, real, -0.9, 1.1), uniform(n, real, -0.9, 1.1, seed=1)
     expected = sum(in_pieces(lambda part: (x[part] * y[part]).sum(dtype=float), n))
-    tolerance = 2e-3 if real is np.float32 else None  # Peers sum millions of terms in float32.
+    tolerance = 1e-3 if real is np.float32 else None  # Peers sum millions of terms in float32.
     return Problem({"x": x, "y": y}, expected, 2 * x.nbytes, tolerance=tolerance)
 
 

@@ -41,31 +41,31 @@ def with_granum(workunit, points, centres, labels):
     return lambda: assign[len(points)](points, centres, labels)
 
 
-def typed_nearest(real):
-    def nearest(i, points, centres):
-        least, label = real(1e30), 0
-        for c in range(centres.shape[0]):
-            distance = real(0)
-            for d in range(DIMENSIONS):
-                apart = points[i, d] - centres[c, d]
-                distance += apart * apart
-            if distance < least:
-                least, label = distance, c
-        return label
-
-    return nearest
-
-
 @case.version("numba")
 def with_numba(jit, points, centres, labels):
-    nearest = jit.helper(typed_nearest(points.dtype.type))
+    real = points.dtype.type
 
     @jit
-    def assign(points, centres, labels):
-        for i in prange(len(labels)):
-            labels[i] = nearest(i, points, centres)
+    def assign(points, centres, labels, parts):
+        # With the centres along the inner loop, it vectorises.
+        by_axis = np.ascontiguousarray(centres.T)
+        for part in prange(parts):
+            distances = np.empty(len(centres), real)
+            for index in range(len(labels) * part // parts, len(labels) * (part + 1) // parts):
+                i = np.uintp(index)
+                for c in range(len(distances)):
+                    distance = real(0)
+                    for d in range(DIMENSIONS):
+                        apart = points[i, d] - by_axis[d, c]
+                        distance += apart * apart
+                    distances[c] = distance
+                least, label = distances[0], 0
+                for c in range(len(distances)):
+                    if distances[c] < least:
+                        least, label = distances[c], c
+                labels[i] = label
 
-    return lambda: assign(points, centres, labels)
+    return lambda: assign(points, centres, labels, jit.threads)
 
 
 @case.version("taichi")
@@ -109,12 +109,20 @@ def with_cuda_c(build, points, centres, labels):
 
 @case.version("numba-cuda")
 def with_numba_cuda(cuda, points, centres, labels):
-    nearest = cuda.jit(device=True)(typed_nearest(points.dtype.type))
+    real = points.dtype.type
 
     @cuda.jit
     def assign(points, centres, labels):
-        i = cuda.grid(1)
-        if i < len(labels):
-            labels[i] = nearest(i, points, centres)
+        i, least, label = cuda.grid(1), real(math.inf), 0
+        if i >= len(labels):
+            return
+        for c in range(centres.shape[0]):
+            distance = real(0)
+            for d in range(DIMENSIONS):
+                apart = points[i, d] - centres[c, d]
+                distance += apart * apart
+            if distance < least:
+                least, label = distance, c
+        labels[i] = label
 
     return lambda: assign[blocks(len(labels)), BLOCK](points, centres, labels)

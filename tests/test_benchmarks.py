@@ -1,0 +1,69 @@
+"""The benchmark's harness: it catches wrong answers, and its ratios follow from its times."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+pytestmark = pytest.mark.once
+
+
+def benchmarks(*arguments):
+    command = [sys.executable, "-m", "benchmarks", *map(str, arguments)]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+def test_a_run_is_saved_and_reported_again_with_ratios_and_a_chart(tmp_path):
+    saved, chart = tmp_path / "run.json", tmp_path / "run.svg"
+    quick = "--small", "--rounds=1", "--tools=granum", "--no-bandwidth"
+    printed = benchmarks("triad", *quick, "--json", saved)
+    assert benchmarks("--load", saved) == printed
+
+    results = json.loads(saved.read_text())
+    results["peers"], results["releases"] = ["numba", "taichi"], {"numba": "1", "taichi": "1"}
+    first, second = results["rows"]
+    first["samples"] = {"granum": [3, 1], "numba": [2], "taichi": [4]}
+    second["samples"] = {"granum": [1], "numba": [8], "taichi": [0.5]}
+    saved.write_text(json.dumps(results))
+    report = " ".join(benchmarks("--load", saved, "--chart", chart).split())
+    assert "geometric mean against numba 4.00 x" in report
+    assert "geometric mean against fastest peer 1.00 x MISSED" in report
+    assert "worst kernel 0.50 x MISSED >= 0.9 triad float32" in report
+    assert "numba: 4.00x" in chart.read_text()
+
+
+def test_the_source_of_a_kernel_is_printed():
+    assert "__kernel" in benchmarks("triad", "--small", "--dtype=float32", "--source")
+
+
+def test_a_wrong_idle_or_failing_tool_gets_no_time_and_the_rest_go_on(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks.case import Benchmark, Output, Problem, Size
+    from benchmarks.measure import measure
+    from benchmarks.memories import HOST
+    from benchmarks.tools import Tool
+
+    versions = {
+        "right": lambda kit, y: lambda: y.fill(2),
+        "idle": lambda kit, y: lambda: None,
+        "wrong": lambda kit, y: lambda: y.fill(2.000001),
+        "failing": lambda kit, y: lambda: 1 / 0,
+        "returning": lambda kit, y: lambda: np.full(3, 2.0),
+    }
+    problem = Problem({"y": Output((3,), np.float64)}, np.full(3, 2.0))
+    twos = Benchmark("twos", lambda dtype, size: problem, versions=versions)
+    tools = [Tool(name, name, "numpy", HOST, lambda dtype: None) for name in versions]
+    row = measure(twos, np.float64, Size(on_gpu=False, is_small=True), tools, rounds=1)
+    assert list(row.seconds) == ["right", "returning"]
+    assert {tool: error.split(":")[0] for tool, error in row.errors.items()} == {
+        "idle": "WrongAnswerError",
+        "wrong": "WrongAnswerError",
+        "failing": "ZeroDivisionError",
+    }
