@@ -50,6 +50,31 @@ impl Window {
         Self { array: array.unbind(), element, layout, memory }
     }
 
+    /// A window on `array`, a fresh NumPy view of this one's.
+    pub fn rearranged(&self, array: Bound<PyAny>) -> PyResult<Self> {
+        let py = array.py();
+        let layout = layout_of(&array)?;
+        if !self.layout.surrounds(&layout) {
+            return Err(PyValueError::new_err("the elements cannot be arranged so without a copy"));
+        }
+        let dtype = array.getattr(intern!(py, "dtype"))?;
+        let element = match dtype.is(self.dtype(py)?) {
+            true => self.element,
+            false => {
+                let kind = match dtype.getattr(intern!(py, "kind"))?.extract()? {
+                    'u' => "uint",
+                    'i' => "int",
+                    'f' => "float",
+                    _ => {
+                        return Err(PyValueError::new_err("a window can only become real numbers"));
+                    }
+                };
+                Scalar::from_name(&format!("{kind}{}", 8 * layout.element_bytes))
+            }
+        };
+        Ok(Self::over(self.memory.clone(), array, layout, element))
+    }
+
     pub fn rank(&self) -> usize {
         self.layout.extents.len()
     }
@@ -135,27 +160,7 @@ impl Window {
         let py = rearrange.py();
         let own = self.array.bind(py);
         // Each window needs an array of its own, and `rearrange` may return its argument.
-        let array = rearrange.call1((own.get_item(py.Ellipsis())?,))?;
-        let layout = layout_of(&array)?;
-        if !self.layout.surrounds(&layout) {
-            return Err(PyValueError::new_err("the elements cannot be arranged so without a copy"));
-        }
-        let dtype = array.getattr(intern!(py, "dtype"))?;
-        let element = match dtype.is(self.dtype(py)?) {
-            true => self.element,
-            false => {
-                let kind = match dtype.getattr(intern!(py, "kind"))?.extract()? {
-                    'u' => "uint",
-                    'i' => "int",
-                    'f' => "float",
-                    _ => {
-                        return Err(PyValueError::new_err("a window can only become real numbers"));
-                    }
-                };
-                Scalar::from_name(&format!("{kind}{}", 8 * layout.element_bytes))
-            }
-        };
-        Ok(Self::over(self.memory.clone(), array, layout, element))
+        self.rearranged(rearrange.call1((own.get_item(py.Ellipsis())?,))?)
     }
 
     /// Has `settle` called before the next write and returns true, unless outside code can write.

@@ -8,7 +8,7 @@ use granum_ir::Scalar;
 use granum_runtime::{Access, Array};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyInt, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyInt, PyString, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::memory::Window;
@@ -44,6 +44,18 @@ impl ViewBase {
         let evaluated = deferred.call_method0(intern!(py, "window"))?.cast_into::<Window>()?;
         let mut window = self.window.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(window.get_or_insert_with(|| evaluated.clone().unbind()).bind(py).clone())
+    }
+
+    /// The real or imaginary parts of complex elements, wherever those are.
+    fn part(&self, name: &Bound<PyString>) -> PyResult<Self> {
+        let py = name.py();
+        let window = self.window(py)?;
+        let part = window.get().rearranged(window.get().array.bind(py).getattr(name)?)?;
+        Ok(Self {
+            window: Mutex::new(Some(Py::new(py, part)?)),
+            is_atomic: self.is_atomic.load(Relaxed).into(),
+            ..Self::default()
+        })
     }
 
     /// To be called before a kernel writes the view.
@@ -100,6 +112,16 @@ impl ViewBase {
         let slot = &self.deferred;
         let _old =
             std::mem::replace(&mut *slot.lock().unwrap_or_else(PoisonError::into_inner), deferred);
+    }
+
+    #[getter(_real)]
+    fn real(&self, py: Python) -> PyResult<Self> {
+        self.part(intern!(py, "real"))
+    }
+
+    #[getter(_imag)]
+    fn imag(&self, py: Python) -> PyResult<Self> {
+        self.part(intern!(py, "imag"))
     }
 
     #[setter(_is_atomic)]

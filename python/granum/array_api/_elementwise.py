@@ -150,7 +150,11 @@ def node_of(value: Any, dtype: Type) -> Node:
 def make_complex(real: Array, imag: Array) -> Array:
     """The complex numbers with these parts."""
     dtype = _types.promote([real._type, 1j])
-    return _deferred(_expression("({0}, {1})", [real, imag], [real._type] * 2, dtype))
+    return _deferred(
+        _expression(
+            _operations.converted("complex({0}, {1})", dtype), [real, imag], [real._type] * 2, dtype
+        )
+    )
 
 
 def where(condition: Array, x1: Operand, x2: Operand, /) -> Array:

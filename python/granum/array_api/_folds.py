@@ -65,7 +65,9 @@ class Fold(NamedTuple):
     def choose(self, dtype: Type) -> list[str]:
         """The lines that bring back the value put aside, unless this one is more extreme."""
         if "position" not in self.update:
-            return ["value = " + _operations.typed(self.operation, dtype).code.format("kept", "value")]
+            return [
+                "value = " + _operations.typed(self.operation, dtype).code.format("kept", "value")
+            ]
         beaten = "kept <= value" if self is ARGMIN else "kept >= value"
         return [
             f"stays = ({beaten}) | (kept != kept)",
@@ -172,13 +174,8 @@ class _Pieces(NamedTuple):
     def store(self, writer: Writer, indices: list[str], extents: list[int]) -> list[str]:
         """The lines that store `total`."""
         shaped = self.target.derive(lambda array: array.reshape(self.number, *extents))
-        parts = _memory.parts(shaped)
         scale = "" if self.divisor is None else f" / {writer.parameter('s', float(self.divisor))}"
-        totals = ["total"] if len(parts) == 1 else ["total[0]", "total[1]"]
-        return [
-            f"{writer.parameter('x', part)}[piece, {', '.join(indices)}] = {total}{scale}"
-            for part, total in zip(parts, totals, strict=True)
-        ]
+        return [f"{writer.parameter('x', shaped)}[piece, {', '.join(indices)}] = total{scale}"]
 
 
 def _fold_by_loops(fold: Fold, writer: Writer, node: Node, pieces: _Pieces, device: Device) -> None:
@@ -186,7 +183,7 @@ def _fold_by_loops(fold: Fold, writer: Writer, node: Node, pieces: _Pieces, devi
     indices, extents, lines = writer.loops(_graph.innermost(kept, 2))
     body = [*writer.unravel("k", folded), *writer.evaluate(node), fold.step(node.dtype)]
     lines += [
-        f"total = {writer.number(fold.identity(node.dtype))}",
+        f"total = {writer.parameter('s', fold.identity(node.dtype))}",
         f"for k in range({pieces.bounds(writer)}):",
         *indented(body),
         *pieces.store(writer, indices, extents),
@@ -229,8 +226,8 @@ def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device
     loops = [before, after] if writer.size(after) > 1 else [after, before]
     indices, extents, opening = writer.loops(loops)
     body = [*writer.unravel("k", along), *writer.evaluate(node), fold.step(working)]
-    body.append(f"{', '.join(writer.elements(target))} = total")
-    opening.append(f"total = {writer.number(fold.identity(working))}")
+    body.append(f"{writer.element(target)} = total")
+    opening.append(f"total = {writer.parameter('s', fold.identity(working))}")
     opening.append(f"for k in range({writer.parameter('n', shape[axis])}):")
     _graph.note_use(node)
     writer.run(f"cumulative_{fold.name}", box(device, extents), indices, opening + indented(body))

@@ -152,7 +152,7 @@ def _map(name: str, target: Window, node: Node, device: Device) -> None:
     writer = Writer(target.shape, [order], [target, *node.windows()])
     indices, extents, lines = writer.loops(innermost(writer.runs[0], 3))
     lines += writer.evaluate(node)
-    lines.append(f"{', '.join(writer.elements(target))} = value")
+    lines.append(f"{writer.element(target)} = value")
     writer.run(name, box(device, extents), indices, lines)
 
 

@@ -19,7 +19,6 @@ from .._decorators import Workunit, make_workunit
 from .._native import ViewBase, Window
 from .._policies import MDRangePolicy, RangePolicy
 from .._spaces import ExecutionSpace, defaults
-from . import _complex, _memory
 from ._memory import Shape
 from ._nodes import Applied, Node, Number, Stored
 
@@ -60,7 +59,7 @@ def argument(value: Any) -> Any:
 def _compiled(name: str, text: str) -> Workunit:
     filename = f"<array kernel {next(_serial_numbers)}>"
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    scope: dict[str, Any] = {"np": np, "pk": granum, "cx": _complex, "__name__": __name__}
+    scope: dict[str, Any] = {"np": np, "pk": granum, "__name__": __name__}
     exec(compile(text, filename, "exec", dont_inherit=True), scope)
     return workunit(scope[name])
 
@@ -90,7 +89,7 @@ class Writer:
         self._ends: list[int | None] = []
         for group in groups:
             self._add_group([axis for axis in group if shape[axis] != 1])
-        self._elements: dict[Window, list[str]] = {}
+        self._elements: dict[Window, str] = {}
 
     def _broadcast_strides(self, window: Window) -> list[int]:
         strides = [s if n != 1 else 0 for n, s in zip(window.shape, window.strides, strict=True)]
@@ -119,12 +118,6 @@ class Writer:
         self.arguments[name] = value
         return name
 
-    def number(self, value: Any) -> str:
-        """The expression for a NumPy scalar."""
-        if value.dtype.kind == "c":
-            return f"({self.parameter('s', value.real)}, {self.parameter('s', value.imag)})"
-        return self.parameter("s", value)
-
     def size(self, runs: list[int]) -> int:
         return math.prod(self.extents[run] for run in runs)
 
@@ -144,14 +137,14 @@ class Writer:
         lines = [line for pair in zip(names, groups, strict=True) for line in self.unravel(*pair)]
         return names, [self.size(runs) for runs in groups], lines
 
-    def elements(self, window: Window) -> list[str]:
-        """The expressions for the parts of the present element of one of the windows."""
+    def element(self, window: Window) -> str:
+        """The expression for the present element of one of the windows."""
         if window not in self._elements:
             strides = self._strides[window]
             moves = [end is None or strides[end] != 0 for end in self._ends]
             index = ", ".join(f"i{run}" for run, it in enumerate(moves) if it) or "0"
-            parts = _memory.parts(self._along_runs(window, moves))
-            self._elements[window] = [f"{self.parameter('x', part)}[{index}]" for part in parts]
+            name = self.parameter("x", self._along_runs(window, moves))
+            self._elements[window] = f"{name}[{index}]"
         return self._elements[window]
 
     def _along_runs(self, window: Window, moves: list[bool]) -> Window:
@@ -172,9 +165,9 @@ class Writer:
         names: dict[Node, str] = {}
         for node in root.walk():
             if isinstance(node, Number):
-                code = self.number(node.value)
+                code = self.parameter("s", node.value)
             elif isinstance(node, Stored):
-                code = ", ".join(self.elements(node.window))
+                code = self.element(node.window)
             elif isinstance(node, Applied):
                 code = node.code.format(*[names[operand] for operand in node.operands])
             names[node] = "value" if node is root else f"t{len(names)}"

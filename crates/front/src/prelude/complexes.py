@@ -1,4 +1,8 @@
-"""Complex numbers. `complex_f` serves `cmath.f` and NumPy's `f`."""
+"""Complex numbers. `complex_f` serves `cmath.f` and NumPy's `f`.
+
+Infinities, NaN and the signs of zeros are C99's. The inverse functions use Kahan's formulas, which
+keep the right side of each branch cut. Squares overflow from about 1e150, and `exp` from 700.
+"""
 
 import math
 
@@ -44,16 +48,11 @@ class Complex:
 
     def __pow__(self, other):
         if isinstance(other, int):
-            if other == 2:
-                return self * self
-            result, base, count = type(self)(1), self, abs(other)
-            while count:
-                if count & 1:
-                    result *= base
-                base, count = base * base, count >> 1
-            return 1 / result if other < 0 else result
+            return self * self if other == 2 else whole_power(self, other)
+        if other.imag == 0 and abs(other.real) < 100 and other.real == int(other.real):
+            return whole_power(self, int(other.real))
         if self == 0:
-            return complex(other == 0)
+            return complex(0 if other.real > 0 else math.nan, 0 if other.real > 0 else math.nan)
         return complex_exp(complex_log(self) * other)
 
     def __rpow__(self, other):
@@ -70,6 +69,15 @@ class Complex:
 
     def __eq__(self, other):
         return (self.real == other.real) & (self.imag == other.imag)
+
+
+def whole_power(z, exponent):
+    result, base, count = type(z)(1), z, abs(exponent)
+    while count:
+        if count & 1:
+            result *= base
+        base, count = base * base, count >> 1
+    return 1 / result if exponent < 0 else result
 
 
 def combined(real, imag):
@@ -101,7 +109,15 @@ def complex_abs(z):
 
 
 def complex_sign(z):
-    return z if z == 0 else z / abs(z)
+    x, y = z.real, z.imag
+    if z == 0:
+        return z
+    if math.isinf(x) and math.isfinite(y):
+        return complex(math.copysign(1.0, x), 0.0)
+    if math.isinf(y) and math.isfinite(x):
+        return complex(0.0, math.copysign(1.0, y))
+    scaled = z / max(abs(x), abs(y))
+    return scaled / abs(scaled)
 
 
 def complex_isnan(z):
@@ -116,13 +132,57 @@ def complex_isfinite(z):
     return math.isfinite(z.real) & math.isfinite(z.imag)
 
 
+def complex_sqrt(z):
+    x, y = z.real, z.imag
+    if math.isinf(y):
+        return complex(math.inf, y)
+    if z == 0:
+        return complex(0.0, y)
+    larger = max(abs(x), abs(y))
+    scale = 0.25 if larger > 1e30 else 2.0**108 if larger < 1e-30 else 1.0
+    major = math.sqrt((abs(x) * scale + abs(z * scale)) / 2) / math.sqrt(scale)
+    minor = abs(y) / (2 * major)
+    if x < 0:
+        major, minor = minor, major
+    return complex(major, math.copysign(minor, y))
+
+
+def grown(x, scale, z):
+    """`scale * exp(x) * z`, where `exp(x)` alone may overflow."""
+    first = math.exp(x / 2 if x > 700 else x)
+    return z * (scale * first) * (first if x > 700 else 1.0)
+
+
 def complex_exp(z):
-    size = math.exp(z.real)
-    return complex(size * math.cos(z.imag), z.imag if z.imag == 0 else size * math.sin(z.imag))
+    x, y = z.real, z.imag
+    if y == 0:
+        return complex(math.exp(x), y)
+    if math.isinf(x) and not math.isfinite(y):
+        return complex(x, math.nan) if x > 0 else complex(0.0, 0.0)
+    return grown(x, 1.0, complex(math.cos(y), math.sin(y)))
+
+
+def complex_expm1(z):
+    x, y = z.real, z.imag
+    if y == 0:
+        return complex(math.expm1(x), y)
+    power = complex_exp(z)
+    if abs(x) < 1:
+        return complex(math.expm1(x) * math.cos(y) - 2 * math.sin(y / 2) ** 2, power.imag)
+    return power - 1
+
+
+def log_length(z):
+    x, y = abs(z.real), abs(z.imag)
+    larger, smaller = (x, y) if x > y else (y, x)
+    if 0.7 < larger < 1.4:
+        return math.log1p((larger - 1) * (larger + 1) + smaller * smaller) / 2
+    scale = 0.5 if larger > 1e30 else 2.0**64 if larger < 1e-30 else 1.0
+    return math.log(abs(z * scale)) - math.log(scale)
 
 
 def complex_log(z):
-    return complex(math.log(abs(z)), cmath_phase(z))
+    return complex(log_length(z), cmath_phase(z))
 
 
 def complex_log2(z):
@@ -133,25 +193,45 @@ def complex_log10(z):
     return complex_log(z) / math.log(10)
 
 
-def complex_sqrt(z):
-    large = math.sqrt(0.5 * abs(z.real) + 0.5 * abs(z))
-    small = 0.0 if large == 0 else abs(z.imag) / (2 * large)
-    if z.real < 0:
-        large, small = small, large
-    return complex(large, math.copysign(small, z.imag))
+def complex_log1p(z):
+    x, y = z.real, z.imag
+    if abs(x) < 0.5 and abs(y) < 0.5:
+        return complex(math.log1p(x * (2 + x) + y * y) / 2, math.atan2(y, 1 + x))
+    return complex_log(z + 1)
 
 
 def complex_sinh(z):
-    return complex(math.sinh(z.real) * math.cos(z.imag), math.cosh(z.real) * math.sin(z.imag))
+    x, y = z.real, z.imag
+    if y == 0:
+        return complex(math.sinh(x), y)
+    if not math.isfinite(y) and (x == 0 or math.isinf(x)):
+        return complex(x, math.nan)
+    if abs(x) > 700:
+        return grown(abs(x), 0.5, complex(math.copysign(1.0, x) * math.cos(y), math.sin(y)))
+    return complex(math.sinh(x) * math.cos(y), math.cosh(x) * math.sin(y))
 
 
 def complex_cosh(z):
-    return complex(math.cosh(z.real) * math.cos(z.imag), math.sinh(z.real) * math.sin(z.imag))
+    x, y = z.real, z.imag
+    if y == 0:
+        return complex(math.cosh(x), math.copysign(1.0, x) * y)
+    if not math.isfinite(y) and (x == 0 or math.isinf(x)):
+        return complex(math.nan, 0.0) if x == 0 else complex(math.inf, math.nan)
+    if abs(x) > 700:
+        return grown(abs(x), 0.5, complex(math.cos(y), math.copysign(1.0, x) * math.sin(y)))
+    return complex(math.cosh(x) * math.cos(y), math.sinh(x) * math.sin(y))
 
 
 def complex_tanh(z):
-    x, y, sech = math.tanh(z.real), math.tan(z.imag), 1 / math.cosh(z.real)
-    return complex(x * (1 + y * y), y * sech * sech) / (1 + (x * y) ** 2)
+    x, y = z.real, z.imag
+    if y == 0:
+        return complex(math.tanh(x), y)
+    if x == 0:
+        return complex(x, math.tan(y))
+    if math.isinf(x) and not math.isfinite(y):
+        return complex(math.copysign(1.0, x), 0.0)
+    real, imag, sech = math.tanh(x), math.tan(y), 1 / math.cosh(x)
+    return complex(real * (1 + imag * imag), imag * sech * sech) / (1 + (real * imag) ** 2)
 
 
 def complex_sin(z):
@@ -166,30 +246,55 @@ def complex_tan(z):
     return over_i(complex_tanh(times_i(z)))
 
 
+def is_huge(z):
+    return abs(z.real) >= 1e150 or abs(z.imag) >= 1e150
+
+
+def complex_asinh(z):
+    x, y = z.real, z.imag
+    if is_huge(z):
+        return complex(math.copysign(log_length(z) + math.log(2), x), math.atan2(y, abs(x)))
+    if y == 0:
+        return complex(math.asinh(x), y)
+    a, b = complex_sqrt(complex(1 + y, -x)), complex_sqrt(complex(1 - y, x))
+    real = math.asinh(a.real * b.imag - a.imag * b.real)
+    return complex(real, math.atan2(y, a.real * b.real - a.imag * b.imag))
+
+
 def complex_asin(z):
-    a, b = complex_sqrt(-z + 1), complex_sqrt(z + 1)
-    real = math.atan2(z.real, a.real * b.real - a.imag * b.imag)
-    return complex(real, math.asinh(a.real * b.imag - a.imag * b.real))
+    return over_i(complex_asinh(times_i(z)))
 
 
 def complex_acos(z):
+    x, y = z.real, z.imag
+    if is_huge(z):
+        return complex(math.atan2(abs(y), x), -math.copysign(log_length(z) + math.log(2), y))
+    if x == 0:
+        return complex(math.pi / 2, -math.asinh(y))
     a, b = complex_sqrt(-z + 1), complex_sqrt(z + 1)
     return complex(2 * math.atan2(a.real, b.real), math.asinh(b.real * a.imag - b.imag * a.real))
 
 
-def complex_asinh(z):
-    return over_i(complex_asin(times_i(z)))
-
-
 def complex_acosh(z):
-    a, b = complex_sqrt(z - 1), complex_sqrt(z + 1)
-    return complex(math.asinh(a.real * b.real + a.imag * b.imag), 2 * math.atan2(a.imag, b.real))
+    angle = complex_acos(z)
+    return complex(abs(angle.imag), math.copysign(angle.real, z.imag))
 
 
 def complex_atanh(z):
     x, y = abs(z.real), z.imag
-    real = math.copysign(0.25 * math.log1p(4 * x / ((1 - x) ** 2 + y * y)), z.real)
-    return complex(real, 0.5 * math.atan2(2 * y, (1 - x) * (1 + x) - y * y))
+    if x == 0:
+        return complex(z.real, math.atan(y))
+    if is_huge(z):
+        half = abs(z / 2)
+        real = 0.0 if math.isinf(half) else x / 4 / half / half
+        is_unknown = math.isnan(y) or (math.isnan(x) and not math.isinf(y))
+        imag = math.nan if is_unknown else math.pi / 2
+    elif x == 1 and abs(y) < 1e-18:
+        real, imag = (math.log(2) - math.log(abs(y))) / 2, y if y == 0 else math.pi / 4
+    else:
+        real = math.log1p(4 * x / ((1 - x) ** 2 + y * y)) / 4
+        imag = math.atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2
+    return complex(math.copysign(real, z.real), math.copysign(imag, y))
 
 
 def complex_atan(z):

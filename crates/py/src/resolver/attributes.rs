@@ -39,14 +39,14 @@ impl Recorder {
         element: &ElementType,
         name: &str,
     ) -> PyResult<Option<Slot>> {
-        let mut array = self.plain(slot);
+        let array = self.plain(slot);
         match element {
             ElementType::Record(fields) if fields.iter().any(|(field, _)| field == name) => {
                 self.reach(py, Path::Field(array, PyString::intern(py, name).unbind()))
             }
             ElementType::Complex(_) if matches!(name, "real" | "imag") => {
                 if let Guard::View(_) = self.steps[array].guard {
-                    array = self.reach_own(py, array, "data")?;
+                    return self.reach_attribute(py, array, &format!("_{name}"));
                 }
                 self.reach_attribute(py, array, name)
             }
