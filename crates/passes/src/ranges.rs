@@ -1,5 +1,7 @@
 //! Runs a kernel on intervals instead of numbers, following what its guards say.
 
+use std::borrow::Cow;
+
 use granum_ir::{
     BinaryOp, ExitId, Expr, ExprId, Kernel, Launch, LocalId, Scalar, Stmt, StmtKind, Storage,
     TeamQuery, UnaryOp,
@@ -26,7 +28,7 @@ pub(crate) struct Ranges<'a> {
     launch: Option<&'a Launch>,
     most_threads: u32,
     /// The ranges of stable locals.
-    stable: Vec<Interval>,
+    stable: Cow<'a, [Interval]>,
     facts: Facts,
     exits: FxHashMap<ExitId, Facts>,
 }
@@ -46,7 +48,7 @@ impl<'a> Ranges<'a> {
             });
         }
         let (facts, exits) = (Some(Vec::new()), FxHashMap::default());
-        Self { kernel, definitions, launch, most_threads, stable, facts, exits }
+        Self { kernel, definitions, launch, most_threads, stable: stable.into(), facts, exits }
     }
 
     pub fn is_reachable(&self) -> bool {
@@ -104,7 +106,7 @@ impl<'a> Ranges<'a> {
     fn of_select(&self, condition: ExprId, yes: ExprId, no: ExprId) -> Interval {
         let arm = |value, truth| {
             let mut inner = Ranges {
-                stable: self.stable.clone(),
+                stable: Cow::Borrowed(&self.stable),
                 facts: self.facts.clone(),
                 exits: FxHashMap::default(),
                 ..*self
@@ -208,7 +210,7 @@ impl<'a> Ranges<'a> {
 
     fn assign(&mut self, local: LocalId, range: Interval) {
         if self.definitions.is_stable(local) {
-            self.stable[local.index()] = range;
+            self.stable.to_mut()[local.index()] = range;
             return;
         }
         let exprs = &self.kernel.exprs;

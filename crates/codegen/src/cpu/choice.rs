@@ -1,6 +1,6 @@
 //! Chooses which loop gets the lanes: the range, inner loops, or none.
 
-use granum_ir::{ExitId, LocalId, Stmt, StmtKind, Storage};
+use granum_ir::{BinaryOp, ExitId, ExprId, LocalId, Stmt, StmtKind, Storage};
 use granum_passes::{Affine, Definitions, LaneLoop, Mentions, Reduction};
 use rustc_hash::FxHashMap;
 
@@ -12,11 +12,16 @@ use crate::c::{MOST_STANDARD_LANES, Printer};
 const MOST_PRIVATE_BYTES: usize = 64 << 10;
 /// Lanes must promise this much, since the model is rough and they take longer to compile.
 const LEAST_GAIN: f64 = 1.1;
+/// And this much to be compiled as a spare, for launches whose inner loops are short.
+const LEAST_SPARE_GAIN: f64 = 1.8;
 
 pub(super) struct Choice {
     /// The range's loops, from the most lanes to the fewest. Likewise for each inner loop.
     pub outer: Vec<LaneLoop>,
     pub inner: FxHashMap<ExitId, Vec<LaneLoop>>,
+    /// If the range and inner loops both have lanes: whether, in this launch, those loops are too
+    /// short for theirs.
+    pub are_short: Option<ExprId>,
     /// The estimated work of one iteration.
     pub cost: f64,
 }
@@ -52,7 +57,8 @@ pub(super) fn inner_axis(p: &mut Printer, body: &[Stmt]) -> usize {
 
 impl Choice {
     pub fn of(p: &mut Printer, body: &[Stmt], counter: LocalId, are_independent: bool) -> Self {
-        let mut choice = Self { outer: Vec::new(), inner: FxHashMap::default(), cost: 0.0 };
+        let mut choice =
+            Self { outer: Vec::new(), inner: FxHashMap::default(), are_short: None, cost: 0.0 };
         if p.variant.is_serial {
             return choice;
         }
@@ -73,7 +79,19 @@ impl Choice {
                     p.kernel.name,
                     outer[0].lanes
                 );
-                return Self { outer, inner: FxHashMap::default(), cost };
+                return Self { outer, inner: FxHashMap::default(), are_short: None, cost };
+            }
+            Ok((outer, cost))
+                if p.kernel.options.contract
+                    && cost * LEAST_SPARE_GAIN < Costs::scalar(p).block(body)
+                    && !choice.inner.is_empty() =>
+            {
+                log::info!(
+                    "{}: inner loops run in vector lanes, unless they are short",
+                    p.kernel.name
+                );
+                choice.are_short = choice.shortness(p, body);
+                choice.outer = if choice.are_short.is_some() { outer } else { Vec::new() };
             }
             _ if !choice.inner.is_empty() => {
                 log::info!("{}: inner loops run in vector lanes", p.kernel.name)
@@ -82,6 +100,26 @@ impl Choice {
             Err(reason) => log::info!("{}: not vectorised: {reason}", p.kernel.name),
         }
         choice
+    }
+
+    /// Whether every loop with lanes would leave them mostly unused, if a launch's numbers decide it.
+    fn shortness(&self, p: &mut Printer, body: &[Stmt]) -> Option<ExprId> {
+        let exprs = &mut p.kernel.exprs;
+        let (mut all, mut is_known) = (exprs.bool(true), true);
+        granum_ir::walk(body, &mut |stmt| {
+            if let StmtKind::For { exit, start, stop, .. } = stmt.kind
+                && let Some(narrowest) = self.inner.get(&exit).and_then(|loops| loops.last())
+            {
+                let (trips, enough) = (
+                    exprs.binary(BinaryOp::Sub, stop, start),
+                    exprs.int(2 * narrowest.lanes as i64),
+                );
+                exprs.locals(trips, &mut |_| is_known = false);
+                let is_short = exprs.binary(BinaryOp::Lt, trips, enough);
+                all = exprs.binary(BinaryOp::And, all, is_short);
+            }
+        });
+        (is_known && exprs.as_const(all).is_none()).then_some(all)
     }
 
     /// The cost of a block in scalar code, once each loop in it has lanes if they pay.

@@ -15,7 +15,6 @@ const ATOMIC: f64 = 20.0;
 /// Per lane: taking out the index, the access, and putting in or taking out the value.
 const GATHER: f64 = 1.5;
 const SCATTER: f64 = 2.0;
-const TALLY_IN_LANES: f64 = 6.0;
 
 /// Built-ins that are an instruction or two.
 const CHEAP_CALLS: [&str; 17] = [
@@ -109,7 +108,7 @@ impl<'a> Costs<'a> {
             (StmtKind::Assign { .. } | StmtKind::Scope { .. } | StmtKind::Exit(_), _) => 0.0,
             // The shared twin of a worker's own tally seldom runs.
             (StmtKind::Atomic { old: None, .. }, _) if !self.p.worker_arrays.is_empty() => {
-                if self.lanes.is_some() { TALLY_IN_LANES * width } else { 1.0 }
+                SCATTER * width
             }
             (StmtKind::Atomic { .. }, _) => {
                 (ATOMIC + if self.lanes.is_some() { SCATTER } else { 0.0 }) * width

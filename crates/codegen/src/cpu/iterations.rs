@@ -102,9 +102,11 @@ impl Iterations {
     }
 
     fn row(&self, p: &mut Printer, counter: LocalId, end_of_block: &str) {
-        vector::print_loop(p, counter, &self.choice.outer, "row_stop", true, &mut |p| {
-            self.iteration(p, end_of_block)
-        });
+        let (outer, mut iteration) =
+            (&self.choice.outer, |p: &mut Printer| self.iteration(p, end_of_block));
+        let condition = self.choice.are_short.map(|are_short| p.expr(are_short));
+        let role = vector::Role::Range { condition: condition.as_deref() };
+        vector::print_loop(p, counter, outer, "row_stop", role, &mut iteration);
     }
 
     /// The inside of a scalar loop.
@@ -156,7 +158,7 @@ impl Lowering for InnerLanes<'_> {
                 let (start, end) = (p.expr(*start), p.fresh("stop"));
                 emit!(p, "const long {end} = {};", p.bare(*stop));
                 p.set(*counter, &start);
-                vector::print_loop(p, *counter, lanes, &end, false, &mut |p| {
+                vector::print_loop(p, *counter, lanes, &end, vector::Role::Inner, &mut |p| {
                     p.block(body, &mut Plain)
                 });
             }

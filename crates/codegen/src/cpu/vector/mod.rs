@@ -16,23 +16,31 @@ pub(super) use memory::Access;
 
 use crate::c::{CType, Lowering, Plain, Printer, emit, literal};
 
+#[derive(Clone, Copy)]
+pub(super) enum Role<'a> {
+    /// Lanes are iterations, each with its own private arrays. They are used if `condition` holds.
+    Range {
+        condition: Option<&'a str>,
+    },
+    Inner,
+}
+
 /// Runs the loop from its counter's present value up to `stop`, with the first of `plans`. Each
 /// later one has fewer lanes and takes what is left, and so at last does the scalar loop, whose
-/// inside `scalar_trip` prints. `is_range` says that lanes are iterations, each with its own private
-/// arrays.
+/// inside `scalar_trip` prints.
 pub(super) fn print_loop(
     p: &mut Printer,
     counter: LocalId,
     plans: &[LaneLoop],
     stop: &str,
-    is_range: bool,
+    role: Role,
     scalar_trip: &mut dyn FnMut(&mut Printer),
 ) {
     match plans {
         [plan, narrower @ ..] => {
             let fallback_lanes = narrower.first().map_or(1, |next| next.lanes);
-            print_groups(p, plan, stop, is_range, fallback_lanes, &mut |p, stop| {
-                print_loop(p, counter, narrower, stop, is_range, scalar_trip);
+            print_groups(p, plan, stop, role, fallback_lanes, &mut |p, stop| {
+                print_loop(p, counter, narrower, stop, role, scalar_trip);
             });
         }
         [] => {
@@ -50,10 +58,16 @@ fn print_groups(
     p: &mut Printer,
     plan: &LaneLoop,
     stop: &str,
-    is_range: bool,
+    role: Role,
     fallback_lanes: usize,
     fallback: &mut dyn FnMut(&mut Printer, &str),
 ) {
+    let (is_range, also) = match role {
+        Role::Range { condition } => {
+            (true, condition.map(|text| format!(" && {text}")).unwrap_or_default())
+        }
+        Role::Inner => (false, String::new()),
+    };
     let (lanes, counter) = (plan.lanes, p.local_name(plan.counter));
     let truth = CType { scalar: super::widths::widest_data(p, &plan.body), lanes };
     let (rest_stop, rest_label) = (p.fresh("rest_stop"), p.fresh("rest"));
@@ -81,7 +95,10 @@ fn print_groups(
         emit!(p, "const bool has_groups = {counter} + {lanes} <= {stop};");
     }
     emit!(p, "while ({counter} < {stop}) {{\nlong {rest_stop} = {stop};\nIN_ORDER");
-    emit!(p, "for (; {stop} - {counter} >= {lanes}; {counter} += {lanes}) {{\n{truth} live = -1;");
+    emit!(
+        p,
+        "for (; {stop} - {counter} >= {lanes}{also}; {counter} += {lanes}) {{\n{truth} live = -1;"
+    );
     p.set(plan.first, &counter);
     if is_range {
         p.declare_arrays(lanes);
