@@ -31,8 +31,8 @@ class Operators:
     __neg__ = _unary("negative")
     __pos__ = _unary("positive")
 
-    __eq__ = _forward("equal")  # type: ignore[assignment]
-    __ne__ = _forward("not_equal")  # type: ignore[assignment]
+    __eq__ = _forward("equal")
+    __ne__ = _forward("not_equal")
     __lt__ = _forward("less")
     __le__ = _forward("less_equal")
     __gt__ = _forward("greater")

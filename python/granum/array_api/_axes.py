@@ -39,7 +39,7 @@ def only(axis: int | None, rank: int) -> int:
 
 def integers(values: Any) -> Shape:
     """An integer or a sequence of them, as a tuple."""
-    is_many = isinstance(values, Sequence) or getattr(values, "ndim", 0)
+    is_many = isinstance(values, Sequence) or getattr(values, "ndim", 0) > 0
     return tuple(map(operator.index, values if is_many else [values]))
 
 

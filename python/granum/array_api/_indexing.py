@@ -84,7 +84,8 @@ def _selection(x: Array, parts: list[Any]) -> _Selection:
         elif not is_index:
             basic.append(part)
         else:
-            axes = [slice(None)] * _axes_used(part) or [None]
+            axes: list[Any] = [slice(None)] * _axes_used(part)
+            axes = axes or [None]
             indices.append((part, range(len(basic), len(basic) + len(axes))))
             basic += axes
     if sum(part is ... for part in parts) > 1:
