@@ -52,19 +52,19 @@ def scalar_pixel(helper, draw_pair):
     def trace(dx, dy, dz, random, drawn):
         x, y, z, red, green, blue = EYE_X, EYE_Y, EYE_Z, 1.0, 1.0, 1.0
         for _ in range(BOUNCES):
-            nearest, hit = FAR, 0
-            for k in range(len(BALLS)):
-                ox, oy, oz = BALLS[k][0] - x, BALLS[k][1] - y, BALLS[k][2] - z
+            nearest, hit = FAR, BALLS[0]
+            for ball in BALLS:
+                ox, oy, oz = ball[0] - x, ball[1] - y, ball[2] - z
                 along = ox * dx + oy * dy + oz * dz
-                depth = along * along - (ox * ox + oy * oy + oz * oz) + BALLS[k][3] * BALLS[k][3]
+                depth = along * along - (ox * ox + oy * oy + oz * oz) + ball[3] * ball[3]
                 if depth > 0 and along > 0:
                     distance = along - math.sqrt(depth)
                     if distance < nearest:
-                        nearest, hit = distance, k
+                        nearest, hit = distance, ball
             if nearest == FAR:
                 sky = 1 - 0.6 * dy
                 return sky * red * SKY_RED, sky * green * SKY_GREEN, sky * blue * SKY_BLUE, drawn
-            cx, cy, cz, radius, r, g, b, surface = BALLS[hit]
+            cx, cy, cz, radius, r, g, b, surface = hit
             red, green, blue = red * r, green * g, blue * b
             if surface == LAMP:
                 return red, green, blue, drawn
