@@ -38,6 +38,8 @@ class Workunit(_native.WorkunitBase):
     __name__: str
     __qualname__: str
     __wrapped__: Callable[..., Any]
+    # Python would otherwise iterate through `__getitem__`, for ever.
+    __iter__ = None
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self.__wrapped__(*arguments, **keywords)
@@ -45,8 +47,36 @@ class Workunit(_native.WorkunitBase):
     def __repr__(self) -> str:
         return f"<workunit {self.__qualname__}>"
 
-    def __reduce__(self) -> str:
-        return self.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        is_importable = self.__module__ != "__main__" and "<" not in self.__qualname__
+        if is_importable or not isinstance(self.__wrapped__, FunctionType):
+            return self.__qualname__
+        return _unpickle, (self._twin, self._options, self._atomic, _source.texts(self._twin))
+
+    @functools.cached_property
+    def _twin(self) -> Any:
+        """A copy of the function that `pickle` finds by name, and `cloudpickle` sends whole."""
+        body: Any = self.__wrapped__
+        twin = FunctionType(
+            body.__code__, body.__globals__, None, body.__defaults__, body.__closure__
+        )
+        twin.__kwdefaults__, twin.__annotations__ = body.__kwdefaults__, body.__annotations__
+        twin.__qualname__ = f"{self.__qualname__}._twin"
+        return twin
+
+
+def _unpickle(
+    twin: FunctionType, options: tuple[bool, bool, bool], atomic: list[str], texts: dict[str, str]
+) -> Workunit:
+    name = twin.__qualname__.removesuffix("._twin")
+    known = twin.__globals__.get(name)
+    if isinstance(known, Workunit) and known._twin is twin:
+        return known
+    _source.receive(twin, texts)
+    kernel = Workunit(twin, *options, atomic)
+    functools.update_wrapper(kernel, twin)
+    kernel.__qualname__ = name
+    return kernel
 
 
 def _atomic_names(decorator: str, views: dict[str, ViewTypeInfo]) -> list[str]:

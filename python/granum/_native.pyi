@@ -12,7 +12,7 @@ def parallel_for(*arguments: Any, **keywords: Any) -> None:
     """`parallel_for([label,] policy, workunit, **arguments)` runs `workunit` for each index."""
 
 def parallel_reduce(*arguments: Any, **keywords: Any) -> Any:
-    """`parallel_reduce([label,] policy, workunit[, initial], **arguments)` gives its accumulators."""
+    """`parallel_reduce([label,] policy, workunit[, initial], **arguments)` gives the result."""
 
 def parallel_scan(*arguments: Any, **keywords: Any) -> Any:
     """`parallel_scan([label,] policy, workunit[, initial], **arguments)` gives the scan's total."""
@@ -42,6 +42,8 @@ class WorkunitBase:
     ) -> Self: ...
     @property
     def _atomic(self) -> list[str]: ...
+    @property
+    def _options(self) -> tuple[bool, bool, bool]: ...
     @property
     def _check_bounds(self) -> bool: ...
     @overload

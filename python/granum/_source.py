@@ -87,7 +87,7 @@ def _read(function: FunctionType) -> _Snapshot | None:
 
 def remember(function: object) -> None:
     """Keeps the present text of a function, and of those that it wraps or names."""
-    pending = [function]
+    pending: list[object] = [function]
     while pending:
         each = pending.pop()
         if not isinstance(each, FunctionType) or id(each.__code__) in _decorated:
@@ -100,7 +100,7 @@ def remember(function: object) -> None:
         pending.append(getattr(each, "__wrapped__", None))
 
 
-def _named_by(function: FunctionType) -> list[object]:
+def _named_by(function: FunctionType) -> list[FunctionType]:
     """The functions of the user's that `function` may call."""
     code = function.__code__
     names = {name for part in (code, *nested(code)) for name in part.co_names}
@@ -113,6 +113,27 @@ def _named_by(function: FunctionType) -> list[object]:
         if isinstance(value, FunctionType)
         and str(value.__module__).partition(".")[0] not in _LIBRARIES
     ]
+
+
+def _reachable(function: FunctionType) -> list[CodeType]:
+    functions = [function]
+    for each in functions:
+        functions += [named for named in _named_by(each) if named not in functions]
+    return [each.__code__ for each in functions]
+
+
+def texts(function: FunctionType) -> dict[str, str]:
+    """The kept files of a function and of those that it names, for another process to `receive`."""
+    kept = [code for code in _reachable(function) if id(code) in _decorated]
+    return {code.co_filename: _decorated[id(code)].text for code in kept}
+
+
+def receive(function: FunctionType, files: dict[str, str]) -> None:
+    """Finds a function that was sent here by value, and those that it names, in their `texts`."""
+    for code in _reachable(function):
+        for filename, text in files.items():
+            if node := _match_in_file(code, text):
+                _attach(_found, code, _cut(filename, text.split("\n"), node))
 
 
 def find(function: FunctionType) -> Found:

@@ -155,3 +155,31 @@ def test_a_program_type_checks_and_the_stub_matches(write, python):
     pytest.importorskip("mypy")
     python("-m", "mypy", "--strict", write("typed", TYPED))
     python("-m", "mypy.stubtest", "granum._native")
+
+
+SENT = """\
+import pickle
+import cloudpickle
+import granum as pk
+
+def half(x):
+    return x / 2
+
+@pk.workunit(fastmath=True)
+def total(i, acc: pk.Acc[float], step=3):
+    acc += half(i * step)
+
+assert pickle.loads(pickle.dumps(total)) is total
+with open("sent", "wb") as file:
+    cloudpickle.dump(total, file)
+"""
+
+
+def test_a_script_s_workunit_travels_with_its_text(write, python):
+    pytest.importorskip("cloudpickle")
+    script = write("sender", SENT)
+    python(script)
+    script.unlink()
+    assert (
+        python("-c", "import pickle; print(pickle.load(open('sent', 'rb'))[4]())").stdout == "9.0\n"
+    )

@@ -108,6 +108,8 @@ fn failure(py: Python<'_>, kernel: &Kernel, record: &Record) -> PyResult<PyErr> 
     let text = message::text(py, kernel, record)?;
     let text = if text.is_empty() { format!("raised in `{}`", kernel.name) } else { text };
     let report = report(kernel, "kernel-failed", text, raised.span, &raised.callers);
+    // The exception's class is heading enough.
+    let report = report.strip_prefix("error[kernel-failed]: ").unwrap_or(&report);
     Ok(PyErr::from_value(py.import("builtins")?.call_method1(name, (report,))?))
 }
 

@@ -34,6 +34,11 @@ impl Workunit {
         self.options.check_bounds
     }
 
+    #[getter]
+    fn _options(&self) -> (bool, bool, bool) {
+        (self.options.check_bounds, self.options.fastmath, self.options.contract)
+    }
+
     fn __get__<'py>(
         this: Bound<'py, Self>,
         instance: Bound<'py, PyAny>,

@@ -23,7 +23,7 @@ pub struct Recorder {
     notes: Vec<Note>,
     /// Each step by its parent and the last part of its route.
     children: FxHashMap<(Slot, String), Slot>,
-    /// The steps whose objects have an identity that matters, by address.
+    /// The first step for each dict of globals, by its address.
     by_address: FxHashMap<usize, Slot>,
     pub history: History,
     /// Whether to offer outer numbers as constants even if they have changed before.
@@ -190,7 +190,7 @@ impl Recorder {
     fn merge(&mut self, py: Python<'_>, slot: Slot) -> Slot {
         let address = self.object(py, slot).as_ptr().addr();
         let first = *self.by_address.entry(address).or_insert(slot);
-        if first >= slot {
+        if first == slot {
             return slot;
         }
         self.steps[slot].guard = Guard::SameAs(first);
