@@ -58,7 +58,10 @@ fn lanes_go_where_accesses_are_contiguous() {
         ("y[i] = x[(i + 1) % n]", Some("4 iterations")),
         ("bytes[0, i] = (bytes[1, i] + bytes[2, i]) // 2", Some("16 iterations")),
         ("s = 0.0\nfor k in range(n):\n    s += a[k, i] * x[k]\ny[i] = s", Some("32 iterations")),
-        ("s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += a[0, k] * x[at[k]]\ny[i] = s", Some("4 trips")),
+        (
+            "s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += a[0, k] * x[at[k]]\ny[i] = s",
+            Some("4 trips"),
+        ),
         ("print(x[i])", None),
     ];
     for (body, expected) in cases {

@@ -18,6 +18,7 @@ mod prune;
 mod races;
 mod ranges;
 mod split;
+mod tables;
 mod teams;
 mod unroll;
 
@@ -42,8 +43,13 @@ pub fn optimise(kernel: &mut Kernel) {
         }
         run(kernel, "simplify", |kernel, body| simplify(kernel, body, false));
     }
-    if run(kernel, "scalarise", unroll::scalarise_arrays) {
-        run(kernel, "simplify", |kernel, body| simplify(kernel, body, false));
+    for (name, pass) in [
+        ("scalarise", tables::scalarise_arrays as fn(&mut _, &mut _) -> _),
+        ("freeze", tables::freeze_tables),
+    ] {
+        if run(kernel, name, pass) {
+            run(kernel, "simplify", |kernel, body| simplify(kernel, body, false));
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use granum_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Definitions, unroll, written_arrays};
+use crate::{Definitions, tables, written_arrays};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Work {
@@ -130,7 +130,7 @@ impl Propagate<'_> {
             }
             StmtKind::Load { element, .. } => match &self.kernel.arrays[element.array].storage {
                 Storage::Constant { shape, values } => {
-                    let value = values[unroll::constant_position(exprs, element, shape)?];
+                    let value = values[tables::constant_position(exprs, element, shape)?];
                     Some(exprs.constant(value))
                 }
                 _ => None,

@@ -1,7 +1,7 @@
-//! Unrolls short constant loops, and keeps small arrays with constant indices in locals.
+//! Unrolls short constant loops.
 
-use granum_ir::{Block, Const, Element, Exit, Exprs, Kernel, Stmt, StmtKind, Storage};
-use rustc_hash::{FxHashMap, FxHashSet};
+use granum_ir::{Block, Exit, Kernel, Stmt, StmtKind, Storage};
+use rustc_hash::FxHashMap;
 
 /// The most trips, and statements after unrolling. A loop over a small array gets more room,
 /// since unrolling it can move the array into registers.
@@ -70,56 +70,4 @@ fn with_fresh_exits(kernel: &mut Kernel, block: &Block) -> Block {
         _ => {}
     });
     copy
-}
-
-/// The row-major position of an element whose indices are constants within `shape`.
-pub(crate) fn constant_position(
-    exprs: &Exprs,
-    element: &Element,
-    shape: &[usize],
-) -> Option<usize> {
-    element.indices.iter().zip(shape).try_fold(0, |position, (&index, &extent)| {
-        let index = usize::try_from(exprs.as_int(index)?).ok().filter(|&index| index < extent)?;
-        Some(position * extent + index)
-    })
-}
-
-/// Returns whether anything changed.
-pub(crate) fn scalarise_arrays(kernel: &mut Kernel, body: &mut Block) -> bool {
-    let position = |kernel: &Kernel, element: &Element| match &kernel.arrays[element.array].storage
-    {
-        Storage::Private { shape } => constant_position(&kernel.exprs, element, shape),
-        _ => None,
-    };
-    let mut in_memory = FxHashSet::default();
-    granum_ir::walk(body, &mut |stmt| {
-        let is_atomic = matches!(stmt.kind, StmtKind::Atomic { .. });
-        let dynamic =
-            stmt.element().filter(|element| is_atomic || position(kernel, element).is_none());
-        in_memory.extend(dynamic.map(|element| element.array));
-    });
-    let (mut locals, mut initial) = (FxHashMap::default(), Block::new());
-    granum_ir::walk_mut(body, &mut |stmt| {
-        let Some(element) = stmt.element().filter(|element| !in_memory.contains(&element.array))
-        else {
-            return;
-        };
-        let place = position(kernel, element).unwrap_or_default();
-        let holder = *locals.entry((element.array, place)).or_insert_with(|| {
-            let array = kernel.arrays[element.array].clone();
-            let local = kernel.add_local(&format!("{}{place}", array.name), array.element);
-            let value = kernel.exprs.constant(Const::int(array.element, 0));
-            initial.push(Stmt { kind: StmtKind::Assign { local, value }, span: stmt.span });
-            local
-        });
-        match stmt.kind {
-            StmtKind::Load { local, .. } => {
-                stmt.kind = StmtKind::Assign { local, value: kernel.read(holder) }
-            }
-            StmtKind::Store { value, .. } => stmt.kind = StmtKind::Assign { local: holder, value },
-            _ => {}
-        }
-    });
-    body.splice(..0, initial);
-    !locals.is_empty()
 }

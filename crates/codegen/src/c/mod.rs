@@ -17,6 +17,8 @@ mod types;
 mod wide;
 mod writer;
 
+use std::collections::BTreeSet;
+
 use granum_ir::{ArrayId, ExitId, Kernel, LocalId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -54,6 +56,7 @@ pub(crate) struct Printer<'a> {
     can_fail: bool,
     prints: bool,
     written: FxHashSet<ArrayId>,
+    used_arrays: BTreeSet<ArrayId>,
 }
 
 impl<'a> Printer<'a> {
@@ -64,7 +67,12 @@ impl<'a> Printer<'a> {
         variant: &'a Variant,
     ) -> (Self, granum_ir::Block) {
         let body = std::mem::take(&mut kernel.body);
+        let mut used_arrays = BTreeSet::new();
+        granum_ir::walk(&body, &mut |stmt| {
+            used_arrays.extend(stmt.element().map(|element| element.array))
+        });
         let mut printer = Self {
+            used_arrays,
             written: granum_passes::written_arrays(&body),
             can_fail: granum_ir::contains(&body, &granum_ir::Stmt::can_fail),
             prints: granum_ir::contains(&body, &|stmt| {

@@ -135,11 +135,10 @@ impl Printer<'_> {
 
     /// Declares the private arrays, with this many lanes, and defines the constant ones.
     pub fn declare_arrays(&mut self, lanes: usize) {
-        for id in self.kernel.arrays.ids() {
+        for id in self.used_arrays.clone() {
             let (name, array) = (self.array_name(id), self.kernel.arrays[id].clone());
             let ty = CType { lanes, ..CType::stored(array.element) };
             match array.storage {
-                Storage::Private { .. } if self.worker_arrays.contains(&id) => {}
                 Storage::Private { shape } => {
                     emit!(self, "{ty} {name}[{}];", shape.iter().product::<usize>().max(1));
                 }

@@ -1,6 +1,6 @@
 //! Chooses which loop gets the lanes: the range, inner loops, or none.
 
-use granum_ir::{BinaryOp, ExitId, ExprId, LocalId, Stmt, StmtKind, Storage};
+use granum_ir::{BinaryOp, ExitId, ExprId, LocalId, Stmt, StmtKind};
 use granum_passes::{Affine, Definitions, LaneLoop, Mentions, Reduction};
 use rustc_hash::FxHashMap;
 
@@ -196,16 +196,7 @@ fn lane_loop(
     }) {
         return Err("it prints or takes scratch memory".to_owned());
     }
-    let private_bytes = |(id, array): (_, &granum_ir::Array)| match &array.storage {
-        Storage::Private { shape } if !p.worker_arrays.contains(&id) => {
-            shape.iter().product::<usize>() * array.element.bytes()
-        }
-        _ => 0,
-    };
-    if is_range
-        && p.kernel.arrays.iter().map(private_bytes).sum::<usize>() * MOST_STANDARD_LANES
-            > MOST_PRIVATE_BYTES
-    {
+    if is_range && widths::private_bytes(p, body) * MOST_STANDARD_LANES > MOST_PRIVATE_BYTES {
         return Err("its local arrays are too large".to_owned());
     }
     let loops = widths::loops(p, body, counter, reductions, is_range);

@@ -30,9 +30,7 @@ pub(super) fn loops(
     if has_fixed_order(p) && !reductions.is_empty() {
         return vec![with(p, MOST_STANDARD_LANES)];
     }
-    let has_private = p.kernel.arrays.iter().any(|(id, array)| {
-        matches!(array.storage, Storage::Private { .. }) && !p.worker_arrays.contains(&id)
-    });
+    let has_private = private_bytes(p, body) > 0;
     // Only real CPU drivers are known to take longer vectors than OpenCL's.
     let most =
         if p.target.shares_memory && !has_private { usize::MAX } else { MOST_STANDARD_LANES };
@@ -78,6 +76,21 @@ pub(super) fn loops(
         _ if registers == 2 => vec![narrow],
         lanes => vec![with(p, lanes), narrow],
     }
+}
+
+/// The size of the private arrays that a block uses, of which each lane needs its own.
+pub(super) fn private_bytes(p: &Printer, body: &[Stmt]) -> usize {
+    let mut used = FxHashSet::default();
+    granum_ir::walk(body, &mut |stmt| used.extend(stmt.element().map(|element| element.array)));
+    let bytes = |&id| match &p.kernel.arrays[id] {
+        granum_ir::Array { storage: Storage::Private { shape }, element, .. }
+            if !p.worker_arrays.contains(&id) =>
+        {
+            shape.iter().product::<usize>() * element.bytes()
+        }
+        _ => 0,
+    };
+    used.iter().map(bytes).sum()
 }
 
 /// The integer type as wide as the data that a block works on. An int64 counts as 32 bits unless it
