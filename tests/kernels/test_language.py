@@ -23,6 +23,30 @@ class Material(Enum):
     METAL = 2
 
 
+class Heading(Enum):
+    UP = "up"
+    DOWN = "down"
+
+
+class Counter:
+    def __init__(self, start):
+        super().__init__()
+        self.count = start
+
+    def step(self):
+        self.count += 1
+
+
+class Doubler(Counter):
+    def step(self):
+        super().step()
+        self.count *= 2
+
+
+class Grandchild(Doubler):
+    pass
+
+
 @dataclass
 class Vec:
     x: float
@@ -123,6 +147,24 @@ def test_records_that_are_rebound_shared_or_absent():
         return p.length, kind, ordered, low, high, last.x, same, BALLS[i % 2].centre.y
 
     agrees(records)
+
+
+def test_inheritance_lists_of_records_strings_and_wide_literals():
+    def mixed(i):
+        counters = [Grandchild(i), Counter(0), Doubler(-i)]
+        for k in range(3):
+            for _ in range(i % 4):
+                counters[k].step()
+        heading, word = Heading.UP, "none"
+        for k in range(i):
+            heading = Heading.DOWN if heading is Heading.UP else Heading.UP
+            word = "odd" if k % 2 else word
+        state = (i * 6364136223846793005 + 1442695040888963407) % 2**64
+        masked = (state ^ 5) * 1099511628211 & (1 << 64) - 1
+        counts = [counter.count for counter in counters]
+        return *counts, heading == Heading.UP, word in ("odd", "even"), masked / 2**64, 10**40
+
+    agrees(mixed)
 
 
 def test_iteration_and_comprehensions():

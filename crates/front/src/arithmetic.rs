@@ -16,11 +16,14 @@ impl Translator<'_, '_> {
         Type { scalar: self.kernel.exprs.ty(num.expr), weak: num.weak }
     }
 
-    /// An integer as written in the source. Those above int64 are uint64s.
-    pub fn integer_literal(&mut self, value: i128) -> Option<Num> {
+    /// An integer made of literals. Above int64 it is a uint64, and beyond that a float.
+    pub fn integer_literal(&mut self, value: i128) -> Num {
         let fits = |scalar: &Scalar| (scalar.range().0..=scalar.range().1).contains(&value);
-        let scalar = [Scalar::I64, Scalar::U64].into_iter().find(fits)?;
-        Some(Num { literal: true, ..Num::new(self.constant(scalar, value), scalar == Scalar::I64) })
+        let scalar = [Scalar::I64, Scalar::U64].into_iter().find(fits).unwrap_or(Scalar::F64);
+        Num {
+            literal: Some(value),
+            ..Num::new(self.constant(scalar, value), scalar != Scalar::U64)
+        }
     }
 
     pub fn number(&mut self, value: &Value) -> Outcome<Num> {
@@ -88,12 +91,8 @@ impl Translator<'_, '_> {
     /// The type of `num` next to `other`: a literal that fits takes an integer's type.
     fn beside(&self, num: Num, other: Type) -> Type {
         let fits = |value| (other.scalar.range().0..=other.scalar.range().1).contains(&value);
-        match self.kernel.exprs.as_int(num.expr) {
-            Some(value) if num.literal && num.weak && other.scalar.is_integer() && fits(value) => {
-                other
-            }
-            _ => self.type_of(num),
-        }
+        let adapts = num.weak && other.scalar.is_integer() && num.literal.is_some_and(fits);
+        if adapts { other } else { self.type_of(num) }
     }
 
     pub fn common_type(&self, a: Num, b: Num) -> Type {
@@ -130,6 +129,12 @@ impl Translator<'_, '_> {
     pub fn arithmetic(&mut self, op: Operator, a: Num, b: Num) -> Outcome<Num> {
         use Operator::*;
         let (left, right) = (self.type_of(a), self.type_of(b));
+        if let Some(exact) = a.literal.zip(b.literal).and_then(|(a, b)| self.exact(op, a, b)) {
+            return Ok(exact);
+        }
+        if op == Mod && b.literal == Some(1 << 64) && !left.scalar.is_float() {
+            return Ok(self.to_type(a, Type::strong(Scalar::U64)));
+        }
         let mut ty = self.arithmetic_type(a, b);
         let are_integers = !left.scalar.is_float() && !right.scalar.is_float();
         if matches!(op, BitAnd | BitOr | BitXor | LShift | RShift) {
@@ -181,25 +186,34 @@ impl Translator<'_, '_> {
             }
         };
         let (x, y) = (self.cast(a.expr, ty.scalar), self.cast(b.expr, ty.scalar));
-        let result = Num::new(self.op(ir_op, x, y), ty.weak);
-        Ok(self.exact(ir_op, a, b).unwrap_or(Num { literal: a.literal && b.literal, ..result }))
+        Ok(Num::new(self.op(ir_op, x, y), ty.weak))
     }
 
-    /// An operation on integer literals without wrapping, so that `2**64 - 1` and `1 << 63` mean what they say.
-    fn exact(&mut self, op: BinaryOp, a: Num, b: Num) -> Option<Num> {
-        let value = |num: Num| {
-            let constant = self.kernel.exprs.as_const(num.expr).filter(|_| num.literal)?;
-            constant.as_int().filter(|_| constant.ty().is_integer())
+    /// An operation on literals that does not wrap, so that `2**64 - 1` means what it says.
+    fn exact(&mut self, op: Operator, a: i128, b: i128) -> Option<Num> {
+        let floor = || Some(a.checked_div(b)? - i128::from(a % b != 0 && (a < 0) != (b < 0)));
+        let count = u32::try_from(b).ok();
+        let value = match op {
+            Operator::Add => a.checked_add(b),
+            Operator::Sub => a.checked_sub(b),
+            Operator::Mult => a.checked_mul(b),
+            Operator::FloorDiv => floor(),
+            Operator::Mod => a.checked_sub(floor()?.checked_mul(b)?),
+            Operator::Pow => a.checked_pow(count?),
+            Operator::LShift => a.checked_mul(2_i128.checked_pow(count?)?),
+            Operator::RShift => a.checked_shr(count?),
+            Operator::BitAnd => Some(a & b),
+            Operator::BitOr => Some(a | b),
+            Operator::BitXor => Some(a ^ b),
+            Operator::Div | Operator::MatMult => None,
         };
-        let (a, b) = (value(a)?, value(b)?);
-        self.integer_literal(match op {
-            BinaryOp::Add => a + b,
-            BinaryOp::Sub => a - b,
-            BinaryOp::Mul => a.checked_mul(b)?,
-            BinaryOp::Shl if (0..64).contains(&b) => a.checked_mul(1 << b)?,
-            BinaryOp::Pow => a.checked_pow(b.try_into().ok()?)?,
-            _ => return None,
-        })
+        match value {
+            None if op == Operator::Pow => {
+                let power = Const::float(Scalar::F64, (a as f64).powf(b as f64));
+                Some(Num::new(self.exprs().constant(power), true))
+            }
+            _ => Some(self.integer_literal(value?)),
+        }
     }
 
     pub fn require_divisor(&mut self, divisor: &mut Num, text: &str) {
@@ -219,9 +233,6 @@ impl Translator<'_, '_> {
     }
 
     fn power(&mut self, base: Num, mut exponent: Num, mut ty: Type) -> Outcome<Num> {
-        if let Some(exact) = self.exact(BinaryOp::Pow, base, exponent) {
-            return Ok(exact);
-        }
         let constant = self.kernel.exprs.as_const(exponent.expr).map(Const::as_f64);
         if constant.is_some_and(|constant| constant < 0.0) {
             ty = ty.floating();
@@ -245,7 +256,7 @@ impl Translator<'_, '_> {
                 self.op(BinaryOp::Pow, x, y)
             }
         };
-        Ok(Num { literal: base.literal && exponent.literal, ..Num::new(expr, ty.weak) })
+        Ok(Num::new(expr, ty.weak))
     }
 
     fn multiplied(&mut self, base: ExprId, times: u32) -> ExprId {
@@ -265,11 +276,12 @@ impl Translator<'_, '_> {
                 .mismatch(&num.into(), "an integer")
                 .help("for a condition, write `not`"));
         }
-        if op.is_u_sub()
-            && let Some(zero) = self.integer_literal(0)
-            && let Some(exact) = self.exact(BinaryOp::Sub, zero, num)
-        {
-            return Ok(exact);
+        match (op, num.literal) {
+            (ast::UnaryOp::USub, Some(value)) => {
+                return Ok(self.integer_literal(value.saturating_neg()));
+            }
+            (ast::UnaryOp::Invert, Some(value)) => return Ok(self.integer_literal(!value)),
+            _ => {}
         }
         // NumPy's `~` cannot overflow, and on a boolean is `not`.
         if !op.is_invert() || ty.weak {

@@ -144,6 +144,7 @@ impl<'a> Translator<'a, '_> {
                 let base = self.plain(base.clone())?;
                 self.attribute(&base, name)
             }
+            Value::Group(Kind::Super, parts) => self.inherited(&parts[0], name),
             Value::Known(module) => self.library_attribute(module, name),
             Value::Host(object) => self.host_attribute(*object, name),
             Value::Object(object) => self.object_attribute(*object, name),

@@ -183,9 +183,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn literal(&mut self, constant: &Constant) -> Option<Value> {
-        let mut number = |constant| {
-            Num { literal: true, ..Num::new(self.exprs().constant(constant), true) }.into()
-        };
+        let mut number = |constant| Value::weak(self.exprs().constant(constant));
         Some(match constant {
             Constant::None => Value::None,
             Constant::Ellipsis => Value::known("builtins.Ellipsis"),
@@ -196,7 +194,7 @@ impl<'a> Translator<'a, '_> {
                 Kind::Complex,
                 [real, imag].map(|part| number(Const::float(Scalar::F64, *part))),
             ),
-            Constant::Int(value) => self.integer_literal(value.try_into().ok()?)?.into(),
+            Constant::Int(value) => self.integer_literal(value.try_into().ok()?).into(),
             Constant::Bytes(_) | Constant::Tuple(_) => return None,
         })
     }

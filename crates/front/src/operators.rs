@@ -235,7 +235,11 @@ impl Translator<'_, '_> {
             (Value::Num(x), Value::Num(y)) if is_bool(self, a) && is_bool(self, b) => {
                 return Ok(self.compare_numbers(CmpOp::Eq, *x, *y).expr);
             }
-            (Value::Text(_), Value::Text(_)) => a == b,
+            _ if let (Some(Value::Num(x)), Some(Value::Num(y))) =
+                (self.label(a), self.label(b)) =>
+            {
+                return Ok(self.compare_numbers(CmpOp::Eq, x, y).expr);
+            }
             (Value::Known(_), Value::Known(_)) => {
                 let (x, y) = (self.number_type(a), self.number_type(b));
                 a == b || (x.is_some() && x == y)

@@ -36,6 +36,16 @@ pub trait Resolver: Send {
     fn annotation(&mut self, _function: HostId, _parameter: &str) -> Option<HostId> {
         None
     }
+
+    /// Whether a class's attribute is a `staticmethod`.
+    fn is_static(&mut self, _class: HostId, _name: &str) -> bool {
+        false
+    }
+
+    /// The `default_factory` of a dataclass's field.
+    fn default_factory(&mut self, _class: HostId, _field: &str) -> Option<HostId> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

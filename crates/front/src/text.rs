@@ -45,6 +45,18 @@ pub fn limited(text: Value) -> Outcome<Value> {
 }
 
 impl<'a> Translator<'a, '_> {
+    /// The number that stands for a string where paths give different ones.
+    pub fn label(&mut self, value: &Value) -> Option<Value> {
+        match value {
+            Value::Text(text) => {
+                let next = self.labels.len();
+                let number = *self.labels.entry(text.clone()).or_insert(next);
+                Some(Value::weak(self.int(number as i64)))
+            }
+            _ => Some(value.parts(Kind::Label)?[0].clone()),
+        }
+    }
+
     fn add_text(&mut self, out: &mut Text, value: &Value) -> Outcome<()> {
         self.spend(1)?;
         let (number, format) = match value {

@@ -3,6 +3,8 @@
 //! A few facts come to light too late for the code already emitted, such as that a list of
 //! integers will be given a float. They are kept as [`Lessons`], and the attempt is repeated.
 
+use std::rc::Rc;
+
 use granum_ir::{
     Accumulator, Arena, BinaryOp, Block, Const, Diagnostic, Expr, ExprId, Exprs, Kernel, Label,
     LocalId, Message, MessageId, MessageKind, Options, Piece, Scalar, Severity, Source, SourceId,
@@ -57,6 +59,8 @@ pub struct Lessons<'a> {
     pub doubtful: FxHashMap<usize, Vec<&'a str>>,
     /// The type of everything stored in each list.
     pub lists: FxHashMap<Site, Type>,
+    /// The loops whose counter picks among values that are not numbers, and that are written out.
+    pub unrolled: Vec<Span>,
     /// The class of the generator behind `pk.rand`, if the kernel calls that.
     pub generator: Option<HostId>,
 }
@@ -81,12 +85,15 @@ pub struct Translator<'a, 's> {
     pub is_incomplete: bool,
     pub flow: Flow,
     pub targets: Vec<Target>,
+    /// The open loops over short constant ranges, each with the local of its variable.
+    pub short_loops: Vec<(Span, LocalId)>,
     pub state: State,
     pub frames: Vec<Frame<'a>>,
     pub frame: FrameId,
     pub calls: Vec<Activation>,
     pub functions: Vec<Function<'a>>,
     pub generators: Vec<(&'a ast::ExprGeneratorExp, FrameId)>,
+    pub labels: FxHashMap<Rc<str>, usize>,
     pub objects: Arena<Object>,
     pub accumulators: Vec<Accumulator>,
     pub local_arrays: LocalArrays,
@@ -109,12 +116,14 @@ impl<'a, 's> Translator<'a, 's> {
             is_incomplete: false,
             flow: Flow::Live,
             targets: Vec::new(),
+            short_loops: Vec::new(),
             state: State::default(),
             frames: vec![Frame::default()],
             frame: 0,
             calls: Vec::new(),
             functions: Vec::new(),
             generators: Vec::new(),
+            labels: FxHashMap::default(),
             objects: Arena::default(),
             accumulators: Vec::new(),
             local_arrays: LocalArrays::default(),
@@ -274,14 +283,14 @@ impl<'a, 's> Translator<'a, 's> {
 
     pub fn keep_value(&mut self, value: &Value) -> Value {
         match value {
-            Value::Num(num) if num.literal => value.clone(),
+            Value::Num(num) if num.literal.is_some() => value.clone(),
             _ => value.map_leaves(Path::default(), &mut |_, leaf| self.keep(leaf)),
         }
     }
 
     pub fn share_value(&mut self, value: &Value) -> Value {
         match value {
-            Value::Num(num) if num.literal => value.clone(),
+            Value::Num(num) if num.literal.is_some() => value.clone(),
             _ => value.map_leaves(Path::default(), &mut |_, leaf| self.share(leaf)),
         }
     }

@@ -53,7 +53,7 @@ pub fn expression(expr: &Expr) -> Stop {
         Expr::YieldFrom(_) => ("`yield from`", "store each value in an array, or return a tuple"),
         Expr::Starred(_) => ("a starred expression here", "unpack into a tuple, a list or a call"),
         Expr::Constant(constant) if matches!(constant.value, Constant::Int(_)) => {
-            ("an integer of more than 64 bits", "write it as a float")
+            ("an integer of more than 127 bits", "write it as a float")
         }
         Expr::Constant(_) => ("a bytes literal", "pass the bytes as a uint8 array"),
         _ => ("this expression", "compute it outside the kernel and pass the result"),

@@ -39,8 +39,8 @@ pub enum Value {
 pub struct Num {
     pub expr: ExprId,
     pub weak: bool,
-    /// Written out in the source, so it adapts even to a narrower integer.
-    pub literal: bool,
+    /// The exact value of an integer made of literals alone, which adapts even to a narrower integer.
+    pub literal: Option<i128>,
     /// For a constant, the numbers of the host that it was computed from: one bit for each entry of
     /// `Imports::constants`, and the last bit for all later ones.
     pub origins: u64,
@@ -48,7 +48,7 @@ pub struct Num {
 
 impl Num {
     pub fn new(expr: ExprId, weak: bool) -> Self {
-        Self { expr, weak, literal: false, origins: 0 }
+        Self { expr, weak, literal: None, origins: 0 }
     }
 }
 
@@ -74,8 +74,12 @@ pub enum Kind {
     Reversed,
     /// A function and its first argument.
     Method,
+    /// The receiver of the method that called `super()`.
+    Super,
     /// A type and its subscripts.
     Generic,
+    /// One of several strings, by its position in `Translator::labels`.
+    Label,
     /// Values whose text is put together.
     Concatenation,
     /// A number and a format specification.
@@ -213,7 +217,7 @@ impl Value {
     /// The same structure with other leaves. No number in it is a literal.
     pub fn map_leaves(&self, path: Path, map: &mut impl FnMut(Path, ExprId) -> ExprId) -> Self {
         match self {
-            Self::Num(num) => Self::Num(Num { expr: map(path, num.expr), literal: false, ..*num }),
+            Self::Num(num) => Self::Num(Num { expr: map(path, num.expr), literal: None, ..*num }),
             Self::Group(kind, parts) => {
                 let parts = parts.iter().enumerate();
                 Self::group(*kind, parts.map(|(at, part)| part.map_leaves(path.child(at), map)))

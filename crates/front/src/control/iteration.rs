@@ -7,14 +7,14 @@ use granum_ir::{BinaryOp::*, Exit, ExprId, Scalar, StmtKind};
 use rustpython_parser::ast::{self, Ranged};
 
 use super::flow::{Flow, Role};
-use super::state::CellId;
+use super::state::{CellId, Home};
 use crate::fault::{Code, Outcome, Stop};
 use crate::syntax::Bindings;
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
-/// A longer table of numbers is read from memory by a real loop.
-const MAX_REPEATED_NUMBERS: usize = 32;
+/// A longer range or table of numbers gets a real loop.
+const MAX_REPEATED: usize = 32;
 pub const MAX_ITEMS: usize = 1 << 16;
 
 type Visit<'v, 'a, 's> = &'v mut dyn FnMut(&mut Translator<'a, 's>, Value) -> Outcome<()>;
@@ -93,7 +93,12 @@ impl<'a, 's> Translator<'a, 's> {
                 this.generate(&generator.generators, &generator.elt, assigned, &mut pass_on)
             });
         }
-        if self.has_separate_items(iterable) {
+        let is_range = iterable.parts(Kind::Range).is_some();
+        let is_short =
+            is_range && self.known_length(iterable).is_some_and(|length| length <= MAX_REPEATED);
+        if self.has_separate_items(iterable)
+            || (is_short && self.session.lessons.unrolled.contains(&self.span))
+        {
             let iterable = self.keep_value(iterable);
             let iterable = self.settle(&iterable, "items")?;
             for position in 0..self.fixed_length(&iterable)? {
@@ -103,7 +108,6 @@ impl<'a, 's> Translator<'a, 's> {
             }
             return Ok(());
         }
-        let is_range = iterable.parts(Kind::Range).is_some();
         let (iterable, [start, stop, step]) = match iterable {
             Value::Unknown => (Value::Unknown, [self.int(0); 3]),
             _ if is_range => (Value::None, range_bounds(iterable)),
@@ -117,6 +121,11 @@ impl<'a, 's> Translator<'a, 's> {
         let counter = self.kernel.add_local(if is_range { &name } else { "k" }, Scalar::I64);
         let position = self.kernel.read(counter);
         self.loosen(assigned);
+        let open = self.short_loops.len();
+        if let Some(&variable) = assigned.last().filter(|_| is_short) {
+            let local = self.home_local(Home::of(variable), Scalar::I64);
+            self.short_loops.push((self.span, local));
+        }
         let body = self.repeat(&mut |this| {
             let item = match iterable {
                 Value::Unknown => Ok(Value::Unknown),
@@ -126,10 +135,21 @@ impl<'a, 's> Translator<'a, 's> {
             if let Err(stop) = this.recover(item).and_then(|item| visit(this, item)) {
                 this.record(stop);
             }
-        })?;
+        });
+        self.short_loops.truncate(open);
         let exit = self.kernel.exits.push(Exit);
-        self.emit(StmtKind::For { exit, counter, start, stop, step, body });
+        self.emit(StmtKind::For { exit, counter, start, stop, step, body: body? });
         Ok(())
+    }
+
+    /// Lets the next attempt write out the short loops whose variables an index reads. It then
+    /// names each record or function itself, rather than a copy of whichever it is.
+    pub fn learn_to_unroll(&mut self, index: ExprId) {
+        let unrolled = &mut self.session.lessons.unrolled;
+        self.kernel.exprs.locals(index, &mut |read| {
+            let found = self.short_loops.iter().rfind(|(_, local)| *local == read);
+            unrolled.extend(found.map(|(span, _)| *span).filter(|span| !unrolled.contains(span)));
+        });
     }
 
     fn has_separate_items(&mut self, iterable: &Value) -> bool {
@@ -142,7 +162,7 @@ impl<'a, 's> Translator<'a, 's> {
                     && parts.iter().all(|part| self.known_length(part).is_some())
             }
             Value::Group(Kind::Tuple | Kind::List | Kind::Array, items) => {
-                items.len() <= MAX_REPEATED_NUMBERS || self.fixed_shape(iterable).is_none()
+                items.len() <= MAX_REPEATED || self.fixed_shape(iterable).is_none()
             }
             _ => self.as_tuple(iterable).is_some(),
         }

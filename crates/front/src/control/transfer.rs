@@ -73,6 +73,10 @@ impl Translator<'_, '_> {
                 self.transfer(join, path, Some(&flag), &parts[0], moves)?;
                 self.transfer(join, path, value, &parts[1], moves)?;
             }
+            (Some(from), Value::Group(Kind::Label, parts)) => {
+                let number = self.label(from);
+                self.transfer(join, path, number.as_ref(), &parts[0], moves)?;
+            }
             (_, Value::Group(_, parts)) => {
                 let sources = match from {
                     Some(Value::Group(_, sources)) => sources,

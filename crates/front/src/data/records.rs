@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::aliases::Thing;
 use crate::call::Arguments;
 use crate::control::state::{CellId, Changes};
-use crate::fault::{Code, Outcome};
+use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::value::{Kind, ObjectId, Value};
 use crate::{Class, ClassKind, Field, Host, HostId, prelude};
@@ -200,10 +200,13 @@ impl Translator<'_, '_> {
             return self.get(cell, || format!("the field `{name}`"));
         }
         let own = class.mangled(name).unwrap_or_else(|| name.to_owned());
-        if let Some(method) =
-            self.record_method(&value, name).or_else(|| self.special_method(&value, &own))
+        let is_static =
+            class.host.is_some_and(|class| self.session.resolver.is_static(class, &own));
+        if !is_static
+            && let Some(method) =
+                self.record_method(&value, name).or_else(|| self.special_method(&value, &own))
         {
-            return Ok(self.unless_static(method));
+            return Ok(method);
         }
         match class.host.map(|class| (class, self.host_member(class, &own))) {
             Some((class, _)) if name == "__class__" => Ok(Value::Host(class)),
@@ -232,18 +235,35 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// The function of a bound method if it was declared `@staticmethod`, and otherwise the method.
-    fn unless_static(&mut self, method: Value) -> Value {
-        if let Some([Value::Function(function), _]) = method.parts(Kind::Method)
-            && self.functions[*function].placement.is_some()
-        {
-            let heading = self.heading(*function);
-            let before = self.session.sources[heading.source].text.get(..heading.start as usize);
-            if before.unwrap_or_default().lines().any(|line| line.trim() == "@staticmethod") {
-                return Value::Function(*function);
+    /// `super().name` in a method of `receiver`.
+    pub fn inherited(&mut self, receiver: &Value, name: &str) -> Outcome<Value> {
+        let running = self.calls.last().map(|call| self.functions[call.function].definition);
+        let (mut class, mut has_passed) =
+            (self.class_of(receiver).and_then(|class| class.host), false);
+        while let (Some(own), Some(running)) = (class, running) {
+            let found =
+                self.host_member(own, running.name).and_then(|found| self.import(found, name).ok());
+            let defines = matches!(found, Some(Value::Function(at)) if self.functions[at].definition.key() == running.key());
+            if has_passed && !defines {
+                return match self.host_attribute(own, name)? {
+                    function @ Value::Function(_) => {
+                        Ok(Value::group(Kind::Method, [function, receiver.clone()]))
+                    }
+                    other => Ok(other),
+                };
             }
+            has_passed = defines;
+            class = match self.host_attribute(own, "__bases__")?.parts(Kind::Tuple) {
+                Some([Value::Host(base)]) => Some(*base),
+                Some([Value::Known(_)]) if has_passed && name == "__init__" => {
+                    return self.prelude_item("nothing").ok_or(Stop::Silent);
+                }
+                _ => None,
+            };
         }
-        method
+        Err(Code::Unsupported
+            .says("in a kernel, `super()` needs a method of a class with one base")
+            .help("call the base class's method by name, as in `Base.method(self)`"))
     }
 
     /// `base.name = value`.
@@ -255,7 +275,7 @@ impl Translator<'_, '_> {
                 .help(help))
         };
         match base {
-            Value::Unknown => Err(crate::fault::Stop::Silent),
+            Value::Unknown => Err(Stop::Silent),
             Value::Object(object)
                 if matches!(
                     self.objects[*object].class.kind(),
@@ -289,28 +309,30 @@ impl Translator<'_, '_> {
             let fields = if class.kind() == ClassKind::Plain { &[] } else { class.fields() };
             let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
             for (field, given) in fields.iter().zip(arguments.bind_all(class.name(), &names, 0)?) {
-                let default = field
-                    .default
-                    .filter(|_| given.is_none())
-                    .map(|default| self.import(default, &field.name));
-                let missing = || {
-                    Code::BadCall.says(format!(
-                        "this `{}` lacks the field `{}`",
-                        class.name(),
-                        field.name
-                    ))
-                };
-                self.initialise(
-                    object,
-                    &field.name,
-                    &given.or(default.transpose()?).ok_or_else(missing)?,
-                )?;
+                let value = given.map_or_else(|| self.field_default(&class, field), Ok)?;
+                self.initialise(object, &field.name, &value)?;
             }
             if let Some(finish) = self.special_method(&value, "__post_init__") {
                 self.call_with(&finish, [])?;
             }
         }
         Ok(value)
+    }
+
+    fn field_default(
+        &mut self,
+        class: &RecordClass,
+        Field { name, default, .. }: &Field,
+    ) -> Outcome<Value> {
+        if let Some(default) = *default {
+            return self.import(default, name);
+        }
+        let factory =
+            class.host.and_then(|class| self.session.resolver.default_factory(class, name));
+        let missing =
+            || Code::BadCall.says(format!("this `{}` lacks the field `{name}`", class.name()));
+        let factory = self.import(factory.ok_or_else(missing)?, name)?;
+        self.call_with(&factory, [])
     }
 
     fn initialise(&mut self, object: ObjectId, name: &str, value: &Value) -> Outcome<()> {

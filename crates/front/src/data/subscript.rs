@@ -73,7 +73,7 @@ impl Translator<'_, '_> {
                     );
                 }
                 if self.fixed_shape(base).is_none() {
-                    self.pin(key);
+                    self.learn_to_unroll(index);
                 }
                 let position = self.position(
                     index,

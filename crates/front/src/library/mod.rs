@@ -24,10 +24,10 @@ use crate::value::Value;
 
 /// Python's built-in names. Those that a kernel cannot use are here so that the report can say so.
 const BUILTIN_NAMES: &str = "abs all any bool complex divmod enumerate float int isinstance len list max min \
-    pow print range reversed round str sum tuple type zip NotImplemented Ellipsis \
+    pow print range reversed round str sum super tuple type zip NotImplemented Ellipsis \
     ascii bin breakpoint bytearray bytes callable chr compile delattr dict dir eval exec exit filter format \
     frozenset getattr globals hasattr hash hex id input issubclass iter locals map memoryview next object oct \
-    open ord quit repr set setattr slice sorted super vars";
+    open ord quit repr set setattr slice sorted vars";
 
 const EXCEPTIONS: &str = "ArithmeticError AssertionError AttributeError BufferError EOFError Exception \
     FloatingPointError IndexError KeyError LookupError MemoryError NameError NotImplementedError OSError \
@@ -171,7 +171,6 @@ fn unavailable(name: &str) -> crate::fault::Stop {
         "builtins.dict" | "builtins.set" | "builtins.frozenset" => {
             "use a tuple, a namedtuple or a dataclass"
         }
-        "builtins.super" => "call the base class's method by name, as in `Base.method(self)`",
         _ if exception_name(&Value::known(name)).is_some() => {
             "an exception can only be made in a `raise` statement"
         }

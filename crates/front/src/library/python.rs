@@ -37,6 +37,14 @@ impl Translator<'_, '_> {
             "builtins.type" => self.type_value(&only("object")?)?,
             // Decorators that change nothing in a kernel.
             "granum.function" | "granum.workunit" => only("function")?,
+            "builtins.super" => {
+                taken(arguments).bind(name, [], 0)?;
+                let running =
+                    self.calls.last().map(|call| self.functions[call.function].definition);
+                let first = running.and_then(|running| running.positional().next());
+                let receiver = first.map(|first| self.name(&first.def.arg)).transpose()?;
+                Value::group(Kind::Super, [receiver.unwrap_or(Value::None)])
+            }
             "builtins.range" => self.range(taken(arguments))?,
             "builtins.enumerate" => {
                 let [iterable, start] = taken(arguments).bind(name, ["iterable", "start"], 1)?;

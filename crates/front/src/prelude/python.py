@@ -106,6 +106,10 @@ def modular_power(base, exponent, modulus):
     return result
 
 
+def nothing():
+    """`object.__init__`."""
+
+
 def contains(container, wanted):
     found = False
     for item in container:

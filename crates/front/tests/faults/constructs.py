@@ -16,7 +16,7 @@ def kernel(i, a):
     async def wait():
         pass
     yield i
-    a[0] = {k: k for k in range(2)}, {k for k in range(2)}, b"x", 100000000000000000000
+    a[0] = {k: k for k in range(2)}, {k for k in range(2)}, b"x", 0x1_0000_0000_0000_0000_0000_0000_0000_0000
     a[1] = max(**d)
     if i:
         raise
