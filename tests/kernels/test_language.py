@@ -162,7 +162,7 @@ def test_inheritance_lists_of_records_strings_and_wide_literals():
         state = (i * 6364136223846793005 + 1442695040888963407) % 2**64
         masked = (state ^ 5) * 1099511628211 & (1 << 64) - 1
         counts = [counter.count for counter in counters]
-        return *counts, heading == Heading.UP, word in ("odd", "even"), masked / 2**64, 10**40
+        return *counts, heading == Heading.UP, word in ("odd", "even"), masked / 2**64, 10**40 / 3
 
     agrees(mixed)
 

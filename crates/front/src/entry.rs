@@ -323,7 +323,8 @@ impl<'a> Translator<'a, '_> {
         name: &str,
         annotation: Annotation,
     ) -> Result<Value, String> {
-        let value = match self.import(object, name) {
+        let declared = if let Annotation::Number(ty) = annotation { Some(ty) } else { None };
+        let value = match self.import_as(object, name, declared) {
             Err(Stop::Fault(fault)) => {
                 return Err(format!("cannot take `{name}`: {}", fault.message));
             }

@@ -29,6 +29,7 @@ pub struct Imports {
     /// The object behind each known name that came from the host.
     pub known: FxHashMap<Rc<str>, HostId>,
     pub classes: FxHashMap<HostId, Rc<Class>>,
+    numbers: FxHashMap<(HostId, Scalar), ExprId>,
     nesting: usize,
 }
 
@@ -117,8 +118,7 @@ impl Translator<'_, '_> {
                 Num { origins, ..Num::new(self.exprs().constant(constant), weak) }.into()
             }
             &Host::Number { ty, weak, constant: None } => {
-                self.imports.inputs.push(object);
-                Num::new(self.add_input(name, ty), weak).into()
+                Num::new(self.host_input(object, name, ty), weak).into()
             }
             &Host::Complex { weak } => {
                 let [real, imag] =
@@ -252,16 +252,37 @@ impl Translator<'_, '_> {
 
     /// The attribute `found` of an object, converted as a member's annotation says.
     pub fn host_field(&mut self, object: HostId, name: &str, found: HostId) -> Outcome<Value> {
-        let value = self.import(found, name)?;
         let class =
             self.class_of(&Value::Host(object)).filter(|class| class.kind() == ClassKind::Plain);
         let declared = class
             .and_then(|class| class.fields().iter().find(|field| field.name == name)?.declared);
-        Ok(match (value, declared) {
-            (Value::Num(num), Some((scalar, weak))) => {
-                self.to_type(num, Type { scalar, weak }).into()
-            }
+        self.import_as(found, name, declared.map(|(scalar, weak)| Type { scalar, weak }))
+    }
+
+    /// As [`Self::import`], with a number converted to its `declared` type. The host converts an
+    /// input, so that `2` and `2.5` for a `float` give one kernel.
+    pub fn import_as(
+        &mut self,
+        object: HostId,
+        name: &str,
+        declared: Option<Type>,
+    ) -> Outcome<Value> {
+        if let (Host::Number { constant: None, .. }, Some(ty)) = (&*self.host(object), declared) {
+            return Ok(Num::new(self.host_input(object, name, ty.scalar), ty.weak).into());
+        }
+        Ok(match (self.import(object, name)?, declared) {
+            (Value::Num(num), Some(ty)) => self.to_type(num, ty).into(),
             (value, _) => value,
         })
+    }
+
+    fn host_input(&mut self, object: HostId, name: &str, ty: Scalar) -> ExprId {
+        if let Some(&input) = self.imports.numbers.get(&(object, ty)) {
+            return input;
+        }
+        let input = self.add_input(name, ty);
+        self.imports.inputs.push(object);
+        self.imports.numbers.insert((object, ty), input);
+        input
     }
 }

@@ -45,6 +45,10 @@ impl Translator<'_, '_> {
             _ if let Some(method) = self.special_method(base, "__getitem__") => {
                 self.call_with(&method, [key.clone()])
             }
+            // An element of a structured array that was taken on the host.
+            Value::Host(_) if let (Value::Text(field), Some(_)) = (key, self.class_of(base)) => {
+                self.attribute(base, field)
+            }
             _ if let Some(tuple) = self.as_tuple(base) => self.subscript(&tuple, key),
             Value::Group(kind @ (Kind::Tuple | Kind::List), items)
                 if let Some(bounds) = key.parts(Kind::Slice) =>
