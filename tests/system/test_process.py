@@ -245,3 +245,27 @@ def test_too_much_for_the_device_is_a_memory_error(real, script):
             print("cannot allocate 2147483648 bytes" in str(error), count(4))
     """)
     assert simulate(real, program).stdout == "True 4.0\n"
+
+
+@pytest.mark.parametrize("driver", ["pocl"], indirect=True)
+def test_a_refused_build_shows_the_line_and_stores_nothing(real, script, driver):
+    program = script("""
+        import math
+
+        @pk.workunit
+        def spoilt(i, x):
+            x[i] = 1.0
+            troubled = math.tgamma(x[i + 1])
+            x[i] = troubled * troubled
+
+        for _ in range(2):
+            try:
+                pk.parallel_for(1, spoilt, x=np.ones(2))
+            except pk.BuildError as error:
+                print("math.tgamma(x[i + 1])" in str(error), "error" in error.log)
+        print(count(3))
+    """)
+    # A macro turns a name in the generated code into nonsense.
+    flags = "-Dtroubled=@ -Dtroubled_=@"
+    assert real.python(program, POCL_EXTRA_BUILD_FLAGS=flags).stdout == "True True\nTrue True\n3.0\n"
+    assert [entry["kernel"] for entry in real.listing("cache", "list")] == ["add"]
