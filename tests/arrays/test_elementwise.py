@@ -171,7 +171,13 @@ def test_python_scalars_keep_the_type():
     agree("where", np.array([True, False]), 1, np.array([5, 6], "uint8"))
     with pytest.raises(OverflowError):
         xp.ones(2, dtype=xp.uint8) + 256
-    assert np.asarray(xp.ones(2, dtype=xp.uint8) > -1).all()
+
+
+def test_integers_compare_exactly():
+    greatest = xp.asarray(2**63 - 1)
+    assert greatest < xp.asarray(2**63, dtype=xp.uint64)
+    assert -(2**70) < greatest < 2**63
+    assert xp.asarray(1, dtype=xp.uint8) > -1
 
 
 @examples(20)

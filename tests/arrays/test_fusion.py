@@ -159,3 +159,11 @@ def test_threads_share_a_deferred_result():
     for thread in threads:
         thread.join()
     assert int(xp.count_nonzero(result)) == N - 8
+
+
+def test_chains_run_in_the_debug_space():
+    x = xp.arange(3.0, device=pk.Debug)
+    other, result = x + 1, x * 2
+    assert float(xp.sum(result)) == 6 and float(result[2]) == 4
+    x[...] = 0
+    np.testing.assert_array_equal(other, [1, 2, 3])

@@ -87,8 +87,9 @@ impl Window {
 
     #[cold]
     fn settle_readers(&self, py: Python) -> PyResult<()> {
-        helper(py, "array_api._graph", "settle")?.call1((self.memory(),))?;
-        self.memory.is_watched.store(false, Relaxed);
+        if helper(py, "array_api._graph", "settle")?.call1((self.memory(),))?.is_truthy()? {
+            self.memory.is_watched.store(false, Relaxed);
+        }
         Ok(())
     }
 

@@ -87,14 +87,26 @@ def _applied(function: str, operands: Sequence[Any], rounds_once: bool) -> Cell:
         if operands[1] == 2:
             function, operands = "square", operands[:1]
     code, dtype, result = _operations.typed(function, dtype, rounds_once)
-    if result == BOOL and dtype.kind in "iu" and not _holds(dtype, operands):
-        code, dtype, result = _operations.typed(function, FLOAT64)
+    if result.kind == "b" and len(operands) == 2 and not _holds(dtype, operands):
+        # Kernels compare any two integers exactly.
+        operands = [it if isinstance(it, Array) else _exactly(int(it)) for it in operands]
+        return _expression(code, operands, [promoted([it]) for it in operands], result)
     return _expression(code, operands, [dtype] * len(operands), result)
 
 
 def _holds(dtype: Type, operands: Sequence[Any]) -> bool:
-    limits = np.iinfo(dtype)
-    return all(limits.min <= it <= limits.max for it in operands if isinstance(it, int))
+    """False if the operands are integers, and `dtype` cannot hold them all."""
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return all(limits.min <= it <= limits.max for it in operands if isinstance(it, int))
+    return dtype != FLOAT64 or any(promoted([it]).kind not in "iu" for it in operands)
+
+
+def _exactly(integer: int) -> Any:
+    """A NumPy scalar that compares with every 64-bit integer as this one does."""
+    if -(2**63) <= integer < 2**64:
+        return np.int64(integer) if integer < 0 else np.uint64(integer)
+    return np.float64(np.inf if integer > 0 else -np.inf)
 
 
 def apply(function: str, *operands: Any, rounds_once: bool = False) -> Array:

@@ -6,6 +6,7 @@ granum and watched, and `settle` runs before any of that memory is written or ha
 
 import functools
 import math
+import threading
 import weakref
 
 import numpy as np
@@ -32,6 +33,13 @@ TINY = 256
 _deferred: dict[int, weakref.ref["Cell"]] = {}
 
 
+class _Thread(threading.local):
+    is_evaluating = False
+
+
+_thread = _Thread()
+
+
 class Cell:
     """The contents of an array, stored or not. Arrays and views of one cell share its memory."""
 
@@ -48,7 +56,11 @@ class Cell:
         """The memory, evaluated if need be."""
         node = self.node
         if not isinstance(node, Stored):
-            stored = evaluate(node, self.device)
+            was_evaluating, _thread.is_evaluating = _thread.is_evaluating, True
+            try:
+                stored = evaluate(node, self.device)
+            finally:
+                _thread.is_evaluating = was_evaluating
             # Another thread may have been quicker.
             if self.node is node:
                 self.node = stored
@@ -74,11 +86,15 @@ class Cell:
         return self.node
 
 
-def settle(memory: int) -> None:
-    """Evaluates every deferred result that reads this memory."""
+def settle(memory: int) -> bool:
+    """Evaluates every deferred result that reads this memory, and tells whether it did."""
+    if _thread.is_evaluating:
+        # The Debug space takes an alias even of what it only reads.
+        return False
     for cell in _waiting():
         if any(window.memory == memory for window in cell.node.windows()):
             cell.window()
+    return True
 
 
 def _waiting() -> list[Cell]:
