@@ -98,7 +98,7 @@ def _own_name(value: Any) -> str | None:
         module = package
     elif package not in _LIBRARIES:
         return None
-    is_that = getattr(sys.modules.get(module), name, None) is value
+    is_that = getattr(sys.modules.get(module), "__dict__", {}).get(name) is value
     return f"{module.lstrip('_')}.{name}" if is_that else None
 
 

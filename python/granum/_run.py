@@ -8,9 +8,11 @@ import runpy
 import signal
 import sys
 import types
+from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _alias
+from ._profile import profile
 
 # Holds a stand-in for pykokkos that child processes find on their path.
 _ALIAS_FOLDER = os.path.join(os.path.dirname(__file__), "_alias_path")
@@ -20,6 +22,7 @@ class Program(NamedTuple):
     target: str
     is_module: bool
     arguments: list[str]
+    is_profiled: bool = False
 
 
 class _NotFound(Exception):
@@ -29,6 +32,9 @@ class _NotFound(Exception):
 def parse(arguments: list[str]) -> Program | None:
     """What follows ``run``, or None if that asks for help or is bad usage."""
     match arguments:
+        case ["--profile", *rest]:
+            program = parse(rest)
+            return program and program._replace(is_profiled=True)
         case ["-m", module, *rest]:
             return Program(module, True, rest)
         case [option, *rest] if option.startswith("-m") and option != "-m":
@@ -50,7 +56,11 @@ def run(program: Program) -> int:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_ALIAS_FOLDER, inherited]))
     sys.argv = [program.target, *program.arguments]
     try:
-        (_run_module if program.is_module else _run_script)(program.target)
+        start = _run_module if program.is_module else _run_script
+        if program.is_profiled:
+            _run_profiled(start, program.target)
+        else:
+            start(program.target)
     except _NotFound as error:
         print(f"granum: {error}", file=sys.stderr)
         return 2
@@ -60,6 +70,17 @@ def run(program: Program) -> int:
         _report(error)
         return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
     return 0
+
+
+def _run_profiled(start: Callable[[str], None], target: str) -> None:
+    recorded = None
+    try:
+        with profile() as recorded:
+            start(target)
+    finally:
+        # Standard output belongs to the program.
+        if recorded is not None:
+            print(recorded, file=sys.stderr)
 
 
 def _search_first(folder: str) -> None:

@@ -2,6 +2,8 @@
 
 import inspect
 import operator
+import pathlib
+import re
 from enum import Enum
 
 import numpy as np
@@ -152,7 +154,6 @@ names: list[str] = [device.name for device in pk.devices()]
 
 
 def test_a_program_type_checks_and_the_stub_matches(write, python):
-    pytest.importorskip("mypy")
     python("-m", "mypy", "--strict", write("typed", TYPED))
     python("-m", "mypy.stubtest", "granum._native")
 
@@ -176,10 +177,56 @@ with open("sent", "wb") as file:
 
 
 def test_a_script_s_workunit_travels_with_its_text(write, python):
-    pytest.importorskip("cloudpickle")
     script = write("sender", SENT)
     python(script)
     script.unlink()
     assert (
         python("-c", "import pickle; print(pickle.load(open('sent', 'rb'))[4]())").stdout == "9.0\n"
     )
+
+
+DASK = """\
+import dask
+import granum as pk
+
+@pk.workunit
+def total(i, acc, step):
+    acc += i * step
+
+if __name__ == "__main__":
+    sums = [dask.delayed(pk.parallel_reduce)(4, total, step=step) for step in (1.0, 2.0)]
+    for scheduler in ("threads", "processes"):
+        print(dask.compute(*sums, scheduler=scheduler, num_workers=2))
+"""
+
+
+def test_workunits_run_under_dask(write, python):
+    assert python(write("tasks", DASK)).stdout == "(6.0, 12.0)\n" * 2
+
+
+PROFILED = """\
+import sys
+import pykokkos as pk
+
+def count(i, acc):
+    acc += 1
+
+print([pk.parallel_reduce(4, count) for _ in range(3)], sys.argv[1:])
+sys.exit(0)
+"""
+
+
+def test_run_with_a_profile(write, python):
+    done = python("-m", "granum", "run", "--profile", write("timed", PROFILED), "--profile")
+    assert done.stdout == "[4.0, 4.0, 4.0] ['--profile']\n"
+    rows = [line.split()[:2] for line in done.stderr.splitlines()]
+    assert rows == [["kernel", "calls"], ["count", "3"]]
+
+
+def test_the_reference_has_every_public_name():
+    page = (pathlib.Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    documented = set(re.findall(r"`(\w+)", page))
+    public = [
+        name for name in dir(pk) if name[0] != "_" and not inspect.ismodule(getattr(pk, name))
+    ]
+    assert [name for name in public if name not in documented] == []

@@ -23,7 +23,7 @@ use granum_runtime::driver;
 enum Command {
     /// Run a program as `python` would, with `pykokkos` as an alias of granum
     #[command(
-        override_usage = "granum run SCRIPT [ARGS]...\n       granum run -m MODULE [ARGS]..."
+        override_usage = "granum run [--profile] SCRIPT [ARGS]...\n       granum run [--profile] -m MODULE [ARGS]..."
     )]
     Run(Run),
     /// Report translation errors in workunits, without running the files
@@ -45,6 +45,9 @@ enum Command {
 
 #[derive(Args)]
 struct Run {
+    /// Afterwards, print the time taken by each kernel to standard error
+    #[arg(long)]
+    profile: bool,
     /// Run a module instead of a script
     #[arg(short, value_name = "MODULE")]
     module: Option<OsString>,
