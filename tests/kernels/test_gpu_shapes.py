@@ -135,3 +135,31 @@ def test_batched_products_with_ragged_edges(shape):
     c = np.ones((count, n, m))
     pk.parallel_for(pk.MDRangePolicy([0, 0, 0], list(c.shape)), product, a=a, b=b, c=c)
     np.testing.assert_array_equal(c, 1 + np.maximum(a, 0) @ b)
+
+
+@pytest.mark.parametrize("count", [pytest.param(1100, marks=pytest.mark.oclgrind), 200_003])
+def test_the_nearest_centre_of_many_points(count):
+    @pk.workunit
+    def nearest(i, points, centres, labels):
+        least, label = np.inf, 0
+        for c in range(len(centres)):
+            if abs(points[i] - centres[c]) < least:
+                least, label = abs(points[i] - centres[c]), c
+        labels[i] = label
+
+    points, centres, labels = RANDOM.random(count), RANDOM.random(5), np.zeros(count, np.int8)
+    pk.parallel_for(count, nearest, points=points, centres=centres, labels=labels)
+    np.testing.assert_array_equal(labels, np.abs(points[:, None] - centres).argmin(axis=1))
+
+
+@pytest.mark.oclgrind
+def test_a_periodic_stencil_away_from_the_origin():
+    @pk.workunit
+    def sweep(i, j, k, u, v, n):
+        v[i, j, k] = u[i - 1, j, k] + u[i, (j + 1) % n, k] + u[i, j - 1, k - 1] - u[i, j, k + 1]
+
+    u, v = RANDOM.integers(0, 99, (4, 20, 11)), np.zeros((4, 20, 11), np.int64)
+    pk.parallel_for(pk.MDRangePolicy([1, 1, 1], [4, 20, 10]), sweep, u=u, v=v, n=20)
+    expected = np.roll(u, 1, 0) + np.roll(u, -1, 1) + np.roll(u, 1, (1, 2)) - np.roll(u, -1, 2)
+    np.testing.assert_array_equal(v[1:, 1:, 1:-1], expected[1:, 1:, 1:-1])
+    assert not v[0].any() and not v[:, 0].any() and not v[..., ::10].any()

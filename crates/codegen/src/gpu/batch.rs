@@ -8,6 +8,7 @@ use granum_ir::{Block, Expr, LocalId, Stmt, StmtKind, Storage};
 use granum_passes::{Definitions, written_arrays};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::direct::{self, Direct};
 use super::mentions::outer_exits;
 use super::{can_fail, has_fixed_order, has_loop, prints};
 use crate::c::{CType, Lowering, Printer, emit};
@@ -16,10 +17,10 @@ use crate::c::{CType, Lowering, Printer, emit};
 const MOST_WEIGHT: usize = 256;
 const CALL_WEIGHT: usize = 24;
 /// The bytes in flight per work-item at which more stop helping.
-const ENOUGH_BYTES: usize = 32;
+pub(super) const ENOUGH_BYTES: usize = 64;
 /// For a light body.
-const LEAST_COPIES: usize = 2;
-const FIXED_COPIES: usize = 4;
+const LEAST_COPIES: usize = 4;
+
 const MOST_COPIES: usize = 8;
 const MOST_STAGES: usize = 2;
 
@@ -42,7 +43,7 @@ struct Held {
 
 impl Batch {
     /// `carried` are the locals whose values come from outside one iteration and may change.
-    pub fn of(p: &mut Printer, body: &[Stmt], carried: &[LocalId]) -> Self {
+    pub fn of(p: &mut Printer, body: &[Stmt], carried: &[LocalId], wanted_bytes: usize) -> Self {
         let (early, mut loads) = early_part(p, body, carried);
         let bytes: usize = loads.iter().map(|&(local, _)| p.kernel.locals[local].ty.bytes()).sum();
         let most = match p.target.shares_memory {
@@ -51,9 +52,10 @@ impl Batch {
             true => 2,
             false => MOST_COPIES,
         };
-        let wanted = ENOUGH_BYTES.div_ceil(bytes.max(1)).next_power_of_two().max(LEAST_COPIES);
+        let wanted = wanted_bytes.div_ceil(bytes.max(1)).next_power_of_two();
+        let wanted = wanted.max(if can_fail(body) { 2 } else { LEAST_COPIES });
         let copies = match has_fixed_order(p) {
-            true => FIXED_COPIES,
+            true => LEAST_COPIES,
             false => 1 << wanted.min(MOST_WEIGHT / weight(p, body)).clamp(1, most).ilog2(),
         };
         if copies == 1 {
@@ -84,12 +86,22 @@ impl Batch {
         }
     }
 
+    /// The same number of iterations, one after another.
+    pub fn in_turn(&self) -> Self {
+        Self { copies: self.copies, early: Block::new(), held: Vec::new() }
+    }
+
     /// Opens the braces of the loop over the copies.
     pub fn open(&self, p: &mut Printer) {
         match self.copies {
             1 => emit!(p, "{{\nconst uint copy = 0;"),
             copies => emit!(p, "#pragma unroll\nfor (uint copy = 0; copy < {copies}; copy++) {{"),
         }
+    }
+
+    /// Whether it pays to print the case in which all copies exist apart from the others.
+    pub fn has_whole_case(&self, p: &Printer) -> bool {
+        self.copies > 1 && !p.target.shares_memory
     }
 
     /// Prints the body for one copy.
@@ -122,11 +134,11 @@ impl Lowering for Keep<'_> {
         let (Some(Held { local, name, stage }), Some(element)) =
             (self.batch.holder(stmt), stmt.element())
         else {
-            return false;
+            return Direct.stmt(p, stmt);
         };
         if *stage == self.stage {
             let (before, after) = if self.is_guarded { ("is_inside ? ", " : 0") } else { ("", "") };
-            emit!(p, "{name}[copy] = {before}{}{after};", p.place(element));
+            emit!(p, "{name}[copy] = {before}{}{after};", direct::place(p, element));
         } else {
             p.set(*local, &format!("{name}[copy]"));
         }

@@ -7,8 +7,9 @@ use granum_ir::{ArrayId, AtomicOp, BinaryOp, Launch, Scalar, Stmt, StmtKind, Sto
 
 use super::axes::accesses;
 use super::crew::{BARRIER, Group};
+use super::direct::Direct;
 use super::has_fixed_order;
-use crate::c::{CType, Lowering, Plain, Printer, emit};
+use crate::c::{CType, Lowering, Printer, emit};
 use crate::program::NamedWords;
 
 /// For each array, the words that hold its number of bins (0 for no copy) and where they start.
@@ -107,10 +108,10 @@ impl Bins {
 impl Lowering for Bins {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
         let (Some((op, value)), Some(element)) = (addition(stmt), stmt.element()) else {
-            return false;
+            return Direct.stmt(p, stmt);
         };
         let Some(which) = self.arrays.iter().position(|entry| entry.0 == element.array) else {
-            return false;
+            return Direct.stmt(p, stmt);
         };
         let (name, mut bin) = (WORDS[which][0], "0".to_owned());
         for (axis, &index) in element.indices.iter().enumerate() {
@@ -131,7 +132,7 @@ impl Lowering for Bins {
             p.named(name),
             p.bare(value)
         );
-        p.stmt(stmt, &mut Plain);
+        p.stmt(stmt, &mut Direct);
         emit!(p, "}}");
         true
     }

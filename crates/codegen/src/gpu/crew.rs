@@ -154,6 +154,18 @@ impl Group {
         std::array::from_fn(|position| format!("{} == ballot", flag(position)))
     }
 
+    /// C for whether a number may be other than zero in any member, where a warp can tell at once.
+    pub fn any_in_warp(&self, p: &mut Printer, crew: Crew, number: &str) -> Option<String> {
+        let Warps { mask, is_wide, .. } = self.warps(crew)?;
+        p.define("warp_any", || {
+            "HELPER uint warp_any(uint value, uint mask) {\n\
+         asm volatile(\"{ .reg .pred p; setp.ne.u32 p, %0, 0; vote.sync.any.pred p, p, %1; \
+         selp.u32 %0, 1, 0, p; }\" : \"+r\"(value) : \"r\"(mask));\nreturn value;\n}"
+                .to_owned()
+        });
+        Some(format!("RARE({} || warp_any({number}, {mask}))", is_wide.unwrap_or("false")))
+    }
+
     /// Gives every member for which `wanted` holds the first member's values.
     pub fn broadcast(&mut self, p: &mut Printer, crew: Crew, values: &[Part], wanted: &str) {
         if crew == Crew::Alone {

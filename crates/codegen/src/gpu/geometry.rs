@@ -4,7 +4,7 @@ use granum_ir::Launch;
 
 use super::bins::Bins;
 use super::crew::Group;
-use super::patches::SIDE;
+
 use super::position::{Axes, Divisor};
 use super::scratch::Scratch;
 use super::trips::Trips;
@@ -18,12 +18,12 @@ const MOST_GROUPS: u64 = 1 << 22;
 /// The work-items that a compute unit of a large GPU keeps in flight.
 const RESIDENT_ITEMS: u64 = 2048;
 /// The trips of an inner loop that make one more lane worth its share of the join.
-const TRIPS_PER_LANE: u64 = 4;
+const TRIPS_PER_LANE: u64 = 6;
 
 /// The trips from which an iteration is better off with a whole work-group than with a warp.
 const LONG_ROW: u64 = 4096;
 /// The widths of a tile. Where arrays disagree on the contiguous axis it is nearer a square.
-const USUAL_WIDTH: u64 = 128;
+const USUAL_WIDTH: u64 = 64;
 const CROSSED_WIDTH: u64 = 16;
 
 #[derive(Clone, Debug)]
@@ -56,6 +56,7 @@ pub(super) enum Shape {
     },
     Patches {
         axes: Axes,
+        tile: [u64; 2],
     },
     Scan {
         axes: Axes,
@@ -151,10 +152,8 @@ impl Geometry {
                 dispatch.local_bytes += bytes;
                 if bytes > 0 { few } else { groups }
             }
-            Shape::Patches { axes } => {
-                let height = self.group_size / WARP as u64 * SIDE as u64;
-                let tiles = self.cover(launch, axes, [(WARP * SIDE) as u64, height], &mut named);
-                tiles.min(MOST_GROUPS)
+            Shape::Patches { axes, tile } => {
+                self.cover(launch, axes, *tile, &mut named).min(MOST_GROUPS)
             }
             Shape::Scan { axes, copies } => {
                 axes.lay_out(launch, self.is_narrow, &mut named);
@@ -189,15 +188,15 @@ impl Geometry {
             _ if self.is_serial => 1,
             0 => MOST_GROUPS,
             _ if is_uneven => 4 * self.wave,
-            _ => self.wave,
+            _ => 2 * self.wave,
         }
     }
 
     /// Chooses the shape of a tile, and gives the number of tiles.
     fn tile(&self, launch: &Launch, axes: &Axes, copies: u64, named: &mut NamedWords) -> u64 {
-        let area = self.group_size * copies;
+        let area = self.group_size;
         let ideal = match axes.order.len() {
-            1 => return self.cover(launch, axes, [area, 1], named),
+            1 => return self.cover(launch, axes, [area * copies, 1], named),
             _ if axes.is_crossed => CROSSED_WIDTH,
             _ => USUAL_WIDTH,
         };
@@ -224,10 +223,9 @@ impl Geometry {
     /// Whether this form of a kernel beats the usual one.
     fn suits(&self, launch: &Launch) -> bool {
         match &self.shape {
-            Shape::Patches { axes } => {
-                let patches = launch.space.size() / (SIDE * SIDE) as u64;
-                table(launch, axes)[0] >= (WARP * SIDE / 2) as u64
-                    && patches >= self.wave * self.group_size / 8
+            Shape::Patches { axes, tile: [width, height] } => {
+                table(launch, axes)[0] >= width / 2
+                    && launch.space.size() / (width * height) >= self.wave / 8
             }
             _ => self.lanes(launch) > 2,
         }
@@ -238,11 +236,13 @@ impl Geometry {
         let Shape::Rows { trips, is_interleaved, .. } = &self.shape else { return 1 };
         let trips = Trips::most(trips, launch);
         let useful = (trips / TRIPS_PER_LANE).clamp(1, self.group_size);
-        // With this many, the range fills half of the device.
-        let filling = self.wave * self.group_size / 2 / launch.space.size().max(1);
+        // With this many, the range fills the device.
+        let filling = self.wave * self.group_size / launch.space.size().max(1);
         let lanes = match useful {
             _ if *is_interleaved => useful.min(filling).min(WARP as u64),
-            all if all == self.group_size && (trips >= LONG_ROW || filling > WARP as u64) => all,
+            all if all == self.group_size && (trips >= LONG_ROW || filling > 2 * WARP as u64) => {
+                all
+            }
             _ => useful.min(WARP as u64),
         };
         1 << lanes.max(1).ilog2()
@@ -252,7 +252,10 @@ impl Geometry {
 /// The length of the contiguous axis, and the product of the others.
 fn table(launch: &Launch, axes: &Axes) -> [u64; 2] {
     let columns = launch.space.extent(axes.inner()).max(1);
-    [columns, launch.space.size() / columns]
+    [
+        columns,
+        axes.order[1..].iter().map(|&axis| axes.count(launch, axis)).fold(1, u64::saturating_mul),
+    ]
 }
 
 fn tile_count(launch: &Launch, axes: &Axes, [width, height]: [u64; 2]) -> u64 {

@@ -14,6 +14,7 @@ use granum_passes::Definitions;
 use rustc_hash::FxHashSet;
 
 use super::crew::{Crew, Group, Part};
+use super::direct::Direct;
 use super::mentions::{Mentions, is_private, outer_exits};
 use super::shared::Sharing;
 use super::{accumulator_locals, can_fail, scratch};
@@ -386,7 +387,7 @@ impl Lowering for Unmasked<'_> {
                 emit!(p, "skip = {code};\ngoto {};", self.end);
                 self.has_jumped = true;
             }
-            _ => return false,
+            _ => return Direct.stmt(p, stmt),
         }
         true
     }

@@ -3,7 +3,7 @@
 //! A kernel takes one of these shapes:
 //!
 //! - [`range`]: a work-item runs a few iterations, and a work-group a tile of the range.
-//! - [`patches`]: a work-item runs a square of iterations whose loops share their loads.
+//! - [`patches`]: a work-item runs a few iterations whose loops share their loads.
 //! - [`scan`]: two kernels, in which each warp owns a stretch of the range.
 //! - [`shared`]: several work-items share each iteration. That serves teams, and plain kernels
 //!   whose inner loops run along the rows of an array ([`rows`]).
@@ -15,6 +15,7 @@ mod axes;
 mod batch;
 mod bins;
 mod crew;
+mod direct;
 mod geometry;
 mod lockstep;
 mod mentions;
@@ -55,6 +56,7 @@ impl Variant {
 
 pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program, Unfit> {
     let p = &mut printer;
+    direct::expose_constants(p, &mut body);
     let mut geometry = if let Some(request) = p.variant.gpu.team {
         match teams::arrange(p, &mut body, request)? {
             Some(sharing) => shared::generate(p, &body, sharing),

@@ -2,7 +2,7 @@
 
 use granum_ir::{Accumulator, Level, Nested, Reducer, Scalar};
 
-use super::batch::Batch;
+use super::batch::{Batch, ENOUGH_BYTES};
 use super::crew::{Crew, parts, twin};
 use super::lockstep::{FAILED, Lockstep, has_team_work};
 use super::{accumulator_locals, can_fail};
@@ -99,25 +99,28 @@ impl Lockstep<'_> {
         let Deal { size, count, rank, place, .. } = deal;
         let mut carried = self.mentions.escaping(&p.kernel, &nested.body, &[]);
         carried.extend(&self.open);
-        let batch = Batch::of(p, &nested.body, &carried);
+        // Fewer work-items are in flight than in a plain loop. Checked rows are mostly short ones.
+        let bytes = if can_fail(&nested.body) { 0 } else { 2 * ENOUGH_BYTES };
+        let batch = Batch::of(p, &nested.body, &carried, bytes);
         let print = |p: &mut Printer, lowering: &mut dyn Lowering| {
-            emit!(
-                p,
-                "for (ulong first = {rank}; first < {size}; first += {count} * {}) {{",
-                batch.copies
-            );
-            batch.load(p, "true", |p| {
-                emit!(
-                    p,
-                    "{place} = first + copy * {count} < {size} ? first + copy * {count} : first;"
-                );
+            let mut rounds = |p: &mut Printer, last: usize, exists: &str| {
+                let step = format!("{count} * {}", batch.copies);
+                emit!(p, "for (; first + {count} * {last} < {size}; first += {step}) {{");
+                batch.load(p, "true", |p| {
+                    emit!(p, "{place} = first + ({exists} ? copy * {count} : 0);");
+                    deal.set_indices(p, nested);
+                });
+                batch.open(p);
+                emit!(p, "if ({exists}) {{\n{place} = first + copy * {count};");
                 deal.set_indices(p, nested);
-            });
-            batch.open(p);
-            emit!(p, "{place} = first + copy * {count};\nif ({place} < {size}) {{");
-            deal.set_indices(p, nested);
-            batch.run(p, &nested.body, lowering);
-            emit!(p, "}}\n}}\n}}");
+                batch.run(p, &nested.body, lowering);
+                emit!(p, "}}\n}}\n}}");
+            };
+            emit!(p, "ulong first = {rank};");
+            if batch.has_whole_case(p) {
+                rounds(p, batch.copies - 1, "true");
+            }
+            rounds(p, 0, &format!("(copy == 0 || first + copy * {count} < {size})"));
         };
         self.plainly(p, deal.works, print, can_fail(&nested.body));
     }
@@ -184,12 +187,14 @@ impl Lockstep<'_> {
 
     /// If an iteration failed, ends everyone who shared the pattern and forgets the later failures.
     fn keep_first_failure(&mut self, p: &mut Printer, deal: &Deal, among: Crew) {
+        let has_failed = self.group.any_in_warp(p, among, "failure.message");
+        emit!(p, "if ({}) {{", has_failed.as_deref().unwrap_or("true"));
         let value = p.kernel.add_local("first_failed", Scalar::U64);
         let (first, place) = (p.local_name(value), &deal.place);
         p.set(value, &format!("failure.message ? {place} : ULONG_MAX"));
         self.group.reduce(p, among, &Accumulator { reducer: Reducer::Min, value, location: None });
         emit!(p, "if (RARE({first} != ULONG_MAX)) {{\nskip = {FAILED};");
-        emit!(p, "if ({place} != {first}) failure.message = 0;\n}}");
+        emit!(p, "if ({place} != {first}) failure.message = 0;\n}}\n}}");
     }
 }
 

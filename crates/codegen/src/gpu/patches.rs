@@ -1,4 +1,4 @@
-//! Gives a work-item a square patch of the range, whose iterations go round their loops together.
+//! Gives a work-item a patch of the range, whose iterations go round their loops together.
 //!
 //! In a matrix product, a convolution or a table of distances, a load in the loop serves a whole
 //! row or column of iterations. Within a patch the driver's compiler sees that, and loads it once.
@@ -11,16 +11,17 @@ use rustc_hash::FxHashMap;
 use super::axes::{Motion, accesses, by_contiguity, motion};
 use super::batch::weight;
 use super::crew::Group;
+use super::direct::Direct;
 use super::geometry::{Geometry, Shape};
 use super::mentions::outer_exits;
 use super::position::{self, Divisor, place_type};
 use super::{WARP, group_size};
-use crate::c::{Plain, Printer, Word, emit};
+use crate::c::{Printer, Word, emit};
 
 /// The iterations along each side of a patch.
-pub(super) const SIDE: usize = 4;
-/// A heavier body would run out of registers.
-const MOST_WEIGHT: usize = 48;
+const SIDE: usize = 4;
+/// Of all iterations of a patch together. More would run out of registers.
+const MOST_WEIGHT: usize = 768;
 
 /// One iteration of a patch.
 struct Cell {
@@ -32,12 +33,13 @@ struct Cell {
 pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
     let (axes, size) = (by_contiguity(p, body), group_size(p.target));
     let definitions = Definitions::of(body, &[]);
-    let is_fit = axes.order.len() > 1
-        && size >= WARP
+    // The work-items across a tile, and the rows of a patch. A range of one axis has one row.
+    let (width, height) = if axes.order.len() > 1 { (WARP, SIDE) } else { (size, 1) };
+    let is_fit = size >= width
         && p.kernel.accumulators.is_empty()
-        && weight(p, body) <= MOST_WEIGHT
+        && weight(p, body) * SIDE * height <= MOST_WEIGHT
         && is_regular(p, &definitions, body, &mut Vec::new())
-        && shares_loads(p, &definitions, body, &axes.order[..2]);
+        && shares_loads(p, &definitions, body, &axes.order[..axes.order.len().min(2)]);
     if !is_fit {
         return None;
     }
@@ -48,18 +50,21 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
         p,
         "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{"
     );
-    let (down, across) = Divisor::TILES.divide(p, "tile");
-    emit!(p, "const {ty} first_column = {across} * {} + member % {WARP};", WARP * SIDE);
-    emit!(p, "const {ty} first_row = ({down} * {} + member / {WARP}) * {SIDE};", size / WARP);
+    let (down, across) = match height {
+        1 => ("0".to_owned(), "tile".to_owned()),
+        _ => Divisor::TILES.divide(p, "tile"),
+    };
+    emit!(p, "const {ty} first_column = {across} * {} + member % {width};", width * SIDE);
+    emit!(p, "const {ty} first_row = ({down} * {} + member / {width}) * {height};", size / width);
     emit!(p, "if (first_column >= ({ty}){columns} || first_row >= ({ty}){rows}) continue;");
     for step in 0..SIDE {
-        for (name, offset, end) in [("column", step * WARP, &columns), ("row", step, &rows)] {
+        for (name, offset, end) in [("column", step * width, &columns), ("row", step, &rows)] {
             emit!(p, "const bool has_{name}{step} = first_{name} + {offset} < ({ty}){end};");
             emit!(p, "const {ty} {name}{step} = first_{name} + (has_{name}{step} ? {offset} : 0);");
         }
     }
     let (indices, mut copies) = (p.kernel.indices.clone(), Vec::new());
-    for (row, column) in (0..SIDE * SIDE).map(|number| (number / SIDE, number % SIDE)) {
+    for (row, column) in (0..SIDE * height).map(|number| (number / SIDE, number % SIDE)) {
         let copy = Cell::declare(p, body, &format!("has_row{row} && has_column{column}"));
         p.kernel.indices = indices.iter().map(|index| copy.locals[index]).collect();
         position::set_indices(p, &axes.order[..1], &format!("column{column}"));
@@ -68,10 +73,11 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
         copies.push(copy);
     }
     let together = interleave(p, body, &copies);
-    p.block(&together, &mut Plain);
+    p.block(&together, &mut Direct);
     emit!(p, "}}");
     group.end(p, "patches");
-    Some(Geometry::new(p, &group, Shape::Patches { axes }))
+    let tile = [width * SIDE, size / width * height].map(|length| length as u64);
+    Some(Geometry::new(p, &group, Shape::Patches { axes, tile }))
 }
 
 /// Whether all iterations take the same trips, and do nothing but compute, load and store.

@@ -25,7 +25,7 @@ macro_rules! divisor {
 
 impl Divisor {
     pub const TILES: Self = divisor!("tiles_across");
-    const AXES: [Self; MAX_RANK] = [
+    pub const AXES: [Self; MAX_RANK] = [
         divisor!("axis0"),
         divisor!("axis1"),
         divisor!("axis2"),
@@ -66,20 +66,31 @@ pub(super) struct Axes {
     pub order: Vec<usize>,
     /// Whether some arrays are contiguous along the first of them and some along the second.
     pub is_crossed: bool,
+    /// How many neighbours on the second axis count as one place.
+    pub band: u64,
 }
 
 impl Axes {
     pub fn row_major(p: &Printer) -> Self {
-        Self { order: (0..p.kernel.indices.len()).rev().collect(), is_crossed: false }
+        Self { order: (0..p.kernel.indices.len()).rev().collect(), is_crossed: false, band: 1 }
     }
 
     pub fn inner(&self) -> usize {
         self.order[0]
     }
 
+    /// The places on an axis.
+    pub fn count(&self, launch: &Launch, axis: usize) -> u64 {
+        launch.space.extent(axis).div_ceil(if self.order.get(1) == Some(&axis) {
+            self.band
+        } else {
+            1
+        })
+    }
+
     pub fn lay_out(&self, launch: &Launch, is_narrow: bool, named: &mut NamedWords) {
         for &axis in &self.order[..self.order.len() - 1] {
-            Divisor::AXES[axis].lay_out(launch.space.extent(axis), is_narrow, named);
+            Divisor::AXES[axis].lay_out(self.count(launch, axis), is_narrow, named);
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use granum_ir::Stmt;
 
-use super::batch::Batch;
+use super::batch::{Batch, ENOUGH_BYTES};
 use super::bins::Bins;
 use super::crew::Group;
 use super::geometry::{Geometry, Shape};
@@ -17,9 +17,10 @@ use super::{
 use crate::c::{Lowering, Printer, Word, emit};
 
 pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
-    let axes = axes::by_contiguity(p, body);
+    let mut axes = axes::by_contiguity(p, body);
     let accumulators = p.kernel.accumulators.clone();
-    let batch = Batch::of(p, body, &accumulator_locals(&accumulators));
+    let batch = Batch::of(p, body, &accumulator_locals(&accumulators), ENOUGH_BYTES);
+    axes.band = batch.copies as u64;
     let mut bins = Bins::of(p, body);
     let is_uneven = has_loop(body) && !has_fixed_order(p);
     // Small groups spread a short range of long iterations over the whole device.
@@ -35,19 +36,24 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
         "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{"
     );
     let tile = Tile::begin(p, &axes, group.size, batch.copies);
-    batch.load(p, &tile.exists("first_"), |p| {
-        tile.locate(p);
-        for (name, end) in &tile.ends {
-            emit!(p, "if ({name} >= {end}) {name} = first_{name};");
-        }
+    let mut run = |p: &mut Printer, batch: &Batch| {
         tile.set_indices(p);
-    });
+        run_iteration(p, batch, body, &mut bins, "iteration");
+        emit!(p, "}}");
+    };
+    emit!(p, "if ({}) {{", tile.exists(&(batch.copies - 1).to_string()));
+    batch.load(p, "true", |p| tile.set_indices(p));
     batch.open(p);
-    tile.locate(p);
-    emit!(p, "if ({}) {{", tile.exists(""));
-    tile.set_indices(p);
-    run_iteration(p, &batch, body, &mut bins, "iteration");
-    emit!(p, "}}\n}}\n}}");
+    run(p, &batch);
+    if batch.copies > 1 {
+        emit!(
+            p,
+            "}} else {{\n#pragma unroll 1\nfor (uint copy = 0; {}; copy++) {{",
+            tile.exists("copy")
+        );
+        run(p, &batch.in_turn());
+    }
+    emit!(p, "}}\n}}");
 
     bins.flush(p, &group);
     group.leave_partial_result(p);
@@ -77,48 +83,48 @@ pub(super) fn run_iteration(
     emit!(p, "if (RARE(failure.message)) report(status, {rank}, failure);");
 }
 
-/// The C variables that place a work-item's iterations in the table.
+/// Where a work-item's iterations lie. Its copies step along one axis from `first`.
 struct Tile<'a> {
     axes: &'a Axes,
-    group_size: usize,
-    /// `column`, and `row` if there are several axes, each with its limit.
-    ends: Vec<(&'static str, String)>,
+    axis: usize,
+    step: usize,
+    /// The C for the length of that axis.
+    end: String,
 }
 
 impl<'a> Tile<'a> {
-    /// Declares `first_column` and `first_row`, which no later copy's are below.
+    /// With several axes, the copies are neighbouring rows, which in a stencil share their loads.
     fn begin(p: &mut Printer, axes: &'a Axes, group_size: usize, copies: usize) -> Self {
-        let (ty, area) = (place_type(p), group_size * copies);
-        let mut ends = vec![("column", format!("({ty}){}", p.word(Word::Count(axes.inner()))))];
+        let ty = place_type(p);
+        let (axis, step) = axes.order.get(1).map_or((axes.inner(), group_size), |&axis| (axis, 1));
+        let end = format!("({ty}){}", p.word(Word::Count(axis)));
         if axes.order.len() == 1 {
-            emit!(p, "const {ty} first_column = tile * {area} + member;");
-        } else {
-            ends.push(("row", format!("({ty}){}", p.named("rows"))));
-            let (down, across) = Divisor::TILES.divide(p, "tile");
-            emit!(p, "const uint bits = {}, last = (1u << bits) - 1;", p.named("width_bits"));
-            emit!(p, "const {ty} first_column = ({across} << bits) + (member & last);");
-            emit!(p, "const {ty} first_row = {down} * ({area} >> bits) + (member >> bits);");
+            emit!(p, "const {ty} first = tile * {} + member;", group_size * copies);
+            return Self { axes, axis, step, end };
         }
-        Self { axes, group_size, ends }
+        let (down, across) = Divisor::TILES.divide(p, "tile");
+        emit!(p, "const uint bits = {};", p.named("width_bits"));
+        emit!(p, "const {ty} column = ({across} << bits) + (member & ((1u << bits) - 1));");
+        emit!(p, "const {ty} row = {down} * ({group_size} >> bits) + (member >> bits);");
+        let (columns, rows) = (p.word(Word::Count(axes.inner())), p.named("rows"));
+        emit!(p, "if (column >= ({ty}){columns} || row >= ({ty}){rows}) continue;");
+        let (plane, row) = match axes.order.len() {
+            2 => ("0".to_owned(), "row".to_owned()),
+            _ => Divisor::AXES[axis].divide(p, "row"),
+        };
+        emit!(p, "const {ty} plane = {plane}, first = {row} * {copies};");
+        Self { axes, axis, step, end }
     }
 
-    fn exists(&self, prefix: &str) -> String {
-        let tests = self.ends.iter().map(|(name, end)| format!("{prefix}{name} < {end}"));
-        tests.collect::<Vec<_>>().join(" && ")
-    }
-
-    fn locate(&self, p: &mut Printer) {
-        let (ty, size) = (place_type(p), self.group_size);
-        if self.ends.len() == 1 {
-            emit!(p, "{ty} column = first_column + copy * {size};");
-        } else {
-            emit!(p, "{ty} column = first_column + (copy * {size} & last);");
-            emit!(p, "{ty} row = first_row + (copy * {size} >> bits);");
-        }
+    fn exists(&self, copy: &str) -> String {
+        format!("first + {copy} * {} < {}", self.step, self.end)
     }
 
     fn set_indices(&self, p: &mut Printer) {
-        position::set_indices(p, &self.axes.order[..1], "column");
-        position::set_indices(p, &self.axes.order[1..], "row");
+        if let [inner, _, outer @ ..] = &self.axes.order[..] {
+            position::set_indices(p, &[*inner], "column");
+            position::set_indices(p, outer, "plane");
+        }
+        position::set_indices(p, &[self.axis], &format!("first + (long)copy * {}", self.step));
     }
 }

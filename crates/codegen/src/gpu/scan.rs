@@ -7,13 +7,14 @@
 
 use granum_ir::{Accumulator, Block};
 
-use super::batch::Batch;
+use super::batch::{Batch, ENOUGH_BYTES};
 use super::crew::{Crew, Group, join_words, store_words, twin};
+use super::direct::Direct;
 use super::geometry::{Geometry, Shape};
 use super::position::{self, Axes, place_type};
 use super::range::run_iteration;
 use super::{WARP, accumulator_locals, group_size};
-use crate::c::{Plain, Printer, emit};
+use crate::c::{Printer, emit};
 
 pub(super) fn generate(p: &mut Printer, body: &Block) -> Geometry {
     let accumulators = p.kernel.accumulators.clone();
@@ -22,7 +23,7 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Geometry {
     carried.extend(p.kernel.final_pass);
     let size = group_size(p.target);
     let scan = Scan { axes: Axes::row_major(p), accumulators, words, size, lanes: size.min(WARP) };
-    let batch = Batch::of(p, body, &carried);
+    let batch = Batch::of(p, body, &carried, ENOUGH_BYTES / 2);
     let first = scan.totals(p, body, &batch);
     let mut second = scan.prefixes(p, body, &batch);
     second.cover(&first);
@@ -115,7 +116,7 @@ impl Scan {
         position::set_indices(p, &self.axes.order, "place");
         // The passes may fail differently, and the final one is what Python would run.
         let rank = if is_final { "2 * iteration" } else { "2 * iteration + 1" };
-        run_iteration(p, batch, body, &mut Plain, rank);
+        run_iteration(p, batch, body, &mut Direct, rank);
         emit!(p, "}}");
     }
 }
