@@ -51,7 +51,13 @@ impl Printer<'_> {
         to: CType,
         arity: usize,
     ) -> String {
-        if ty.is_wide() {
+        let lanes = self.lanes_for(stem, ty);
+        if ty.lanes < lanes {
+            let full =
+                self.implement(stem, code, CType { lanes, ..ty }, CType { lanes, ..to }, arity);
+            return self.by_padding(stem, &full, ty, lanes, arity);
+        }
+        if ty.is_wide() || ty.lanes > lanes {
             let half = self.implement(stem, code, ty.half(), to.half(), arity);
             return self.by_halves(stem, &half, ty, to, arity);
         }

@@ -10,6 +10,10 @@ use super::{CType, Printer};
 /// OpenCL's longest vector.
 pub(crate) const MOST_STANDARD_LANES: usize = 16;
 
+/// Where a driver's versions for scalars and for each width of vector may round differently.
+const UNSTEADY: &str = "acos acosh asin asinh atan atan2 atanh cbrt cosh erfc exp2 expm1 hypot \
+    lgamma log10 log1p log2 logaddexp logaddexp2 pow sinh tan tgamma";
+
 impl CType {
     pub fn is_wide(self) -> bool {
         self.lanes > MOST_STANDARD_LANES
@@ -57,6 +61,42 @@ impl Printer<'_> {
             false => portable,
         };
         self.function("any", mask, CType::of(Scalar::Bool), 1, &body);
+    }
+
+    /// The lanes that a function must be called with. Without contraction, a result may not depend
+    /// on how its loop was vectorised, so the driver's functions always get one full register.
+    pub(super) fn lanes_for(&self, stem: &str, ty: CType) -> usize {
+        let is_fixed = !self.kernel.options.contract
+            && self.variant.schedule == crate::Schedule::Cpu
+            && UNSTEADY.split_whitespace().any(|name| name == stem);
+        match is_fixed {
+            true => (self.target.vector_bytes / ty.scalar.bytes()).clamp(2, MOST_STANDARD_LANES),
+            false => ty.lanes,
+        }
+    }
+
+    /// Defines a function on `ty` from `full`, its version for more `lanes`.
+    pub(super) fn by_padding(
+        &mut self,
+        stem: &str,
+        full: &str,
+        ty: CType,
+        lanes: usize,
+        arity: usize,
+    ) -> String {
+        let padded = |name| {
+            format!("({})({})", CType { lanes, ..ty }, vec![name; lanes / ty.lanes].join(", "))
+        };
+        let arguments: Vec<_> =
+            super::helpers::PARAMETERS[..arity].iter().copied().map(padded).collect();
+        let first: String = (0..ty.lanes).map(|lane| format!("{lane:x}")).collect();
+        self.function(
+            stem,
+            ty,
+            ty,
+            arity,
+            &format!("return {full}({}).s{first};", arguments.join(", ")),
+        )
     }
 
     /// Defines a function on wide vectors from `half`, its version for half as many lanes.

@@ -58,7 +58,7 @@ pub fn inner_reductions(
     {
         let name = &kernel.locals[local].name;
         reductions.push(
-            reduction(&kernel.exprs, body, local)
+            reduction(&mut kernel.exprs, body, local)
                 .ok_or_else(|| format!("each trip needs `{name}` from the one before"))?,
         );
     }
@@ -68,26 +68,33 @@ pub fn inner_reductions(
 }
 
 /// A local that the loop only ever updates in one way, and otherwise never reads.
-fn reduction(exprs: &Exprs, body: &[Stmt], local: LocalId) -> Option<Reduction> {
-    let mut ops = Vec::new();
+fn reduction(exprs: &mut Exprs, body: &[Stmt], local: LocalId) -> Option<Reduction> {
+    let mut updates = Vec::new();
     granum_ir::walk(body, &mut |stmt| {
         let mut is_mentioned = false;
         stmt.mentions(exprs, &mut |other| is_mentioned |= other == local);
         match stmt.kind {
             StmtKind::Assign { local: target, value } if target == local => {
-                ops.push(update(exprs, value, local))
+                updates.push(Some(value))
             }
-            _ if is_mentioned => ops.push(None),
+            _ if is_mentioned => updates.push(None),
             _ => {}
         }
     });
+    let joined = |reducer| Reduction::Joined(Accumulator { reducer, value: local, location: None });
+    // A nested reduction with `Min` or `Max` is a loop of joins by now.
+    if let [Some(value)] = updates[..]
+        && let Expr::Select(_, new, held) = exprs[value]
+        && exprs.as_local(held) == Some(local)
+        && !exprs.reads(new, local)
+    {
+        let is_join = |reducer: &Reducer| reducer.join(exprs, &[held], &[new])[0] == value;
+        return [Reducer::Min, Reducer::Max].into_iter().find(is_join).map(joined);
+    }
+    let mut ops: Vec<_> = updates.iter().map(|&value| update(exprs, value?, local)).collect();
     ops.dedup();
     match ops[..] {
-        [Some(BinaryOp::Add)] => Some(Reduction::Joined(Accumulator {
-            reducer: Reducer::Sum,
-            value: local,
-            location: None,
-        })),
+        [Some(BinaryOp::Add)] => Some(joined(Reducer::Sum)),
         [Some(op)] => Some(Reduction::Extreme(local, op)),
         _ => None,
     }
