@@ -3,7 +3,8 @@
 use granum_ir::{Block, Exprs, Kernel, LocalId, Stmt, StmtKind};
 
 pub(crate) fn prune(kernel: &Kernel, body: &mut Block, carried: &[LocalId]) {
-    let mut pass = Prune { exprs: &kernel.exprs, reads: vec![0; kernel.locals.len()] };
+    let mut pass =
+        Prune { exprs: &kernel.exprs, reads: vec![0; kernel.locals.len()], changed: true };
     carried.iter().for_each(|local| pass.reads[local.index()] += 1);
     granum_ir::walk(body, &mut |stmt| {
         pass.count(stmt, 1);
@@ -11,12 +12,16 @@ pub(crate) fn prune(kernel: &Kernel, body: &mut Block, carried: &[LocalId]) {
             stmt.assigned().iter().for_each(|local| pass.reads[local.index()] += 1);
         }
     });
-    pass.block(body);
+    // In a loop, a local's last reader can come before its update.
+    while std::mem::take(&mut pass.changed) {
+        pass.block(body);
+    }
 }
 
 struct Prune<'a> {
     exprs: &'a Exprs,
     reads: Vec<isize>,
+    changed: bool,
 }
 
 impl Prune<'_> {
@@ -50,6 +55,7 @@ impl Prune<'_> {
                 }
                 _ => false,
             };
+            self.changed |= is_dead;
             if is_dead { self.count(&stmt, -1) } else { block.push(stmt) }
         }
         block.reverse();

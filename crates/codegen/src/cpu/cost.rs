@@ -71,6 +71,24 @@ impl<'a> Costs<'a> {
         }
     }
 
+    /// How many operations are written out once for each lane.
+    pub fn per_lane_operations(&self) -> usize {
+        let Some(lanes) = self.lanes else { return 0 };
+        let (exprs, mut count) = (&self.p.kernel.exprs, 0);
+        granum_ir::walk(&lanes.body, &mut |stmt| {
+            count +=
+                usize::from(stmt.element().is_some_and(|element| {
+                    Access::of(self.p, lanes, element) == Access::Scattered
+                }));
+            for operand in stmt.operands() {
+                exprs.walk(operand, &mut |part| {
+                    count += usize::from(self.operation(part).1 && self.varying(&[part]).is_some())
+                });
+            }
+        });
+        count
+    }
+
     /// The loop, if the operands differ between its lanes.
     fn varying(&self, operands: &[ExprId]) -> Option<&LaneLoop> {
         self.lanes.filter(|lanes| !lanes.shapes.is_uniform(&self.p.kernel.exprs, operands))
@@ -134,8 +152,22 @@ impl<'a> Costs<'a> {
         let exprs = &self.p.kernel.exprs;
         let operands = exprs[id].operands();
         let Some(&last) = operands.last() else { return 0.0 };
+        let (cost, is_by_lane) = self.operation(id);
+        let copies = match self.lanes.filter(|lanes| lanes.shapes.expr(exprs, id).slope().is_none())
+        {
+            Some(lanes) if is_by_lane => 1.3 * lanes.lanes as f64,
+            Some(lanes) => self.registers(lanes, exprs.ty(last).bytes()),
+            None => 1.0,
+        };
+        cost * copies + operands.iter().map(|&operand| self.expr(operand)).sum::<f64>()
+    }
+
+    /// The scalar cost of an expression's outermost operation, and whether lanes do it one by one.
+    fn operation(&self, id: ExprId) -> (f64, bool) {
+        let exprs = &self.p.kernel.exprs;
+        let Some(&last) = exprs[id].operands().last() else { return (0.0, false) };
         let is_integer = exprs.ty(last).is_integer();
-        let (cost, is_by_lane) = match exprs[id] {
+        match exprs[id] {
             Expr::Binary(BinaryOp::FloorDiv | BinaryOp::Mod, ..)
                 if exprs.as_int(last).is_some_and(|k| k.count_ones() == 1) =>
             {
@@ -151,13 +183,6 @@ impl<'a> Costs<'a> {
                 _ => (MATH_CALL, matches!(builtin.row().code, Code::ScalarBody(_))),
             },
             _ => (1.0, false),
-        };
-        let copies = match self.lanes.filter(|lanes| lanes.shapes.expr(exprs, id).slope().is_none())
-        {
-            Some(lanes) if is_by_lane => 1.3 * lanes.lanes as f64,
-            Some(lanes) => self.registers(lanes, exprs.ty(last).bytes()),
-            None => 1.0,
-        };
-        cost * copies + operands.iter().map(|&operand| self.expr(operand)).sum::<f64>()
+        }
     }
 }

@@ -17,6 +17,9 @@ const LIGHT_TRIP: f64 = 10.0;
 /// read whole stretches of each row; and along an inner loop.
 const MOST_REGISTERS: [usize; 2] = [8, 4];
 
+/// The most operations to write out lane by lane. Drivers take seconds over a thousand.
+const MOST_PER_LANE_CODE: usize = 256;
+
 /// The loop in lanes, from the most to the fewest. Each takes what the one before leaves.
 pub(super) fn loops(
     p: &mut Printer,
@@ -36,12 +39,11 @@ pub(super) fn loops(
         if p.target.shares_memory && !has_private { usize::MAX } else { MOST_STANDARD_LANES };
     let natural = (p.target.vector_bytes / widest_data(p, body).bytes()).clamp(2, most);
     let narrow = with(p, natural);
-    if Costs::vector(p, &narrow).is_scattered() {
-        return vec![if natural > MOST_STANDARD_LANES {
-            with(p, MOST_STANDARD_LANES)
-        } else {
-            narrow
-        }];
+    let affordable = MOST_PER_LANE_CODE / Costs::vector(p, &narrow).per_lane_operations().max(1);
+    let most = most.min(1 << affordable.max(4).ilog2());
+    if natural > most || Costs::vector(p, &narrow).is_scattered() {
+        let most = most.min(MOST_STANDARD_LANES);
+        return vec![if natural > most { with(p, most) } else { narrow }];
     }
 
     let mut inner_loops = Vec::new();
