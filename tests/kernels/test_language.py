@@ -112,7 +112,7 @@ def test_values_that_change_shape_of_storage_where_paths_join():
                 total = total + previous  # noqa: F821
             else:
                 total = 0
-            previous = a[k]  # noqa: F841
+            previous = a[k]
         window = a[i:] if i > 4 else a[: i + 1]
         return source[i], other[0], *pair, *now, *v, total, len(window), window[-1]
 

@@ -195,10 +195,10 @@ impl<'a> Translator<'a, '_> {
 
     pub fn convert(&mut self, value: &Value, annotation: Annotation) -> Outcome<Value> {
         match annotation {
-            Annotation::Number(ty) => self.number(value).map(|num| self.to_type(num, ty).into()),
+            Annotation::Number(ty) => self.number(value).map(|num| self.retyped(num, ty).into()),
             Annotation::Complex(ty) => {
                 let parts = self.complex_parts(value)?;
-                Ok(Value::group(Kind::Complex, parts.map(|part| self.to_type(part, ty).into())))
+                Ok(Value::group(Kind::Complex, parts.map(|part| self.retyped(part, ty).into())))
             }
             _ => Ok(value.clone()),
         }

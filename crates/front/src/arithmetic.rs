@@ -84,7 +84,7 @@ impl Translator<'_, '_> {
         exprs.cast(expr, scalar)
     }
 
-    pub fn to_type(&mut self, num: Num, ty: Type) -> Num {
+    pub fn retyped(&mut self, num: Num, ty: Type) -> Num {
         Num { origins: num.origins, ..Num::new(self.cast(num.expr, ty.scalar), ty.weak) }
     }
 
@@ -133,7 +133,7 @@ impl Translator<'_, '_> {
             return Ok(exact);
         }
         if op == Mod && b.literal == Some(1 << 64) && !left.scalar.is_float() {
-            return Ok(self.to_type(a, Type::strong(Scalar::U64)));
+            return Ok(self.retyped(a, Type::strong(Scalar::U64)));
         }
         let mut ty = self.arithmetic_type(a, b);
         let are_integers = !left.scalar.is_float() && !right.scalar.is_float();

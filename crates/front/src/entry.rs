@@ -218,7 +218,10 @@ impl<'a> Translator<'a, '_> {
         if pattern != Pattern::For {
             match self.pass_accumulators(&mut workunit, indices.len(), is_reduction) {
                 Ok(accumulators) => self.kernel.accumulators = accumulators,
-                Err(stop) => return Ok(drop(self.record(stop))),
+                Err(stop) => {
+                    self.record(stop);
+                    return Ok(());
+                }
             }
         }
         if is_reduction {

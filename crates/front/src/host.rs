@@ -271,7 +271,7 @@ impl Translator<'_, '_> {
             return Ok(Num::new(self.host_input(object, name, ty.scalar), ty.weak).into());
         }
         Ok(match (self.import(object, name)?, declared) {
-            (Value::Num(num), Some(ty)) => self.to_type(num, ty).into(),
+            (Value::Num(num), Some(ty)) => self.retyped(num, ty).into(),
             (value, _) => value,
         })
     }

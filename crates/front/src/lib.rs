@@ -23,6 +23,7 @@ mod library;
 mod names;
 mod offline;
 mod operators;
+mod parameters;
 mod prelude;
 mod pykokkos;
 mod resolver;

@@ -60,8 +60,11 @@ impl<'a> Translator<'a, '_> {
     fn add_text(&mut self, out: &mut Text, value: &Value) -> Outcome<()> {
         self.spend(1)?;
         let (number, format) = match value {
-            Value::Text(text) => return Ok(out.push(text)),
-            Value::None => return Ok(out.push("None")),
+            Value::Text(text) => {
+                out.push(text);
+                return Ok(());
+            }
+            Value::None => return self.add_text(out, &text("None")),
             Value::Group(Kind::Concatenation, parts) => {
                 return parts.iter().try_for_each(|part| self.add_text(out, part));
             }

@@ -39,6 +39,7 @@ pub enum Role {
 pub struct Target {
     pub role: Role,
     mark: usize,
+    older_cells: usize,
     pub jumps: Vec<(ExitId, Changes)>,
 }
 
@@ -145,7 +146,15 @@ impl Translator<'_, '_> {
     /// Jumps to the end of an open scope.
     pub fn leave(&mut self, target: usize) {
         let site = self.kernel.exits.push(Exit);
-        let changes = self.state.changes_since(self.targets[target].mark);
+        let Target { role, mark, older_cells, .. } = self.targets[target];
+        // A function's own variables follow its result's cell, and end with the call.
+        let ended = match role {
+            Role::Return(result) if !self.frames[self.frame].is_captured => {
+                result.index() + 1..older_cells
+            }
+            _ => 0..0,
+        };
+        let changes = self.state.changes_since(mark, ended);
         self.session.steps = self.session.steps.saturating_add(changes.len() / 8);
         self.targets[target].jumps.push((site, changes));
         self.emit(StmtKind::Exit(site));
@@ -155,7 +164,12 @@ impl Translator<'_, '_> {
     /// Translates `body`, which may [`Self::leave`] the target that it is given.
     pub fn scope(&mut self, role: Role, body: impl FnOnce(&mut Self, usize)) {
         let (mark, start) = (self.state.log.len(), self.block.len());
-        self.targets.push(Target { role, mark, jumps: Vec::new() });
+        self.targets.push(Target {
+            role,
+            mark,
+            older_cells: self.state.cells.len(),
+            jumps: Vec::new(),
+        });
         body(self, self.targets.len() - 1);
         let jumps = self.targets.pop().map(|target| target.jumps).unwrap_or_default();
         if jumps.is_empty() {

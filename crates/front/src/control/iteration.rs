@@ -1,4 +1,4 @@
-//! Loops and comprehensions.
+//! Loops.
 //!
 //! Anything iterable has a length and an item at each position. A loop over it is an IR loop,
 //! unless its items are separate values, as a tuple's are: then the body is repeated for each.
@@ -17,7 +17,8 @@ use crate::value::{Kind, Value};
 const MAX_REPEATED: usize = 32;
 pub const MAX_ITEMS: usize = 1 << 16;
 
-type Visit<'v, 'a, 's> = &'v mut dyn FnMut(&mut Translator<'a, 's>, Value) -> Outcome<()>;
+pub(super) type Visit<'v, 'a, 's> =
+    &'v mut dyn FnMut(&mut Translator<'a, 's>, Value) -> Outcome<()>;
 
 impl<'a, 's> Translator<'a, 's> {
     pub fn for_statement(&mut self, stmt: &'a ast::StmtFor) -> Outcome<()> {
@@ -79,7 +80,7 @@ impl<'a, 's> Translator<'a, 's> {
     }
 
     /// Visits each item. `assigned` are variables that the visit is known to change.
-    fn for_each(
+    pub(super) fn for_each(
         &mut self,
         iterable: &Value,
         assigned: &[CellId],
@@ -330,70 +331,6 @@ impl<'a, 's> Translator<'a, 's> {
             true => this.choose(low, first, position),
             false => this.choose(high, first + low.len(), position),
         })
-    }
-
-    /// Visits the items of a generator expression, in loops that may have any length.
-    fn generate(
-        &mut self,
-        clauses: &'a [ast::Comprehension],
-        element: &'a ast::Expr,
-        assigned: &[CellId],
-        visit: Visit<'_, 'a, 's>,
-    ) -> Outcome<()> {
-        let Some((clause, rest)) = clauses.split_first() else {
-            let item = self.expr(element);
-            let item = self.recover(item)?;
-            return visit(self, item);
-        };
-        let iterable = self.expr(&clause.iter)?;
-        let mut bindings = Bindings::default();
-        bindings.add_target(&clause.target);
-        let changed = [assigned, &self.cells_of(&bindings)].concat();
-        self.for_each(&iterable, &changed, &mut |this, item| {
-            this.assign_or_forget(&clause.target, item);
-            let passes = this.all_hold(&clause.ifs, true)?;
-            this.when(passes, &mut |this| this.generate(rest, element, assigned, visit))
-        })
-    }
-
-    /// The items of a comprehension written in `frame`. Their number must be fixed.
-    pub fn comprehension(
-        &mut self,
-        frame: usize,
-        clauses: &'a [ast::Comprehension],
-        element: &'a ast::Expr,
-    ) -> Outcome<Vec<Value>> {
-        let mut items = Vec::new();
-        self.in_comprehension(frame, clauses, |this| this.collect(clauses, element, &mut items))?;
-        Ok(items)
-    }
-
-    fn collect(
-        &mut self,
-        clauses: &'a [ast::Comprehension],
-        element: &'a ast::Expr,
-        items: &mut Vec<Value>,
-    ) -> Outcome<()> {
-        let Some((clause, rest)) = clauses.split_first() else {
-            let item = self.expr(element)?;
-            items.push(self.keep_value(&item));
-            return if items.len() > MAX_ITEMS { Err(too_many_items()) } else { Ok(()) };
-        };
-        let iterable = self.expr(&clause.iter)?;
-        for item in self.at(clause.iter.range(), |this| this.items(&iterable))? {
-            self.assign_or_forget(&clause.target, item);
-            let passes = self.all_hold(&clause.ifs, true)?;
-            match self.kernel.exprs.as_int(passes) {
-                Some(0) => {}
-                Some(_) => self.collect(rest, element, items)?,
-                None => {
-                    return Err(Code::NotConstant
-                        .says("the length of this list depends on a condition that is not constant")
-                        .help("pass a generator expression straight to `sum`, `min`, `max`, `any` or `all`, or write a loop"));
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@
 //! place in the value and type. So no assignment to one variable can change another.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use granum_ir::{Arena, ExprId, Id, LocalId, Scalar, Span, StmtKind};
@@ -105,18 +106,17 @@ impl State {
         path.get(&cell).unwrap_or(&self.cells[cell].slot)
     }
 
-    /// What has changed since the log had this length.
-    pub fn changes_since(&self, mark: usize) -> Changes {
-        let changed = self.log[mark..].iter().map(|(cell, _)| (*cell, &self.cells[*cell]));
-        changed
-            .filter(|(_, cell)| !cell.is_dead)
-            .map(|(id, cell)| (id, cell.slot.clone()))
-            .collect()
+    /// What has changed since the log had this length, apart from the cells in `skipped`.
+    pub fn changes_since(&self, mark: usize, skipped: Range<usize>) -> Changes {
+        let changed = self.log[mark..].iter().map(|(cell, _)| *cell);
+        let matters =
+            |cell: &CellId| !skipped.contains(&cell.index()) && !self.cells[*cell].is_dead;
+        changed.filter(matters).map(|cell| (cell, self.cells[cell].slot.clone())).collect()
     }
 
     /// Undoes the changes since `mark`, and returns them.
     pub fn rewind(&mut self, mark: usize) -> Changes {
-        let changes = self.changes_since(mark);
+        let changes = self.changes_since(mark, 0..0);
         for (cell, slot) in self.log.drain(mark..).rev() {
             self.cells[cell].slot = slot;
         }

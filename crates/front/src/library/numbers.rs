@@ -131,7 +131,7 @@ impl Translator<'_, '_> {
                 _ => self.builtin(row, &[num.expr])?,
             };
         }
-        Ok(self.to_type(num, Type::INT).into())
+        Ok(self.retyped(num, Type::INT).into())
     }
 
     fn extreme(&mut self, op: BinaryOp, values: &[Value]) -> Outcome<Value> {
@@ -173,7 +173,7 @@ impl Translator<'_, '_> {
             let ty = if declared.weak { natural } else { declared };
             return Ok(Value::group(
                 Kind::Complex,
-                [real, imag].map(|part| self.to_type(part, ty).into()),
+                [real, imag].map(|part| self.retyped(part, ty).into()),
             ));
         }
         let [value] = arguments.bind(name, ["x"], 0)?.map(or_zero);

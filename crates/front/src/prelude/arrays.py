@@ -247,7 +247,7 @@ def copy_into(target, source):
 
 
 def method_extent(view, dimension):
-    return view.shape[dimension]
+    return view.shape[dimension] if view.ndim else 0
 
 
 def method_rank(view):
