@@ -136,6 +136,15 @@ def class_fields(cls: Any) -> tuple[str, list[tuple[str, _declarations.NumberTyp
     return kind, [(name, types.get(name), has_default) for name, has_default in defaults.items()]
 
 
+def has_factory(cls: object, name: str) -> bool:
+    field = getattr(cls, "__dataclass_fields__", {}).get(name)
+    return field is not None and field.default_factory is not dataclasses.MISSING
+
+
+def is_static(cls: object, name: str) -> bool:
+    return isinstance(_static(cls, name), staticmethod)
+
+
 def member_place(instance: Any, name: str) -> tuple[str, str, bool]:
     """How to reach an attribute, the name that it is stored under, and whether it is atomic."""
     cls = type(instance)

@@ -2,6 +2,7 @@
 
 import array
 import ctypes
+import dataclasses
 import warnings
 
 import numpy as np
@@ -95,3 +96,21 @@ def test_scalars_keep_their_own_types():
         out = np.zeros(1, np.asarray(value).dtype)
         pk.parallel_for(np.int32(1), store, out=out, value=value)
         assert out[0] == value
+
+
+@dataclasses.dataclass
+class Walker:
+    step: float
+    trail: list = dataclasses.field(default_factory=lambda: [1.0, 2.0])
+
+    @staticmethod
+    def halved(x):
+        return x / 2
+
+
+def test_static_methods_and_default_factories():
+    def body(i, acc, given):
+        made = Walker(4.0)
+        acc += made.halved(made.step) + made.trail[1] + given.halved(given.trail[0])
+
+    assert pk.parallel_reduce(1, body, given=Walker(0.0)) == 4.5

@@ -176,4 +176,29 @@ impl Recorder {
         };
         Ok(self.mark_outer(default))
     }
+
+    pub(super) fn field_factory(
+        &mut self,
+        py: Python<'_>,
+        class: Slot,
+        name: &str,
+    ) -> PyResult<Option<Slot>> {
+        if !self.ask_of_class(py, "has_factory", class, name)? {
+            return Ok(None);
+        }
+        let fields = self.reach_own(py, class, "__dataclass_fields__")?;
+        let Some(field) = self.reach_entry(py, fields, name)? else { return Ok(None) };
+        let factory = self.reach_attribute(py, field, "default_factory")?;
+        Ok(self.mark_outer(factory))
+    }
+
+    pub(super) fn ask_of_class(
+        &self,
+        py: Python<'_>,
+        question: &str,
+        class: Slot,
+        name: &str,
+    ) -> PyResult<bool> {
+        helper(py, "_inspect", question)?.call1((self.object(py, class), name))?.extract()
+    }
 }

@@ -263,4 +263,13 @@ impl Resolver for Recorder {
         })?;
         found.map(id)
     }
+
+    fn is_static(&mut self, class: HostId, name: &str) -> bool {
+        self.answer(|this, py| this.ask_of_class(py, "is_static", class.0 as Slot, name))
+            == Some(true)
+    }
+
+    fn default_factory(&mut self, class: HostId, field: &str) -> Option<HostId> {
+        self.answer(|this, py| this.field_factory(py, class.0 as Slot, field))?.map(id)
+    }
 }
