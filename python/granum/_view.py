@@ -4,6 +4,7 @@
 while no NumPy array shares its memory, so nothing here keeps one.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ _MAX_RANK = 8
 _ALIGNMENT = 64
 
 
+@functools.cache
 def _array_library() -> Any:
     from .lib import _bridge
 

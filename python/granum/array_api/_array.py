@@ -1,5 +1,6 @@
 """The standard's array object, and the conversions between it and views."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -32,6 +33,7 @@ VERSION = "2024.12"
 _VERSIONS = (None, "2021.12", "2022.12", "2023.12", VERSION)
 
 
+@functools.cache
 def _namespace() -> Any:
     from .. import array_api
 

@@ -69,17 +69,17 @@ def finfo(type: Any, /) -> FloatInfo:
 
 def result_type(*arrays_and_dtypes: Any) -> Any:
     """The type that arrays, types and Python scalars promote to."""
-    types = [it if type(it) in SCALARS else _type_of(it) for it in arrays_and_dtypes]
-    if all(isinstance(it, SCALARS) for it in types):
+    types = [type(it) if type(it) in SCALARS else _type_of(it) for it in arrays_and_dtypes]
+    if not any(isinstance(it, np.dtype) for it in types):
         raise ValueError("result_type needs at least one array or element type")
-    return _types.public(_types.promote(types))
+    return _types.public(_types.promote(*types))
 
 
 def can_cast(from_: Any, to: Any, /) -> bool:
     """Whether the standard's promotion leads from one type to the other."""
     source, target = _type_of(from_), _type_of(to)
     are_related = any(source.kind in kinds and target.kind in kinds for kinds in ("b", "iu", "fc"))
-    return are_related and _types.promote([source, target]) == target
+    return are_related and _types.promote(source, target) == target
 
 
 def isdtype(dtype: Any, kind: Any) -> bool:

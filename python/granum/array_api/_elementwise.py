@@ -17,27 +17,16 @@ from ._types import BOOL, FLOAT64, SCALARS, Scalar, Type
 Operand: TypeAlias = Array | Scalar
 
 OPERAND_CLASSES = (ViewBase, *SCALARS, np.generic, np.ndarray)
+_READY = (Array, *SCALARS, np.generic)
 
 
 def _operand(value: Any) -> Any:
-    return value if isinstance(value, (Array, *SCALARS, np.generic)) else as_array(value)
+    return value if isinstance(value, _READY) else as_array(value)
 
 
 def promoted(operands: Sequence[Any]) -> Type:
     """The common type of arrays and scalars."""
-    first = operands[0]
-    if isinstance(first, Array) and (len(operands) == 1 or _adapts(first._type, operands[1:])):
-        return first._type
-    return _types.promote(
-        it._type if isinstance(it, Array) else it.dtype if isinstance(it, np.generic) else it
-        for it in operands
-    )
-
-
-def _adapts(dtype: Type, others: Sequence[Any]) -> bool:
-    """The common cases, which need no call to NumPy."""
-    weak = (int, float) if dtype.kind == "f" else ()
-    return all(it._type == dtype if isinstance(it, Array) else type(it) in weak for it in others)
+    return _types.promote(*[it._type if type(it) is Array else _types.of(it) for it in operands])
 
 
 def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
@@ -68,8 +57,9 @@ def _expression(code: str, operands: Sequence[Any], types: Sequence[Type], resul
             break
         max((array._cell for array in arrays), key=lambda cell: len(cell.node.below)).window()
     cell = Cell(node, device)
-    waiting = [array._cell for array in arrays if not isinstance(array._cell.node, Stored)]
-    cell.is_grown = any(it.uses or it.is_grown for it in waiting)
+    for array in arrays:
+        if (array._cell.uses or array._cell.is_grown) and not isinstance(array._cell.node, Stored):
+            cell.is_grown = True
     return cell
 
 
@@ -116,7 +106,7 @@ def apply(function: str, *operands: Any, rounds_once: bool = False) -> Array:
 
 def operate(function: str, operands: Sequence[Any], rounds_once: bool = False) -> Any:
     """As `apply`, for an operator."""
-    if not all(isinstance(operand, OPERAND_CLASSES) for operand in operands):
+    if not (isinstance(operands[0], OPERAND_CLASSES) and isinstance(operands[-1], OPERAND_CLASSES)):
         return NotImplemented
     if function == "matmul":
         from ._linalg import matmul
@@ -161,7 +151,7 @@ def node_of(value: Any, dtype: Type) -> Node:
 
 def make_complex(real: Array, imag: Array) -> Array:
     """The complex numbers with these parts."""
-    dtype = _types.promote([real._type, 1j])
+    dtype = _types.promote(real._type, complex)
     return _deferred(
         _expression(
             _operations.converted("complex({0}, {1})", dtype), [real, imag], [real._type] * 2, dtype

@@ -91,9 +91,12 @@ def reduce(
     kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
     result = tuple(shape[axis] for axis in kept)
     if math.prod(result) == 1 and node.dtype.kind != "c":
-        total = np.full(result, whole(fold, node, device), fold.working_type(node.dtype))
-        with np.errstate(all="ignore"):
-            return _memory.share(np.array(total if divisor is None else total / divisor, dtype))
+        total = whole(fold, node, device)
+        total = total if divisor is None else total / divisor
+        if dtype.kind in "iu":
+            # An integer wraps.
+            return _memory.share(np.full(result, total % 2**64, np.uint64).astype(dtype))
+        return _memory.share(np.array(_types.number(total, dtype), ndmin=len(result)))
     if math.prod(shape) <= TINY:
         node = _in_rows(node, kept + axes, device)
         kept, axes = tuple(range(len(kept))), tuple(range(len(kept), len(shape)))
@@ -108,7 +111,7 @@ def reduce(
         piece = _COLUMN_PIECE if is_cut else length
     pieces = -(-length // piece)
     node = cast(node, fold.working_type(node.dtype))
-    writer = Writer(node.shape, [kept, axes], node.windows())
+    writer = Writer(node.shape, [kept, axes], node.windows)
     kernel = _fold_by_teams if has_teams else _fold_by_loops
     _graph.note_use(node)
     if pieces == 1:
@@ -138,7 +141,7 @@ def whole(fold: Fold, node: Node, device: Device) -> Any:
     axes = range(len(shape))
     split = max((axis for axis in axes if math.prod(shape[axis:]) >= _LEAST_ROW), default=0)
     groups = [axes[:split], axes[split:]] if math.prod(shape[:split]) > 1 else [axes]
-    writer = Writer(shape, groups, node.windows())
+    writer = Writer(shape, groups, node.windows)
     indices, extents, lines = writer.loops(writer.runs)
     body = writer.evaluate(node)
     if fold in (ARGMIN, ARGMAX):
@@ -220,7 +223,7 @@ def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device
         return
     node = cast(_graph.prepared(node, shape, node.dtype, device), working)
     groups = [range(axis), range(axis + 1, len(shape)), [axis]]
-    writer = Writer(shape, groups, [target, *node.windows()])
+    writer = Writer(shape, groups, [target, *node.windows])
     before, after, along = writer.runs
     # The longer loop goes inside, where the lanes are.
     loops = [before, after] if writer.size(after) > 1 else [after, before]

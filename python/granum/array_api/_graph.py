@@ -72,7 +72,7 @@ class Cell:
         """Makes `node` the contents. It is read at once if outside code could change its inputs."""
         self.node = node
         _deferred[id(self)] = weakref.ref(self, functools.partial(_deferred.pop, id(self)))
-        if len(_deferred) > _MOST_DEFERRED or not all(map(Window.watch, node.windows())):
+        if len(_deferred) > _MOST_DEFERRED or not all(map(Window.watch, node.windows)):
             self.window()
 
     def operand(self) -> Node:
@@ -92,7 +92,7 @@ def settle(memory: int) -> bool:
         # The Debug space takes an alias even of what it only reads.
         return False
     for cell in _waiting():
-        if any(window.memory == memory for window in cell.node.windows()):
+        if any(window.memory == memory for window in cell.node.windows):
             cell.window()
     return True
 
@@ -117,7 +117,7 @@ def fits(node: Node) -> bool:
     return (
         kinds.count(Applied) < _MOST_OPERATIONS
         and kinds.count(Number) <= _MOST_NUMBERS
-        and len(node.windows()) <= _MOST_ARRAYS
+        and len(node.windows) <= _MOST_ARRAYS
     )
 
 
@@ -165,7 +165,7 @@ def store(target: Window, node: Node, device: Device) -> None:
 def _map(name: str, target: Window, node: Node, device: Device) -> None:
     axes = range(len(target.shape))
     order = axes[::-1] if len(axes) > 1 and _memory.is_fortran(target) else axes
-    writer = Writer(target.shape, [order], [target, *node.windows()])
+    writer = Writer(target.shape, [order], [target, *node.windows])
     indices, extents, lines = writer.loops(innermost(writer.runs[0], 3))
     lines += writer.evaluate(node)
     lines.append(f"{writer.element(target)} = value")
@@ -189,7 +189,7 @@ def assign(target: Window, node: Node, device: Device) -> None:
         _memory.is_dense(target) and node.shape == target.shape
     )
     if (is_scattered and isinstance(node, Applied)) or any(
-        _memory.disturbs(target, window) for window in node.windows()
+        _memory.disturbs(target, window) for window in node.windows
     ):
         node = evaluate(node, device)
     store(target, node, device)

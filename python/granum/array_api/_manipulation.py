@@ -62,6 +62,8 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     It copies if `copy` is true or it must; with `copy=False` the latter is a `ValueError`.
     """
     x, asked = as_array(x), _axes.integers(shape)
+    if asked == x.shape and not copy:
+        return from_window(x._window, x.device)
     known = math.prod(extent for extent in asked if extent != -1)
     shape = tuple(x.size // known if extent == -1 and known else extent for extent in asked)
     if asked.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != x.size:

@@ -9,25 +9,23 @@ from ._types import Type
 
 
 class Node:
-    __slots__ = ("below", "dtype", "shape")
+    __slots__ = ("below", "dtype", "shape", "windows")
 
     dtype: Type
     shape: Shape
     #: Every node that this one depends on, each after its own operands.
     below: tuple["Node", ...]
+    #: The arrays that the expression reads, each once.
+    windows: tuple[Window, ...]
 
     def walk(self) -> tuple["Node", ...]:
         return (*self.below, self)
-
-    def windows(self) -> list[Window]:
-        """The arrays that the expression reads, each once."""
-        return list(dict.fromkeys(node.window for node in self.walk() if isinstance(node, Stored)))
 
     def is_fortran(self) -> bool:
         """Whether the result is best laid out in Fortran's order, as its inputs are."""
         if len(self.shape) < 2:
             return False
-        whole = [window for window in self.windows() if window.shape == self.shape]
+        whole = [window for window in self.windows if window.shape == self.shape]
         return bool(whole) and all(map(_memory.is_fortran, whole))
 
 
@@ -36,6 +34,7 @@ class Stored(Node):
 
     def __init__(self, window: Window) -> None:
         self.window, self.dtype, self.shape, self.below = window, window.dtype, window.shape, ()
+        self.windows = (window,)
 
 
 class Number(Node):
@@ -45,6 +44,7 @@ class Number(Node):
 
     def __init__(self, value: Any) -> None:
         self.value, self.dtype, self.shape, self.below = value, value.dtype, (), ()
+        self.windows = ()
 
 
 class Applied(Node):
@@ -54,9 +54,11 @@ class Applied(Node):
 
     def __init__(self, code: str, operands: list[Node], dtype: Type, shape: Shape) -> None:
         self.code, self.operands, self.dtype, self.shape = code, operands, dtype, shape
-        self.below = operands[0].walk()
+        self.below, self.windows = operands[0].walk(), operands[0].windows
         for operand in operands[1:]:
             self.below = tuple(dict.fromkeys(self.below + operand.walk()))
+            if operand.windows:
+                self.windows = tuple(dict.fromkeys(self.windows + operand.windows))
 
 
 def cast(node: Node, dtype: Type) -> Node:

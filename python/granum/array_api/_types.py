@@ -4,7 +4,6 @@ Where the standard leaves promotion open, such as an integer with a float, it is
 """
 
 import functools
-from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -61,18 +60,25 @@ def floating(dtype: Type) -> Type:
     return dtype if dtype.kind in "fc" else FLOAT64
 
 
-def promote(types: Iterable[Type | Scalar]) -> Type:
-    """The type that holds all of `types`, in which Python's scalars are weak."""
-    return np.result_type(*(each if isinstance(each, np.dtype) else _zero(each) for each in types))
+def of(scalar: Any) -> Any:
+    """The type of a NumPy scalar, or the class of a Python one."""
+    if type(scalar) in SCALARS:
+        return type(scalar)
+    if isinstance(scalar, np.generic):
+        return scalar.dtype
+    return next(kind for kind in SCALARS if isinstance(scalar, kind))
 
 
-def _zero(scalar: Scalar) -> Scalar:
-    return next(kind for kind in SCALARS if isinstance(scalar, kind))()
+# `float64 == float`, so the cache must tell them apart by their classes.
+@functools.lru_cache(maxsize=1024, typed=True)
+def promote(*types: Any) -> Type:
+    """The type that holds all of `types`, among which Python's classes are weak."""
+    return np.result_type(*(each if isinstance(each, np.dtype) else each() for each in types))
 
 
 def number(value: Any, dtype: Type) -> Any:
     """A NumPy scalar. An integer that does not fit is an `OverflowError`."""
-    if dtype.itemsize <= 8 and dtype.kind in "fc" and dtype != FLOAT64:
+    if dtype.char in "fF" and not (type(value) in (int, float) and abs(value) < 1e38):
         with np.errstate(over="ignore"):
             return dtype.type(value)
     return dtype.type(value)

@@ -76,7 +76,7 @@ class Writer:
     """
 
     def __init__(
-        self, shape: Shape, groups: Sequence[Sequence[int]], windows: list[Window]
+        self, shape: Shape, groups: Sequence[Sequence[int]], windows: Sequence[Window]
     ) -> None:
         self.arguments: dict[str, Any] = {}
         self.extents: list[int] = []
