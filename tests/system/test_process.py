@@ -49,7 +49,7 @@ def script(real):
 
 @pytest.fixture(params=["intel", "pocl"])
 def driver(request, real, real_drivers):
-    """Each CPU driver in turn, since one runs kernels on its own threads and one on granum's."""
+    """Each CPU driver in turn, since each has its own ways with threads, signals and exit."""
     if not any(request.param in name.lower() for name in real_drivers):
         pytest.skip(f"needs the {request.param} driver")
     real.variables |= {"GRANUM_DEVICE": request.param, "GRANUM_SCHEDULE": None}
@@ -255,17 +255,19 @@ def test_a_refused_build_shows_the_line_and_stores_nothing(real, script, driver)
         @pk.workunit
         def spoilt(i, x):
             x[i] = 1.0
-            troubled = math.tgamma(x[i + 1])
+            troubled = math.gamma(x[i + 1])
             x[i] = troubled * troubled
 
         for _ in range(2):
             try:
                 pk.parallel_for(1, spoilt, x=np.ones(2))
             except pk.BuildError as error:
-                print("math.tgamma(x[i + 1])" in str(error), "error" in error.log)
+                print("math.gamma(x[i + 1])" in str(error), "error" in error.log)
         print(count(3))
     """)
     # A macro turns a name in the generated code into nonsense.
     flags = "-Dtroubled=@ -Dtroubled_=@"
-    assert real.python(program, POCL_EXTRA_BUILD_FLAGS=flags).stdout == "True True\nTrue True\n3.0\n"
+    assert (
+        real.python(program, POCL_EXTRA_BUILD_FLAGS=flags).stdout == "True True\nTrue True\n3.0\n"
+    )
     assert [entry["kernel"] for entry in real.listing("cache", "list")] == ["add"]

@@ -47,8 +47,13 @@ impl Array {
         if self.is_empty() {
             return self.address..self.address;
         }
+        self.span_along(|_| true)
+    }
+
+    /// The span of the axes whose strides pass the test.
+    fn span_along(&self, counts: impl Fn(i64) -> bool) -> Range<usize> {
         let mut span = self.address..self.address + self.element_bytes;
-        for (extent, stride) in self.axes() {
+        for (extent, stride) in self.axes().filter(|&(_, stride)| counts(stride)) {
             let end = if stride < 0 { &mut span.start } else { &mut span.end };
             *end = end.wrapping_add_signed(((extent - 1) * stride) as isize);
         }
@@ -81,16 +86,19 @@ impl Array {
             && (&self.extents, &self.strides) == (&other.extents, &other.strides)
     }
 
-    /// False only if no byte is in both. It tells apart arrays that interleave, like two columns.
+    /// False only if no byte is in both. It tells apart arrays that interleave, like columns of a
+    /// table or fields of a record, by finding a period in which each keeps to its own part.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         if !intersect(&self.span(), &other.span()) {
             return false;
         }
-        let strides = self.axes().chain(other.axes()).map(|(_, stride)| stride.unsigned_abs());
-        let period = strides.fold(0, greatest_common_divisor) as i64;
-        let distance = other.address.wrapping_sub(self.address) as i64;
-        distance.checked_rem_euclid(period).is_none_or(|phase| {
-            phase < self.element_bytes as i64 || phase + other.element_bytes as i64 > period
+        let strides = || self.axes().chain(other.axes()).map(|(_, stride)| stride.abs());
+        let periods = strides().chain([strides().fold(0, greatest_common_divisor)]);
+        periods.filter(|&period| period > 0).all(|period| {
+            let moves = |stride: i64| stride % period != 0;
+            let (own, others) = (self.span_along(moves), other.span_along(moves));
+            let phase = (others.start.wrapping_sub(own.start) as i64).rem_euclid(period) as usize;
+            phase < own.len() || phase + others.len() > period as usize
         })
     }
 
@@ -109,7 +117,7 @@ pub(crate) fn intersect(first: &Range<usize>, second: &Range<usize>) -> bool {
     first.start.max(second.start) < first.end.min(second.end)
 }
 
-fn greatest_common_divisor(first: u64, second: u64) -> u64 {
+fn greatest_common_divisor(first: i64, second: i64) -> i64 {
     if second == 0 { first } else { greatest_common_divisor(second, first % second) }
 }
 
@@ -134,6 +142,38 @@ mod tests {
     fn repeats_do_not_make_up_for_gaps() {
         assert!(doubles(0, &[(2, 8), (3, 16)]).is_dense());
         assert!(!doubles(0, &[(2, 0), (2, 24)]).is_dense());
+    }
+
+    #[test]
+    fn the_overlap_test_never_misses() {
+        let shapes = [(1, 0), (2, 8), (3, -16), (2, 29), (3, 40)];
+        let arrays =
+            |address| shapes.iter().flat_map(move |&a| shapes.map(|b| doubles(address, &[a, b])));
+        let addresses = |array: &Array| {
+            let spread = |all: Vec<i64>, (extent, stride)| {
+                (0..extent)
+                    .flat_map(|index| all.iter().map(move |at| at + index * stride))
+                    .collect()
+            };
+            array.axes().fold(vec![array.address as i64], spread)
+        };
+        for (first, address) in
+            arrays(1000).flat_map(|first| (940..1060).map(move |at| (first.clone(), at)))
+        {
+            for second in arrays(address).filter(|second| !first.may_overlap(second)) {
+                let others = addresses(&second);
+                assert!(
+                    addresses(&first).iter().all(|a| others.iter().all(|b| (a - b).abs() >= 8))
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn fields_of_records_do_not_overlap() {
+        let positions = doubles(801, &[(19, 25), (2, 8)]);
+        assert!(!positions.may_overlap(&doubles(817, &[(19, 25)])));
+        assert!(positions.may_overlap(&doubles(809, &[(19, 25)])));
     }
 
     #[test]

@@ -76,7 +76,20 @@ impl Context {
 
     /// A queue that runs its commands in order.
     pub fn queue(&self, device: &Found, is_timed: bool) -> Result<Queue> {
-        let properties = if is_timed { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        self.queue_with(device, if is_timed { CL_QUEUE_PROFILING_ENABLE } else { 0 })
+    }
+
+    /// A queue that runs each kernel on the thread that enqueues it, if the driver has such.
+    pub fn inline_queue(&self, device: &Found) -> Option<Queue> {
+        // From the extension `cl_intel_exec_by_local_thread`.
+        const THREAD_LOCAL_EXEC: u64 = 1 << 31;
+        if device.runs_on_caller {
+            return self.queue(device, false).ok();
+        }
+        (device.driver == "Intel").then(|| self.queue_with(device, THREAD_LOCAL_EXEC).ok())?
+    }
+
+    fn queue_with(&self, device: &Found, properties: u64) -> Result<Queue> {
         // SAFETY: both objects are live.
         let raw = unsafe { create!(self, clCreateCommandQueue(self.raw, device.id, properties)) }?;
         Ok(Queue { api: self.api, raw })

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use granum_codegen::{Step, status};
+use granum_codegen::{Schedule, Step, status};
 use parking_lot::Mutex;
 
 use crate::driver::{CallError, Found};
@@ -61,6 +61,8 @@ pub(super) struct Crew {
     context: &'static Context,
     board: &'static Board,
     queue: Queue,
+    /// Whether the queues run kernels on our threads, and not on the driver's.
+    is_inline: bool,
     steps: u64,
 }
 
@@ -70,7 +72,11 @@ impl Crew {
         context: &'static Context,
         size: usize,
     ) -> Result<Self, Error> {
-        let queue = context.queue(found, false)?;
+        // Only pools can be shared among our threads, and only the CPU schedule has them.
+        let inline =
+            (found.target.schedule == Schedule::Cpu).then(|| context.inline_queue(found)).flatten();
+        let is_inline = inline.is_some();
+        let queue = inline.map_or_else(|| context.queue(found, false), Ok)?;
         let board: &Board = Box::leak(Box::new(Board {
             slot: Padded::default(),
             attendance: Padded::default(),
@@ -80,7 +86,7 @@ impl Crew {
             watched: Mutex::default(),
         }));
         spawn(thread::Builder::new().name("granum-watchdog".to_owned()), || board.watch())?;
-        Ok(Self { found, context, board, queue, steps: 0 })
+        Ok(Self { found, context, board, queue, is_inline, steps: 0 })
     }
 
     /// The status slot of this crew's launches.
@@ -102,7 +108,7 @@ impl Crew {
     ) -> Result<(), Error> {
         // A driver with threads of its own spreads the workers over them.
         let mut threads = 1;
-        if step.is_pool && self.found.runs_on_caller {
+        if step.is_pool && self.is_inline {
             threads = std::mem::replace(&mut step.global[0], 1).min(self.board.helpers.len());
         }
         let board = self.board;
@@ -138,7 +144,9 @@ impl Crew {
         let board = self.board;
         for (index, helper) in board.helpers[..helpers].iter().enumerate() {
             if helper.get().is_none() {
-                let queue = self.context.queue(self.found, false)?;
+                let inline =
+                    self.is_inline.then(|| self.context.inline_queue(self.found)).flatten();
+                let queue = inline.map_or_else(|| self.context.queue(self.found, false), Ok)?;
                 let builder = thread::Builder::new().name(format!("granum-{index}"));
                 let serve = move || board.serve(index, &queue);
                 _ = helper.set(spawn(builder.stack_size(HELPER_STACK_BYTES), serve)?);

@@ -24,6 +24,8 @@ use crate::{Access, Error, Host};
 
 /// The longest launch, in seconds, that the caller takes part in.
 const SHORT: f32 = 20e-3;
+/// Roughly the seconds that it costs to involve more threads than one.
+const FAN_OUT: f32 = 6e-6;
 const CACHE_LINE_WORDS: usize = 8;
 /// A larger workspace is not kept for the next launch.
 const KEPT_WORKSPACE_WORDS: usize = 1 << 23;
@@ -32,8 +34,6 @@ pub(crate) struct Shared {
     found: &'static Found,
     context: &'static Context,
     threads: usize,
-    /// Roughly the seconds that it costs to involve more threads than one.
-    fan_out: f32,
     idle: Mutex<Vec<Station>>,
     launches: AtomicUsize,
 }
@@ -47,8 +47,7 @@ struct Station {
 
 impl Shared {
     pub fn new(found: &'static Found, context: &'static Context, threads: usize) -> Self {
-        let fan_out = if found.runs_on_caller { 6e-6 } else { 15e-6 };
-        Self { found, context, threads, fan_out, idle: Mutex::default(), launches: 0.into() }
+        Self { found, context, threads, idle: Mutex::default(), launches: 0.into() }
     }
 
     /// # Safety
@@ -104,7 +103,7 @@ impl Shared {
         let magnitudes = Magnitudes::of(work.launch);
         let forecast = work.history.lock().forecast(&magnitudes);
         let is_serial = work.launch.space.serial;
-        let workers = if is_serial || forecast < 2.0 * self.fan_out { 1 } else { threads };
+        let workers = if is_serial || forecast < 2.0 * FAN_OUT { 1 } else { threads };
         // The watchdog can free the caller only between blocks.
         let is_short = forecast < SHORT * workers as f32 && !is_serial && !work.may_loop_for_ever;
         let mut dispatch = work.program.dispatch(work.launch, 0, workers)?;
@@ -131,7 +130,7 @@ impl Shared {
 
         let mut seconds = duration.as_secs_f32();
         if workers > 1 {
-            seconds = ((seconds - self.fan_out) * workers as f32).max(seconds.min(self.fan_out));
+            seconds = ((seconds - FAN_OUT) * workers as f32).max(seconds.min(FAN_OUT));
         }
         work.history.lock().record(magnitudes, seconds, workers == 1);
         profile::record(Activity::Launch, work.name(), start, duration, 0);
