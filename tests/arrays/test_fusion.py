@@ -167,3 +167,13 @@ def test_chains_run_in_the_debug_space():
     assert float(xp.sum(result)) == 6 and float(result[2]) == 4
     x[...] = 0
     np.testing.assert_array_equal(other, [1, 2, 3])
+
+
+def test_lanes_and_the_scalar_tail_are_the_same_bits():
+    x, _ = owned(shape=600)
+
+    def chain(x):
+        return xp.sinh(x) + xp.atan(x) * xp.cosh(x) ** x
+
+    pieces = [chain(x[start : start + 3]) for start in range(0, x.size, 3)]
+    np.testing.assert_array_equal(xp.concat(pieces), chain(x))
