@@ -5,7 +5,7 @@ import itertools
 import math
 import operator
 from collections import namedtuple
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
@@ -71,6 +71,11 @@ class Vec:
 class Ball:
     centre: Vec
     material: Material
+    hits: list = field(default_factory=lambda: [0, 1])
+
+    @staticmethod
+    def area(radius):
+        return 4 * radius**2
 
 
 BALLS = [Ball(Vec(1.0, 2.0), Material.GLASS), Ball(Vec(7.0), Material.METAL)]
@@ -161,7 +166,9 @@ def test_inheritance_lists_of_records_strings_and_wide_literals():
             word = "odd" if k % 2 else word
         state = (i * 6364136223846793005 + 1442695040888963407) % 2**64
         masked = (state ^ 5) * 1099511628211 & (1 << 64) - 1
-        counts = [counter.count for counter in counters]
+        ball = Ball(Vec(i), Material.GLASS)
+        ball.hits[i % 2] += ball.area(i)
+        counts = [counter.count for counter in counters] + ball.hits
         return *counts, heading == Heading.UP, word in ("odd", "even"), masked / 2**64, 10**40 / 3
 
     agrees(mixed)

@@ -78,7 +78,8 @@ impl<'a> Translator<'a, '_> {
             (Expr::Subscript(_), Value::Group(_, parts)) => this.subscript(&parts[0], &parts[1]),
             (Expr::Attribute(field), _) => this.attribute(&held, &field.attr),
             (Expr::Name(name), _) => this.name(&name.id),
-            _ => Err(Stop::Silent),
+            (Expr::Subscript(_), _) => Err(Stop::Silent),
+            _ => Err(Code::Syntax.says("this cannot be assigned to")),
         });
         let mut earlier = [self.recover(old)?, held];
         let operand = self.after(&mut earlier, |this| this.expr(&stmt.value))?;

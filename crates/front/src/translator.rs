@@ -174,6 +174,8 @@ impl<'a, 's> Translator<'a, 's> {
 
     /// Turns a fault into a diagnostic at the current span.
     pub fn record(&mut self, stop: Stop) -> Stop {
+        // Code is never left out without a report, even if granum has lost the reason.
+        self.is_incomplete |= matches!(stop, Stop::Silent) && self.diagnostics.is_empty();
         let Stop::Fault(fault) = stop else { return stop };
         let is_repeat =
             |known: &Diagnostic| known.primary.span == self.span && known.code == fault.code.name();
