@@ -192,6 +192,11 @@ fn refusal(error: CallError, log: String, kernel: &Kernel, program: &Program) ->
 /// `file:LINE:COLUMN: error: text` or `error: file:LINE:COLUMN: text`.
 fn blame(log: &str, lines: &[Option<Span>]) -> Option<(String, Option<Span>)> {
     let report = log.lines().find(|line| line.to_ascii_lowercase().contains("error"))?;
+    // Inside a macro, PoCL adds a second position that is not in our source.
+    let spelling = report
+        .split_once(" <Spelling=")
+        .and_then(|(before, rest)| Some((before, rest.split_once(">: ")?.1)));
+    let report = spelling.map_or(report.to_owned(), |(before, after)| format!("{before}: {after}"));
     let fields: Vec<&str> = report.split(':').collect();
     let number = |field: &str| field.trim().parse::<usize>().ok();
     let is_position = |fields: &[&str]| fields.iter().all(|field| number(field).is_some());
@@ -216,6 +221,7 @@ mod tests {
         for log in [
             "Compilation started\n1:2:59: error: unknown type\nCompilation failed",
             "error: /tmp/pocl/tempfile_MwAX2U.cl:2:59: unknown type",
+            "error: /tmp/a.cl:2:37 <Spelling=<command line>:6:19>: unknown type",
             "<kernel>:1:1: warning: unused\n<kernel>:2:7: error: unknown type",
         ] {
             assert_eq!(blame(log, &[None, span]), Some(("unknown type".to_owned(), span)));
