@@ -200,7 +200,7 @@ def linspace(
     """`num` evenly spaced numbers from `start` to `stop`."""
     (count,) = _axes.extents(num)
     start, stop = _plain(start) * 1.0, _plain(stop) * 1.0
-    natural = _types.promote(_types.FLOAT64, type(start), type(stop))
+    natural = _types.promote(_types.FLOAT64, _types.of(start), _types.of(stop))
     steps = max(1, count - bool(endpoint))
     step = (stop - start) / steps
     step = stop / steps - start / steps if abs(step.real) == math.inf else step

@@ -69,7 +69,7 @@ def finfo(type: Any, /) -> FloatInfo:
 
 def result_type(*arrays_and_dtypes: Any) -> Any:
     """The type that arrays, types and Python scalars promote to."""
-    types = [type(it) if type(it) in SCALARS else _type_of(it) for it in arrays_and_dtypes]
+    types = [_types.of(it) if type(it) in SCALARS else _type_of(it) for it in arrays_and_dtypes]
     if not any(isinstance(it, np.dtype) for it in types):
         raise ValueError("result_type needs at least one array or element type")
     return _types.public(_types.promote(*types))
