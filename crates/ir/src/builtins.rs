@@ -105,7 +105,7 @@ pub static BUILTINS: &[Builtin] = &[
     native("log2", &["math.log2", "numpy.log2"], 1),
     native("nextafter", &["math.nextafter", "numpy.nextafter"], 2),
     native("pow", &["math.pow"], 2),
-    native("remainder", &["math.remainder"], 2),
+    row("remainder", &["math.remainder"], 2, Float, ScalarBody("return remainder(a, b);")),
     native("rint", &["numpy.rint"], 1),
     native("round", &[], 1),
     native("rsqrt", &[], 1),

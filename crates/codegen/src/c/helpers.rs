@@ -78,6 +78,8 @@ impl Printer<'_> {
                 format!("return {};", ty.build(call))
             }
         };
+        let own_fmod = body.contains("fmod(").then(|| self.own_math("fmod", ty)).flatten();
+        let body = body.replace("fmod(", &format!("{}(", own_fmod.as_deref().unwrap_or("fmod")));
         self.function(stem, ty, to, arity, &body)
     }
 

@@ -107,6 +107,32 @@ impl Terms {
             .collect()
     }
 
+    /// Statements that replace `result` by a call of `far` wherever `condition` holds.
+    fn fall_back(&self, condition: &str, far: &str, arguments: &[&str]) -> String {
+        if !self.0.is_vector() {
+            return format!("if (RARE({condition})) result = {far}({});", arguments.join(", "));
+        }
+        format!(
+            "const $I is_far = {condition};\nif (RARE(any(is_far))) {{\n#pragma unroll 1\n\
+         for (int lane = 0; lane < {}; lane++) {{\n\
+         if (is_far[lane]) result[lane] = {far}({}[lane]);\n}}\n}}",
+            self.0.lanes,
+            arguments.join("[lane], "),
+        )
+    }
+
+    /// In PoCL 3.1's vector `fmod` one lane can spoil another's result, or never end.
+    fn fmod(&self, far: &str) -> String {
+        let limit = self.number(2_f64.powi(self.fraction_bits() - 1));
+        let fallback =
+            self.fall_back(&format!("!(quotient < {limit} && y < ($T)INFINITY)"), far, &["a", "b"]);
+        format!(
+            "const $T x = fabs(a), y = fabs(b), quotient = trunc(x / y), rest = fma(-quotient, y, x);\n\
+         $T result = copysign(rest < ($T)0 ? rest + y : rest >= y ? rest - y : rest, a);\n\
+         {fallback}\nreturn result;"
+        )
+    }
+
     fn exp(&self) -> String {
         let [low, high] =
             self.pick(([-746.0, 710.0], [-104.0, 89.0])).map(|limit| self.number(limit));
@@ -152,15 +178,7 @@ impl Terms {
             }
             false => (format!("{turns} + {rounder}"), format!("whole - {rounder}")),
         };
-        let fallback = match self.0.is_vector() {
-            true => format!(
-                "if (RARE(any(fabs(a) > {limit}))) {{\n#pragma unroll 1\n\
-                 for (int lane = 0; lane < {}; lane++) {{\n\
-                 if (fabs(a[lane]) > ({limit})[0]) result[lane] = {far}(a[lane]);\n}}\n}}",
-                self.0.lanes
-            ),
-            false => format!("if (RARE(fabs(a) > {limit})) result = {far}(a);"),
-        };
+        let fallback = self.fall_back(&format!("fabs(a) > {limit}"), far, &["a"]);
         format!(
             "const $T whole = {whole}, n = {n};\n$T r = a;\n{}\
              const $T z = r * r, near = r * z * {} + r;\n\
@@ -192,6 +210,10 @@ impl Terms {
 impl Printer<'_> {
     /// The name of granum's own version of one of OpenCL's functions, if it is to be used.
     pub(super) fn own_math(&mut self, name: &str, ty: CType) -> Option<String> {
+        if name == "fmod" && self.variant.schedule == crate::Schedule::Cpu {
+            let far = self.far(name, ty, 2);
+            return Some(self.function("exact_fmod", ty, ty, 2, &Terms(ty).fmod(&far)));
+        }
         // Fast math would reorder the sums that reduce the argument.
         if self.variant.schedule != crate::Schedule::Cpu || self.kernel.options.fastmath {
             return None;
@@ -202,13 +224,24 @@ impl Printer<'_> {
             "log" => terms.log(),
             "erf" => terms.erf(&self.own_math("exp", ty)?),
             "tanh" => terms.tanh(&self.own_math("exp", ty)?),
-            "sin" | "cos" => {
-                let (lane, far) = (ty.lane(), format!("far_{name}_{}", ty.lane()));
-                self.define(&far, || format!("static __attribute__((noinline)) {lane} {far}({lane} a) {{\nreturn {name}(a);\n}}"));
-                terms.sine(name == "cos", &far)
-            }
+            "sin" | "cos" => terms.sine(name == "cos", &self.far(name, ty, 1)),
             _ => return None,
         };
         Some(self.function(name, ty, ty, 1, &format!("#pragma OPENCL FP_CONTRACT ON\n{body}")))
+    }
+
+    /// The driver's scalar function, kept out of line.
+    fn far(&mut self, name: &str, ty: CType, arity: usize) -> String {
+        let (lane, far) = (ty.lane(), format!("far_{name}_{}", ty.lane()));
+        let names = &super::helpers::PARAMETERS[..arity];
+        let parameters: Vec<_> = names.iter().map(|name| format!("{lane} {name}")).collect();
+        self.define(&far, || {
+            format!(
+                "static __attribute__((noinline)) {lane} {far}({}) {{\nreturn {name}({});\n}}",
+                parameters.join(", "),
+                names.join(", ")
+            )
+        });
+        far
     }
 }
