@@ -66,4 +66,4 @@ def test_bad_usage_exits_with_2(sandbox):
         done = sandbox.granum(*arguments.split(), status=2)
         assert done.stdout == ""
         assert "--help" in done.stderr
-    assert "granum run -m MODULE" in sandbox.granum("run", "--help").stdout
+    assert "-m MODULE [ARGS]" in sandbox.granum("run", "--help").stdout
