@@ -155,6 +155,7 @@ impl Translator<'_, '_> {
                 Value::Group(Kind::Generic, parts.collect::<Outcome<_>>()?)
             }
             Host::Opaque(_) if self.session.lenient => Value::Unknown,
+            Host::Instance { .. } if self.is_block(object) => self.block(object, name)?.into(),
             Host::Property { .. }
             | Host::Module { .. }
             | Host::Class(_)

@@ -122,6 +122,8 @@ pub struct Axis {
     pub length: ExprId,
     /// The length that a slice has unless the array ends first.
     pub nominal: Option<usize>,
+    /// For an axis of a distributed view, the first position that is stored and their number.
+    pub held: Option<[ExprId; 2]>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -152,7 +154,9 @@ impl View {
             Store::Numbers { which, .. } => Some(which),
             _ => None,
         };
-        let axes = self.axes.iter_mut().flat_map(|axis| [&mut axis.step, &mut axis.length]);
+        let axes = self.axes.iter_mut().flat_map(|axis| {
+            [&mut axis.step, &mut axis.length].into_iter().chain(axis.held.iter_mut().flatten())
+        });
         self.origin.iter_mut().chain(axes).chain(which)
     }
 

@@ -188,7 +188,8 @@ impl Translator<'_, '_> {
 
     fn can_refer_to_both(&self, join: &Join, a: &View, b: &View) -> bool {
         let layout = |view: &View| {
-            let axes: Vec<_> = view.axes.iter().map(|axis| axis.along).collect();
+            let axes: Vec<_> =
+                view.axes.iter().map(|axis| (axis.along, axis.held.is_some())).collect();
             (axes, view.origin.len(), view.kind, view.weak, view.atomic)
         };
         let stores_fit = match (&a.store, &b.store) {

@@ -13,7 +13,7 @@ impl<'a, 's> Translator<'a, 's> {
     /// A view of all of an array.
     pub fn whole(&mut self, array: ArrayId, extents: &[ExprId]) -> View {
         let (zero, step) = (self.int(0), self.int(1));
-        let axis = |(along, &length)| Axis { along, step, length, nominal: None };
+        let axis = |(along, &length)| Axis { along, step, length, nominal: None, held: None };
         View {
             name: self.kernel.arrays[array].name.as_str().into(),
             store: self.store_of(array),
@@ -65,10 +65,11 @@ impl<'a, 's> Translator<'a, 's> {
         view.origin[along] = self.op(BinaryOp::Add, view.origin[along], offset);
     }
 
-    /// The part of a view at a position that is known to be in range.
+    /// The part of a view at a position that is known to be in range, though perhaps not held.
     pub fn fix_axis(&mut self, view: &View, axis: usize, position: ExprId) -> View {
         let mut part = view.clone();
         self.advance(&mut part, axis, position);
+        self.require_held(&part, axis, position);
         part.axes.remove(axis);
         part
     }

@@ -2,6 +2,7 @@
 
 pub mod aliases;
 pub mod arrays;
+mod blocks;
 mod elements;
 pub mod records;
 mod subscript;

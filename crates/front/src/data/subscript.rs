@@ -131,12 +131,13 @@ impl Translator<'_, '_> {
                 axis += 1;
             } else {
                 let index = self.index(key)?;
-                let Axis { along, length, .. } = part.axes[axis];
+                let Axis { along, length, held, .. } = part.axes[axis];
                 let name = part.name.replace("{}", "{ }");
                 let text = format!(
                     "index {{}} is out of bounds for axis {along} of `{name}` with extent {{}}"
                 );
-                let position = self.position(index, length, &text);
+                let position =
+                    if held.is_some() { index } else { self.position(index, length, &text) };
                 part = self.fix_axis(&part, axis, position);
             }
         }
@@ -173,11 +174,17 @@ impl Translator<'_, '_> {
         if bounds.iter().all(|bound| *bound == Value::None) {
             return Ok(());
         }
+        if view.axes[axis].held.is_some() {
+            return Err(Code::BadIndex
+                .says(format!("`{}` is distributed, so it cannot be sliced", view.name))
+                .help("loop over the indices instead"));
+        }
         let Selection { start, step, length, nominal } =
             self.selection(bounds, view.axes[axis].length)?;
         self.advance(view, axis, start);
         let Axis { along, step: outer_step, .. } = view.axes[axis];
-        view.axes[axis] = Axis { along, step: self.op(Mul, outer_step, step), length, nominal };
+        let step = self.op(Mul, outer_step, step);
+        view.axes[axis] = Axis { along, step, length, nominal, held: None };
         for bound in bounds {
             view.origins |= if let Value::Num(num) = bound { num.origins } else { 0 };
         }

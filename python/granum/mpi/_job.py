@@ -1,0 +1,91 @@
+"""Makes a process a good member of its job: it takes its share of the node, and fails with all."""
+
+import atexit
+import os
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from types import TracebackType
+
+from mpi4py import MPI
+
+from .. import _native
+
+#: An abort can overtake the text that `mpiexec` is still forwarding.
+_SECONDS_TO_FORWARD = 0.2
+
+
+def join() -> None:
+    """Collective over all ranks."""
+    if MPI.COMM_WORLD.size == 1:
+        return
+    _abort_on_failure()
+    node = MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED)
+    rank, affinities = node.rank, node.allgather(_affinity())
+    node.Free()
+    if len(affinities) == 1:
+        return
+    if not (os.environ.get("GRANUM_THREADS") or os.environ.get("OMP_NUM_THREADS")):
+        os.environ["GRANUM_THREADS"] = str(share_of_cores(rank, affinities, _quota()))
+    if (gpus := _count_gpus()) > 1:
+        _native.select_gpu(rank % gpus)
+
+
+def share_of_cores(rank: int, affinities: list[set[int]], quota: int | None) -> int:
+    """A rank's threads, if each core is split among the ranks that may run on it."""
+    users = Counter(core for affinity in affinities for core in affinity)
+    share = int(sum(Fraction(1, users[core]) for core in affinities[rank]))
+    return max(1, share if quota is None else min(share, quota // len(affinities)))
+
+
+def _affinity() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def _quota() -> int | None:
+    """The cores' worth of time that a container allows, if it has a limit."""
+    with suppress(OSError, ValueError):
+        allowed, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return allowed // period
+    return None
+
+
+def _count_gpus() -> int:
+    """The GPUs of the driver that serves the GPU spaces."""
+    kinds = [(kind, driver) for _, kind, driver in _native.devices(True)]
+    return kinds.count(kinds[0]) if kinds and kinds[0][0] == "gpu" else 0
+
+
+def _abort_on_failure() -> None:
+    """Otherwise the failed rank waits in `MPI_Finalize`, and the others wait for its messages."""
+    report = sys.excepthook
+
+    def abort(
+        kind: type[BaseException], error: BaseException, frames: TracebackType | None
+    ) -> None:
+        if MPI.Is_finalized():
+            report(kind, error, frames)
+            return
+        world = MPI.COMM_WORLD
+        try:
+            error.add_note(f"on MPI rank {world.rank} of {world.size}")
+            report(kind, error, frames)
+            sys.stderr.flush()
+            sys.stdout.flush()
+            time.sleep(_SECONDS_TO_FORWARD)
+        finally:
+            world.Abort(1)
+
+    def finish_launches() -> None:
+        try:
+            _native.fence()
+        except Exception as error:
+            abort(type(error), error, error.__traceback__)
+
+    sys.excepthook = abort
+    atexit.register(finish_launches)

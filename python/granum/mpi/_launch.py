@@ -1,0 +1,149 @@
+"""Launches over a global range. Each rank runs the indices whose elements it owns."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from mpi4py import MPI
+
+from .. import _native
+from .._decorators import unwrap
+from .._launch import as_policy, function_of, joiner
+from .._policies import MDRangePolicy, RangePolicy
+from . import _partition, _scan
+from ._accumulators import Accumulator, accumulators_of, join_results
+from ._view import View
+
+#: How far into tuples, records and functors a view is looked for.
+_DEEPEST_VIEW = 3
+
+
+class _Launch(NamedTuple):
+    """One rank's part of a launch."""
+
+    label: tuple[str, ...]
+    policy: RangePolicy | MDRangePolicy
+    workunit: Any
+    #: The initial value or the output.
+    last: Any
+    comm: MPI.Intracomm
+
+    def accumulators(self) -> tuple[Accumulator, ...]:
+        function, receiver, _ = unwrap(self.workunit)
+        indices = 1 if isinstance(self.policy, RangePolicy) else len(self.policy.begin)
+        return accumulators_of(function, indices + (receiver is not None))
+
+    def with_initial(self, result: Any) -> Any:
+        return result if self.last is None else joiner(self.workunit, self.last)(result)
+
+
+def parallel_for(*arguments: Any, **keywords: Any) -> None:
+    """`granum.parallel_for` over a global range, with global indices. Every rank must call it.
+
+    A rank runs the indices that it owns of the workunit's distributed views, or an equal share if
+    there are none.
+    """
+    label, policy, workunit, output, _ = _share(arguments, keywords)
+    _native.parallel_for(*label, policy, workunit, output, **keywords)
+
+
+def parallel_reduce(*arguments: Any, **keywords: Any) -> Any:
+    """`granum.parallel_reduce` over a global range. Every rank calls it and gets the result."""
+    launch = _share(arguments, keywords)
+    own = _native.parallel_reduce(*launch.label, launch.policy, launch.workunit, **keywords)
+    join = functools.partial(join_results, launch.accumulators())
+    return launch.with_initial(launch.comm.allreduce(own, join))
+
+
+def parallel_scan(*arguments: Any, **keywords: Any) -> Any:
+    """`granum.parallel_scan` over a global range. Every rank calls it and gets the total.
+
+    The accumulators must be annotated.
+    """
+    launch = _share(arguments, keywords)
+    label, policy, workunit, _, comm = launch
+    if not isinstance(policy, RangePolicy):
+        raise TypeError("a scan takes a count or a RangePolicy")
+    accumulators = launch.accumulators()
+    if not accumulators or accumulators[0].reducer is None:
+        raise TypeError("a scan across ranks needs an annotated accumulator: `acc: pk.Acc[float]`")
+    if comm.size == 1:
+        return launch.with_initial(_native.parallel_scan(*label, policy, workunit, **keywords))
+    total = _scan.scan(label, policy, workunit, accumulators, keywords, comm)
+    return launch.with_initial(comm.bcast(total, comm.size - 1))
+
+
+def _share(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Launch:
+    label = arguments[:1] if arguments and isinstance(arguments[0], str) else ()
+    if len(arguments) - len(label) not in (2, 3):
+        raise ValueError("a launch takes ([label,] policy, workunit, **arguments)")
+    policy, workunit, last = (*arguments, None)[len(label) :][:3]
+    policy = as_policy(policy)
+    if isinstance(policy, RangePolicy):
+        begin, end = [policy.begin], [policy.end]
+    elif isinstance(policy, MDRangePolicy):
+        begin, end = list(policy.begin), list(policy.end)
+    else:
+        raise TypeError(f"only a range can be shared among ranks, not a {type(policy).__name__}")
+
+    views = list(_views_among([*keywords.values(), last, *_captured(workunit)], _DEEPEST_VIEW))
+    comm: MPI.Intracomm = views[0].comm if views else MPI.COMM_WORLD
+    if views:
+        _clip(begin, end, views)
+    else:
+        (starts,) = _partition.cut([max(end[0] - begin[0], 0)], [comm.size])
+        begin[0], end[0] = begin[0] + starts[comm.rank], begin[0] + starts[comm.rank + 1]
+    for view in views:
+        view._space = policy.space
+    if isinstance(policy, RangePolicy):
+        return _Launch(label, RangePolicy(policy.space, *begin, *end), workunit, last, comm)
+    return _Launch(label, MDRangePolicy(policy.space, begin, end), workunit, last, comm)
+
+
+def _captured(workunit: Any) -> Iterator[Any]:
+    """A workunit's functor, and the values of its outer names."""
+    function = function_of(workunit)
+    yield unwrap(workunit)[1]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):
+            yield cell.cell_contents
+    named = map(function.__globals__.get, function.__code__.co_names)
+    yield from (value for value in named if isinstance(value, View))
+
+
+def _views_among(values: Iterable[Any], depth: int) -> Iterator[View]:
+    for value in values:
+        if isinstance(value, View):
+            yield value
+        elif depth and isinstance(value, tuple | list):
+            yield from _views_among(value, depth - 1)
+        elif depth and hasattr(value, "__dict__") and not callable(value):
+            yield from _views_among(vars(value).values(), depth - 1)
+
+
+def _inner_cuts(view: View) -> dict[int, tuple[int, ...]]:
+    return {axis: starts[1:-1] for axis, starts in enumerate(view._cuts) if len(starts) > 2}
+
+
+def _clip(begin: list[int], end: list[int], views: list[View]) -> None:
+    """Narrows a range to this rank's block. What lies beyond an edge goes to the ranks there."""
+    view, cuts = views[0], _inner_cuts(views[0])
+    for other in views[1:]:
+        is_same_job = view.comm.Compare(other.comm) in (MPI.IDENT, MPI.CONGRUENT)
+        if _inner_cuts(other) != cuts or not is_same_job:
+            raise ValueError(
+                f"the views of a launch must be cut alike, unlike {view!r} and {other!r}; "
+                "give them the same `comm` and `ranks`, and the same extents where they are cut"
+            )
+    coordinates = view.comm.coords
+    for axis, inner in cuts.items():
+        if axis >= len(begin):
+            raise ValueError(
+                f"{view!r} is cut along axis {axis}, for which the range has no index; "
+                "keep that axis whole with `ranks=`"
+            )
+        if coordinates[axis] > 0:
+            begin[axis] = max(begin[axis], view.block[axis].start)
+        if coordinates[axis] < len(inner):
+            end[axis] = min(end[axis], view.block[axis].stop)

@@ -1,0 +1,224 @@
+"""Checks that every rank of a job runs. The first failure ends the job."""
+
+import itertools
+import math
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mpi4py import MPI
+from numpy.testing import assert_allclose, assert_array_equal
+
+import granum as pk
+from granum import mpi
+
+WORLD = MPI.COMM_WORLD
+
+
+def whole(view):
+    return WORLD.bcast(view.gather())
+
+
+def spread(array, **options):
+    view = mpi.View(array.shape, array.dtype, **options)
+    view.scatter(array if WORLD.rank == WORLD.size - 1 else None, root=WORLD.size - 1)
+    return view
+
+
+def check_heat():
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "heat_mpi.py"))
+    field = example["main"]((13, 11, 7), 10)
+    if WORLD.rank == 0:
+        np.save("field.npy", field)
+
+
+def check_ghosts():
+    array = np.arange(1, 9 * 11 * 3 + 1, dtype=np.int32).reshape(9, 11, 3)
+    for periodic, layout in itertools.product([False, True], [pk.LayoutRight, pk.LayoutLeft]):
+        view = spread(array, ghosts=(2, 1, 0), periodic=(periodic, True, False), layout=layout)
+        padded = np.pad(array, [(2, 2), (0, 0), (0, 0)], "wrap" if periodic else "constant")
+        padded = np.pad(padded, [(0, 0), (1, 1), (0, 0)], "wrap")
+        rows, columns, _ = view.block
+        for i in range(rows.start - 2, rows.stop + 2):
+            for j in range(columns.start - 1, columns.stop + 1):
+                assert view[i, j, 2] == view[i][j][2] == padded[i + 2, j + 1, 2]
+        assert_array_equal(view.local, array[view.block])
+        assert_array_equal(whole(view), array)
+        for outside in rows.start - 3, rows.stop + 2:
+            with pytest.raises(IndexError, match=f"index {outside} "):
+                view[outside, columns.start, 0]
+
+
+def check_large_faces():
+    array = np.arange(8.0 * 5000).reshape(8, 5000)
+    view = spread(array, ghosts=(1, 0), ranks=(WORLD.size, 1))
+    for i in view.block[0].start - 1, view.block[0].stop:
+        assert [view[i, j] for j in (0, 4999)] == [*np.pad(array, 1)[i + 1, [1, 5000]]]
+
+
+@pk.workunit
+def every_reducer(
+    i,
+    total: pk.Acc[float],
+    wrapped: pk.Acc[pk.int32],
+    product: pk.Prod[int],
+    least: pk.Min[float],
+    most: pk.Max[float],
+    lowest: pk.MinLoc[float],
+    highest: pk.MaxLoc[float],
+    x: pk.View1D[float],
+):
+    total += x[i]
+    wrapped += 2**30 + i
+    product *= i + 1
+    least.join(x[i])
+    most.join(x[i])
+    lowest.join(x[i], i)
+    highest.join(x[i], i)
+
+
+@pk.workunit
+def squares(i, acc):
+    acc += i * i
+
+
+def check_reducers():
+    ties = np.arange(23.0) % 5 - 1
+    for x in ties, np.where(ties == 3, np.nan, ties), ties[:2]:
+        counts = np.arange(len(x))
+        expected = (
+            x.sum(),
+            (2**30 + counts).sum(dtype=np.int32),
+            (counts + 1).prod(),
+            x.min(),
+            x.max(),
+            (x.min(), x.argmin()),
+            (x.max(), x.argmax()),
+        )
+        np.testing.assert_equal(mpi.parallel_reduce(len(x), every_reducer, x=spread(x)), expected)
+    assert mpi.parallel_reduce("no views", pk.RangePolicy(3, 10), squares, 100) == 380
+    assert mpi.parallel_reduce(0, squares) == 0
+
+
+@pk.workunit
+def running(i, total: pk.Acc[int], highest: pk.MaxLoc[int], final, x, before, record):
+    highest.join(x[i], i)
+    if final:
+        before[i] = total
+        record[i] = highest
+    total += x[i]
+
+
+def check_scan():
+    x = np.random.default_rng(0).integers(-9, 99, 29)
+    for begin, end in (0, 29), (16, 20):
+        before, record = mpi.View(29, pk.int64), mpi.View(29, pk.int64)
+        views = {"x": spread(x), "before": before, "record": record}
+        result = mpi.parallel_scan(pk.RangePolicy(begin, end), running, **views)
+        part, rim = x[begin:end], (begin, 29 - end)
+        assert result == (part.sum(), (part.max(), begin + part.argmax()))
+        assert_array_equal(whole(before), np.pad(part.cumsum() - part, rim))
+        assert_array_equal(whole(record), np.pad(np.maximum.accumulate(part), rim))
+
+
+class Rows:
+    def __init__(self, array):
+        self.rows = spread(array, ghosts=(1, 0), periodic=True, ranks=(WORLD.size, 1))
+        self.sums = mpi.View(len(array))
+
+    @pk.workunit
+    def add_up(self, i):
+        for j in range(self.rows.extent(1)):
+            pk.atomic_add(self.sums, [i], self.rows[i - 1][j] * len(self.rows))
+
+
+def check_functors():
+    array = np.arange(30.0).reshape(10, 3)
+    functor = Rows(array)
+    mpi.parallel_for(10, functor.add_up)
+    assert_array_equal(whole(functor.sums), 10 * np.roll(array, 1, 0).sum(1))
+
+
+@pk.workunit
+def shifted(i, acc, x, by):
+    acc += x[i + by]
+
+
+def check_indices():
+    x = spread(np.arange(1.0, 13), ghosts=1, periodic=True)
+    (own,) = x.block
+    assert mpi.parallel_reduce(1, shifted, x=x, by=-1) == 12
+    assert mpi.parallel_reduce(pk.RangePolicy(-1, 13), shifted, x=x, by=0) == 78 + 12 + 1
+    for index in own.start - 2, own.stop + 1, -3, -(2**63), 2**63 - 1:
+        holds = rf"index {index} .* holds range\({own.start - 1}, {own.stop + 1}\)"
+        with pytest.raises(IndexError, match=holds):
+            pk.parallel_reduce(1, shifted, x=x, by=index)
+
+
+@pk.workunit
+def add_one(i, j, u):
+    u[i, j] += 1
+
+
+def check_only_faces_move():
+    """In a GPU space kernels copy the faces, even where a CPU serves it."""
+    array = np.arange(200.0 * 200).reshape(200, 200)
+    u = spread(array, ghosts=1, periodic=True, ranks=(1, WORLD.size))
+    mpi.parallel_for(pk.MDRangePolicy(pk.Cuda, [0, 0], u.shape), add_one, u=u)
+    pk.fence()
+    before = pk.stats()
+    u.exchange()
+    pk.fence()
+    moved = sum(pk.stats()[way] - before[way] for way in ("bytes_to_device", "bytes_to_host"))
+    assert moved <= 3 * 8 * (2 * sum(u.local.shape) + 8)
+    rows, columns = u.block
+    for i, j in itertools.product([rows.start - 1, rows.stop], [columns.start - 1, columns.stop]):
+        assert u[i, j] == array[i % 200, j % 200] + 1
+
+
+@pk.workunit
+def number(i, x, start):
+    x[i] = start + i
+
+
+def check_buffer_calls():
+    own, total = pk.View([5]), pk.View([5])
+    pk.parallel_for(5, number, x=own, start=WORLD.rank)
+    WORLD.Allreduce(own, total)
+    expected = WORLD.size * np.arange(5) + math.comb(WORLD.size, 2)
+    assert_allclose(total, expected)
+    assert pk.parallel_reduce(5, shifted, x=total, by=0) == expected.sum()
+    request = WORLD.Irecv(total[1:3], (WORLD.rank + 1) % WORLD.size)
+    WORLD.Send(own[:2], (WORLD.rank - 1) % WORLD.size)
+    request.Wait()
+    assert total[1] == (WORLD.rank + 1) % WORLD.size
+
+
+def check_mistakes():
+    x = mpi.View(12)
+    for error, text, mistake in [
+        (ValueError, "thinnest block", lambda: mpi.View(4, ghosts=5)),
+        (ValueError, "multiply to", lambda: mpi.View([9, 9], ranks=(5, 1))),
+        (ValueError, "ghosts has 1 entries", lambda: mpi.View([9, 9], ghosts=[1])),
+        (ValueError, r"shape \(3,\) into \(12,\)", lambda: x.scatter(np.zeros(3))),
+        (ValueError, "root must be", lambda: x.gather(WORLD.size)),
+        (TypeError, "integer indices", lambda: x[1:3]),
+        (TypeError, "TeamPolicy", lambda: mpi.parallel_for(pk.TeamPolicy(2, 1), number)),
+        (TypeError, "annotated", lambda: mpi.parallel_scan(3, squares)),
+    ]:
+        with pytest.raises(error, match=text):
+            mistake()
+    if WORLD.size > 1:
+        with pytest.raises(ValueError, match="cut alike"):
+            mpi.parallel_for(12, number, x=x, start=mpi.View(40))
+        with pytest.raises(ValueError, match="cut along axis 1"):
+            mpi.parallel_for(2, number, x=mpi.View([2, 400]), start=0)
+
+
+if __name__ == "__main__":
+    checks = [name for name in list(globals()) if name.startswith("check_")]
+    for name in sys.argv[1:] or checks:
+        globals()[name]()
+    print(f"rank {WORLD.rank} passed")

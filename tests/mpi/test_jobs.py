@@ -1,0 +1,100 @@
+"""Runs jobs of one to four ranks on this machine."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+CHECKS = Path(__file__).with_name("on_each_rank.py")
+MPIEXEC = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
+
+#: Keeps MPICH and Open MPI on shared memory and loopback, with more ranks than cores if need be.
+LOCAL = {
+    "HYDRA_IFACE": "lo0" if sys.platform == "darwin" else "lo",
+    "HYDRA_LAUNCHER": "fork",
+    "UCX_TLS": "self,sm",
+    "FI_PROVIDER": "shm",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "MPIEXEC_TIMEOUT": "150",
+}
+
+pytestmark = pytest.mark.skipif(not MPIEXEC, reason="there is no mpiexec; install granum[mpi]")
+
+
+def job(ranks, *arguments, cwd, **settings):
+    return subprocess.run(
+        [MPIEXEC, "-n", str(ranks), sys.executable, *arguments],
+        cwd=cwd,
+        env=os.environ | LOCAL | settings,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
+
+
+def test_one_to_four_ranks_agree(tmp_path):
+    fields = []
+    for ranks in 1, 2, 3, 4:
+        done = job(ranks, CHECKS, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        assert done.stdout.count("passed") == ranks
+        fields.append(np.load(tmp_path / "field.npy"))
+    for field in fields[1:]:
+        # Vector lanes and a loop's tail may round `exp` differently.
+        np.testing.assert_allclose(field, fields[0], rtol=1e-14)
+
+
+def test_the_debug_space_agrees(tmp_path):
+    checks = ["check_reducers", "check_scan", "check_functors", "check_indices"]
+    done = job(2, CHECKS, *checks, cwd=tmp_path, GRANUM_DEVICE="debug")
+    assert done.returncode == 0, done.stderr
+
+
+FAILING = """
+import granum as pk
+from granum import mpi
+
+@pk.workunit
+def shift(i, x, y):
+    y[i] = x[i + 1 if i == 7 else i]
+
+x, y = mpi.View(8, ghosts=0), mpi.View(8)
+mpi.parallel_for(8, shift, x=x, y=y)
+"""
+
+
+@pytest.mark.parametrize("ending", ["y.gather()", "if y.comm.rank == 0: y.comm.recv()"])
+def test_a_kernel_error_on_one_rank_ends_the_job(ending, tmp_path):
+    (tmp_path / "failing.py").write_text(FAILING + ending)
+    done = job(2, "failing.py", cwd=tmp_path)
+    assert done.returncode != 0
+    for part in "IndexError", "index 8", "range(4, 8)", "y[i] = x[i + 1", "on MPI rank 1 of 2":
+        assert part in done.stderr
+
+
+SHARES = """
+import os
+from granum.mpi._job import share_of_cores
+
+assert 1 <= int(os.environ["GRANUM_THREADS"]) <= max(1, os.cpu_count() // 2)
+everywhere, sockets = [set(range(16))] * 3, [set(range(8))] * 2 + [set(range(8, 16))]
+assert [share_of_cores(rank, everywhere, None) for rank in range(3)] == [5, 5, 5]
+assert [share_of_cores(rank, sockets, None) for rank in range(3)] == [4, 4, 8]
+assert [share_of_cores(0, everywhere, quota) for quota in (2, 6, 99)] == [1, 2, 5]
+"""
+
+
+def test_ranks_share_out_the_cores(tmp_path):
+    done = job(2, "-c", SHARES, cwd=tmp_path, GRANUM_THREADS="", OMP_NUM_THREADS="")
+    assert done.returncode == 0, done.stderr
