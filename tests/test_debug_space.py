@@ -57,8 +57,7 @@ def test_teams_share_scratch_and_meet_at_barriers(size):
                 out[row][k] = total
 
         def add_total():
-            nonlocal acc
-            acc += total
+            acc += total  # noqa: F823
 
         acc += 1000
         pk.parallel_for(pk.TeamThreadRange(team, n), fill)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 
 import numpy as np
 import pytest
@@ -144,6 +145,20 @@ def test_python_scalars_are_weak():
     assert_array_equal(out, [*narrow, wide * x, counts * x, np.sqrt(x), math.sqrt(0.7) * x])
 
 
+def test_hashes_written_with_masks_are_pythons():
+    @pk.workunit
+    def mix(i, out):
+        state = (i * 0x9E3779B97F4A7C15) & ((1 << 64) - 1)
+        state = ((state ^ state >> 30) * 0xBF58476D1CE4E5B9) % 2**64
+        out[i] = operator.xor(state, state >> 31) / 2**64
+
+    out, expected = np.zeros((2, 40))
+    pk.parallel_for(40, mix, out=out)
+    for i in range(40):
+        mix(i, expected)
+    assert_array_equal(out, expected)
+
+
 def test_constants_keep_every_bit():
     @pk.workunit
     def constants(i, reals, integers, unsigned):
@@ -166,13 +181,16 @@ def test_float_division_follows_ieee(dtype):
         out[0, i] = a[i] / b[i]
         out[1, i] = a[i] // b[i]
         out[2, i] = a[i] % b[i]
+        out[3, i] = math.fmod(a[i], b[i])
 
     values = [-INF, -7.5, -1.0, -0.0, 0.0, 0.1, 1.0, 2.0, 6.0, INF, NAN]
-    a, b = pairs(values, values, dtype)
-    out = np.zeros((3, len(a)), dtype)
+    # Shuffled, because a driver's vector functions may let one lane disturb another.
+    order = np.random.default_rng(0).permutation(8 * len(values) ** 2) % len(values) ** 2
+    a, b = (column[order] for column in pairs(values, values, dtype))
+    out = np.zeros((4, len(a)), dtype)
     pk.parallel_for(len(a), divide, a=a, b=b, out=out)
     with np.errstate(all="ignore"):
-        expected = np.array([a / b, a // b, a % b])
+        expected = np.array([a / b, a // b, a % b, np.fmod(a, b)])
     assert_array_equal(out, expected)
     assert_array_equal(np.signbit(out[out == 0]), np.signbit(expected[out == 0]))
 

@@ -20,8 +20,16 @@ from .values import (
 )
 
 INTEGER_OPERATORS = {
-    "+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor",
-    "//": "floordiv", "%": "mod", "<<": "lshift", ">>": "rshift",
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "&": "and",
+    "|": "or",
+    "^": "xor",
+    "//": "floordiv",
+    "%": "mod",
+    "<<": "lshift",
+    ">>": "rshift",
 }
 #: None changes faster than twice its argument, and the number bounds its result.
 SMOOTH = [

@@ -94,6 +94,8 @@ def _check(name: str, value: Any, annotation: Annotation) -> None:
         if wanted and not annotation.is_list and not is_number(value):
             raise TypeError(f"`{name}` must be a number, not {type(value).__name__}")
         return
+    # A distributed view is checked by the block that this rank holds.
+    value = arrays.enter(getattr(value, "_granum_held", value))
     if not isinstance(value, np.ndarray):
         raise TypeError(f"`{name}` must be a view or an array, not {type(value).__name__}")
     if value.ndim != annotation.rank:

@@ -24,6 +24,7 @@ from .numbers import (
     wrap,
 )
 
+UNARY = ("neg", "pos", "invert", "abs")
 _WIDEST_SHIFT = 64
 _BITWISE = ("and", "or", "xor")
 _NEVER_RAISE = ("add", "sub", "mul")
@@ -39,7 +40,7 @@ PYTHON: dict[str, Callable[..., Any]] = {
     name: getattr(operator, f"__{name}__")
     for name in (
         *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"),
-        *("lshift", "rshift", "and", "or", "xor", "neg", "pos", "invert", "abs"),
+        *("lshift", "rshift", "and", "or", "xor", *UNARY),
     )
 }
 _ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
@@ -64,6 +65,9 @@ def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
 
 
 def binary(name: str, left: Any, right: Any) -> Any:
+    if name == "mod" and type(right) is Literal and right == 2**64 and is_integer(type_of(left)):
+        # The usual way to wrap a hash, though the divisor fits no integer type.
+        return convert(left, np.uint64)
     kind = common_type(left, right) if name in _BITWISE else arithmetic_type(left, right)
     if kind in BOOLEANS:
         return PYTHON[name](left, right)

@@ -62,6 +62,10 @@ class Program:
         self._meanings: dict[object, Function] = {
             **REPLACEMENTS,
             **{getattr(granum, name): granums[name] for name in granums if hasattr(granum, name)},
+            **{
+                function: partial(self.apply if name in operators.UNARY else self.combine, name)
+                for name, function in operators.PYTHON.items()
+            },
             abs: partial(self.apply, "abs"),
             sum: lambda values, start=0: reduce(partial(self.combine, "add"), values, start),
         }

@@ -7,6 +7,7 @@ through the user's text and shows the user's variables. Annotations travel as te
 import ast
 import copy
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
@@ -107,6 +108,14 @@ def _bound(node: ast.AST) -> set[str]:
     return names
 
 
+def _only_updated(function: ast.FunctionDef) -> set[str]:
+    """The names that a function changes with `op=` and never assigns."""
+    updates = [part.target for part in ast.walk(function) if isinstance(part, ast.AugAssign)]
+    updated = Counter(target.id for target in updates if isinstance(target, ast.Name))
+    stored = Counter(_stored(function))
+    return {name for name in updated if updated[name] == stored[name]}
+
+
 def _parameters(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
     arguments = function.args
     starred = [part for part in (arguments.vararg, arguments.kwarg) if part]
@@ -175,6 +184,10 @@ class _Rewriter(ast.NodeTransformer):
             for name in part.names
         }
         names = {parameter.arg for parameter in parameters}
+        # PyKokkos' nested bodies add to an enclosing variable without saying `nonlocal`.
+        implied = sorted(filter(self._owner, _only_updated(node) - names - declared))
+        declared.update(implied)
+        node.body[:0] = [ast.copy_location(ast.Nonlocal([name]), node) for name in implied]
         frame = _Frame((names | _bound(node)) - declared, result=_text(node.returns))
         frame.tracked = names.intersection((*_stored(node), *_handed_on(node)))
         opening = []
