@@ -110,7 +110,9 @@ impl Window {
     /// The window as a launch takes it.
     pub fn argument(&self, py: Python) -> Array {
         let Memory { storage, owner, windows, .. } = &*self.memory;
-        let is_private = |owner: &Py<PyAny>| owner.get_refcnt(py) == 1 + windows.load(Relaxed);
+        // SAFETY: the object is live, and the thread attached.
+        let references = |owner: &Py<PyAny>| unsafe { ffi::Py_REFCNT(owner.bind(py).as_ptr()) };
+        let is_private = |owner| references(owner) == 1 + windows.load(Relaxed);
         Array {
             storage: Some(storage.clone()),
             is_exclusive: owner.as_ref().is_some_and(is_private),
