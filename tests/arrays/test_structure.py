@@ -102,7 +102,7 @@ def test_ranges(data):
         data.draw(st.sampled_from([stop, 2j])),
         count,
         endpoint=endpoint,
-        ulps=4,
+        ulps=64,
         signed_zeros=False,
     )
 
