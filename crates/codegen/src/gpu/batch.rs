@@ -3,6 +3,9 @@
 //! A GPU reaches its memory's speed only with many loads in flight, and its compiler will not move
 //! a load above a branch or an earlier iteration's store. Iterations are concurrent, so here that
 //! is always allowed.
+//!
+//! Their indices are checked early too, and only for the usual case. If one is negative or out of
+//! range, nothing has happened yet, and the caller runs those iterations plainly instead.
 
 use granum_ir::{Block, Expr, LocalId, Stmt, StmtKind, Storage};
 use granum_passes::{Definitions, written_arrays};
@@ -27,25 +30,26 @@ const MOST_STAGES: usize = 2;
 pub(super) struct Batch {
     /// How many iterations run together. The C variable `copy` counts them.
     pub copies: usize,
-    /// The loads that start early, and what their indices need.
+    /// The loads and checks that start early, and what they need.
     early: Block,
-    held: Vec<Held>,
+    steps: Vec<Step>,
 }
 
-/// An early load.
-struct Held {
+/// An early load or check.
+struct Step {
     local: LocalId,
-    /// The array that keeps its value for each copy.
-    name: String,
-    /// How many loads in turn its indices wait for. All copies start a stage before the next.
+    /// For a load, the array that keeps its value for each copy.
+    holder: Option<String>,
+    /// How many loads in turn it waits for. All copies start a stage before the next.
     stage: usize,
 }
 
 impl Batch {
     /// `carried` are the locals whose values come from outside one iteration and may change.
     pub fn of(p: &mut Printer, body: &[Stmt], carried: &[LocalId], wanted_bytes: usize) -> Self {
-        let (early, mut loads) = early_part(p, body, carried);
-        let bytes: usize = loads.iter().map(|&(local, _)| p.kernel.locals[local].ty.bytes()).sum();
+        let (early, steps) = early_part(p, body, carried);
+        let loads = steps.iter().filter(|step| step.holder.is_some());
+        let bytes: usize = loads.map(|step| p.kernel.locals[step.local].ty.bytes()).sum();
         let most = match p.target.shares_memory {
             _ if has_loop(body) || prints(body) => 1,
             // A CPU gains nothing but a longer build. Two copies keep this path in its tests.
@@ -58,37 +62,44 @@ impl Batch {
             true => LEAST_COPIES,
             false => 1 << wanted.min(MOST_WEIGHT / weight(p, body)).clamp(1, most).ilog2(),
         };
-        if copies == 1 {
-            loads.clear();
-        }
-        let held =
-            loads.into_iter().map(|(local, stage)| Held { local, name: p.fresh("held"), stage });
-        Self { copies, early, held: held.collect() }
+        if copies == 1 { Self::plain() } else { Self { copies, early, steps } }
     }
 
-    /// Prints the early loads, if `any_exists`. `locate` sets the indices of a copy, or those of
-    /// another of this work-item's iterations if that copy is beyond the end.
+    /// One iteration at a time.
+    pub fn plain() -> Self {
+        Self { copies: 1, early: Block::new(), steps: Vec::new() }
+    }
+
+    /// Whether [`Self::load`] may clear `is_usual`.
+    pub fn checks(&self) -> bool {
+        self.steps.iter().any(|step| step.holder.is_none())
+    }
+
+    /// For a caller with no plain loop to turn to: keeps only the loads before the first check.
+    pub fn without_checks(mut self) -> Self {
+        let first = self.steps.iter().position(|step| step.holder.is_none());
+        self.steps.truncate(first.unwrap_or(usize::MAX));
+        self
+    }
+
+    /// Prints the early part, if `any_exists`, and declares `is_usual`, which says that
+    /// [`Self::run`] may follow. `locate` sets the indices of a copy, or those of another of this
+    /// work-item's iterations if that copy is beyond the end.
     pub fn load(&self, p: &mut Printer, any_exists: &str, locate: impl Fn(&mut Printer)) {
-        for Held { local, name, .. } in &self.held {
-            emit!(p, "{} {name}[{}];", CType::of(p.kernel.locals[*local].ty), self.copies);
+        emit!(p, "bool is_usual = {any_exists};");
+        for step in &self.steps {
+            let ty = CType::of(p.kernel.locals[step.local].ty);
+            step.holder.iter().for_each(|name| emit!(p, "{ty} {name}[{}];", self.copies));
         }
-        for stage in 0..self.held.iter().map(|held| held.stage + 1).max().unwrap_or(0) {
-            let wanted = self.held.iter().filter(|held| held.stage == stage);
-            let part = needed_for(p, &self.early, wanted.map(|held| held.local).collect());
-            emit!(p, "if ({any_exists}) {{");
+        for stage in 0..self.steps.iter().map(|step| step.stage + 1).max().unwrap_or(0) {
+            let wanted = self.steps.iter().filter(|step| step.stage == stage);
+            let part = needed_for(p, &self.early, wanted.map(|step| step.local).collect());
+            emit!(p, "if (is_usual) {{");
             self.open(p);
             locate(p);
-            if can_fail(&part) {
-                emit!(p, "bool is_inside = true;");
-            }
-            p.block(&part, &mut Keep { batch: self, stage, is_guarded: false });
+            p.block(&part, &mut Early { batch: self, stage, is_guarded: false });
             emit!(p, "}}\n}}");
         }
-    }
-
-    /// The same number of iterations, one after another.
-    pub fn in_turn(&self) -> Self {
-        Self { copies: self.copies, early: Block::new(), held: Vec::new() }
     }
 
     /// Opens the braces of the loop over the copies.
@@ -99,84 +110,74 @@ impl Batch {
         }
     }
 
-    /// Whether it pays to print the case in which all copies exist apart from the others.
-    pub fn has_whole_case(&self, p: &Printer) -> bool {
-        self.copies > 1 && !p.target.shares_memory
-    }
-
     /// Prints the body for one copy.
     pub fn run(&self, p: &mut Printer, body: &[Stmt], inner: &mut dyn Lowering) {
         p.block(body, &mut Reuse(self, inner));
     }
 
-    fn holder(&self, stmt: &Stmt) -> Option<&Held> {
-        let local = loaded(stmt)?;
-        self.held.iter().find(|held| held.local == local)
+    fn step(&self, stmt: &Stmt) -> Option<&Step> {
+        let local = *stmt.assigned().first()?;
+        self.steps.iter().find(|step| step.local == local)
     }
 }
 
-/// Prints one stage. A bad index only stops the loads after it: the iteration itself will fail.
-struct Keep<'a> {
+/// Prints one stage.
+struct Early<'a> {
     batch: &'a Batch,
     stage: usize,
     is_guarded: bool,
 }
 
-impl Lowering for Keep<'_> {
+impl Lowering for Early<'_> {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
-        if let StmtKind::Index { local, index, extent, failure: Some(_) } = stmt.kind {
-            let (position, length) = p.wrapped_index(index, extent);
-            emit!(p, "is_inside &= (ulong){position} < (ulong){length};");
-            p.set(local, &position);
-            self.is_guarded = true;
-            return true;
+        match (self.batch.step(stmt).filter(|step| step.stage == self.stage), &stmt.kind) {
+            (Some(_), StmtKind::Index { index, extent, .. }) => {
+                emit!(p, "is_usual &= (ulong){} < (ulong){};", p.expr(*index), p.expr(*extent));
+                self.is_guarded = true;
+            }
+            (Some(Step { holder: Some(name), .. }), StmtKind::Load { element, .. }) => {
+                let (before, after) =
+                    if self.is_guarded { ("is_usual ? ", " : 0") } else { ("", "") };
+                emit!(p, "{name}[copy] = {before}{}{after};", direct::place(p, element));
+                return true;
+            }
+            _ => {}
         }
-        let (Some(Held { local, name, stage }), Some(element)) =
-            (self.batch.holder(stmt), stmt.element())
-        else {
-            return Direct.stmt(p, stmt);
-        };
-        if *stage == self.stage {
-            let (before, after) = if self.is_guarded { ("is_inside ? ", " : 0") } else { ("", "") };
-            emit!(p, "{name}[copy] = {before}{}{after};", direct::place(p, element));
-        } else {
-            p.set(*local, &format!("{name}[copy]"));
-        }
-        true
+        Reuse(self.batch, &mut Direct).stmt(p, stmt)
     }
 }
 
+/// Prints what was done early as its result.
 struct Reuse<'a>(&'a Batch, &'a mut dyn Lowering);
 
 impl Lowering for Reuse<'_> {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
-        let Some(Held { local, name, .. }) = self.0.holder(stmt) else {
-            return self.1.stmt(p, stmt);
+        let Some(step) = self.0.step(stmt) else { return self.1.stmt(p, stmt) };
+        let value = match &step.holder {
+            Some(name) => format!("{name}[copy]"),
+            None => p.expr(stmt.operands()[0]),
         };
-        p.set(*local, &format!("{name}[copy]"));
+        p.set(step.local, &value);
         true
     }
 }
 
-fn loaded(stmt: &Stmt) -> Option<LocalId> {
-    if let StmtKind::Load { local, .. } = stmt.kind { Some(local) } else { None }
-}
-
-/// The statements that do not depend on what an iteration has done before them, and the stage of
-/// each load among those.
-fn early_part(p: &Printer, body: &[Stmt], carried: &[LocalId]) -> (Block, Vec<(LocalId, usize)>) {
-    let (kernel, definitions) = (&p.kernel, Definitions::of(body, carried));
+/// The statements that do not depend on what an iteration has done before them, and the loads
+/// and checks among those.
+fn early_part(p: &mut Printer, body: &[Stmt], carried: &[LocalId]) -> (Block, Vec<Step>) {
+    let definitions = Definitions::of(body, carried);
     // The first stage that can read each local.
     let mut ready: FxHashMap<_, _> = carried.iter().map(|&local| (local, MOST_STAGES)).collect();
-    let (mut early, mut loads, mut stored) = (Block::new(), Vec::new(), FxHashSet::default());
+    let (mut early, mut steps, mut stored) = (Block::new(), Vec::new(), FxHashSet::default());
     for stmt in body {
-        let alone = std::slice::from_ref(stmt);
+        let (kernel, alone) = (&p.kernel, std::slice::from_ref(stmt));
         let may_guard = can_fail(alone) && !matches!(stmt.kind, StmtKind::Index { .. });
         if may_guard || !outer_exits(alone).is_empty() {
             break;
         }
         let is_movable = match &stmt.kind {
-            StmtKind::Assign { .. } | StmtKind::Index { .. } => true,
+            StmtKind::Assign { .. } => true,
+            StmtKind::Index { index, .. } => kernel.exprs.as_int(*index).is_none_or(|at| at >= 0),
             StmtKind::Load { element, .. } => {
                 matches!(kernel.arrays[element.array].storage, Storage::Input(_))
                     && !stored.contains(&element.array)
@@ -191,8 +192,11 @@ fn early_part(p: &Printer, body: &[Stmt], carried: &[LocalId]) -> (Block, Vec<(L
                 .locals(operand, &mut |local| stage = stage.max(*ready.get(&local).unwrap_or(&0)));
         }
         if is_movable && stage < MOST_STAGES && definitions.is_stable(stmt.assigned()[0]) {
-            loads.extend(loaded(stmt).map(|local| (local, stage)));
-            ready.insert(stmt.assigned()[0], stage + usize::from(loaded(stmt).is_some()));
+            let (local, is_load) = (stmt.assigned()[0], stmt.element().is_some());
+            if is_load || stmt.can_fail() {
+                steps.push(Step { local, holder: is_load.then(|| p.fresh("held")), stage });
+            }
+            ready.insert(local, stage + usize::from(is_load));
             early.push(stmt.clone());
         } else {
             granum_ir::walk(alone, &mut |stmt| {
@@ -201,7 +205,7 @@ fn early_part(p: &Printer, body: &[Stmt], carried: &[LocalId]) -> (Block, Vec<(L
             stored.extend(written_arrays(alone));
         }
     }
-    (early, loads)
+    (early, steps)
 }
 
 /// The statements of `block` that assign the `wanted` locals, and all that those read.

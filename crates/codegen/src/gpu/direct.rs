@@ -4,7 +4,7 @@
 //! axis share one address and differ by a constant, which a load takes for free, and the usual case
 //! of an index or a remainder is one comparison.
 
-use granum_ir::{BinaryOp, Block, Element, Expr, ExprId, Scalar, Stmt, StmtKind};
+use granum_ir::{BinaryOp, Block, Element, Expr, ExprId, Scalar, Stmt, StmtKind, Storage};
 use granum_passes::{Affine, Definitions};
 
 use super::accumulator_locals;
@@ -35,7 +35,11 @@ pub(super) fn expose_constants(p: &mut Printer, body: &mut Block) {
 /// An element as something to read or assign. Only products with strides are narrow: a sum in 64
 /// bits lets the compiler move constants and loop counters out of it.
 pub(super) fn place(p: &mut Printer, element: &Element) -> String {
-    let Some(axis) = p.variant.unit_axis(&p.kernel, element.array) else { return p.place(element) };
+    // A partial sum may point outside the array, which compilers hold against a private one.
+    let is_input = matches!(p.kernel.arrays[element.array].storage, Storage::Input(_));
+    let Some(axis) = p.variant.unit_axis(&p.kernel, element.array).filter(|_| is_input) else {
+        return p.place(element);
+    };
     let (zero, mut strided) = (p.kernel.exprs.int(0), element.clone());
     let along = std::mem::replace(&mut strided.indices[axis], zero);
     let is_const = |id: ExprId| p.kernel.exprs.as_const(id).is_some();

@@ -18,7 +18,7 @@ const MOST_GROUPS: u64 = 1 << 22;
 /// The work-items that a compute unit of a large GPU keeps in flight.
 const RESIDENT_ITEMS: u64 = 2048;
 /// The trips of an inner loop that make one more lane worth its share of the join.
-const TRIPS_PER_LANE: u64 = 6;
+const TRIPS_PER_LANE: u64 = 3;
 
 /// The trips from which an iteration is better off with a whole work-group than with a warp.
 const LONG_ROW: u64 = 4096;

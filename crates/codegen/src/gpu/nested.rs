@@ -103,13 +103,14 @@ impl Lockstep<'_> {
         let bytes = if can_fail(&nested.body) { 0 } else { 2 * ENOUGH_BYTES };
         let batch = Batch::of(p, &nested.body, &carried, bytes);
         let print = |p: &mut Printer, lowering: &mut dyn Lowering| {
-            let mut rounds = |p: &mut Printer, last: usize, exists: &str| {
+            let mut rounds = |p: &mut Printer, batch: &Batch, last: usize, exists: &str| {
                 let step = format!("{count} * {}", batch.copies);
                 emit!(p, "for (; first + {count} * {last} < {size}; first += {step}) {{");
                 batch.load(p, "true", |p| {
                     emit!(p, "{place} = first + ({exists} ? copy * {count} : 0);");
                     deal.set_indices(p, nested);
                 });
+                emit!(p, "if (RARE(!is_usual)) break;");
                 batch.open(p);
                 emit!(p, "if ({exists}) {{\n{place} = first + copy * {count};");
                 deal.set_indices(p, nested);
@@ -117,10 +118,13 @@ impl Lockstep<'_> {
                 emit!(p, "}}\n}}\n}}");
             };
             emit!(p, "ulong first = {rank};");
-            if batch.has_whole_case(p) {
-                rounds(p, batch.copies - 1, "true");
+            rounds(p, &batch, batch.copies - 1, "true");
+            if batch.copies > 2 && !batch.checks() {
+                rounds(p, &batch, 0, &format!("first + copy * {count} < {size}"));
+            } else if batch.copies > 1 {
+                emit!(p, "#pragma unroll 1");
+                rounds(p, &Batch::plain(), 0, "true");
             }
-            rounds(p, 0, &format!("(copy == 0 || first + copy * {count} < {size})"));
         };
         self.plainly(p, deal.works, print, can_fail(&nested.body));
     }

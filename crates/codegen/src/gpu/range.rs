@@ -41,17 +41,14 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
         run_iteration(p, batch, body, &mut bins, "iteration");
         emit!(p, "}}");
     };
-    emit!(p, "if ({}) {{", tile.exists(&(batch.copies - 1).to_string()));
-    batch.load(p, "true", |p| tile.set_indices(p));
+    batch.load(p, &tile.exists(&(batch.copies - 1).to_string()), |p| tile.set_indices(p));
+    emit!(p, "if (is_usual) {{");
     batch.open(p);
     run(p, &batch);
     if batch.copies > 1 {
-        emit!(
-            p,
-            "}} else {{\n#pragma unroll 1\nfor (uint copy = 0; {}; copy++) {{",
-            tile.exists("copy")
-        );
-        run(p, &batch.in_turn());
+        let exists = format!("copy < {} && {}", batch.copies, tile.exists("copy"));
+        emit!(p, "}} else {{\n#pragma unroll 1\nfor (uint copy = 0; {exists}; copy++) {{");
+        run(p, &Batch::plain());
     }
     emit!(p, "}}\n}}");
 

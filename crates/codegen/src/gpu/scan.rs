@@ -23,7 +23,7 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Geometry {
     carried.extend(p.kernel.final_pass);
     let size = group_size(p.target);
     let scan = Scan { axes: Axes::row_major(p), accumulators, words, size, lanes: size.min(WARP) };
-    let batch = Batch::of(p, body, &carried, ENOUGH_BYTES / 2);
+    let batch = Batch::of(p, body, &carried, ENOUGH_BYTES / 2).without_checks();
     let first = scan.totals(p, body, &batch);
     let mut second = scan.prefixes(p, body, &batch);
     second.cover(&first);

@@ -1,0 +1,149 @@
+//! The shapes that the GPU schedule picks, and the C that it prints.
+
+use granum_codegen::{Dispatch, Plan, Program, Schedule, Target, Unfit};
+use granum_front::Pattern;
+use granum_front::testing::Launch as Request;
+use granum_ir::{ArrayLayout, Const, Launch, Space, TeamShape};
+
+const NVIDIA: Target = Target {
+    schedule: Schedule::Gpu,
+    vector_bytes: 16,
+    compute_units: 132,
+    max_group_size: 1024,
+    local_bytes: 48 << 10,
+    has_float64: true,
+    has_exact_float32: true,
+    has_ptx: true,
+    shares_memory: false,
+};
+
+const ARRAYS: [(&str, &str); 4] =
+    [("a", "float64[:, :]"), ("x", "float64[:]"), ("y", "float64[:]"), ("at", "int32[:]")];
+
+/// A launch in which every axis of the range and of the row-major arrays has length `n`.
+#[derive(Clone)]
+struct Case {
+    pattern: Pattern,
+    rank: usize,
+    n: i64,
+    team: Option<TeamShape>,
+    target: Target,
+}
+
+const LOOP: Case = Case { pattern: Pattern::For, rank: 1, n: 1000, team: None, target: NVIDIA };
+
+impl Case {
+    fn teams(threads: Option<u32>, lanes: Option<u32>) -> Self {
+        Self { team: Some(TeamShape { threads, lanes, ..TeamShape::default() }), ..LOOP }
+    }
+
+    /// `leading` are the parameters before [`ARRAYS`].
+    fn lay_out(&self, leading: &str, body: &str) -> Result<(Program, Dispatch), Unfit> {
+        let text =
+            format!("def kernel({leading}, a, x, y, at):\n    {}\n", body.replace('\n', "\n    "));
+        let request = Request {
+            rank: self.rank,
+            has_teams: self.team.is_some(),
+            ..Request::new(self.pattern, &ARRAYS)
+        };
+        let kernel = request.translate(&text).expect("a valid kernel").kernel;
+        let arrays = kernel.input_arrays().map(|(id, _)| {
+            let strides = (0..kernel.arrays[id].rank as u32).rev().map(|axis| self.n.pow(axis));
+            ArrayLayout {
+                offset: 0,
+                extents: strides.clone().map(|_| self.n).collect(),
+                strides: strides.collect(),
+            }
+        });
+        let launch = Launch {
+            space: Space {
+                bounds: vec![(0, self.n); self.rank].into(),
+                serial: false,
+                team: self.team,
+            },
+            arrays: arrays.collect(),
+            inputs: kernel.inputs.iter().map(|(_, input)| Const::int(input.ty, 1)).collect(),
+            overlapping: false,
+        };
+        let plan = Plan::new(kernel, self.target.clone());
+        let program = plan.program(&plan.variant(&launch))?;
+        let dispatch = program.dispatch(&launch, 0, 1)?;
+        Ok((program, dispatch))
+    }
+
+    fn source(&self, leading: &str, body: &str) -> String {
+        self.lay_out(leading, body).expect("a kernel that fits").0.source
+    }
+
+    /// The kernel functions that run, in order.
+    fn steps(&self, leading: &str, body: &str) -> String {
+        let (program, dispatch) = self.lay_out(leading, body).expect("a kernel that fits");
+        let names =
+            dispatch.steps.iter().map(|step| &program.entries[step.entry]["kernel_".len()..]);
+        names.collect::<String>().trim_end_matches('_').replace('_', " ")
+    }
+}
+
+const ROW_SUM: &str = "s = 0.0\nfor k in range(len(x)):\n    s += a[i, k]\ny[i] = s";
+const COLUMN_SUM: &str = "s = 0.0\nfor k in range(len(x)):\n    s += a[k, i]\ny[i] = s";
+const TEAM_ROW_SUM: &str = "\
+def term(k, s):
+    s += a[team.league_rank(), k]
+s = pk.parallel_reduce(pk.TeamThreadRange(team, len(x)), term)
+if team.team_rank() == 0:
+    y[team.league_rank()] = s";
+
+#[test]
+fn loops_are_shared_where_that_is_right_and_pays() {
+    let long = Case { n: 1 << 20, ..LOOP };
+    let running = "s = 0.0\nfor k in range(len(x)):\n    s += a[i, k]\n    a[i, k] = s";
+    assert_eq!(long.steps("i", ROW_SUM), "shared");
+    assert_eq!(LOOP.steps("i", COLUMN_SUM), "shared");
+    assert_eq!(long.steps("i", COLUMN_SUM), "for");
+    assert_eq!(LOOP.steps("i", running), "for");
+}
+
+#[test]
+fn a_large_product_runs_in_patches_with_no_new_build() {
+    let body = "for k in range(len(x)):\n    a[i, j] += x[k]";
+    let [small, large] = [100, 2000].map(|n| Case { rank: 2, n, ..LOOP });
+    assert_eq!([&small, &large].map(|case| case.steps("i, j", body)), ["for", "patches"]);
+    assert_eq!(small.source("i, j", body), large.source("i, j", body));
+}
+
+#[test]
+fn many_partial_results_are_joined_on_the_device() {
+    let [short, long] = [1000, 1 << 33].map(|n| Case { pattern: Pattern::Reduce, n, ..LOOP });
+    assert_eq!(short.steps("i, acc", "acc += i"), "reduce");
+    assert_eq!(long.steps("i, acc", "acc += i"), "reduce total");
+}
+
+#[test]
+fn a_team_that_is_too_large_is_told_the_limit() {
+    let refusal =
+        Case::teams(Some(64), Some(32)).lay_out("team", TEAM_ROW_SUM).expect_err("2048 work-items");
+    assert!(refusal.message.ends_with("at most 1024"), "{refusal}");
+}
+
+#[test]
+fn dot_product() {
+    let case = Case { pattern: Pattern::Reduce, ..LOOP };
+    insta::assert_snapshot!(case.source("i, acc", "acc += x[i] * y[i]"));
+}
+
+#[test]
+fn scan() {
+    let case = Case { pattern: Pattern::Scan, ..LOOP };
+    insta::assert_snapshot!(case.source("i, acc, final", "acc += x[i]\nif final:\n    y[i] = acc"));
+}
+
+#[test]
+fn automatic_team_with_shuffles() {
+    insta::assert_snapshot!(Case::teams(None, None).source("team", TEAM_ROW_SUM));
+}
+
+#[test]
+fn portable_team_of_six() {
+    let case = Case { target: Target { has_ptx: false, ..NVIDIA }, ..Case::teams(Some(6), None) };
+    insta::assert_snapshot!(case.source("team", TEAM_ROW_SUM));
+}
