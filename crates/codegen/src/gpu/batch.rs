@@ -56,8 +56,7 @@ impl Batch {
             true => 2,
             false => MOST_COPIES,
         };
-        let wanted = wanted_bytes.div_ceil(bytes.max(1)).next_power_of_two();
-        let wanted = wanted.max(if can_fail(body) { 2 } else { LEAST_COPIES });
+        let wanted = wanted_bytes.div_ceil(bytes.max(1)).next_power_of_two().max(LEAST_COPIES);
         let copies = match has_fixed_order(p) {
             true => LEAST_COPIES,
             false => 1 << wanted.min(MOST_WEIGHT / weight(p, body)).clamp(1, most).ilog2(),

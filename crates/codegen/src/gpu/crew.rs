@@ -5,9 +5,11 @@
 //! The twins have two barriers and none in a loop: one member does the work, which also suits the
 //! drivers that run a group as a loop on a CPU.
 
-use granum_ir::{Accumulator, Reducer, Scalar};
+use granum_ir::{Accumulator, Reducer};
 
 use super::WARP;
+use super::parts::{Part, names, parts, put_row, row, store_words, take_row, twin};
+use super::warps::{Warps, fills_warps};
 use crate::c::{CType, Printer, emit};
 
 pub(super) const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE);";
@@ -25,9 +27,6 @@ pub(super) enum Crew {
     Lanes,
     Group,
 }
-
-/// A C variable and its type.
-pub(super) type Part = (String, Scalar);
 
 /// The work-group of one kernel function. `member` is a work-item's number in it.
 pub(super) struct Group {
@@ -156,14 +155,7 @@ impl Group {
 
     /// C for whether a number may be other than zero in any member, where a warp can tell at once.
     pub fn any_in_warp(&self, p: &mut Printer, crew: Crew, number: &str) -> Option<String> {
-        let Warps { mask, is_wide, .. } = self.warps(crew)?;
-        p.define("warp_any", || {
-            "HELPER uint warp_any(uint value, uint mask) {\n\
-         asm volatile(\"{ .reg .pred p; setp.ne.u32 p, %0, 0; vote.sync.any.pred p, p, %1; \
-         selp.u32 %0, 1, 0, p; }\" : \"+r\"(value) : \"r\"(mask));\nreturn value;\n}"
-                .to_owned()
-        });
-        Some(format!("RARE({} || warp_any({number}, {mask}))", is_wide.unwrap_or("false")))
+        self.warps(crew).map(|warps| warps.any(p, number))
     }
 
     /// Gives every member for which `wanted` holds the first member's values.
@@ -345,106 +337,5 @@ impl Group {
         for ((name, _), word) in values.iter().zip(self.column(values, memory, member)) {
             emit!(p, "{name} = {word};");
         }
-    }
-}
-
-/// Whether every warp of a group is whole, or the only one is a power of two.
-fn fills_warps(size: usize) -> bool {
-    size.is_multiple_of(WARP) || size.is_power_of_two()
-}
-
-struct Warps {
-    count: String,
-    rank: &'static str,
-    /// The crew's members within a warp.
-    mask: String,
-    /// The condition on which the crew is a group of several warps.
-    is_wide: Option<&'static str>,
-}
-
-impl Warps {
-    /// The value that another lane has. `mode` is PTX's name for how `which` selects it.
-    fn shuffle(&self, p: &mut Printer, mode: &str, (value, ty): &Part, which: &str) -> String {
-        let name = format!("shuffle_{mode}");
-        let limit = if mode == "up" { 0 } else { 31 };
-        p.define(&name, || {
-            format!(
-                "HELPER uint {name}(uint value, uint which, uint mask) {{\n\
-                 asm volatile(\"shfl.sync.{mode}.b32 %0, %0, %1, {limit}, %2;\" \
-                 : \"+r\"(value) : \"r\"(which), \"r\"(mask));\nreturn value;\n}}\n\n\
-                 HELPER ulong {name}_wide(ulong value, uint which, uint mask) {{\n\
-                 const uint low = {name}(value, which, mask), high = {name}(value >> 32, which, mask);\n\
-                 return (ulong)high << 32 | low;\n}}"
-            )
-        });
-        let (suffix, word) =
-            (if ty.bytes() == 8 { "_wide" } else { "" }, Printer::to_word(value, *ty));
-        Printer::from_word(&format!("{name}{suffix}({word}, {which}, {})", self.mask), *ty)
-    }
-}
-
-pub(super) fn parts(p: &mut Printer, accumulator: &Accumulator) -> Vec<Part> {
-    let part = |local| (p.local_name(local), p.kernel.locals[local].ty);
-    accumulator.locals().into_iter().map(part).collect()
-}
-
-fn names(values: &[Part]) -> Vec<String> {
-    values.iter().map(|(name, _)| name.clone()).collect()
-}
-
-/// Declares a new accumulator of the same kind, at its identity.
-pub(super) fn twin(p: &mut Printer, accumulator: &Accumulator, name: &str) -> Accumulator {
-    let value = p.kernel.add_local(name, p.kernel.locals[accumulator.value].ty);
-    let location = accumulator.location.map(|_| p.kernel.add_local(name, Scalar::I64));
-    let twin = Accumulator { reducer: accumulator.reducer, value, location };
-    p.reset(&twin);
-    twin
-}
-
-/// The values in row `number` of a table of words.
-fn row(values: &[Part], memory: &str, number: &str) -> Vec<String> {
-    let word = |(at, (_, ty)): (usize, &Part)| {
-        Printer::from_word(&format!("{memory}[{number} * {} + {at}]", values.len()), *ty)
-    };
-    values.iter().enumerate().map(word).collect()
-}
-
-fn put_row(p: &mut Printer, values: &[Part], memory: &str, number: &str) {
-    for (at, (name, ty)) in values.iter().enumerate() {
-        emit!(p, "{memory}[{number} * {} + {at}] = {};", values.len(), Printer::to_word(name, *ty));
-    }
-}
-
-fn take_row(p: &mut Printer, values: &[Part], memory: &str, number: &str) {
-    for ((name, _), word) in values.iter().zip(row(values, memory, number)) {
-        emit!(p, "{name} = {word};");
-    }
-}
-
-fn all_parts(p: &mut Printer, accumulators: &[Accumulator]) -> Vec<Part> {
-    accumulators.iter().flat_map(|accumulator| parts(p, accumulator)).collect()
-}
-
-/// Stores accumulators as partial result `number` of a table.
-pub(super) fn store_words(
-    p: &mut Printer,
-    accumulators: &[Accumulator],
-    memory: &str,
-    number: &str,
-) {
-    let values = all_parts(p, accumulators);
-    put_row(p, &values, memory, number);
-}
-
-/// Joins what [`store_words`] left into accumulators.
-pub(super) fn join_words(
-    p: &mut Printer,
-    accumulators: &[Accumulator],
-    memory: &str,
-    number: &str,
-) {
-    let mut words = row(&all_parts(p, accumulators), memory, number).into_iter();
-    for accumulator in accumulators {
-        p.join(accumulator, &words.by_ref().take(accumulator.locals().len()).collect::<Vec<_>>());
     }
 }

@@ -18,13 +18,13 @@ const MOST_GROUPS: u64 = 1 << 22;
 /// The work-items that a compute unit of a large GPU keeps in flight.
 const RESIDENT_ITEMS: u64 = 2048;
 /// The trips of an inner loop that make one more lane worth its share of the join.
-const TRIPS_PER_LANE: u64 = 3;
+const TRIPS_PER_LANE: u64 = 6;
 
 /// The trips from which an iteration is better off with a whole work-group than with a warp.
 const LONG_ROW: u64 = 4096;
 /// The widths of a tile. Where arrays disagree on the contiguous axis it is nearer a square.
-const USUAL_WIDTH: u64 = 64;
-const CROSSED_WIDTH: u64 = 16;
+const USUAL_WIDTH: u64 = 128;
+const CROSSED_WIDTH: u64 = 8;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Geometry {

@@ -13,9 +13,10 @@ use granum_ir::{
 use granum_passes::Definitions;
 use rustc_hash::FxHashSet;
 
-use super::crew::{Crew, Group, Part};
+use super::crew::{Crew, Group};
 use super::direct::Direct;
 use super::mentions::{Mentions, is_private, outer_exits};
+use super::parts::Part;
 use super::shared::Sharing;
 use super::{accumulator_locals, can_fail, scratch};
 use crate::c::{CType, Lowering, Printer, emit};

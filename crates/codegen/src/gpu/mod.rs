@@ -20,6 +20,7 @@ mod geometry;
 mod lockstep;
 mod mentions;
 mod nested;
+mod parts;
 mod patches;
 mod position;
 mod range;
@@ -30,6 +31,7 @@ mod shared;
 mod teams;
 mod total;
 mod trips;
+mod warps;
 
 use granum_ir::{Block, Kernel, Launch, Stmt, StmtKind};
 
@@ -56,6 +58,8 @@ impl Variant {
 
 pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program, Unfit> {
     let p = &mut printer;
+    // Intel's CPU runtime can crash on a loop that it has vectorised itself.
+    p.keeps_order = p.target.shares_memory;
     direct::expose_constants(p, &mut body);
     let mut geometry = if let Some(request) = p.variant.gpu.team {
         match teams::arrange(p, &mut body, request)? {

@@ -3,8 +3,10 @@
 use granum_ir::{Accumulator, Level, Nested, Reducer, Scalar};
 
 use super::batch::{Batch, ENOUGH_BYTES};
-use super::crew::{Crew, parts, twin};
+use super::crew::Crew;
 use super::lockstep::{FAILED, Lockstep, has_team_work};
+use super::parts::{parts, twin};
+use super::shared::Sharing;
 use super::{accumulator_locals, can_fail};
 use crate::c::{Lowering, Printer, emit};
 
@@ -99,8 +101,9 @@ impl Lockstep<'_> {
         let Deal { size, count, rank, place, .. } = deal;
         let mut carried = self.mentions.escaping(&p.kernel, &nested.body, &[]);
         carried.extend(&self.open);
-        // Fewer work-items are in flight than in a plain loop. Checked rows are mostly short ones.
-        let bytes = if can_fail(&nested.body) { 0 } else { 2 * ENOUGH_BYTES };
+        // Columns are long, and few work-items run them. Rows are often too short for a large batch.
+        let bytes =
+            if self.sharing == Sharing::Columns { 2 * ENOUGH_BYTES } else { ENOUGH_BYTES / 2 };
         let batch = Batch::of(p, &nested.body, &carried, bytes);
         let print = |p: &mut Printer, lowering: &mut dyn Lowering| {
             let mut rounds = |p: &mut Printer, batch: &Batch, last: usize, exists: &str| {

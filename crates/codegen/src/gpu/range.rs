@@ -41,16 +41,18 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
         run_iteration(p, batch, body, &mut bins, "iteration");
         emit!(p, "}}");
     };
-    batch.load(p, &tile.exists(&(batch.copies - 1).to_string()), |p| tile.set_indices(p));
+    emit!(p, "if ({}) {{", tile.exists(&(batch.copies - 1).to_string()));
+    batch.load(p, "true", |p| tile.set_indices(p));
     emit!(p, "if (is_usual) {{");
     batch.open(p);
     run(p, &batch);
+    emit!(p, "continue;\n}}\n}}");
     if batch.copies > 1 {
         let exists = format!("copy < {} && {}", batch.copies, tile.exists("copy"));
-        emit!(p, "}} else {{\n#pragma unroll 1\nfor (uint copy = 0; {exists}; copy++) {{");
+        emit!(p, "#pragma unroll 1\nfor (uint copy = 0; {exists}; copy++) {{");
         run(p, &Batch::plain());
     }
-    emit!(p, "}}\n}}");
+    emit!(p, "}}");
 
     bins.flush(p, &group);
     group.leave_partial_result(p);

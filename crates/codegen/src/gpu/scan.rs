@@ -8,9 +8,10 @@
 use granum_ir::{Accumulator, Block};
 
 use super::batch::{Batch, ENOUGH_BYTES};
-use super::crew::{Crew, Group, join_words, store_words, twin};
+use super::crew::{Crew, Group};
 use super::direct::Direct;
 use super::geometry::{Geometry, Shape};
+use super::parts::{join_words, store_words, twin};
 use super::position::{self, Axes, place_type};
 use super::range::run_iteration;
 use super::{WARP, accumulator_locals, group_size};

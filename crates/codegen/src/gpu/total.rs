@@ -1,7 +1,8 @@
 //! A last kernel, of one work-group, that joins a launch's partial results into the first.
 
-use super::crew::{Group, join_words};
+use super::crew::Group;
 use super::group_size;
+use super::parts::join_words;
 use crate::c::{Printer, emit};
 
 pub(super) fn generate(p: &mut Printer) -> Group {
