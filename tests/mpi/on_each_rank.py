@@ -196,6 +196,19 @@ def check_buffer_calls():
     assert total[1] == (WORLD.rank + 1) % WORLD.size
 
 
+def check_other_communicators():
+    half = WORLD.Split(WORLD.rank % 2)
+    x = mpi.View(12, ghosts=1, periodic=True, comm=half)
+    x.scatter(np.full(12, WORLD.rank % 2 + 1.0))
+    assert mpi.parallel_reduce(12, shifted, x=x, by=1) == 12 * (WORLD.rank % 2 + 1)
+    half.Free()
+
+
+@pk.workunit
+def sliced(i, x):
+    x[i : i + 1] = 0
+
+
 def check_mistakes():
     x = mpi.View(12)
     for error, text, mistake in [
@@ -205,6 +218,7 @@ def check_mistakes():
         (ValueError, r"shape \(3,\) into \(12,\)", lambda: x.scatter(np.zeros(3))),
         (ValueError, "root must be", lambda: x.gather(WORLD.size)),
         (TypeError, "integer indices", lambda: x[1:3]),
+        (pk.TranslationError, "cannot be sliced", lambda: mpi.parallel_for(12, sliced, x=x)),
         (TypeError, "TeamPolicy", lambda: mpi.parallel_for(pk.TeamPolicy(2, 1), number)),
         (TypeError, "annotated", lambda: mpi.parallel_scan(3, squares)),
     ]:
