@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use granum_codegen::Program;
 use granum_ir::{Kernel, Span};
@@ -18,6 +18,11 @@ use crate::driver::{CallError, Found, KeepSignals};
 use crate::handles::{Binary, Function};
 use crate::profile::{self, Activity};
 use crate::{Device, Error, Host, stats};
+
+/// PoCL has been seen to refuse a good source, naming no error, while many processes built it at
+/// once. After a pause, one of them has usually stored the binary.
+const RETRY_PAUSES: [Duration; 3] =
+    [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(1)];
 
 pub(crate) struct Built {
     binary: Binary,
@@ -86,7 +91,19 @@ impl Build {
         if let Some(built) = self.built.get() {
             return Ok(built);
         }
-        let built = self.load_or_compile(device, kernel, program)?;
+        let mut pauses = RETRY_PAUSES.into_iter();
+        let built = loop {
+            match (self.load_or_compile(device, kernel, program), pauses.next()) {
+                (Err(Error::Build { log, .. }), Some(pause)) if blame(&log, &[]).is_none() => {
+                    log::info!(
+                        "the driver gave no reason for refusing {}; trying again",
+                        kernel.name
+                    );
+                    std::thread::sleep(pause);
+                }
+                (outcome, _) => break outcome?,
+            }
+        };
         let built = self.built.get_or_init(|| built);
         drop(building);
         if let Some(warning) = Store::shared().take_warning() {
