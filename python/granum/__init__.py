@@ -171,7 +171,7 @@ def _array_functions() -> dict[str, _Any]:
 
 def __getattr__(name: str) -> _Any:
     """The array library, which is imported when it is first used."""
-    if name in ("array_api", "lib", "linalg"):
+    if name in ("array_api", "interface", "kokkos_manager", "lib", "linalg"):
         return _import_module(f".{name}", __name__)
     if name.startswith("_") or name not in _array_functions():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

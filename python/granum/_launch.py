@@ -14,7 +14,6 @@ from . import _declarations, _foreign, _native
 from ._decorators import unwrap
 from ._policies import ExecutionPolicy, MDRangePolicy, RangePolicy
 from ._random import RandomPool
-from ._spaces import defaults
 
 _JOINS: dict[str | None, Callable[[Any, Any], Any]] = {
     None: operator.add,
@@ -31,14 +30,13 @@ def as_policy(policy: Any) -> ExecutionPolicy:
         return policy
     if isinstance(policy, tuple):
         return MDRangePolicy([0] * len(policy), policy)
-    if defaults.is_in_main and isinstance(policy, float | np.floating) and policy.is_integer():
-        policy = int(policy)
-    if not hasattr(policy, "__index__"):
+    try:
+        return RangePolicy(0, policy)
+    except TypeError:
         kind = type(policy).__name__
         raise TypeError(
             f"the policy must be an integer or a policy such as RangePolicy, not {kind}"
-        )
-    return RangePolicy(0, policy)
+        ) from None
 
 
 def function_of(workunit: object) -> FunctionType:

@@ -40,6 +40,7 @@ _BARE_NAMES: dict[str, Any] = {
     "math": math,
     "nan": lambda _tag="": math.nan,
     "printf": _intrinsics.printf,
+    "round": round,
     "rsqrt": lambda x: 1 / math.sqrt(x),
     "tgamma": math.gamma,
 }
@@ -66,6 +67,7 @@ class _Rewriter(ast.NodeTransformer):
         self.receiver = main.__code__.co_varnames[0]
         self.scope: Mapping[str, Any] = _declarations.scope_of(main)
         self.members = _declarations.members(cls)
+        self.methods = {name for name in dir(cls) if callable(getattr(cls, name, None))}
         self.locals: dict[str, NumberType | None] = {self.receiver: None}
         self.read_bare: set[str] = set()
         self.captured: set[str] = set()
@@ -129,6 +131,8 @@ class _Rewriter(ast.NodeTransformer):
             return self.visit_Attribute(ast.copy_location(self._member(name, node.ctx), node))
         elif name in _BARE_NAMES and not self._is_defined(name):
             return ast.copy_location(self._support(name), node)
+        elif name in self.methods and name not in self.scope and not self._is_defined(name):
+            return ast.copy_location(self._member(name, node.ctx), node)
         return node
 
     def _is_defined(self, name: str) -> bool:
@@ -137,6 +141,8 @@ class _Rewriter(ast.NodeTransformer):
         return name in self.scope and not isinstance(self.scope[name], Workunit)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if ast.unparse(node.value) == "math" and node.attr in _BARE_NAMES.keys() - vars(math):
+            return ast.copy_location(self._support(node.attr), node)
         self.generic_visit(node)
         is_read = isinstance(node.ctx, ast.Load)
         return ast.copy_location(self._typed(node, self._declared(node)), node) if is_read else node

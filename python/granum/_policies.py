@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any, Self
 
+import numpy as np
+
 from ._spaces import ExecutionSpace, ExecutionSpaceInstance, defaults, resolve_space
 
 _SPACES = (ExecutionSpace, ExecutionSpaceInstance)
@@ -24,7 +26,9 @@ AUTO = _Auto.AUTO
 
 
 def whole_number(value: Any, what: str) -> int:
-    """`value` as an `int`, or a `TypeError` that names it."""
+    """`value` as an `int`, or a `TypeError` that names it. In `main`, `4.0` serves as well."""
+    if defaults.is_in_main and isinstance(value, float | np.floating) and value.is_integer():
+        return int(value)
     try:
         return operator.index(value)
     except TypeError:

@@ -14,6 +14,7 @@ import granum as pk
 pytestmark = pytest.mark.parametrize("space", [pk.Default, pk.Serial, pk.Debug])
 
 size = "a global that members hide"
+COUNT = 10
 
 
 @pk.workload
@@ -168,3 +169,56 @@ def test_teams_with_scratch(space):
     workload = Rows(matrix)
     pk.execute(space, workload)
     assert workload.total == (matrix**2).sum()
+
+
+@pk.workload
+class Loose:
+    def __init__(self):
+        self.n: int = 6
+        self.out: pk.View1D[float] = pk.View([6], float)
+
+    @pk.main
+    def run(self):
+        pk.parallel_for(pk.RangePolicy(0, n / 2), fill)
+        self.total = pk.parallel_reduce(n, lambda i, acc: acc + self.shifted(i))
+        self.largest = math.fmax(n, 2) + math.round(1.2)
+
+    @pk.function
+    def shifted(self, i: int) -> int:
+        return i + n
+
+    @pk.workunit
+    def fill(self, i: int):
+        table: List[List[int]] = [[1.5, 2], [3, 4]]
+        table[1][0] = 7.9
+        lacking: float = math.fmax(i, 1) + math.fmin(i, 1) + math.tgamma(3) + math.round(1.2)
+        out[i] = shifted(i) + table[0][0] + table[1][0] + lacking
+
+
+def test_bare_methods_whole_floats_and_the_math_that_python_lacks(space):
+    workload = Loose()
+    pk.execute(space, workload)
+    assert list(workload.out) == pytest.approx([18, 20, 22, 0, 0, 0])
+    assert (workload.total, workload.largest) == (51, 7)
+
+
+class Unmarked:
+    def __init__(self):
+        self.COUNT = 1
+
+    @pk.workunit
+    def add(self, i, acc, other):
+        acc += COUNT + other.count()
+
+
+class Passed:
+    def __init__(self):
+        self.COUNT: int = 2
+
+    def count(self):
+        return COUNT
+
+
+def test_only_a_functors_annotated_members_hide_globals(space):
+    policy = pk.RangePolicy(space, 0, 1)
+    assert pk.parallel_reduce(policy, Unmarked().add, other=Passed()) == 2 * COUNT

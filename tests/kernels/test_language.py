@@ -312,3 +312,35 @@ def test_slices_select_what_numpy_selects():
     for i in range(len(bounds)):
         take(i, expected, a, bounds)
     assert_allclose(out, expected)
+
+
+def test_sorting_a_few_numbers():
+    def ordered(i, a, pixels):
+        window = [pixels[i + k] for k in range(3)]
+        return (
+            *sorted(window),
+            *window,
+            *sorted((3, -3, i - 6, 2), key=abs, reverse=i % 2 == 0),
+            *np.sort(a[i : i + 4]),
+        )
+
+    rng = np.random.default_rng(2)
+    a = rng.normal(size=20)
+    a[5] = np.nan
+    agrees(ordered, a=a, pixels=rng.integers(0, 256, 20, np.uint8))
+
+
+def test_a_number_updates_a_part_of_any_shape():
+    @pk.workunit
+    def update(i, a):
+        a[i] *= 0.5
+        a[i, 0, 1:] -= a[i, 0, 1]
+        row = a[i, 1]
+        row **= 2
+
+    a = np.arange(30.0).reshape(3, 2, 5)
+    expected = a.copy()
+    pk.parallel_for(len(a), update, a=a)
+    for i in range(len(a)):
+        update(i, expected)
+    assert_allclose(a, expected)

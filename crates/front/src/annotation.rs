@@ -138,7 +138,10 @@ impl<'a> Translator<'a, '_> {
             "granum.MinLoc" => accumulator(Reducer::MinLoc),
             "granum.MaxLoc" => accumulator(Reducer::MaxLoc),
             "granum.TeamMember" => Annotation::Team,
-            "typing.List" | "builtins.list" => Annotation::List(number),
+            "typing.List" | "builtins.list" => match argument.map(|item| self.interpret(item)) {
+                Some(rows @ Annotation::List(_)) => rows,
+                _ => Annotation::List(number),
+            },
             "typing.Final" => number.map_or(Annotation::Unknown, Annotation::Number),
             _ if let Some(rank) = view_rank(name) => Annotation::View { rank, element },
             _ => match self.number_type(origin) {

@@ -120,8 +120,20 @@ impl<'a> Translator<'a, '_> {
         if *old == Value::None {
             return self.atomic_update(view, stmt.op, &operand);
         }
+        if let Some(updated) = self.update_each(stmt.op, old, &operand) {
+            return updated;
+        }
         let new = self.binary(stmt.op, old, &operand)?;
         self.at(stmt.target.range(), |this| this.store(part, &new))
+    }
+
+    /// `array op= number` as a loop, if the array's shape is known only when the kernel runs.
+    fn update_each(&mut self, op: Operator, array: &Value, number: &Value) -> Option<Outcome<()>> {
+        let (Value::View(view), Value::Num(_)) = (array, number) else { return None };
+        let combine = crate::library::operator_function(op)?;
+        (!view.atomic && self.fixed_shape(array).is_none()).then(|| {
+            self.call_prelude("update_each", [array.clone(), combine, number.clone()]).map(drop)
+        })
     }
 
     /// The result of `old op= operand`, or `None` if `old` itself was changed.
@@ -130,6 +142,9 @@ impl<'a> Translator<'a, '_> {
             self.special_method(old, &format!("__i{}__", crate::operators::spelling(op).1))
         {
             return self.call_with(&method, [operand.clone()]).map(Some);
+        }
+        if let Some(updated) = self.update_each(op, old, operand) {
+            return updated.map(|()| None);
         }
         let new = self.binary(op, old, operand)?;
         match old {

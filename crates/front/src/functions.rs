@@ -159,7 +159,7 @@ impl<'a> Translator<'a, '_> {
         let Function { definition, placement, host, parent, .. } = self.functions[function];
         let functor = match parent {
             Some(parent) => self.frames[parent].functor,
-            None => self.legacy.functor.filter(|&functor| receiver == Some(&Value::Host(functor))),
+            None => self.functor_of(receiver),
         };
         self.frames.push(Frame {
             parent,

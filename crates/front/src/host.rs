@@ -34,6 +34,13 @@ pub struct Imports {
 }
 
 impl Imports {
+    /// Whether some function has found the object under this outer name.
+    pub fn is_outer(&self, object: HostId, name: &str) -> bool {
+        self.found.iter().any(|((_, is_outer, asked), &found)| {
+            *is_outer && found == Some(object) && asked == name
+        })
+    }
+
     pub fn pinned(&self) -> Vec<HostId> {
         let constants = self.constants.iter().enumerate();
         constants

@@ -94,7 +94,8 @@ impl<'a> Translator<'a, '_> {
             return member.map(Some);
         }
         let Some(object) = self.host_outer(function, name) else {
-            return Ok(library::builtin(name).or_else(|| pykokkos::bare_name(name)));
+            let known = library::builtin(name).or_else(|| pykokkos::bare_name(name));
+            return known.map(Ok).or_else(|| self.bare_method(functor?, name)).transpose();
         };
         let value = self.import(object, name)?;
         Ok(Some(self.math_name_over_workunit(name, &value).unwrap_or(value)))

@@ -1,7 +1,9 @@
 //! Where kernels depart from Python so that PyKokkos programs run unchanged.
 //!
 //! - A functor's members may be named without `self.`, and win over globals.
+//! - So may its methods, if nothing else has the name.
 //! - C's math functions, `printf` and `double` need no import, and keep C's meaning.
+//! - Those that Python's `math` lacks, such as `fmax`, are found there too.
 //! - Such a name wins over the workunit that it stands in, so `sin` may call `sin`.
 //! - An annotation may use granum's names without an import.
 //! - In a team, an inner function that only updates a variable with `op=` needs no `nonlocal`.
@@ -38,6 +40,15 @@ pub fn bare_name(name: &str) -> Option<Value> {
     }))
 }
 
+/// A function of C that PyKokkos finds in `math`, though Python does not have it there.
+pub fn math_from_c(qualified: &str) -> Option<Value> {
+    match qualified.strip_prefix("math.")? {
+        "round" => Some(Value::known("builtins.round")),
+        name @ ("fmax" | "fmin" | "tgamma") => bare_name(name),
+        _ => None,
+    }
+}
+
 /// What a name means in an annotation if nothing defines it.
 pub fn unimported_type(name: &str) -> Option<Value> {
     match name {
@@ -57,6 +68,18 @@ impl Translator<'_, '_> {
         class.fields().iter().find(|field| field.name == name)?;
         let found = self.host_member(functor, name)?;
         Some(self.host_field(functor, name, found))
+    }
+
+    pub fn bare_method(&mut self, functor: HostId, name: &str) -> Option<Outcome<Value>> {
+        let found = self.host_member(functor, name)?;
+        matches!(*self.host(found), Host::Method { .. }).then(|| self.import(found, name))
+    }
+
+    /// The receiver of a method, if it is being launched or is the `self` that a lambda captured.
+    pub fn functor_of(&self, receiver: Option<&Value>) -> Option<HostId> {
+        let &Value::Host(object) = receiver? else { return None };
+        (self.legacy.functor == Some(object) || self.imports.is_outer(object, "self"))
+            .then_some(object)
     }
 
     /// The math function `name`, if `value` is a function in progress that has taken its name.

@@ -42,6 +42,7 @@ def launch(
     bodies = []
     try:
         for position, target in enumerate(targets):
+            program.functors.add(id(unwrap(target)[1]))
             is_last = position == len(targets) - 1
             bodies.append(Body(program, pattern if is_last else "for", target, rank))
             own = keywords[f"args_{position}"] if is_fused else keywords

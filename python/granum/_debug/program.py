@@ -4,6 +4,7 @@ All of it is looked up afresh at each launch, so nothing that was rebound is sta
 """
 
 import ast
+import math
 import sysconfig
 from collections.abc import Callable
 from functools import partial, reduce
@@ -18,7 +19,7 @@ from .. import _source
 from .._decorators import unwrap
 from . import arrays, operators, teams
 from .annotations import Annotation, Real, interpret, number_type
-from .functions import BESSEL, REPLACEMENTS, cast, numpy_ufunc
+from .functions import BARE, BESSEL, REPLACEMENTS, cast, numpy_ufunc
 from .numbers import convert, is_number, strong
 from .reducers import Total
 from .scope import ANNOTATIONS, Scope
@@ -41,6 +42,13 @@ def _is_users(function: object) -> bool:
     return not (is_standard or f"{module}.".startswith(_UNREWRITTEN))
 
 
+def _typed_list(items: list[Any], kind: type) -> arrays.TypedList:
+    def fit(item: Any) -> Any:
+        return _typed_list(item, kind) if isinstance(item, list) else convert(item, kind)
+
+    return arrays.TypedList(items, fit)
+
+
 class Program:
     def __init__(self) -> None:
         #: What `pk.real` means.
@@ -48,6 +56,8 @@ class Program:
         self.streams = Streams()
         #: Accumulators, by the identity of a value that was read from them.
         self.lent: dict[int, Total] = {}
+        #: The identities of the objects whose members may be named without `self.`.
+        self.functors: set[int] = set()
         self._fields: dict[type, dict[str, Annotation]] = {}
         granums: dict[str, Function] = {
             **arrays.ATOMICS,
@@ -146,12 +156,13 @@ class Program:
         if kind is None or annotation.rank is not None:
             return value
         if annotation.is_list:
-            is_new = is_local and type(value) is list
-            return arrays.TypedList(value, partial(convert, kind=kind)) if is_new else value
+            return _typed_list(value, kind) if is_local and type(value) is list else value
         return convert(value, kind) if is_number(value) else value
 
     def field(self, holder: Any, name: str) -> Any:
         """An attribute of a functor, record or module, in the type that its class declares."""
+        if holder is math and name in ("fmax", "fmin", "round", "tgamma"):
+            return BARE.get(name, round)
         attribute = getattr(type(holder), name, None)
         if isinstance(attribute, property):
             return self.callee(attribute.fget)(holder)

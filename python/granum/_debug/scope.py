@@ -117,6 +117,8 @@ class Scope:
             zip(original.__code__.co_freevars, original.__closure__ or (), strict=True)
         )
         self._closure = contents(self._cells)
+        if "self" in self._closure:
+            program.functors.add(id(self._closure["self"]))
         self._annotations: dict[str, Annotation] = {}
 
     def function(self) -> FunctionType:
@@ -191,7 +193,11 @@ class Scope:
         """A name that is not local: a member, a free variable, a global or a built-in."""
         if receiver is None and name not in self._closure:
             receiver = self._closure.get("self")
-        if name in getattr(receiver, "__dict__", ()):
+        if id(receiver) not in self.program.functors:
+            receiver = None
+        if name in getattr(receiver, "__dict__", ()) and name in self.program.fields(
+            type(receiver)
+        ):
             return self.program.field(receiver, name)
         for names in (self._closure, self.original.__globals__, vars(builtins)):
             if name in names and not (name in BARE and isinstance(names[name], Workunit)):

@@ -12,15 +12,17 @@ mod python;
 mod random;
 pub mod teams;
 
+pub use operators::operator_function;
+
 use std::f64::consts;
 
 use granum_ir::{BUILTINS, Const, Scalar};
 
 use crate::call::{Arguments, short_name};
 use crate::fault::{Code, Outcome};
-use crate::prelude;
 use crate::translator::Translator;
 use crate::value::Value;
+use crate::{prelude, pykokkos};
 
 /// Python's built-in names. Those that a kernel cannot use are here so that the report can say so.
 const BUILTIN_NAMES: &str = "abs all any bool complex divmod enumerate float int isinstance len list max min \
@@ -102,8 +104,9 @@ impl Translator<'_, '_> {
 
     pub fn library_attribute(&mut self, base: &str, name: &str) -> Outcome<Value> {
         let qualified = format!("{base}.{name}");
-        if let Some(constant) = self.library_constant(&qualified) {
-            return Ok(constant);
+        let constant = self.library_constant(&qualified);
+        if let Some(value) = constant.or_else(|| pykokkos::math_from_c(&qualified)) {
+            return Ok(value);
         }
         // The prelude may use what the running Python lacks, such as `math.fma`.
         let is_users = self.frames[self.frame].placement.is_some();

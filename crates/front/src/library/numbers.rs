@@ -124,10 +124,11 @@ impl Translator<'_, '_> {
         let [value] = arguments.bind(name, ["x"], 1)?;
         let mut num = self.number(&value)?;
         if self.type_of(num).scalar.is_float() {
+            let fits = |x: f64| x.abs() < i64::MAX as f64;
             num.expr = match (self.kernel.exprs.as_const(num.expr).map(Const::as_f64), row) {
-                (Some(x), "floor") if x.is_finite() => self.int(x.floor() as i64),
-                (Some(x), "ceil") if x.is_finite() => self.int(x.ceil() as i64),
-                (Some(x), "rint") if x.is_finite() => self.int(x.round_ties_even() as i64),
+                (Some(x), "floor") if fits(x) => self.int(x.floor() as i64),
+                (Some(x), "ceil") if fits(x) => self.int(x.ceil() as i64),
+                (Some(x), "rint") if fits(x) => self.int(x.round_ties_even() as i64),
                 _ => self.builtin(row, &[num.expr])?,
             };
         }

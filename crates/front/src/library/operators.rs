@@ -42,6 +42,12 @@ const OPERATIONS: &[(&str, &str, Operation)] = &[
     ("greater_equal", "ge", Comparison(CmpOp::GtE)),
 ];
 
+/// The operator as a function of the `operator` module.
+pub fn operator_function(op: Operator) -> Option<Value> {
+    let row = OPERATIONS.iter().find(|row| matches!(row.2, Binary(own) if own == op))?;
+    Some(Value::known(&format!("operator.{}", row.1)))
+}
+
 impl Translator<'_, '_> {
     pub(super) fn operators(
         &mut self,

@@ -5,7 +5,7 @@ import math
 import native
 import numpy as np
 
-from python import fold
+from python import fold, sort
 
 
 def numpy_logical_and(x1, x2):
@@ -178,6 +178,12 @@ def numpy_argmax(a):
     return position(a, lambda x, best: x > best)
 
 
+def numpy_sort(a):
+    if np.ndim(a) != 1:
+        native.refuse(a, "a 1-D array")
+    return sort(np.array(a), lambda x, y: (x < y) | ((y != y) & (x == x)))
+
+
 def numpy_searchsorted(a, v, side="left"):
     low, high = 0, len(a)
     while low < high:
@@ -244,6 +250,14 @@ def copy_into(target, source):
     else:
         for k in range(native.common_length(target, source)):
             target[k] = source[k]
+
+
+def update_each(target, combine, operand):
+    for k in range(len(target)):
+        if np.ndim(target) > 1:
+            update_each(target[k], combine, operand)
+        else:
+            target[k] = combine(target[k], operand)
 
 
 def method_extent(view, dimension):
