@@ -153,10 +153,10 @@ impl<'a> Ranges<'a> {
                     false => self.narrow(value, Interval::exactly(0), depth),
                 }
             }
-            Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b) if ty == Scalar::Bool => {
-                if (op == BinaryOp::And) == truth {
-                    [a, b].into_iter().for_each(|part| self.assume(part, truth, depth));
-                }
+            Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b)
+                if ty == Scalar::Bool && (op == BinaryOp::And) == truth =>
+            {
+                [a, b].into_iter().for_each(|part| self.assume(part, truth, depth));
             }
             Expr::Binary(op, a, b) if op.is_comparison() && !exprs.ty(a).is_float() => {
                 self.compare(op, a, b, truth, depth);

@@ -38,7 +38,8 @@ pub(crate) struct Printer<'a> {
     pub out: writer::Writer,
     /// The label that a failing iteration jumps to once it has set `failure`.
     pub failure_exit: String,
-    /// Whether the driver must be kept from reordering the sums of loops.
+    /// Whether the driver must leave loops unvectorised. Intel's would reorder their sums, and
+    /// crashes on some of them.
     pub keeps_order: bool,
     /// The address space of scratch arrays at each level.
     pub scratch_spaces: [&'static str; 2],

@@ -211,7 +211,7 @@ impl Printer<'_> {
                 self.close(*exit, body, lowering);
             }
             StmtKind::Loop { exit, body } => {
-                emit!(self, "for (;;) {{");
+                emit!(self, "{}for (;;) {{", if self.keeps_order { "IN_ORDER\n" } else { "" });
                 self.close(*exit, body, lowering);
             }
             StmtKind::Scope { exit, body } => {

@@ -25,7 +25,7 @@ fn peek(p: &Printer, word: usize) -> String {
 pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     let p = &mut printer;
     let is_scan = p.kernel.final_pass.is_some();
-    p.keeps_order = p.variant.is_serial;
+    p.keeps_order = true;
     let inner_axis = choice::inner_axis(p, &body);
     let tallies = tallies::privatise(p, &mut body);
     let passes = match is_scan {

@@ -186,7 +186,11 @@ impl Vector<'_> {
             (p.local_name(counter), p.fresh("stop"), self.plan.shapes.local(counter));
         if self.is_uniform(p, &[start, stop]) && shape == Shape::Uniform {
             emit!(p, "const long {end} = {};", p.bare(stop));
-            return emit!(p, "for ({name} = {}; {name} < {end}; {name}++) {{", p.bare(start));
+            return emit!(
+                p,
+                "IN_ORDER\nfor ({name} = {}; {name} < {end}; {name}++) {{",
+                p.bare(start)
+            );
         }
         let ty = self.ty(Scalar::I64);
         emit!(p, "const {ty} {end} = {};", Printer::unwrapped(&self.value(p, stop)));
