@@ -13,13 +13,6 @@ def whole_numbers(*shape):
     return RANDOM.integers(-9, 10, shape).astype(np.float64)
 
 
-def given(league, threads, lanes=pk.AUTO):
-    """A policy with several threads, which the interpreter does not have."""
-    if pk.get_default_space() == pk.Debug:
-        pytest.skip("the Debug space has teams of one")
-    return pk.TeamPolicy(league, threads, lanes)
-
-
 @pk.workunit
 def quadratic_form(team, acc, y, a, x):
     row = team.league_rank()
@@ -167,7 +160,9 @@ def test_every_thread_of_a_given_team_runs_the_body():
         acc += chosen
 
     seen, singles = np.zeros((3, 6), np.int64), np.zeros((3, 3), np.int32)
-    assert pk.parallel_reduce(given(3, 6, 4), ranks, seen=seen, singles=singles) == 6 * (7 + 8 + 9)
+    assert pk.parallel_reduce(pk.TeamPolicy(3, 6, 4), ranks, seen=seen, singles=singles) == 6 * (
+        7 + 8 + 9
+    )
     assert (seen == 306).all()
     assert singles.tolist() == [[1, 6, 60]] * 3
 
@@ -255,7 +250,9 @@ def test_tiled_matrix_multiply_in_scratch():
 
     a, b, c = whole_numbers(12, 12), whole_numbers(12, 12), np.zeros((12, 12))
     size = 2 * pk.ScratchView2D[float].shmem_size(4, 4)
-    pk.parallel_for(given(9, 16).set_scratch_size(0, pk.PerTeam(size)), multiply, a=a, b=b, c=c)
+    pk.parallel_for(
+        pk.TeamPolicy(9, 16).set_scratch_size(0, pk.PerTeam(size)), multiply, a=a, b=b, c=c
+    )
     np.testing.assert_array_equal(c, a @ b)
 
 
@@ -300,7 +297,7 @@ def test_scratch_at_both_levels_and_beyond_local_memory(threads, league, length)
 def test_taking_more_scratch_than_the_policy_gave_is_an_error():
     a = whole_numbers(2, 5000)
     policy = pk.TeamPolicy(2, 4).set_scratch_size(0, pk.PerTeam(64))
-    with pytest.raises(ValueError, match="set_scratch_size"):
+    with pytest.raises(ValueError, match="40000 bytes of scratch"):
         pk.parallel_for(policy, reverse_through_scratch, a=a, out=np.zeros_like(a))
 
 
@@ -359,7 +356,7 @@ def test_threads_that_return_or_break_do_not_hold_up_a_barrier():
 
     a, lengths = whole_numbers(4, 16), np.array([16, 1, 11, 0])
     expected = [row[: max(length, 1)].sum() for row, length in zip(a, lengths, strict=True)]
-    pk.parallel_for(given(4, 16), tree_sum, a=a, lengths=lengths)
+    pk.parallel_for(pk.TeamPolicy(4, 16), tree_sum, a=a, lengths=lengths)
     np.testing.assert_array_equal(a[:, 0], expected)
 
 
@@ -415,7 +412,7 @@ def test_a_team_prints_once_and_in_order(capfd):
 def test_a_team_too_large_for_the_device_states_the_limit():
     y, a, x = np.ones(2), np.ones((2, 2)), np.ones(2)
     with pytest.raises((ValueError, pk.GranumError), match=r"1000000.* at most \d+"):
-        pk.parallel_reduce(given(2, 10**6, 1), quadratic_form, y=y, a=a, x=x)
+        pk.parallel_reduce(pk.TeamPolicy(2, 10**6, 1), quadratic_form, y=y, a=a, x=x)
 
 
 def test_a_large_league_and_an_empty_one():
