@@ -1,5 +1,7 @@
 """The exceptions and warnings that are granum's own. All of them survive pickling."""
 
+from typing import Any
+
 
 class GranumError(Exception):
     """The base of granum's own exceptions."""
@@ -11,16 +13,34 @@ class TranslationError(GranumError):
     """The function is not a valid kernel.
 
     `str()` gives the whole report. `code` names the first error's entry in `docs/errors.md`, and
-    `filename` and `lineno` say where it is.
+    `filename` and `lineno` say where it is. A `type-mismatch`, which a wrong argument may cause, is
+    also a `TypeError`.
     """
 
     __module__ = "granum"
+
+    def __new__(cls, report: str, code: str = "", *place: Any, **named: Any) -> Any:
+        is_mismatch = cls is TranslationError and code == "type-mismatch"
+        return super().__new__(_TypeMismatch if is_mismatch else cls, report)
 
     def __init__(self, report: str, code: str = "", filename: str = "", lineno: int = 0) -> None:
         super().__init__(report)
         self.code = code
         self.filename = filename
         self.lineno = lineno
+
+
+class _TypeMismatch(TranslationError, TypeError):
+    """To a reader of tracebacks, and to `pickle`, it is the public class."""
+
+    __module__ = "granum"
+    __qualname__ = "TranslationError"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TranslationError, (*self.args, self.code), vars(self)
+
+
+_TypeMismatch.__name__ = "TranslationError"
 
 
 class BuildError(GranumError):

@@ -180,3 +180,19 @@ def test_log_goes_to_stderr_only_when_asked(write, python):
     assert python(script).stderr == ""
     logged = python(script, GRANUM_LOG="info")
     assert logged.stdout == "6.0\n" and logged.stderr.startswith("granum: ")
+
+
+@pytest.mark.parametrize("wrong", ["text", None, 3])
+def test_an_argument_that_the_body_cannot_use_is_a_type_error_too(wrong):
+    @pk.workunit
+    def first(i, acc, values):
+        acc += values[0]
+
+    with pytest.raises(TypeError, match="values") as caught:
+        pk.parallel_reduce(1, first, values=wrong)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert isinstance(copy, pk.TranslationError) and isinstance(copy, TypeError)
+    assert (copy.code, copy.lineno) == (
+        "type-mismatch",
+        first.__wrapped__.__code__.co_firstlineno + 2,
+    )
