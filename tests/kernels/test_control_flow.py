@@ -295,3 +295,17 @@ def test_types_are_promoted_where_paths_join():
     out = np.zeros(4, np.int64)
     pk.parallel_for(1, join, n=2**53 + 1, x=np.float32([1]), out=out)
     assert out.tolist() == [2**53] * 3 + [int(np.float32(0.1) * 2**40)]
+
+
+def test_the_counter_of_an_empty_loop_is_read_after_it():
+    """Intel's optimiser crashes on such a loop unless it is told to leave it alone."""
+
+    @pk.workunit
+    def last(i, out, n):
+        for k in range(n):
+            pass
+        out[i] = k
+
+    out = np.zeros(40)
+    pk.parallel_for(len(out), last, out=out, n=7)
+    assert out.tolist() == [6] * 40
