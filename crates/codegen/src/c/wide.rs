@@ -3,7 +3,7 @@
 //! One such vector fills several registers, which gives a loop several independent chains of work.
 //! Operators apply to them as they are; functions go by halves.
 
-use granum_ir::Scalar;
+use granum_ir::{BinaryOp, Expr, ExprId, Scalar};
 
 use super::{CType, Printer};
 
@@ -13,6 +13,10 @@ pub(crate) const MOST_STANDARD_LANES: usize = 16;
 /// Where a driver's versions for scalars and for each width of vector may round differently.
 const UNSTEADY: &str = "acos acosh asin asinh atan atan2 atanh cbrt cosh erfc exp2 expm1 hypot \
     lgamma log10 log1p log2 logaddexp logaddexp2 pow sinh tan tgamma";
+
+fn is_unsteady(function: &str) -> bool {
+    UNSTEADY.split_whitespace().any(|name| name == function)
+}
 
 impl CType {
     pub fn is_wide(self) -> bool {
@@ -63,12 +67,23 @@ impl Printer<'_> {
         self.function("any", mask, CType::of(Scalar::Bool), 1, &body);
     }
 
+    /// Whether an expression gives the same bits in a lane as in scalar code.
+    pub fn is_steady(&self, id: ExprId) -> bool {
+        let (exprs, mut is_steady) = (&self.kernel.exprs, !self.kernel.options.fastmath);
+        exprs.walk(id, &mut |part| match exprs[part] {
+            Expr::Call(builtin, _) => is_steady &= !is_unsteady(builtin.row().name),
+            Expr::Binary(BinaryOp::Pow, ..) => is_steady = false,
+            _ => {}
+        });
+        is_steady
+    }
+
     /// The lanes that a function must be called with. Without contraction, a result may not depend
     /// on how its loop was vectorised, so the driver's functions always get one full register.
     pub(super) fn lanes_for(&self, stem: &str, ty: CType) -> usize {
         let is_fixed = !self.kernel.options.contract
             && self.variant.schedule == crate::Schedule::Cpu
-            && UNSTEADY.split_whitespace().any(|name| name == stem);
+            && is_unsteady(stem);
         match is_fixed {
             true => (self.target.vector_bytes / ty.scalar.bytes()).clamp(2, MOST_STANDARD_LANES),
             false => ty.lanes,

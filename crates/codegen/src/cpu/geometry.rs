@@ -12,6 +12,10 @@ use crate::{Dispatch, Step};
 
 /// Enough to balance uneven work on many cores, and few enough for the host to join.
 const MOST_BLOCKS: u64 = 512;
+/// Light work on a grid is even, and each block of a stencil reads its neighbours' edges again.
+const MOST_GRID_BLOCKS: u64 = 96;
+/// Iterations are light if it takes this many to repay a ticket.
+const LIGHT_BLOCK: u64 = 100;
 /// Strips want tall blocks, but not so tall that cores go idle.
 const FEWEST_STRIPPED_BLOCKS: u64 = 64;
 const FEWEST_WIDE_BLOCKS: u64 = 16;
@@ -50,15 +54,17 @@ impl Geometry {
         let elements = |array: &ArrayLayout| {
             array.extents.iter().fold(1, |all: u64, &n| all.saturating_mul(n as u64))
         };
-        let bytes = |(array, &size)| elements(array).min(launch.space.size()).saturating_mul(size);
-        let streams =
-            launch.arrays.iter().zip(&self.element_bytes).map(bytes).fold(0, u64::saturating_add)
-                > CACHE_BYTES;
+        let bytes = |most: u64| {
+            let of_array = |(array, &size)| elements(array).min(most).saturating_mul(size);
+            launch.arrays.iter().zip(&self.element_bytes).map(of_array).fold(0, u64::saturating_add)
+        };
+        let (streams, prefetches) = (bytes(size) > CACHE_BYTES, bytes(u64::MAX) > CACHE_BYTES / 2);
         let mut named: NamedWords = smallvec![
             ("size", size),
             ("block_size", block_size),
             ("blocks", blocks),
-            ("streams", streams.into())
+            ("streams", streams.into()),
+            ("prefetches", prefetches.into())
         ];
         if self.has_strips {
             let row = launch.space.extent(self.inner_axis);
@@ -102,6 +108,9 @@ impl Geometry {
         let wanted = match self.is_scan {
             true => {
                 size.div_ceil(MOST_BLOCKS).max(self.least_block).min(SCAN_BLOCK).max(size >> 30)
+            }
+            false if size > row && self.least_block >= LIGHT_BLOCK => {
+                size.div_ceil(MOST_GRID_BLOCKS).max(self.least_block)
             }
             false => size.div_ceil(MOST_BLOCKS).max(self.least_block),
         };

@@ -99,13 +99,8 @@ impl Vector<'_> {
             } else {
                 self.plan.lanes
             };
-            let counter = p.local_name(self.plan.counter);
-            return emit!(
-                p,
-                "{} = {counter} + {trips};\ngoto {};\n}}",
-                self.rest_stop,
-                self.rest_label
-            );
+            self.hand_back(p, trips);
+            return emit!(p, "}}");
         }
         emit!(p, "int lane = 0;\nwhile (!{lanes}[lane]) lane++;");
         let word = |&value: &ExprId| {
@@ -127,5 +122,11 @@ impl Vector<'_> {
             Failing::Some(_) => self.drop_lanes(p, &lanes),
         }
         emit!(p, "}}");
+    }
+
+    /// Abandons the group, and has the next loop run this many trips.
+    pub(super) fn hand_back(&self, p: &mut Printer, trips: usize) {
+        let counter = p.local_name(self.plan.counter);
+        emit!(p, "{} = {counter} + {trips};\ngoto {};", self.rest_stop, self.rest_label);
     }
 }

@@ -6,6 +6,12 @@ use granum_passes::{LaneLoop, Shape};
 use super::Vector;
 use crate::c::{CType, Printer, emit};
 
+const CACHE_LINE: usize = 64;
+/// How far ahead of a load to ask for memory. A prefetch cannot fault.
+const PREFETCH_BYTES: usize = 4096;
+
+const GROUPS_WORTH_ALIGNING: usize = 64;
+
 /// Where the lanes' elements lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::cpu) enum Access {
@@ -96,6 +102,24 @@ impl Vector<'_> {
         format!("*({space} {name} *)&{}", p.place(element))
     }
 
+    /// One core alone keeps too few loads in flight to draw the memory's full speed.
+    fn prefetch(&self, p: &mut Printer, element: &Element) {
+        let ty = self.stored_type(p, element);
+        let is_input = matches!(p.kernel.arrays[element.array].storage, Storage::Input(_));
+        if is_input && p.target.shares_memory && self.is_range && self.regions.len() == 1 {
+            emit!(p, "if ({}) {{", p.named("prefetches"));
+            for line in (0..ty.lanes * ty.scalar.bytes()).step_by(CACHE_LINE) {
+                emit!(
+                    p,
+                    "__builtin_prefetch((const void *)((ulong)&{} + {}));",
+                    p.place(element),
+                    PREFETCH_BYTES + line
+                );
+            }
+            emit!(p, "}}");
+        }
+    }
+
     /// Returns false for a load that the plain printer can do.
     pub(super) fn load(&self, p: &mut Printer, local: LocalId, element: &Element) -> bool {
         let (ty, scalar) = (self.stored_type(p, element), p.kernel.locals[local].ty);
@@ -103,7 +127,10 @@ impl Vector<'_> {
             _ if self.plan.shapes.local(local) != Shape::Varying => return false,
             Access::Whole if self.is_range => p.place(element),
             Access::Same | Access::Whole => format!("(({ty})({}))", p.place(element)),
-            Access::Contiguous if !self.is_masked => self.run(p, element),
+            Access::Contiguous if !self.is_masked => {
+                self.prefetch(p, element);
+                self.run(p, element)
+            }
             Access::Contiguous => {
                 let (name, axis) =
                     (p.fresh("loaded"), p.variant.unit_axis(&p.kernel, element.array).unwrap_or(0));
@@ -214,7 +241,22 @@ impl Vector<'_> {
             return emit!(p, "{run} = {value};");
         }
         let (place, piece) = (p.place(element), CType { lanes: ty.lanes / pieces, ..ty });
-        emit!(p, "if ({} && ((ulong)&{place} & 15) == 0) {{", p.named("streams"));
+        let streams = p.named("streams");
+        if self.can_align(p, element) {
+            let (left, line) = (
+                format!("{} - {}", self.rest_stop, p.local_name(self.plan.counter)),
+                (16 * pieces).min(CACHE_LINE),
+            );
+            emit!(
+                p,
+                "if ({streams} && ((ulong)&{place} & {}) && {left} > {}) {{",
+                line - 1,
+                GROUPS_WORTH_ALIGNING * ty.lanes
+            );
+            self.hand_back(p, 1);
+            emit!(p, "}}");
+        }
+        emit!(p, "if ({streams} && ((ulong)&{place} & 15) == 0) {{");
         for k in 0..pieces {
             let lanes: String =
                 (k * piece.lanes..(k + 1) * piece.lanes).map(|lane| format!(", {lane}")).collect();
@@ -224,6 +266,22 @@ impl Vector<'_> {
             );
         }
         emit!(p, "}} else {{\n{run} = {value};\n}}");
+    }
+
+    /// Whether single trips may run until this store is aligned: nothing has been done yet, and no
+    /// bit of a result depends on which trips get lanes.
+    fn can_align(&self, p: &Printer, element: &Element) -> bool {
+        let (mut first, mut is_steady) = (None, true);
+        granum_ir::walk(&self.plan.body, &mut |stmt| {
+            first = first.or(stmt.written());
+            is_steady &= stmt.operands().into_iter().all(|operand| p.is_steady(operand));
+        });
+        let is_first = first.is_some_and(|first| std::ptr::eq(first, element));
+        is_first
+            && is_steady
+            && self.regions.len() == 1
+            && self.fallback_lanes == 1
+            && self.plan.reductions.is_empty()
     }
 
     fn scatter(&self, p: &mut Printer, element: &Element, places: &[String], value: &str) {
