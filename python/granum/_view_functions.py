@@ -18,6 +18,8 @@ def _on_host(values: Any) -> NDArray[Any]:
         return values.data
     if _foreign._is_on_device(values):
         return np.array(_foreign.to_host(values))
+    # PyTorch exports no memory from a tensor that tracks gradients.
+    values = values.detach() if hasattr(values, "detach") else values
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
     return np.asarray(values)
