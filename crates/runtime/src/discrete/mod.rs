@@ -6,6 +6,7 @@
 mod buffers;
 mod mirror;
 mod regions;
+mod repeats;
 mod stream;
 mod transfer;
 
@@ -96,6 +97,7 @@ impl Discrete {
         host: &mut dyn Host,
     ) -> Result<Results, Error> {
         let regions = regions(work.arrays);
+        repeats::warn_of_repeats(&regions, host);
         let mut homes: SmallVec<[Option<usize>; 6]> = smallvec![None; work.arrays.len()];
         for (index, region) in regions.iter().enumerate() {
             for &position in &region.arrays {
