@@ -3,6 +3,7 @@
 import argparse
 import queue
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from .check import describe
@@ -17,6 +18,7 @@ def main():
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--timeout", type=float, default=120, help="seconds for one kernel")
+    parser.add_argument("--seconds", type=float, default=1e9, help="start no kernel after this")
     parser.add_argument("--shrink", action="store_true", help="cut each failure down")
     parser.add_argument("--brief", action="store_true", help="print failures without their source")
     options = parser.parse_args()
@@ -24,7 +26,11 @@ def main():
     for _ in range(options.jobs):
         idle.put(Worker(options.timeout))
 
+    deadline = time.monotonic() + options.seconds
+
     def run(seed):
+        if time.monotonic() > deadline:
+            return None
         worker, case = idle.get(), generate(seed)
         verdict = worker.check(case)
         if problem := verdict.problem:
@@ -37,10 +43,11 @@ def main():
 
     seeds = range(options.first, options.first + options.count)
     with ThreadPoolExecutor(options.jobs) as pool:
-        verdicts = dict(zip(seeds, pool.map(run, seeds), strict=True))
+        verdicts = zip(seeds, pool.map(run, seeds), strict=True)
+        verdicts = {seed: verdict for seed, verdict in verdicts if verdict}
     failed = [seed for seed, verdict in verdicts.items() if verdict.problem]
     lanes = sum(verdict.has_lanes for verdict in verdicts.values())
-    print(f"{len(seeds)} kernels, {lanes} with vector lanes, {len(failed)} failed", *failed)
+    print(f"{len(verdicts)} kernels, {lanes} with vector lanes, {len(failed)} failed", *failed)
     return 1 if failed else 0
 
 

@@ -75,6 +75,7 @@ const fn native(name: &'static str, python: &'static [&'static str], arity: usiz
 use Code::{Body, ByKind, Native, ScalarBody};
 use Typing::{Float, Integer, Number, Predicate};
 
+// OpenCL's integer `abs` is avoided: PoCL takes it to be undefined for the least value.
 // `math.floor`, `math.ceil`, `math.trunc` and `round` give integers, so they are not listed here:
 // the front end converts the result of the row for floats.
 #[rustfmt::skip]
@@ -119,7 +120,7 @@ pub static BUILTINS: &[Builtin] = &[
     row("isinf", &["math.isinf", "numpy.isinf"], 1, Predicate, Native("isinf")),
     row("isnan", &["math.isnan", "numpy.isnan"], 1, Predicate, Native("isnan")),
     row("signbit", &["numpy.signbit"], 1, Predicate, Native("signbit")),
-    row("abs", &["builtins.abs", "numpy.absolute"], 1, Number, ByKind { float: "return fabs(a);", integer: "return as_$T(abs(a));" }),
+    row("abs", &["builtins.abs", "numpy.absolute"], 1, Number, ByKind { float: "return fabs(a);", integer: "return a < ($T)0 ? as_$T(($U)-as_$U(a)) : a;" }),
     row("ceil", &["numpy.ceil"], 1, Number, ByKind { float: "return ceil(a);", integer: "return a;" }),
     row("floor", &["numpy.floor"], 1, Number, ByKind { float: "return floor(a);", integer: "return a;" }),
     row("trunc", &["numpy.trunc"], 1, Number, ByKind { float: "return trunc(a);", integer: "return a;" }),
@@ -138,7 +139,7 @@ pub static BUILTINS: &[Builtin] = &[
     row("heaviside", &["numpy.heaviside"], 2, Float, Body("return a > ($T)0 ? ($T)1 : a < ($T)0 ? ($T)0 : a == a ? b : a;")),
     row("logaddexp", &["numpy.logaddexp"], 2, Float, Body("return fmax(a, b) + log1p(a == b ? ($T)1 : exp(-fabs(a - b)));")),
     row("logaddexp2", &["numpy.logaddexp2"], 2, Float, Body("return fmax(a, b) + (a == b ? ($T)1 : log1p(exp2(-fabs(a - b))) / log(($T)2));")),
-    row("gcd", &["math.gcd", "numpy.gcd"], 2, Integer, ScalarBody("$U x = abs(a), y = abs(b);\nwhile (y) { $U r = x % y; x = y; y = r; }\nreturn x;")),
-    row("bit_count", &["numpy.bitwise_count"], 1, Integer, Body("return as_$T(popcount(abs(a)));")),
+    row("gcd", &["math.gcd", "numpy.gcd"], 2, Integer, ScalarBody("$U x = a < 0 ? -($U)a : a, y = b < 0 ? -($U)b : b;\nwhile (y) { $U r = x % y; x = y; y = r; }\nreturn x;")),
+    row("bit_count", &["numpy.bitwise_count"], 1, Integer, Body("return popcount(($T)(a < ($T)0 ? as_$T(($U)-as_$U(a)) : a));")),
     row("mul_hi", &[], 2, Integer, Native("mul_hi")),
 ];

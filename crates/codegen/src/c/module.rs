@@ -138,7 +138,14 @@ impl Printer<'_> {
         let all: String = pointers.iter().map(declare).collect();
         let kernel = format!("__kernel {attributes} void {name}(const Arguments args");
         if self.target.shares_memory {
-            out.line(&format!("HELPER void {name}body(const Arguments args{all}) {{"));
+            // PoCL analyses a kernel function path by path, which a few dozen branches make endless.
+            // It leaves other functions alone unless they ask for a work-item's ids.
+            let linkage = if self.variant.schedule == crate::Schedule::Cpu {
+                "static __attribute__((noinline))"
+            } else {
+                "HELPER"
+            };
+            out.line(&format!("{linkage} void {name}body(const Arguments args{all}) {{"));
         } else {
             out.line(&format!("{kernel}{all}) {{"));
         }

@@ -13,6 +13,9 @@ use crate::c::{MOST_STANDARD_LANES, Printer};
 
 /// A trip this cheap is limited by its chain or by memory, and leaves registers to spare.
 const LIGHT_TRIP: f64 = 10.0;
+/// The work of a body with each statement counted once. Build time grows with it and the lanes.
+const SMALL_BODY: f64 = 40.0;
+const LARGE_BODY: f64 = 250.0;
 /// For a light loop: across iterations, where a long run of lanes also makes a walk down columns
 /// read whole stretches of each row; and along an inner loop.
 const MOST_REGISTERS: [usize; 2] = [8, 4];
@@ -53,14 +56,17 @@ pub(super) fn loops(
         }
     });
     let is_light = |body: &[Stmt]| Costs::scalar(p).block(body) <= LIGHT_TRIP;
+    let mut size = 0.0;
+    granum_ir::walk(&narrow.body, &mut |stmt| size += Costs::scalar(p).own(stmt));
     let registers = match inner_loops[..] {
+        _ if size > LARGE_BODY || narrow.fails_in_lanes() => 1,
         [] if reductions.is_empty() => 1,
         [] if !is_range && is_light(&narrow.body) => MOST_REGISTERS[1],
         [(exit, inner)]
             if is_range
                 && !narrow.shapes.narrows(exit)
                 && is_light(inner)
-                && Costs::scalar(p).block(body) < 1e3 =>
+                && size <= SMALL_BODY =>
         {
             MOST_REGISTERS[0]
         }
