@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dtypes
+from ._conversions import Conversions
 from ._dtypes import DataTypeClass
 from ._native import ViewBase, Window
 from ._operators import Operators
@@ -30,7 +31,7 @@ def _array_library() -> Any:
     return _bridge
 
 
-class ViewType(Operators, ViewBase):
+class ViewType(Conversions, Operators, ViewBase):
     """What `View` and `Subview` have in common.
 
     Integer indices give what NumPy gives: a scalar, or an array that shares the memory. Slices
@@ -38,6 +39,7 @@ class ViewType(Operators, ViewBase):
     and so are the operators, which run as kernels.
     """
 
+    _NOUN = "a view"
     dtype: type[DataTypeClass]
     layout: Layout
     space: MemorySpace
@@ -118,25 +120,11 @@ class ViewType(Operators, ViewBase):
         chosen = np.asarray(self._window.peek()[parts])
         return wrap(chosen if chosen.flags.owndata else chosen.copy(), self.space)
 
-    def _only_element(self) -> Any:
-        if self.size != 1:
-            raise TypeError(f"a view of shape {self.shape} is not a single number")
-        return self._window.peek().item()
-
     def __bool__(self) -> bool:
-        return bool(self._only_element())
-
-    def __int__(self) -> int:
-        return int(self._only_element())
-
-    def __float__(self) -> float:
-        return float(self._only_element())
-
-    def __complex__(self) -> complex:
-        return complex(self._only_element())
+        return bool(self._item())
 
     def __index__(self) -> int:
-        return operator.index(self._only_element())
+        return operator.index(self._item())
 
     def _operate(self, function: str, *operands: Any) -> Any:
         return _array_library().operate(function, operands)
@@ -150,9 +138,6 @@ class ViewType(Operators, ViewBase):
 
     def __dlpack__(self, **options: Any) -> Any:
         return self.data.__dlpack__(**options)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return np.empty(0).__dlpack_device__()
 
     def __str__(self) -> str:
         return str(self._window.peek())

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._conversions import Conversions
 from .._native import ViewBase, Window
 from .._operators import Operators
 from .._spaces import (
@@ -40,13 +41,14 @@ def _namespace() -> Any:
     return array_api
 
 
-class Array(Operators, ViewBase):
+class Array(Conversions, Operators, ViewBase):
     """An array of the Array API standard. `asarray` and the other creation functions make them.
 
     It is a kernel argument, and `pk.asarray` gives a `View` of the same memory.
     """
 
     __slots__ = ("_cell",)
+    _NOUN = "an array"
     __hash__ = None  # type: ignore[assignment]
     #: Makes NumPy's operators yield to this class.
     __array_priority__ = 100
@@ -132,24 +134,10 @@ class Array(Operators, ViewBase):
     def __iter__(self) -> Iterator["Array"]:
         return map(self.__getitem__, range(len(self)))
 
-    def _item(self) -> Any:
-        if self.size != 1:
-            raise TypeError(f"an array of shape {self.shape} is not a single number")
-        return self._window.peek().item()
-
     def __bool__(self) -> bool:
         if self.size != 1:
             raise ValueError(f"an array of shape {self.shape} has no truth value; use any or all")
         return bool(self._item())
-
-    def __int__(self) -> int:
-        return int(self._item())
-
-    def __float__(self) -> float:
-        return float(self._item())
-
-    def __complex__(self) -> complex:
-        return complex(self._item())
 
     def __index__(self) -> int:
         if self.shape or self._type.kind not in "iu":
@@ -178,9 +166,6 @@ class Array(Operators, ViewBase):
         options = {"max_version": max_version, "dl_device": dl_device, "copy": copy}
         given: Any = {name: value for name, value in options.items() if value is not None}
         return self._window.alias().__dlpack__(stream=stream, **given)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return np.empty(0).__dlpack_device__()
 
     def __str__(self) -> str:
         return str(self._window.peek())
