@@ -52,10 +52,17 @@ def check_ghosts():
 
 
 def check_large_faces():
-    array = np.arange(8.0 * 5000).reshape(8, 5000)
-    view = spread(array, ghosts=(1, 0), ranks=(WORLD.size, 1))
-    for i in view.block[0].start - 1, view.block[0].stop:
-        assert [view[i, j] for j in (0, 4999)] == [*np.pad(array, 1)[i + 1, [1, 5000]]]
+    """A rank in a GPU space packs its faces, and its neighbour on the host does not."""
+    array = np.arange(70.0 * 9 * 66).reshape(70, 9, 66)
+    padded = np.pad(array, [(1, 1), (2, 2), (1, 1)], "wrap")
+    space = pk.CudaSpace if WORLD.rank == 1 else pk.HostSpace
+    for axis, layout in itertools.product(range(3), [pk.LayoutRight, pk.LayoutLeft]):
+        ranks = np.roll([WORLD.size, 1, 1], axis)
+        options = {"ranks": ranks, "layout": layout, "space": space}
+        view = spread(array, ghosts=(1, 2, 1), periodic=True, **options)
+        rims = zip(view.block, (2, 4, 2), strict=True)
+        expected = padded[tuple(slice(part.start, part.stop + rim) for part, rim in rims)]
+        assert_array_equal(view._granum_held, expected)
 
 
 @pk.workunit

@@ -229,6 +229,12 @@ impl Window {
         self.layout.is_read_only
     }
 
+    /// Whether a device has the current contents.
+    #[getter]
+    fn is_on_device(&self) -> bool {
+        self.memory.storage.is_on_device()
+    }
+
     /// A number that the windows of one memory have in common.
     #[getter]
     fn memory(&self) -> usize {

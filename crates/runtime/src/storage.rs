@@ -67,7 +67,7 @@ impl Storage {
     }
 
     /// Whether a device has the current contents.
-    pub(crate) fn is_on_device(&self) -> bool {
+    pub fn is_on_device(&self) -> bool {
         matches!(self.place(), Place::Both | Place::Device)
     }
 

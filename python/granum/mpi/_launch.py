@@ -1,8 +1,9 @@
 """Launches over a global range. Each rank runs the indices whose elements it owns."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from mpi4py import MPI
@@ -11,6 +12,7 @@ from .. import _native
 from .._decorators import unwrap
 from .._launch import as_policy, function_of, joiner
 from .._policies import MDRangePolicy, RangePolicy
+from .._spaces import ExecutionSpace
 from . import _partition, _scan
 from ._accumulators import Accumulator, accumulators_of, join_results
 from ._view import View
@@ -87,7 +89,7 @@ def _share(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Launch:
     else:
         raise TypeError(f"only a range can be shared among ranks, not a {type(policy).__name__}")
 
-    views = list(_views_among([*keywords.values(), last, *_captured(workunit)], _DEEPEST_VIEW))
+    views = _views_among([*keywords.values(), last, *_captured(workunit)], _DEEPEST_VIEW)
     comm: MPI.Intracomm = views[0].comm if views else MPI.COMM_WORLD
     if views:
         _clip(begin, end, views)
@@ -96,48 +98,54 @@ def _share(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Launch:
         begin[0], end[0] = begin[0] + starts[comm.rank], begin[0] + starts[comm.rank + 1]
     for view in views:
         view._space = policy.space
-    if isinstance(policy, RangePolicy):
-        return _Launch(label, RangePolicy(policy.space, *begin, *end), workunit, last, comm)
-    return _Launch(label, MDRangePolicy(policy.space, begin, end), workunit, last, comm)
+    part = _policy(isinstance(policy, RangePolicy), policy.space, tuple(begin), tuple(end))
+    return _Launch(label, part, workunit, last, comm)
 
 
-def _captured(workunit: Any) -> Iterator[Any]:
+@functools.lru_cache(maxsize=256)
+def _policy(
+    is_range: bool, space: ExecutionSpace, begin: tuple[int, ...], end: tuple[int, ...]
+) -> RangePolicy | MDRangePolicy:
+    return RangePolicy(space, *begin, *end) if is_range else MDRangePolicy(space, begin, end)
+
+
+def _captured(workunit: Any) -> list[Any]:
     """A workunit's functor, and the values of its outer names."""
-    function = function_of(workunit)
-    yield unwrap(workunit)[1]
+    function, receiver, _ = unwrap(workunit)
+    if not isinstance(function, FunctionType):
+        function = function_of(function)
+    named = map(function.__globals__.get, function.__code__.co_names)
+    values = [receiver, *(value for value in named if isinstance(value, View))]
     for cell in function.__closure__ or ():
         with suppress(ValueError):
-            yield cell.cell_contents
-    named = map(function.__globals__.get, function.__code__.co_names)
-    yield from (value for value in named if isinstance(value, View))
+            values.append(cell.cell_contents)
+    return values
 
 
-def _views_among(values: Iterable[Any], depth: int) -> Iterator[View]:
+def _views_among(values: Iterable[Any], depth: int) -> list[View]:
+    views = []
     for value in values:
         if isinstance(value, View):
-            yield value
-        elif depth and isinstance(value, tuple | list):
-            yield from _views_among(value, depth - 1)
+            views.append(value)
+        elif depth and isinstance(value, (tuple, list)):
+            views += _views_among(value, depth - 1)
         elif depth and hasattr(value, "__dict__") and not callable(value):
-            yield from _views_among(vars(value).values(), depth - 1)
-
-
-def _inner_cuts(view: View) -> dict[int, tuple[int, ...]]:
-    return {axis: starts[1:-1] for axis, starts in enumerate(view._cuts) if len(starts) > 2}
+            views += _views_among(vars(value).values(), depth - 1)
+    return views
 
 
 def _clip(begin: list[int], end: list[int], views: list[View]) -> None:
     """Narrows a range to this rank's block. What lies beyond an edge goes to the ranks there."""
-    view, cuts = views[0], _inner_cuts(views[0])
+    view = views[0]
     for other in views[1:]:
         is_same_job = view.comm.Compare(other.comm) in (MPI.IDENT, MPI.CONGRUENT)
-        if _inner_cuts(other) != cuts or not is_same_job:
+        if other._inner_cuts != view._inner_cuts or not is_same_job:
             raise ValueError(
                 f"the views of a launch must be cut alike, unlike {view!r} and {other!r}; "
                 "give them the same `comm` and `ranks`, and the same extents where they are cut"
             )
     coordinates = view.comm.coords
-    for axis, inner in cuts.items():
+    for axis, inner in view._inner_cuts.items():
         if axis >= len(begin):
             raise ValueError(
                 f"{view!r} is cut along axis {axis}, for which the range has no index; "

@@ -58,6 +58,9 @@ class View(Block):
         if min(ranks) < 1 or math.prod(ranks) != comm.size:
             raise ValueError(f"ranks={ranks} must be positive and multiply to {comm.size}")
         self._cuts = _partition.cut(extents, ranks)
+        self._inner_cuts = {
+            axis: starts[1:-1] for axis, starts in enumerate(self._cuts) if len(starts) > 2
+        }
         for axis, (starts, width) in enumerate(zip(self._cuts, widths, strict=True)):
             thinnest = min(end - start for start, end in pairwise(starts))
             if not 0 <= width <= thinnest:
