@@ -53,4 +53,5 @@ $(VENV)/.has-%: pyproject.toml $(VENV)/.created
 
 $(VENV)/.built: $(VENV)/.has-build $(SOURCES)
 	"$(BIN)/maturin" develop --release
+	@"$(BIN)/python" -m compileall -q python
 	@touch $@

@@ -38,8 +38,9 @@ def launcher(tool: str) -> Callable[..., None]:
     if tool == "granum":
         import granum as pk
 
-        if "--started" in sys.argv:
-            pk.devices()
+        # Listing the devices starts a CPU's driver. A GPU's starts once that GPU is chosen.
+        if "--started" in sys.argv and pk.devices()[0].kind == "gpu":
+            pk.set_device_id(0)
         return lambda body, *arrays: pk.workunit(body)[N](*arrays)
 
     import numba

@@ -1,5 +1,6 @@
 """What a new process pays: the import, and first calls with the cache empty and then full."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
+
+import granum
 
 from ..results import Figure
 from .setting import Setting
@@ -29,17 +32,25 @@ def _milliseconds(*arguments: str, caches: str | None = None) -> list[float]:
     return [1e3 * float(line) for line in child.stdout.split()]
 
 
+def _write_bytecode() -> None:
+    """As pip does when it installs. A checkout has none under `PYTHONDONTWRITEBYTECODE`."""
+    compileall.compile_dir(Path(granum.__file__).parent, quiet=2)
+
+
 def import_time(setting: Setting) -> Iterator[Figure]:
+    _write_bytecode()
     best = min(_milliseconds("-c", _IMPORT)[0] for _ in range(setting.rounds))
     yield Figure("import granum, after NumPy", best, "ms", at_most=25)
 
 
 def first_call(setting: Setting) -> Iterator[Figure]:
+    _write_bytecode()
     runs: dict[str, list[list[float]]] = {"cold": [], "warm": [], "numba": []}
     for _ in range(1 if setting.size.on_gpu else min(2, setting.rounds)):
         with tempfile.TemporaryDirectory() as caches:
             runs["cold"].append(_milliseconds(_SCRIPT, "granum", caches=caches))
-            runs["warm"].append(_milliseconds(_SCRIPT, "granum", "--started", caches=caches))
+            for _ in range(1 if setting.size.on_gpu else min(3, setting.rounds)):
+                runs["warm"].append(_milliseconds(_SCRIPT, "granum", "--started", caches=caches))
         if "numba" in setting.tools:
             runs["numba"].append(_milliseconds(_SCRIPT, "numba"))
     first = {name: min(run[0] for run in each) for name, each in runs.items() if each}
@@ -53,5 +64,5 @@ def first_call(setting: Setting) -> Iterator[Figure]:
             ratio, detail = times["numba"] / times["cold"], f"numba: {times['numba']:.0f} ms"
             yield Figure(f"{what}, against numba", ratio, "x", goal, detail=detail)
     detail = f"each further kernel: {later['warm']:.1f} ms"
-    what = "first call, warm cache, after pk.devices()"
+    what = "first call, warm cache, driver started"
     yield Figure(what, first["warm"], "ms", at_most=10, detail=detail)

@@ -3,7 +3,8 @@
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
-from . import _host  # noqa: F401
+# The extension calls these, on threads that must not wait for the import lock.
+from . import _host, _inspect, _launch  # noqa: F401
 from ._annotations import (
     Acc,
     Max,

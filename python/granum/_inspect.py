@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 import sys
 import typing
@@ -56,7 +55,7 @@ def classify(value: Any) -> tuple[str, str]:
         return "opaque", "integer of more than 64 bits"
     if isinstance(value, np.generic):
         return "opaque", cls.__name__
-    if dataclasses.is_dataclass(value) or isinstance(value, tuple):
+    if hasattr(cls, "__dataclass_fields__") or isinstance(value, tuple):
         return "instance", ""
     if _foreign.has_buffer(value):
         return "buffer", ""
@@ -124,7 +123,8 @@ def class_fields(cls: Any) -> tuple[str, list[tuple[str, _declarations.NumberTyp
         return "dataclass", [(name, None, False) for name in cls.names or ()]
     if issubclass(cls, Enum):
         return "enum", []
-    if dataclasses.is_dataclass(cls):
+    if hasattr(cls, "__dataclass_fields__"):
+        dataclasses = _dataclasses()
         kind, fields = "dataclass", dataclasses.fields(cls)
         defaults = {field.name: field.default is not dataclasses.MISSING for field in fields}
     elif issubclass(cls, tuple):
@@ -138,7 +138,12 @@ def class_fields(cls: Any) -> tuple[str, list[tuple[str, _declarations.NumberTyp
 
 def has_factory(cls: object, name: str) -> bool:
     field = getattr(cls, "__dataclass_fields__", {}).get(name)
-    return field is not None and field.default_factory is not dataclasses.MISSING
+    return field is not None and field.default_factory is not _dataclasses().MISSING
+
+
+def _dataclasses() -> ModuleType:
+    """The module is slow to import, and a program that has a dataclass has done so."""
+    return sys.modules["dataclasses"]
 
 
 def is_static(cls: object, name: str) -> bool:

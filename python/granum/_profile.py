@@ -1,6 +1,5 @@
 """Where the time goes: totals by kernel, and a timeline for Chrome's or Perfetto's viewer."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -66,6 +65,9 @@ class Profile:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes the timeline as JSON in the Trace Event format."""
+        # Importing it would add a sixth to the time of `import granum`.
+        import json
+
         process = os.getpid()
         events: list[dict[str, object]] = [
             {"ph": "M", "name": "thread_name", "pid": process, "tid": track, "args": {"name": name}}

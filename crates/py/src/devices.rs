@@ -55,6 +55,7 @@ pub fn devices(py: Python<'_>, wants_gpu: bool) -> PyResult<Vec<(String, String,
         let choice = driver::choose(if wants_gpu { Kind::Gpu } else { Kind::Cpu });
         if let Ok(Choice::Device(first) | Choice::Fallback(first)) = choice {
             usable.sort_by_key(|found| !std::ptr::eq(*found, first));
+            granum_runtime::start(first);
         }
         Ok(usable)
     })?;

@@ -97,8 +97,6 @@ fn translate(
     history: History,
 ) -> PyResult<(Recorder, Translation)> {
     let py = arguments.objects[0].py();
-    // Imports belong on the user's thread, which may hold the import lock.
-    py.import("granum._inspect")?;
     let attempt = |history, folds_all| -> PyResult<(Recorder, Result<Translation, Refusal>)> {
         let mut recorder = Recorder::new(objects, &arguments.objects, history, folds_all);
         let request = request(form, arguments, &mut recorder)?;

@@ -82,6 +82,26 @@ fn fence_all(is_exit: bool, host: &mut dyn Host) -> Result<(), Error> {
     })
 }
 
+/// Lets a CPU's driver finish starting, which it leaves until it is asked for a context. A GPU's
+/// context takes device memory, so it waits until that GPU is certain to be used.
+pub fn start(found: &'static Found) {
+    if found.kind == Kind::Cpu && !process::is_forked() {
+        // The first launch reports a failure.
+        _ = context(found);
+    }
+}
+
+fn context(found: &'static Found) -> Result<&'static Context, Error> {
+    static MADE: Mutex<Vec<(&'static Found, &'static Context)>> = Mutex::new(Vec::new());
+    let mut made = MADE.lock();
+    if let Some(&(_, context)) = made.iter().find(|(owner, _)| std::ptr::eq(*owner, found)) {
+        return Ok(context);
+    }
+    let context = Box::leak(Box::new(Context::new(found)?));
+    made.push((found, context));
+    Ok(context)
+}
+
 impl Device {
     /// The one `Device` for `found`.
     pub fn open(found: &'static Found) -> Result<&'static Self, Error> {
@@ -91,7 +111,7 @@ impl Device {
             return Ok(device);
         }
         let threads = process::threads()?;
-        let context = &*Box::leak(Box::new(Context::new(found)?));
+        let context = context(found)?;
         let engine = if found.target.shares_memory {
             log::info!("using {} ({}) with {threads} threads", found.name, found.driver);
             Engine::Shared(Shared::new(found, context, threads))

@@ -22,7 +22,7 @@ mod stats;
 mod storage;
 
 pub use array::Array;
-pub use device::{Device, device, fence, fence_at_exit};
+pub use device::{Device, device, fence, fence_at_exit, start};
 pub use error::Error;
 pub use host::Host;
 pub use launcher::Launcher;
