@@ -1,7 +1,7 @@
 """Write a loop body in plain Python, and run it in parallel on any CPU or GPU."""
 
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import Any as _Any
 
 # The extension calls these, on threads that must not wait for the import lock.
 from . import _host, _inspect, _launch  # noqa: F401
@@ -166,21 +166,32 @@ Unmanaged = Trait.Unmanaged
 __array_api_version__ = "2021.12"
 
 
-def _array_functions() -> dict[str, _Any]:
+def _array_names() -> dict[str, _typing.Any]:
     return _import_module(".lib._top_level", __name__).NAMES  # type: ignore[no-any-return]
 
 
-def __getattr__(name: str) -> _Any:
-    """The array library, which is imported when it is first used."""
-    if name in ("array_api", "interface", "kokkos_manager", "lib", "linalg"):
-        return _import_module(f".{name}", __name__)
-    if name.startswith("_") or name not in _array_functions():
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return globals().setdefault(name, _array_functions()[name])
+if _typing.TYPE_CHECKING:
+    from . import array_api as array_api
+    from . import interface as interface
+    from . import kokkos_manager as kokkos_manager
+    from . import lib as lib
+    from . import linalg as linalg
+    from ._array_functions import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> _typing.Any:
+        """The array library, which is imported when it is first used."""
+        if name in ("array_api", "interface", "kokkos_manager", "lib", "linalg"):
+            return _import_module(f".{name}", __name__)
+        # Tools probe modules for private names, and that should import nothing.
+        is_private = name.startswith("_") and name != "__array_namespace_info__"
+        if is_private or name not in _array_names():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, _array_names()[name])
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_array_functions()})
+    return sorted({*globals(), *_array_names()})
 
 
 # Names that would hide a built-in, such as `float`, are public but left out of a star import.

@@ -6,21 +6,39 @@ import pathlib
 import re
 from enum import Enum
 
+import jedi
 import numpy as np
 import pytest
 import scipy.special
 
 import granum as pk
 
+SUBMODULES = "array_api", "interface", "kokkos_manager", "lib", "linalg", "mpi"
+
 
 def test_every_public_name_has_a_docstring():
-    values = {name: getattr(pk, name) for name in pk.__all__}
-    values = {name: value for name, value in values.items() if callable(value)}
-    assert [name for name, value in values.items() if not value.__doc__] == []
-    for cls in filter(inspect.isclass, values.values()):
-        methods = [name for name, it in vars(cls).items() if inspect.isfunction(it)]
-        bare = [name for name in methods if not inspect.getdoc(getattr(cls, name))]
-        assert [name for name in bare if not name.startswith("_")] == [], cls
+    from granum import array_api, mpi
+
+    modules = {pk: dir(pk), array_api: array_api.__all__, mpi: mpi.__all__}
+    values = [(name, getattr(it, name)) for it, names in modules.items() for name in names]
+    values = [(name, value) for name, value in values if name[0] != "_" and callable(value)]
+    for name, cls in list(values):
+        # The members of `View1D` and its like are those of `View`.
+        has_members = inspect.isclass(cls) and not re.fullmatch(r"View\dD", name)
+        members = inspect.getmembers(cls) if has_members else []
+        values += [
+            (f"{name}.{member}", value)
+            for member, value in members
+            if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, property))
+        ]
+    assert [name for name, value in values if not inspect.getdoc(value)] == []
+
+
+def test_an_editor_completes_every_public_name():
+    script = jedi.Script("import granum as pk; pk.", environment=jedi.InterpreterEnvironment())
+    offered = {completion.name for completion in script.complete()}
+    differing = offered.symmetric_difference(dir(pk))
+    assert {name for name in differing if name[0] != "_"} <= {*SUBMODULES}
 
 
 def test_enum_members_are_top_level_names():
@@ -149,6 +167,9 @@ filler.fill[4]()
 total, low = dot[4](np.ones(4))
 first(pk.View([4]))
 seconds: str = pk.Timer().seconds()  # type: ignore[assignment]
+peak: float = pk.max(pk.sin(pk.linspace(0, pk.pi, 5)))
+pk.array_api.zeros(3)
+pk.parallel_fro(4, dot)  # type: ignore[attr-defined]
 names: list[str] = [device.name for device in pk.devices()]
 """
 

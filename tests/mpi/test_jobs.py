@@ -13,21 +13,6 @@ import pytest
 CHECKS = Path(__file__).with_name("on_each_rank.py")
 MPIEXEC = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
 
-#: Keeps MPICH and Open MPI on shared memory and loopback, with more ranks than cores if need be.
-LOCAL = {
-    "HYDRA_IFACE": "lo0" if sys.platform == "darwin" else "lo",
-    "HYDRA_LAUNCHER": "fork",
-    "UCX_TLS": "self,sm",
-    "FI_PROVIDER": "shm",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "MPIEXEC_TIMEOUT": "150",
-}
-
 pytestmark = pytest.mark.skipif(not MPIEXEC, reason="there is no mpiexec; install granum[mpi]")
 
 
@@ -35,7 +20,7 @@ def job(ranks, *arguments, cwd, **settings):
     return subprocess.run(
         [MPIEXEC, "-n", str(ranks), sys.executable, *arguments],
         cwd=cwd,
-        env=os.environ | LOCAL | settings,
+        env=os.environ | settings,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
