@@ -26,6 +26,9 @@ def test_torch_tensors_share_memory_both_ways():
     shared[0] = 5
     pk.parallel_for(3, add, total=view, part=part)
     assert shared.tolist() == list(view) == [6, 1, 1]
+    negated = torch.full([3], 1j).conj().imag
+    with pytest.raises(TypeError, match="resolve_neg"):
+        pk.parallel_for(3, add, total=view, part=negated)
 
 
 def test_pandas_columns():

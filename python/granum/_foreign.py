@@ -62,6 +62,9 @@ def to_host(array: Any) -> np.ndarray[Any, Any]:
     if _is_on_device(array):
         return _host_copy(array)
     try:
+        # PyTorch exports such a tensor without its sign.
+        if hasattr(type(array), "is_neg") and array.is_neg():
+            raise BufferError("its negation is pending; call `resolve_neg()`")
         if hasattr(array, "__dlpack__"):
             return np.from_dlpack(array.detach() if hasattr(array, "detach") else array)
         return np.asarray(array, copy=False)

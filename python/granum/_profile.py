@@ -61,7 +61,7 @@ class Profile:
             "  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows
         )
 
-    __str__ = table
+    __repr__ = table
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes the timeline as JSON in the Trace Event format."""

@@ -211,11 +211,11 @@ import dask
 import granum as pk
 
 @pk.workunit
-def total(i, acc, step):
+def total(i, acc: pk.Acc[float], step):
     acc += i * step
 
 if __name__ == "__main__":
-    sums = [dask.delayed(pk.parallel_reduce)(4, total, step=step) for step in (1.0, 2.0)]
+    sums = [dask.delayed(pk.parallel_reduce)(4, total, step=1.0), dask.delayed(total[4])(2.0)]
     for scheduler in ("threads", "processes"):
         print(dask.compute(*sums, scheduler=scheduler, num_workers=2))
 """

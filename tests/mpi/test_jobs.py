@@ -68,6 +68,27 @@ def test_a_kernel_error_on_one_rank_ends_the_job(ending, tmp_path):
         assert part in done.stderr
 
 
+PLAIN = """
+import numpy as np
+from mpi4py import MPI
+import granum as pk
+
+@pk.workunit
+def shift(i, x, by):
+    x[i + by] = 1
+
+shift[4](np.zeros(4), MPI.COMM_WORLD.rank)
+MPI.COMM_WORLD.recv()
+"""
+
+
+def test_a_kernel_error_ends_a_job_that_uses_mpi4py_alone(tmp_path):
+    (tmp_path / "plain.py").write_text(PLAIN)
+    done = job(2, "plain.py", cwd=tmp_path)
+    assert done.returncode != 0
+    assert "x[i + by] = 1" in done.stderr and "on MPI rank 1 of 2" in done.stderr
+
+
 SHARES = """
 import os
 from granum.mpi._job import share_of_cores

@@ -124,6 +124,15 @@ impl ShortLaunch {
         guarded(|| launch::run(self.policy.bind(py), &call))
     }
 
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let getitem = py.import("operator")?.getattr("getitem")?;
+        (getitem, (&self.workunit, &self.policy)).into_pyobject(py)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("{}[{}]", self.workunit.bind(py).repr()?, self.policy.bind(py).repr()?))
+    }
+
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.workunit)?;
         visit.call(&self.policy)

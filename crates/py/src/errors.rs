@@ -91,6 +91,8 @@ pub fn from_runtime(py: Python<'_>, error: Error, kernel: Option<&Kernel>) -> Py
             PyValueError::new_err(named.unwrap_or(text))
         }
         Error::Failed { plan, record } => {
+            // It depends on the data, so may strike one rank alone. Its report matters most.
+            _ = helper(py, "_abort", "end_job_on_failure").and_then(|it| it.call0());
             failure(py, plan.kernel(), &record).unwrap_or_else(|it| it)
         }
         Error::Interrupted | Error::Abandoned => PyKeyboardInterrupt::new_err(()),

@@ -1,28 +1,21 @@
 """Makes a process a good member of its job: it takes its share of the node, and fails with all."""
 
-import atexit
 import os
-import sys
-import time
 from collections import Counter
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
-from types import TracebackType
 
 from mpi4py import MPI
 
-from .. import _native
-
-#: An abort can overtake the text that `mpiexec` is still forwarding.
-_SECONDS_TO_FORWARD = 0.2
+from .. import _abort, _native
 
 
 def join() -> None:
     """Collective over all ranks."""
     if MPI.COMM_WORLD.size == 1:
         return
-    _abort_on_failure()
+    _abort.end_job_on_failure()
     node = MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED)
     rank, affinities = node.rank, node.allgather(_affinity())
     node.Free()
@@ -59,33 +52,3 @@ def _count_gpus() -> int:
     """The GPUs of the driver that serves the GPU spaces."""
     kinds = [(kind, driver) for _, kind, driver in _native.devices(True)]
     return kinds.count(kinds[0]) if kinds and kinds[0][0] == "gpu" else 0
-
-
-def _abort_on_failure() -> None:
-    """Otherwise the failed rank waits in `MPI_Finalize`, and the others wait for its messages."""
-    report = sys.excepthook
-
-    def abort(
-        kind: type[BaseException], error: BaseException, frames: TracebackType | None
-    ) -> None:
-        if MPI.Is_finalized():
-            report(kind, error, frames)
-            return
-        world = MPI.COMM_WORLD
-        try:
-            error.add_note(f"on MPI rank {world.rank} of {world.size}")
-            report(kind, error, frames)
-            sys.stderr.flush()
-            sys.stdout.flush()
-            time.sleep(_SECONDS_TO_FORWARD)
-        finally:
-            world.Abort(1)
-
-    def finish_launches() -> None:
-        try:
-            _native.fence()
-        except Exception as error:
-            abort(type(error), error, error.__traceback__)
-
-    sys.excepthook = abort
-    atexit.register(finish_launches)
