@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _foreign
+from ._operators import Operators
 from ._spaces import MemorySpace
 from ._view import View, wrap
 
 _CUDA_DEVICE = (2, 0)
 
 
-class CudaView:
+@View.register
+class CudaView(Operators):
     """A view of a CUDA array: writes show on both sides, but `data` is a copy."""
 
     def __init__(self, array: Any) -> None:
@@ -60,6 +62,25 @@ class CudaView:
         contents[key] = value
         self.copy_to_device(contents)
 
+    def _operate(self, function: str, *operands: Any) -> Any:
+        return self._snapshot()._operate(function, *map(_readable, operands))
+
+    def _update(self, function: str, other: Any) -> Any:
+        contents = self._snapshot()
+        if contents._update(function, _readable(other)) is NotImplemented:
+            return NotImplemented
+        self.copy_to_device(contents.data)
+        return self
+
+    def __bool__(self) -> bool:
+        return bool(self._snapshot())
+
+    def __int__(self) -> int:
+        return int(self._snapshot())
+
+    def __float__(self) -> float:
+        return float(self._snapshot())
+
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(self.shape[0] if self.shape else 0))
 
@@ -76,3 +97,7 @@ class CudaView:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+
+def _readable(operand: Any) -> Any:
+    return operand._snapshot() if isinstance(operand, CudaView) else operand

@@ -18,7 +18,7 @@ import numpy as np
 
 from . import _annotations, _dtypes, _source
 
-#: NumPy's name for a number type, and whether it is one of Python's own.
+#: NumPy's name for a number type or `"real"`, and whether it is one of Python's own.
 NumberType = tuple[str, bool]
 
 _PYTHON_TYPES = {"bool": "bool", "int": "int64", "float": "float64"}
@@ -65,8 +65,8 @@ def scope_of(function: FunctionType) -> Mapping[str, Any]:
 def number_type(cls: Any) -> NumberType | None:
     if cls is bool or cls is int or cls is float:
         return _PYTHON_TYPES[cls.__name__], True
-    if cls is _dtypes.bool:
-        return "bool", False
+    if cls is _dtypes.bool or cls is _dtypes.real:
+        return cls.value, False
     cls = getattr(cls, "np_equiv", cls)
     if isinstance(cls, type) and issubclass(cls, np.integer | np.bool | np.float32 | np.float64):
         return np.dtype(cls).name, False
@@ -98,6 +98,24 @@ def _own_members(constructor: object) -> dict[str, NumberType | None]:
                 if name not in found or found[name]:
                     found[name] = number_type(meaning(declaration.annotation, scope))
     return found
+
+
+def surely_bound(statement: ast.stmt) -> set[str]:
+    """The locals that a statement assigns on every path that goes on after it."""
+    match statement:
+        case ast.Assign(targets):
+            parts = (part for target in targets for part in ast.walk(target))
+            return {p.id for p in parts if isinstance(p, ast.Name) and type(p.ctx) is ast.Store}
+        case ast.AnnAssign(ast.Name(name), _, ast.expr()) | ast.FunctionDef(name):
+            return {name}
+        case ast.AugAssign(ast.Name(name)):
+            return {name}
+        case ast.If(_, body, orelse):
+            jumps = (ast.Return, ast.Raise, ast.Break, ast.Continue)
+            open_ = [it for it in (body, orelse) if not (it and isinstance(it[-1], jumps))]
+            bound = [set[str]().union(*map(surely_bound, block)) for block in open_]
+            return set.intersection(*bound) if bound else set()
+    return set()
 
 
 def class_annotations(cls: type) -> dict[str, NumberType | None]:

@@ -135,6 +135,8 @@ def workunit(
 def function(body: _Function, /) -> _Function:
     """Marks a function or method that kernels call. They can call unmarked ones too."""
     _source.remember(body)
+    if isinstance(body, FunctionType):
+        body._granum_role = Decorator.KokkosFunction  # type: ignore[attr-defined]
     return body
 
 

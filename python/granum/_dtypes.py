@@ -52,9 +52,9 @@ class DataTypeClass(metaclass=_ElementType):
     np_equiv: ClassVar[Any] = None
     value: ClassVar[str] = ""
 
-    def __new__(cls, value: Any = 0, /, *imaginary: Any) -> Any:
+    def __new__(cls, re: Any = 0, im: Any = None) -> Any:
         target = resolve(cls).np_equiv
-        return target(value, *imaginary) if imaginary else np.asarray(value).astype(target)[()]
+        return np.asarray(re).astype(target)[()] if im is None else target(re, im)
 
 
 _BY_NUMPY: dict[np.dtype[Any], type[DataTypeClass]] = {}

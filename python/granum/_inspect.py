@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+import itertools
 import sys
 import typing
 from enum import Enum
@@ -27,6 +29,8 @@ def classify(value: Any) -> tuple[str, str]:
         return "known", name
     if isinstance(value, str) and not isinstance(value, Enum):
         return "text", ""
+    if value is sys.float_info:
+        return "opaque", cls.__name__
     if isinstance(value, tuple | list) and not hasattr(cls, "_fields"):
         return "sequence", ""
     if cls in (complex, np.complex64, np.complex128):
@@ -39,6 +43,8 @@ def classify(value: Any) -> tuple[str, str]:
         return "method", ""
     if cls.__module__.startswith("numba.") and hasattr(value, "py_func"):
         return "njit", ""
+    if cls is functools.partial:
+        return "partial", ""
     if isinstance(value, property):
         return "property", ""
     if isinstance(value, ModuleType):
@@ -71,6 +77,12 @@ def _known_name(value: Any) -> str | None:
     if isinstance(value, ModuleType):
         name = value.__name__
         return name if name in ("granum", *_LIBRARIES) or name.startswith("numpy.") else None
+    if (plain := without_numba(value)) is not value:
+        return _known_name(plain)
+    if value is itertools.product or value is getattr(
+        sys.modules.get("dataclasses"), "replace", _ABSENT
+    ):
+        return f"{value.__module__}.{value.__name__}"
     if isinstance(value, np.ufunc):
         name = value.__name__
         return f"numpy.{name}" if vars(np).get(name) is value else None
@@ -81,6 +93,14 @@ def _known_name(value: Any) -> str | None:
     if isinstance(value, Enum) and type(value).__module__.startswith("granum."):
         return f"granum.{value.name}"
     return _own_name(value) if callable(value) and not _is_plain_class(value) else None
+
+
+def without_numba(value: Any) -> Any:
+    """What `numba.prange` or a type such as `numba.float32` stands for; anything else is itself."""
+    numba = sys.modules.get("numba")
+    if numba and isinstance(value, numba.types.Number | numba.types.Boolean):
+        return np.dtype(value.name).type
+    return range if numba and value is numba.prange else value
 
 
 def _is_plain_class(value: object) -> bool:

@@ -13,7 +13,6 @@ import numpy as np
 from . import _declarations, _foreign, _native
 from ._decorators import unwrap
 from ._policies import ExecutionPolicy, MDRangePolicy, RangePolicy
-from ._random import RandomPool
 
 _JOINS: dict[str | None, Callable[[Any, Any], Any]] = {
     None: operator.add,
@@ -94,11 +93,6 @@ def interpret(
     with _foreign.Staging() as on_host:
         positional = tuple(map(on_host, positional or ()))
         keywords = {name: on_host(value) for name, value in (keywords or {}).items()}
-        result = _debug.launch(
+        return _debug.launch(
             pattern, as_policy(policy), workunit, positional, keywords, output=on_host(output)
         )
-    owners = [getattr(unwrap(each)[1], "__dict__", {}).values() for each in workunits]
-    values = [*positional, *keywords.values(), *(value for owner in owners for value in owner)]
-    for pool in {value for value in values if isinstance(value, RandomPool)}:
-        pool.epoch += 1
-    return result

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import builtins
 import copy
+import functools
 import math
 import weakref
 from collections.abc import Callable, Mapping
@@ -19,7 +20,8 @@ import numpy as np
 
 from . import _declarations, _intrinsics, _source
 from ._declarations import NumberType
-from ._decorators import Workunit
+from ._decorators import Decorator, Workunit
+from ._policies import whole_number
 
 _SUPPORT = "_granum_"
 _NUMPY_NAMES = (
@@ -54,14 +56,29 @@ def _convert(value: Any, name: str) -> Any:
         return [_convert(item, name) for item in value]
     if not isinstance(value, int | float | np.integer | np.floating | np.bool):
         return value
+    if name == "real":
+        return value
     if name in ("float64", "bool"):
         return float(value) if name == "float64" else bool(value)
     converted = np.asarray(value).astype(name)[()]
     return converted if name == "float32" else int(converted)
 
 
+def _range(*bounds: Any) -> range:
+    return range(*(whole_number(bound, "a bound of range") for bound in bounds))
+
+
+def _callee(target: Any) -> Any:
+    """A `@pk.function` means on the host what it means in a kernel."""
+    if getattr(target, "_granum_role", None) is not Decorator.KokkosFunction:
+        return target
+    from ._debug import call
+
+    return functools.partial(call, target)
+
+
 class _Rewriter(ast.NodeTransformer):
-    """Visits statements in order, so a name is a member until the text makes it a local."""
+    """Visits statements in order, so a name is a member except where a local is sure to hide it."""
 
     def __init__(self, main: FunctionType, cls: type) -> None:
         self.receiver = main.__code__.co_varnames[0]
@@ -78,7 +95,7 @@ class _Rewriter(ast.NodeTransformer):
             outer, self.captured = self.captured, set()
             changed = self.visit(statement)
             for name in sorted(self.captured):
-                value = self._typed(self._member(name, ast.Load()), self.members[name])
+                value = self._typed(self._member(name, ast.Load()), self.members.get(name))
                 capture = ast.Assign([ast.Name(name, ast.Store())], value)
                 result.append(ast.copy_location(capture, statement))
             self.captured = outer
@@ -91,11 +108,15 @@ class _Rewriter(ast.NodeTransformer):
             for field, value in ast.iter_fields(node)
             if isinstance(value, list) and value and isinstance(value[0], ast.stmt)
         }
+        lasting = _declarations.surely_bound(node) if isinstance(node, ast.If) else set()
         for field in blocks:
             setattr(node, field, [])
         super().generic_visit(node)
+        visible, hiding = self.members.keys() - self.locals.keys(), {}
         for field, statements in blocks.items():
             setattr(node, field, self.block(statements))
+            hiding |= {name: self.locals.pop(name) for name in visible & self.locals.keys()}
+        self.locals |= {name: hiding[name] for name in lasting & hiding.keys()}
         return node
 
     def _is_member(self, name: str) -> bool:
@@ -129,10 +150,24 @@ class _Rewriter(ast.NodeTransformer):
         elif self._is_member(name):
             self.read_bare.add(name)
             return self.visit_Attribute(ast.copy_location(self._member(name, node.ctx), node))
-        elif name in _BARE_NAMES and not self._is_defined(name):
+        elif self._is_supplied(name):
             return ast.copy_location(self._support(name), node)
-        elif name in self.methods and name not in self.scope and not self._is_defined(name):
+        elif self._is_method(name):
             return ast.copy_location(self._member(name, node.ctx), node)
+        return node
+
+    def _is_supplied(self, name: str) -> bool:
+        if name == "range":
+            return name not in self.locals and name not in self.scope
+        return name in _BARE_NAMES and not self._is_defined(name)
+
+    def _is_method(self, name: str) -> bool:
+        is_taken = name in self.scope or name in _BARE_NAMES or self._is_defined(name)
+        return name in self.methods and not is_taken
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        node.func = ast.copy_location(ast.Call(self._support("callee"), [node.func], []), node.func)
         return node
 
     def _is_defined(self, name: str) -> bool:
@@ -179,8 +214,11 @@ class _Rewriter(ast.NodeTransformer):
         return ast.copy_location(ast.Assign([node.target], value), node)
 
     def visit_For(self, node: ast.For) -> ast.AST:
+        visible = self.members.keys() - self.locals.keys()
         self._bind(node.target)
-        return self.generic_visit(node)
+        self.generic_visit(node)
+        self.locals = {name: type_ for name, type_ in self.locals.items() if name not in visible}
+        return node
 
     def _bind(self, target: ast.expr) -> None:
         for name in ast.walk(target):
@@ -201,9 +239,16 @@ class _Rewriter(ast.NodeTransformer):
         parts = list(ast.walk(node))
         parameters = [part for part in parts if isinstance(part, ast.arg)]
         names = {part.id for part in parts if isinstance(part, ast.Name)}
-        self.captured |= set(filter(self._is_member, names))
+        self.captured |= {name for name in names if self._is_member(name) or self._is_method(name)}
         for parameter in parameters:
             parameter.annotation = None
+        # A launch finds the random pool through the captured receiver.
+        receiver = ast.copy_location(ast.Name(self.receiver, ast.Load()), node)
+        if isinstance(node, ast.Lambda):
+            both = ast.BoolOp(ast.And(), [ast.Tuple([receiver], ast.Load()), node.body])
+            node.body = ast.copy_location(both, node.body)
+        else:
+            node.body.append(ast.copy_location(ast.Expr(receiver), node))
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
@@ -229,7 +274,9 @@ def rewritten(main: FunctionType, cls: type) -> Callable[[Any], object]:
     # The function around it makes the closure; the class mangles private names as before.
     code = main.__code__
     cells = dict(zip(code.co_freevars, main.__closure__ or (), strict=True))
-    cells[_SUPPORT] = CellType({**_BARE_NAMES, "convert": _convert})
+    cells[_SUPPORT] = CellType(
+        {**_BARE_NAMES, "callee": _callee, "convert": _convert, "range": _range}
+    )
     owner = "".join(char for char in ["", *code.co_qualname.split(".")][-2] if char not in "<>")
     module: Any = ast.parse(f"def _({', '.join(cells)}):\n class ___{owner}: pass")
     module.body[0].body[0].body = [definition]

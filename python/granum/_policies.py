@@ -35,6 +35,23 @@ def whole_number(value: Any, what: str) -> int:
         raise TypeError(f"{what} must be an integer, not {type(value).__name__}") from None
 
 
+def _bound(
+    policy: str, names: Sequence[str], required: int, given: Sequence[Any], keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """A policy's arguments by name. A space may come before the others."""
+    has_space = len(given) > len(names) or (bool(given) and isinstance(given[0], _SPACES))
+    order = ("space", *names) if has_space else names
+    values = dict(zip(order, given, strict=False))
+    for name in keywords:
+        if name in values or name not in ("space", *names):
+            raise TypeError(f"{policy} got an unknown or repeated argument {name!r}")
+    values |= keywords
+    if len(given) > len(order) or not all(name in values for name in names[:required]):
+        form = ", ".join(names[:required]) + "".join(f"[, {name}]" for name in names[required:])
+        raise ValueError(f"{policy} takes ([space,] {form}), not {tuple(given)!r}")
+    return values
+
+
 class ExecutionPolicy:
     """The base of all policies."""
 
@@ -52,13 +69,12 @@ class RangePolicy(ExecutionPolicy):
 
     __slots__ = ("begin", "end", "space")
 
-    def __init__(self, *arguments: Any) -> None:
-        if len(arguments) == 2:
-            self.space = defaults.space
-        elif len(arguments) == 3:
-            self.space = resolve_space(arguments[0])
-        else:
-            raise ValueError(f"RangePolicy takes ([space,] begin, end), not {arguments!r}")
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        # The plain forms skip the search by name, since programs make one for each launch.
+        if keywords or len(arguments) not in (2, 3):
+            given = _bound("RangePolicy", ("begin", "end"), 2, arguments, keywords)
+            arguments = (given.get("space", defaults.space), given["begin"], given["end"])
+        self.space = resolve_space(arguments[0]) if len(arguments) == 3 else defaults.space
         self.begin = whole_number(arguments[-2], "begin")
         self.end = whole_number(arguments[-1], "end")
 
@@ -155,17 +171,13 @@ class TeamPolicy(ExecutionPolicy):
         "vector_length",
     )
 
-    def __init__(self, *arguments: Any) -> None:
-        has_space = len(arguments) == 4 or (bool(arguments) and isinstance(arguments[0], _SPACES))
-        sizes = arguments[has_space:]
-        if len(sizes) not in (2, 3):
-            form = "([space,] league_size, team_size[, vector_length])"
-            raise ValueError(f"TeamPolicy takes {form}, not {arguments!r}")
-        self.space = resolve_space(arguments[0]) if has_space else defaults.space
-        self.league_size = whole_number(sizes[0], "league_size")
-        self.team_size = _size_or_automatic(sizes[1], "team_size")
-        lanes = sizes[2] if len(sizes) == 3 else AUTO
-        self.vector_length = _size_or_automatic(lanes, "vector_length")
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        names = ("league_size", "team_size", "vector_length")
+        given = _bound("TeamPolicy", names, 2, arguments, keywords)
+        self.space = resolve_space(given.get("space", defaults.space))
+        self.league_size = whole_number(given["league_size"], "league_size")
+        self.team_size = _size_or_automatic(given["team_size"], "team_size")
+        self.vector_length = _size_or_automatic(given.get("vector_length"), "vector_length")
         self.team_scratch = [0, 0]
         self.thread_scratch = [0, 0]
 

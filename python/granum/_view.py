@@ -4,6 +4,7 @@
 while no NumPy array shares its memory, so nothing here keeps one.
 """
 
+import abc
 import functools
 import math
 import operator
@@ -31,7 +32,7 @@ def _array_library() -> Any:
     return _bridge
 
 
-class ViewType(Conversions, Operators, ViewBase):
+class ViewType(Conversions, Operators, ViewBase, metaclass=abc.ABCMeta):
     """What `View` and `Subview` have in common.
 
     Integer indices give what NumPy gives: a scalar, or an array that shares the memory. Slices
@@ -116,7 +117,7 @@ class ViewType(Conversions, Operators, ViewBase):
         parts = key if isinstance(key, tuple) else (key,)
         if all(map(_is_basic_index, parts)):
             return Subview(self, key)
-        parts = tuple(part._window.peek() if isinstance(part, ViewType) else part for part in parts)
+        parts = tuple(part._window.peek() if isinstance(part, ViewBase) else part for part in parts)
         chosen = np.asarray(self._window.peek()[parts])
         return wrap(chosen if chosen.flags.owndata else chosen.copy(), self.space)
 

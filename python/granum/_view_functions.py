@@ -77,6 +77,10 @@ def deep_copy(destination: ViewType | NDArray[Any], source: Any) -> None:
     shape = np.shape(source)
     if shape not in ((), destination.shape):
         raise ValueError(f"cannot copy shape {shape} into shape {destination.shape}")
+    if isinstance(destination, CudaView):
+        destination[...] = source
+        return
+    source = source.data if isinstance(source, CudaView) else source
     if isinstance(source, ViewType):
         if _copy_on_device(destination, source):
             return
@@ -99,7 +103,7 @@ def _copy_on_device(destination: ViewType | NDArray[Any], source: ViewType) -> b
 
 def resize(view: View, *extents: int) -> None:
     """Gives `view` new extents in place, keeping the elements that fit and adding zeros."""
-    if not isinstance(view, View):
+    if not isinstance(view, View) or isinstance(view, CudaView):
         raise TypeError(f"only a View can be resized, not a {type(view).__name__}")
     if len(extents) != view.ndim:
         raise ValueError(f"a view of rank {view.ndim} cannot take the extents {extents}")

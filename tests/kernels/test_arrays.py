@@ -241,6 +241,11 @@ def test_a_wrapped_cuda_array_sees_writes_from_both_sides():
     assert_array_equal(contents, [[0, 0, 0], [11, 21, 1]])
     assert_array_equal(view, contents)
     assert (view[1][2], len(view), view.extent(1), view.dtype) == (1, 2, 3, pk.float64)
+    assert isinstance(view, pk.View) and isinstance(view, pk.ViewType)
+    view += 1
+    assert_array_equal(view * view, contents**2)
+    pk.deep_copy(view, pk.sqrt(view))
+    assert_array_equal(contents, np.sqrt([[1, 1, 1], [12, 22, 2]]))
 
 
 @compiled

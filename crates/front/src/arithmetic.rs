@@ -62,6 +62,7 @@ impl Translator<'_, '_> {
     pub fn constant_integer(&mut self, value: &Value, what: &str) -> Outcome<i64> {
         let expr = self.integer(value)?;
         let Some(constant) = self.kernel.exprs.as_int(expr) else {
+            self.fix_extents(&[expr], crate::data::extents::MAX_FIXED_EXTENT)?;
             return Err(Code::NotConstant
                 .says(format!("{what} must be known before the kernel runs"))
                 .help("use a literal or a global number, not an argument or something computed from one"));

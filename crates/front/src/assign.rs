@@ -130,7 +130,7 @@ impl<'a> Translator<'a, '_> {
     /// `array op= number` as a loop, if the array's shape is known only when the kernel runs.
     fn update_each(&mut self, op: Operator, array: &Value, number: &Value) -> Option<Outcome<()>> {
         let (Value::View(view), Value::Num(_)) = (array, number) else { return None };
-        let combine = crate::library::operator_function(op)?;
+        let combine = crate::library::Operation::Binary(op).function()?;
         (!view.atomic && self.fixed_shape(array).is_none()).then(|| {
             self.call_prelude("update_each", [array.clone(), combine, number.clone()]).map(drop)
         })
@@ -196,6 +196,7 @@ impl<'a> Translator<'a, '_> {
 
     /// One value for each target.
     fn unpack(&mut self, value: &Value, targets: &[Expr]) -> Outcome<Vec<Value>> {
+        let value = &self.own_items(value)?.map_or_else(|| self.force_for_user(value), Ok)?;
         let star = targets.iter().position(Expr::is_starred_expr);
         if star.is_none()
             && !matches!(value, Value::Generator(_))

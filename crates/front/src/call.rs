@@ -118,6 +118,17 @@ impl<'a> Translator<'a, '_> {
                 arguments.positional.insert(0, parts[1].clone());
                 self.call(&parts[0], arguments)
             }
+            Value::Group(Kind::Partial, parts) => {
+                arguments.positional.splice(..0, self.items(&parts[1])?);
+                for pair in parts[2..].chunks(2) {
+                    if let [Value::Text(name), value] = pair
+                        && arguments.keywords.iter().all(|(given, _)| **given != **name)
+                    {
+                        arguments.keywords.push((name.to_string(), value.clone()));
+                    }
+                }
+                self.call(&parts[0], arguments)
+            }
             Value::Known(name) => self.call_library(name, arguments),
             Value::Group(Kind::Generic, parts) => {
                 let declared = self.interpret(callee);

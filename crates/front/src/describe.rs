@@ -45,6 +45,7 @@ impl Translator<'_, '_> {
                     None => format!("{}-D array of {element}", view.axes.len()),
                 }
             }
+            Value::Group(Kind::Deferred, _) => format!("{}-D array", value.rank()),
             _ if let Some(kind) = value.sequence_kind() => {
                 let noun = format!("{kind:?}").to_lowercase();
                 match self.known_length(value) {
@@ -89,6 +90,7 @@ fn noun(kind: Kind) -> &'static str {
         Kind::Slice => "slice",
         Kind::Enumerate | Kind::Zip | Kind::Reversed => "iterator",
         Kind::Method => "method",
+        Kind::Partial => "partial function",
         Kind::Super => "`super()` object",
         Kind::Generic => "type",
         Kind::Label => "string that depends on the path taken",
@@ -97,6 +99,6 @@ fn noun(kind: Kind) -> &'static str {
         Kind::TeamRange(_) => "nested range",
         Kind::Once(_) => "`PerTeam` or `PerThread`",
         Kind::Scratch { .. } => "scratch space",
-        Kind::Tuple | Kind::List | Kind::Array | Kind::Optional => "value",
+        Kind::Tuple | Kind::List | Kind::Array | Kind::Deferred | Kind::Optional => "value",
     }
 }

@@ -257,8 +257,10 @@ impl<'a> Translator<'a, '_> {
             )));
         }
         self.pass_arguments(call, &mut workunit, leading).map_err(refuse)?;
-        let outcome =
-            self.start_random_numbers().and_then(|()| self.run(workunit)).and_then(|result| {
+        let outcome = self
+            .start_random_numbers(workunit.function)
+            .and_then(|()| self.run(workunit))
+            .and_then(|result| {
                 let Some(output) = call.output else { return Ok(()) };
                 let (output, result) = (self.import(output, "output")?, self.plain(result)?);
                 self.store_item(&output, &Value::group(Kind::Tuple, indices), &result)

@@ -63,6 +63,9 @@ impl<'a> Translator<'a, '_> {
         let (position, mark, cells) =
             (self.block.len(), self.state.log.len(), self.state.cells.len());
         let result = evaluate(self);
+        let length = self.block.len();
+        self.force_before_writes(earlier, position);
+        let position = position + self.block.len() - length;
         if !earlier.is_empty()
             && self.state.log[mark..].iter().any(|(cell, _)| cell.index() < cells)
         {
@@ -152,7 +155,10 @@ impl<'a> Translator<'a, '_> {
             Expr::IfExp(choice) => {
                 let condition = self.condition_or_unknown(&choice.test)?;
                 self.branch(condition, &mut |this, taken| {
-                    let value = this.raw(if taken { &choice.body } else { &choice.orelse })?;
+                    let mut value = this.raw(if taken { &choice.body } else { &choice.orelse })?;
+                    if this.kernel.exprs.as_const(condition).is_none() {
+                        value = this.force(&value)?;
+                    }
                     Ok(this.unless_sum(value))
                 })
             }
@@ -332,7 +338,7 @@ impl<'a> Translator<'a, '_> {
             Value::Object(_)
             | Value::Function(_)
             | Value::Known(_)
-            | Value::Group(Kind::Method, _) => Ok(self.exprs().bool(true)),
+            | Value::Group(Kind::Method | Kind::Partial, _) => Ok(self.exprs().bool(true)),
             Value::Host(_) if self.class_of(value).is_some() => Ok(self.exprs().bool(true)),
             _ => {
                 let number = self.number(value)?.expr;

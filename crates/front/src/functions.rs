@@ -14,7 +14,7 @@ use crate::fault::{Code, Outcome, Stop};
 use crate::names::{Frame, FrameId};
 use crate::syntax::{self, Bindings, Body, Definition, MAX_FUNCTION_BYTES, Unparsed};
 use crate::translator::Translator;
-use crate::value::{Path, Value};
+use crate::value::{Kind, Path, Value};
 use crate::{FunctionSource, HostId};
 
 /// How often one call may be in progress at once, whatever its arguments.
@@ -282,6 +282,12 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn function_body(&mut self, body: Body<'a>, result: CellId) {
+        if let Some(yielded) = self.yielded(body) {
+            if let Ok(items) = self.recover(yielded) {
+                self.put(result, &items);
+            }
+            return;
+        }
         let last = match body {
             Body::Lambda(value) => Some(value),
             Body::Block([before @ .., ast::Stmt::Return(last)]) => {
@@ -303,10 +309,30 @@ impl<'a> Translator<'a, '_> {
                 let value = value.map_leaves(Path::default(), &mut |_, leaf| leaf);
                 self.state.set(result, Slot::Assigned(value, self.span));
             } else {
+                let forced = self.force(&value);
+                let value = self.recover(forced).unwrap_or(Value::Unknown);
                 self.put(result, &value);
             }
             self.span = outer;
         }
+    }
+
+    /// For an `__iter__` that consists of `yield` statements, a tuple of what they give.
+    fn yielded(&mut self, body: Body<'a>) -> Option<Outcome<Value>> {
+        let running = self.functions[self.calls.last()?.function].definition;
+        let (Body::Block(block), "__iter__") = (body, running.name) else { return None };
+        let mut items = Vec::new();
+        for stmt in block {
+            match &*stmt.as_expr_stmt()?.value {
+                ast::Expr::Constant(_) => {}
+                ast::Expr::Yield(item) => items.push(item.value.as_deref()?),
+                ast::Expr::YieldFrom(all) if block.len() == 1 => {
+                    return Some(self.expr(&all.value));
+                }
+                _ => return None,
+            }
+        }
+        Some(self.operands(items).map(|items| Value::group(Kind::Tuple, items)))
     }
 
     /// The value of a `return`, converted as the function's annotation says.

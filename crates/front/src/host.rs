@@ -94,6 +94,9 @@ impl Translator<'_, '_> {
                     .for_each(|part| self.pin(part));
             }
             Value::View(view) => self.imports.pinned |= view.origins,
+            Value::Group(Kind::Deferred, _) => {
+                value.views().into_iter().for_each(|view| self.imports.pinned |= view.origins)
+            }
             _ => {}
         }
     }
@@ -151,6 +154,17 @@ impl Translator<'_, '_> {
                 Kind::Method,
                 [self.import(function, name)?, self.import(receiver, name)?],
             ),
+            Host::Partial { function, positional, keywords } => {
+                let mut parts =
+                    vec![self.import(*function, name)?, self.import(*positional, name)?];
+                for (keyword, value) in keywords {
+                    parts.extend([
+                        Value::Text(keyword.as_str().into()),
+                        self.import(*value, keyword)?,
+                    ]);
+                }
+                Value::group(Kind::Partial, parts)
+            }
             Host::Known(known) => {
                 let known: Rc<str> = known.as_str().into();
                 self.imports.known.entry(known.clone()).or_insert(object);
@@ -199,7 +213,12 @@ impl Translator<'_, '_> {
     ) -> Outcome<View> {
         match element {
             ElementType::Scalar(element) => {
-                let view = self.add_input_array(name, *element, rank);
+                let mut view = self.add_input_array(name, *element, rank);
+                for axis in &mut view.axes {
+                    if let Some(&extent) = self.session.lessons.extents.get(&(object, axis.along)) {
+                        axis.length = self.int(extent as i64);
+                    }
+                }
                 self.imports.arrays.push(object);
                 Ok(view)
             }
@@ -262,8 +281,12 @@ impl Translator<'_, '_> {
     pub fn host_field(&mut self, object: HostId, name: &str, found: HostId) -> Outcome<Value> {
         let class =
             self.class_of(&Value::Host(object)).filter(|class| class.kind() == ClassKind::Plain);
-        let declared = class
-            .and_then(|class| class.fields().iter().find(|field| field.name == name)?.declared);
+        let field =
+            class.as_ref().and_then(|class| class.fields().iter().find(|field| field.name == name));
+        let declared = match field {
+            Some(field) if field.is_real => Some((self.real(), false)),
+            _ => field.and_then(|field| field.declared),
+        };
         self.import_as(found, name, declared.map(|(scalar, weak)| Type { scalar, weak }))
     }
 

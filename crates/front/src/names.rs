@@ -80,7 +80,8 @@ impl<'a> Translator<'a, '_> {
 
     pub fn name(&mut self, name: &'a str) -> Outcome<Value> {
         if let Some(cell) = self.variable(name) {
-            return self.read_variable(name, cell);
+            let member = self.member_behind_local(name, cell);
+            return member.unwrap_or_else(|| self.read_variable(name, cell));
         }
         self.outer_name(name)?.ok_or_else(|| self.unknown_name(name))
     }

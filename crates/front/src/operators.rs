@@ -5,8 +5,10 @@ use rustpython_parser::ast::{CmpOp, Operator, UnaryOp};
 
 use crate::control::iteration::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome, Stop};
+use crate::library::Operation;
 use crate::translator::Translator;
-use crate::value::{Kind, Value};
+use crate::types::Type;
+use crate::value::{Kind, Num, Value};
 use crate::{ClassKind, text};
 
 /// An operator's symbol, and the stem of its special methods.
@@ -41,9 +43,7 @@ impl Translator<'_, '_> {
         if (is_array(a) || is_array(b)) && self.class_of(a).is_none() {
             return match op {
                 Operator::MatMult => self.call_prelude("numpy_matmul", [a.clone(), b.clone()]),
-                _ => self.broadcast(&[a.clone(), b.clone()], &mut |this, items| {
-                    this.binary(op, &items[0], &items[1])
-                }),
+                _ => self.operate_on_each(Operation::Binary(op), &[a.clone(), b.clone()]),
             };
         }
         if let Some(result) =
@@ -120,9 +120,7 @@ impl Translator<'_, '_> {
 
     pub fn unary(&mut self, op: UnaryOp, value: &Value) -> Outcome<Value> {
         if is_array(value) {
-            return self.broadcast(std::slice::from_ref(value), &mut |this, items| {
-                this.unary(op, &items[0])
-            });
+            return self.operate_on_each(Operation::Unary(op), std::slice::from_ref(value));
         }
         let name = match op {
             UnaryOp::USub => "__neg__",
@@ -168,10 +166,9 @@ impl Translator<'_, '_> {
             return Ok(Some(self.compare_numbers(op, *a, *b).into()));
         }
         if is_array(a) || is_array(b) {
-            let mut each = |this: &mut Self, items: &[Value]| {
-                this.compare(op, items[0].clone(), items[1].clone())
-            };
-            return self.broadcast(&[a.clone(), b.clone()], &mut each).map(Some);
+            return self
+                .operate_on_each(Operation::Comparison(op), &[a.clone(), b.clone()])
+                .map(Some);
         }
         let names = match op {
             CmpOp::Lt => ["__lt__", "__gt__"],
@@ -231,8 +228,14 @@ impl Translator<'_, '_> {
         {
             return if x.is(&y) { self.equal(a, b) } else { Ok(self.exprs().bool(false)) };
         }
+        // A member of an `IntEnum` is an `int` that came from the host.
+        let is_member = |num: &Num, other: &Num| {
+            num.origins != 0 && [num, other].iter().all(|num| self.type_of(**num) == Type::INT)
+        };
         let is_same = match (a, b) {
-            (Value::Num(x), Value::Num(y)) if is_bool(self, a) && is_bool(self, b) => {
+            (Value::Num(x), Value::Num(y))
+                if (is_bool(self, a) && is_bool(self, b)) || is_member(x, y) || is_member(y, x) =>
+            {
                 return Ok(self.compare_numbers(CmpOp::Eq, *x, *y).expr);
             }
             _ if let (Some(Value::Num(x)), Some(Value::Num(y))) =

@@ -4,14 +4,18 @@
 //! - So may its methods, if nothing else has the name.
 //! - C's math functions, `printf` and `double` need no import, and keep C's meaning.
 //! - Those that Python's `math` lacks, such as `fmax`, are found there too.
-//! - Such a name wins over the workunit that it stands in, so `sin` may call `sin`.
+//! - Such a name wins over a workunit, and over the function that it stands in: `sin` may call `sin`.
+//! - A local that has a member's name hides it only where the local is sure to be assigned.
+//! - The parts of `pk.complex128` are called `re` and `im`.
 //! - An annotation may use granum's names without an import.
 //! - In a team, an inner function that only updates a variable with `op=` needs no `nonlocal`.
 //! - `pk.real` is the type of the views passed.
 
 use granum_ir::{BuiltinId, Scalar};
 
+use crate::control::state::{CellId, Slot};
 use crate::fault::Outcome;
+use crate::functions::Function;
 use crate::syntax::Bindings;
 use crate::translator::Translator;
 use crate::value::Value;
@@ -49,6 +53,10 @@ pub fn math_from_c(qualified: &str) -> Option<Value> {
     }
 }
 
+pub fn complex_parameters(class: &str) -> [&'static str; 2] {
+    if class.starts_with("granum.") { ["re", "im"] } else { ["real", "imag"] }
+}
+
 /// What a name means in an annotation if nothing defines it.
 pub fn unimported_type(name: &str) -> Option<Value> {
     match name {
@@ -82,15 +90,29 @@ impl Translator<'_, '_> {
             .then_some(object)
     }
 
-    /// The math function `name`, if `value` is a function in progress that has taken its name.
-    pub fn math_name_over_workunit(&self, name: &str, value: &Value) -> Option<Value> {
+    /// The math function `name`, if `value` is a workunit or a function in progress that has taken its name.
+    pub fn math_name_over_workunit(&mut self, name: &str, value: &Value) -> Option<Value> {
         let &Value::Function(function) = value else { return None };
-        let key = self.functions[function].definition.key();
-        self.calls.iter().find(|call| self.functions[call.function].definition.key() == key)?;
-        bare_name(name).or_else(|| {
-            matches!(name, "abs" | "round" | "pow")
-                .then(|| Value::known(&format!("builtins.{name}")))
-        })
+        let math = match name {
+            "abs" | "round" | "pow" => Value::known(&format!("builtins.{name}")),
+            _ => bare_name(name)?,
+        };
+        let Function { definition, host, .. } = self.functions[function];
+        let is_running = (self.calls.iter())
+            .any(|call| self.functions[call.function].definition.key() == definition.key());
+        (is_running || self.session.resolver.is_workunit(host?)).then_some(math)
+    }
+
+    /// The member that a local's name means outside the block that declares the local.
+    pub fn member_behind_local(&mut self, name: &str, cell: CellId) -> Option<Outcome<Value>> {
+        let functor = self.frames[self.frame].functor?;
+        matches!(self.state.cells[cell].slot, Slot::Unassigned | Slot::Doubtful).then_some(())?;
+        self.bare_member(functor, name)
+    }
+
+    /// The functor of the workunit: its receiver, or the `self` that a lambda captured.
+    pub fn owner_of(&mut self, function: usize) -> Option<HostId> {
+        self.legacy.functor.or_else(|| self.host_outer(self.functions[function].host?, "self"))
     }
 
     /// Python would raise `UnboundLocalError` for these names, so no valid program changes its meaning.

@@ -37,6 +37,16 @@ pub trait Resolver: Send {
         None
     }
 
+    /// The present extent of an array along an axis, if it is at most `limit`.
+    fn extent(&mut self, _array: HostId, _axis: usize, _limit: usize) -> Option<usize> {
+        None
+    }
+
+    /// Whether a function is decorated with `@pk.workunit`.
+    fn is_workunit(&mut self, _function: HostId) -> bool {
+        false
+    }
+
     /// Whether a class's attribute is a `staticmethod`.
     fn is_static(&mut self, _class: HostId, _name: &str) -> bool {
         false
@@ -78,6 +88,13 @@ pub enum Host {
     Method {
         function: HostId,
         receiver: HostId,
+    },
+    /// A `functools.partial`.
+    Partial {
+        function: HostId,
+        /// A [`Host::Sequence`].
+        positional: HostId,
+        keywords: Vec<(String, HostId)>,
     },
     /// A property of an instance or a class.
     Property {
@@ -158,6 +175,8 @@ pub struct Field {
     pub name: String,
     /// The number type that its annotation names, if it names one, and whether that is weak.
     pub declared: Option<(Scalar, bool)>,
+    /// Whether its annotation is `pk.real`.
+    pub is_real: bool,
     pub default: Option<HostId>,
 }
 

@@ -134,6 +134,7 @@ impl<'a> Translator<'a, '_> {
             });
         let (target, result) = returns.ok_or(Stop::Silent)?;
         let value = self.returned(stmt.value.as_deref(), result)?;
+        let value = self.force(&value)?;
         self.put(result, &value);
         self.leave(target);
         Ok(())

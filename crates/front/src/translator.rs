@@ -61,6 +61,8 @@ pub struct Lessons<'a> {
     pub lists: FxHashMap<Site, Type>,
     /// The loops whose counter picks among values that are not numbers, and that are written out.
     pub unrolled: Vec<Span>,
+    /// The extents that are constants, by array and axis.
+    pub extents: FxHashMap<(HostId, usize), usize>,
     /// The class of the generator behind `pk.rand`, if the kernel calls that.
     pub generator: Option<HostId>,
 }
@@ -84,6 +86,10 @@ pub struct Translator<'a, 's> {
     /// Whether some code was left out for a later attempt to translate.
     pub is_incomplete: bool,
     pub flow: Flow,
+    /// How many branches and loops are open.
+    pub conditions: usize,
+    /// The latest value assigned to each local.
+    pub assigned: FxHashMap<LocalId, ExprId>,
     pub targets: Vec<Target>,
     /// The open loops over short constant ranges, each with the local of its variable.
     pub short_loops: Vec<(Span, LocalId)>,
@@ -115,6 +121,8 @@ impl<'a, 's> Translator<'a, 's> {
             diagnostics: Vec::new(),
             is_incomplete: false,
             flow: Flow::Live,
+            conditions: 0,
+            assigned: FxHashMap::default(),
             targets: Vec::new(),
             short_loops: Vec::new(),
             state: State::default(),
@@ -242,6 +250,9 @@ impl<'a, 's> Translator<'a, 's> {
 
     pub fn emit(&mut self, kind: StmtKind) {
         self.session.steps = self.session.steps.saturating_add(1);
+        if let StmtKind::Assign { local, value } = kind {
+            self.assigned.insert(local, value);
+        }
         self.block.push(Stmt { kind, span: self.span });
     }
 

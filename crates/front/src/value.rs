@@ -60,6 +60,8 @@ pub enum Kind {
     List,
     /// A NumPy array that has no name yet, by its first axis.
     Array,
+    /// An array that is not computed yet: see `data::deferred`.
+    Deferred,
     /// Two floats of one type.
     Complex,
     /// Whether there is a value rather than `None`, then the value.
@@ -74,6 +76,8 @@ pub enum Kind {
     Reversed,
     /// A function and its first argument.
     Method,
+    /// A function, a tuple of its first arguments, and the name and value of each keyword.
+    Partial,
     /// The receiver of the method that called `super()`.
     Super,
     /// A type and its subscripts.
@@ -198,6 +202,7 @@ impl Value {
     pub fn sequence_kind(&self) -> Option<Kind> {
         match self {
             Self::Group(kind @ (Kind::Tuple | Kind::List | Kind::Array), _) => Some(*kind),
+            Self::Group(Kind::Deferred, _) => Some(Kind::Array),
             Self::View(view) if !view.axes.is_empty() => Some(view.kind),
             _ => None,
         }
@@ -207,6 +212,7 @@ impl Value {
     pub fn rank(&self) -> usize {
         match self {
             Self::View(view) => view.axes.len(),
+            _ if let Some(deferred) = self.deferred() => deferred.shape.len(),
             Self::Group(_, items) if self.sequence_kind().is_some() => {
                 1 + items.first().map_or(0, Self::rank)
             }
@@ -218,13 +224,19 @@ impl Value {
         self.parts(Kind::Complex).is_some()
     }
 
-    /// The same structure with other leaves. No number in it is a literal.
+    /// The same structure with other leaves. No number in it is a literal, except as an operand
+    /// of a deferred array.
     pub fn map_leaves(&self, path: Path, map: &mut impl FnMut(Path, ExprId) -> ExprId) -> Self {
         match self {
             Self::Num(num) => Self::Num(Num { expr: map(path, num.expr), literal: None, ..*num }),
             Self::Group(kind, parts) => {
-                let parts = parts.iter().enumerate();
-                Self::group(*kind, parts.map(|(at, part)| part.map_leaves(path.child(at), map)))
+                let mapped = |(at, part): (usize, &Self)| match part {
+                    Self::Num(Num { literal: Some(_), .. }) if *kind == Kind::Deferred => {
+                        part.clone()
+                    }
+                    _ => part.map_leaves(path.child(at), map),
+                };
+                Self::group(*kind, parts.iter().enumerate().map(mapped))
             }
             Self::View(view) => {
                 let mut view = View::clone(view);
@@ -244,6 +256,22 @@ impl Value {
             Self::View(view) => view.leaves(),
             _ => Vec::new(),
         }
+    }
+
+    /// The views that this value consists of.
+    pub fn views(&self) -> Vec<&View> {
+        match self {
+            Self::Group(_, parts) => parts.iter().flat_map(Self::views).collect(),
+            Self::View(view) => vec![view],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Those of [`Self::views`] that a deferred array reads through an array of indices.
+    pub fn gathered_views(&self) -> Vec<&View> {
+        let Some(deferred) = self.deferred() else { return Vec::new() };
+        let inner = deferred.operands.iter().flat_map(Self::gathered_views);
+        deferred.function.views().into_iter().chain(inner).collect()
     }
 
     /// How many values this one consists of, counting no further than `limit`.

@@ -5,6 +5,6 @@
 Nothing here uses the compiler, so each of the two checks the other.
 """
 
-from .launching import launch
+from .launching import call, launch
 
-__all__ = ["launch"]
+__all__ = ["call", "launch"]

@@ -52,7 +52,7 @@ def enter(value: Any) -> Any:
 
 
 def _checked(index: Any, extent: int, axis: int) -> Any:
-    if isinstance(index, slice):
+    if isinstance(index, (slice, np.ndarray, list)):
         return index
     position = int(index) if isinstance(index, np.bool_) else operator.index(index)
     if not -extent <= position < extent:

@@ -136,7 +136,11 @@ def _strongly(function: Function, *values: Any) -> Any:
     return convert(result, strong(type_of(result)))
 
 
-def cast(kind: type, value: Any = 0, imaginary: Any = None) -> Any:
+def cast(kind: type, value: Any = 0, imaginary: Any = None, **parts: Any) -> Any:
+    value = parts.get("re", parts.get("real", value))
+    imaginary = parts.get("im", parts.get("imag", imaginary))
+    if isinstance(value, np.ndarray):
+        return elementwise(partial(convert, kind=kind), value)
     if isinstance(value, str):
         return kind(value)
     if imaginary is not None:

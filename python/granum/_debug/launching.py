@@ -16,6 +16,7 @@ from .bodies import Body, results
 from .numbers import FLOATS, INTEGER_RANGE, TYPES, is_number
 from .program import Program
 from .reducers import Total
+from .scope import cells_of, contents
 from .teams import Member, Team, team_size
 
 
@@ -46,7 +47,7 @@ def launch(
             is_last = position == len(targets) - 1
             bodies.append(Body(program, pattern if is_last else "for", target, rank))
             own = keywords[f"args_{position}"] if is_fused else keywords
-            passed |= _bind(bodies[-1], unwrap(target)[1], positional, own)
+            passed |= _bind(bodies[-1], _owner(target), positional, own)
         with np.errstate(all="ignore"):
             totals = _run(policy, bodies, arrays.enter(output))
     except arrays.ReadOnlyError as error:
@@ -57,7 +58,22 @@ def launch(
     except _source.NoSource as error:
         report = f"a function of this kernel has no source: {error}"
         raise granum.TranslationError(report, "no-source") from None
+    program.streams.finish()
     return results([total.result() for total in totals])
+
+
+def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Calls a function or a functor's method with the meaning that it has in a kernel."""
+    program = Program()
+    program.functors.add(id(unwrap(function)[1]))
+    with np.errstate(all="ignore"):
+        return program.callee(function)(*arguments, **keywords)
+
+
+def _owner(workunit: Any) -> Any:
+    """The receiver of a method, or the `self` that a lambda captured."""
+    function, receiver, _ = unwrap(workunit)
+    return contents(cells_of(function)).get("self") if receiver is None else receiver
 
 
 def _overlaps(value: Any, array: np.ndarray) -> bool:

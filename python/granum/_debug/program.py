@@ -17,6 +17,7 @@ import granum
 
 from .. import _source
 from .._decorators import unwrap
+from .._inspect import without_numba
 from . import arrays, operators, teams
 from .annotations import Annotation, Real, interpret, number_type
 from .functions import BARE, BESSEL, REPLACEMENTS, cast, numpy_ufunc
@@ -97,7 +98,7 @@ class Program:
         return self._meaning(target)
 
     def _meaning(self, target: Any) -> Any:
-        function, receiver, _ = unwrap(target)
+        function, receiver, _ = unwrap(without_numba(target))
         if function is not target:
             function = self.callee(function)
             return function if receiver is None else MethodType(function, receiver)

@@ -8,12 +8,13 @@ import ast
 import copy
 import weakref
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 from typing import Any
 
 from .. import _source
+from .._declarations import surely_bound
 
 #: The free variable through which rewritten code reaches its scope.
 SCOPE = "_granum_"
@@ -143,6 +144,8 @@ class _Frame:
 class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
         self.frames: list[_Frame] = []
+        #: The locals that are sure to have a value here. Any other may mean a member.
+        self.assigned: set[str] = set()
 
     def visit(self, node: ast.AST) -> Any:
         result = super().visit(node)
@@ -152,9 +155,27 @@ class _Rewriter(ast.NodeTransformer):
         return next((frame for frame in reversed(self.frames) if name in frame.names), None)
 
     def _block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
-        block = ast.Module(statements, [])
-        self.generic_visit(block)
-        return block.body
+        outer, block = self.assigned, []
+        for statement in statements:
+            bound = surely_bound(statement)
+            result = self.visit(statement)
+            block += result if isinstance(result, list) else [result]
+            self.assigned = self.assigned | bound
+        self.assigned = outer
+        return block
+
+    def _block_with(self, names: Iterable[str], statements: list[ast.stmt]) -> list[ast.stmt]:
+        outer, self.assigned = self.assigned, self.assigned.union(names)
+        block = self._block(statements)
+        self.assigned = outer
+        return block
+
+    def visit_If(self, node: ast.If | ast.While) -> ast.stmt:
+        node.test = self.visit(node.test)
+        node.body, node.orelse = self._block(node.body), self._block(node.orelse)
+        return node
+
+    visit_While = visit_If
 
     def _operand(self, node: ast.expr) -> Any:
         return _call("literal", node) if _is_literal(node) else self.visit(node)
@@ -203,7 +224,7 @@ class _Rewriter(ast.NodeTransformer):
         for statement in opening:
             statement.end_lineno, statement.end_col_offset = node.lineno, node.col_offset
         self.frames.append(frame)
-        node.body = opening + self._block(node.body)
+        node.body = opening + self._block_with(names, node.body)
         self.frames.pop()
         node.returns = None
         node.decorator_list = [_helper("adopt")] if self.frames else []
@@ -260,12 +281,23 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
         node.value = self._fitted(node.target.id, self.visit(node.value))
+        self.assigned = self.assigned | {node.target.id}
         return node
+
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.AST:
+        targets = (name for clause in node.generators for name in _stored(clause.target))
+        outer, self.assigned = self.assigned, self.assigned.union(targets)
+        self.generic_visit(node)
+        self.assigned = outer
+        return node
+
+    visit_GeneratorExp = visit_ListComp
 
     def visit_For(self, node: ast.For) -> ast.stmt:
         opening = self._refit([node.target], node.target)
-        self.generic_visit(node)
-        node.body[:0] = opening
+        node.body = opening + self._block_with(_stored(node.target), node.body)
+        node.target, node.iter = self.visit(node.target), self.visit(node.iter)
+        node.orelse = self._block(node.orelse)
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -275,7 +307,12 @@ class _Rewriter(ast.NodeTransformer):
         if frame := self._owner(node.id):
             if node.id in frame.tracked:
                 return _call("lend", node, _load(total_of(node.id)))
-            return _call("bind", node, None) if frame.is_lambda else node
+            if frame.is_lambda:
+                return _call("bind", node, None)
+            if node.id in self.assigned or not self._owner("self"):
+                return node
+            is_member, member = (_call(it, node.id, _load("self")) for it in ("is_member", "outer"))
+            return ast.IfExp(is_member, member, node)
         return _call("outer", node.id, _load("self") if self._owner("self") else None)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 ANNOTATIONS = "_granum_annotations"
 
 
+def cells_of(function: FunctionType) -> dict[str, CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
 def contents(cells: dict[str, CellType]) -> dict[str, Any]:
     """The values of those free variables that have one."""
     values = {}
@@ -113,10 +117,7 @@ class Scope:
         self.fields = partial(_Fields, program)
         self.compared = partial(_Compared, program)
         self.callee, self.unary = program.callee, program.apply
-        self._cells = dict(
-            zip(original.__code__.co_freevars, original.__closure__ or (), strict=True)
-        )
-        self._closure = contents(self._cells)
+        self._closure = contents(cells_of(original))
         if "self" in self._closure:
             program.functors.add(id(self._closure["self"]))
         self._annotations: dict[str, Annotation] = {}
@@ -124,7 +125,7 @@ class Scope:
     def function(self) -> FunctionType:
         """The original, rewritten."""
         original, code = self.original, rewritten_code(self.original)
-        cells = {**self._cells, SCOPE: CellType(self)}
+        cells = {**cells_of(original), SCOPE: CellType(self)}
         closure = tuple(cells[name] for name in code.co_freevars)
         function = FunctionType(code, original.__globals__, None, original.__defaults__, closure)
         function.__kwdefaults__ = original.__kwdefaults__
@@ -189,24 +190,28 @@ class Scope:
     def literal(value: Any) -> Any:
         return Literal(value) if type(value) is int else value
 
+    def is_member(self, name: str, receiver: Any) -> bool:
+        return (
+            id(receiver) in self.program.functors
+            and name in getattr(receiver, "__dict__", ())
+            and name in self.program.fields(type(receiver))
+        )
+
     def outer(self, name: str, receiver: Any) -> Any:
         """A name that is not local: a member, a free variable, a global or a built-in."""
         if receiver is None and name not in self._closure:
             receiver = self._closure.get("self")
-        if id(receiver) not in self.program.functors:
-            receiver = None
-        if name in getattr(receiver, "__dict__", ()) and name in self.program.fields(
-            type(receiver)
-        ):
+        if self.is_member(name, receiver):
             return self.program.field(receiver, name)
+        is_math = name in BARE or name in ("abs", "pow", "round")
         for names in (self._closure, self.original.__globals__, vars(builtins)):
-            if name in names and not (name in BARE and isinstance(names[name], Workunit)):
+            if name in names and not (is_math and isinstance(names[name], Workunit)):
                 return arrays.enter(names[name])
         if name in BARE:
             return BARE[name]
         if name == "printf":
             return granum.printf
-        if callable(getattr(receiver, name, None)):
+        if id(receiver) in self.program.functors and callable(getattr(receiver, name, None)):
             return getattr(receiver, name)
         raise NameError(f"name {name!r} is not defined", name=name)
 

@@ -27,12 +27,19 @@ class _Iteration(threading.local):
 class Streams:
     def __init__(self) -> None:
         self._seed = 0
+        self._pools: set[granum.RandomPool] = set()
         self._now = _Iteration()
 
     def seed_from(self, members: Iterable[object]) -> None:
         for member in members:
             if isinstance(member, granum.RandomPool):
                 self._seed = _mix((member.epoch, member.seed))
+                self._pools.add(member)
+
+    def finish(self) -> None:
+        """Moves the pools on, so that the next launch draws new numbers."""
+        for pool in self._pools:
+            pool.epoch += 1
 
     def start(self, indices: tuple[int, ...]) -> None:
         self._now.indices, self._now.generator = indices, None

@@ -24,6 +24,7 @@ impl<'a, 's> Translator<'a, 's> {
             return visit(self, item);
         };
         let iterable = self.expr(&clause.iter)?;
+        let iterable = self.force_for_user(&iterable)?;
         let mut bindings = Bindings::default();
         bindings.add_target(&clause.target);
         let changed = [assigned, &self.cells_of(&bindings)].concat();
@@ -54,6 +55,7 @@ impl<'a, 's> Translator<'a, 's> {
     ) -> Outcome<()> {
         let Some((clause, rest)) = clauses.split_first() else {
             let item = self.expr(element)?;
+            let item = self.force_for_user(&item)?;
             items.push(self.keep_value(&item));
             return if items.len() > MAX_ITEMS { Err(too_many_items()) } else { Ok(()) };
         };

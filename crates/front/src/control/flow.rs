@@ -53,7 +53,9 @@ struct Side {
 impl Translator<'_, '_> {
     fn explore(&mut self, translate: impl FnOnce(&mut Self)) -> Side {
         let mark = self.state.log.len();
+        self.conditions += 1;
         let (block, ()) = self.capture(translate);
+        self.conditions -= 1;
         let flow = std::mem::replace(&mut self.flow, Flow::Live);
         Side { block, changes: self.state.rewind(mark), flow }
     }
@@ -62,6 +64,11 @@ impl Translator<'_, '_> {
     pub fn diverge(&mut self) -> Stop {
         self.flow = Flow::Failed;
         Stop::Diverged
+    }
+
+    /// Whether every iteration that has not failed gets here.
+    pub fn is_always_reached(&self) -> bool {
+        self.conditions == 0 && self.targets.iter().all(|target| target.jumps.is_empty())
     }
 
     /// Fails if no path leads here.

@@ -8,6 +8,7 @@ use rustpython_parser::ast::{self, Ranged};
 
 use super::flow::{Flow, Role};
 use super::state::{CellId, Home};
+use crate::data::extents::MAX_FIXED_EXTENT;
 use crate::fault::{Code, Outcome, Stop};
 use crate::syntax::Bindings;
 use crate::translator::Translator;
@@ -22,7 +23,7 @@ pub(super) type Visit<'v, 'a, 's> =
 
 impl<'a, 's> Translator<'a, 's> {
     pub fn for_statement(&mut self, stmt: &'a ast::StmtFor) -> Outcome<()> {
-        let iterable = self.expr(&stmt.iter);
+        let iterable = self.expr(&stmt.iter).and_then(|iterable| self.force_for_user(&iterable));
         let iterable = self.recover(iterable)?;
         let mut bindings = Bindings::of(&stmt.body);
         bindings.add_target(&stmt.target);
@@ -94,6 +95,9 @@ impl<'a, 's> Translator<'a, 's> {
                 this.generate(&generator.generators, &generator.elt, assigned, &mut pass_on)
             });
         }
+        if let Some(items) = self.own_items(iterable)? {
+            return self.for_each(&items, assigned, visit);
+        }
         let is_range = iterable.parts(Kind::Range).is_some();
         let is_short =
             is_range && self.known_length(iterable).is_some_and(|length| length <= MAX_REPEATED);
@@ -153,6 +157,16 @@ impl<'a, 's> Translator<'a, 's> {
         });
     }
 
+    /// What a record's `__iter__` gives, if it has one.
+    pub fn own_items(&mut self, value: &Value) -> Outcome<Option<Value>> {
+        let Some(method) = self.special_method(value, "__iter__") else { return Ok(None) };
+        let items = self.call_with(&method, [])?;
+        if self.special_method(&items, "__iter__").is_some() {
+            return Err(self.mismatch(&items, "a tuple, a generator or `iter(...)` of a sequence"));
+        }
+        Ok(Some(items))
+    }
+
     fn has_separate_items(&mut self, iterable: &Value) -> bool {
         match iterable {
             Value::Group(Kind::Enumerate | Kind::Reversed, parts) => {
@@ -176,6 +190,7 @@ impl<'a, 's> Translator<'a, 's> {
             Value::Group(Kind::Tuple | Kind::List | Kind::Array, items) => {
                 Ok(self.int(items.len() as i64))
             }
+            _ if let Some(deferred) = value.deferred() => Ok(deferred.shape[0].leaves()[0]),
             Value::Group(Kind::Range, _) => {
                 let [start, stop, step] = range_bounds(value);
                 Ok(self.range_length(start, stop, step))
@@ -218,8 +233,9 @@ impl<'a, 's> Translator<'a, 's> {
 
     /// The length that a value must have for its items to be taken one by one.
     pub fn fixed_length(&mut self, value: &Value) -> Outcome<usize> {
-        self.length(value)?;
+        let unknown = self.length(value)?;
         let Some(length) = self.known_length(value) else {
+            self.fix_extents(&[unknown], MAX_FIXED_EXTENT)?;
             let help = match value {
                 Value::View(_) => "slice it to a fixed length, as in `a[i, :3]`, or write a loop",
                 _ => "use a literal or a global number for its length, or write a loop",
@@ -260,6 +276,9 @@ impl<'a, 's> Translator<'a, 's> {
             let (generator, frame) = self.generators[position];
             return self.comprehension(frame, &generator.generators, &generator.elt);
         }
+        if let Some(items) = self.own_items(value)? {
+            return self.items(&items);
+        }
         let length = self.fixed_length(value)?;
         self.first_items(value, length)
     }
@@ -283,6 +302,7 @@ impl<'a, 's> Translator<'a, 's> {
                 let part = self.fix_axis(view, 0, position);
                 self.read(part)
             }
+            _ if let Some(deferred) = value.deferred() => self.deferred_item(&deferred, position),
             Value::Group(Kind::Range, _) => {
                 let [start, _, step] = range_bounds(value);
                 let offset = self.op(Mul, position, step);

@@ -32,7 +32,7 @@ type Each<'e, 'a, 's> = &'e mut dyn FnMut(&mut Translator<'a, 's>, &[Value]) -> 
 /// Visits the numbers of nested groups in row-major order.
 fn each_element<'v>(value: &'v Value, visit: &mut impl FnMut(&'v Value)) {
     match value {
-        Value::Group(_, items) if value.sequence_kind().is_some() => {
+        Value::Group(Kind::Tuple | Kind::List | Kind::Array, items) => {
             items.iter().for_each(|item| each_element(item, visit));
         }
         _ => visit(value),
@@ -43,6 +43,14 @@ fn elements(value: &Value) -> Vec<&Value> {
     let mut all = Vec::new();
     each_element(value, &mut |element| all.push(element));
     all
+}
+
+pub fn require_small(shape: &[usize]) -> Outcome<()> {
+    let size = shape.iter().try_fold(1_usize, |size, &length| size.checked_mul(length.max(1)));
+    if size.is_none_or(|size| size > MAX_ITEMS) || shape.len() > MAX_RANK {
+        return Err(too_many_items());
+    }
+    Ok(())
 }
 
 impl<'a, 's> Translator<'a, 's> {
@@ -83,6 +91,7 @@ impl<'a, 's> Translator<'a, 's> {
     pub fn element_type(&self, value: &Value) -> Option<Type> {
         match value {
             Value::Num(num) => Some(self.type_of(*num)),
+            _ if let Some(deferred) = value.deferred() => self.element_type(deferred.sample),
             Value::View(view) => Some(Type {
                 scalar: self.kernel.arrays[*view.arrays().first()?].element,
                 weak: view.weak,
@@ -100,7 +109,7 @@ impl<'a, 's> Translator<'a, 's> {
     pub fn holds_complex(&self, value: &Value) -> bool {
         let is_complex = |element: &&Value| match element {
             Value::View(view) => matches!(view.store, Store::Complex(_)),
-            _ => element.is_complex(),
+            _ => element.deferred().map_or(*element, |deferred| deferred.sample).is_complex(),
         };
         elements(value).iter().any(is_complex)
     }
@@ -191,6 +200,7 @@ impl<'a, 's> Translator<'a, 's> {
         declared: Option<Type>,
     ) -> Outcome<Value> {
         match value {
+            Value::Group(Kind::Deferred, _) => self.force_for_user(value),
             Value::Group(kind @ (Kind::List | Kind::Array), _)
                 if self.fixed_shape(value).is_some() =>
             {
@@ -340,10 +350,7 @@ impl<'a, 's> Translator<'a, 's> {
 
     /// An unnamed array with one value everywhere.
     pub fn filled(&mut self, shape: &[usize], element: &Value) -> Outcome<Value> {
-        let size = shape.iter().try_fold(1_usize, |size, &length| size.checked_mul(length.max(1)));
-        if size.is_none_or(|size| size > MAX_ITEMS) || shape.len() > MAX_RANK {
-            return Err(too_many_items());
-        }
+        require_small(shape)?;
         let element = self.share_value(element);
         shape
             .iter()

@@ -133,11 +133,10 @@ impl<'a, 's> Translator<'a, 's> {
         if value.rank() == 0 {
             return self.write_everywhere(view, value);
         }
-        if matches!(value, Value::View(_))
-            && value.rank() <= view.axes.len()
-            && self.fixed_shape(value).or(self.fixed_shape(target)).is_none()
-        {
-            return self.call_prelude("copy_into", [target.clone(), value.clone()]).map(drop);
+        let is_open = matches!(value, Value::View(_))
+            && self.fixed_shape(value).or(self.fixed_shape(target)).is_none();
+        if (is_open || value.deferred().is_some()) && value.rank() <= view.axes.len() {
+            return self.copy_by_loops(view, value);
         }
         let elements = self.conform(value, target)?;
         self.fill(target, &elements)

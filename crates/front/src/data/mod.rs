@@ -3,6 +3,9 @@
 pub mod aliases;
 pub mod arrays;
 mod blocks;
+mod copying;
+mod deferred;
 mod elements;
+pub mod extents;
 pub mod records;
 mod subscript;

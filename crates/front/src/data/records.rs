@@ -144,8 +144,17 @@ impl Translator<'_, '_> {
         self.field_names(value).iter().map(|name| self.attribute(value, name)).collect()
     }
 
-    /// The fields of a namedtuple.
+    /// The fields of a namedtuple, or the members of an enum.
     pub fn as_tuple(&mut self, value: &Value) -> Option<Value> {
+        if let Some(class) = self.as_class(value).filter(|class| class.kind() == ClassKind::Enum) {
+            let names = self.attribute(value, "_member_names_").ok()?;
+            let member = |name: &Value| match name {
+                Value::Text(name) => self.host_attribute(class.host?, name).ok(),
+                _ => None,
+            };
+            let members = names.parts(Kind::Tuple)?.iter().map(member).collect::<Option<_>>()?;
+            return Some(Value::Group(Kind::Tuple, members));
+        }
         self.class_of(value).filter(|class| class.kind() == ClassKind::NamedTuple)?;
         Some(Value::group(Kind::Tuple, self.fields(value).ok()?))
     }
@@ -180,10 +189,14 @@ impl Translator<'_, '_> {
         Some(Value::group(Kind::Method, [Value::known("method._replace"), value.clone()]))
     }
 
-    /// `record._replace(**changes)`.
+    /// `record._replace(**changes)` or `dataclasses.replace(record, **changes)`.
     pub fn replaced(&mut self, mut arguments: Arguments) -> Outcome<Value> {
-        let record = arguments.positional.remove(0);
-        let class = self.class_of(&record).ok_or_else(|| self.mismatch(&record, "a namedtuple"))?;
+        let [record] = Arguments::of(std::mem::take(&mut arguments.positional)).bind(
+            "replace",
+            ["record"],
+            1,
+        )?;
+        let class = self.class_of(&record).ok_or_else(|| self.mismatch(&record, "a record"))?;
         for name in self.field_names(&record) {
             if arguments.keywords.iter().all(|(keyword, _)| *keyword != name) {
                 let value = self.attribute(&record, &name)?;

@@ -27,6 +27,11 @@ impl Translator<'_, '_> {
         let is_slice = key.parts(Kind::Slice).is_some();
         match base {
             Value::Known(_) => Ok(Value::group(Kind::Generic, [base.clone(), key.clone()])),
+            _ if let Some(items) = self.gather(base, key)? => Ok(items),
+            Value::Group(Kind::Deferred, _) if !matches!(key, Value::Num(_)) => {
+                let array = self.force(base)?;
+                self.subscript(&array, key)
+            }
             Value::View(view) => {
                 let part = self.locate(base, key)?;
                 if is_slice && view.kind != Kind::Array {
@@ -65,16 +70,22 @@ impl Translator<'_, '_> {
                     (0..length).filter_map(|at| items.get((start + at * step) as usize).cloned()),
                 ))
             }
-            Value::Group(Kind::Tuple | Kind::List | Kind::Array | Kind::Range, _) => {
+            Value::Group(
+                Kind::Tuple | Kind::List | Kind::Array | Kind::Deferred | Kind::Range,
+                _,
+            ) => {
                 let (index, length) = (self.index(key)?, self.length(base)?);
                 if let (Some(index), Some(length)) =
                     (self.kernel.exprs.as_int(index), self.kernel.exprs.as_int(length))
                     && !(-length..length).contains(&index)
                 {
-                    let subject = self.describe(base);
-                    return Err(
-                        Code::BadIndex.says(format!("index {index} is out of range for {subject}"))
-                    );
+                    let text = format!("index {index} is out of range for {}", self.describe(base));
+                    if self.is_always_reached() {
+                        return Err(Code::BadIndex.says(text));
+                    }
+                    let never = self.exprs().bool(false);
+                    self.require(never, "IndexError", &text, &[]);
+                    return Err(self.diverge());
                 }
                 if self.fixed_shape(base).is_none() {
                     self.learn_to_unroll(index);
@@ -88,6 +99,34 @@ impl Translator<'_, '_> {
             }
             _ => Err(self.mismatch(base, "an array, a list or a tuple")),
         }
+    }
+
+    /// `base[key]`, if the key's last index is an array of integers and any others are integers.
+    fn gather(&mut self, base: &Value, key: &Value) -> Outcome<Option<Value>> {
+        let keys = key.parts(Kind::Tuple).unwrap_or(std::slice::from_ref(key));
+        let (Some(Kind::Array), [leading @ .., indices]) = (base.sequence_kind(), keys) else {
+            return Ok(None);
+        };
+        if indices.rank() == 0
+            || !self.element_type(indices).is_some_and(|ty| ty.scalar.is_integer())
+            || !leading.iter().all(|key| matches!(key, Value::Num(_)))
+        {
+            return Ok(None);
+        }
+        let base = self.force(base)?;
+        let mut row = self.settle(&base, "array")?;
+        if !leading.is_empty() {
+            row = self.subscript(&row, &Value::group(Kind::Tuple, leading.to_vec()))?;
+        }
+        let item = self.prelude_item("item_of").ok_or(Stop::Silent)?;
+        let (is_flat, row) = (row.rank() == 1, self.share_value(&row));
+        let (item, indices) = (Value::group(Kind::Method, [item, row]), [indices.clone()]);
+        if is_flat && let Some(deferred) = self.defer(&item, &indices)? {
+            return Ok(Some(deferred));
+        }
+        let items =
+            self.broadcast(&indices, &mut |this, index| this.call_with(&item, index.to_vec()))?;
+        self.call_with(&Value::known("numpy.array"), [items]).map(Some)
     }
 
     /// `base[key] = value`.
@@ -153,7 +192,7 @@ impl Translator<'_, '_> {
             }
             _ if key.sequence_kind().is_some() || *key == Value::None => Err(self
                 .mismatch(key, "an integer")
-                .help("a kernel indexes with integers and slices only")),
+                .help("a kernel indexes with integers and slices, and reads through one last array of integers")),
             _ => self.integer(key),
         }
     }

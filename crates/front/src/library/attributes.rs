@@ -18,19 +18,24 @@ const NUMPY_METHODS: &[&str] = &[
     "conj",
     "conjugate",
     "copy",
+    "cumsum",
     "dot",
+    "flatten",
     "max",
     "mean",
     "min",
     "prod",
+    "round",
+    "std",
     "sum",
+    "trace",
     "transpose",
+    "var",
 ];
 const ARRAY_ATTRIBUTES: &[&str] =
     &["T", "dtype", "extent", "fill", "imag", "ndim", "rank", "real", "shape", "size"];
 const NUMBER_METHODS: &[&str] = &["bit_length", "is_integer", "item"];
-const LIST_CHANGERS: &[&str] =
-    &["append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"];
+const LIST_CHANGERS: &[&str] = &["append", "clear", "extend", "insert", "pop", "remove", "reverse"];
 const TEAM_METHODS: &[&str] = &[
     "league_rank",
     "league_size",
@@ -60,6 +65,8 @@ impl Translator<'_, '_> {
             Value::Group(Kind::Range | Kind::Slice, parts) if let Some(at) = ["start", "stop", "step"].iter().position(|own| *own == name) => {
                 Ok(parts[at].clone())
             }
+            _ if matches!(kind, Some(Kind::List | Kind::Array)) && name == "sort" => method(),
+            _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && matches!(name, "count" | "index") => method(),
             _ if kind == Some(Kind::List) && name == "copy" => Ok(bound("builtins.list", base)),
             _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && LIST_CHANGERS.contains(&name) => Err(Code::Unsupported
                 .says(format!("a list in a kernel has no `{name}`"))
@@ -72,6 +79,13 @@ impl Translator<'_, '_> {
             _ if is_number && matches!(name, "real" | "imag") => Ok(self.complex_parts(base)?[usize::from(name == "imag")].into()),
             _ if name == "dtype" && let Some(ty) = self.element_type(base) => Ok(self.class_named(Type::strong(ty.scalar), self.holds_complex(base))),
             Value::View(view) if view.kind == Kind::Array => self.view_attribute(view, name),
+            _ if let Some(deferred) = base.deferred() => match name {
+                "shape" => Ok(Value::group(Kind::Tuple, deferred.shape.to_vec())),
+                _ => {
+                    let array = self.force(base)?;
+                    self.builtin_attribute(&array, name)
+                }
+            },
             Value::Group(Kind::Array, _) if self.fixed_shape(base).is_some() => {
                 let array = self.settle(base, "array")?;
                 self.builtin_attribute(&array, name)

@@ -12,7 +12,7 @@ mod python;
 mod random;
 pub mod teams;
 
-pub use operators::operator_function;
+pub use operators::Operation;
 
 use std::f64::consts;
 

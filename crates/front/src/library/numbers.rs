@@ -74,6 +74,9 @@ impl Translator<'_, '_> {
                 )?;
                 let values: Vec<_> = values.into_iter().flatten().collect();
                 match module == "numpy" || name == "builtins.abs" {
+                    true if let Some(deferred) = self.defer(&Value::known(name), &values)? => {
+                        deferred
+                    }
                     true => self
                         .broadcast(&values, &mut |this, values| this.apply(row, module, values))?,
                     false => self.apply(row, module, &values)?,
@@ -162,7 +165,8 @@ impl Translator<'_, '_> {
         let zero = Value::weak(self.int(0));
         let or_zero = |value| if value == Value::None { zero.clone() } else { value };
         if let Element::Complex(declared) = element {
-            let [real, imag] = arguments.bind(name, ["real", "imag"], 0)?.map(or_zero);
+            let names = crate::pykokkos::complex_parameters(name);
+            let [real, imag] = arguments.bind(name, names, 0)?.map(or_zero);
             if real.is_complex() || imag.is_complex() {
                 let sum =
                     if imag == zero { real } else { self.call_prelude("combined", [real, imag])? };
@@ -185,6 +189,11 @@ impl Translator<'_, '_> {
             }
             _ if element == Element::Number(Type::BOOL) => self.truth(&value).map(Value::weak),
             _ if name.starts_with("builtins.") => self.convert(&value, element.annotation()),
+            _ if let Some(deferred) =
+                self.defer(&Value::known(name), std::slice::from_ref(&value))? =>
+            {
+                Ok(deferred)
+            }
             _ => self.as_type(&value, element),
         }
     }

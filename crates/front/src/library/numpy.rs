@@ -28,7 +28,16 @@ impl Translator<'_, '_> {
                 let is_kept = name == "numpy.asarray"
                     && dtype == Value::None
                     && value.sequence_kind() == Some(Kind::Array);
-                if is_kept { value } else { self.array(&value, &dtype)? }
+                let operands = [value, dtype];
+                if is_kept {
+                    operands[0].clone()
+                } else if let Some(deferred) =
+                    self.defer(&Value::known("numpy.array"), &operands)?
+                {
+                    deferred
+                } else {
+                    self.array(&operands[0], &operands[1])?
+                }
             }
             "numpy.ndim" => {
                 let [value] = taken(arguments).bind(name, ["a"], 1)?;
@@ -36,6 +45,9 @@ impl Translator<'_, '_> {
             }
             "numpy.where" => {
                 let values = taken(arguments).bind(name, ["condition", "x", "y"], 3)?;
+                if let Some(deferred) = self.defer(&Value::known(name), &values)? {
+                    return Ok(Some(deferred));
+                }
                 let chosen = self.broadcast(&values, &mut |this, items| {
                     let condition = this.truth(&items[0])?;
                     this.branch(condition, &mut |_, holds| {
@@ -54,6 +66,7 @@ impl Translator<'_, '_> {
                 });
                 self.call_with(&Value::known("granum.Limits"), limits)?
             }
+            "native.computed" => self.force(&taken(arguments).bind(name, ["a"], 1)?[0])?,
             "native.common_length" => {
                 let [a, b] = taken(arguments).bind(name, ["a", "b"], 2)?;
                 self.common_length(&a, &b)?

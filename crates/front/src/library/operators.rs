@@ -8,8 +8,8 @@ use crate::fault::Outcome;
 use crate::translator::Translator;
 use crate::value::Value;
 
-#[derive(Clone, Copy)]
-enum Operation {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
     Unary(UnaryOp),
     Binary(Operator),
     Comparison(CmpOp),
@@ -42,13 +42,33 @@ const OPERATIONS: &[(&str, &str, Operation)] = &[
     ("greater_equal", "ge", Comparison(CmpOp::GtE)),
 ];
 
-/// The operator as a function of the `operator` module.
-pub fn operator_function(op: Operator) -> Option<Value> {
-    let row = OPERATIONS.iter().find(|row| matches!(row.2, Binary(own) if own == op))?;
-    Some(Value::known(&format!("operator.{}", row.1)))
+impl Operation {
+    /// The operator as a function of the `operator` module.
+    pub fn function(self) -> Option<Value> {
+        let row = OPERATIONS.iter().find(|row| row.2 == self)?;
+        Some(Value::known(&format!("operator.{}", row.1)))
+    }
 }
 
 impl Translator<'_, '_> {
+    fn operate(&mut self, operation: Operation, values: &[Value]) -> Outcome<Value> {
+        match operation {
+            Unary(op) => self.unary(op, &values[0]),
+            Binary(op) => self.binary(op, &values[0], &values[1]),
+            Comparison(op) => self.compare(op, values[0].clone(), values[1].clone()),
+        }
+    }
+
+    /// An operator on arrays, element by element.
+    pub fn operate_on_each(&mut self, operation: Operation, values: &[Value]) -> Outcome<Value> {
+        if let Some(function) = operation.function()
+            && let Some(deferred) = self.defer(&function, values)?
+        {
+            return Ok(deferred);
+        }
+        self.broadcast(values, &mut |this, items| this.operate(operation, items))
+    }
+
     pub(super) fn operators(
         &mut self,
         name: &str,
@@ -65,15 +85,13 @@ impl Translator<'_, '_> {
             .into_iter()
             .flatten()
             .collect();
-        let mut apply = |this: &mut Self, values: &[Value]| match operation {
-            Unary(op) => this.unary(op, &values[0]),
-            Binary(op) => this.binary(op, &values[0], &values[1]),
-            Comparison(op) => this.compare(op, values[0].clone(), values[1].clone()),
-        };
         if module == "operator" {
-            return apply(self, &values).map(Some);
+            return self.operate(operation, &values).map(Some);
         }
-        let result = self.broadcast(&values, &mut apply)?;
+        if let Some(deferred) = self.defer(&Value::known(name), &values)? {
+            return Ok(Some(deferred));
+        }
+        let result = self.broadcast(&values, &mut |this, items| this.operate(operation, items))?;
         self.array(&result, &Value::None).map(Some)
     }
 }

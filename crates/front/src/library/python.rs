@@ -33,6 +33,13 @@ impl Translator<'_, '_> {
                     items,
                 )?
             }
+            "builtins.iter"
+                if self.calls.last().is_some_and(|call| {
+                    self.functions[call.function].definition.name == "__iter__"
+                }) =>
+            {
+                only("iterable")?
+            }
             "builtins.str" => concatenation(vec![only("object")?]),
             "builtins.type" => self.type_value(&only("object")?)?,
             // Decorators that change nothing in a kernel.
@@ -88,7 +95,7 @@ impl Translator<'_, '_> {
                 let text = self.percent_format(&template, &arguments.only_positional(name)?)?;
                 self.output(&text)?
             }
-            "method._replace" => self.replaced(taken(arguments))?,
+            "method._replace" | "dataclasses.replace" => self.replaced(taken(arguments))?,
             "native.refuse" => {
                 return Err(
                     self.mismatch(&arguments.positional[0], &text_of(&arguments.positional[1]))

@@ -41,12 +41,12 @@ impl Translator<'_, '_> {
     }
 
     /// Makes the iteration's generator, if an earlier attempt has met `pk.rand`.
-    pub fn start_random_numbers(&mut self) -> Outcome<()> {
+    pub fn start_random_numbers(&mut self, workunit: usize) -> Outcome<()> {
         if self.session.lessons.generator.is_none() || self.team.generator.is_some() {
             return Ok(());
         }
         let zero = Value::weak(self.int(0));
-        let (seed, epoch) = match self.pool() {
+        let (seed, epoch) = match self.pool(workunit) {
             Some(pool) => (self.attribute(&pool, "seed")?, self.attribute(&pool, "epoch")?),
             None => (zero.clone(), zero),
         };
@@ -80,8 +80,8 @@ impl Translator<'_, '_> {
     }
 
     /// The functor's random pool.
-    fn pool(&mut self) -> Option<Value> {
-        let functor = self.legacy.functor?;
+    fn pool(&mut self, workunit: usize) -> Option<Value> {
+        let functor = self.owner_of(workunit)?;
         self.field_names(&Value::Host(functor)).into_iter().find_map(|name| {
             let member = Value::Host(self.host_member(functor, &name)?);
             let class = self.class_of(&member)?;

@@ -5,7 +5,7 @@ import math
 import native
 import numpy as np
 
-from python import fold, sort
+from python import fold, itertools_product, sort
 
 
 def numpy_logical_and(x1, x2):
@@ -95,7 +95,7 @@ def numpy_ones(shape, dtype=float):
 
 
 def numpy_full_like(a, fill_value, dtype=None):
-    model = np.array(a)
+    model = np.asarray(a)
     return np.full(model.shape, fill_value, model.dtype if dtype is None else dtype)
 
 
@@ -131,11 +131,27 @@ def numpy_transpose(a):
     return np.asarray(a).T
 
 
-def numpy_sum(a):
+def along(reduce, a, axis):
+    if np.ndim(a) == 1 and axis in (0, -1):
+        return reduce(a)
+    if np.ndim(a) != 2 or not -2 <= axis < 2:
+        native.refuse(a, "a 2-D array and an axis that it has")
+    return np.array([reduce(line) for line in (np.asarray(a) if axis % 2 else numpy_transpose(a))])
+
+
+def numpy_sum(a, axis=None):
+    if axis is not None:
+        return along(numpy_sum, a, axis)
     return np.asarray(sum(numpy_sum(item) for item in a) if np.ndim(a) else a)
 
 
-def numpy_prod(a):
+def numpy_count_nonzero(a):
+    return numpy_sum(np.not_equal(a, 0))
+
+
+def numpy_prod(a, axis=None):
+    if axis is not None:
+        return along(numpy_prod, a, axis)
     return np.asarray(math.prod(numpy_prod(item) for item in a) if np.ndim(a) else a)
 
 
@@ -147,15 +163,48 @@ def numpy_any(a):
     return any(numpy_any(item) for item in a) if np.ndim(a) else bool(a)
 
 
-def numpy_mean(a):
-    return numpy_sum(a) / numpy_size(a)
+def numpy_allclose(a, b, rtol=1e-5, atol=1e-8):
+    return numpy_all(numpy_isclose(a, b, rtol, atol))
 
 
-def numpy_min(a):
+def numpy_mean(a, axis=None):
+    return numpy_sum(a) / numpy_size(a) if axis is None else along(numpy_mean, a, axis)
+
+
+def numpy_var(a, *, ddof=0):
+    return squared(np.asarray(a) - numpy_mean(a)) / (numpy_size(a) - ddof)
+
+
+def numpy_std(a, *, ddof=0):
+    return np.sqrt(numpy_var(a, ddof=ddof))
+
+
+def numpy_median(a):
+    ordered = numpy_sort(numpy_flatten(a))
+    middle = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+    return middle if ordered[-1] == ordered[-1] else ordered[-1]
+
+
+def numpy_flatten(a):
+    return np.array([x for row in a for x in numpy_flatten(row)] if np.ndim(a) > 1 else a)
+
+
+def numpy_cumsum(a):
+    sums = np.array([x + 0 for x in numpy_flatten(a)])
+    for k in range(1, len(sums)):
+        sums[k] += sums[k - 1]
+    return sums
+
+
+def numpy_min(a, axis=None):
+    if axis is not None:
+        return along(numpy_min, a, axis)
     return fold((numpy_min(row) for row in a) if np.ndim(a) > 1 else a, np.minimum)
 
 
-def numpy_max(a):
+def numpy_max(a, axis=None):
+    if axis is not None:
+        return along(numpy_max, a, axis)
     return fold((numpy_max(row) for row in a) if np.ndim(a) > 1 else a, np.maximum)
 
 
@@ -181,7 +230,30 @@ def numpy_argmax(a):
 def numpy_sort(a):
     if np.ndim(a) != 1:
         native.refuse(a, "a 1-D array")
-    return sort(np.array(a), lambda x, y: (x < y) | ((y != y) & (x == x)))
+    return sort(native.computed(np.array(a)), is_less)
+
+
+def is_less(x, y):
+    return (x < y) | ((y != y) & (x == x))
+
+
+def method_sort(items):
+    if np.ndim(items) != 1:
+        native.refuse(items, "a 1-D array or a list of numbers")
+    sort(native.computed(items), is_less)
+
+
+def numpy_interp(x, xp, fp):
+    last, above = native.common_length(xp, fp) - 1, numpy_searchsorted(xp, x, "right")
+    if above == 0 or above > last:
+        return np.float64(fp[min(above, last)] if x == x else x)
+    slope = (np.float64(fp[above]) - fp[above - 1]) / (np.float64(xp[above]) - xp[above - 1])
+    return slope * (np.float64(x) - xp[above - 1]) + fp[above - 1]
+
+
+def numpy_ndindex(*shape):
+    lengths = shape[0] if np.ndim(shape[0]) else shape
+    return itertools_product(*[range(length) for length in lengths])
 
 
 def numpy_searchsorted(a, v, side="left"):
@@ -233,7 +305,9 @@ def squared(a):
     return a.real * a.real + a.imag * a.imag if isinstance(a, complex) else a * 1.0 * a
 
 
-def numpy_linalg_norm(x, ord=None):
+def numpy_linalg_norm(x, ord=None, axis=None):
+    if axis is not None:
+        return along(lambda line: numpy_linalg_norm(line, ord), x, axis)
     if ord is None:
         return np.sqrt(squared(x))
     if np.ndim(x) != 1:
@@ -243,13 +317,26 @@ def numpy_linalg_norm(x, ord=None):
     return sum(np.fabs(abs(item)) ** ord for item in x) ** (1 / ord)
 
 
-def copy_into(target, source):
-    if np.ndim(source) < np.ndim(target):
-        for k in range(len(target)):
-            target[k] = source
+def item_of(a, index):
+    return a[index]
+
+
+def copy_into(target, source, is_forward):
+    is_repeated = np.ndim(source) < np.ndim(target)
+    length = len(target) if is_repeated else native.common_length(target, source)
+    if is_forward:
+        for k in range(length):
+            copy_item(target, k, source if is_repeated else source[k], is_forward)
     else:
-        for k in range(native.common_length(target, source)):
-            target[k] = source[k]
+        for k in range(length - 1, -1, -1):
+            copy_item(target, k, source if is_repeated else source[k], is_forward)
+
+
+def copy_item(target, k, item, is_forward):
+    if np.ndim(item):
+        copy_into(target[k], item, is_forward)
+    else:
+        target[k] = item
 
 
 def update_each(target, combine, operand):

@@ -149,6 +149,24 @@ def zipped(a, b, strict):
         raise ValueError("zip() arguments have different lengths")
 
 
+def itertools_product(*iterables, repeat=1):
+    factors = iterables * repeat
+    if len(factors) == 1:
+        return ((item,) for item in factors[0])
+    return ((item, *rest) for item in factors[0] for rest in itertools_product(*factors[1:]))
+
+
+def method_count(items, wanted):
+    return sum(int(item == wanted) for item in items)
+
+
+def method_index(items, wanted):
+    for position, item in enumerate(items):
+        if item == wanted:
+            return position
+    raise ValueError("the value is not in the sequence")
+
+
 def method_item(x):
     if isinstance(x, (float, np.floating)):
         return float(x)

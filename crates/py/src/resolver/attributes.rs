@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use super::Recorder;
+use crate::number::Number;
 use crate::objects::helper;
 use crate::trace::{Guard, Path, Slot};
 
@@ -25,6 +26,29 @@ impl Recorder {
                 Ok(self.mark_outer(found))
             }
         }
+    }
+
+    /// Guards an extent of at most `limit` by its value, and a longer one only as being longer.
+    pub(super) fn short_extent(
+        &mut self,
+        py: Python<'_>,
+        array: Slot,
+        axis: usize,
+        limit: usize,
+    ) -> PyResult<Option<usize>> {
+        let shape = self.reach_own(py, self.plain(array), "shape")?;
+        let Some(mut slot) = self.reach(py, Path::Item(shape, axis))? else { return Ok(None) };
+        let extent: usize = self.object(py, slot).extract()?;
+        if extent > limit {
+            let least = py.import("builtins")?.getattr("min")?;
+            let capped = py.import("functools")?.call_method1("partial", (least, limit + 1))?;
+            slot = self.reach(py, Path::Converted(slot, capped.unbind()))?.unwrap_or(slot);
+        }
+        let Some(number) = Number::read(&self.object(py, slot), self.objects) else {
+            return Ok(None);
+        };
+        self.steps[slot].guard = Guard::Constant(number);
+        Ok((extent <= limit).then_some(extent))
     }
 
     /// A member of an `IntEnum` is a number, and its own value.

@@ -72,6 +72,7 @@ impl Recorder {
                 Guard::Type(class),
                 Host::Property { getter: id(self.reach_own(py, slot, "fget")?) },
             ),
+            "partial" => (Guard::Type(class), self.partial(py, slot)?),
             "method" => (Guard::Type(class), self.method(py, slot)?),
             "function" | "workunit" | "forwarder" | "njit" => self.function(py, slot, &kind)?,
             "buffer" | "foreign" => (Guard::Type(class), self.converted(py, slot, &kind)?),
@@ -152,10 +153,11 @@ impl Recorder {
         };
         let mut fields = Vec::new();
         for (name, declared, has_default) in listed {
+            let is_real = declared.as_ref().is_some_and(|(ty, _)| ty == "real");
             let declared = declared.and_then(|(ty, weak)| Some((Scalar::from_name(&ty)?, weak)));
             let default =
                 if has_default { self.field_default(py, slot, kind, &name)? } else { None };
-            fields.push(Field { name, declared, default: default.map(id) });
+            fields.push(Field { name, declared, is_real, default: default.map(id) });
         }
         Ok(Class { identity: class.as_ptr().addr() as u64, name, kind, fields })
     }

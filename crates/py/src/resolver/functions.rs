@@ -56,6 +56,20 @@ impl Recorder {
         Ok(Host::Method { function: id(function), receiver: id(receiver) })
     }
 
+    pub(super) fn partial(&mut self, py: Python<'_>, slot: Slot) -> PyResult<Host> {
+        let function = id(self.reach_own(py, slot, "func")?);
+        let positional = id(self.reach_own(py, slot, "args")?);
+        let named = self.reach_own(py, slot, "keywords")?;
+        let given = self.object(py, named);
+        self.steps[named].guard = Guard::Sequence(given.get_type().unbind(), given.len()?);
+        let mut keywords = Vec::new();
+        for name in given.try_iter()? {
+            let name: String = name?.extract()?;
+            keywords.extend(self.reach_entry(py, named, &name)?.map(|value| (name, id(value))));
+        }
+        Ok(Host::Partial { function, positional, keywords })
+    }
+
     fn cell(&mut self, py: Python<'_>, function: Slot, position: usize) -> PyResult<Option<Slot>> {
         let closure = self.reach_own(py, function, "__closure__")?;
         match self.reach(py, Path::Item(closure, position))? {

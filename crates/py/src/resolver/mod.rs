@@ -264,6 +264,14 @@ impl Resolver for Recorder {
         found.map(id)
     }
 
+    fn extent(&mut self, array: HostId, axis: usize, limit: usize) -> Option<usize> {
+        self.answer(|this, py| this.short_extent(py, array.0 as Slot, axis, limit))?
+    }
+
+    fn is_workunit(&mut self, function: HostId) -> bool {
+        matches!(self.steps[function.0 as Slot].guard, Guard::Workunit { .. })
+    }
+
     fn is_static(&mut self, class: HostId, name: &str) -> bool {
         self.answer(|this, py| this.ask_of_class(py, "is_static", class.0 as Slot, name))
             == Some(true)

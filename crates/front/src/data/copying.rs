@@ -1,0 +1,80 @@
+//! Stores of whole arrays by loops. As in NumPy, the source may overlap the target.
+
+use granum_ir::{BinaryOp::*, ExprId};
+
+use super::extents::MAX_FIXED_EXTENT;
+use crate::fault::Outcome;
+use crate::translator::Translator;
+use crate::value::{Value, View};
+
+impl Translator<'_, '_> {
+    /// `target[...] = source`, for a view or a deferred array of at most the target's rank.
+    pub fn copy_by_loops(&mut self, target: &View, source: &Value) -> Outcome<()> {
+        let overlaps = |view: &&View| view.store == target.store || shares_array(view, target);
+        let is_in_place = |view: &View| {
+            runs_alike(view, target)
+                && view.axes.iter().all(|axis| view.origin[axis.along] == target.origin[axis.along])
+        };
+        let (views, gathered) = (source.views(), source.gathered_views());
+        let moved: Vec<_> =
+            views.into_iter().filter(overlaps).filter(|v| !is_in_place(v)).collect();
+        let is_tangled =
+            gathered.iter().any(overlaps) || moved.iter().any(|view| !runs_alike(view, target));
+        let lengths: Vec<_> = target.axes.iter().map(|axis| axis.length).collect();
+        if moved.len() > 1 {
+            self.fix_extents(&lengths, MAX_FIXED_EXTENT)?;
+        }
+        let is_fixed = lengths.iter().all(|&length| self.kernel.exprs.as_int(length).is_some());
+        if is_tangled || (moved.len() > 1 && is_fixed) {
+            let copy = match source {
+                Value::View(_) => self.call_with(&Value::known("numpy.copy"), [source.clone()])?,
+                _ => source.clone(),
+            };
+            let copy = self.force(&copy)?;
+            return self.store(&target.clone().into(), &copy);
+        }
+        let [mut forward, mut backward] = [self.exprs().bool(true); 2];
+        for view in moved {
+            let [ahead, behind] = self.safe_directions(view, target);
+            (forward, backward) = (self.op(And, forward, ahead), self.op(And, backward, behind));
+        }
+        let forward = self.share(forward);
+        if self.kernel.exprs.as_int(forward) != Some(1) {
+            let either = self.op(Or, forward, backward);
+            let text = "this store reads elements on both sides of those that it writes";
+            self.require(either, "ValueError", text, &[]);
+        }
+        let arguments = [target.clone().into(), source.clone(), Value::weak(forward)];
+        self.call_prelude("copy_into", arguments).map(drop)
+    }
+
+    /// Whether a forward and a backward copy each read `source`'s elements before writing them.
+    fn safe_directions(&mut self, source: &View, target: &View) -> [ExprId; 2] {
+        let mut is_apart = self.exprs().bool(false);
+        let [mut is_ahead, mut is_behind] = [self.exprs().bool(true); 2];
+        let zero = self.int(0);
+        for (along, (&from, &to)) in source.origin.iter().zip(&target.origin).enumerate() {
+            if let Some(axis) = target.axes.iter().find(|axis| axis.along == along) {
+                let distance = self.op(Sub, from, to);
+                let lead = self.op(Mul, distance, axis.step);
+                let (leads, lags) = (self.op(Le, zero, lead), self.op(Le, lead, zero));
+                (is_ahead, is_behind) =
+                    (self.op(And, is_ahead, leads), self.op(And, is_behind, lags));
+            } else {
+                let differs = self.op(Ne, from, to);
+                is_apart = self.op(Or, is_apart, differs);
+            }
+        }
+        [is_ahead, is_behind].map(|is_safe| self.op(Or, is_apart, is_safe))
+    }
+}
+
+fn shares_array(a: &View, b: &View) -> bool {
+    a.arrays().iter().any(|array| b.arrays().contains(array))
+}
+
+fn runs_alike(a: &View, b: &View) -> bool {
+    let runs =
+        |view: &View| view.axes.iter().map(|axis| (axis.along, axis.step)).collect::<Vec<_>>();
+    runs(a) == runs(b)
+}

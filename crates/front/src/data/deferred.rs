@@ -1,0 +1,194 @@
+//! Element-wise results that are too long to write out, or whose length only a launch knows.
+//!
+//! One is only a function and its operands, and becomes the loop of whatever consumes it: a sum,
+//! say, or a store. That holds while it has no name and nothing is written meanwhile. Otherwise it
+//! is *forced* into a local array, which needs a constant shape.
+
+use granum_ir::{BinaryOp, ExprId, Stmt, StmtKind, contains};
+
+use super::extents::MAX_FIXED_EXTENT;
+use crate::fault::{Code, Outcome, Stop};
+use crate::translator::Translator;
+use crate::value::{Kind, Path, Value};
+
+/// An axis of an argument that is this short is fixed, and its arithmetic is written out.
+const MAX_SHORT_EXTENT: usize = 16;
+const MAX_WRITTEN_OUT: usize = 64;
+
+/// The parts of a [`Kind::Deferred`].
+pub struct Deferred<'v> {
+    pub function: &'v Value,
+    /// A number of the elements' type.
+    pub sample: &'v Value,
+    pub shape: &'v [Value],
+    pub operands: &'v [Value],
+}
+
+impl Value {
+    pub fn deferred(&self) -> Option<Deferred<'_>> {
+        let [function, sample, shape, operands @ ..] = self.parts(Kind::Deferred)? else {
+            return None;
+        };
+        Some(Deferred { function, sample, shape: shape.parts(Kind::Tuple)?, operands })
+    }
+
+    fn holds_deferred(&self) -> bool {
+        matches!(self, Self::Group(kind, parts) if *kind == Kind::Deferred || parts.iter().any(Self::holds_deferred))
+    }
+}
+
+impl Translator<'_, '_> {
+    /// `function` of each element of the operands, unless that is better written out.
+    pub fn defer(&mut self, function: &Value, operands: &[Value]) -> Outcome<Option<Value>> {
+        let rank = operands.iter().map(Value::rank).max().unwrap_or(0);
+        let is_written_out = |operand: &Value| {
+            operand.rank() == rank
+                && operand.deferred().is_none()
+                && !matches!(operand, Value::View(_))
+        };
+        if rank == 0 || operands.iter().any(is_written_out) {
+            return Ok(None);
+        }
+        let mut shape: Vec<Option<(ExprId, Option<usize>)>> = vec![None; rank];
+        let axes: Vec<_> = operands.iter().map(|operand| self.axes_of(operand)).collect();
+        for own in &axes {
+            for (best, &axis) in shape.iter_mut().rev().zip(own.iter().rev()) {
+                let is_weak = |(_, known): (_, Option<usize>)| {
+                    known == Some(1) || (known.is_none() && axis.1.is_some_and(|own| own != 1))
+                };
+                *best = best.filter(|&best| !is_weak(best)).or(Some(axis));
+            }
+        }
+        let (shape, known): (Vec<_>, Vec<_>) = shape.into_iter().flatten().unzip();
+        let size = known.iter().try_fold(1_usize, |size, &length| size.checked_mul(length?));
+        if size.is_some_and(|size| size <= MAX_WRITTEN_OUT) {
+            return Ok(None);
+        }
+        if size.is_none() && !self.session.lenient {
+            self.fix_extents(&shape, MAX_SHORT_EXTENT)?;
+        }
+        for own in &axes {
+            for (&length, &(own, known)) in shape.iter().rev().zip(own.iter().rev()) {
+                if known != Some(1) && own != length {
+                    let fits = self.op(BinaryOp::Eq, own, length);
+                    self.require(
+                        fits,
+                        "ValueError",
+                        "the lengths {} and {} differ",
+                        &[own, length],
+                    );
+                }
+            }
+        }
+        let operands: Vec<_> = operands.iter().map(|operand| self.share_value(operand)).collect();
+        let sample = self.capture(|this| this.sample(function, &operands)).1?;
+        let shape = Value::group(Kind::Tuple, shape.into_iter().map(Value::weak));
+        let parts = [function.clone(), sample, shape].into_iter().chain(operands);
+        Ok(Some(Value::group(Kind::Deferred, parts)))
+    }
+
+    /// The length of each axis, and its value if that is known now.
+    fn axes_of(&mut self, value: &Value) -> Vec<(ExprId, Option<usize>)> {
+        let axes: Vec<_> = match value {
+            Value::View(view) => view.axes.iter().map(|axis| (axis.length, axis.nominal)).collect(),
+            _ if let Some(deferred) = value.deferred() => {
+                deferred.shape.iter().flat_map(Value::leaves).map(|length| (length, None)).collect()
+            }
+            _ => (self.fixed_shape(value).unwrap_or_default().into_iter())
+                .map(|length| (self.int(length as i64), None))
+                .collect(),
+        };
+        let constant = |length| self.kernel.exprs.as_int(length).map(|length| length as usize);
+        axes.into_iter().map(|(length, nominal)| (length, constant(length).or(nominal))).collect()
+    }
+
+    /// Tries the function on one element of each operand, which also finds its faults.
+    fn sample(&mut self, function: &Value, operands: &[Value]) -> Outcome<Value> {
+        let (first, mut elements) = (self.int(0), operands.to_vec());
+        for element in &mut elements {
+            while element.rank() > 0 {
+                *element = match element.deferred() {
+                    Some(deferred) => deferred.sample.clone(),
+                    None => self.item_at(element, first)?,
+                };
+            }
+            // A constant could be a divisor of zero.
+            if let Value::Num(num) = element
+                && !num.weak
+            {
+                let unknown = self.kernel.add_local("sample", self.kernel.exprs.ty(num.expr));
+                num.expr = self.kernel.read(unknown);
+            }
+        }
+        let result = self.call_with(function, elements)?;
+        Ok(result.map_leaves(Path::default(), &mut |_, leaf| {
+            self.constant(self.kernel.exprs.ty(leaf), 1)
+        }))
+    }
+
+    /// The item at a position that is known to be in range.
+    pub fn deferred_item(&mut self, deferred: &Deferred, position: ExprId) -> Outcome<Value> {
+        let mut items = deferred.operands.to_vec();
+        for item in items.iter_mut().filter(|item| item.rank() == deferred.shape.len()) {
+            let at = if self.known_length(item) == Some(1) { self.int(0) } else { position };
+            *item = self.item_at(item, at)?;
+        }
+        self.call_with(deferred.function, items)
+    }
+
+    /// Computes each deferred array in a value.
+    pub fn force(&mut self, value: &Value) -> Outcome<Value> {
+        let Value::Group(kind, parts) = value else { return Ok(value.clone()) };
+        let Some(deferred) = value.deferred() else {
+            if !value.holds_deferred() {
+                return Ok(value.clone());
+            }
+            let parts = parts.iter().map(|part| self.force(part));
+            return Ok(Value::Group(*kind, parts.collect::<Outcome<_>>()?));
+        };
+        let lengths: Vec<_> = deferred.shape.iter().flat_map(Value::leaves).collect();
+        self.fix_extents(&lengths, MAX_FIXED_EXTENT)?;
+        let constant = |&length| self.kernel.exprs.as_int(length).map(|length| length as usize);
+        let Some(shape) = lengths.iter().map(constant).collect::<Option<Vec<_>>>() else {
+            return Err(Code::NotConstant
+                .says("to keep this array, its length must be known before the kernel runs")
+                .help("sum it or store it at once, with no name in between, or write a loop"));
+        };
+        self.pin(value);
+        super::arrays::require_small(&shape)?;
+        let ty = self.element_type(deferred.sample).ok_or(Stop::Silent)?;
+        let array = self.allocate("array", Kind::Array, &shape, ty, deferred.sample.is_complex());
+        self.copy_by_loops(&array, value)?;
+        Ok(array.into())
+    }
+
+    /// As [`Self::force`], except in the prelude, which writes nothing while it holds one.
+    pub fn force_for_user(&mut self, value: &Value) -> Outcome<Value> {
+        match self.frames[self.frame].placement {
+            Some(_) => self.force(value),
+            None => Ok(value.clone()),
+        }
+    }
+
+    /// Forces the `earlier` values at `position` of the open block, if what follows could change them.
+    pub fn force_before_writes(&mut self, earlier: &mut [Value], position: usize) {
+        let arrays: Vec<_> = (earlier.iter().filter(|value| value.holds_deferred()))
+            .flat_map(Value::views)
+            .flat_map(|view| view.arrays().to_vec())
+            .collect();
+        let writes = |stmt: &Stmt| match &stmt.kind {
+            StmtKind::Store { element, .. } | StmtKind::Atomic { element, .. } => {
+                arrays.contains(&element.array) || !self.is_private(element.array)
+            }
+            _ => false,
+        };
+        if !arrays.is_empty() && contains(&self.block[position..], &writes) {
+            let later = self.block.split_off(position);
+            for value in earlier {
+                let forced = self.force(value);
+                *value = self.recover(forced).unwrap_or(Value::Unknown);
+            }
+            self.block.extend(later);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+"""Arithmetic on rows and slices whose length is not written in the kernel."""
+
+import numpy as np
+import pytest
+
+import granum as pk
+from kernels.interpreter import agrees_with_the_interpreter as agrees
+
+ROWS = 9
+
+
+def random(*shape):
+    return np.random.default_rng(shape).random(shape)
+
+
+@pytest.mark.usefixtures("compiled_and_debug")
+@pytest.mark.parametrize("width", [3, 70])
+class TestShortAndLongRows:
+    def test_expressions_are_summed_stored_and_named(self, width):
+        def rows(i, a, b, out, totals):
+            d = a[i] - b[0]
+            d *= np.exp(-np.abs(d))
+            out[i] = np.where(d > 0, d, np.clip(-a[i], -0.5, 0)) / np.linalg.norm(a[i] + 1)
+            out[i, :] += (a[i] * 10).astype(np.int32) // 2
+            totals[i, 0] = np.sum((a[i] - b[1]) ** 2) + (a[i] * 2) @ d + (a[i] + d)[-1]
+            totals[i, 1] = (a[i] - b).max() + np.argmin(-a[i]) + np.any(a[i] > 0.99)
+            totals[i, 2] = (a[i] + 1).mean() + a[i].std() + np.count_nonzero(d < 0)
+
+        outputs = np.zeros((ROWS, width)), np.zeros((ROWS, 3))
+        agrees(rows, ROWS, random(ROWS, width), random(2, width), *outputs)
+
+    def test_a_store_reads_its_source_first(self, width):
+        def shifts(i, a, b, c, order):
+            a[i, 1:] = a[i, :-1]
+            a[i, :-1] += a[i, 1:] * 2
+            b[i, 1:-1] = b[i, :-2] - b[i, 2:]
+            c[i] = c[i, order] + 1
+            a[i], b[i] = a[i] + b[i], a[i] - b[i]
+
+        def reverse(i, a):
+            a[i] = a[i, ::-1]
+
+        order = np.roll(np.arange(width), 1)
+        agrees(shifts, ROWS, *random(3, ROWS, width), order)
+        agrees(reverse, ROWS, random(ROWS, width))
+
+    def test_a_value_does_not_see_later_writes(self, width):
+        def clear(row):
+            row[:] = 0
+            return 1
+
+        def doubled(row, is_wanted):
+            if is_wanted:
+                return row * 2
+            return row + 0
+
+        def late(i, a, b, out):
+            out[i] = doubled(a[i], i % 2).sum() + np.sum(a[i] * 2 + clear(a[i]))
+            for x in b[i] + 1:
+                b[i, -1] += x
+
+        agrees(late, ROWS, *random(2, ROWS, width), np.zeros(ROWS))
+
+
+@pytest.mark.usefixtures("compiled_and_debug")
+def test_slices_with_bounds_from_data():
+    def sparse(i, starts, columns, values, x, y):
+        low, high = starts[i], starts[i + 1]
+        y[i] = np.sum(values[low:high] * x[columns[low:high]])
+
+    def eliminate(i, a):
+        for k in range(a.shape[1]):
+            for row in range(k + 1, a.shape[1]):
+                a[i, row, k:] = a[i, row, k:] - a[i, row, k] / a[i, k, k] * a[i, k, k:]
+
+    starts, columns = np.array([0, 2, 3, 6]), np.int32([0, 2, 1, 0, 1, 2])
+    agrees(sparse, 3, starts, columns, random(6), random(3), np.zeros(3))
+    agrees(eliminate, 3, random(3, 4, 4) + 4 * np.eye(4))
+
+
+def test_only_a_short_or_named_row_is_compiled_for_its_length():
+    @pk.workunit
+    def distance(i, acc: pk.Acc[float], a):
+        acc += np.sum((a[i] - a[0]) ** 2)
+
+    sources = {}
+    for rows, width in (5, 2), (5, 3), (8, 3), (5, 20), (6, 2000), (5, 2):
+        a = pk.array(random(rows, width))
+        assert distance[rows](a) == pytest.approx(((a.data - a[0]) ** 2).sum())
+        sources[rows, width] = pk.source(distance, a=a)
+    assert sources[5, 2] != sources[5, 3] == sources[8, 3] != sources[5, 20] == sources[6, 2000]
+
+
+def test_what_cannot_be_done_is_an_error():
+    @pk.workunit
+    def named(i, a, n):
+        d = a[i, :n] * 2
+        a[i, 0] = d[0]
+
+    @pk.workunit
+    def smooth(i, a, n):
+        a[i, 1 : n - 1] = a[i, : n - 2] + a[i, 2:n]
+
+    @pk.workunit
+    def add(i, a, b):
+        a[i] += b[i]
+
+    with pytest.raises(pk.TranslationError, match="to keep this array"):
+        named[1](np.zeros((1, 5)), 3)
+    with pytest.raises(ValueError, match="both sides"):
+        smooth[1](np.zeros((1, 5)), 5)
+    for width in 3, 30:
+        with pytest.raises(ValueError, match=f"{width}"):
+            add[1](np.zeros((1, width)), np.zeros((1, width + 1)))
