@@ -7,12 +7,15 @@ import numpy as np
 
 import granum as pk
 
+from ..case import Run
 from ..measure import Timed, compare
 from ..peers import prange
 from ..results import Figure
 from .setting import Setting
 
 _N = 64
+#: In a sample, so that neither its first launch nor its final wait counts for much.
+_LAUNCHES = 1000
 
 
 @pk.workunit
@@ -23,6 +26,14 @@ def _add(i: int, a: Any, b: Any, c: Any) -> None:
 def _loop(a: Any, b: Any, c: Any) -> None:
     for i in prange(len(a)):
         a[i] = b[i] + c[i]
+
+
+def _repeated(entrant: Timed) -> Timed:
+    def run(once: Run = entrant.run) -> None:
+        for _ in range(_LAUNCHES):
+            once()
+
+    return Timed(run, entrant.wait)
 
 
 def launch(setting: Setting) -> Iterator[Figure]:
@@ -46,7 +57,8 @@ def launch(setting: Setting) -> Iterator[Figure]:
         else:
             entrants[rival] = Timed(lambda: kit.add(y, z, x), tool.memory.wait)
 
-    micros = {name: 1e6 * seconds for name, seconds in setting.best(entrants).items()}
+    best = setting.best({name: _repeated(entrant) for name, entrant in entrants.items()})
+    micros = {name: 1e6 * seconds / _LAUNCHES for name, seconds in best.items()}
     compare(np.asarray(a), 3.0 * np.arange(_N), 0)
     for form in forms:
         yield Figure(f"warm launch by {form}", micros[form], "us")

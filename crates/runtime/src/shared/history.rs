@@ -3,15 +3,23 @@
 //! Size alone says nothing, as 64 iterations can be heavy, and any argument can be a trip count.
 //! So a launch is compared with earlier ones by the magnitudes of all its numbers, and assumed to
 //! slow down with each that has grown. A forecast only affects speed, never results.
+//!
+//! The time of a brief launch on several threads may be all overhead. So one thread gets a trial
+//! now and then, ever more rarely while it loses.
+
+use std::ops::RangeInclusive;
 
 use granum_ir::Launch;
 use smallvec::SmallVec;
 
-const CAPACITY: usize = 8;
+const CAPACITY: usize = 16;
 /// Launches whose numbers differ by less than this factor count as the same.
 const SIMILAR: f32 = 1.25;
-/// For how many launches a lone thread's time outweighs lower guesses from several threads.
-const TRUSTED_FOR: u8 = 64;
+/// Roughly the seconds that it costs to involve more threads than one.
+const FAN_OUT: f32 = 6e-6;
+/// The most seconds that it may cost.
+const BRIEF: f32 = 100e-6;
+const PATIENCE: RangeInclusive<u32> = 2..=1024;
 
 pub(crate) struct Magnitudes(SmallVec<[f32; 24]>);
 
@@ -46,8 +54,42 @@ impl Magnitudes {
 
 struct Sample {
     magnitudes: Magnitudes,
+    /// For one thread.
     seconds: f32,
-    trust: u8,
+    /// The best time of several threads, if it is brief.
+    shared_seconds: Option<f32>,
+    /// The brief shared launches since one thread last ran alone, and how many earn it a trial.
+    shared_launches: u32,
+    patience: u32,
+}
+
+pub(crate) struct Forecast {
+    /// What one thread would need; infinite if nothing is known.
+    pub seconds: f32,
+    pub is_for_one_thread: bool,
+}
+
+impl Sample {
+    fn is_quicker_alone(&self) -> bool {
+        self.seconds < self.shared_seconds.unwrap_or(0.0).max(2.0 * FAN_OUT)
+    }
+
+    fn record_alone(&mut self, seconds: f32) {
+        (self.seconds, self.shared_launches) = (seconds, 0);
+        self.patience = match self.is_quicker_alone() {
+            true => *PATIENCE.start(),
+            false => (2 * self.patience).min(*PATIENCE.end()),
+        };
+    }
+
+    fn record_shared(&mut self, seconds: f32, threads: f32) {
+        let guess = ((seconds - FAN_OUT) * threads).max(seconds.min(FAN_OUT));
+        self.seconds = self.seconds.max(guess).min(seconds * threads);
+        if seconds < BRIEF {
+            self.shared_launches += 1;
+            self.shared_seconds = Some(seconds.min(self.shared_seconds.unwrap_or(BRIEF)));
+        }
+    }
 }
 
 /// The newest sample is last.
@@ -55,30 +97,37 @@ struct Sample {
 pub(crate) struct History(Vec<Sample>);
 
 impl History {
-    /// The seconds that one thread would need; infinite if nothing is known.
-    pub fn forecast(&self, launch: &Magnitudes) -> f32 {
-        let scaled = |sample: &Sample| sample.seconds * launch.growth_since(&sample.magnitudes);
-        match self.position(launch) {
-            Some(position) => self.0[position].seconds,
-            None => self.0.iter().map(scaled).fold(f32::INFINITY, f32::min),
+    pub fn forecast(&self, launch: &Magnitudes) -> Forecast {
+        if let Some(sample) = self.position(launch).map(|position| &self.0[position]) {
+            let is_trial = sample.shared_launches >= sample.patience;
+            let is_for_one_thread = is_trial || sample.is_quicker_alone();
+            return Forecast { seconds: sample.seconds, is_for_one_thread };
         }
+        let scaled = |sample: &Sample| sample.seconds * launch.growth_since(&sample.magnitudes);
+        let seconds = self.0.iter().map(scaled).fold(f32::INFINITY, f32::min);
+        Forecast { seconds, is_for_one_thread: seconds < 2.0 * FAN_OUT }
     }
 
-    /// `seconds` is one thread's time: measured if `was_alone`, and otherwise a guess.
-    pub fn record(&mut self, launch: Magnitudes, seconds: f32, was_alone: bool) {
-        let trust = if was_alone { TRUSTED_FOR } else { 0 };
-        let mut sample = Sample { magnitudes: launch, seconds, trust };
-        let Some(position) = self.position(&sample.magnitudes) else {
+    pub fn record(&mut self, launch: Magnitudes, seconds: f32, threads: usize) {
+        let position = self.position(&launch).unwrap_or_else(|| {
             if self.0.len() == CAPACITY {
                 self.0.remove(0);
             }
-            return self.0.push(sample);
-        };
-        let earlier = &mut self.0[position];
-        if !was_alone && earlier.trust > 0 {
-            (sample.seconds, sample.trust) = (seconds.max(earlier.seconds), earlier.trust - 1);
+            self.0.push(Sample {
+                magnitudes: Magnitudes(SmallVec::new()),
+                seconds: 0.0,
+                shared_seconds: None,
+                shared_launches: 0,
+                patience: *PATIENCE.start(),
+            });
+            self.0.len() - 1
+        });
+        let sample = &mut self.0[position];
+        sample.magnitudes = launch;
+        match threads {
+            1 => sample.record_alone(seconds),
+            _ => sample.record_shared(seconds, threads as f32),
         }
-        *earlier = sample;
     }
 
     fn position(&self, launch: &Magnitudes) -> Option<usize> {
@@ -94,24 +143,40 @@ mod tests {
         Magnitudes(SmallVec::from_slice(&[size, input]))
     }
 
-    #[test]
-    fn any_number_that_grows_may_be_a_trip_count() {
-        let mut history = History::default();
-        assert_eq!(history.forecast(&launch(64.0, 100.0)), f32::INFINITY);
-        history.record(launch(64.0, 100.0), 1.0, true);
-        assert_eq!(history.forecast(&launch(64.0, 101.0)), 1.0);
-        assert_eq!(history.forecast(&launch(8.0, 800.0)), 8.0);
-        assert_eq!(history.forecast(&launch(128.0, 800.0)), 16.0);
+    /// How many of 1000 launches one thread runs, given its time and that of sixteen threads.
+    fn launches_alone(history: &mut History, alone: f32, shared: f32) -> usize {
+        let run = |_: &usize| {
+            let is_alone = history.forecast(&launch(64.0, 1.0)).is_for_one_thread;
+            let (seconds, threads) = if is_alone { (alone, 1) } else { (shared, 16) };
+            history.record(launch(64.0, 1.0), seconds, threads);
+            is_alone
+        };
+        (0..1000).filter(run).count()
     }
 
     #[test]
-    fn a_measurement_outlasts_guesses_for_a_while() {
+    fn any_number_that_grows_may_be_a_trip_count() {
         let mut history = History::default();
-        history.record(launch(64.0, 1.0), 4.0, true);
-        for _ in 0..=TRUSTED_FOR {
-            assert_eq!(history.forecast(&launch(64.0, 1.0)), 4.0);
-            history.record(launch(64.0, 1.0), 1.0, false);
+        assert_eq!(history.forecast(&launch(64.0, 100.0)).seconds, f32::INFINITY);
+        history.record(launch(64.0, 100.0), 1.0, 1);
+        assert_eq!(history.forecast(&launch(64.0, 101.0)).seconds, 1.0);
+        assert_eq!(history.forecast(&launch(8.0, 800.0)).seconds, 8.0);
+        assert_eq!(history.forecast(&launch(128.0, 800.0)).seconds, 16.0);
+    }
+
+    #[test]
+    fn one_thread_takes_over_where_it_is_quicker() {
+        for alone in [1e-6, 20e-6] {
+            let mut history = History::default();
+            assert!(launches_alone(&mut history, alone, 30e-6) > 990);
+            history.record(launch(64.0, 1.0), 5e-3, 1);
+            assert!(launches_alone(&mut history, alone, 30e-6) > 990);
         }
-        assert_eq!(history.forecast(&launch(64.0, 1.0)), 1.0);
+    }
+
+    #[test]
+    fn trials_of_one_thread_are_rare_and_never_long() {
+        assert!(launches_alone(&mut History::default(), 300e-6, 30e-6) < 10);
+        assert_eq!(launches_alone(&mut History::default(), 16e-3, 1e-3), 0);
     }
 }

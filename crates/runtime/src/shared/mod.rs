@@ -24,8 +24,6 @@ use crate::{Access, Error, Host};
 
 /// The longest launch, in seconds, that the caller takes part in.
 const SHORT: f32 = 20e-3;
-/// Roughly the seconds that it costs to involve more threads than one.
-const FAN_OUT: f32 = 6e-6;
 const CACHE_LINE_WORDS: usize = 8;
 /// A larger workspace is not kept for the next launch.
 const KEPT_WORKSPACE_WORDS: usize = 1 << 23;
@@ -103,9 +101,10 @@ impl Shared {
         let magnitudes = Magnitudes::of(work.launch);
         let forecast = work.history.lock().forecast(&magnitudes);
         let is_serial = work.launch.space.serial;
-        let workers = if is_serial || forecast < 2.0 * FAN_OUT { 1 } else { threads };
+        let workers = if is_serial || forecast.is_for_one_thread { 1 } else { threads };
         // The watchdog can free the caller only between blocks.
-        let is_short = forecast < SHORT * workers as f32 && !is_serial && !work.may_loop_for_ever;
+        let is_short =
+            forecast.seconds < SHORT * workers as f32 && !is_serial && !work.may_loop_for_ever;
         let mut dispatch = work.program.dispatch(work.launch, 0, workers)?;
         let workspace = station.bind(work, &mut dispatch)?;
 
@@ -128,11 +127,7 @@ impl Shared {
         }
         let duration = start.elapsed();
 
-        let mut seconds = duration.as_secs_f32();
-        if workers > 1 {
-            seconds = ((seconds - FAN_OUT) * workers as f32).max(seconds.min(FAN_OUT));
-        }
-        work.history.lock().record(magnitudes, seconds, workers == 1);
+        work.history.lock().record(magnitudes, duration.as_secs_f32(), workers);
         profile::record(Activity::Launch, work.name(), start, duration, 0);
         Ok(work.program.results(&station.workspace[workspace..][..dispatch.result_words]))
     }
