@@ -20,6 +20,7 @@ def parallel_scan(*arguments: Any, **keywords: Any) -> Any:
 def fence() -> None:
     """Waits for all launches, and raises the error of the first one that failed."""
 
+def spare_block(bytes: int) -> NDArray[np.uint8] | None: ...
 def stats() -> dict[str, int]:
     """Counts of `compiles`, `disk_hits`, `launches`, `bytes_to_device` and `bytes_to_host`."""
 
@@ -63,7 +64,9 @@ class BoundWorkunit:
 
 @final
 class Window:
-    def __new__(cls, array: NDArray[Any], element: str, is_zero: bool) -> Self: ...
+    def __new__(
+        cls, array: NDArray[Any], element: str, is_zero: bool, spare_bytes: int | None = None
+    ) -> Self: ...
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property

@@ -21,6 +21,7 @@ mod policy;
 mod profile;
 mod resolver;
 mod sites;
+mod spares;
 mod specialisation;
 mod trace;
 mod view;
@@ -56,6 +57,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dispatch::parallel_reduce, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::parallel_scan, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::source, module)?)?;
+    module.add_function(wrap_pyfunction!(spares::spare_block, module)?)?;
     module.add_function(wrap_pyfunction!(run_cli, module)?)?;
     // The package decides what is public.
     module.delattr("__all__")

@@ -26,6 +26,19 @@ struct Memory {
     windows: AtomicIsize,
     /// Whether an array expression that is not evaluated yet may read the memory.
     is_watched: AtomicBool,
+    /// The size of the owner, if it is a block of bytes that may be used again.
+    spare_bytes: Option<usize>,
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some((bytes, owner)) = self.spare_bytes.zip(self.owner.take())
+            // SAFETY: the object is live, and windows are only dropped by attached threads.
+            && unsafe { ffi::Py_REFCNT(owner.as_ptr()) } == 1
+        {
+            crate::spares::keep(bytes, owner);
+        }
+    }
 }
 
 /// Some of the elements of a memory, as an array.
@@ -136,7 +149,13 @@ impl Window {
 impl Window {
     /// Takes over `array`, a fresh NumPy view that the caller must not keep.
     #[new]
-    fn new(array: Bound<PyAny>, element: &str, is_zero: bool) -> PyResult<Self> {
+    #[pyo3(signature = (array, element, is_zero, spare_bytes=None))]
+    fn new(
+        array: Bound<PyAny>,
+        element: &str,
+        is_zero: bool,
+        spare_bytes: Option<usize>,
+    ) -> PyResult<Self> {
         let py = array.py();
         let layout = layout_of(&array)?;
         let base = array.getattr(intern!(py, "base"))?;
@@ -147,6 +166,7 @@ impl Window {
             owner: is_owner.then(|| base.unbind()),
             windows: AtomicIsize::new(0),
             is_watched: AtomicBool::new(false),
+            spare_bytes,
         };
         Ok(Self::over(Arc::new(memory), array, layout, Scalar::from_name(element)))
     }

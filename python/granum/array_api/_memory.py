@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _dtypes
-from .._native import Window
+from .._native import Window, spare_block
 from . import _types
 from ._types import Type
 
@@ -17,12 +17,14 @@ Shape: TypeAlias = tuple[int, ...]
 _ALIGNMENT = 64
 #: Smaller arrays gain nothing from being aligned.
 _LEAST_ALIGNED_BYTES = 4096
+#: The C library reuses smaller blocks by itself.
+_LEAST_SPARE_BYTES = 1 << 17
 
 
-def share(array: NDArray[Any], is_blank: bool = False) -> Window:
+def share(array: NDArray[Any], is_blank: bool = False, spare_bytes: int | None = None) -> Window:
     """A window on the memory of a NumPy array. A blank one is never uploaded."""
     element = _types.public(array.dtype)
-    return Window(array.view(_dtypes.stored_as(element)), element.value, is_zero=is_blank)
+    return Window(array.view(_dtypes.stored_as(element)), element.value, is_blank, spare_bytes)
 
 
 def allocate(shape: Shape, dtype: Type, is_fortran: bool = False, zeroed: bool = False) -> Window:
@@ -32,12 +34,15 @@ def allocate(shape: Shape, dtype: Type, is_fortran: bool = False, zeroed: bool =
     size = math.prod(shape) * dtype.itemsize
     if size < _LEAST_ALIGNED_BYTES:
         return share(make(shape, dtype, order), is_blank=True)
+    is_large = size >= _LEAST_SPARE_BYTES
+    block = spare_block(size + _ALIGNMENT) if is_large and not zeroed else None
     try:
-        block = make(size + _ALIGNMENT, np.uint8)
+        block = make(size + _ALIGNMENT, np.uint8) if block is None else block
     except ValueError:
         raise MemoryError(f"cannot allocate {size} bytes for shape {shape}") from None
     padding = -block.__array_interface__["data"][0] % _ALIGNMENT
-    return share(np.ndarray(shape, dtype, block, padding, order=order), is_blank=True)
+    elements: NDArray[Any] = np.ndarray(shape, dtype, block, padding, order=order)
+    return share(elements, True, block.size if is_large else None)
 
 
 def parts(window: Window) -> list[Window]:
