@@ -37,15 +37,16 @@ def _case(name: str, formula: Callable[..., Any], goals: list[Goal]) -> Benchmar
         arrays = {name: xp.asarray(value, copy=True) for name, value in given.items()}
 
         def run() -> Any:
-            before = pk.stats()["launches"]
             results = formula(xp, **arrays)
             results = results if isinstance(results, tuple) else (results,)
-            # A reshape needs the memory, and so evaluates a result without fetching it.
-            results = tuple(xp.reshape(result, result.shape) for result in results)
-            if goals is _FUSED and (launches := pk.stats()["launches"] - before) != len(results):
-                raise AssertionError(f"{launches} launches for {len(results)} results")
-            return results
+            # A reshape needs the memory, and so evaluates a result without fetching it. A reduction
+            # to one number has run already.
+            return tuple([xp.reshape(it, it.shape) if it.ndim else it for it in results])
 
+        before = pk.stats()["launches"]
+        count = len(run())
+        if goals is _FUSED and (launches := pk.stats()["launches"] - before) != count:
+            raise AssertionError(f"{launches} launches for {count} results")
         return run
 
     def with_module(xp: Any, **arrays: Any) -> Run:

@@ -46,7 +46,7 @@ TYPES = {
 }
 INEXACT = {*ANALYTIC.split(), "atan2", "hypot", "logaddexp", "pow"} - {"sqrt", "divide"}
 #: The standard leaves the sign of a zero result open.
-EITHER_ZERO = {"maximum", "minimum", "sign", "nextafter"}
+EITHER_ZERO = {"maximum", "minimum", "sign"}
 
 
 def arity(name):
@@ -78,6 +78,9 @@ def complex_grid(parts, dtype):
 def check_real(name, *operands):
     if name.endswith("shift") or (name == "pow" and operands[1].dtype.kind == "i"):
         operands = operands[0], np.asarray(np.maximum(operands[1], 0))
+    if name == "floor_divide":
+        # With an infinity, the reference departs from the standard.
+        operands = [np.where(np.isinf(it), it.dtype.type(3), it) for it in operands]
     ulps = 16 if name in INEXACT else 0
     agree(name, *operands, ulps=ulps, signed_zeros=name not in EITHER_ZERO)
 
@@ -116,6 +119,8 @@ def agree_but_for_open_signs(name, values):
     found = np.asarray(getattr(xp, name)(xp.asarray(values)))
     for result in (found, expected):
         is_open = np.isnan(result) | (np.isinf(values.real) & ~np.isfinite(values.imag))
+        # The standard gives this zero the sign of the argument's part, and C that of its sine.
+        is_open |= np.isinf({"tanh": values.real, "tan": values.imag}.get(name, 0))
         result.real[is_open], result.imag[is_open] = (
             abs(result.real[is_open]),
             abs(result.imag[is_open]),

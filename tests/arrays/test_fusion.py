@@ -50,6 +50,27 @@ def test_new_numbers_and_sizes_need_no_new_kernel():
     assert counted("compiles disk_hits", lambda: [run(k, 900 + k) for k in range(5)]) == 0
 
 
+def test_like_expressions_keep_their_own_arrays_and_layouts():
+    (x, a), (y, b) = owned(0, (20, 20)), owned(1, (20, 20))
+    for ours, theirs in [
+        ((x, y, x), (a, b, a)),
+        ((x, y, y), (a, b, b)),
+        ((x, y.T, x), (a, b.T, a)),
+    ]:
+        p, q, r = map(stored, ours)
+        np.testing.assert_array_equal((p - q) * r, (theirs[0] - theirs[1]) * theirs[2])
+
+
+def test_memory_is_used_again_only_once_nothing_sees_it():
+    x, values = owned(shape=2**15)
+    kept, part = np.asarray(x + 1), (x + 2)[5:]
+    address = np.asarray(x + 3).ctypes.data
+    assert np.asarray(x + 4).ctypes.data == address
+    assert not xp.any(xp.zeros(x.shape))
+    np.testing.assert_array_equal(kept, values + 1)
+    np.testing.assert_array_equal(part, values[5:] + 2)
+
+
 def test_a_loop_that_extends_a_chain_settles_on_a_few_kernels():
     x, values = owned()
 

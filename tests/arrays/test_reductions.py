@@ -71,6 +71,26 @@ def test_large_arrays(shape):
     agree("nonzero", x)
 
 
+def test_the_first_extreme_of_a_long_array():
+    x = np.zeros(2**21 + 77, np.float32)
+    for places, value in [
+        ([-1], 1),
+        ([-70, -9], 1),
+        ([2**20, 2**20 + 5], 1),
+        ([9001, 10**6], np.nan),
+    ]:
+        x[places] = value
+        agree("argmax", x)
+        agree("argmin", -x[:-77].reshape(256, -1), axis=1, keepdims=True)
+
+
+def test_a_long_mask_is_read_to_its_end():
+    mask = np.zeros(2**22, bool)
+    for place in (-1, 3):
+        mask[place] = True
+        agree(lambda xp, x, y: [xp.any(x), xp.all(y), xp.any(y), xp.count_nonzero(y)], mask, ~mask)
+
+
 @examples(20)
 def test_running_totals(data):
     x = data.draw(arrays(NUMERIC, shapes(1), tame=True))

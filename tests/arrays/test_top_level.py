@@ -1,5 +1,6 @@
 """PyKokkos' array functions, and the operators of views."""
 
+import pickle
 import subprocess
 import sys
 
@@ -44,6 +45,65 @@ def test_binary_functions_broadcast(name):
     same(found, getattr(np, name)(MATRIX, VECTOR))
 
 
+UNARY = """reciprocal log log2 log10 log1p sqrt sign negative positive square sin cos tan tanh exp
+    exp2 logical_not isnan isinf isfinite round trunc ceil floor mean var argmax unique"""
+BINARY = """add subtract multiply divide true_divide power fmod floor_divide fmax fmin logaddexp
+    logaddexp2 greater logical_and logical_or logical_xor"""
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_function_gives_numpys_values(dtype):
+    x, y = np.arange(-2, 10, dtype=dtype) / 2, np.full(12, 5, dtype)
+    for name in (UNARY + " " + BINARY).split():
+        operands = {"view": x} if name in UNARY.split() else {"viewA": x, "viewB": y}
+        found = getattr(pk, name)(**{key: pk.array(it)[:] for key, it in operands.items()})
+        with np.errstate(all="ignore"):
+            expected = getattr(np, name)(*(it.astype(float) for it in operands.values()))
+        assert_allclose(found, expected, rtol=6e-8 if dtype is np.float32 else 1e-14, err_msg=name)
+    assert_array_equal(x, np.arange(-2, 10) / 2)
+
+
+def test_special_values_are_numpys():
+    x = np.array([np.nan, np.inf, -np.inf, -0.0, 2.5, -1])
+    with np.errstate(all="ignore"):
+        for name in ("sign", "round", "log", "isnan", "isinf", "isfinite"):
+            same(getattr(pk, name)(pk.array(x), profiler_name="label"), getattr(np, name)(x))
+        same(pk.floor_divide(pk.array(x), pk.array(x[::-1])), x // x[::-1])
+
+
+def test_integers_and_high_ranks():
+    counts = np.arange(1, 13, dtype=np.int16).reshape(2, 1, 3, 1, 2)
+    view = pk.array(counts)
+    for name in ("sign", "square", "positive", "negative", "floor", "isfinite"):
+        same(getattr(pk, name)(view), getattr(np, name)(counts))
+    same(pk.sqrt(view), np.sqrt(counts.astype(float)))
+    same(pk.equal(view1=view, view2=pk.array(np.int64([1, 4]))), counts == [1, 4])
+    same(pk.multiply(pk.array(MATRIX), pk.array(VECTOR)), MATRIX * VECTOR)
+
+
+def test_filled_views_and_limits():
+    model = pk.View([2, 3], pk.int16)
+    for made, expected in [
+        (pk.zeros(3), np.zeros(3)),
+        (pk.ones(3), np.ones(3)),
+        (pk.ones((2, 1), dtype=pk.uint8), np.ones((2, 1), np.uint8)),
+        (pk.full([2], 0.5), np.full(2, 0.5)),
+        (pk.zeros_like(model), np.zeros((2, 3), np.int16)),
+        (pk.ones_like(model, dtype=pk.float), np.ones((2, 3), np.float32)),
+    ]:
+        same(made, expected)
+    integers, floats = pk.iinfo(pk.int16), pk.finfo(pk.float)
+    assert (integers.bits, integers.min, integers.max) == (16, -32768, 32767)
+    greatest = np.finfo(np.float32).max
+    assert (floats.bits, floats.max, floats.min) == (32, greatest, -greatest)
+    assert [type(it) for it in (pk.e, pk.pi, pk.inf, pk.nan)] == [float] * 4
+
+
+def test_functions_pickle():
+    for function in (pk.zeros, pk.where, pk.sin, pk.sum, xp.zeros, xp.sin):
+        assert pickle.loads(pickle.dumps(function)) is function
+
+
 def test_result_types():
     v, counts = pk.array(VECTOR), pk.array(np.arange(4, dtype=np.int32))
     assert pk.log(1.0) == 0 and pk.sqrt(4) == 2
@@ -68,7 +128,10 @@ def test_reductions():
     same(pk.average(m, 1, weights=v), np.average(MATRIX, 1, VECTOR))
     assert pk.find_max(v) == VECTOR.max()
     assert "abc"[pk.searchsorted([0.1, 0.5, 0.9], 0.3)] == "b"
-    assert pk.all(v > 0) and not pk.any(v < 0)
+    assert pk.all(v > 0) and not pk.any(v < 0) and pk.all([1, 2])
+    assert pk.sum(m) == pytest.approx(MATRIX.sum())
+    same(pk.any(m > 2, axis=1, keepdims=True), (MATRIX > 2).any(1, keepdims=True))
+    same(pk.argmax(m, axis=1), MATRIX.argmax(1).astype(np.int32))
 
 
 def test_making_and_rearranging():
@@ -81,6 +144,9 @@ def test_making_and_rearranging():
     same(pk.reshape(m, (2, -1), order="F"), MATRIX.reshape((2, -1), order="F"))
     same(pk.ravel(m, "F"), MATRIX.ravel("F"))
     same(pk.hstack(m, m), np.hstack([MATRIX, MATRIX]))
+    same(pk.hstack(v, v[:1]), np.r_[VECTOR, VECTOR[0]])
+    same(pk.transpose(m), MATRIX.T)
+    same(pk.expand_dims(v, axis=1), VECTOR[:, None])
     same(pk.col(m, 1), MATRIX[:, 1])
     same(pk.index(v, pk.array(np.int32([2, 0]))), VECTOR[[2, 0]])
     same(pk.broadcast_view(v, m), np.broadcast_to(VECTOR, (3, 4)))
@@ -99,7 +165,16 @@ def test_products():
         assert type(total) is float and total == pytest.approx(VECTOR @ VECTOR)
     same(pk.np_matmul(m, v), MATRIX @ VECTOR)
     same(dgemm(2, m, t, beta=3, view_c=pk.ones([3, 3])), 2 * MATRIX @ MATRIX.T + 3)
+    same(pk.np_matmul(v, t), VECTOR @ MATRIX.T)
+    c = pk.ones([3, 3])
+    same(dgemm(alpha=1, view_a=m, view_b=t, beta=1, view_c=c), MATRIX @ MATRIX.T + 1)
+    same(c, np.ones((3, 3)))
     same(dgemm(1, pk.View([2, 0]), pk.View([0, 3])), np.zeros((2, 3)))
+
+
+def test_a_float32_product_sums_in_float32_in_index_order():
+    terms = pk.array(np.float32([[2**24, 1, 1, -(2**24)]]))
+    same(pk.np_matmul(terms, pk.ones([4, 1], dtype=pk.float)), np.float32([[0]]))
 
 
 def test_exception_types():
@@ -107,6 +182,12 @@ def test_exception_types():
     for error, words, action in [
         (RuntimeError, "mismatch in its core dimension.*4.*3", lambda: pk.matmul(v, m)),
         (RuntimeError, "not compatible for multiplication", lambda: pk.np_matmul(m, m)),
+        (RuntimeError, "float32", lambda: pk.np_matmul(v, pk.ones(4, dtype=pk.float))),
+        (RuntimeError, "integers", lambda: pk.index(v, v)),
+        (RuntimeError, "cannot join", lambda: pk.hstack(m, m[:2, :])),
+        (ValueError, "shape", lambda: pk.copyto(v, m)),
+        (ValueError, "broadcast|dimensions", lambda: pk.broadcast_view(m, v)),
+        (NotImplementedError, "kinds", lambda: pk.result_type(pk.int8, pk.float)),
         (ValueError, "Second dimensions", lambda: dgemm(1, m, m)),
         (RuntimeError, "broadcast", lambda: pk.add(m, m[:2, :])),
         (ValueError, "broadcast", lambda: pk.subtract(m, m[:2, :])),

@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, Self
 
@@ -27,7 +27,7 @@ from .._view import View
 from . import _memory, _types
 from ._graph import Cell, Device
 from ._memory import Shape
-from ._nodes import Stored
+from ._nodes import Node, Number, Stored
 from ._types import Type
 
 VERSION = "2024.12"
@@ -114,6 +114,10 @@ class Array(Conversions, Operators, ViewBase):
         """The same memory, as one of NumPy's functions that do not copy would arrange it."""
         return from_window(self._window.derive(rearrange), self.device)
 
+    def _item(self) -> Any:
+        node = self._cell.node
+        return node.value.item() if type(node) is Number else super()._item()
+
     def _operate(self, function: str, *operands: Any) -> Any:
         return _namespace()._elementwise.operate(function, operands)
 
@@ -193,6 +197,11 @@ def from_cell(cell: Cell) -> Array:
     return array
 
 
+def from_node(node: Node, device: Device) -> Array:
+    """The array for a number or for memory. An expression's cell must be deferred instead."""
+    return from_cell(Cell(node, device))
+
+
 def from_window(window: Window, device: Device) -> Array:
     return from_cell(Cell(Stored(window), device))
 
@@ -239,7 +248,7 @@ def as_view(array: Array) -> View:
     return view
 
 
-def common_device(arrays: list[Array]) -> Device:
+def common_device(arrays: Sequence[Array | Cell]) -> Device:
     """Where an operation on `arrays` runs: on a GPU, if any of them does."""
     devices = [array.device for array in arrays] or [defaults.space]
     if devices.count(devices[0]) == len(devices):

@@ -11,9 +11,9 @@ from .._native import ViewBase
 from . import _axes, _elementwise, _graph, _memory, _types
 from ._array import Array, as_array, choose_device, from_host, from_window
 from ._graph import TINY, Device
+from ._launches import launch, workunit
 from ._nodes import Number
 from ._types import INT64, UINT64, Scalar
-from ._writer import launch, workunit
 
 
 def copy_of(x: Array, device: Device | None = None) -> Array:
@@ -170,9 +170,7 @@ def arange(
     if step == 0:
         raise ValueError("the step of arange cannot be zero")
     are_integers = all(isinstance(it, int) for it in (start, stop, step))
-    count = max(
-        0, -int((start - stop) // step) if are_integers else math.ceil((stop - start) / step)
-    )
+    count = math.ceil(max(-((start - stop) // step) if are_integers else (stop - start) / step, 0))
     dtype = _types.resolve(dtype, INT64 if are_integers else _types.FLOAT64)
     _types.require("arange", dtype, "iufc")
     if dtype.kind in "fc":

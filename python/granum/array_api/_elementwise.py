@@ -1,6 +1,7 @@
 """Element-wise functions. Each checks its types and shapes at once, and extends an expression."""
 
 import builtins
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -9,7 +10,7 @@ import numpy as np
 from .._native import ViewBase
 from . import _graph, _operations, _types
 from ._array import Array, as_array, common_device, from_cell
-from ._graph import Cell
+from ._graph import Cell, Device
 from ._memory import Shape
 from ._nodes import Applied, Node, Number, Stored, cast
 from ._types import BOOL, FLOAT64, SCALARS, Scalar, Type
@@ -41,25 +42,43 @@ def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
     return tuple(extents.pop() for extents in choices)
 
 
+def _common_place(cells: list[Cell]) -> tuple[Shape, Device]:
+    """The shape and the device of a result."""
+    if cells:
+        shape, device = cells[0].shape, cells[0].device
+        for cell in cells:
+            if cell.shape != shape or cell.device is not device:
+                break
+        else:
+            return shape, device
+    return broadcast_shape([cell.shape for cell in cells]), common_device(cells)
+
+
 def _expression(code: str, operands: Sequence[Any], types: Sequence[Type], result: Type) -> Cell:
     """A cell that nobody watches over yet, for `code` on `operands` converted to `types`."""
-    arrays = [it for it in operands if isinstance(it, Array)]
-    shape, device = broadcast_shape([array.shape for array in arrays]), common_device(arrays)
-    while True:
-        nodes = [
-            _graph.prepared(it._cell.operand(), shape, dtype, device)
-            if isinstance(it, Array)
-            else Number(_types.number(it, dtype))
-            for it, dtype in zip(operands, types, strict=True)
-        ]
-        node = Applied(code, nodes, result, shape)
-        if _graph.fits(node):
-            break
-        max((array._cell for array in arrays), key=lambda cell: len(cell.node.below)).window()
+    cells = [it._cell for it in operands if type(it) is Array]
+    shape, device = _common_place(cells)
+    is_tiny = math.prod(shape) <= _graph.TINY
+    nodes: list[Node] = []
+    is_grown = False
+    for operand in operands:
+        dtype = types[len(nodes)]
+        if type(operand) is not Array:
+            nodes.append(Number(_types.number(operand, dtype)))
+            continue
+        cell = operand._cell
+        node = cell.node
+        if cell.uses or cell.is_grown:
+            node = cell.operand()
+            is_grown |= not isinstance(node, Stored)
+        is_ready = node.dtype is dtype and not is_tiny
+        nodes.append(node if is_ready else _graph.prepared(node, shape, dtype, device))
+    node = Applied(code, nodes, result, shape)
+    if not _graph.fits(node):
+        max(cells, key=lambda cell: len(cell.node.below)).window()
+        return _expression(code, operands, types, result)
     cell = Cell(node, device)
-    for array in arrays:
-        if (array._cell.uses or array._cell.is_grown) and not isinstance(array._cell.node, Stored):
-            cell.is_grown = True
+    cell.is_grown = is_grown
     return cell
 
 
@@ -68,15 +87,24 @@ def _deferred(cell: Cell) -> Array:
     return from_cell(cell)
 
 
-def _applied(function: str, operands: Sequence[Any], rounds_once: bool) -> Cell:
-    operands = list(map(_operand, operands))
-    dtype = promoted(operands)
-    if function == "pow" and not isinstance(operands[1], Array):
-        if dtype.kind == "i" and operands[1] < 0:
+def _applied(function: str, operands: Sequence[Any], for_views: bool) -> Cell:
+    types = []
+    for operand in operands:
+        if type(operand) is Array:
+            types.append(operand._cell.node.dtype)
+        elif isinstance(operand, _READY):
+            types.append(_types.of(operand))
+        else:
+            return _applied(function, list(map(_operand, operands)), for_views)
+    dtype = _types.promote(*types)
+    if function == "pow" and type(exponent := operands[1]) is not Array:
+        if dtype.kind == "i" and exponent < 0:
             raise ValueError("integers to negative integer powers are not allowed")
-        if operands[1] == 2:
+        if exponent == 2:
             function, operands = "square", operands[:1]
-    code, dtype, result = _operations.typed(function, dtype, rounds_once)
+        elif exponent == 0.5 and dtype.kind == "f":
+            function, operands = _operations.HALF_POWER, operands[:1]
+    code, dtype, result = _operations.typed(function, dtype, for_views)
     if result.kind == "b" and len(operands) == 2 and not _holds(dtype, operands):
         # Kernels compare any two integers exactly.
         operands = [it if isinstance(it, Array) else _exactly(int(it)) for it in operands]
@@ -87,8 +115,8 @@ def _applied(function: str, operands: Sequence[Any], rounds_once: bool) -> Cell:
 def _holds(dtype: Type, operands: Sequence[Any]) -> bool:
     """False if the operands are integers, and `dtype` cannot hold them all."""
     if dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        return all(limits.min <= it <= limits.max for it in operands if isinstance(it, int))
+        least, greatest = _types.limits(dtype)
+        return all(least <= it <= greatest for it in operands if isinstance(it, int))
     return dtype != FLOAT64 or any(promoted([it]).kind not in "iu" for it in operands)
 
 
@@ -99,12 +127,12 @@ def _exactly(integer: int) -> Any:
     return np.float64(np.inf if integer > 0 else -np.inf)
 
 
-def apply(function: str, *operands: Any, rounds_once: bool = False) -> Array:
+def apply(function: str, *operands: Any, for_views: bool = False) -> Array:
     """One of `_operations.OPERATIONS`, on arrays and scalars."""
-    return _deferred(_applied(function, operands, rounds_once))
+    return _deferred(_applied(function, operands, for_views))
 
 
-def operate(function: str, operands: Sequence[Any], rounds_once: bool = False) -> Any:
+def operate(function: str, operands: Sequence[Any], for_views: bool = False) -> Any:
     """As `apply`, for an operator."""
     if not (isinstance(operands[0], OPERAND_CLASSES) and isinstance(operands[-1], OPERAND_CLASSES)):
         return NotImplemented
@@ -112,17 +140,17 @@ def operate(function: str, operands: Sequence[Any], rounds_once: bool = False) -
         from ._linalg import matmul
 
         return matmul(*operands)
-    return apply(function, *operands, rounds_once=rounds_once)
+    return _deferred(_applied(function, operands, for_views))
 
 
-def update(function: str, target: Array, other: Any, rounds_once: bool = False) -> Any:
+def update(function: str, target: Array, other: Any, for_views: bool = False) -> Any:
     """An in-place operator. As in NumPy, the result may be narrowed but keeps its kind."""
     if not isinstance(other, OPERAND_CLASSES):
         return NotImplemented
     if function == "matmul":
         result = operate(function, (target, other))._cell
     else:
-        result = _applied(function, (target, other), rounds_once)
+        result = _applied(function, (target, other), for_views)
     node, cell = result.node, target._cell
     if node.shape != target.shape:
         raise ValueError(f"a result of shape {node.shape} does not fit in shape {target.shape}")
@@ -173,8 +201,8 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
     _types.require("clip", x._type, "iuf")
     for function, bound in (("maximum", min), ("minimum", max)):
         if isinstance(bound, int) and x._type.kind in "iu":
-            limits = np.iinfo(x._type)
-            bound = builtins.min(builtins.max(bound, limits.min), limits.max)
+            least, greatest = _types.limits(x._type)
+            bound = builtins.min(builtins.max(bound, least), greatest)
         if bound is not None:
             clipped = apply(function, clipped, bound)
     return apply("positive", x) if clipped is x else convert(clipped, x._type)

@@ -5,6 +5,7 @@ it. Sums and products accumulate in 64 bits.
 """
 
 import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ import numpy as np
 from .._annotations import Acc
 from .._native import Window, parallel_scan
 from .._policies import AUTO, RangePolicy, TeamPolicy
-from . import _graph, _memory, _operations, _types
+from . import _graph, _launches, _memory, _operations, _types
 from ._graph import TINY, Device
+from ._launches import Input, Written, argument, box, workunit
 from ._memory import Shape
-from ._nodes import Node, Stored, cast
+from ._nodes import Node, Number, Stored, cast
 from ._types import Type
-from ._writer import Writer, argument, box, indented, workunit
+from ._writer import Writer, indented
 
 #: A whole array is folded in rows of at least this length, so that broadcasting costs little.
 _LEAST_ROW = 512
@@ -25,11 +27,14 @@ _LEAST_ROW = 512
 _LEAST_TEAM_ROW = 32
 #: With fewer rows than this, each is cut into pieces for several teams.
 _ENOUGH_TEAMS, _TEAM_PIECE = 256, 1 << 16
-#: Long columns are folded a few rows at a time, which prefetchers can follow.
-_COLUMN_PIECE, _LEAST_CUT_SIZE = 16, 1 << 15
+#: Long columns are folded in pieces of a few rows, spread evenly. Successive pieces then read a few
+#: unbroken streams, which prefetchers can follow.
+_COLUMN_PIECE, _LEAST_CUT_SIZE = 8, 1 << 15
 #: The search for an extreme waits on each comparison, so a short one reads several places at once.
 _STREAMS, _MOST_REPEATED_NODES = 4, 4
 _LEAST_PARALLEL_SCAN = 1 << 14
+#: Below this, counts and positions take 32 bits, of which a register holds twice as many.
+_MOST_IN_32_BITS = 2**31 - 1
 
 
 class Fold(NamedTuple):
@@ -39,8 +44,11 @@ class Fold(NamedTuple):
     accumulator: str
     update: str
 
-    def working_type(self, dtype: Type) -> Type:
+    def working_type(self, node: Node) -> Type:
+        dtype = node.dtype
         if self.accumulator in ("Acc", "Prod"):
+            if dtype.kind == "b" and math.prod(node.shape) <= _MOST_IN_32_BITS:
+                return _types.INT32
             return _types.WIDEST[dtype.kind]
         return _types.UINT8 if dtype.kind == "b" else dtype
 
@@ -81,25 +89,22 @@ MIN = Fold("min", "minimum", "Min", "total.join(value)")
 MAX = Fold("max", "maximum", "Max", "total.join(value)")
 ARGMIN = Fold("argmin", "minimum", "MinLoc", "total.join(value, position)")
 ARGMAX = Fold("argmax", "maximum", "MaxLoc", "total.join(value, position)")
+EXTREMES = {ARGMIN: MIN, ARGMAX: MAX}
 
 
 def reduce(
     fold: Fold, node: Node, axes: Shape, dtype: Type, device: Device, divisor: float | None = None
-) -> Window:
+) -> Node:
     """Folds the ascending `axes` away, divides, and converts to `dtype`. `node` is not empty."""
     shape = node.shape
     kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
     result = tuple(shape[axis] for axis in kept)
     if math.prod(result) == 1 and node.dtype.kind != "c":
-        total = whole(fold, node, device)
-        total = total if divisor is None else total / divisor
-        if dtype.kind in "iu":
-            # An integer wraps.
-            return _memory.share(np.full(result, total % 2**64, np.uint64).astype(dtype))
-        return _memory.share(np.array(_types.number(total, dtype), ndmin=len(result)))
+        total = number(fold, node, dtype, device, divisor).value
+        return Stored(_memory.share(np.array(total, ndmin=len(result))))
     if math.prod(shape) <= TINY:
         node = _in_rows(node, kept + axes, device)
-        kept, axes = tuple(range(len(kept))), tuple(range(len(kept), len(shape)))
+        axes = tuple(range(len(kept), len(shape)))
     rows, length = math.prod(result), math.prod(node.shape[axis] for axis in axes)
     last = max((axis for axis, extent in enumerate(node.shape) if extent > 1), default=0)
     has_teams = last in axes and length >= _LEAST_TEAM_ROW and rows * length > TINY
@@ -110,17 +115,25 @@ def reduce(
         is_cut = length > 2 * _COLUMN_PIECE and rows * length >= _LEAST_CUT_SIZE
         piece = _COLUMN_PIECE if is_cut else length
     pieces = -(-length // piece)
-    node = cast(node, fold.working_type(node.dtype))
-    writer = Writer(node.shape, [kept, axes], node.windows)
-    kernel = _fold_by_teams if has_teams else _fold_by_loops
+    write = _fold_by_teams if has_teams else _fold_by_loops
     _graph.note_use(node)
     if pieces == 1:
         target = _memory.allocate(result, dtype)
-        kernel(fold, writer, node, _Pieces(target, 1, piece, divisor), device)
-        return target
-    partial = _memory.allocate((pieces, *result), node.dtype)
-    kernel(fold, writer, node, _Pieces(partial, pieces, piece, None), device)
+        _launches.run(write, node, target, device, fold, axes, _Pieces(1, piece, divisor))
+        return Stored(target)
+    partial = _memory.allocate((pieces, *result), fold.working_type(node))
+    _launches.run(write, node, partial, device, fold, axes, _Pieces(pieces, piece, None))
     return reduce(fold, Stored(partial), (0,), dtype, device, divisor)
+
+
+def number(fold: Fold, node: Node, dtype: Type, device: Device, divisor: float | None) -> Number:
+    """As `reduce`, for all axes of a real `node`."""
+    total = whole(fold, node, device)
+    total = total if divisor is None else total / divisor
+    if dtype.kind in "iu":
+        # An integer wraps.
+        return Number(np.uint64(total % 2**64).astype(dtype))
+    return Number(_types.number(total, dtype))
 
 
 def _in_rows(node: Node, order: Shape, device: Device) -> Node:
@@ -131,20 +144,29 @@ def _in_rows(node: Node, order: Shape, device: Device) -> Node:
     return _graph.prepared(node, node.shape, node.dtype, device)
 
 
+def _as_bytes(node: Node) -> Node:
+    """Stored truth values as the bytes that hold them, whose extremes need no conversion."""
+    is_stored_truth = type(node) is Stored and node.dtype.kind == "b"
+    return Stored(_memory.bits(node.windows[0])[0]) if is_stored_truth else node
+
+
 def whole(fold: Fold, node: Node, device: Device) -> Any:
     """The fold of all elements, as a Python number; for `ARGMIN` and `ARGMAX`, with its place."""
-    shape = node.shape
-    node = _graph.prepared(node, shape, node.dtype, device)
-    if fold in (MIN, MAX) and isinstance(node, Stored) and node.dtype.kind == "b":
-        node = Stored(_memory.bits(node.window)[0])
-    node = cast(node, fold.working_type(node.dtype))
+    node = _graph.prepared(node, node.shape, node.dtype, device)
+    node = _as_bytes(node) if fold in (MIN, MAX) else node
+    _graph.note_use(node)
+    return _launches.run(_fold_whole, node, None, device, fold)
+
+
+def _fold_whole(node: Node, _: None, device: Device, fold: Fold) -> Written:
+    node, shape = cast(node, fold.working_type(node)), node.shape
     axes = range(len(shape))
     split = max((axis for axis in axes if math.prod(shape[axis:]) >= _LEAST_ROW), default=0)
     groups = [axes[:split], axes[split:]] if math.prod(shape[:split]) > 1 else [axes]
     writer = Writer(shape, groups, node.windows)
     indices, extents, lines = writer.loops(writer.runs)
     body = writer.evaluate(node)
-    if fold in (ARGMIN, ARGMAX):
+    if fold in EXTREMES:
         start = f"{indices[0]} * {writer.parameter('n', extents[1])} + " if indices[1:] else ""
         body.append(f"position = {start}{indices[-1]}")
     lines += body
@@ -156,64 +178,106 @@ def whole(fold: Fold, node: Node, device: Device) -> Any:
         again = [fold.keep(), advance, *lines, *fold.choose(node.dtype)]
         lines += again * (_STREAMS - 1)
     lines.append(fold.update)
-    _graph.note_use(node)
     leading = [*indices, fold.parameter(node.dtype)]
-    return writer.run(fold.name, box(device, extents), leading, lines)
+    return writer.finish(fold.name, box(device, extents), leading, lines)
 
 
 class _Pieces(NamedTuple):
-    """Where the folds of `number` stretches of `length` elements go."""
+    """Each line is folded in `number` pieces of at most `length` elements."""
 
-    target: Window
     number: int
     length: int
     divisor: float | None
 
-    def bounds(self, writer: Writer) -> str:
-        length = writer.parameter("n", self.length)
-        end = writer.parameter("n", writer.size(writer.runs[1]))
-        return f"piece * {length}, min(piece * {length} + {length}, {end})"
-
-    def store(self, writer: Writer, indices: list[str], extents: list[int]) -> list[str]:
-        """The lines that store `total`."""
-        shaped = self.target.derive(lambda array: array.reshape(self.number, *extents))
+    def store(self, writer: Writer, target: Window, indices: list[str], extents: list[int]) -> str:
+        """The line that stores `total`."""
+        shaped = Input(target, operator.methodcaller("reshape", self.number, *extents))
         scale = "" if self.divisor is None else f" / {writer.parameter('s', float(self.divisor))}"
-        return [f"{writer.parameter('x', shaped)}[piece, {', '.join(indices)}] = total{scale}"]
+        return f"{writer.parameter('x', shaped)}[piece, {', '.join(indices)}] = total{scale}"
 
 
-def _fold_by_loops(fold: Fold, writer: Writer, node: Node, pieces: _Pieces, device: Device) -> None:
+def _along(axes: Shape, node: Node) -> Writer:
+    """A writer whose groups are the other axes and these."""
+    kept = [axis for axis in range(len(node.shape)) if axis not in axes]
+    return Writer(node.shape, [kept, axes], node.windows)
+
+
+def _fold_by_loops(
+    node: Node, target: Window, device: Device, fold: Fold, axes: Shape, pieces: _Pieces
+) -> Written:
+    node, writer = cast(node, fold.working_type(node)), _along(axes, node)
     kept, folded = writer.runs
     indices, extents, lines = writer.loops(_graph.innermost(kept, 2))
     body = [*writer.unravel("k", folded), *writer.evaluate(node), fold.step(node.dtype)]
+    end, step = (writer.parameter("n", it) for it in (writer.size(folded), pieces.number))
     lines += [
         f"total = {writer.parameter('s', fold.identity(node.dtype))}",
-        f"for k in range({pieces.bounds(writer)}):",
+        f"for k in range(piece, {end}, {step}):",
         *indented(body),
-        *pieces.store(writer, indices, extents),
+        pieces.store(writer, target, indices, extents),
     ]
-    writer.run(fold.name, box(device, [pieces.number, *extents]), ["piece", *indices], lines)
+    policy = box(device, [pieces.number, *extents])
+    return writer.finish(fold.name, policy, ["piece", *indices], lines)
 
 
-def _fold_by_teams(fold: Fold, writer: Writer, node: Node, pieces: _Pieces, device: Device) -> None:
+def _fold_by_teams(
+    node: Node, target: Window, device: Device, fold: Fold, axes: Shape, pieces: _Pieces
+) -> Written:
+    node, writer = cast(node, fold.working_type(node)), _along(axes, node)
     kept, folded = writer.runs
     rows = writer.size(kept)
+    length, end = (writer.parameter("n", it) for it in (pieces.length, writer.size(folded)))
+    body = [*writer.unravel("k", folded), *writer.evaluate(node)]
     lines = [
         f"piece, row = divmod(team.league_rank(), {writer.parameter('n', rows)})",
         *writer.unravel("row", kept),
-        f"def element(k, {fold.parameter(node.dtype)}):",
-        *indented([*writer.unravel("k", folded), *writer.evaluate(node), fold.update]),
-        f"total = pk.parallel_reduce(pk.TeamThreadRange(team, {pieces.bounds(writer)}), element)",
+        f"start, stop = piece * {length}, min(piece * {length} + {length}, {end})",
+    ]
+    if fold in EXTREMES:
+        # Two plain folds, the second from the cache, beat one that tracks the place.
+        is_best = "(value == best) | (value != value)"
+        search = [*body, f"value = np.int32(k) if {is_best} else np.int32(stop)"]
+        lines += _team_fold("best", EXTREMES[fold], node.dtype, body)
+        lines += _team_fold("total", MIN, _types.INT32, search)
+    else:
+        lines += _team_fold("total", fold, node.dtype, body)
+    lines += [
         "if team.team_rank() == 0:",
-        *indented(pieces.store(writer, ["row"], [rows])),
+        *indented([pieces.store(writer, target, ["row"], [rows])]),
     ]
     policy = TeamPolicy(device, pieces.number * rows, AUTO)
-    writer.run(fold.name, policy, ["team: pk.TeamMember"], lines)
+    return writer.finish(fold.name, policy, ["team: pk.TeamMember"], lines)
+
+
+def _team_fold(result: str, fold: Fold, dtype: Type, body: list[str]) -> list[str]:
+    """The lines that fold the `value` of `body` for each `k` from `start` to `stop`."""
+    return [
+        f"def {result}_step(k, {fold.parameter(dtype)}):",
+        *indented([*body, fold.update]),
+        f"{result} = pk.parallel_reduce(pk.TeamThreadRange(team, start, stop), {result}_step)",
+    ]
+
+
+def has_rows_for_teams(shape: Shape) -> bool:
+    """Whether `places_in_rows` suits an array."""
+    return (
+        math.prod(shape[:-1]) >= _ENOUGH_TEAMS and _LEAST_TEAM_ROW <= shape[-1] <= _MOST_IN_32_BITS
+    )
+
+
+def places_in_rows(fold: Fold, node: Node, device: Device) -> Window:
+    """`ARGMIN` or `ARGMAX` along the last axis."""
+    target, last = _memory.allocate(node.shape[:-1], _types.INT64), len(node.shape) - 1
+    _graph.note_use(node)
+    pieces = _Pieces(1, node.shape[last], None)
+    _launches.run(_fold_by_teams, node, target, device, fold, (last,), pieces)
+    return target
 
 
 def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device) -> None:
     """Stores the running totals along `axis` in `target`. `node` is not empty."""
     shape, size = node.shape, math.prod(node.shape)
-    working = fold.working_type(node.dtype)
+    working = fold.working_type(node)
     if fold is SUM and size == shape[axis] >= _LEAST_PARALLEL_SCAN:
         stored = node if isinstance(node, Stored) else _graph.evaluate(node, device)
         scan = _scan_floats if working.kind in "fc" else _scan_integers
@@ -221,7 +285,16 @@ def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device
         for x, out in zip(*lines, strict=True):
             parallel_scan(RangePolicy(device, 0, size), scan, x=argument(x), out=argument(out))
         return
-    node = cast(_graph.prepared(node, shape, node.dtype, device), working)
+    node = _graph.prepared(node, shape, node.dtype, device)
+    _graph.note_use(node)
+    _launches.run(_accumulate_by_loops, node, target, device, fold, axis)
+
+
+def _accumulate_by_loops(
+    node: Node, target: Window, device: Device, fold: Fold, axis: int
+) -> Written:
+    shape, working = node.shape, fold.working_type(node)
+    node = cast(node, working)
     groups = [range(axis), range(axis + 1, len(shape)), [axis]]
     writer = Writer(shape, groups, [target, *node.windows])
     before, after, along = writer.runs
@@ -232,8 +305,8 @@ def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device
     body.append(f"{writer.element(target)} = total")
     opening.append(f"total = {writer.parameter('s', fold.identity(working))}")
     opening.append(f"for k in range({writer.parameter('n', shape[axis])}):")
-    _graph.note_use(node)
-    writer.run(f"cumulative_{fold.name}", box(device, extents), indices, opening + indented(body))
+    lines = opening + indented(body)
+    return writer.finish(f"cumulative_{fold.name}", box(device, extents), indices, lines)
 
 
 @workunit

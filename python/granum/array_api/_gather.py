@@ -9,9 +9,9 @@ from . import _axes, _elementwise, _memory, _statistics, _types
 from ._array import Array, as_array, common_device, from_window
 from ._creation import copy_of
 from ._graph import TINY
+from ._launches import launch
 from ._manipulation import broadcast_to, flat, moveaxis, reshape
 from ._types import INT64
-from ._writer import launch
 
 
 @make_workunit

@@ -4,7 +4,6 @@ Nobody can tell. An expression is deferred only while all memory that it reads i
 granum and watched, and `settle` runs before any of that memory is written or handed out.
 """
 
-import functools
 import math
 import threading
 import weakref
@@ -13,11 +12,12 @@ import numpy as np
 
 from .._native import Window
 from .._spaces import ExecutionSpace
-from . import _memory
+from . import _launches, _memory
+from ._launches import Written, box
 from ._memory import Shape
 from ._nodes import Applied, Node, Number, Stored, cast
 from ._types import Type
-from ._writer import Writer, box
+from ._writer import Writer
 
 Device = ExecutionSpace
 
@@ -30,7 +30,8 @@ _MOST_RECOMPUTED = 32
 #: Up to this size, launches cost far less than building a kernel for each layout and type would.
 TINY = 256
 
-_deferred: dict[int, weakref.ref["Cell"]] = {}
+_deferred: set[weakref.ref["Cell"]] = set()
+_forget = _deferred.discard
 
 
 class _Thread(threading.local):
@@ -64,14 +65,14 @@ class Cell:
             # Another thread may have been quicker.
             if self.node is node:
                 self.node = stored
-            _deferred.pop(id(self), None)
+            _forget(weakref.ref(self))
             return self.window()
         return node.window
 
     def defer(self, node: Node) -> None:
         """Makes `node` the contents. It is read at once if outside code could change its inputs."""
         self.node = node
-        _deferred[id(self)] = weakref.ref(self, functools.partial(_deferred.pop, id(self)))
+        _deferred.add(weakref.ref(self, _forget))
         if len(_deferred) > _MOST_DEFERRED or not all(map(Window.watch, node.windows)):
             self.window()
 
@@ -98,13 +99,13 @@ def settle(memory: int) -> bool:
 
 
 def _waiting() -> list[Cell]:
-    return [cell for reference in list(_deferred.values()) if (cell := reference()) is not None]
+    return [cell for reference in list(_deferred) if (cell := reference()) is not None]
 
 
 def note_use(root: Node) -> None:
     """Tells the deferred results inside `root` that a kernel computes them without keeping them."""
     if isinstance(root, Applied):
-        inside = set(root.walk())
+        inside = {root, *root.below}
         for cell in _waiting():
             cell.uses += cell.node in inside
 
@@ -123,7 +124,7 @@ def fits(node: Node) -> bool:
 
 def prepared(node: Node, shape: Shape, dtype: Type, device: Device) -> Node:
     """`node` as an operand of this shape and type. A tiny one is first made dense and converted."""
-    if isinstance(node, Number) or not 0 < math.prod(shape) <= TINY:
+    if not 0 < math.prod(shape) <= TINY or isinstance(node, Number):
         return cast(node, dtype)
     is_irregular = isinstance(node, Stored) and not _memory.is_dense(node.window)
     if is_irregular or math.prod(node.shape) != math.prod(shape):
@@ -142,6 +143,8 @@ def dense(node: Node, shape: Shape, device: Device) -> Stored:
 
 def evaluate(node: Node, device: Device) -> Stored:
     """Computes `node` into new memory."""
+    if isinstance(node, Number):
+        return Stored(_memory.share(np.array(node.value)))
     target = _memory.allocate(node.shape, node.dtype, node.is_fortran())
     store(target, node, device)
     return Stored(target)
@@ -153,23 +156,23 @@ def store(target: Window, node: Node, device: Device) -> None:
         return
     if isinstance(node, Stored):
         for pair in zip(_memory.bits(target), _memory.bits(node.window), strict=True):
-            _map("copy", pair[0], Stored(pair[1]), device)
+            _launches.run(_map, Stored(pair[1]), pair[0], device, "copy")
     elif isinstance(node, Number) and node.dtype.kind != "c":
         bits = np.asarray(node.value).view(f"u{node.dtype.itemsize}")[()]
-        _map("fill", _memory.bits(target)[0], Number(bits), device)
+        _launches.run(_map, Number(bits), _memory.bits(target)[0], device, "fill")
     else:
-        _map("elementwise", target, node, device)
+        _launches.run(_map, node, target, device, "elementwise")
         note_use(node)
 
 
-def _map(name: str, target: Window, node: Node, device: Device) -> None:
+def _map(node: Node, target: Window, device: Device, name: str) -> Written:
     axes = range(len(target.shape))
     order = axes[::-1] if len(axes) > 1 and _memory.is_fortran(target) else axes
     writer = Writer(target.shape, [order], [target, *node.windows])
     indices, extents, lines = writer.loops(innermost(writer.runs[0], 3))
     lines += writer.evaluate(node)
     lines.append(f"{writer.element(target)} = value")
-    writer.run(name, box(device, extents), indices, lines)
+    return writer.finish(name, box(device, extents), indices, lines)
 
 
 def innermost(runs: list[int], count: int) -> list[list[int]]:

@@ -7,14 +7,17 @@ import numpy as np
 
 from .._native import ViewBase
 from .._spaces import is_host_execution_space
-from . import _elementwise, _gather, _graph, _statistics
-from ._array import Array, as_array, from_host
+from . import _elementwise, _gather, _graph, _statistics, _types
+from ._array import Array, as_array, from_node
 from ._creation import asarray, copy_of, zeros
 from ._graph import TINY
 from ._manipulation import flat, moveaxis, reshape
 from ._memory import Shape
 from ._nodes import Number
-from ._types import BOOL, INT64
+from ._types import BOOL, INT64, SCALARS
+
+#: Up to this size, fetching an array from a device takes no longer than fetching one element.
+_MOST_FETCHED = 1 << 14
 
 
 def _parts(key: Any) -> list[Any]:
@@ -46,7 +49,13 @@ def _select(x: Array, parts: list[Any]) -> Array:
 
 def _is_near_host(x: Array) -> bool:
     """Whether the host can reach an element without fetching a large array from a device."""
-    return is_host_execution_space(x.device) or x.size <= TINY
+    return x.size <= _MOST_FETCHED or is_host_execution_space(x.device)
+
+
+def _is_near_element(x: Array, key: Any) -> bool:
+    """Whether `key` is a Python integer for each axis, and the host can reach that element."""
+    parts = key if type(key) is tuple else (key,)
+    return len(parts) == x.ndim and set(map(type, parts)) <= {int} and _is_near_host(x)
 
 
 class _Selection(NamedTuple):
@@ -127,14 +136,14 @@ def _positions(part: Any, extents: Shape, x: Array) -> Array:
 
 def get(x: Array, key: Any) -> Array:
     """Slices share the memory of `x`. A single element, a mask or an index array gives a copy."""
+    if _is_near_element(x, key):
+        return from_node(Number(ViewBase.__getitem__(x, key)), x.device)
     parts = _parts(key)
     if _is_basic(parts):
         part = _select(x, parts)
         if part.ndim or _has_ellipsis(parts):
             return part
-        return (
-            from_host(part._window.peek().copy(), x.device) if _is_near_host(x) else copy_of(part)
-        )
+        return get(part, ()) if _is_near_host(x) else copy_of(part)
     selection = _selection(x, parts)
     matrix = reshape(selection.source, selection.matrix_shape())
     taken = reshape(_gather.take(matrix, selection.rows, axis=0), selection.shape())
@@ -143,11 +152,12 @@ def get(x: Array, key: Any) -> Array:
 
 def put(x: Array, key: Any, value: Any) -> None:
     """Stores `value`, broadcast and converted, in the elements that `key` picks."""
-    parts = _parts(key)
     value = asarray(value, dtype=x.dtype) if isinstance(value, list | tuple) else value
     if x._window.is_read_only:
         raise ValueError("the array is read-only")
-    if _is_basic(parts):
+    if type(value) in SCALARS and _is_near_element(x, key):
+        ViewBase.__setitem__(x, key, _types.number(value, x._type))
+    elif _is_basic(parts := _parts(key)):
         _assign(_select(x, parts), value, _is_near_host(x))
     elif len(parts) == 1 and _is_whole_mask(parts[0], x) and not np.shape(value):
         filler = zeros((), dtype=x.dtype, device=x.device)
@@ -168,7 +178,7 @@ def _assign(target: Array, value: Any, is_near_host: bool) -> None:
         node = reshape(value, node.shape[extra:])._cell.node
     if _elementwise.broadcast_shape([node.shape, target.shape]) != target.shape:
         raise ValueError(f"cannot store shape {node.shape} in shape {target.shape}")
-    if isinstance(node, Number) and is_near_host and target.size <= TINY:
+    if is_near_host and target.size <= TINY and type(node) is Number and node.dtype == target._type:
         target._window.blank()[...] = node.value
     else:
         _graph.assign(target._window, node, target.device)

@@ -7,8 +7,8 @@ from typing import Any
 from . import _axes, _elementwise, _memory, _statistics, _types
 from ._array import Array, as_array, common_device, from_window
 from ._gather import regular
+from ._launches import launch, workunit
 from ._manipulation import broadcast_to, moveaxis, permute_dims, reshape
-from ._writer import launch, workunit
 
 #: The rows of the result that one work-item computes, so that it uses each load that often.
 _ROWS = 4

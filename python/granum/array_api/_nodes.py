@@ -30,15 +30,15 @@ class Node:
 
 
 class Stored(Node):
-    __slots__ = ("window",)
+    __slots__ = ("layout", "window")
 
     def __init__(self, window: Window) -> None:
         self.window, self.dtype, self.shape, self.below = window, window.dtype, window.shape, ()
-        self.windows = (window,)
+        self.windows, self.layout = (window,), (self.dtype, self.shape, window.strides)
 
 
 class Number(Node):
-    """A NumPy scalar. It reaches the kernel as an argument."""
+    """A NumPy scalar, which reaches a kernel as an argument. It may be all that an array holds."""
 
     __slots__ = ("value",)
 
@@ -54,11 +54,17 @@ class Applied(Node):
 
     def __init__(self, code: str, operands: list[Node], dtype: Type, shape: Shape) -> None:
         self.code, self.operands, self.dtype, self.shape = code, operands, dtype, shape
-        self.below, self.windows = operands[0].walk(), operands[0].windows
-        for operand in operands[1:]:
-            self.below = tuple(dict.fromkeys(self.below + operand.walk()))
-            if operand.windows:
-                self.windows = tuple(dict.fromkeys(self.windows + operand.windows))
+        below: tuple[Node, ...] = ()
+        windows: tuple[Window, ...] = ()
+        for operand in operands:
+            if below and (operand.below or operand in below):
+                below = tuple(dict.fromkeys((*below, *operand.below, operand)))
+            else:
+                below += (*operand.below, operand)
+            for window in operand.windows:
+                if window not in windows:
+                    windows += (window,)
+        self.below, self.windows = below, windows
 
 
 def cast(node: Node, dtype: Type) -> Node:

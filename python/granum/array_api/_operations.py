@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _types
-from ._types import BOOL, COMPLEX64, FLOAT32, Type
+from ._types import BOOL, COMPLEX64, FLOAT32, FLOAT64, INT32, Type
 
 
 def _same(dtype: Type) -> Type:
@@ -31,9 +31,10 @@ class Operation(NamedTuple):
     is_inexact: bool = False
 
 
-def _math(function: str, kinds: str = "fc", arity: int = 1) -> Operation:
+def _math(function: str, kinds: str = "fc", arity: int = 1, complex: str = "") -> Operation:
     code = f"np.{function}({', '.join(['{0}', '{1}'][:arity])})"
-    return Operation({kinds: code}, _types.floating, is_inexact=True)
+    codes = {"f": code, "c": complex} if complex else {kinds: code}
+    return Operation(codes, _types.floating, is_inexact=True)
 
 
 def _test(code: str, kinds: str = "biuf") -> Operation:
@@ -77,9 +78,15 @@ OPERATIONS = {
     "equal": _test("{0} == {1}", "biufc"),
     "exp": _math("exp"),
     "exp2": _math("exp2", "f"),
-    "expm1": _math("expm1"),
+    # Here and in `sign` and `tanh`, the standard fixes the sign of a complex zero.
+    "expm1": _math("expm1", complex="np.expm1({0}) + 0.0"),
     "floor": _rounding("floor"),
-    "floor_divide": Operation({"iu": "{0} // {1} if {1} != 0 else {1}", "f": "{0} // {1}"}),
+    "floor_divide": Operation(
+        {
+            "iu": "{0} // {1} if {1} != 0 else {1}",
+            "f": "{0} / {1} if np.isinf({0}) | np.isinf({1}) else {0} // {1}",
+        }
+    ),
     "fmax": Operation({"iuf": "np.fmax({0}, {1})"}),
     "fmin": Operation({"iuf": "np.fmin({0}, {1})"}),
     "fmod": Operation({"iuf": "np.fmod({0}, {1})"}),
@@ -106,7 +113,7 @@ OPERATIONS = {
     "minimum": Operation({"b": "{0} & {1}", "iuf": "np.minimum({0}, {1})"}),
     "multiply": Operation({"b": "{0} & {1}", "iufc": "{0} * {1}"}),
     "negative": Operation({"iufc": "-{0}"}),
-    "nextafter": Operation({"f": "np.nextafter({0}, {1})"}, _types.floating),
+    "nextafter": Operation({"f": "{1} if {0} == {1} else np.nextafter({0}, {1})"}, _types.floating),
     "not_equal": _test("{0} != {1}", "biufc"),
     "positive": Operation({"iufc": "{0}"}),
     "pow": Operation(
@@ -123,7 +130,7 @@ OPERATIONS = {
     "round": Operation(
         _rounding("rint").code | {"c": "complex(np.rint({0}.real), np.rint({0}.imag))"}
     ),
-    "sign": Operation({"iufc": "np.sign({0})"}),
+    "sign": Operation({"iuf": "np.sign({0})", "c": "0j if {0} == 0 else np.sign({0})"}),
     "signbit": Operation({"f": "np.signbit({0})"}, _types.floating, _bool),
     "sin": _math("sin"),
     "sinh": _math("sinh"),
@@ -131,9 +138,17 @@ OPERATIONS = {
     "square": Operation({"iufc": "{0} * {0}"}),
     "subtract": Operation({"iufc": "{0} - {1}"}),
     "tan": _math("tan"),
-    "tanh": _math("tanh"),
+    "tanh": _math(
+        "tanh",
+        complex="complex(np.sign({0}.real), np.copysign(0.0, {0}.imag)) "
+        "if np.isinf({0}.real) else np.tanh({0})",
+    ),
     "trunc": _rounding("trunc"),
 }
+
+#: `x ** 0.5`, which differs from the root at minus infinity and minus zero.
+HALF_POWER = "half_power"
+_HIDDEN = {HALF_POWER: Operation({"f": "-{0} if {0} == -np.inf else abs(np.sqrt({0}))"})}
 
 
 class Typed(NamedTuple):
@@ -145,20 +160,38 @@ class Typed(NamedTuple):
 
 
 @functools.cache
-def typed(function: str, promoted: Type, rounds_once: bool = False) -> Typed:
+def typed(function: str, promoted: Type, for_views: bool = False) -> Typed:
     """Picks the code for operands of type `promoted`.
 
-    An inexact function of complex64 computes in 64-bit parts, and with `rounds_once` so does one
-    of float32.
+    An inexact function of complex64 computes in 64-bit parts. `for_views`, so does one of float32,
+    and `//` with an infinity is NumPy's.
     """
-    operation = OPERATIONS[function]
+    operation = OPERATIONS.get(function) or _HIDDEN[function]
     dtype = operation.operands(promoted)
     _types.require(function, dtype, "".join(operation.code))
     code = next(code for kinds, code in operation.code.items() if dtype.kind in kinds)
-    if operation.is_inexact and (dtype == COMPLEX64 or (rounds_once and dtype == FLOAT32)):
+    if function == "floor_divide" and dtype.kind == "f" and for_views:
+        code = "{0} // {1}"
+    if dtype.kind in "iu":
+        code = _narrowed(function, dtype, code)
+    if operation.is_inexact and (dtype == COMPLEX64 or (for_views and dtype == FLOAT32)):
         code = code.format(*(converted(it, _types.WIDEST[dtype.kind]) for it in ("{0}", "{1}")))
     result = operation.result(dtype)
     return Typed(converted(code, result), dtype, result)
+
+
+def _narrowed(function: str, dtype: Type, code: str) -> str:
+    """Spares narrow integers the 64 bits and the lane-by-lane division of plain kernel code."""
+    if function.endswith("shift") and dtype.itemsize < 4:
+        return code.format(converted("{0}", INT32), converted("{1}", INT32))
+    if function not in ("floor_divide", "remainder") or dtype.itemsize == 8:
+        return code
+    # The floats are wide enough for this to be exact.
+    real = FLOAT32 if dtype.itemsize < 4 else FLOAT64
+    a, b = converted("{0}", real), converted("{1}", real)
+    quotient = f"np.floor({a} / {b})"
+    exact = quotient if function == "floor_divide" else f"{a} - {quotient} * {b}"
+    return converted(f"{exact} if {{1}} != 0 else 0", dtype)
 
 
 def converted(code: str, dtype: Type) -> str:

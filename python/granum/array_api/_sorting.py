@@ -5,18 +5,20 @@ the output starts in the two runs, so the work is shared evenly however long the
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import _axes, _creation, _elementwise, _folds, _gather, _memory, _statistics
 from ._array import Array, as_array, common_device, from_window
 from ._creation import arange, copy_of, zeros
 from ._gather import regular, take
+from ._launches import launch, workunit
 from ._manipulation import broadcast_to, concat, expand_dims, flat, flip, moveaxis, reshape
 from ._types import BOOL, INT64
-from ._writer import launch, workunit
 
 #: How many elements a work-item merges. A power of two.
 _STRETCH = 64
+_BLOCK, _LEAST_SEARCHED_BY_BLOCKS = 1 << 13, 1 << 21
 
 
 def _precedes(a: Any, b: Any) -> Any:
@@ -114,17 +116,37 @@ def searchsorted(
     return reshape(from_window(places, device), values.shape)
 
 
+def _first_place(fold: _folds.Fold, x: Array) -> int:
+    """In a long stored array, a plain fold first finds the block that holds the place."""
+    node = x._cell.operand()
+    if x.size < _LEAST_SEARCHED_BY_BLOCKS or not _statistics.is_dense_on_host(x):
+        return int(_folds.whole(fold, node, x.device)[1])
+    extreme, x, end = _extreme(fold), flat(x), x.size - x.size % _BLOCK
+    extremes = extreme(reshape(x[:end], (-1, _BLOCK)), axis=1)
+    if end < x.size:
+        extremes = concat([extremes, extreme(x[end:], keepdims=True)])
+    start = _first_place(fold, extremes) * _BLOCK
+    return start + _first_place(fold, x[start : start + _BLOCK])
+
+
+def _extreme(fold: _folds.Fold) -> Callable[..., Array]:
+    return _statistics.min if fold is _folds.ARGMIN else _statistics.max
+
+
 def _place_of(fold: _folds.Fold, x: Array, axis: int | None, keepdims: bool) -> Array:
     x = _statistics.ordered(fold.name, x)
     if axis is None or x.ndim == 1:
         _axes.several(axis, x.ndim)
         if x.size == 0:
             raise ValueError(f"there is no {fold.operation} of no elements")
-        place = _folds.whole(fold, x._cell.operand(), x.device)[1]
-        return _creation.full((1,) * x.ndim if keepdims else (), place, device=x.device)
+        return _creation.full(
+            (1,) * x.ndim if keepdims else (), _first_place(fold, x), device=x.device
+        )
     axis = _axes.one(axis, x.ndim)
-    extreme = _statistics.min if fold is _folds.ARGMIN else _statistics.max
-    is_best = (x == extreme(x, axis=axis, keepdims=True)) | (x != x)
+    if axis == x.ndim - 1 and _folds.has_rows_for_teams(x.shape):
+        places = from_window(_folds.places_in_rows(fold, x._cell.operand(), x.device), x.device)
+        return places[..., None] if keepdims else places
+    is_best = (x == _extreme(fold)(x, axis=axis, keepdims=True)) | (x != x)
     places = arange(x.shape[axis], device=x.device)[(..., *[None] * (x.ndim - 1 - axis))]
     candidates = _elementwise.where(is_best, places, x.shape[axis])
     return _statistics.min(candidates, axis=axis, keepdims=keepdims)

@@ -4,12 +4,16 @@ import builtins
 import math
 from typing import Any
 
+from .._spaces import is_host_execution_space
 from . import _axes, _creation, _elementwise, _folds, _memory, _types
-from ._array import Array, as_array, from_window
+from ._array import Array, as_array, from_node, from_window
 from ._axes import Axes
 from ._folds import MAX, MIN, PROD, SUM, Fold
-from ._manipulation import concat, reshape
+from ._manipulation import concat, flat, reshape
+from ._nodes import Stored
 from ._types import BOOL, INT64, WIDEST, Type
+
+_SAMPLE, _LEAST_SAMPLED = 1 << 12, 1 << 22
 
 
 def _count(x: Array, axis: Axes | None) -> int:
@@ -25,14 +29,19 @@ def _reduce(
     of_nothing: float | None = None,
     divisor: float | None = None,
 ) -> Array:
+    cell = x._cell
+    if axis is None and not keepdims and dtype.kind != "c" and 0 not in cell.shape:
+        total = _folds.number(fold, cell.operand(), dtype, cell.device, divisor)
+        return from_node(total, cell.device)
     axes = tuple(sorted(_axes.several(axis, x.ndim)))
     kept = [(1 if it in axes else n) for it, n in enumerate(x.shape) if keepdims or it not in axes]
     if of_nothing is None and _count(x, axes) == 0:
         raise ValueError(f"there is no {fold.operation} of no elements")
     if x.size == 0:
         return _creation.full(kept, of_nothing or 0, dtype=dtype, device=x.device)
-    window = _folds.reduce(fold, x._cell.operand(), axes, dtype, x.device, divisor)
-    result = from_window(window, x.device)
+    result = from_node(
+        _folds.reduce(fold, cell.operand(), axes, dtype, x.device, divisor), x.device
+    )
     return reshape(result, tuple(kept)) if keepdims else result
 
 
@@ -40,7 +49,8 @@ def _summed(x: Array, dtype: Any) -> tuple[Array, Type]:
     """The operand of a sum or product, and the result's type."""
     x = as_array(x)
     if dtype is None:
-        return x, x._type if x._type.kind in "fc" else WIDEST[x._type.kind]
+        dtype = x._type
+        return x, dtype if dtype.kind in "fc" else WIDEST[dtype.kind]
     dtype = _types.resolve(dtype)
     return _elementwise.convert(x, dtype), dtype
 
@@ -83,14 +93,30 @@ def truth(x: Array) -> Array:
     return _elementwise.convert(as_array(x), BOOL)
 
 
+def is_dense_on_host(x: Array) -> bool:
+    """Whether parts of `x` can be had with no copy, and a further launch costs little."""
+    is_dense = isinstance(x._cell.node, Stored) and _memory.is_dense(x._window)
+    return is_dense and is_host_execution_space(x.device)
+
+
+def _quantify(fold: Fold, x: Array, axis: Axes | None, keepdims: bool, of_nothing: bool) -> Array:
+    """The first elements of a long array often settle the answer."""
+    x = truth(x)
+    if axis is None and not keepdims and x.size >= _LEAST_SAMPLED and is_dense_on_host(x):
+        answer = _quantify(fold, flat(x)[:_SAMPLE], None, False, of_nothing)
+        if bool(answer) != of_nothing:
+            return answer
+    return _reduce(fold, x, axis, keepdims, BOOL, of_nothing)
+
+
 def all(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """Whether no element along the given axes is zero."""
-    return _reduce(MIN, truth(x), axis, keepdims, BOOL, True)
+    return _quantify(MIN, x, axis, keepdims, True)
 
 
 def any(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """Whether some element along the given axes is not zero."""
-    return _reduce(MAX, truth(x), axis, keepdims, BOOL, False)
+    return _quantify(MAX, x, axis, keepdims, False)
 
 
 def count_nonzero(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:

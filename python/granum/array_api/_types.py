@@ -15,6 +15,7 @@ Scalar: TypeAlias = bool | int | float | complex
 
 BOOL: Type = np.dtype(np.bool_)
 UINT8: Type = np.dtype(np.uint8)
+INT32: Type = np.dtype(np.int32)
 INT64: Type = np.dtype(np.int64)
 UINT64: Type = np.dtype(np.uint64)
 FLOAT32: Type = np.dtype(np.float32)
@@ -46,6 +47,12 @@ def public(dtype: Type) -> Any:
 def name(dtype: Type) -> str:
     """NumPy's name for the type, which it is slow to give."""
     return dtype.name
+
+
+@functools.cache
+def limits(dtype: Type) -> tuple[int, int]:
+    """The least and the greatest value of an integer type."""
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
 
 
 def part(dtype: Type) -> Type:

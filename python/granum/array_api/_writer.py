@@ -1,4 +1,4 @@
-"""Writes the text of a workunit for an expression, and launches it as any other.
+"""Writes the text of a workunit for an expression.
 
 The text holds the structure of the expression and of the layout, but no size, stride or number.
 So equal texts share one workunit, and a loop compiles once.
@@ -8,51 +8,20 @@ import functools
 import itertools
 import linecache
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import granum
 
-from .._decorators import Workunit, make_workunit
-from .._native import ViewBase, Window
-from .._policies import MDRangePolicy, RangePolicy
-from .._spaces import ExecutionSpace, defaults
+from .._decorators import Workunit
+from .._native import Window
+from ._launches import Arrangement, Input, Written, workunit
 from ._memory import Shape
 from ._nodes import Applied, Node, Number, Stored
 
 _serial_numbers = itertools.count(1)
-
-
-def workunit(body: Callable[..., Any]) -> Workunit:
-    """A kernel whose indices are right by construction, and which rounds after every operation."""
-    return make_workunit(body, check_bounds=False, contract=False)
-
-
-def launch(
-    kernel: Workunit, device: ExecutionSpace, extents: Sequence[int], *arguments: Any
-) -> Any:
-    """Runs `kernel` over a box of indices. Windows are among the possible arguments."""
-    return kernel[box(device, extents)](*map(argument, arguments))
-
-
-def box(device: ExecutionSpace, extents: Sequence[int]) -> Any:
-    """The policy for all indices below `extents`."""
-    if device is defaults.space:
-        return tuple(extents)
-    if len(extents) == 1:
-        return RangePolicy(device, 0, extents[0])
-    return MDRangePolicy(device, [0] * len(extents), extents)
-
-
-def argument(value: Any) -> Any:
-    """`value` as a launch takes it."""
-    if not isinstance(value, Window):
-        return value
-    view = ViewBase()
-    view._window = value
-    return view
 
 
 @functools.cache
@@ -143,21 +112,23 @@ class Writer:
             strides = self._strides[window]
             moves = [end is None or strides[end] != 0 for end in self._ends]
             index = ", ".join(f"i{run}" for run, it in enumerate(moves) if it) or "0"
-            name = self.parameter("x", self._along_runs(window, moves))
+            name = self.parameter("x", Input(window, self._along_runs(window, moves)))
             self._elements[window] = f"{name}[{index}]"
         return self._elements[window]
 
-    def _along_runs(self, window: Window, moves: list[bool]) -> Window:
+    def _along_runs(self, window: Window, moves: list[bool]) -> Arrangement | None:
         if moves == [True] and len(window.shape) == 1:
-            return window
+            return None
         key = tuple(slice(None) if it else 0 for it in moves) + (() if any(moves) else (None,))
+        # The arrangement outlives the writer and its windows.
+        shape, order, extents = self._shape, self._order, self.extents
 
         def arrange(array: Any) -> Any:
-            if array.shape != self._shape:
-                array = np.broadcast_to(array, self._shape)
-            return array.transpose(self._order).reshape(self.extents)[key]
+            if array.shape != shape:
+                array = np.broadcast_to(array, shape)
+            return array.transpose(order).reshape(extents)[key]
 
-        return window.derive(arrange)
+        return arrange
 
     def evaluate(self, root: Node) -> list[str]:
         """The lines that leave the present element of `root` in `value`."""
@@ -165,7 +136,7 @@ class Writer:
         names: dict[Node, str] = {}
         for node in root.walk():
             if isinstance(node, Number):
-                code = self.parameter("s", node.value)
+                code = self.parameter("s", Input(node))
             elif isinstance(node, Stored):
                 code = self.element(node.window)
             elif isinstance(node, Applied):
@@ -174,9 +145,9 @@ class Writer:
             lines.append(f"{names[node]} = {code}")
         return lines
 
-    def run(self, name: str, policy: Any, leading: list[str], lines: list[str]) -> Any:
-        """Launches the workunit with these `leading` parameters and this body."""
+    def finish(self, name: str, policy: Any, leading: list[str], lines: list[str]) -> Written:
+        """The workunit with these `leading` parameters and this body."""
         name = f"array_{name}"
         header = f"def {name}({', '.join([*leading, *self.arguments])}):"
         kernel = _compiled(name, "\n    ".join([header, *lines]) + "\n")
-        return kernel[policy](*map(argument, self.arguments.values()))
+        return Written(kernel[policy], list(self.arguments.values()))

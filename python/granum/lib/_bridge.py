@@ -41,13 +41,15 @@ def on_views(function: Callable[..., Any]) -> Callable[..., Any]:
             keywords["dtype"] = _dtypes.resolve(keywords["dtype"])
         return to_views(function(*arguments, **keywords))
 
+    # `pickle` finds a function by its name.
+    wrapper.__module__ = "granum"
     return wrapper
 
 
 def apply(function: str, *operands: Any) -> Any:
     """An element-wise function. Numbers alone give a number."""
     operands = tuple(map(to_operand, operands))
-    result = _elementwise.apply(function, *operands, rounds_once=True)
+    result = _elementwise.apply(function, *operands, for_views=True)
     return as_view(result) if any(isinstance(it, Array) for it in operands) else result._item()
 
 
@@ -56,7 +58,7 @@ def operate(function: str, operands: Sequence[Any]) -> Any:
     if any(isinstance(operand, Array) for operand in operands):
         return NotImplemented
     operands = [to_array(it) if isinstance(it, list) else it for it in operands]
-    result = _elementwise.operate(function, operands, rounds_once=True)
+    result = _elementwise.operate(function, operands, for_views=True)
     if result is NotImplemented and function == "equal":
         raise ValueError(f"a view cannot be compared with a {type(operands[1]).__name__}")
     return to_views(result)
@@ -65,7 +67,7 @@ def operate(function: str, operands: Sequence[Any]) -> Any:
 def update(function: str, view: ViewType, other: Any) -> Any:
     """An in-place operator on a view."""
     other = to_array(other) if isinstance(other, list) else other
-    result = _elementwise.update(function, as_array(view), other, rounds_once=True)
+    result = _elementwise.update(function, as_array(view), other, for_views=True)
     return result if result is NotImplemented else view
 
 

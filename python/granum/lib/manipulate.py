@@ -88,7 +88,7 @@ def index(viewA: Any, viewB: Any) -> View:
     return as_view(xp.astype(xp.take(to_array(viewA), indices, axis=0), xp.float64, copy=False))
 
 
-def copyto(viewA: ViewType, viewB: ViewType) -> None:
+def copyto(viewA: ViewType, viewB: ViewType, profiler_name: str | None = None) -> None:
     """Stores `viewB`, broadcast, in `viewA`."""
     _require_views(viewA, viewB)
     assign(viewA, viewB)

@@ -8,7 +8,7 @@ from .._native import ViewBase
 from .._view import View
 from ..array_api import Array
 from ..array_api._array import as_view
-from ._bridge import on_views, to_array, to_operand
+from ._bridge import to_array, to_operand
 
 __all__ = [
     "all",
@@ -25,8 +25,15 @@ __all__ = [
     "var",
 ]
 
-all = on_views(xp.all)
-any = on_views(xp.any)
+
+def all(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> View:
+    """Whether no element along the given axes is zero, as a view."""
+    return as_view(xp.all(to_array(x), axis=axis, keepdims=keepdims))
+
+
+def any(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> View:
+    """Whether some element along the given axes is not zero, as a view."""
+    return as_view(xp.any(to_array(x), axis=axis, keepdims=keepdims))
 
 
 def _in_float64(view: Any) -> Array:

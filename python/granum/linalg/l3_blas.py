@@ -6,6 +6,8 @@ from .. import array_api as xp
 from .._view import View
 from ..array_api._array import as_view
 
+__all__ = ["dgemm"]
+
 
 def dgemm(alpha: float, view_a: Any, view_b: Any, beta: float = 0.0, view_c: Any = None) -> View:
     """`alpha * A @ B + beta * C` as a new float64 view. `view_c` is not changed."""
