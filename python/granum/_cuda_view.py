@@ -4,16 +4,20 @@ OpenCL cannot use CUDA's memory. So the array stays the only lasting copy: a lau
 wrapper as it would the array, and the host's accesses go to the array too.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _foreign
 from ._operators import Operators
 from ._spaces import MemorySpace
 from ._view import View, wrap
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _CUDA_DEVICE = (2, 0)
 

@@ -96,7 +96,10 @@ def _own_members(constructor: object) -> dict[str, NumberType | None]:
             case ast.Attribute(ast.Name(owner), name) if owner == receiver:
                 # A name that is annotated both as a number and as a view is a view.
                 if name not in found or found[name]:
-                    found[name] = number_type(meaning(declaration.annotation, scope))
+                    annotation = declaration.annotation
+                    is_of_real = meaning(getattr(annotation, "slice", None), scope) is _dtypes.real
+                    cls = _dtypes.real if is_of_real else meaning(annotation, scope)
+                    found[name] = number_type(cls)
     return found
 
 

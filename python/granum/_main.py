@@ -52,11 +52,11 @@ _rewritten = weakref.WeakKeyDictionary()
 
 
 def _convert(value: Any, name: str) -> Any:
+    if name == "real":
+        return value
     if isinstance(value, list):
         return [_convert(item, name) for item in value]
     if not isinstance(value, int | float | np.integer | np.floating | np.bool):
-        return value
-    if name == "real":
         return value
     if name in ("float64", "bool"):
         return float(value) if name == "float64" else bool(value)

@@ -4,15 +4,16 @@
 while no NumPy array shares its memory, so nothing here keeps one.
 """
 
+from __future__ import annotations
+
 import abc
 import functools
 import math
 import operator
 from collections.abc import Iterable, Iterator
-from typing import Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _dtypes
 from ._conversions import Conversions
@@ -20,6 +21,9 @@ from ._dtypes import DataTypeClass
 from ._native import ViewBase, Window
 from ._operators import Operators
 from ._spaces import Layout, MemorySpace, Trait, get_default_layout, get_default_memory_space
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _MAX_RANK = 8
 _ALIGNMENT = 64
@@ -112,7 +116,7 @@ class ViewType(Conversions, Operators, ViewBase, metaclass=abc.ABCMeta):
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
-    def _select(self, key: Any) -> "ViewType":
+    def _select(self, key: Any) -> ViewType:
         """Indexes by anything but integers."""
         parts = key if isinstance(key, tuple) else (key,)
         if all(map(_is_basic_index, parts)):

@@ -1,15 +1,19 @@
 """Functions that make views from other data, and copy between them."""
 
-from typing import Any, cast
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _dtypes, _foreign
 from ._cuda_view import CudaView
 from ._native import ViewBase
 from ._spaces import Layout, MemorySpace
 from ._view import View, ViewType, _array_library, _extents, wrap
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 def _on_host(values: Any) -> NDArray[Any]:

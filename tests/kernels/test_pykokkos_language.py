@@ -1,6 +1,6 @@
 """The kernel language as PyKokkos programs write it, compiled and in the Debug space."""
 
-# ruff: noqa: F821, UP006, UP035
+# ruff: noqa: F821, F823, UP006, UP035
 
 import math
 from typing import List
@@ -231,18 +231,6 @@ def test_complex_numbers_as_members_arguments_and_locals():
     assert_allclose(view, (np.array([0, 1 + 1j]) + z) * (1 + 2j) / z - [0, 1])
 
 
-def test_the_atomic_trait_with_a_chained_assignment():
-    @pk.workunit
-    def count(i: int, c: pk.View1D[int], slots: pk.View1D[int]):
-        k: int = 0
-        k = c[0] = c[0] + 1
-        slots[k - 1] = i + 1
-
-    c, slots = pk.View([1], int, trait=pk.Atomic), pk.View([4], int)
-    pk.parallel_for(pk.RangePolicy(pk.Serial, 0, 4), count, c=c, slots=slots)
-    assert (c[0], list(slots)) == (4, [1, 2, 3, 4])
-
-
 def test_printf_formats(capsys):
     @pk.workunit
     def speak(i: int, big: pk.View1D[pk.uint64]):
@@ -405,3 +393,52 @@ def test_policies_take_keywords_and_refuse_bad_forms():
     ]:
         with pytest.raises(error):
             make()
+
+
+def test_the_atomic_trait_makes_a_counter_one_step():
+    @pk.workunit
+    def count(i: int, c: pk.View1D[int], slots: pk.View1D[int]):
+        k: int = 0
+        k = c[0] = c[0] + 1
+        slots[k - 1] += 1
+
+    c, slots = pk.View([1], int, trait=pk.Atomic), pk.View([2000], int)
+    pk.parallel_for(2000, count, c=c, slots=slots)
+    assert (c[0], set(slots)) == (2000, {1})
+
+
+def test_a_math_name_beats_data_of_that_name():
+    log, exp = [], 2.0
+
+    @pk.workunit
+    def add(i: int, acc: pk.Acc[float]):
+        acc += log(exp(exp))
+
+    assert pk.parallel_reduce(1, add) == pytest.approx(2)
+
+
+def test_real_may_be_an_integer_type():
+    @pk.workunit
+    def scale(i: int, view: pk.View1D[pk.real], factor: pk.real):
+        x: pk.real = 2.5
+        view[i] = x * factor
+
+    view = pk.View([1], pk.int32)
+    pk.parallel_for(1, scale, view=view, factor=3.5)
+    assert view[0] == 6
+
+
+def test_a_nested_body_updates_an_enclosing_variable():
+    @pk.workunit
+    def total(team: pk.TeamMember, acc: pk.Acc[float]):
+        first: float = 1
+        second: float = 10
+
+        def once():
+            first = first + 1
+            second *= 2
+
+        pk.single(pk.PerThread(team), once)
+        acc += first + second
+
+    assert pk.parallel_reduce(pk.TeamPolicy(2, pk.AUTO), total) == 44

@@ -189,3 +189,63 @@ def test_a_constant_index_out_of_range_raises_only_if_it_is_reached():
     assert pick[3](5) == 6
     with pytest.raises(IndexError, match="index 2"):
         pick[3](1)
+
+
+class Material(enum.Enum):
+    GLASS = (1.5, 0.1)
+    WATER = (1.3, 0.2)
+
+    def __init__(self, index, loss):
+        self.index, self.loss = index, loss
+
+
+class Boundary(enum.StrEnum):
+    PERIODIC = "periodic"
+    WALL = "wall"
+
+
+class Spin(enum.Enum):
+    UP = 1
+    DOWN = 2
+
+
+def test_enums_of_each_kind():
+    def choose(i, codes, boundary, out):
+        material = Material.GLASS if i % 2 else Material["WATER"]
+        fate = Fate(codes[i]) if i < 3 else Fate.ESCAPED
+        spin = Spin(1 + i % 2)
+        out[i, :2] = material.index + material.value[1], fate + (fate is Fate.ESCAPED)
+        out[i, 2:5] = boundary == "wall", boundary is Boundary.WALL, spin.name == "UP"
+        out[i, 5:] = spin == 1, spin != Fate.ESCAPED, spin in (Spin.DOWN,)
+
+    agrees(choose, 5, np.int8([0, 1, 2, 9, 9]), Boundary.WALL, np.zeros((5, 8)))
+    with pytest.raises(ValueError, match="not a valid Fate"):
+        pk.parallel_reduce(5, lambda i, acc: acc + Fate(i))
+
+
+@dataclasses.dataclass(order=True)
+class Hit:
+    distance: float
+    body: int
+
+
+def test_records_compare_unpack_and_count_as_rows():
+    def records(i, table, out):
+        _, x, y = table[i]
+        nearest = min(Hit(x, 1), Hit(2.0, 2))
+        out[i, :2] = Layer(nearest.body, y)
+        out[i, 2] = np.dot(Layer(x, y), max(Layer(x, 1.0), Layer(3.0, 0.0)))
+
+    table = np.array([(k, k, -k) for k in range(5)], [("id", "u1"), ("x", "f8"), ("y", "f4")])
+    agrees(records, 5, table, np.zeros((5, 3)))
+    named = np.array([("one", 2.0)], [("name", "U4"), ("mass", "f8")])
+    assert pk.parallel_reduce(1, lambda i, acc: acc + named[i]["mass"]) == 2
+
+
+def test_a_table_whose_rows_differ_in_length():
+    def visit(i, neighbours, out):
+        out[i] = len(neighbours[i])
+        for k, j in enumerate(neighbours[i]):
+            out[i] += 10**k * j
+
+    agrees(visit, 5, [[1], [0, 2], [1, 3, 4], [], [2]], np.zeros(5))

@@ -38,13 +38,13 @@ impl Translator<'_, '_> {
                 let element = self.read((**view).clone())?;
                 self.number(&element)
             }
-            _ => match self.enum_value(value) {
-                Some(Value::Num(num)) => Ok(num),
-                _ if value.is_complex() => Err(self
-                    .mismatch(value, "a real number")
-                    .help("take `.real`, `.imag` or `abs(...)` of it")),
-                _ => Err(self.mismatch(value, "a number")),
-            },
+            _ if self.enum_value(value).is_some() => Err(self
+                .mismatch(value, "a number")
+                .help("take its `.value`, or derive the class from `IntEnum`")),
+            _ if value.is_complex() => Err(self
+                .mismatch(value, "a real number")
+                .help("take `.real`, `.imag` or `abs(...)` of it")),
+            _ => Err(self.mismatch(value, "a number")),
         }
     }
 

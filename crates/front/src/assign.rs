@@ -13,6 +13,9 @@ use crate::value::{Kind, Value};
 
 impl<'a> Translator<'a, '_> {
     pub fn assignment(&mut self, stmt: &'a ast::StmtAssign) -> Outcome<()> {
+        if self.assign_atomically(stmt)? {
+            return self.reached();
+        }
         let value = self.raw(&stmt.value);
         let mut value = self.recover(value)?;
         if let [Expr::Name(name)] = &stmt.targets[..] {
@@ -118,7 +121,7 @@ impl<'a> Translator<'a, '_> {
         let operand = self.after(&mut earlier, |this| this.expr(&stmt.value))?;
         let [part @ Value::View(view), old] = &earlier else { return Err(Stop::Silent) };
         if *old == Value::None {
-            return self.atomic_update(view, stmt.op, &operand);
+            return self.atomic_update(view, stmt.op, &operand, false).map(drop);
         }
         if let Some(updated) = self.update_each(stmt.op, old, &operand) {
             return updated;

@@ -85,7 +85,8 @@ pub fn short_name(name: &str) -> String {
 impl<'a> Translator<'a, '_> {
     pub fn call_expression(&mut self, call: &'a ast::ExprCall) -> Outcome<Value> {
         let callee = self.expr(&call.func);
-        let mut values = vec![self.recover(callee)?];
+        let callee = self.recover(callee)?;
+        let mut values = vec![self.math_name_over_data(&call.func, &callee).unwrap_or(callee)];
         call.args.iter().try_for_each(|argument| self.push_operand(&mut values, argument))?;
         let end_of_positional = values.len();
         let mut names = Vec::new();

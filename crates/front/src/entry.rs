@@ -101,7 +101,7 @@ impl<'a> Translator<'a, '_> {
                 .positional
                 .iter()
                 .chain(call.keywords.iter().map(|(_, value)| value))
-                .copied()
+                .map(|&argument| (argument, false))
                 .collect();
             if let Some(workunit) = self.workunit(function, receiver) {
                 self.launch_call(call, workunit, pattern)?;
@@ -194,7 +194,10 @@ impl<'a> Translator<'a, '_> {
         };
         self.legacy.arguments.splice(
             ..0,
-            call.keywords.iter().filter(|(keyword, _)| is_real(keyword)).map(|(_, value)| *value),
+            call.keywords
+                .iter()
+                .filter(|(keyword, _)| is_real(keyword))
+                .map(|(_, value)| (*value, true)),
         );
         let indices: Vec<_> = self
             .kernel
@@ -353,9 +356,7 @@ impl<'a> Translator<'a, '_> {
                     rank.map_or("an".to_owned(), |rank| format!("a {rank}-D"))
                 )
             }
-            _ if self.is_convertible(&value, annotation) || self.enum_value(&value).is_some() => {
-                return Ok(value);
-            }
+            _ if self.is_convertible(&value, annotation) => return Ok(value),
             _ if matches!(&value, Value::View(view) if view.axes.is_empty()) => return Ok(value),
             _ => "a number".to_owned(),
         };

@@ -229,10 +229,12 @@ impl Translator<'_, '_> {
                 Ok(View { name: name.into(), store, ..real })
             }
             ElementType::Record(fields) => {
-                let no_fields =
-                    || Code::TypeMismatch.says(format!("the elements of `{name}` have no fields"));
-                let mut view =
-                    self.part_view(object, name, &fields.first().ok_or_else(no_fields)?.0)?;
+                let no_fields = || {
+                    Code::TypeMismatch
+                        .says(format!("the elements of `{name}` have no fields of numbers"))
+                };
+                let mut parts = fields.iter().map(|(field, _)| self.part_view(object, name, field));
+                let mut view = parts.find_map(Result::ok).ok_or_else(no_fields)?;
                 view.origin.truncate(rank);
                 view.axes.truncate(rank);
                 Ok(View {
@@ -284,7 +286,9 @@ impl Translator<'_, '_> {
         let field =
             class.as_ref().and_then(|class| class.fields().iter().find(|field| field.name == name));
         let declared = match field {
-            Some(field) if field.is_real => Some((self.real(), false)),
+            Some(field) if field.is_real && matches!(*self.host(found), Host::Number { .. }) => {
+                Some((self.real(), false))
+            }
             _ => field.and_then(|field| field.declared),
         };
         self.import_as(found, name, declared.map(|(scalar, weak)| Type { scalar, weak }))

@@ -184,10 +184,11 @@ impl Translator<'_, '_> {
         if let (Ok(a), Ok(b)) = (self.number(a), self.number(b)) {
             return Ok(Some(self.compare_numbers(op, a, b).into()));
         }
-        if matches!(op, CmpOp::Eq | CmpOp::NotEq)
-            || a.sequence_kind().is_none()
-            || a.sequence_kind() != b.sequence_kind()
-        {
+        if matches!(op, CmpOp::Eq | CmpOp::NotEq) {
+            return Ok(None);
+        }
+        let [a, b] = &[a, b].map(|side| self.sort_key(side).unwrap_or_else(|| side.clone()));
+        if a.sequence_kind().is_none() || a.sequence_kind() != b.sequence_kind() {
             return Ok(None);
         }
         let (low, high) = if matches!(op, CmpOp::Lt | CmpOp::LtE) { (a, b) } else { (b, a) };
@@ -205,7 +206,11 @@ impl Translator<'_, '_> {
                 (self.fields(a)?, self.fields(b)?)
             }
             _ => {
-                let [a, b] = [a, b].map(|side| self.as_tuple(side).unwrap_or_else(|| side.clone()));
+                let [a, b] = [a, b].map(|side| {
+                    self.as_tuple(side)
+                        .or_else(|| self.enum_text(side))
+                        .unwrap_or_else(|| side.clone())
+                });
                 if a.sequence_kind().is_none() || a.sequence_kind() != b.sequence_kind() {
                     return self.identical(&a, &b);
                 }

@@ -6,27 +6,30 @@
 //! - Those that Python's `math` lacks, such as `fmax`, are found there too.
 //! - Such a name wins over a workunit, and over the function that it stands in: `sin` may call `sin`.
 //! - A local that has a member's name hides it only where the local is sure to be assigned.
+//! - A math name that is called wins over a global that cannot be called.
+//! - With the `Atomic` trait, `k = c[0] = c[0] + 1` is one step.
 //! - The parts of `pk.complex128` are called `re` and `im`.
 //! - An annotation may use granum's names without an import.
-//! - In a team, an inner function that only updates a variable with `op=` needs no `nonlocal`.
+//! - In a team, an inner function that only updates a variable, as `op=` does, needs no `nonlocal`.
 //! - `pk.real` is the type of the views passed.
 
 use granum_ir::{BuiltinId, Scalar};
+use rustpython_parser::ast::{self, Expr, Operator};
 
 use crate::control::state::{CellId, Slot};
 use crate::fault::Outcome;
 use crate::functions::Function;
 use crate::syntax::Bindings;
 use crate::translator::Translator;
-use crate::value::Value;
-use crate::{ClassKind, ElementType, Host, HostId};
+use crate::value::{Store, Value};
+use crate::{ClassKind, ElementType, Field, Host, HostId};
 
 #[derive(Default)]
 pub struct Legacy {
     /// The object whose method is being launched.
     pub functor: Option<HostId>,
-    /// The launch's arguments, those annotated `pk.real` first.
-    pub arguments: Vec<HostId>,
+    /// The launch's arguments, each with whether it is a view of `pk.real`.
+    pub arguments: Vec<(HostId, bool)>,
 }
 
 /// What a name means if nothing defines it.
@@ -53,6 +56,28 @@ pub fn math_from_c(qualified: &str) -> Option<Value> {
     }
 }
 
+/// Whether two expressions are the same text, made of names, constants, fields, indices and operators.
+fn is_same_place(a: &Expr, b: &Expr) -> bool {
+    match (a, b) {
+        (Expr::Name(a), Expr::Name(b)) => a.id == b.id,
+        (Expr::Constant(a), Expr::Constant(b)) => a.value == b.value,
+        (Expr::Attribute(a), Expr::Attribute(b)) => {
+            a.attr == b.attr && is_same_place(&a.value, &b.value)
+        }
+        (Expr::Subscript(a), Expr::Subscript(b)) => {
+            is_same_place(&a.value, &b.value) && is_same_place(&a.slice, &b.slice)
+        }
+        (Expr::BinOp(a), Expr::BinOp(b)) => {
+            a.op == b.op && is_same_place(&a.left, &b.left) && is_same_place(&a.right, &b.right)
+        }
+        (Expr::Tuple(a), Expr::Tuple(b)) => {
+            a.elts.len() == b.elts.len()
+                && a.elts.iter().zip(&b.elts).all(|(a, b)| is_same_place(a, b))
+        }
+        _ => false,
+    }
+}
+
 pub fn complex_parameters(class: &str) -> [&'static str; 2] {
     if class.starts_with("granum.") { ["re", "im"] } else { ["real", "imag"] }
 }
@@ -68,7 +93,56 @@ pub fn unimported_type(name: &str) -> Option<Value> {
     }
 }
 
-impl Translator<'_, '_> {
+impl<'a> Translator<'a, '_> {
+    /// Translates `... = c[i] = c[i] + x` if `c` has the `Atomic` trait, and tells whether it did.
+    /// Programs count slots this way, and vector lanes would all read the same count.
+    pub fn assign_atomically(&mut self, stmt: &'a ast::StmtAssign) -> Outcome<bool> {
+        let Expr::BinOp(ast::ExprBinOp {
+            left,
+            op: op @ (Operator::Add | Operator::Sub),
+            right,
+            ..
+        }) = &*stmt.value
+        else {
+            return Ok(false);
+        };
+        let is_same = |target: &Expr| is_same_place(target, left);
+        let (Expr::Subscript(element), Some(at)) = (&**left, stmt.targets.iter().position(is_same))
+        else {
+            return Ok(false);
+        };
+        // Finding the element has no effects, so a trial can be dropped.
+        let locate = |this: &mut Self| {
+            let (base, key) = this.base_and_key(element)?;
+            this.locate(&base, &key)
+        };
+        let (finding, Ok(view)) = self.capture(locate) else { return Ok(false) };
+        let is_real = matches!(view.store, Store::Numbers { .. });
+        if !(view.atomic && view.axes.is_empty() && is_real) {
+            return Ok(false);
+        }
+        self.block.extend(finding);
+        let operand = self.expr(right)?;
+        let operand = self.share_value(&operand);
+        let old = self.atomic_update(&view, *op, &operand, true)?;
+        let new = self.binary(*op, &old, &operand)?;
+        for (_, target) in stmt.targets.iter().enumerate().filter(|(own, _)| *own != at) {
+            self.assign_or_forget(target, new.clone());
+        }
+        Ok(true)
+    }
+
+    /// The math function that a call names, if a global that cannot be called has taken its name.
+    pub fn math_name_over_data(&mut self, function: &Expr, value: &Value) -> Option<Value> {
+        let name = &function.as_name_expr().filter(|name| self.variable(&name.id).is_none())?.id;
+        let is_data =
+            matches!(value, Value::None | Value::Num(_) | Value::Text(_) | Value::View(_))
+                || value.sequence_kind().is_some()
+                || (self.class_of(value).is_some()
+                    && self.special_method(value, "__call__").is_none());
+        bare_name(name).filter(|_| is_data)
+    }
+
     pub fn bare_member(&mut self, functor: HostId, name: &str) -> Option<Outcome<Value>> {
         let class = self
             .class_of(&Value::Host(functor))
@@ -128,21 +202,24 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// What `pk.real` stands for: the type of the first floating-point view.
+    /// What `pk.real` stands for: the type of the first view so annotated, or else of floats.
     pub fn real(&mut self) -> Scalar {
         let mut candidates = self.legacy.arguments.clone();
         if let Some(functor) = self.legacy.functor {
-            let names = self.class_of(&Value::Host(functor)).map(|class| class.fields().to_vec());
-            candidates.extend(
-                names.iter().flatten().filter_map(|field| self.host_member(functor, &field.name)),
-            );
+            let fields = self.class_of(&Value::Host(functor)).map(|class| class.fields().to_vec());
+            let member =
+                |field: &Field| Some((self.host_member(functor, &field.name)?, field.is_real));
+            candidates.extend(fields.iter().flatten().filter_map(member));
         }
-        let float = |object| match *self.host(object) {
-            Host::Array { element: ElementType::Scalar(scalar), .. } if scalar.is_float() => {
+        candidates.sort_by_key(|(_, is_real)| !is_real);
+        let fitting = |(object, is_real): (HostId, bool)| match *self.host(object) {
+            Host::Array { element: ElementType::Scalar(scalar), .. }
+                if is_real || scalar.is_float() =>
+            {
                 Some(scalar)
             }
             _ => None,
         };
-        candidates.into_iter().find_map(float).unwrap_or(Scalar::F64)
+        candidates.into_iter().find_map(fitting).unwrap_or(Scalar::F64)
     }
 }

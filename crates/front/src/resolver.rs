@@ -175,7 +175,7 @@ pub struct Field {
     pub name: String,
     /// The number type that its annotation names, if it names one, and whether that is weak.
     pub declared: Option<(Scalar, bool)>,
-    /// Whether its annotation is `pk.real`.
+    /// Whether its annotation is `pk.real`, or a view of that.
     pub is_real: bool,
     pub default: Option<HostId>,
 }

@@ -103,7 +103,7 @@ pub struct Bindings<'a> {
     pub assigned: Vec<&'a str>,
     /// Declared `global` or `nonlocal`.
     pub outer: Vec<&'a str>,
-    /// Those of `assigned` that an `op=` accounts for.
+    /// Those of `assigned` that `x op= y` or `x = x op y` accounts for.
     pub updated: Vec<&'a str>,
 }
 
@@ -134,7 +134,16 @@ impl<'a> Bindings<'a> {
 
     /// Adds what the statement binds outside its blocks.
     pub fn add_own(&mut self, stmt: &'a Stmt) {
-        let updated = stmt.as_aug_assign_stmt().and_then(|stmt| stmt.target.as_name_expr());
+        let updated = match stmt {
+            Stmt::AugAssign(stmt) => stmt.target.as_name_expr(),
+            Stmt::Assign(stmt)
+                if let ([Expr::Name(name)], Expr::BinOp(value)) =
+                    (&stmt.targets[..], &*stmt.value) =>
+            {
+                value.left.as_name_expr().filter(|left| left.id == name.id)
+            }
+            _ => None,
+        };
         self.updated.extend(updated.map(|name| name.id.as_str()));
         match stmt {
             Stmt::Assign(ast::StmtAssign { targets, .. }) => {

@@ -17,6 +17,7 @@ from .numbers import (
     compute,
     convert,
     is_integer,
+    is_number,
     strong,
     type_of,
 )
@@ -113,8 +114,10 @@ def _round(value: Any, digits: int | None = None) -> Any:
     return round(value, int(digits))
 
 
-def _extreme(beats: Function, *values: Any) -> Any:
+def _extreme(beats: Function, *values: Any, key: Function | None = None) -> Any:
     values = tuple(values[0]) if len(values) == 1 else values
+    if key or not values or not all(map(is_number, values)):
+        return (min if beats is operator.lt else max)(values, key=key)
     kind = common_type(*values)
     converted = (convert(value, kind) for value in values)
     return reduce(lambda best, value: value if beats(value, best) else best, converted)
@@ -141,7 +144,7 @@ def cast(kind: type, value: Any = 0, imaginary: Any = None, **parts: Any) -> Any
     imaginary = parts.get("im", parts.get("imag", imaginary))
     if isinstance(value, np.ndarray):
         return elementwise(partial(convert, kind=kind), value)
-    if isinstance(value, str):
+    if isinstance(value, str) or (kind is bool and not is_number(value)):
         return kind(value)
     if imaginary is not None:
         return kind(complex(value, imaginary))

@@ -110,9 +110,14 @@ def _bound(node: ast.AST) -> set[str]:
 
 
 def _only_updated(function: ast.FunctionDef) -> set[str]:
-    """The names that a function changes with `op=` and never assigns."""
-    updates = [part.target for part in ast.walk(function) if isinstance(part, ast.AugAssign)]
-    updated = Counter(target.id for target in updates if isinstance(target, ast.Name))
+    """The names that a function changes only by `x op= y` or `x = x op y`."""
+    updated: Counter[str] = Counter()
+    for part in ast.walk(function):
+        match part:
+            case ast.AugAssign(ast.Name(name)):
+                updated[name] += 1
+            case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(left))) if left == name:
+                updated[name] += 1
     stored = Counter(_stored(function))
     return {name for name in updated if updated[name] == stored[name]}
 
@@ -346,7 +351,8 @@ class _Rewriter(ast.NodeTransformer):
         )
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        node.func = _call("callee", self.visit(node.func))
+        name = node.func.id if isinstance(node.func, ast.Name) else None
+        node.func = _call("callee", self.visit(node.func), name)
         node.args = [self._operand(argument) for argument in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         return node

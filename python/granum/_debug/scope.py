@@ -116,7 +116,7 @@ class Scope:
         self.program, self.original = program, original
         self.fields = partial(_Fields, program)
         self.compared = partial(_Compared, program)
-        self.callee, self.unary = program.callee, program.apply
+        self.unary = program.apply
         self._closure = contents(cells_of(original))
         if "self" in self._closure:
             program.functors.add(id(self._closure["self"]))
@@ -189,6 +189,10 @@ class Scope:
     @staticmethod
     def literal(value: Any) -> Any:
         return Literal(value) if type(value) is int else value
+
+    def callee(self, target: Any, name: str | None) -> Any:
+        """What to call. A math name wins over data of that name."""
+        return BARE[name] if name in BARE and not callable(target) else self.program.callee(target)
 
     def is_member(self, name: str, receiver: Any) -> bool:
         return (

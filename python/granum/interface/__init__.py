@@ -1,7 +1,5 @@
 """PyKokkos' path to the names that are also at the top level."""
 
-from typing import Any
-
 import granum as _granum
 
 from .. import *  # noqa: F403
@@ -9,7 +7,7 @@ from . import data_types as data_types
 from . import views as views
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """The names that a star import leaves out, such as `float`."""
     if name.startswith("_"):
         raise AttributeError(name)

@@ -298,7 +298,7 @@ impl<'a, 's> Translator<'a, 's> {
     /// The item at a position that is known to be in range.
     pub fn item_at(&mut self, value: &Value, position: ExprId) -> Outcome<Value> {
         match value {
-            Value::View(view) => {
+            Value::View(view) if !view.axes.is_empty() => {
                 let part = self.fix_axis(view, 0, position);
                 self.read(part)
             }
@@ -330,6 +330,7 @@ impl<'a, 's> Translator<'a, 's> {
                     let table = self.table(value)?;
                     self.item_at(&table, position)
                 }
+                None if let Some(row) = self.ragged_row(items, position)? => Ok(row),
                 None => self.choose(items, 0, position),
             },
             _ => {

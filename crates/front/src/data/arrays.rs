@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 
-use granum_ir::{Array, ArrayId, Const, MAX_RANK, Scalar, Span, Storage};
+use granum_ir::{Array, ArrayId, Const, ExprId, MAX_RANK, Scalar, Span, Storage};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::control::iteration::{MAX_ITEMS, too_many_items};
@@ -262,6 +262,34 @@ impl<'a, 's> Translator<'a, 's> {
             }
         };
         Ok(View { kind, weak: ty.weak, ..view }.into())
+    }
+
+    /// One of several tuples of numbers whose lengths differ, as part of a table of them all.
+    pub fn ragged_row(&mut self, rows: &[Value], position: ExprId) -> Outcome<Option<Value>> {
+        let Some(rows) = rows.iter().map(|row| row.parts(Kind::Tuple)).collect::<Option<Vec<_>>>()
+        else {
+            return Ok(None);
+        };
+        let numbers = rows.concat();
+        if numbers.is_empty() || !numbers.iter().all(|item| matches!(item, Value::Num(_))) {
+            return Ok(None);
+        }
+        let Value::View(all) = self.table(&Value::group(Kind::Tuple, numbers))? else {
+            return Ok(None);
+        };
+        let mut start = 0;
+        let place = |row: &&[Value]| {
+            start += row.len();
+            Value::group(
+                Kind::Tuple,
+                [start - row.len(), row.len()].map(|n| Value::weak(self.int(n as i64))),
+            )
+        };
+        let places = Value::group(Kind::Tuple, rows.iter().map(place));
+        let place = self.item_at(&places, position)?;
+        let (place, mut row) = (self.items(&place)?, View::clone(&all));
+        (row.origin[0], row.axes[0].length) = (self.integer(&place[0])?, self.integer(&place[1])?);
+        Ok(Some(row.into()))
     }
 
     /// Stores nested groups into a view of their shape.

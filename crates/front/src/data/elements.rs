@@ -130,6 +130,11 @@ impl<'a, 's> Translator<'a, 's> {
         if view.arrays().is_empty() && view.axes.is_empty() {
             return self.write(view, value);
         }
+        if !view.arrays().is_empty()
+            && let Some(tuple) = self.as_tuple(value)
+        {
+            return self.store(target, &tuple);
+        }
         if value.rank() == 0 {
             return self.write_everywhere(view, value);
         }

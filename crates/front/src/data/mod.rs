@@ -6,6 +6,7 @@ mod blocks;
 mod copying;
 mod deferred;
 mod elements;
+mod enums;
 pub mod extents;
 pub mod records;
 mod subscript;

@@ -10,7 +10,7 @@ use crate::call::Arguments;
 use crate::control::state::{CellId, Changes};
 use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
-use crate::value::{Kind, ObjectId, Value};
+use crate::value::{Kind, ObjectId, Store, Value};
 use crate::{Class, ClassKind, Field, Host, HostId, prelude};
 
 pub struct Object {
@@ -21,7 +21,7 @@ pub struct Object {
 #[derive(Clone)]
 pub struct RecordClass {
     /// `None` for a class of the prelude.
-    host: Option<HostId>,
+    pub(super) host: Option<HostId>,
     class: Rc<Class>,
 }
 
@@ -144,24 +144,31 @@ impl Translator<'_, '_> {
         self.field_names(value).iter().map(|name| self.attribute(value, name)).collect()
     }
 
-    /// The fields of a namedtuple, or the members of an enum.
+    /// The fields of a namedtuple or a structured element, or the members of an enum.
     pub fn as_tuple(&mut self, value: &Value) -> Option<Value> {
-        if let Some(class) = self.as_class(value).filter(|class| class.kind() == ClassKind::Enum) {
-            let names = self.attribute(value, "_member_names_").ok()?;
-            let member = |name: &Value| match name {
-                Value::Text(name) => self.host_attribute(class.host?, name).ok(),
-                _ => None,
-            };
-            let members = names.parts(Kind::Tuple)?.iter().map(member).collect::<Option<_>>()?;
-            return Some(Value::Group(Kind::Tuple, members));
+        if let Some(members) = self.as_class(value).and_then(|class| self.members_of(&class)) {
+            return Some(Value::group(Kind::Tuple, members));
+        }
+        if let Value::View(view) = value
+            && let Store::Records(_, fields) = &view.store
+            && view.axes.is_empty()
+        {
+            let fields = fields.iter().map(|(name, _)| self.attribute(value, name).ok());
+            return Some(Value::Group(Kind::Tuple, fields.collect::<Option<_>>()?));
         }
         self.class_of(value).filter(|class| class.kind() == ClassKind::NamedTuple)?;
         Some(Value::group(Kind::Tuple, self.fields(value).ok()?))
     }
 
-    pub fn enum_value(&mut self, value: &Value) -> Option<Value> {
-        self.class_of(value).filter(|class| class.kind() == ClassKind::Enum)?;
-        self.field_on(value, "value", &Changes::new())
+    /// The tuple by which a namedtuple, or a dataclass with `order=True`, is compared.
+    pub fn sort_key(&mut self, value: &Value) -> Option<Value> {
+        let Some(class) = self.class_of(value).filter(|class| class.kind() == ClassKind::Dataclass)
+        else {
+            return self.as_tuple(value);
+        };
+        let generated = self.host_member(class.host?, "__lt__")?;
+        matches!(*self.host(generated), Host::Function(Err(_))).then_some(())?;
+        Some(Value::group(Kind::Tuple, self.fields(value).ok()?))
     }
 
     /// A method written in Python that the value's class has, bound to the value.
@@ -230,6 +237,9 @@ impl Translator<'_, '_> {
                 }
                 _ => self.import(found, name),
             },
+            _ if let Some(members) = self.members_of(&class) => {
+                self.member_attribute(&members, &value, name)
+            }
             _ => {
                 let mut known = self.field_names(&value);
                 known.extend(
@@ -311,12 +321,13 @@ impl Translator<'_, '_> {
     }
 
     pub fn construct(&mut self, class: RecordClass, arguments: Arguments) -> Outcome<Value> {
+        if class.kind() == ClassKind::Enum {
+            let [value] = arguments.bind(class.name(), ["value"], 1)?;
+            return self.member_with_value(class, &value);
+        }
         let object = self.new_object(class.clone());
         let value = Value::Object(object);
-        if class.kind() == ClassKind::Enum {
-            let [member] = arguments.bind(class.name(), ["value"], 1)?;
-            self.initialise(object, "value", &member)?;
-        } else if let Some(init) = self.special_method(&value, "__init__") {
+        if let Some(init) = self.special_method(&value, "__init__") {
             self.call(&init, arguments)?;
         } else {
             let fields = if class.kind() == ClassKind::Plain { &[] } else { class.fields() };
@@ -348,7 +359,12 @@ impl Translator<'_, '_> {
         self.call_with(&factory, [])
     }
 
-    fn initialise(&mut self, object: ObjectId, name: &str, value: &Value) -> Outcome<()> {
+    pub(super) fn initialise(
+        &mut self,
+        object: ObjectId,
+        name: &str,
+        value: &Value,
+    ) -> Outcome<()> {
         let cell = self.field_cell(object, name);
         self.assign_cell(cell, value)
     }

@@ -50,6 +50,9 @@ impl Translator<'_, '_> {
             _ if let Some(method) = self.special_method(base, "__getitem__") => {
                 self.call_with(&method, [key.clone()])
             }
+            Value::Host(_) if let (Value::Text(member), Some(_)) = (key, self.as_class(base)) => {
+                self.attribute(base, member)
+            }
             // An element of a structured array that was taken on the host.
             Value::Host(_) if let (Value::Text(field), Some(_)) = (key, self.class_of(base)) => {
                 self.attribute(base, field)

@@ -75,10 +75,16 @@ impl Translator<'_, '_> {
         old.map(Some)
     }
 
-    /// `element op= operand` as one step.
-    pub fn atomic_update(&mut self, view: &View, op: Operator, operand: &Value) -> Outcome<()> {
+    /// `element op= operand` as one step. Gives the old value if `is_fetch`.
+    pub fn atomic_update(
+        &mut self,
+        view: &View,
+        op: Operator,
+        operand: &Value,
+        is_fetch: bool,
+    ) -> Outcome<Value> {
         match UPDATES.iter().find(|(_, own, _)| *own == Some(op)) {
-            Some((.., op)) => self.atomic_binary(view, *op, operand, false).map(drop),
+            Some((.., op)) => self.atomic_binary(view, *op, operand, is_fetch),
             None => Err(self.mismatch(operand, "an array")),
         }
     }

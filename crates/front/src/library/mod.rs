@@ -137,6 +137,11 @@ impl Translator<'_, '_> {
             .chain(arguments.keywords.iter_mut().map(|(_, value)| value))
         {
             *value = self.plain(value.clone())?;
+            if name.starts_with("numpy.")
+                && let Some(tuple) = self.as_tuple(value)
+            {
+                *value = tuple;
+            }
         }
         let callee = Value::known(name);
         if let Some(ty) = self.number_type(&callee) {
