@@ -10,6 +10,7 @@ import __future__
 
 import ast
 import functools
+import itertools
 import linecache
 import os
 import sys
@@ -150,6 +151,24 @@ def adopt(code: CodeType, original: Found) -> None:
     for inner in nested(code):
         if node := _closest(inner, original.node):
             _attach(_found, inner, _cut(original.filename, lines, node))
+
+
+def annotate(function: FunctionType, parameter: str, annotation: str) -> CodeType:
+    """A copy of the code of a `def`, in whose text a positional parameter has this annotation."""
+    import copy  # Slow to import, and seldom needed.
+
+    found = find(function)
+    node: Any = copy.deepcopy(found.node)
+    (own,) = (it for it in (*node.args.posonlyargs, *node.args.args) if it.arg == parameter)
+    own.annotation = ast.copy_location(ast.parse(annotation, mode="eval").body, own)
+    text = found.text.encode()
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split(b"\n"))]
+    before = text[: starts[own.lineno - found.first_line] + own.col_offset]
+    after = text[starts[own.end_lineno - found.first_line] + own.end_col_offset :]
+    edited = before + f"{parameter}: {annotation}".encode() + after
+    end, code = found.end + len(edited) - len(text), function.__code__.replace()
+    _attach(_found, code, found._replace(text=edited.decode(), end=end, node=node))
+    return code
 
 
 def _search(function: FunctionType) -> Found:

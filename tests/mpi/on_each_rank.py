@@ -118,7 +118,30 @@ def running(i, total: pk.Acc[int], highest: pk.MaxLoc[int], final, x, before, re
     total += x[i]
 
 
+@pk.workunit
+def inclusive(i, acc, final, x, scale=1):
+    acc += scale * x[i]
+    if final:
+        x[i] = acc
+
+
+class Counter:
+    def __init__(self):
+        self.counts = mpi.View(11, pk.int32)
+
+    def count(self, i, acc: pk.int32, final):
+        if final:
+            self.counts[i] = acc
+        acc += 1
+
+
 def check_scan():
+    sums = spread(np.arange(11.0))
+    assert mpi.parallel_scan(None, 11, inclusive, x=sums) == 55
+    assert_array_equal(whole(sums), np.arange(11).cumsum())
+    counter = Counter()
+    assert mpi.parallel_scan(11, counter.count) == 11
+    assert_array_equal(whole(counter.counts), np.arange(11))
     x = np.random.default_rng(0).integers(-9, 99, 29)
     for begin, end in (0, 29), (16, 20):
         before, record = mpi.View(29, pk.int64), mpi.View(29, pk.int64)
@@ -227,7 +250,7 @@ def check_mistakes():
         (TypeError, "integer indices", lambda: x[1:3]),
         (pk.TranslationError, "cannot be sliced", lambda: mpi.parallel_for(12, sliced, x=x)),
         (TypeError, "TeamPolicy", lambda: mpi.parallel_for(pk.TeamPolicy(2, 1), number)),
-        (TypeError, "annotated", lambda: mpi.parallel_scan(3, squares)),
+        (TypeError, "final", lambda: mpi.parallel_scan(3, squares)),
     ]:
         with pytest.raises(error, match=text):
             mistake()

@@ -10,13 +10,12 @@ import numpy as np
 
 from .. import _declarations, _source
 
-_UFUNCS: dict[str | None, np.ufunc] = {"Prod": np.multiply, "Min": np.minimum, "Max": np.maximum}
+_UFUNCS: dict[str, np.ufunc] = {"Prod": np.multiply, "Min": np.minimum, "Max": np.maximum}
 
 
 class Accumulator(NamedTuple):
     name: str
-    #: `None` for a sum with no such annotation.
-    reducer: str | None
+    reducer: str
     dtype: str
 
     @property
@@ -48,11 +47,9 @@ def accumulators_of(function: FunctionType, skipped: int) -> tuple[Accumulator, 
         if found and reducer is None:
             break
         element = annotation.slice if isinstance(annotation, ast.Subscript) else annotation
-        dtype, _ = _declarations.number_type(_declarations.meaning(element, scope)) or (
-            "float64",
-            0,
-        )
-        found.append(Accumulator(parameter.arg, reducer, "int64" if dtype == "bool" else dtype))
+        number = _declarations.number_type(_declarations.meaning(element, scope))
+        dtype = number[0].replace("bool", "int64") if number else "float64"
+        found.append(Accumulator(parameter.arg, reducer or "Acc", dtype))
     return tuple(found)
 
 

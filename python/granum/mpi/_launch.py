@@ -10,7 +10,7 @@ from mpi4py import MPI
 
 from .. import _native
 from .._decorators import unwrap
-from .._launch import as_policy, function_of, joiner
+from .._launch import as_policy, function_of, joiner, parameter_roles
 from .._policies import MDRangePolicy, RangePolicy
 from .._spaces import ExecutionSpace
 from . import _partition, _scan
@@ -24,7 +24,7 @@ _DEEPEST_VIEW = 3
 class _Launch(NamedTuple):
     """One rank's part of a launch."""
 
-    label: tuple[str, ...]
+    label: tuple[str | None, ...]
     policy: RangePolicy | MDRangePolicy
     workunit: Any
     #: The initial value or the output.
@@ -59,25 +59,21 @@ def parallel_reduce(*arguments: Any, **keywords: Any) -> Any:
 
 
 def parallel_scan(*arguments: Any, **keywords: Any) -> Any:
-    """`granum.parallel_scan` over a global range. Every rank calls it and gets the total.
-
-    The accumulators must be annotated.
-    """
+    """`granum.parallel_scan` over a global range. Every rank calls it and gets the total."""
     launch = _share(arguments, keywords)
     label, policy, workunit, _, comm = launch
     if not isinstance(policy, RangePolicy):
         raise TypeError("a scan takes a count or a RangePolicy")
     accumulators = launch.accumulators()
-    if not accumulators or accumulators[0].reducer is None:
-        raise TypeError("a scan across ranks needs an annotated accumulator: `acc: pk.Acc[float]`")
-    if comm.size == 1:
+    # The ordinary scan explains what a workunit with too few parameters lacks.
+    if comm.size == 1 or len(parameter_roles(workunit)) < 2 + max(1, len(accumulators)):
         return launch.with_initial(_native.parallel_scan(*label, policy, workunit, **keywords))
     total = _scan.scan(label, policy, workunit, accumulators, keywords, comm)
     return launch.with_initial(comm.bcast(total, comm.size - 1))
 
 
 def _share(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Launch:
-    label = arguments[:1] if arguments and isinstance(arguments[0], str) else ()
+    label = arguments[:1] if len(arguments) > 2 and isinstance(arguments[0], str | None) else ()
     if len(arguments) - len(label) not in (2, 3):
         raise ValueError("a launch takes ([label,] policy, workunit, **arguments)")
     policy, workunit, last = (*arguments, None)[len(label) :][:3]

@@ -6,12 +6,13 @@ one index sooner and joins that total in there.
 
 import functools
 import linecache
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 from mpi4py import MPI
 
-from .. import _annotations, _native
+from .. import _annotations, _declarations, _native, _source
 from .._decorators import Workunit, make_workunit, unwrap
 from .._policies import RangePolicy
 from .._random import RandomPool
@@ -34,7 +35,7 @@ def _seeded(
         f"        _body({', '.join([*passed, *(f'{name}={name}' for name in names)])})",
         "    elif _seeds is not None:",
         *(
-            "        " + _SEEDS[str(one.reducer)].format(one.name, f"_seeds[{position}]")
+            "        " + _SEEDS[one.reducer].format(one.name, f"_seeds[{position}]")
             for position, one in enumerate(accumulators)
         ),
     ]
@@ -49,8 +50,29 @@ def _seeded(
     return make_workunit(scope["scan_block"], check_bounds=checks, atomic=atomic)
 
 
+@functools.lru_cache(maxsize=256)
+def _annotated_twin(function: FunctionType, name: str) -> FunctionType:
+    code = _source.annotate(function, name, "_Acc[_Number]")
+    return FunctionType(code, {}, None, None, function.__closure__)
+
+
+def _callable_body(workunit: Any, first: Accumulator) -> Any:
+    """The workunit, or a twin with its sum annotated: a call passes any other by value."""
+    function, receiver, _ = unwrap(workunit)
+    if _declarations.parameter_roles(function)[first.name]:
+        return workunit
+    if function.__code__.co_name == "<lambda>":
+        raise TypeError("a scan across ranks takes a `def`, not a lambda")
+    twin = _annotated_twin(function, first.name)
+    twin.__defaults__, twin.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    twin.__globals__.clear()
+    number = np.dtype(first.dtype).type
+    twin.__globals__.update(function.__globals__, _Acc=_annotations.Acc, _Number=number)
+    return twin if receiver is None else MethodType(twin, receiver)
+
+
 def scan(
-    label: tuple[str, ...],
+    label: tuple[str | None, ...],
     part: RangePolicy,
     workunit: Any,
     accumulators: tuple[Accumulator, ...],
@@ -65,7 +87,7 @@ def scan(
     for name in arguments.keys() - parameters[supplied:]:
         raise TypeError(f"`{function.__name__}` has no argument {name!r}")
     seeded = _seeded(accumulators, tuple(arguments), kernel)
-    given = {**arguments, "_body": workunit, "_begin": part.begin}
+    given = {**arguments, "_body": _callable_body(workunit, accumulators[0]), "_begin": part.begin}
 
     # Both passes must draw the same random numbers.
     values = [*arguments.values(), *getattr(receiver, "__dict__", {}).values()]

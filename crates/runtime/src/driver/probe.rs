@@ -20,7 +20,7 @@ use super::trial::Trial;
 use super::{Description, HOST, Kind, setting};
 
 /// The hidden command that must reach [`serve_probe`], with a library and a device's index.
-pub const PROBE_COMMAND: &str = "probe";
+pub const PROBE_COMMAND: &str = "_probe";
 
 /// Loads the extension alone: importing the package would import NumPy too.
 const CHILD_SCRIPT: &str = "\
