@@ -34,9 +34,13 @@ def clear(i, x):
 
 def test_a_chain_is_one_launch():
     (x, _), (y, _), (matrix, _) = owned(0), owned(1), owned(2, (7, N))
+    tall, _ = owned(3, (N // 5, 99))
     assert counted("launches", lambda: float(xp.sum((2.5 * x + y) ** 2))) == 1
     assert counted("launches", lambda: np.asarray(xp.where(x > y, xp.exp(x), y - matrix))) == 1
     assert counted("launches", lambda: np.asarray(xp.max(matrix * x, axis=1))) == 1
+    assert counted("launches", lambda: np.asarray(xp.argmax(tall * 2, axis=1))) == 1
+    assert counted("launches", lambda: np.asarray(xp.sum(tall * tall, axis=0))) == 1
+    assert counted("launches", lambda: complex(xp.sum(x * 1j + y))) == 1
     views = pk.asarray(x), pk.asarray(y)
     assert counted("launches", lambda: pk.sum((2.5 * views[0] + views[1]) ** 2)) == 1
 

@@ -64,11 +64,19 @@ def test_large_arrays(shape):
     for axis in (None, 0, -1):
         for name in ("sum", "argmax"):
             agree(name, x, axis=axis, signed_zeros=False)
+    for axis in (None, 0, -1):
+        agree("mean", x + 2j * x[::-1], axis=axis, **CLOSE)
     agree("mean", x.T, axis=(0, -1), **CLOSE)
     agree("cumulative_sum", x, axis=1, signed_zeros=False)
     agree("cumulative_sum", x.ravel(), include_initial=True, signed_zeros=False)
     agree("argsort", x, descending=True)
     agree("nonzero", x)
+
+
+def test_columns_that_are_folded_in_pieces():
+    x = np.random.default_rng(0).integers(-128, 128, (1031, 2050), np.int8)
+    agree(lambda xp, x: [xp.sum(x, axis=0), xp.min(x[1:, :], axis=0), xp.all(x, axis=0)], x)
+    agree("prod", np.where(x[:5].ravel() > 0, 1j, -1), signed_zeros=False)
 
 
 def test_the_first_extreme_of_a_long_array():

@@ -29,7 +29,9 @@ _LEAST_TEAM_ROW = 32
 _ENOUGH_TEAMS, _TEAM_PIECE = 256, 1 << 16
 #: Long columns are folded in pieces of a few rows, spread evenly. Successive pieces then read a few
 #: unbroken streams, which prefetchers can follow.
-_COLUMN_PIECE, _LEAST_CUT_SIZE = 8, 1 << 15
+_COLUMN_PIECE, _LEAST_CUT_SIZE = 8, 1 << 21
+#: So is any line that would keep one work-item busy for long.
+_LONGEST_LOOP = 1 << 12
 #: The search for an extreme waits on each comparison, so a short one reads several places at once.
 _STREAMS, _MOST_REPEATED_NODES = 4, 4
 _LEAST_PARALLEL_SCAN = 1 << 14
@@ -59,8 +61,18 @@ class Fold(NamedTuple):
             return dtype.type(np.inf if self is MIN else -np.inf)
         return dtype.type(np.iinfo(dtype).max if self is MIN else np.iinfo(dtype).min)
 
+    def has_accumulators(self, dtype: Type) -> bool:
+        """They hold real numbers: a complex sum takes two, and a complex product a loop."""
+        return dtype.kind != "c" or self is SUM
+
     def parameter(self, dtype: Type) -> str:
-        return f"total: pk.{self.accumulator}[np.{_types.name(dtype)}]"
+        annotation = f"pk.{self.accumulator}[np.{_types.name(_types.part(dtype))}]"
+        names = ["real", "imag"] if dtype.kind == "c" else ["total"]
+        return ", ".join(f"{name}: {annotation}" for name in names)
+
+    def join(self, dtype: Type) -> list[str]:
+        """The lines that join `value` into the accumulators."""
+        return ["real += value.real", "imag += value.imag"] if dtype.kind == "c" else [self.update]
 
     def step(self, dtype: Type) -> str:
         """The line that joins `value` into a plain local."""
@@ -99,7 +111,7 @@ def reduce(
     shape = node.shape
     kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
     result = tuple(shape[axis] for axis in kept)
-    if math.prod(result) == 1 and node.dtype.kind != "c":
+    if math.prod(result) == 1 and fold.has_accumulators(node.dtype):
         total = number(fold, node, dtype, device, divisor).value
         return Stored(_memory.share(np.array(total, ndmin=len(result))))
     if math.prod(shape) <= TINY:
@@ -108,11 +120,12 @@ def reduce(
     rows, length = math.prod(result), math.prod(node.shape[axis] for axis in axes)
     last = max((axis for axis, extent in enumerate(node.shape) if extent > 1), default=0)
     has_teams = last in axes and length >= _LEAST_TEAM_ROW and rows * length > TINY
-    has_teams &= node.dtype.kind != "c"
+    has_teams &= fold.has_accumulators(node.dtype)
     if has_teams:
         piece = length if rows >= _ENOUGH_TEAMS else _TEAM_PIECE
     else:
-        is_cut = length > 2 * _COLUMN_PIECE and rows * length >= _LEAST_CUT_SIZE
+        is_large = rows * length >= _LEAST_CUT_SIZE and last not in axes
+        is_cut = length > (4 * _COLUMN_PIECE if is_large else _LONGEST_LOOP)
         piece = _COLUMN_PIECE if is_cut else length
     pieces = -(-length // piece)
     write = _fold_by_teams if has_teams else _fold_by_loops
@@ -127,9 +140,12 @@ def reduce(
 
 
 def number(fold: Fold, node: Node, dtype: Type, device: Device, divisor: float | None) -> Number:
-    """As `reduce`, for all axes of a real `node`."""
+    """As `reduce`, for all axes, where the fold `has_accumulators`."""
     total = whole(fold, node, device)
-    total = total if divisor is None else total / divisor
+    if node.dtype.kind == "c":
+        total = complex(*(part / (divisor or 1) for part in total))
+    elif divisor is not None:
+        total /= divisor
     if dtype.kind in "iu":
         # An integer wraps.
         return Number(np.uint64(total % 2**64).astype(dtype))
@@ -151,7 +167,7 @@ def _as_bytes(node: Node) -> Node:
 
 
 def whole(fold: Fold, node: Node, device: Device) -> Any:
-    """The fold of all elements, as a Python number; for `ARGMIN` and `ARGMAX`, with its place."""
+    """The fold of all elements: a Python number, its two parts, or an extreme and its place."""
     node = _graph.prepared(node, node.shape, node.dtype, device)
     node = _as_bytes(node) if fold in (MIN, MAX) else node
     _graph.note_use(node)
@@ -177,7 +193,7 @@ def _fold_whole(node: Node, _: None, device: Device, fold: Fold) -> Written:
         advance = f"{indices[-1]} += {writer.parameter('n', step)}"
         again = [fold.keep(), advance, *lines, *fold.choose(node.dtype)]
         lines += again * (_STREAMS - 1)
-    lines.append(fold.update)
+    lines += fold.join(node.dtype)
     leading = [*indices, fold.parameter(node.dtype)]
     return writer.finish(fold.name, box(device, extents), leading, lines)
 
@@ -251,11 +267,11 @@ def _fold_by_teams(
 
 def _team_fold(result: str, fold: Fold, dtype: Type, body: list[str]) -> list[str]:
     """The lines that fold the `value` of `body` for each `k` from `start` to `stop`."""
-    return [
-        f"def {result}_step(k, {fold.parameter(dtype)}):",
-        *indented([*body, fold.update]),
-        f"{result} = pk.parallel_reduce(pk.TeamThreadRange(team, start, stop), {result}_step)",
-    ]
+    launch = f"pk.parallel_reduce(pk.TeamThreadRange(team, start, stop), {result}_step)"
+    lines = [f"def {result}_step(k, {fold.parameter(dtype)}):", *indented(body + fold.join(dtype))]
+    if dtype.kind == "c":
+        return [*lines, f"parts = {launch}", f"{result} = complex(parts[0], parts[1])"]
+    return [*lines, f"{result} = {launch}"]
 
 
 def has_rows_for_teams(shape: Shape) -> bool:

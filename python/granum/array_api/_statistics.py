@@ -30,7 +30,7 @@ def _reduce(
     divisor: float | None = None,
 ) -> Array:
     cell = x._cell
-    if axis is None and not keepdims and dtype.kind != "c" and 0 not in cell.shape:
+    if axis is None and not keepdims and fold.has_accumulators(dtype) and 0 not in cell.shape:
         total = _folds.number(fold, cell.operand(), dtype, cell.device, divisor)
         return from_node(total, cell.device)
     axes = tuple(sorted(_axes.several(axis, x.ndim)))
