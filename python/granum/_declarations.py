@@ -12,7 +12,7 @@ import inspect
 import sys
 from collections.abc import Mapping
 from types import FunctionType
-from typing import Any, ForwardRef
+from typing import Any
 
 import numpy as np
 
@@ -119,20 +119,6 @@ def surely_bound(statement: ast.stmt) -> set[str]:
             bound = [set[str]().union(*map(surely_bound, block)) for block in open_]
             return set.intersection(*bound) if bound else set()
     return set()
-
-
-def class_annotations(cls: type) -> dict[str, NumberType | None]:
-    """The number types of a dataclass's or namedtuple's fields."""
-    found = {}
-    for base in reversed(cls.__mro__):
-        scope = getattr(sys.modules.get(base.__module__), "__dict__", {})
-        for name, annotation in inspect.get_annotations(base).items():
-            if isinstance(annotation, ForwardRef):
-                annotation = annotation.__forward_arg__
-            if isinstance(annotation, str):
-                annotation = meaning(ast.Constant(annotation), scope)
-            found[name] = number_type(annotation)
-    return found
 
 
 def parameter_roles(function: FunctionType) -> dict[str, str | None]:

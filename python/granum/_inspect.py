@@ -43,6 +43,8 @@ def classify(value: Any) -> tuple[str, str]:
         return "method", ""
     if cls.__module__.startswith("numba.") and hasattr(value, "py_func"):
         return "njit", ""
+    if cls is range:
+        return "range", ""
     if cls is functools.partial:
         return "partial", ""
     if isinstance(value, property):
@@ -137,23 +139,34 @@ def element_type(array: np.ndarray[Any, Any]) -> tuple[str, str, list[tuple[str,
     return "other", f"array of {dtype.name}", []
 
 
-def class_fields(cls: Any) -> tuple[str, list[tuple[str, _declarations.NumberType | None, bool]]]:
-    """A class's kind, and for each field its name, its number type and whether it has a default."""
+def _field(
+    name: str,
+    declared: _declarations.NumberType | None = None,
+    has_default: bool = False,
+    options: Any = None,
+) -> tuple[Any, ...]:
+    """Ends with whether the field is a parameter, is keyword-only and is compared."""
+    flags = (options.init, options.kw_only, options.compare) if options else (True, False, True)
+    return name, declared, has_default, flags
+
+
+def class_fields(cls: Any) -> tuple[str, list[tuple[Any, ...]]]:
+    """A class's kind and its fields."""
     if isinstance(cls, np.dtype):
-        return "dataclass", [(name, None, False) for name in cls.names or ()]
+        return "dataclass", [_field(name) for name in cls.names or ()]
     if issubclass(cls, Enum):
         return "enum", []
     if hasattr(cls, "__dataclass_fields__"):
         dataclasses = _dataclasses()
-        kind, fields = "dataclass", dataclasses.fields(cls)
-        defaults = {field.name: field.default is not dataclasses.MISSING for field in fields}
-    elif issubclass(cls, tuple):
-        kind, tuple_class = "namedtuple", typing.cast(Any, cls)
-        defaults = {name: name in tuple_class._field_defaults for name in tuple_class._fields}
-    else:
-        return "plain", [(name, ty, False) for name, ty in _declarations.members(cls).items()]
-    types = _declarations.class_annotations(cls)
-    return kind, [(name, types.get(name), has_default) for name, has_default in defaults.items()]
+        return "dataclass", [
+            _field(it.name, None, it.default is not dataclasses.MISSING, it)
+            for it in dataclasses.fields(cls)
+        ]
+    if hasattr(cls, "_field_defaults"):
+        return "namedtuple", [
+            _field(name, None, name in cls._field_defaults) for name in cls._fields
+        ]
+    return "plain", [_field(*member) for member in _declarations.members(cls).items()]
 
 
 def has_factory(cls: object, name: str) -> bool:

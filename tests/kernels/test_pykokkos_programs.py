@@ -93,6 +93,7 @@ class Bilinear:
             acc += total
 
 
+@pytest.mark.oclgrind
 def test_bilinear_forms():
     random = np.random.default_rng(0).random
     y, a, x = random((3, 4)), random((3, 4, 5)), random((3, 5))
@@ -347,6 +348,7 @@ def block_prefix(team: pk.TeamMember, view: pk.View1D[int], size: int):
         view[at] = shared[rank]
 
 
+@pytest.mark.oclgrind
 def test_standalone_team_workunits():
     a, b = np.arange(25.0).reshape(5, 5), np.zeros((5, 5))
     policy = pk.TeamPolicy(pk.ExecutionSpaceInstance(pk.Default), 4, 2, 8)

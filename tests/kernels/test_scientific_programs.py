@@ -249,3 +249,47 @@ def test_a_table_whose_rows_differ_in_length():
             out[i] += 10**k * j
 
     agrees(visit, 5, [[1], [0, 2], [1, 3, 4], [], [2]], np.zeros(5))
+
+
+@dataclasses.dataclass(frozen=True)
+class Disc:
+    label: int = dataclasses.field(default=7, kw_only=True, compare=False)
+    radius: float = 1.0
+    area: float = dataclasses.field(init=False)
+
+    def __post_init__(self):
+        object.__setattr__(self, "area", math.pi * self.radius**2)
+
+
+class Gauge:
+    def __init__(self):
+        self.radius = 1
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, abs(value))
+
+    @property
+    def diameter(self):
+        return 2 * self.radius
+
+    @diameter.setter
+    def diameter(self, value):
+        self.radius = value / 2
+
+
+class Doubled(Layer):
+    def __new__(cls, scattering, albedo):
+        return super().__new__(cls, 2 * scattering, albedo)
+
+
+def test_classes_decide_how_they_are_made_compared_and_changed():
+    def use(i, weights, steps, out):
+        disc, gauge, own = Disc(i), Gauge(), weights.copy()
+        gauge.diameter -= 3 * i
+        own[i] = np.zeros([2, 2], "f4").size
+        out[i, :3] = disc.area + disc.label, disc == Disc(1, label=0), gauge.radius
+        out[i, 3:] = dataclasses.replace(disc, radius=2).area, sum(own + weights) + sum(steps)
+
+    agrees(use, 3, [1.0, 2.0, 3.0], range(2, 9, 3), np.zeros((3, 5)))
+    with pytest.raises(pk.TranslationError, match="defines `__new__`"):
+        pk.source(lambda i, out: Doubled(i, 1), pk.RangePolicy(pk.OpenMP, 0, 1), out=np.zeros(1))

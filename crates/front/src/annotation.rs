@@ -156,6 +156,9 @@ impl<'a> Translator<'a, '_> {
     pub fn number_type(&mut self, value: &Value) -> Option<Element> {
         let (module, name) = match value {
             Value::Known(name) => name.split_once('.')?,
+            Value::Text(code) if let Some(name) = name_of_code(code) => {
+                return self.number_type(&Value::known(&name));
+            }
             Value::Text(name) => ("numpy", &**name),
             // A `np.dtype`.
             Value::Host(object) if matches!(*self.host(*object), Host::Opaque(_)) => {
@@ -206,6 +209,15 @@ impl<'a> Translator<'a, '_> {
             _ => Ok(value.clone()),
         }
     }
+}
+
+/// The class for a NumPy type code such as `f4`.
+fn name_of_code(code: &str) -> Option<String> {
+    let kinds = [('i', "int"), ('u', "uint"), ('f', "float"), ('c', "complex")];
+    kinds.into_iter().find_map(|(letter, kind)| {
+        let bytes: u8 = code.strip_prefix(letter)?.parse().ok()?;
+        Some(format!("numpy.{kind}{}", 8 * u32::from(bytes)))
+    })
 }
 
 /// For the name of a view class, its rank if the name tells it.

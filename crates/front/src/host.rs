@@ -148,6 +148,10 @@ impl Translator<'_, '_> {
                 let items = (0..length).map(item).collect::<Outcome<_>>()?;
                 self.sequence(Kind::Tuple, items)?
             }
+            Host::Range => {
+                let bounds = ["start", "stop", "step"].map(|bound| self.part(object, name, bound));
+                Value::Group(Kind::Range, bounds.into_iter().collect::<Outcome<_>>()?)
+            }
             Host::Function(Ok(source)) => self.host_function(object, source)?,
             Host::Function(Err(missing)) => return Err(no_source(missing)),
             &Host::Method { function, receiver } => Value::group(

@@ -291,12 +291,7 @@ impl<'t> Offline<'t> {
             if let Stmt::AnnAssign(ast::StmtAnnAssign { target, .. }) = stmt
                 && let Expr::Attribute(member) = &**target
             {
-                fields.push(Field {
-                    name: member.attr.to_string(),
-                    declared: None,
-                    is_real: false,
-                    default: None,
-                });
+                fields.push(Field { name: member.attr.to_string(), ..Field::default() });
             }
         });
         let identity = u32::from(def.range.start()).into();

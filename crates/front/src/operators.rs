@@ -61,7 +61,9 @@ impl Translator<'_, '_> {
                 self.spend(a.weight(MAX_ITEMS) + b.weight(MAX_ITEMS))?;
                 text::limited(text::concatenation(vec![a.clone(), b.clone()]))
             }
-            (Operator::Add, _) if let Some(kind) = left.filter(|_| left == right) => {
+            // A list of the running program is a tuple here, so the two kinds mix.
+            (Operator::Add, _) if let (Some(left), Some(right)) = (left, right) => {
+                let kind = if left == right { left } else { Kind::List };
                 let items = [self.items(a)?, self.items(b)?].concat();
                 self.sequence(kind, items)
             }
@@ -202,8 +204,8 @@ impl Translator<'_, '_> {
             return self.truth(&result);
         }
         let (left, right) = match (self.class_of(a), self.class_of(b)) {
-            (Some(x), Some(y)) if x.is(&y) && x.kind() != ClassKind::Plain => {
-                (self.fields(a)?, self.fields(b)?)
+            (Some(x), Some(y)) if x.is(&y) && self.compares_fields(&x) => {
+                (self.compared_fields(a)?, self.compared_fields(b)?)
             }
             _ => {
                 let [a, b] = [a, b].map(|side| {
@@ -211,7 +213,7 @@ impl Translator<'_, '_> {
                         .or_else(|| self.enum_text(side))
                         .unwrap_or_else(|| side.clone())
                 });
-                if a.sequence_kind().is_none() || a.sequence_kind() != b.sequence_kind() {
+                if a.sequence_kind().and(b.sequence_kind()).is_none() {
                     return self.identical(&a, &b);
                 }
                 (self.items(&a)?, self.items(&b)?)

@@ -82,6 +82,8 @@ pub enum Host {
     Sequence {
         length: usize,
     },
+    /// Its bounds are the attributes `start`, `stop` and `step`.
+    Range,
     /// A Python function. A `@pk.workunit`, `@pk.function` or `numba.njit` is seen through.
     Function(Result<FunctionSource, NoSource>),
     /// A bound method.
@@ -170,13 +172,17 @@ pub enum ClassKind {
     Enum,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Field {
     pub name: String,
     /// The number type that its annotation names, if it names one, and whether that is weak.
     pub declared: Option<(Scalar, bool)>,
     /// Whether its annotation is `pk.real`, or a view of that.
     pub is_real: bool,
+    /// A dataclass's options `init`, `kw_only` and `compare`.
+    pub is_parameter: bool,
+    pub is_keyword_only: bool,
+    pub is_compared: bool,
     pub default: Option<HostId>,
 }
 

@@ -168,7 +168,28 @@ impl Translator<'_, '_> {
         };
         let generated = self.host_member(class.host?, "__lt__")?;
         matches!(*self.host(generated), Host::Function(Err(_))).then_some(())?;
-        Some(Value::group(Kind::Tuple, self.fields(value).ok()?))
+        Some(Value::group(Kind::Tuple, self.compared_fields(value).ok()?))
+    }
+
+    /// The fields that a record's generated comparisons look at.
+    pub fn compared_fields(&mut self, value: &Value) -> Outcome<Vec<Value>> {
+        let Some(class) = self.class_of(value).filter(|class| class.kind() == ClassKind::Dataclass)
+        else {
+            return self.fields(value);
+        };
+        let compared = class.fields().iter().filter(|field| field.is_compared);
+        compared.map(|field| self.attribute(value, &field.name)).collect()
+    }
+
+    /// Whether `==` compares the fields of two instances, and not their identity.
+    pub fn compares_fields(&mut self, class: &RecordClass) -> bool {
+        let Some(host) = class.host.filter(|_| class.kind() == ClassKind::Dataclass) else {
+            return class.kind() != ClassKind::Plain;
+        };
+        self.host_member(host, "__dataclass_fields__").is_none()
+            || self
+                .host_member(host, "__eq__")
+                .is_some_and(|eq| matches!(*self.host(eq), Host::Function(_)))
     }
 
     /// A method written in Python that the value's class has, bound to the value.
@@ -204,7 +225,8 @@ impl Translator<'_, '_> {
             1,
         )?;
         let class = self.class_of(&record).ok_or_else(|| self.mismatch(&record, "a record"))?;
-        for name in self.field_names(&record) {
+        for Field { name, .. } in class.fields().iter().filter(|field| field.is_parameter).cloned()
+        {
             if arguments.keywords.iter().all(|(keyword, _)| *keyword != name) {
                 let value = self.attribute(&record, &name)?;
                 arguments.keywords.push((name, value));
@@ -291,6 +313,24 @@ impl Translator<'_, '_> {
 
     /// `base.name = value`.
     pub fn set_attribute(&mut self, base: &Value, name: &str, value: &Value) -> Outcome<()> {
+        match self.special_method(base, "__setattr__").filter(|_| self.enum_value(base).is_none()) {
+            Some(own) => self.call_with(&own, [Value::Text(name.into()), value.clone()]).map(drop),
+            None => self.set_field(base, name, value),
+        }
+    }
+
+    /// `object.__setattr__(base, name, value)`.
+    pub fn set_field(&mut self, base: &Value, name: &str, value: &Value) -> Outcome<()> {
+        if let Some(found) =
+            self.class_of(base).and_then(|class| self.host_member(class.host?, name))
+            && let Host::Property { .. } = *self.host(found)
+        {
+            let setter = self.part(found, name, "fset")?;
+            if setter == Value::None {
+                return Err(Code::ReadOnly.says(format!("the property `{name}` has no setter")));
+            }
+            return self.call_with(&setter, [base.clone(), value.clone()]).map(drop);
+        }
         let subject = self.describe(base);
         let refusal = |help| {
             Err(Code::ReadOnly
@@ -327,13 +367,34 @@ impl Translator<'_, '_> {
         }
         let object = self.new_object(class.clone());
         let value = Value::Object(object);
+        if self.special_method(&value, "__new__").is_some() {
+            return Err(Code::Unsupported
+                .says(format!(
+                    "a kernel cannot make a `{}`, because it defines `__new__`",
+                    class.name()
+                ))
+                .help("move that code to `__init__`, or to a function that makes the record"));
+        }
         if let Some(init) = self.special_method(&value, "__init__") {
             self.call(&init, arguments)?;
         } else {
             let fields = if class.kind() == ClassKind::Plain { &[] } else { class.fields() };
-            let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
-            for (field, given) in fields.iter().zip(arguments.bind_all(class.name(), &names, 0)?) {
-                let value = given.map_or_else(|| self.field_default(&class, field), Ok)?;
+            let mut parameters: Vec<_> = fields.iter().filter(|field| field.is_parameter).collect();
+            parameters.sort_by_key(|field| field.is_keyword_only);
+            let names: Vec<_> = parameters.iter().map(|field| field.name.as_str()).collect();
+            let mut given = arguments.bind_all(class.name(), &names, 0)?;
+            for field in fields {
+                let position = names.iter().position(|name| *name == field.name);
+                let value = match position.and_then(|position| given[position].take()) {
+                    Some(value) => value,
+                    None if let Some(default) = self.field_default(&class, field)? => default,
+                    None if position.is_none() => continue,
+                    None => {
+                        let lack =
+                            format!("this `{}` lacks the field `{}`", class.name(), field.name);
+                        return Err(Code::BadCall.says(lack));
+                    }
+                };
                 self.initialise(object, &field.name, &value)?;
             }
             if let Some(finish) = self.special_method(&value, "__post_init__") {
@@ -347,16 +408,15 @@ impl Translator<'_, '_> {
         &mut self,
         class: &RecordClass,
         Field { name, default, .. }: &Field,
-    ) -> Outcome<Value> {
+    ) -> Outcome<Option<Value>> {
         if let Some(default) = *default {
-            return self.import(default, name);
+            return self.import(default, name).map(Some);
         }
         let factory =
             class.host.and_then(|class| self.session.resolver.default_factory(class, name));
-        let missing =
-            || Code::BadCall.says(format!("this `{}` lacks the field `{name}`", class.name()));
-        let factory = self.import(factory.ok_or_else(missing)?, name)?;
-        self.call_with(&factory, [])
+        let Some(factory) = factory else { return Ok(None) };
+        let factory = self.import(factory, name)?;
+        self.call_with(&factory, []).map(Some)
     }
 
     pub(super) fn initialise(

@@ -67,7 +67,7 @@ impl Translator<'_, '_> {
             }
             _ if matches!(kind, Some(Kind::List | Kind::Array)) && name == "sort" => method(),
             _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && matches!(name, "count" | "index") => method(),
-            _ if kind == Some(Kind::List) && name == "copy" => Ok(bound("builtins.list", base)),
+            _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && name == "copy" => Ok(bound("builtins.list", base)),
             _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && LIST_CHANGERS.contains(&name) => Err(Code::Unsupported
                 .says(format!("a list in a kernel has no `{name}`"))
                 .help("make it at its full length, as in `[0.0] * 8`, and keep a count of the items in use")),

@@ -21,7 +21,7 @@ use granum_ir::{BUILTINS, Const, Scalar};
 use crate::call::{Arguments, short_name};
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
-use crate::value::Value;
+use crate::value::{Kind, Value};
 use crate::{prelude, pykokkos};
 
 /// Python's built-in names. Those that a kernel cannot use are here so that the report can say so.
@@ -114,6 +114,7 @@ impl Translator<'_, '_> {
             _ if name == "type" && self.number_type(&Value::known(base)).is_some() => {
                 Ok(Value::known(base))
             }
+            _ if qualified == "builtins.object.__setattr__" => Ok(Value::known(&qualified)),
             Some(object) => match self.host_member(object, name) {
                 Some(found) => self.import(found, name),
                 None => {
@@ -137,10 +138,11 @@ impl Translator<'_, '_> {
             .chain(arguments.keywords.iter_mut().map(|(_, value)| value))
         {
             *value = self.plain(value.clone())?;
-            if name.starts_with("numpy.")
-                && let Some(tuple) = self.as_tuple(value)
-            {
-                *value = tuple;
+            // To NumPy these are all tuples, whose constants stay constants.
+            if name.starts_with("numpy.") {
+                let items = value.parts(Kind::List).filter(|_| value.rank() == 1);
+                let tuple = items.map(|items| Value::group(Kind::Tuple, items.to_vec()));
+                *value = tuple.or_else(|| self.as_tuple(value)).unwrap_or_else(|| value.clone());
             }
         }
         let callee = Value::known(name);

@@ -96,6 +96,15 @@ impl Translator<'_, '_> {
                 self.output(&text)?
             }
             "method._replace" | "dataclasses.replace" => self.replaced(taken(arguments))?,
+            "builtins.object.__setattr__" => {
+                let [record, field, value] =
+                    taken(arguments).bind(name, ["obj", "name", "value"], 3)?;
+                let Value::Text(field) = field else {
+                    return Err(self.mismatch(&field, "a string"));
+                };
+                self.set_field(&record, &field, &value)?;
+                Value::None
+            }
             "native.refuse" => {
                 return Err(
                     self.mismatch(&arguments.positional[0], &text_of(&arguments.positional[1]))

@@ -72,6 +72,7 @@ impl Recorder {
                 Guard::Type(class),
                 Host::Property { getter: id(self.reach_own(py, slot, "fget")?) },
             ),
+            "range" => (Guard::Type(class), Host::Range),
             "partial" => (Guard::Type(class), self.partial(py, slot)?),
             "method" => (Guard::Type(class), self.method(py, slot)?),
             "function" | "workunit" | "forwarder" | "njit" => self.function(py, slot, &kind)?,
@@ -142,7 +143,7 @@ impl Recorder {
 
     fn class(&mut self, slot: Slot, class: &Bound<'_, PyAny>, name: String) -> PyResult<Class> {
         let py = class.py();
-        type Listed = (String, Option<(String, bool)>, bool);
+        type Listed = (String, Option<(String, bool)>, bool, (bool, bool, bool));
         let (kind, listed): (String, Vec<Listed>) =
             helper(py, "_inspect", "class_fields")?.call1((class,))?.extract()?;
         let kind = match kind.as_str() {
@@ -152,12 +153,20 @@ impl Recorder {
             _ => ClassKind::Plain,
         };
         let mut fields = Vec::new();
-        for (name, declared, has_default) in listed {
+        for (name, declared, has_default, (is_parameter, is_keyword_only, is_compared)) in listed {
             let is_real = declared.as_ref().is_some_and(|(ty, _)| ty == "real");
             let declared = declared.and_then(|(ty, weak)| Some((Scalar::from_name(&ty)?, weak)));
             let default =
                 if has_default { self.field_default(py, slot, kind, &name)? } else { None };
-            fields.push(Field { name, declared, is_real, default: default.map(id) });
+            fields.push(Field {
+                name,
+                declared,
+                is_real,
+                is_parameter,
+                is_keyword_only,
+                is_compared,
+                default: default.map(id),
+            });
         }
         Ok(Class { identity: class.as_ptr().addr() as u64, name, kind, fields })
     }
