@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _types
-from ._types import BOOL, COMPLEX64, FLOAT32, FLOAT64, INT32, Type
+from ._types import BOOL, COMPLEX64, FLOAT32, FLOAT64, Type
 
 
 def _same(dtype: Type) -> Type:
@@ -182,14 +182,17 @@ def typed(function: str, promoted: Type, for_views: bool = False) -> Typed:
 
 def _narrowed(function: str, dtype: Type, code: str) -> str:
     """Spares narrow integers the 64 bits and the lane-by-lane division of plain kernel code."""
-    if function.endswith("shift") and dtype.itemsize < 4:
-        return code.format(converted("{0}", INT32), converted("{1}", INT32))
-    if function not in ("floor_divide", "remainder") or dtype.itemsize == 8:
+    if dtype.itemsize == 8:
         return code
-    # The floats are wide enough for this to be exact.
-    real = FLOAT32 if dtype.itemsize < 4 else FLOAT64
-    a, b = converted("{0}", real), converted("{1}", real)
-    quotient = f"np.floor({a} / {b})"
+    if function == "bitwise_right_shift" and dtype.kind == "i":
+        return "np.int32({0}) >> np.int32(np.minimum(np.uint32({1}), 31))"
+    if function.endswith("shift"):
+        return f"np.uint32({{0}}) {'<<' if 'left' in function else '>>'} np.uint32({{1}})"
+    if function not in ("floor_divide", "remainder"):
+        return code
+    # Half a unit keeps the quotient clear of whole numbers, by more than these floats can err.
+    a, b = (converted(it, FLOAT32 if dtype.itemsize < 4 else FLOAT64) for it in ("{0}", "{1}"))
+    quotient = f"np.floor(({a} + np.copysign(0.5, {b})) * (1 / {b}))"
     exact = quotient if function == "floor_divide" else f"{a} - {quotient} * {b}"
     return converted(f"{exact} if {{1}} != 0 else 0", dtype)
 
