@@ -109,6 +109,15 @@ def test_fused_and_unfused_are_the_same_bits(dtype):
         np.testing.assert_array_equal(fused, unfused)
 
 
+def test_long_columns_sum_in_one_order():
+    x, _ = owned(shape=(1027, 2048))
+    chain = x
+    for step in range(8):
+        chain = chain * 1.1 + step
+    fused = xp.sum(chain, axis=0)
+    np.testing.assert_array_equal(fused, xp.sum(stored(chain), axis=0))
+
+
 def test_no_fused_multiply_add():
     (x, a), (y, b) = owned(0), owned(1)
     np.testing.assert_array_equal(x * y + x, a * b + a)

@@ -75,6 +75,8 @@ def test_large_arrays(shape):
 
 def test_columns_that_are_folded_in_pieces():
     x = np.random.default_rng(0).integers(-128, 128, (1031, 2050), np.int8)
+    for shape, axis in [((2, 205, 5155), 1), ((1031, 5, 410), (0, 1)), ((-1, 50), 0)]:
+        agree("sum", x.reshape(shape), axis=axis)
     agree(lambda xp, x: [xp.sum(x, axis=0), xp.min(x[1:, :], axis=0), xp.all(x, axis=0)], x)
     agree("prod", np.where(x[:5].ravel() > 0, 1j, -1), signed_zeros=False)
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from . import _axes, _creation, _elementwise, _folds, _gather, _memory, _statistics
 from ._array import Array, as_array, common_device, from_window
 from ._creation import arange, copy_of, zeros
+from ._fold_kernels import ARGMAX, ARGMIN, Fold
 from ._gather import regular, take
 from ._launches import launch, workunit
 from ._manipulation import broadcast_to, concat, expand_dims, flat, flip, moveaxis, reshape
@@ -116,7 +117,7 @@ def searchsorted(
     return reshape(from_window(places, device), values.shape)
 
 
-def _first_place(fold: _folds.Fold, x: Array) -> int:
+def _first_place(fold: Fold, x: Array) -> int:
     """In a long stored array, a plain fold first finds the block that holds the place."""
     node = x._cell.operand()
     if x.size < _LEAST_SEARCHED_BY_BLOCKS or not _statistics.is_dense_on_host(x):
@@ -129,11 +130,11 @@ def _first_place(fold: _folds.Fold, x: Array) -> int:
     return start + _first_place(fold, x[start : start + _BLOCK])
 
 
-def _extreme(fold: _folds.Fold) -> Callable[..., Array]:
-    return _statistics.min if fold is _folds.ARGMIN else _statistics.max
+def _extreme(fold: Fold) -> Callable[..., Array]:
+    return _statistics.min if fold is ARGMIN else _statistics.max
 
 
-def _place_of(fold: _folds.Fold, x: Array, axis: int | None, keepdims: bool) -> Array:
+def _place_of(fold: Fold, x: Array, axis: int | None, keepdims: bool) -> Array:
     x = _statistics.ordered(fold.name, x)
     if axis is None or x.ndim == 1:
         _axes.several(axis, x.ndim)
@@ -154,12 +155,12 @@ def _place_of(fold: _folds.Fold, x: Array, axis: int | None, keepdims: bool) -> 
 
 def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The first index of the least element, or of a NaN. With no axis, as if `x` were flat."""
-    return _place_of(_folds.ARGMIN, x, axis, keepdims)
+    return _place_of(ARGMIN, x, axis, keepdims)
 
 
 def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The first index of the greatest element, or of a NaN. With no axis, as if `x` were flat."""
-    return _place_of(_folds.ARGMAX, x, axis, keepdims)
+    return _place_of(ARGMAX, x, axis, keepdims)
 
 
 def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Array:

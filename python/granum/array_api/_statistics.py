@@ -8,7 +8,7 @@ from .._spaces import is_host_execution_space
 from . import _axes, _creation, _elementwise, _folds, _memory, _types
 from ._array import Array, as_array, from_node, from_window
 from ._axes import Axes
-from ._folds import MAX, MIN, PROD, SUM, Fold
+from ._fold_kernels import MAX, MIN, PROD, SUM, Fold
 from ._manipulation import concat, flat, reshape
 from ._nodes import Stored
 from ._types import BOOL, INT64, WIDEST, Type
