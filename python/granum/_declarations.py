@@ -66,7 +66,7 @@ def number_type(cls: Any) -> NumberType | None:
     if cls is bool or cls is int or cls is float:
         return _PYTHON_TYPES[cls.__name__], True
     if cls is _dtypes.bool or cls is _dtypes.real:
-        return cls.value, False
+        return cls.__name__, False
     cls = getattr(cls, "np_equiv", cls)
     if isinstance(cls, type) and issubclass(cls, np.integer | np.bool | np.float32 | np.float64):
         return np.dtype(cls).name, False

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import itertools
 import sys
 import typing
 from enum import Enum
@@ -81,10 +80,9 @@ def _known_name(value: Any) -> str | None:
         return name if name in ("granum", *_LIBRARIES) or name.startswith("numpy.") else None
     if (plain := without_numba(value)) is not value:
         return _known_name(plain)
-    if value is itertools.product or value is getattr(
-        sys.modules.get("dataclasses"), "replace", _ABSENT
-    ):
-        return f"{value.__module__}.{value.__name__}"
+    for module, name in ("dataclasses", "replace"), ("itertools", "product"):
+        if value is getattr(sys.modules.get(module), name, _ABSENT):
+            return f"{module}.{name}"
     if isinstance(value, np.ufunc):
         name = value.__name__
         return f"numpy.{name}" if vars(np).get(name) is value else None

@@ -112,7 +112,8 @@ class _Rewriter(ast.NodeTransformer):
         for field in blocks:
             setattr(node, field, [])
         super().generic_visit(node)
-        visible, hiding = self.members.keys() - self.locals.keys(), {}
+        visible = self.members.keys() - self.locals.keys()
+        hiding: dict[str, NumberType | None] = {}
         for field, statements in blocks.items():
             setattr(node, field, self.block(statements))
             hiding |= {name: self.locals.pop(name) for name in visible & self.locals.keys()}

@@ -417,6 +417,17 @@ def test_a_math_name_beats_data_of_that_name():
     assert pk.parallel_reduce(1, add) == pytest.approx(2)
 
 
+def test_boolean_and_uint8_views_stand_in_for_each_other():
+    @pk.workunit
+    def flip(i: int, first: pk.View1D[pk.uint8], second: pk.View1D[pk.bool]):
+        first[i] = second[i] == 0
+        second[i] = True
+
+    first, second = pk.View([1], pk.bool), pk.View([1], pk.uint8)
+    pk.parallel_for(1, flip, first=first, second=second)
+    assert first[0] == second[0] == 1
+
+
 def test_real_may_be_an_integer_type():
     @pk.workunit
     def scale(i: int, view: pk.View1D[pk.real], factor: pk.real):

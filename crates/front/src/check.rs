@@ -57,7 +57,7 @@ fn unparsable(filename: &str, text: &str, Unparsed { stop, offset }: Unparsed) -
 }
 
 fn check_module(resolver: &mut Offline) -> Findings {
-    let mut workunits = std::mem::take(&mut resolver.functions);
+    let mut workunits = resolver.functions.clone();
     workunits.retain(|found| found.is_workunit);
     let trees = Trees::new();
     let mut session = Session::new(resolver, &trees, true);

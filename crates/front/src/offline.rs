@@ -23,6 +23,7 @@ struct Node {
 }
 
 /// A function of the file.
+#[derive(Clone)]
 pub struct Found {
     pub name: String,
     pub function: HostId,
@@ -357,6 +358,10 @@ impl Resolver for Offline<'_> {
             }
             _ => Some(self.node(object).members.get(name).copied().unwrap_or(OPAQUE)),
         }
+    }
+
+    fn is_workunit(&mut self, function: HostId) -> bool {
+        self.functions.iter().any(|found| found.is_workunit && found.function == function)
     }
 
     fn attribute_names(&mut self, _: HostId) -> Vec<String> {

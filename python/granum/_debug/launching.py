@@ -120,7 +120,8 @@ def _check(name: str, value: Any, annotation: Annotation) -> None:
     families: dict[type | None, Any] = {
         int: INTEGER_RANGE,
         float: FLOATS,
-        bool: (np.bool_, np.uint8),
+        # PyKokkos keeps booleans as uint8.
+        **dict.fromkeys((bool, np.bool_, np.uint8), (np.bool_, np.uint8)),
     }
     accepted = families.get(wanted, (wanted,))
     if wanted and wanted is not Real and TYPES.get(value.dtype.type) not in accepted:

@@ -3,6 +3,7 @@
 pub mod aliases;
 pub mod arrays;
 mod blocks;
+mod construction;
 mod copying;
 mod deferred;
 mod elements;
