@@ -275,6 +275,10 @@ impl Stmt {
         }
     }
 
+    pub fn is_loop(&self) -> bool {
+        matches!(self.kind, StmtKind::For { .. } | StmtKind::Loop { .. })
+    }
+
     /// What the statement reports if it fails.
     pub fn failure(&self) -> Option<MessageId> {
         match self.kind {

@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 use crate::interval::Interval;
 use crate::{Definitions, accumulator_locals};
 
+pub(crate) type Ranges = FxHashMap<LocalId, Interval>;
+
 pub(crate) fn narrow_integers(kernel: &mut Kernel, body: &mut Block) {
     let definitions = Definitions::of(body, &accumulator_locals(kernel));
     let mut ranges = FxHashMap::default();
@@ -37,11 +39,7 @@ pub(crate) fn narrow_integers(kernel: &mut Kernel, body: &mut Block) {
 }
 
 /// The same int64 operation done in a type that holds its operands and its result.
-fn narrowed(
-    exprs: &mut Exprs,
-    ranges: &FxHashMap<LocalId, Interval>,
-    id: ExprId,
-) -> Option<ExprId> {
+pub(crate) fn narrowed(exprs: &mut Exprs, ranges: &Ranges, id: ExprId) -> Option<ExprId> {
     let mut operands = exprs[id].operands();
     let is_wide = |exprs: &Exprs, id| exprs.ty(id) == Scalar::I64;
     if matches!(exprs[id], Expr::Cast(_))
@@ -68,7 +66,7 @@ fn narrowed(
     Some(exprs.cast(narrow, result))
 }
 
-fn range(exprs: &Exprs, ranges: &FxHashMap<LocalId, Interval>, id: ExprId) -> Interval {
+pub(crate) fn range(exprs: &Exprs, ranges: &Ranges, id: ExprId) -> Interval {
     let ty = exprs.ty(id);
     if ty.is_float() {
         return Interval::ANY;

@@ -98,6 +98,17 @@ impl Printer<'_> {
             );
             return self.function("to_ulong", from, to, 1, &body);
         }
+        // Narrower CPUs convert to 64 bits lane by lane.
+        let shortcut = if from.is_vector() && self.target.vector_bytes < 64 {
+            self.define_mask(from.signed());
+            let small = Self::convert("a", from, from.with(Scalar::I32));
+            format!(
+                "if (!RARE(any_$I(~(fabs(a) < ($T)0x1p31f)))) return {};\n",
+                Self::convert(&small, from.with(Scalar::I32), to)
+            )
+        } else {
+            String::new()
+        };
         let body = match from.is_vector() {
             _ if self.target.has_ptx && !from.is_vector() => {
                 "return a == a ? convert_long_sat(a) : 0;".to_owned()
@@ -107,7 +118,7 @@ impl Printer<'_> {
                     .to_owned()
             }
             true => format!(
-                "$I high = a >= ($T)0x1p63f, low = a < ($T)-0x1p63f;\n\
+                "{shortcut}$I high = a >= ($T)0x1p63f, low = a < ($T)-0x1p63f;\n\
                  {to} whole = __builtin_convertvector(select(a, ($T)0, high | low | (a != a)), {to});\n\
                  whole = select(whole, ({to})LONG_MAX, __builtin_convertvector(high, {to}));\n\
                  return select(whole, ({to})LONG_MIN, __builtin_convertvector(low, {to}));"

@@ -109,6 +109,10 @@ impl<'a> Printer<'a> {
         format!("{stem}{}", self.label_count)
     }
 
+    pub fn writes(&self, array: ArrayId) -> bool {
+        self.written.contains(&array)
+    }
+
     pub fn prints(&self) -> bool {
         self.prints
     }

@@ -145,7 +145,9 @@ impl Printer<'_> {
             } else {
                 "HELPER"
             };
-            out.line(&format!("{linkage} void {name}body(const Arguments args{all}) {{"));
+            out.line(&format!("{linkage} void {name}body(const Arguments given{all}) {{"));
+            // Intel's compiler reads a parameter's fields again in each trip of a loop, but not a copy's.
+            out.line("const Arguments args = given;");
         } else {
             out.line(&format!("{kernel}{all}) {{"));
         }

@@ -159,6 +159,18 @@ impl Printer<'_> {
                 let value = self.expr(*value);
                 self.set(*local, &value);
             }
+            // A CPU predicts one branch for less than it computes the wrapped index.
+            StmtKind::Index { local, index, extent, failure: Some(failure) }
+                if self.keeps_order =>
+            {
+                let (position, length) = (self.fresh("at"), self.expr(*extent));
+                emit!(self, "long {position} = {};", self.bare(*index));
+                emit!(self, "if (RARE((ulong){position} >= (ulong){length})) {{");
+                emit!(self, "if ({position} >= 0 || {position} < -{length}) {{");
+                self.fail(*failure, &[*index, *extent]);
+                emit!(self, "}}\n{position} += {length};\n}}");
+                self.set(*local, &position);
+            }
             StmtKind::Index { local, index, extent, failure } => {
                 let (position, length) = self.wrapped_index(*index, *extent);
                 if let Some(failure) = failure {

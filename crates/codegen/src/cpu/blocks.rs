@@ -1,6 +1,6 @@
 //! A worker's outer loop: taking blocks, and what a reduction or a scan does with each.
 
-use granum_ir::{Block, LocalId};
+use granum_ir::{Block, LocalId, Stmt};
 
 use super::iterations::Iterations;
 use super::{Geometry, choice, scratch, tallies};
@@ -27,7 +27,10 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     let is_scan = p.kernel.final_pass.is_some();
     p.keeps_order = true;
     let inner_axis = choice::inner_axis(p, &body);
+    granum_passes::guard_joins(&mut p.kernel, &mut body);
     let tallies = tallies::privatise(p, &mut body);
+
+    let is_even = !is_scan && !granum_ir::contains(&body, &Stmt::is_loop);
     let passes = match is_scan {
         true => vec![
             Iterations::new(
@@ -53,13 +56,8 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     p.declare_arrays(1);
     tallies.iter().for_each(|tally| tally.clear(p));
     let uses_scratch = scratch::claim(p);
-    let (size, block_size, blocks) = (p.named("size"), p.named("block_size"), p.named("blocks"));
-    emit!(p, "while (!{}) {{", peek(p, STOP));
-    emit!(
-        p,
-        "const long block = atomic_inc({});\nif (block >= {blocks}) break;",
-        status_word(TICKET)
-    );
+    let (size, block_size) = (p.named("size"), p.named("block_size"));
+    take_block(p, is_even);
     emit!(p, "const long block_start = block * {block_size};");
     emit!(p, "const long block_length = min({block_size}, {size} - block_start);");
     p.kernel.accumulators.clone().iter().for_each(|accumulator| p.reset(accumulator));
@@ -92,9 +90,25 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
         parts: totals.len(),
         element_bytes,
         is_scan,
+        is_even,
         has_strips: passes[0].has_strips,
         uses_scratch,
     }))
+}
+
+/// Opens the loop over this worker's blocks. A block that has been taken is always run.
+fn take_block(p: &mut Printer, in_hauls: bool) {
+    let (blocks, ticket, is_stopped) = (p.named("blocks"), status_word(TICKET), peek(p, STOP));
+    if !in_hauls {
+        emit!(p, "while (!{is_stopped}) {{\nconst long block = atomic_inc({ticket});");
+    } else {
+        let (hauls, longest) = (p.named("hauls"), p.named("longest_haul"));
+        emit!(p, "for (long block = 0, haul = 0;; block++, haul--) {{\nif (!haul) {{");
+        emit!(p, "if ({is_stopped}) break;");
+        emit!(p, "haul = clamp(({blocks} - (long){}) / {hauls}, 1L, {longest});", peek(p, TICKET));
+        emit!(p, "block = atomic_add({ticket}, (uint)haul);\n}}");
+    }
+    emit!(p, "if (block >= {blocks}) break;");
 }
 
 fn store_totals(p: &mut Printer, totals: &[LocalId], start: &str) {

@@ -1,7 +1,7 @@
 //! A rough model of work, in units of one simple instruction. It only has to rank the choices.
 
 use granum_ir::{BinaryOp, Code, Expr, ExprId, Stmt, StmtKind};
-use granum_passes::LaneLoop;
+use granum_passes::{Definitions, LaneLoop};
 
 use super::vector::Access;
 use crate::c::Printer;
@@ -52,23 +52,27 @@ impl<'a> Costs<'a> {
     /// Whether the loop's deepest accesses include a gather or a scatter.
     pub fn is_scattered(&self) -> bool {
         let Some(lanes) = self.lanes else { return false };
-        let scatters = |block: &[Stmt]| {
+        let scatters = |block: &[Stmt], moves: &dyn Fn(&Stmt) -> bool| {
             granum_ir::contains(block, &|stmt| {
-                stmt.element()
-                    .is_some_and(|element| Access::of(self.p, lanes, element) == Access::Scattered)
+                moves(stmt)
+                    && stmt.element().is_some_and(|element| {
+                        Access::of(self.p, lanes, element) == Access::Scattered
+                    })
             })
         };
-        let mut loops = Vec::new();
-        granum_ir::walk(&lanes.body, &mut |stmt| {
-            if let StmtKind::For { body, .. } | StmtKind::Loop { body, .. } = &stmt.kind {
-                loops.push(body);
-            }
-        });
-        if loops.is_empty() {
-            scatters(&lanes.body)
-        } else {
-            loops.into_iter().any(|body| scatters(body))
+        if !granum_ir::contains(&lanes.body, &Stmt::is_loop) {
+            return scatters(&lanes.body, &|_| true);
         }
+        granum_ir::contains(&lanes.body, &|outer| {
+            // The driver takes a load out of a loop if its place stays the same.
+            let (exprs, inside) = (&self.p.kernel.exprs, std::slice::from_ref(outer));
+            let moves = |stmt: &Stmt| {
+                let definitions = Definitions::of(inside, &[]);
+                stmt.written().is_some()
+                    || !stmt.operands().iter().all(|&index| definitions.is_outer(exprs, index))
+            };
+            outer.is_loop() && scatters(inside, &|stmt| stmt.element().is_some() && moves(stmt))
+        })
     }
 
     /// How many operations are written out once for each lane.

@@ -12,10 +12,9 @@ use crate::{Dispatch, Step};
 
 /// Enough to balance uneven work on many cores, and few enough for the host to join.
 const MOST_BLOCKS: u64 = 512;
-/// Light work on a grid is even, and each block of a stencil reads its neighbours' edges again.
-const MOST_GRID_BLOCKS: u64 = 96;
-/// Iterations are light if it takes this many to repay a ticket.
-const LIGHT_BLOCK: u64 = 100;
+/// Even work goes in hauls of many blocks, since a jump in memory costs a stencil its neighbours
+/// and any loop its prefetched lines. A haul cannot be interrupted, so it repays this many tickets at most.
+const LONGEST_HAUL: u64 = 2048;
 /// Strips want tall blocks, but not so tall that cores go idle.
 const FEWEST_STRIPPED_BLOCKS: u64 = 64;
 const FEWEST_WIDE_BLOCKS: u64 = 16;
@@ -39,6 +38,8 @@ pub(crate) struct Geometry {
     /// For each entry of `Launch::arrays`.
     pub element_bytes: Vec<u64>,
     pub is_scan: bool,
+    /// Whether all iterations take about the same time.
+    pub is_even: bool,
     pub has_strips: bool,
     pub uses_scratch: bool,
 }
@@ -66,6 +67,11 @@ impl Geometry {
             ("streams", streams.into()),
             ("prefetches", prefetches.into())
         ];
+        if self.is_even {
+            let most = (LONGEST_HAUL * self.least_block / block_size.max(1)).max(1);
+            // Each haul takes a share of what is left that lets the others catch up.
+            named.extend([("longest_haul", most), ("hauls", 2 * workers as u64)]);
+        }
         if self.has_strips {
             let row = launch.space.extent(self.inner_axis);
             named.push((
@@ -108,9 +114,6 @@ impl Geometry {
         let wanted = match self.is_scan {
             true => {
                 size.div_ceil(MOST_BLOCKS).max(self.least_block).min(SCAN_BLOCK).max(size >> 30)
-            }
-            false if size > row && self.least_block >= LIGHT_BLOCK => {
-                size.div_ceil(MOST_GRID_BLOCKS).max(self.least_block)
             }
             false => size.div_ceil(MOST_BLOCKS).max(self.least_block),
         };

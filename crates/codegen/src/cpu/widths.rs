@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::choice::has_fixed_order;
 use super::cost::Costs;
+use super::vector::CACHE_LINE;
 use crate::c::{MOST_STANDARD_LANES, Printer};
 
 /// A trip this cheap is limited by its chain or by memory, and leaves registers to spare.
@@ -31,8 +32,10 @@ pub(super) fn loops(
     reductions: &[Reduction],
     is_range: bool,
 ) -> Vec<LaneLoop> {
-    let with =
-        |p: &mut Printer, lanes| LaneLoop::new(&mut p.kernel, body, counter, reductions, lanes);
+    let mask = widest_data(p, body);
+    let with = |p: &mut Printer, lanes| {
+        LaneLoop::new(&mut p.kernel, body, counter, reductions, lanes, mask)
+    };
     if has_fixed_order(p) && !reductions.is_empty() {
         return vec![with(p, MOST_STANDARD_LANES)];
     }
@@ -40,13 +43,13 @@ pub(super) fn loops(
     // Only real CPU drivers are known to take longer vectors than OpenCL's.
     let most =
         if p.target.shares_memory && !has_private { usize::MAX } else { MOST_STANDARD_LANES };
-    let natural = (p.target.vector_bytes / widest_data(p, body).bytes()).clamp(2, most);
+    let natural = (p.target.vector_bytes / mask.bytes()).clamp(2, most);
     let narrow = with(p, natural);
     let affordable = MOST_PER_LANE_CODE / Costs::vector(p, &narrow).per_lane_operations().max(1);
     let most = most.min(1 << affordable.max(4).ilog2());
     if natural > most || Costs::vector(p, &narrow).is_scattered() {
-        let most = most.min(MOST_STANDARD_LANES);
-        return vec![if natural > most { with(p, most) } else { narrow }];
+        let lanes = natural.min(most).min(MOST_STANDARD_LANES);
+        return vec![if lanes == natural { narrow } else { with(p, lanes) }];
     }
 
     let mut inner_loops = Vec::new();
@@ -60,8 +63,11 @@ pub(super) fn loops(
     granum_ir::walk(&narrow.body, &mut |stmt| size += Costs::scalar(p).own(stmt));
     let registers = match inner_loops[..] {
         _ if size > LARGE_BODY || narrow.fails_in_lanes() => 1,
+        [] if reductions.is_empty() && size <= SMALL_BODY => {
+            CACHE_LINE.div_ceil(p.target.vector_bytes)
+        }
         [] if reductions.is_empty() => 1,
-        [] if !is_range && is_light(&narrow.body) => MOST_REGISTERS[1],
+        [] if is_light(&narrow.body) => MOST_REGISTERS[1],
         [(exit, inner)]
             if is_range
                 && !narrow.shapes.narrows(exit)
@@ -103,7 +109,7 @@ pub(super) fn private_bytes(p: &Printer, body: &[Stmt]) -> usize {
 
 /// The integer type as wide as the data that a block works on. An int64 counts as 32 bits unless it
 /// is in memory, since most are indices or counts beside narrower data.
-pub(super) fn widest_data(p: &Printer, body: &[Stmt]) -> Scalar {
+fn widest_data(p: &Printer, body: &[Stmt]) -> Scalar {
     let (kernel, mut data) = (&p.kernel, FxHashSet::default());
     let mut bytes = 2;
     granum_ir::walk(body, &mut |stmt| {
@@ -127,7 +133,7 @@ pub(super) fn widest_data(p: &Printer, body: &[Stmt]) -> Scalar {
             note(kernel.locals[local].ty, is_data);
             data.extend(is_data.then_some(local));
         }
-        let repeats = matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. });
+        let repeats = stmt.is_loop();
         let stored =
             stmt.element().map_or(0, |element| kernel.arrays[element.array].element.bytes());
         bytes = bytes.max(stored).max(if repeats { 4 } else { 0 });

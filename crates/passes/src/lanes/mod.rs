@@ -6,11 +6,12 @@
 
 mod dependences;
 mod shapes;
+mod slim;
 mod speculate;
 
 use granum_ir::{
     Accumulator, BinaryOp, Block, Exit, ExitId, Kernel, LocalId, Message, MessageId, MessageKind,
-    Stmt, StmtKind,
+    Scalar, Stmt, StmtKind,
 };
 
 use rustc_hash::FxHashSet;
@@ -40,7 +41,7 @@ impl Reduction {
 /// Failures that are not errors: they hand the group back to the scalar loop.
 #[derive(Clone, Copy, Debug)]
 pub struct Retries {
-    /// The group straddles a boundary. The next one, a single trip later, may not.
+    /// The run straddles a boundary. A shorter one, or one that starts a trip later, may not.
     pub at_edge: MessageId,
     /// Some lane met a negative index or an error, before anything was stored.
     pub in_body: MessageId,
@@ -55,11 +56,16 @@ impl Retries {
 #[derive(Debug)]
 pub struct LaneLoop {
     pub lanes: usize,
+    /// The integer type of masks, which is as wide as most of the data.
+    pub mask: Scalar,
     pub counter: LocalId,
-    /// Set to the counter of lane 0 before `body` runs.
+    /// Before `edges` run: the first trip of a run of groups, and how far its last is from that.
     pub first: LocalId,
+    pub reach: LocalId,
     /// Assignments that every group would make alike.
     pub invariants: Block,
+    /// Tests that hold for a whole run if they hold at its ends, and the values that they find.
+    pub edges: Block,
     /// One group of trips.
     pub body: Block,
     /// Stands for the end of `body`, where failed lanes go.
@@ -78,6 +84,7 @@ impl LaneLoop {
         counter: LocalId,
         reductions: &[Reduction],
         lanes: usize,
+        mask: Scalar,
     ) -> Self {
         let mut body = body.to_vec();
         let reductions: Vec<_> = reductions
@@ -95,13 +102,30 @@ impl LaneLoop {
             })
         });
         let retries = Retries { at_edge, in_body };
-        let first = kernel.add_local("first", kernel.locals[counter].ty);
-        speculate::speculate(kernel, &mut body, counter, first, lanes, retries);
+        let [first, reach] = ["first", "reach"].map(|name| kernel.add_local(name, Scalar::I64));
+        speculate::speculate(kernel, &mut body, counter, [first, reach], retries);
         crate::simplify_part(kernel, &mut body, &carried, false);
-        let invariants = hoist_invariants(kernel, &mut body, &carried, [counter, first]);
+        let invariants = hoist(kernel, &mut body, &carried, &[counter, first, reach], None);
+        let edges = hoist(kernel, &mut body, &carried, &[counter], Some(at_edge));
         let group = kernel.exits.push(Exit);
-        let shapes = Shapes::of(kernel, &body, counter, &carried, retries, group);
-        Self { lanes, counter, first, invariants, body, group, retries, reductions, shapes }
+        let mut shapes = Shapes::of(kernel, &body, counter, &carried, retries, group);
+        if slim::slim_locals(kernel, &mut body, &shapes, &carried, mask, in_body) {
+            shapes = Shapes::of(kernel, &body, counter, &carried, retries, group);
+        }
+        Self {
+            lanes,
+            mask,
+            counter,
+            first,
+            reach,
+            invariants,
+            edges,
+            body,
+            group,
+            retries,
+            reductions,
+            shapes,
+        }
     }
 
     /// Whether a lane can fail at a point where the group can no longer be handed back.
@@ -112,23 +136,29 @@ impl LaneLoop {
     }
 }
 
-/// Drivers do not move an assignment out of a loop if it has a branch in it, as `%` does.
-fn hoist_invariants(
+/// Takes out the assignments, and the tests that fail with `test`, that do not depend on `moving`.
+/// Drivers leave an assignment in its loop if it has a branch in it, as `%` does.
+fn hoist(
     kernel: &Kernel,
     body: &mut Block,
     carried: &[LocalId],
-    moving: [LocalId; 2],
+    moving: &[LocalId],
+    test: Option<MessageId>,
 ) -> Block {
     let definitions = Definitions::of(body, carried);
     let mut hoisted = FxHashSet::default();
     let is_invariant = |stmt: &mut Stmt| {
-        let StmtKind::Assign { local, value } = stmt.kind else { return false };
-        let mut is_invariant = definitions.is_stable(local);
-        kernel.exprs.locals(value, &mut |read| {
-            is_invariant &= hoisted.contains(&read)
-                || !(definitions.is_assigned(read) || moving.contains(&read));
-        });
-        is_invariant && hoisted.insert(local)
+        let mut is_invariant = matches!(stmt.kind, StmtKind::Assign { .. })
+            || test.is_some() && stmt.failure() == test;
+        is_invariant &= stmt.assigned().iter().all(|&local| definitions.is_stable(local));
+        for operand in stmt.operands() {
+            kernel.exprs.locals(operand, &mut |read| {
+                is_invariant &= hoisted.contains(&read)
+                    || !(definitions.is_assigned(read) || moving.contains(&read));
+            });
+        }
+        hoisted.extend(stmt.assigned().into_iter().filter(|_| is_invariant));
+        is_invariant
     };
     body.extract_if(.., is_invariant).collect()
 }

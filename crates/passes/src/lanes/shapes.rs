@@ -195,7 +195,7 @@ impl Solver<'_> {
                 is_divergent: stmt
                     .exit()
                     .map_or(!is_uniform, |exit| self.shapes.is_divergent(exit)),
-                repeats: matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. }),
+                repeats: stmt.is_loop(),
                 positions: self.position..self.position + size,
             });
             block.iter().for_each(|inner| self.stmt(inner));

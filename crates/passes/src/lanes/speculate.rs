@@ -1,11 +1,13 @@
 //! Bets that a group of trips lies away from every boundary.
 //!
 //! An index that wraps, a `% n`, a clamp or a comparison is linear or constant across nearly every
-//! group, if its operands are linear in the counter. Testing the first and last lane at the top of
-//! the group shows that it is so here, which turns gathers into contiguous accesses and masks into
+//! group, if its operands are linear in the counter. Testing the first and last trip of a run of
+//! groups shows that it is so there, which turns gathers into contiguous accesses and masks into
 //! plain branches. Any other check that comes before the first effect hands the group back too.
 
-use granum_ir::{BinaryOp, Block, Expr, ExprId, Kernel, LocalId, Scalar, Span, Stmt, StmtKind};
+use granum_ir::{
+    BinaryOp, Block, Expr, ExprId, Kernel, LocalId, Scalar, Span, Stmt, StmtKind, Storage,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Retries, has_effect};
@@ -20,22 +22,22 @@ pub(super) fn speculate(
     kernel: &mut Kernel,
     body: &mut Block,
     counter: LocalId,
-    first: LocalId,
-    lanes: usize,
+    [first, reach]: [LocalId; 2],
     retries: Retries,
 ) {
     let mut pass = Speculate {
+        reach: kernel.read(reach),
         definitions: Definitions::of(body, &[]),
         index_parts: index_parts(kernel, body),
         span: kernel.span,
         kernel,
         counter,
         first,
-        last_lane: lanes as i64 - 1,
         retries,
         formulas: FxHashMap::default(),
         preamble: Block::new(),
         has_acted: false,
+        depth: 0,
     };
     pass.block(body);
     body.splice(..0, pass.preamble);
@@ -67,12 +69,15 @@ struct Speculate<'a> {
     index_parts: FxHashSet<LocalId>,
     counter: LocalId,
     first: LocalId,
-    last_lane: i64,
+    /// How far the run's last trip is from its first.
+    reach: ExprId,
     retries: Retries,
     /// What locals now equal, in terms that the top of the group can evaluate.
     formulas: FxHashMap<LocalId, ExprId>,
     preamble: Block,
     has_acted: bool,
+    /// How many branches and loops enclose the present statement.
+    depth: usize,
     span: Span,
 }
 
@@ -126,9 +131,10 @@ impl Speculate<'_> {
         let mut assigned = Vec::new();
         granum_ir::walk(alone, &mut |inner| assigned.extend(inner.assigned()));
         let acts = granum_ir::contains(alone, &|inner| has_effect(self.kernel, inner));
-        let repeats = matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. });
+        let repeats = stmt.is_loop();
         let before: Vec<_> = assigned.iter().map(|local| self.formulas.remove(local)).collect();
         self.has_acted |= acts && repeats;
+        let branches = usize::from(!matches!(stmt.kind, StmtKind::Scope { .. }));
         for inner in stmt.blocks_mut() {
             if !repeats {
                 self.formulas.extend(
@@ -138,12 +144,49 @@ impl Speculate<'_> {
                         .filter_map(|(&local, &formula)| Some((local, formula?))),
                 );
             }
+            self.depth += branches;
             self.block(inner);
+            self.depth -= branches;
             assigned.iter().for_each(|local| _ = self.formulas.remove(local));
+        }
+        if repeats && !acts && self.depth == 0 {
+            self.hoist_loads(&mut stmt, out);
         }
         self.has_acted |= acts;
         self.formulas.extend(formula);
         out.push(stmt);
+    }
+
+    /// Takes loads whose place stays the same out of a loop that stores nothing. A driver cannot, as
+    /// the loop might not reach them; here the bet is that they are inside their arrays anyway.
+    fn hoist_loads(&mut self, stmt: &mut Stmt, out: &mut Block) {
+        let (StmtKind::For { body, .. } | StmtKind::Loop { body, .. }) = &mut stmt.kind else {
+            return;
+        };
+        for mut inner in std::mem::take(body) {
+            if let StmtKind::Load { local, element } = &mut inner.kind
+                && self.definitions.is_stable(*local)
+                && matches!(self.kernel.arrays[element.array].storage, Storage::Input(_))
+                && let Some(lines) = element
+                    .indices
+                    .iter()
+                    .map(|&index| self.line(index))
+                    .collect::<Option<Vec<_>>>()
+                && lines.iter().any(|line| line.slope != 0)
+            {
+                for (axis, line) in lines.into_iter().enumerate() {
+                    let extent =
+                        self.kernel.exprs.intern(Expr::Extent(element.array, axis), Scalar::I64);
+                    let start = self.at_ends(line.formula)[0];
+                    self.require_run(start, 0, extent);
+                    self.require_run(start, line.slope, extent);
+                    element.indices[axis] = line.formula;
+                }
+                out.push(inner);
+            } else {
+                body.push(inner);
+            }
+        }
     }
 
     /// An integer or boolean expression in terms that the top of the group can evaluate.
@@ -177,12 +220,10 @@ impl Speculate<'_> {
         (moving.slope != 0 && fixed.slope == 0).then(|| (moving, self.at_ends(fixed.formula)[0]))
     }
 
-    /// A formula's value in the first lane and in the last.
+    /// A formula's value in the run's first trip and in its last.
     fn at_ends(&mut self, formula: ExprId) -> [ExprId; 2] {
         let first = self.kernel.read(self.first);
-        [0, self.last_lane].map(|lane| {
-            let lane = self.kernel.exprs.int(lane);
-            let trip = self.binary(BinaryOp::Add, first, lane);
+        [first, self.binary(BinaryOp::Add, first, self.reach)].map(|trip| {
             let counter = Some(self.counter);
             self.kernel.exprs.rewrite(formula, &mut |exprs, part| {
                 if exprs.as_local(part) == counter { trip } else { part }
@@ -220,9 +261,10 @@ impl Speculate<'_> {
         self.binary(BinaryOp::Add, start, rise)
     }
 
-    /// The last lane's value on a line that starts at `start`.
+    /// The last trip's value on a line that starts at `start`.
     fn last(&mut self, start: ExprId, slope: i64) -> ExprId {
-        let rise = self.kernel.exprs.int(slope * self.last_lane);
+        let slope = self.kernel.exprs.int(slope);
+        let rise = self.binary(BinaryOp::Mul, self.reach, slope);
         self.binary(BinaryOp::Add, start, rise)
     }
 

@@ -1,9 +1,9 @@
 //! Checks in lanes. Most hand the group back; the rest report and switch the failed lanes off.
 
-use granum_ir::{ExprId, LocalId, MessageId, Scalar};
-use granum_passes::Shape;
+use granum_ir::{Expr, ExprId, LocalId, MessageId, Scalar, StmtKind};
+use granum_passes::{Definitions, Shape};
 
-use super::Vector;
+use super::{Access, Vector};
 use crate::c::{Printer, emit};
 use crate::cpu::iterations::iteration_number;
 
@@ -57,6 +57,16 @@ impl Vector<'_> {
                     format!("max((ulong){first}, (ulong){first} + {rise}L) >= (ulong){extent}");
                 (first, Failing::All(outside))
             }
+            _ if is_retry
+                && self.is_uniform(p, &[extent])
+                && let Some(small) = self.small_index(p, index) =>
+            {
+                let (ty, extent) = (self.ty(Scalar::U32), p.expr(extent));
+                let small = self.keep(p, ty, "at", &format!("as_{ty}({small})"));
+                let outside = format!("({small} >= ({ty})((uint)min({extent}, (long)INT_MAX)))");
+                let position = Printer::convert(&small, ty, self.ty(Scalar::I64));
+                (position, Failing::Some(Printer::convert(&outside, ty.signed(), self.truth)))
+            }
             _ => {
                 let ty = self.ty(Scalar::I64);
                 let (mut position, extent) = (self.value(p, index), self.value(p, extent));
@@ -80,8 +90,57 @@ impl Vector<'_> {
         if is_scalar {
             self.assign_scalar(p, local, &position, shape)
         } else {
-            self.assign(p, local, &position)
+            self.assign(p, local, &position);
+            if is_retry {
+                self.reload(p, local, index);
+            }
         }
+    }
+
+    /// Reads each lane of a checked position again from where it was loaded, which is faster than
+    /// taking it out of a vector. Without `volatile` a driver undoes that.
+    fn reload(&mut self, p: &mut Printer, position: LocalId, index: ExprId) {
+        let (exprs, body) = (&p.kernel.exprs, &self.plan.body);
+        let definitions = Definitions::of(body, &[]);
+        let origin = |local: LocalId| {
+            body.iter()
+                .find(|stmt| definitions.is_stable(local) && stmt.assigned().contains(&local))
+        };
+        let loaded =
+            exprs.as_local(if let Expr::Cast(inner) = exprs[index] { inner } else { index });
+        let Some(StmtKind::Load { element, .. }) = loaded.and_then(origin).map(|stmt| &stmt.kind)
+        else {
+            return;
+        };
+        let is_still_there = origin(position).is_some()
+            && !self.is_masked
+            && !p.variant.overlapping
+            && !p.writes(element.array)
+            && p.kernel.arrays[element.array].element.is_integer()
+            && Access::of(p, self.plan, element) == Access::Contiguous
+            && element.indices.iter().all(|&index| definitions.is_stable_expr(exprs, index));
+        if is_still_there && p.address_space(element.array) == "__global" {
+            let (first, ty) = (p.place(element), self.stored_type(p, element).lane().unsigned());
+            let names: Vec<_> = (0..self.plan.lanes).map(|_| p.fresh("at")).collect();
+            for (lane, name) in names.iter().enumerate() {
+                emit!(p, "const long {name} = ((volatile __global const {ty} *)&{first})[{lane}];");
+            }
+            self.positions.insert(position, names);
+        }
+    }
+
+    /// An index in 32 bits, if it comes from as few or from a float. It is negative if it does not fit.
+    fn small_index(&self, p: &mut Printer, index: ExprId) -> Option<String> {
+        let Expr::Cast(source) = p.kernel.exprs[index] else { return None };
+        let (from, to) = (self.ty(p.kernel.exprs.ty(source)), self.ty(Scalar::I32));
+        if from.scalar.is_float() && !from.is_wide() {
+            let value = self.value(p, source);
+            let value = self.keep(p, from, "at", &value);
+            let fitting = format!("select(({from})-1, {value}, fabs({value}) < ({from})0x1p31f)");
+            return Some(Printer::convert(&fitting, from, to));
+        }
+        let is_small = p.kernel.exprs.ty(source).is_integer() && from.scalar.bytes() <= 4;
+        is_small.then(|| Printer::convert(&self.value(p, source), from, to))
     }
 
     fn fail(&mut self, p: &mut Printer, failing: Failing, failure: MessageId, values: &[ExprId]) {
@@ -94,12 +153,10 @@ impl Vector<'_> {
         };
         emit!(p, "if (RARE({test})) {{");
         if self.plan.retries.includes(failure) {
-            let trips = if failure == self.plan.retries.at_edge {
-                self.fallback_lanes
-            } else {
-                self.plan.lanes
-            };
-            self.hand_back(p, trips);
+            match failure == self.plan.retries.at_edge {
+                true => self.shorten_run(p),
+                false => self.hand_back(p, &self.plan.lanes.to_string()),
+            }
             return emit!(p, "}}");
         }
         emit!(p, "int lane = 0;\nwhile (!{lanes}[lane]) lane++;");
@@ -122,11 +179,5 @@ impl Vector<'_> {
             Failing::Some(_) => self.drop_lanes(p, &lanes),
         }
         emit!(p, "}}");
-    }
-
-    /// Abandons the group, and has the next loop run this many trips.
-    pub(super) fn hand_back(&self, p: &mut Printer, trips: usize) {
-        let counter = p.local_name(self.plan.counter);
-        emit!(p, "{} = {counter} + {trips};\ngoto {};", self.rest_stop, self.rest_label);
     }
 }

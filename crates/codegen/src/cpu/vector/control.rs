@@ -8,7 +8,7 @@ use crate::c::{Printer, emit};
 use crate::cpu::cost::Costs;
 
 /// An arm with no more work than this per lane runs without first asking if any lane wants it.
-const CHEAP_ARM: f64 = 16.0;
+const CHEAP_ARM: f64 = 24.0;
 
 /// A statement or an arm that encloses the present statement.
 pub(super) struct Region {

@@ -1,16 +1,10 @@
 //! Loads, stores and atomics in lanes.
 
-use granum_ir::{AtomicOp, Element, ExprId, LocalId, Scalar, StmtKind, Storage};
+use granum_ir::{AtomicOp, Element, ExprId, LocalId, Scalar, Storage};
 use granum_passes::{LaneLoop, Shape};
 
 use super::Vector;
 use crate::c::{CType, Printer, emit};
-
-const CACHE_LINE: usize = 64;
-/// How far ahead of a load to ask for memory. A prefetch cannot fault.
-const PREFETCH_BYTES: usize = 4096;
-
-const GROUPS_WORTH_ALIGNING: usize = 64;
 
 /// Where the lanes' elements lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +36,7 @@ impl Access {
 }
 
 impl Vector<'_> {
-    fn stored_type(&self, p: &Printer, element: &Element) -> CType {
+    pub(super) fn stored_type(&self, p: &Printer, element: &Element) -> CType {
         self.truth.with(CType::stored(p.kernel.arrays[element.array].element).scalar)
     }
 
@@ -55,6 +49,12 @@ impl Vector<'_> {
                 Shape::Uniform => continue,
                 Shape::Linear(slope) if !self.is_masked => {
                     (0..long.lanes as i64).map(|lane| format!("{}L", lane * slope)).collect()
+                }
+                _ if let Some(names) =
+                    p.kernel.exprs.as_local(index).and_then(|local| self.positions.get(&local)) =>
+                {
+                    fixed.indices[axis] = p.kernel.exprs.int(0);
+                    names.clone()
                 }
                 _ => {
                     fixed.indices[axis] = p.kernel.exprs.int(0);
@@ -93,31 +93,13 @@ impl Vector<'_> {
     }
 
     /// Contiguous elements as one vector, at any alignment.
-    fn run(&self, p: &mut Printer, element: &Element) -> String {
+    pub(super) fn run(&self, p: &mut Printer, element: &Element) -> String {
         let (ty, space) = (self.stored_type(p, element), p.address_space(element.array));
         let name = format!("unaligned_{ty}");
         p.define(&name, || {
             format!("typedef {ty} __attribute__((aligned({}))) {name};", ty.scalar.bytes())
         });
         format!("*({space} {name} *)&{}", p.place(element))
-    }
-
-    /// One core alone keeps too few loads in flight to draw the memory's full speed.
-    fn prefetch(&self, p: &mut Printer, element: &Element) {
-        let ty = self.stored_type(p, element);
-        let is_input = matches!(p.kernel.arrays[element.array].storage, Storage::Input(_));
-        if is_input && p.target.shares_memory && self.is_range && self.regions.len() == 1 {
-            emit!(p, "if ({}) {{", p.named("prefetches"));
-            for line in (0..ty.lanes * ty.scalar.bytes()).step_by(CACHE_LINE) {
-                emit!(
-                    p,
-                    "__builtin_prefetch((const void *)((ulong)&{} + {}));",
-                    p.place(element),
-                    PREFETCH_BYTES + line
-                );
-            }
-            emit!(p, "}}");
-        }
     }
 
     /// Returns false for a load that the plain printer can do.
@@ -220,68 +202,6 @@ impl Vector<'_> {
                 self.scatter(p, element, &places, &value);
             }
         }
-    }
-
-    /// A large output that nothing reads goes past the cache, which saves fetching it first.
-    fn store_run(&self, p: &mut Printer, element: &Element, value: &str) {
-        let (ty, run) = (self.stored_type(p, element), self.run(p, element));
-        let pieces = ty.lanes * ty.scalar.bytes() / 16;
-        let is_read = granum_ir::contains(
-            &self.plan.body,
-            &|stmt| matches!(&stmt.kind, StmtKind::Load { element: other, .. } if other.array == element.array),
-        );
-        let is_input = matches!(p.kernel.arrays[element.array].storage, Storage::Input(_));
-        if !self.is_range
-            || is_read
-            || !is_input
-            || pieces < 2
-            || !p.target.shares_memory
-            || p.variant.overlapping
-        {
-            return emit!(p, "{run} = {value};");
-        }
-        let (place, piece) = (p.place(element), CType { lanes: ty.lanes / pieces, ..ty });
-        let streams = p.named("streams");
-        if self.can_align(p, element) {
-            let (left, line) = (
-                format!("{} - {}", self.rest_stop, p.local_name(self.plan.counter)),
-                (16 * pieces).min(CACHE_LINE),
-            );
-            emit!(
-                p,
-                "if ({streams} && ((ulong)&{place} & {}) && {left} > {}) {{",
-                line - 1,
-                GROUPS_WORTH_ALIGNING * ty.lanes
-            );
-            self.hand_back(p, 1);
-            emit!(p, "}}");
-        }
-        emit!(p, "if ({streams} && ((ulong)&{place} & 15) == 0) {{");
-        for k in 0..pieces {
-            let lanes: String =
-                (k * piece.lanes..(k + 1) * piece.lanes).map(|lane| format!(", {lane}")).collect();
-            emit!(
-                p,
-                "__builtin_nontemporal_store(__builtin_shufflevector({value}, {value}{lanes}), (__global {piece} *)&{place} + {k});"
-            );
-        }
-        emit!(p, "}} else {{\n{run} = {value};\n}}");
-    }
-
-    /// Whether single trips may run until this store is aligned: nothing has been done yet, and no
-    /// bit of a result depends on which trips get lanes.
-    fn can_align(&self, p: &Printer, element: &Element) -> bool {
-        let (mut first, mut is_steady) = (None, true);
-        granum_ir::walk(&self.plan.body, &mut |stmt| {
-            first = first.or(stmt.written());
-            is_steady &= stmt.operands().into_iter().all(|operand| p.is_steady(operand));
-        });
-        let is_first = first.is_some_and(|first| std::ptr::eq(first, element));
-        is_first
-            && is_steady
-            && self.regions.len() == 1
-            && self.fallback_lanes == 1
-            && self.plan.reductions.is_empty()
     }
 
     fn scatter(&self, p: &mut Printer, element: &Element, places: &[String], value: &str) {

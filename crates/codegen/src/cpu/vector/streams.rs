@@ -1,0 +1,184 @@
+//! Traffic to main memory: asking for inputs early, and sending outputs past the cache.
+
+use granum_ir::{Element, Stmt, StmtKind, Storage};
+use granum_passes::{Affine, Definitions, LaneLoop};
+
+use super::{Access, Vector};
+use crate::c::{CType, Printer, emit};
+
+pub(in crate::cpu) const CACHE_LINE: usize = 64;
+/// How far ahead of a load to ask for memory. A prefetch cannot fault.
+const PREFETCH_BYTES: usize = 4096;
+/// A core with narrower vectors was measured to lose by prefetching what it reads in order.
+const LEAST_PREFETCHING_VECTOR: usize = 64;
+/// A cache line that is written partly in each way costs hundreds of cycles, and a row has two.
+const LEAST_STREAMED_BYTES: usize = 4096;
+/// The size and alignment of a store that passes the cache.
+const PIECE_BYTES: usize = 16;
+
+/// Which of a loop's accesses get special treatment.
+#[derive(Default)]
+pub(super) struct Traffic {
+    prefetched: Vec<Element>,
+    streamed: Vec<Element>,
+    /// The store for whose sake single trips run until it starts a cache line.
+    aligned: Option<Element>,
+    /// The C variable that says whether this row streams.
+    flag: String,
+}
+
+impl Traffic {
+    pub fn declare(
+        p: &mut Printer,
+        plan: &LaneLoop,
+        is_range: bool,
+        stop: &str,
+        is_narrowest: bool,
+    ) -> Self {
+        if !is_range || !p.target.shares_memory {
+            return Self::default();
+        }
+        let (mut all, mut is_steady) = (Vec::new(), true);
+        granum_ir::walk(&plan.body, &mut |stmt| {
+            all.push(stmt);
+            is_steady &= stmt.operands().into_iter().all(|operand| p.is_steady(operand));
+        });
+        let is_run = |element: &&Element| {
+            matches!(p.kernel.arrays[element.array].storage, Storage::Input(_))
+                && Access::of(p, plan, element) == Access::Contiguous
+        };
+        let bytes = |element: &Element| p.kernel.arrays[element.array].element.bytes();
+        // Beside a loop's work a store costs little either way.
+        let has_loop = all.iter().any(|stmt| stmt.is_loop());
+        let streams = |element: &&Element| {
+            !p.variant.overlapping
+                && !has_loop
+                && plan.lanes * bytes(element) >= CACHE_LINE
+                && all
+                    .iter()
+                    .filter_map(|stmt| loaded(stmt))
+                    .all(|other| other.array != element.array)
+        };
+        let streamed: Vec<_> = all
+            .iter()
+            .filter_map(|stmt| stmt.written())
+            .filter(is_run)
+            .filter(streams)
+            .cloned()
+            .collect();
+        // No bit of a result may depend on which trips get lanes, as that follows the address.
+        let can_align = is_steady && is_narrowest && plan.reductions.is_empty();
+        let first_written = all.iter().find_map(|stmt| stmt.written()).filter(|_| can_align);
+        let is_alone = |&first: &&Element| {
+            all.iter().filter(|stmt| stmt.written() == Some(first)).count() == 1
+        };
+        let aligned = first_written
+            .filter(is_alone)
+            .filter(|&first| plan.body.iter().any(|stmt| stmt.written() == Some(first)))
+            .cloned();
+        let loads: Vec<_> = plan.body.iter().filter_map(loaded).filter(is_run).collect();
+
+        let least_trips = streamed.first().map(|element| LEAST_STREAMED_BYTES / bytes(element));
+        let flag = p.fresh("streams");
+        if let Some(least) = least_trips {
+            let counter = p.local_name(plan.counter);
+            emit!(
+                p,
+                "const bool {flag} = {} && {stop} - {counter} >= {least};",
+                p.named("streams")
+            );
+        }
+        let prefetched = match p.target.vector_bytes >= LEAST_PREFETCHING_VECTOR {
+            true => leading(p, plan, &loads),
+            false => Vec::new(),
+        };
+        Self { prefetched, streamed, aligned, flag }
+    }
+
+    /// The C condition that this row's stores pass the cache, if any can.
+    pub fn streams(&self) -> Option<&str> {
+        (!self.streamed.is_empty()).then_some(&self.flag)
+    }
+}
+
+fn loaded(stmt: &Stmt) -> Option<&Element> {
+    stmt.element().filter(|_| matches!(stmt.kind, StmtKind::Load { .. }))
+}
+
+/// Of each set of neighbours, as in a stencil, the one that reaches new memory first.
+fn leading(p: &mut Printer, plan: &LaneLoop, loads: &[&Element]) -> Vec<Element> {
+    let definitions = Definitions::of(&[&plan.invariants[..], &plan.body].concat(), &[]);
+    let mut leaders: Vec<(Vec<Affine>, &Element)> = Vec::new();
+    for &element in loads {
+        let exprs = &mut p.kernel.exprs;
+        let affine = |&index| {
+            let index = definitions.expand(exprs, index);
+            Affine::of(exprs, index)
+        };
+        let place: Vec<_> = element.indices.iter().map(affine).collect();
+        let is_neighbour = |(other, leader): &&mut (Vec<Affine>, &Element)| {
+            leader.array == element.array
+                && other.iter().zip(&place).all(|(a, b)| {
+                    a.terms == b.terms && (a.constant == b.constant || !a.terms.is_empty())
+                })
+        };
+        let offsets =
+            |place: &[Affine]| place.iter().map(|index| index.constant).collect::<Vec<_>>();
+        match leaders.iter_mut().find(is_neighbour) {
+            Some(leader) if offsets(&leader.0) < offsets(&place) => *leader = (place, element),
+            Some(_) => {}
+            None => leaders.push((place, element)),
+        }
+    }
+    leaders.into_iter().map(|(_, element)| element.clone()).collect()
+}
+
+impl Vector<'_> {
+    /// One core alone keeps too few loads in flight to draw the memory's full speed.
+    pub(super) fn prefetch(&self, p: &mut Printer, element: &Element) {
+        if self.traffic.prefetched.contains(element) {
+            let (ty, place) = (self.stored_type(p, element), p.place(element));
+            emit!(p, "if ({}) {{", p.named("prefetches"));
+            for line in (0..ty.lanes * ty.scalar.bytes()).step_by(CACHE_LINE) {
+                emit!(
+                    p,
+                    "__builtin_prefetch((const void *)((ulong)&{place} + {}));",
+                    PREFETCH_BYTES + line
+                );
+            }
+            emit!(p, "}}");
+        }
+    }
+
+    /// A large output that nothing reads goes past the cache, which saves fetching it first.
+    pub(super) fn store_run(&self, p: &mut Printer, element: &Element, value: &str) {
+        let (ty, run) = (self.stored_type(p, element), self.run(p, element));
+        if !self.traffic.streamed.contains(element) {
+            return emit!(p, "{run} = {value};");
+        }
+        let (bytes, streams) = (ty.lanes * ty.scalar.bytes(), &self.traffic.flag);
+        let (place, piece) =
+            (p.place(element), CType { lanes: PIECE_BYTES / ty.scalar.bytes(), ..ty });
+        let is_aligned = self.traffic.aligned.as_ref() == Some(element);
+        if is_aligned {
+            let line = CACHE_LINE - 1;
+            emit!(p, "if ({streams}) {{\nif (RARE((ulong)&{place} & {line})) {{");
+            self.hand_back(
+                p,
+                &format!("1 + (long)(~(ulong)&{place} & {line}) / {}", ty.scalar.bytes()),
+            );
+            emit!(p, "}}");
+        } else {
+            emit!(p, "if ({streams} && ((ulong)&{place} & {}) == 0) {{", PIECE_BYTES - 1);
+        }
+        for k in 0..bytes / PIECE_BYTES {
+            let lanes: String =
+                (k * piece.lanes..(k + 1) * piece.lanes).map(|lane| format!(", {lane}")).collect();
+            emit!(
+                p,
+                "__builtin_nontemporal_store(__builtin_shufflevector({value}, {value}{lanes}), (__global {piece} *)&{place} + {k});"
+            );
+        }
+        emit!(p, "}} else {{\n{run} = {value};\n}}");
+    }
+}

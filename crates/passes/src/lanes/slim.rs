@@ -1,0 +1,279 @@
+//! Holds int64 locals that differ between lanes in 32 bits, which halves their registers and gives
+//! them the CPU's vector multiplication and conversions.
+//!
+//! Some fit by their nature, as the state of a generator does that is masked at each step. Counts
+//! and loop positions fit by a bet, tested once per trip, which hands the group back if it is lost.
+
+use granum_ir::{
+    BinaryOp, Block, Const, Expr, ExprId, Exprs, Kernel, LocalId, MessageId, Scalar, Stmt, StmtKind,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Shape, Shapes, has_effect};
+use crate::Affine;
+use crate::interval::Interval;
+use crate::narrow::{Ranges, narrowed, range};
+
+/// A bet is that a value stays this near zero, which leaves room for steps between two tests.
+const BET: i128 = 1 << 29;
+const LARGEST_STEP: u64 = 16;
+const COUNT: Interval = Interval::new(-2 * BET, 2 * BET);
+/// A range that still grows after this many rounds is given up.
+const ROUNDS: usize = 4;
+
+/// Returns whether it changed anything. `retry` is the failure that hands a group back.
+pub(super) fn slim_locals(
+    kernel: &mut Kernel,
+    body: &mut Block,
+    shapes: &Shapes,
+    carried: &[LocalId],
+    mask: Scalar,
+    retry: MessageId,
+) -> bool {
+    // Under masks of 64 bits, a narrower local costs a conversion at each blend.
+    let bets_pay = mask.bytes() <= 4;
+    let harmless = body.iter().position(|stmt| {
+        granum_ir::contains(std::slice::from_ref(stmt), &|inner| has_effect(kernel, inner))
+    });
+    let harmless = if bets_pay { harmless.unwrap_or(body.len()) } else { 0 };
+    let (mut ranges, counts) = find_ranges(kernel, body, harmless, shapes, carried);
+
+    let mut slim = FxHashMap::default();
+    let mut candidates: Vec<_> = ranges.iter().map(|(&local, &range)| (local, range)).collect();
+    candidates.sort_unstable_by_key(|candidate| candidate.0);
+    for (local, held) in candidates {
+        if shapes.local(local) == Shape::Varying
+            && (bets_pay || !shapes.spares_lanes(local))
+            && let Some(ty) = fitting(held)
+        {
+            let narrow = kernel.add_local(&kernel.locals[local].name.clone(), ty);
+            ranges.insert(narrow, held);
+            slim.insert(local, narrow);
+        }
+    }
+    if slim.is_empty() {
+        return false;
+    }
+    let mut rest = body.split_off(harmless);
+    let drift = kernel.add_local("drift", Scalar::I32);
+    let steps =
+        Bets { kernel, ranges: &ranges, counts: &counts, failure: retry, drift }.place(body);
+    if !counts.is_empty() {
+        let value = kernel.exprs.constant(Const::int(Scalar::I32, steps.into()));
+        body.insert(0, Stmt { kind: StmtKind::Assign { local: drift, value }, span: kernel.span });
+    }
+    body.append(&mut rest);
+    let reads: FxHashMap<_, _> =
+        slim.iter().map(|(&local, &narrow)| (local, (narrow, kernel.locals[narrow].ty))).collect();
+    crate::rewrite(kernel, body, &mut |exprs, id| match exprs
+        .as_local(id)
+        .and_then(|local| reads.get(&local))
+    {
+        Some(&(narrow, ty)) => {
+            let read = exprs.intern(Expr::Local(narrow), ty);
+            exprs.cast(read, Scalar::I64)
+        }
+        None => {
+            let is_uniform = |exprs: &Exprs, id| {
+                shapes.is_uniform(exprs, &[id])
+                    && !slim.values().any(|&narrow| exprs.reads(id, narrow))
+            };
+            slim_operation(exprs, &ranges, id, is_uniform).unwrap_or(id)
+        }
+    });
+    granum_ir::walk_mut(body, &mut |stmt| {
+        if let StmtKind::Assign { local, value } = &mut stmt.kind
+            && let Some(&(narrow, ty)) = reads.get(local)
+        {
+            (*local, *value) = (narrow, truncated(&mut kernel.exprs, &ranges, *value, ty));
+        }
+    });
+    true
+}
+
+/// What the int64 locals can hold, and which of them are counts. Bets are allowed in the first
+/// `harmless` statements.
+fn find_ranges(
+    kernel: &Kernel,
+    body: &Block,
+    harmless: usize,
+    shapes: &Shapes,
+    carried: &[LocalId],
+) -> (Ranges, FxHashSet<LocalId>) {
+    let (exprs, mut ranges, mut counts) = (&kernel.exprs, Ranges::default(), FxHashSet::default());
+    let (mut assignments, mut opaque) = (Vec::new(), carried.to_vec());
+    for (position, top) in body.iter().enumerate() {
+        granum_ir::walk(std::slice::from_ref(top), &mut |stmt| match stmt.kind {
+            StmtKind::Assign { local, value } if exprs.ty(value) == Scalar::I64 => {
+                let is_step = position < harmless
+                    && shapes.local(local) == Shape::Varying
+                    && step(exprs, stmt).is_some();
+                counts.extend(is_step.then_some(local));
+                assignments.push((local, Some(value).filter(|_| !is_step)));
+            }
+            // A loop that starts or ends far from zero would lose every bet.
+            StmtKind::For { counter, start, stop, .. }
+                if position < harmless
+                    && exprs.as_int(start).is_some_and(|start| start.abs() < BET)
+                    && exprs.as_int(stop).is_none_or(|stop| stop < BET)
+                    && shapes.is_uniform(exprs, &[stop]) =>
+            {
+                ranges.insert(counter, Interval::new(-BET, BET));
+            }
+            _ => opaque.extend(stmt.assigned()),
+        });
+    }
+    assignments.retain(|(local, _)| !opaque.contains(local));
+    for round in 0.. {
+        let mut has_grown = false;
+        for &(local, value) in &assignments {
+            let known = ranges.get(&local).copied();
+            let mut found = value.map_or(COUNT, |value| range(exprs, &ranges, value));
+            // A count must start where its bet leaves room for a step.
+            if value.is_some()
+                && counts.contains(&local)
+                && found.hull(Interval::new(-BET, BET)) != Interval::new(-BET, BET)
+            {
+                found = Interval::ANY;
+            }
+            let all = known.map_or(found, |known| known.hull(found));
+            if known != Some(all) {
+                ranges.insert(local, if round < ROUNDS { all } else { Interval::ANY });
+                has_grown = true;
+            }
+        }
+        if !has_grown {
+            break;
+        }
+    }
+    counts.retain(|local| ranges.get(local) == Some(&COUNT));
+    (ranges, counts)
+}
+
+/// By how much an assignment changes its local, if that is a small constant.
+fn step(exprs: &Exprs, stmt: &Stmt) -> Option<u64> {
+    let StmtKind::Assign { local, value } = stmt.kind else { return None };
+    let sum = Affine::of(exprs, value);
+    let is_step = matches!(sum.terms[..], [(term, 1)] if exprs.as_local(term) == Some(local));
+    Some(sum.constant.unsigned_abs()).filter(|&size| is_step && size <= LARGEST_STEP)
+}
+
+struct Bets<'a> {
+    kernel: &'a mut Kernel,
+    ranges: &'a Ranges,
+    counts: &'a FxHashSet<LocalId>,
+    failure: MessageId,
+    /// The most that any count can have moved. It is one number for all lanes, and cheap to test.
+    drift: LocalId,
+}
+
+impl Bets<'_> {
+    fn at_most_bet(&mut self, value: ExprId) -> StmtKind {
+        let exprs = &mut self.kernel.exprs;
+        let bet = exprs.constant(Const::int(exprs.ty(value), BET));
+        StmtKind::Check {
+            holds: exprs.binary(BinaryOp::Le, value, bet),
+            failure: self.failure,
+            values: Vec::new(),
+        }
+    }
+
+    /// Tests each loop's end before it starts, and the drift at the top of the loops that add to it.
+    /// Returns the sum of the steps that `block` takes outside its loops.
+    fn place(&mut self, block: &mut Block) -> u64 {
+        let mut steps = 0;
+        for mut stmt in std::mem::take(block) {
+            let (span, is_loop) = (stmt.span, stmt.is_loop());
+            match stmt.kind {
+                StmtKind::For { counter, stop, .. } if self.ranges.contains_key(&counter) => {
+                    block.push(Stmt { kind: self.at_most_bet(stop), span });
+                }
+                StmtKind::Assign { local, .. } if self.counts.contains(&local) => {
+                    steps += step(&self.kernel.exprs, &stmt).unwrap_or(0)
+                }
+                _ => {}
+            }
+            for inner in stmt.blocks_mut() {
+                let inside = self.place(inner);
+                if is_loop && inside > 0 {
+                    let (drift, exprs) = (self.kernel.read(self.drift), &mut self.kernel.exprs);
+                    let more = exprs.constant(Const::int(Scalar::I32, inside.into()));
+                    let value = exprs.binary(BinaryOp::Add, drift, more);
+                    let kinds =
+                        [StmtKind::Assign { local: self.drift, value }, self.at_most_bet(drift)];
+                    inner.splice(..0, kinds.map(|kind| Stmt { kind, span }));
+                } else {
+                    steps += inside;
+                }
+            }
+            block.push(stmt);
+        }
+        steps
+    }
+}
+
+/// An operation on int64s with its operands in 32 bits, where that changes nothing.
+fn slim_operation(
+    exprs: &mut Exprs,
+    ranges: &Ranges,
+    id: ExprId,
+    is_uniform: impl Fn(&Exprs, ExprId) -> bool,
+) -> Option<ExprId> {
+    let is_small = |exprs: &Exprs, id| {
+        exprs.ty(id) == Scalar::I64
+            && !is_uniform(exprs, id)
+            && range(exprs, ranges, id).hull(COUNT) == COUNT
+    };
+    match exprs[id] {
+        Expr::Cast(value) if exprs.ty(id).is_float() && is_small(exprs, value) => {
+            let small = truncated(exprs, ranges, value, Scalar::I32);
+            Some(exprs.cast(small, exprs.ty(id)))
+        }
+        // A limit beyond 32 bits compares with a small value as the nearest within them does.
+        Expr::Binary(op, a, b)
+            if op.is_comparison()
+                && [(a, b), (b, a)]
+                    .iter()
+                    .any(|&(value, limit)| is_small(exprs, value) && is_uniform(exprs, limit)) =>
+        {
+            let [a, b] = [a, b].map(|mut value| {
+                if !is_small(exprs, value) {
+                    for (op, end) in [(BinaryOp::Max, i32::MIN), (BinaryOp::Min, i32::MAX)] {
+                        let end = exprs.int(end.into());
+                        value = exprs.binary(op, value, end);
+                    }
+                }
+                truncated(exprs, ranges, value, Scalar::I32)
+            });
+            Some(exprs.binary(op, a, b))
+        }
+        _ => narrowed(exprs, ranges, id),
+    }
+}
+
+/// The low 32 bits of an int64, computed without the high ones where those have no say.
+fn truncated(exprs: &mut Exprs, ranges: &Ranges, id: ExprId, ty: Scalar) -> ExprId {
+    use BinaryOp::{Add, And, Mul, Or, Shl, Shr, Sub, Xor};
+    let is_count = |count| exprs.as_int(count).is_some_and(|count| (0..32).contains(&count));
+    let working = match exprs[id] {
+        Expr::Binary(Add | Sub | Mul | And | Or | Xor, ..) | Expr::Unary(..) | Expr::Select(..) => {
+            Some(ty)
+        }
+        Expr::Binary(Shl, _, count) if is_count(count) => Some(ty),
+        Expr::Binary(Shr, value, count) if is_count(count) => fitting(range(exprs, ranges, value)),
+        _ => None,
+    };
+    let Some(working) = working else { return exprs.cast(id, ty) };
+    let mut operands = exprs[id].operands();
+    for operand in &mut operands {
+        if exprs.ty(*operand) == Scalar::I64 {
+            *operand = truncated(exprs, ranges, *operand, working);
+        }
+    }
+    let result = exprs.rebuild(id, &operands);
+    exprs.cast(result, ty)
+}
+
+fn fitting(range: Interval) -> Option<Scalar> {
+    [Scalar::I32, Scalar::U32].into_iter().find(|&ty| range.fits(ty))
+}
