@@ -60,8 +60,8 @@ fn unrolled(kernel: &mut Kernel, stmt: &Stmt) -> Option<StmtKind> {
     Some(StmtKind::Scope { exit, body: copies })
 }
 
-fn with_fresh_exits(kernel: &mut Kernel, block: &Block) -> Block {
-    let (mut copy, mut renamed) = (block.clone(), FxHashMap::default());
+pub(crate) fn with_fresh_exits(kernel: &mut Kernel, block: &[Stmt]) -> Block {
+    let (mut copy, mut renamed) = (block.to_vec(), FxHashMap::default());
     granum_ir::walk_mut(&mut copy, &mut |stmt| match &mut stmt.kind {
         StmtKind::For { exit, .. } | StmtKind::Loop { exit, .. } | StmtKind::Scope { exit, .. } => {
             *exit = *renamed.entry(*exit).or_insert(kernel.exits.push(Exit));

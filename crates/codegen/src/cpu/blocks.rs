@@ -91,7 +91,9 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
         element_bytes,
         is_scan,
         is_even,
-        has_strips: passes[0].has_strips,
+        strip_width: passes[0].strip_width,
+        has_sweeps: passes[0].has_sweeps(),
+        is_jammed: passes[0].is_jammed(),
         uses_scratch,
     }))
 }

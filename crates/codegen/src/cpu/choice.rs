@@ -15,6 +15,7 @@ const LEAST_GAIN: f64 = 1.1;
 /// And this much to be compiled as a spare, for launches whose inner loops are short.
 const LEAST_SPARE_GAIN: f64 = 1.8;
 
+#[derive(Default)]
 pub(super) struct Choice {
     /// The range's loops, from the most lanes to the fewest. Likewise for each inner loop.
     pub outer: Vec<LaneLoop>,
@@ -24,6 +25,8 @@ pub(super) struct Choice {
     pub are_short: Option<ExprId>,
     /// The estimated work of one iteration.
     pub cost: f64,
+    /// Why the range has no lanes.
+    obstacle: String,
 }
 
 /// Whether the kernel's sums must run in an order that the rest of its body has no say in.
@@ -57,8 +60,7 @@ pub(super) fn inner_axis(p: &mut Printer, body: &[Stmt]) -> usize {
 
 impl Choice {
     pub fn of(p: &mut Printer, body: &[Stmt], counter: LocalId, are_independent: bool) -> Self {
-        let mut choice =
-            Self { outer: Vec::new(), inner: FxHashMap::default(), are_short: None, cost: 0.0 };
+        let mut choice = Self::default();
         if p.variant.is_serial {
             return choice;
         }
@@ -73,33 +75,34 @@ impl Choice {
             if has_fixed_order(p) { !p.kernel.has_teams } else { cost * LEAST_GAIN < choice.cost }
         };
         match outer {
-            Ok((outer, cost)) if pays(cost) => {
-                log::info!(
-                    "{}: {} iterations run at once in vector lanes",
-                    p.kernel.name,
-                    outer[0].lanes
-                );
-                return Self { outer, inner: FxHashMap::default(), are_short: None, cost };
-            }
+            Ok((outer, cost)) if pays(cost) => return Self { outer, cost, ..Self::default() },
             Ok((outer, cost))
                 if p.kernel.options.contract
                     && cost * LEAST_SPARE_GAIN < Costs::scalar(p).block(body)
                     && !choice.inner.is_empty() =>
             {
-                log::info!(
-                    "{}: inner loops run in vector lanes, unless they are short",
-                    p.kernel.name
-                );
                 choice.are_short = choice.shortness(p, body);
                 choice.outer = if choice.are_short.is_some() { outer } else { Vec::new() };
             }
-            _ if !choice.inner.is_empty() => {
-                log::info!("{}: inner loops run in vector lanes", p.kernel.name)
-            }
-            Ok(_) => log::info!("{}: not vectorised: {NO_GAIN}", p.kernel.name),
-            Err(reason) => log::info!("{}: not vectorised: {reason}", p.kernel.name),
+            Ok(_) => choice.obstacle = NO_GAIN.to_owned(),
+            Err(reason) => choice.obstacle = reason,
         }
         choice
+    }
+
+    pub fn explain(&self, p: &Printer) {
+        let name = &p.kernel.name;
+        match (self.outer.first(), self.inner.is_empty()) {
+            _ if p.variant.is_serial => {}
+            (Some(outer), true) => {
+                log::info!("{name}: {} iterations run at once in vector lanes", outer.lanes)
+            }
+            (Some(_), false) => {
+                log::info!("{name}: inner loops run in vector lanes, unless they are short")
+            }
+            (None, false) => log::info!("{name}: inner loops run in vector lanes"),
+            (None, true) => log::info!("{name}: not vectorised: {}", self.obstacle),
+        }
     }
 
     /// Whether every loop with lanes would leave them mostly unused, if a launch's numbers decide it.

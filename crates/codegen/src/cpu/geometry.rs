@@ -6,7 +6,9 @@
 use granum_ir::{ArrayLayout, Launch};
 use smallvec::smallvec;
 
-use super::tiles::{STRIP_COLUMNS, STRIP_ROWS};
+use super::iterations::JAMMED_ROWS;
+use super::sweeps::SWEEP_COLUMNS;
+use super::tiles::STRIP_ROWS;
 use crate::program::NamedWords;
 use crate::{Dispatch, Step};
 
@@ -22,6 +24,10 @@ const FEWEST_WIDE_BLOCKS: u64 = 16;
 const SCAN_BLOCK: u64 = 8192;
 /// A launch that touches more than this would not leave its output in any cache.
 const CACHE_BYTES: u64 = 48 << 20;
+/// The bytes of the shortest row that streams, since the lines at its ends cannot. A strip gains
+/// sooner: the hardware does not fetch its outputs ahead.
+const LEAST_STREAMED: u64 = 4096;
+const LEAST_STREAMED_STRIP: u64 = 512;
 /// As many as `status::SHARES` has bits.
 const MOST_SCRATCH_SHARES: usize = 64;
 
@@ -40,18 +46,15 @@ pub(crate) struct Geometry {
     pub is_scan: bool,
     /// Whether all iterations take about the same time.
     pub is_even: bool,
-    pub has_strips: bool,
+    pub strip_width: Option<u64>,
+    pub has_sweeps: bool,
+    pub is_jammed: bool,
     pub uses_scratch: bool,
 }
 
 impl Geometry {
     pub fn lay_out(&self, launch: &Launch, workers: usize, dispatch: &mut Dispatch) -> NamedWords {
         let size = launch.space.size();
-        let block_size = self.block_size(launch);
-        let blocks = size.div_ceil(block_size);
-        let mut workers = workers.clamp(1, blocks.clamp(1, MOST_BLOCKS) as usize);
-        dispatch.result_words = self.parts * if self.is_scan { 1 } else { blocks as usize };
-        dispatch.workspace_words = dispatch.result_words;
         let elements = |array: &ArrayLayout| {
             array.extents.iter().fold(1, |all: u64, &n| all.saturating_mul(n as u64))
         };
@@ -60,24 +63,36 @@ impl Geometry {
             launch.arrays.iter().zip(&self.element_bytes).map(of_array).fold(0, u64::saturating_add)
         };
         let (streams, prefetches) = (bytes(size) > CACHE_BYTES, bytes(u64::MAX) > CACHE_BYTES / 2);
+        let block_size = match self.has_sweeps && prefetches && !launch.space.serial {
+            true => self.block_size(launch).max(self.sweep_size(size, workers)),
+            false => self.block_size(launch),
+        };
+        let blocks = size.div_ceil(block_size);
+        let mut workers = workers.clamp(1, blocks.clamp(1, MOST_BLOCKS) as usize);
+        dispatch.result_words = self.parts * if self.is_scan { 1 } else { blocks as usize };
+        dispatch.workspace_words = dispatch.result_words;
         let mut named: NamedWords = smallvec![
             ("size", size),
             ("block_size", block_size),
             ("blocks", blocks),
             ("streams", streams.into()),
+            ("least_streamed", self.strip_width.map_or(LEAST_STREAMED, |_| LEAST_STREAMED_STRIP)),
             ("prefetches", prefetches.into())
         ];
+        if self.is_scan {
+            named.push(("next_block", block_size * workers as u64));
+        }
         if self.is_even {
             let most = (LONGEST_HAUL * self.least_block / block_size.max(1)).max(1);
             // Each haul takes a share of what is left that lets the others catch up.
             named.extend([("longest_haul", most), ("hauls", 2 * workers as u64)]);
         }
-        if self.has_strips {
+        if let Some(columns) = self.strip_width {
             let row = launch.space.extent(self.inner_axis);
             named.push((
                 "strip_width",
                 if block_size > row {
-                    self.lanes.iter().copied().fold(STRIP_COLUMNS, u64::max)
+                    self.lanes.iter().copied().fold(columns, u64::max)
                 } else {
                     row
                 },
@@ -106,6 +121,14 @@ impl Geometry {
         named
     }
 
+    /// Sweeps want the widest strips that keep every worker busy. They have no partial results, and
+    /// whole groups in each block, so here too the number of workers changes no bit.
+    fn sweep_size(&self, size: u64, workers: usize) -> u64 {
+        let rounds = size.div_ceil((workers.max(1) * SWEEP_COLUMNS) as u64).max(1);
+        size.div_ceil(rounds * workers.max(1) as u64)
+            .next_multiple_of(self.lanes.first().copied().unwrap_or(1))
+    }
+
     fn block_size(&self, launch: &Launch) -> u64 {
         let (size, row) = (launch.space.size(), launch.space.extent(self.inner_axis));
         if launch.space.serial {
@@ -117,10 +140,17 @@ impl Geometry {
             }
             false => size.div_ceil(MOST_BLOCKS).max(self.least_block),
         };
-        let wanted = match self.has_strips {
+        let wanted = match self.strip_width.is_some() {
             true => wanted.max(row.saturating_mul(STRIP_ROWS).min(size / FEWEST_STRIPPED_BLOCKS)),
             false => wanted,
         };
+        let jammed = JAMMED_ROWS as u64 * if size > row { row } else { 1 };
+        if self.is_jammed
+            && size / FEWEST_WIDE_BLOCKS >= jammed
+            && (size > row || self.lanes.is_empty())
+        {
+            return wanted.next_multiple_of(jammed);
+        }
         // Wide groups must not leave too few blocks for the cores.
         let fits = |&lanes: &u64| size >= FEWEST_WIDE_BLOCKS * lanes;
         let lanes =

@@ -4,16 +4,30 @@ use granum_ir::{Block, LocalId, Stmt, StmtKind};
 
 use super::blocks::status_word;
 use super::choice::{self, Choice};
-use super::{scratch, tiles, vector};
+use super::scan_traffic::ScanTraffic;
+use super::sweeps::Sweeps;
+use super::{scratch, tiles, vector, widths};
 use crate::c::{Lowering, Plain, Printer, Word, emit};
 use crate::status::STOP;
 
+/// Rows that run together. Each has two registers of sums, and more would not fit.
+pub(super) const JAMMED_ROWS: usize = 4;
+
 pub(super) struct Iterations {
-    body: Block,
-    choice: Choice,
+    single: Version,
+    /// Several rows at once; or several iterations, if the range has one axis.
+    jammed: Option<Version>,
+    sweeps: Option<Sweeps>,
+    scan_traffic: ScanTraffic,
     /// The axes of the range from the slowest to the fastest.
     order: Vec<usize>,
-    pub has_strips: bool,
+    /// The columns of a strip, if rows are walked in strips.
+    pub strip_width: Option<u64>,
+}
+
+struct Version {
+    body: Block,
+    choice: Choice,
 }
 
 impl Iterations {
@@ -28,28 +42,51 @@ impl Iterations {
         let counter = p.kernel.indices[inner_axis];
         let is_ordered =
             p.variant.is_serial || p.kernel.final_pass.is_some() || choice::has_fixed_order(p);
-        let has_strips = match order[..] {
-            [.., rows, _] if !is_ordered => tiles::pay(p, &body, p.kernel.indices[rows], counter),
-            _ => false,
+        let rows =
+            order.iter().rev().nth(1).map(|&axis| p.kernel.indices[axis]).filter(|_| !is_ordered);
+        let strip_width = rows.and_then(|rows| tiles::strip_width(p, &body, rows, counter));
+        let choice = Choice::of(p, &body, counter, are_independent);
+        choice.explain(p);
+        let single = Version { body, choice };
+        let can_jam = !is_ordered && !p.variant.overlapping && p.kernel.options.contract;
+        let jammed = can_jam.then(|| single.jammed(p, rows, counter)).flatten();
+        let can_sweep = jammed.is_none()
+            && !single.choice.outer.is_empty()
+            && !p.variant.is_serial
+            && p.target.shares_memory;
+        let sweeps = can_sweep.then(|| Sweeps::of(p, &single.body, counter)).flatten();
+        let strip_width = strip_width.filter(|_| sweeps.is_none());
+        let scan_traffic = if are_independent {
+            ScanTraffic::default()
+        } else {
+            ScanTraffic::of(p, &single.body, counter)
         };
-        Self { choice: Choice::of(p, &body, counter, are_independent), body, order, has_strips }
+        Self { single, jammed, sweeps, scan_traffic, order, strip_width }
+    }
+
+    pub fn has_sweeps(&self) -> bool {
+        self.sweeps.is_some()
+    }
+
+    pub fn is_jammed(&self) -> bool {
+        self.jammed.is_some()
     }
 
     /// The estimated work of one iteration.
     pub fn cost(&self) -> f64 {
-        self.choice.cost
+        self.single.choice.cost
     }
 
     /// How many iterations each loop takes at once, from the most to the fewest.
     pub fn lanes(&self) -> Vec<u64> {
-        self.choice.outer.iter().map(|outer| outer.lanes as u64).collect()
+        self.single.choice.outer.iter().map(|outer| outer.lanes as u64).collect()
     }
 
     pub fn print(&self, p: &mut Printer) {
         let indices = p.kernel.indices.clone();
         let [outer @ .., inner] = &self.order[..] else { return };
         let counter = indices[*inner];
-        if self.has_strips {
+        if self.strip_width.is_some() {
             let (count, width) = (p.word(Word::Count(*inner)), p.named("strip_width"));
             emit!(p, "for (long strip = 0; strip < {count}; strip += {width})");
         }
@@ -66,15 +103,43 @@ impl Iterations {
         let (name, end_of_block) = (p.local_name(counter), p.fresh("block_done"));
         if outer.is_empty() {
             emit!(p, "const long row_stop = {name} + left;");
-            self.row(p, counter, &end_of_block);
+            if let Some(jammed) = &self.jammed {
+                let are_long = self
+                    .single
+                    .choice
+                    .are_short
+                    .map(|are_short| format!(" && !{}", p.expr(are_short)))
+                    .unwrap_or_default();
+                emit!(p, "// jammed: {JAMMED_ROWS} iterations at once");
+                emit!(
+                    p,
+                    "IN_ORDER\nfor (; row_stop - {name} >= {JAMMED_ROWS}{are_long}; {name} += {JAMMED_ROWS}) {{"
+                );
+                self.iteration(p, jammed, &end_of_block);
+                emit!(p, "}}");
+            }
+            self.row(p, &self.single, counter, &end_of_block);
         } else {
             let (begin, count) = (p.word(Word::Begin(*inner)), p.word(Word::Count(*inner)));
             emit!(
                 p,
                 "while (left > 0) {{\nlong row_stop = {name} + min(left, {count} - ({name} - {begin}));"
             );
+            if self.jammed.is_some()
+                && let Some(&axis) = outer.last()
+            {
+                let (row, first, rows) = (
+                    p.local_name(indices[axis]),
+                    p.word(Word::Begin(axis)),
+                    p.word(Word::Count(axis)),
+                );
+                emit!(
+                    p,
+                    "const bool is_jammed = {name} == {begin} && left / {JAMMED_ROWS} >= {count} && {rows} - ({row} - {first}) >= {JAMMED_ROWS};"
+                );
+            }
             emit!(p, "left -= row_stop - {name};");
-            if self.has_strips {
+            if self.strip_width.is_some() {
                 emit!(p, "{name} = max({name}, {begin} + strip);");
                 emit!(
                     p,
@@ -82,7 +147,13 @@ impl Iterations {
                     p.named("strip_width")
                 );
             }
-            self.row(p, counter, &end_of_block);
+            if let (Some(jammed), Some(&axis)) = (&self.jammed, outer.last()) {
+                let (row, more) = (p.local_name(indices[axis]), JAMMED_ROWS - 1);
+                emit!(p, "if (is_jammed) {{\n// jammed: {JAMMED_ROWS} rows at once");
+                self.row(p, jammed, counter, &end_of_block);
+                emit!(p, "left -= {more} * {count};\n{row} += {more};\n}}");
+            }
+            self.row(p, &self.single, counter, &end_of_block);
             emit!(p, "{name} = {begin};");
             for &axis in outer.iter().rev() {
                 let (name, begin, count) = (
@@ -101,29 +172,58 @@ impl Iterations {
         indices.into_iter().for_each(|index| p.forget(index));
     }
 
-    fn row(&self, p: &mut Printer, counter: LocalId, end_of_block: &str) {
-        let (outer, mut iteration) =
-            (&self.choice.outer, |p: &mut Printer| self.iteration(p, end_of_block));
-        let condition = self.choice.are_short.map(|are_short| p.expr(are_short));
+    fn row(&self, p: &mut Printer, version: &Version, counter: LocalId, end_of_block: &str) {
+        if let Some(sweeps) = &self.sweeps {
+            sweeps.print(p, "row_stop");
+        }
+        let condition = version.choice.are_short.map(|are_short| p.expr(are_short));
         let role = vector::Role::Range { condition: condition.as_deref() };
-        vector::print_loop(p, counter, outer, "row_stop", role, &mut iteration);
+        let mut iteration = |p: &mut Printer| self.iteration(p, version, end_of_block);
+        vector::print_loop(p, counter, &version.choice.outer, "row_stop", role, &mut iteration);
     }
 
     /// The inside of a scalar loop.
-    fn iteration(&self, p: &mut Printer, end_of_block: &str) {
+    fn iteration(&self, p: &mut Printer, version: &Version, end_of_block: &str) {
         if p.can_fail() || p.prints() {
             emit!(p, "const ulong iteration = {};", iteration_number(p, None));
         }
         scratch::start_team(p);
         p.failure_exit = p.fresh("failed");
-        p.block(&self.body, &mut InnerLanes(&self.choice));
+        p.block(&version.body, &mut InnerLanes(&version.choice, &self.scan_traffic));
         if p.can_fail() {
             emit!(p, "continue;\n{}:\nreport(status, iteration, failure);", p.failure_exit);
             // In any other order a lower iteration may be still to come.
-            if self.order.is_sorted() && !self.has_strips {
+            if self.order.is_sorted() && self.strip_width.is_none() {
                 emit!(p, "atomic_xchg({}, 1);\ngoto {end_of_block};", status_word(STOP));
             }
         }
+    }
+}
+
+impl Version {
+    /// Merging pays where a light loop spends its time on loads.
+    fn jammed(&self, p: &mut Printer, rows: Option<LocalId>, counter: LocalId) -> Option<Self> {
+        let is_heavy = |stmt: &Stmt| {
+            let is_innermost = |block: &&Block| !granum_ir::contains(block, &Stmt::is_loop);
+            stmt.is_loop()
+                && stmt
+                    .blocks()
+                    .into_iter()
+                    .filter(is_innermost)
+                    .any(|trip| !widths::is_light(p, trip, 1.0))
+        };
+        let has_lanes =
+            !self.choice.inner.is_empty() || rows.is_some() && !self.choice.outer.is_empty();
+        if !has_lanes
+            || granum_ir::contains(&self.body, &is_heavy)
+            || widths::is_large(p, &self.body)
+        {
+            return None;
+        }
+        let body =
+            granum_passes::jam(&mut p.kernel, &self.body, rows.unwrap_or(counter), JAMMED_ROWS)?;
+        let choice = Choice::of(p, &body, counter, rows.is_some());
+        Some(Self { body, choice })
     }
 }
 
@@ -147,7 +247,7 @@ pub(super) fn iteration_number(p: &mut Printer, ahead: Option<(LocalId, &str)>) 
 }
 
 /// Scalar code whose inner loops may have lanes.
-struct InnerLanes<'a>(&'a Choice);
+struct InnerLanes<'a>(&'a Choice, &'a ScanTraffic);
 
 impl Lowering for InnerLanes<'_> {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
@@ -163,7 +263,7 @@ impl Lowering for InnerLanes<'_> {
                 });
             }
             StmtKind::Scratch { array, extents } => scratch::take(p, *array, extents),
-            _ => return false,
+            _ => return self.1.print(p, stmt),
         }
         true
     }

@@ -6,16 +6,24 @@ use granum_passes::{Affine, Definitions};
 
 use crate::c::Printer;
 
-/// The columns of a strip, and the rows that a block should have for strips to pay.
-pub(super) const STRIP_COLUMNS: u64 = 64;
+/// The columns of a strip: as many cache lines as stay near the core for a transpose, and fewer for
+/// a product, which keeps a whole column for each.
+const TRANSPOSE_COLUMNS: u64 = 256;
+const PRODUCT_COLUMNS: u64 = 64;
+/// The rows that a block should have for strips to pay.
 pub(super) const STRIP_ROWS: u64 = 64;
 
-/// Whether some access moves to a new cache line with each column but hardly with each row, as in
+/// Strips pay if some access moves to a new cache line with each column but hardly with each row, as in
 /// a transpose; or an inner loop reads what depends on the column alone, as in a matrix product.
-pub(super) fn pay(p: &mut Printer, body: &[Stmt], row: LocalId, column: LocalId) -> bool {
+pub(super) fn strip_width(
+    p: &mut Printer,
+    body: &[Stmt],
+    row: LocalId,
+    column: LocalId,
+) -> Option<u64> {
     let definitions = Definitions::of(body, &[]);
     let mut counters = Vec::new();
-    let mut pay = false;
+    let (mut transposes, mut multiplies) = (false, false);
     granum_ir::walk(body, &mut |stmt| {
         if let StmtKind::For { counter, .. } = stmt.kind {
             counters.push(counter);
@@ -31,11 +39,11 @@ pub(super) fn pay(p: &mut Printer, body: &[Stmt], row: LocalId, column: LocalId)
         let moves = |local| indices.iter().any(|&index| exprs.reads(index, local));
         let is_adjacent =
             |local| Affine::of(exprs, indices[unit_axis]).slope(exprs, local) == Some(1);
-        pay |= is_adjacent(row) && moves(column) && !is_adjacent(column);
-        pay |= moves(column)
+        transposes |= is_adjacent(row) && moves(column) && !is_adjacent(column);
+        multiplies |= moves(column)
             && !moves(row)
             && counters.iter().any(|&counter| moves(counter))
             && indices.len() > 1;
     });
-    pay
+    multiplies.then_some(PRODUCT_COLUMNS).or(transposes.then_some(TRANSPOSE_COLUMNS))
 }

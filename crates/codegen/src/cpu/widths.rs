@@ -48,7 +48,10 @@ pub(super) fn loops(
     let affordable = MOST_PER_LANE_CODE / Costs::vector(p, &narrow).per_lane_operations().max(1);
     let most = most.min(1 << affordable.max(4).ilog2());
     if natural > most || Costs::vector(p, &narrow).is_scattered() {
-        let lanes = natural.min(most).min(MOST_STANDARD_LANES);
+        // Stores pass the cache only by whole lines.
+        let fills_line = is_range && reductions.is_empty() && is_light(p, body, 1.0);
+        let wanted = if fills_line { natural.max(CACHE_LINE / mask.bytes()) } else { natural };
+        let lanes = wanted.min(most).min(MOST_STANDARD_LANES);
         return vec![if lanes == natural { narrow } else { with(p, lanes) }];
     }
 
@@ -58,9 +61,8 @@ pub(super) fn loops(
             inner_loops.push((*exit, body));
         }
     });
-    let is_light = |body: &[Stmt]| Costs::scalar(p).block(body) <= LIGHT_TRIP;
-    let mut size = 0.0;
-    granum_ir::walk(&narrow.body, &mut |stmt| size += Costs::scalar(p).own(stmt));
+    let is_light = |body: &[Stmt]| is_light(p, body, 1.0);
+    let size = size(p, &narrow.body);
     let registers = match inner_loops[..] {
         _ if size > LARGE_BODY || narrow.fails_in_lanes() => 1,
         [] if reductions.is_empty() && size <= SMALL_BODY => {
@@ -90,6 +92,28 @@ pub(super) fn loops(
         _ if registers == 2 => vec![narrow],
         lanes => vec![with(p, lanes), narrow],
     }
+}
+
+fn size(p: &Printer, body: &[Stmt]) -> f64 {
+    let mut size = 0.0;
+    granum_ir::walk(body, &mut |stmt| size += Costs::scalar(p).own(stmt));
+    size
+}
+
+/// Whether several copies of a body would take long to build.
+pub(super) fn is_large(p: &Printer, body: &[Stmt]) -> bool {
+    size(p, body) > SMALL_BODY
+}
+
+pub(super) fn is_light(p: &Printer, trip: &[Stmt], allowance: f64) -> bool {
+    Costs::scalar(p).block(trip) <= allowance * LIGHT_TRIP
+}
+
+/// A loop of iterations with no reduction, in as many lanes as fill two registers.
+pub(super) fn two_registers(p: &mut Printer, body: &[Stmt], counter: LocalId) -> Vec<LaneLoop> {
+    let mask = widest_data(p, body);
+    let lanes = (2 * p.target.vector_bytes / mask.bytes()).clamp(2, MOST_STANDARD_LANES);
+    vec![LaneLoop::new(&mut p.kernel, body, counter, &[], lanes, mask)]
 }
 
 /// The size of the private arrays that a block uses, of which each lane needs its own.

@@ -21,7 +21,8 @@ pub(in crate::cpu) enum Access {
 impl Access {
     pub fn of(p: &Printer, plan: &LaneLoop, element: &Element) -> Self {
         let unit_axis = p.variant.unit_axis(&p.kernel, element.array);
-        let is_private = matches!(p.kernel.arrays[element.array].storage, Storage::Private { .. });
+        let is_private = matches!(p.kernel.arrays[element.array].storage, Storage::Private { .. })
+            && !p.worker_arrays.contains(&element.array);
         let shapes = element.indices.iter().map(|&index| plan.shapes.expr(&p.kernel.exprs, index));
         let mut moving = shapes.enumerate().filter(|(_, shape)| *shape != Shape::Uniform);
         match (moving.next(), moving.next()) {

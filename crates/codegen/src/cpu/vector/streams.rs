@@ -11,8 +11,6 @@ pub(in crate::cpu) const CACHE_LINE: usize = 64;
 const PREFETCH_BYTES: usize = 4096;
 /// A core with narrower vectors was measured to lose by prefetching what it reads in order.
 const LEAST_PREFETCHING_VECTOR: usize = 64;
-/// A cache line that is written partly in each way costs hundreds of cycles, and a row has two.
-const LEAST_STREAMED_BYTES: usize = 4096;
 /// The size and alignment of a store that passes the cache.
 const PIECE_BYTES: usize = 16;
 
@@ -78,13 +76,13 @@ impl Traffic {
             .cloned();
         let loads: Vec<_> = plan.body.iter().filter_map(loaded).filter(is_run).collect();
 
-        let least_trips = streamed.first().map(|element| LEAST_STREAMED_BYTES / bytes(element));
+        let size = streamed.first().map(bytes);
         let flag = p.fresh("streams");
-        if let Some(least) = least_trips {
-            let counter = p.local_name(plan.counter);
+        if let Some(size) = size {
+            let (counter, least) = (p.local_name(plan.counter), p.named("least_streamed"));
             emit!(
                 p,
-                "const bool {flag} = {} && {stop} - {counter} >= {least};",
+                "const bool {flag} = {} && {stop} - {counter} >= {least} / {size};",
                 p.named("streams")
             );
         }
