@@ -5,6 +5,7 @@
 //! differs between lanes (`shapes`).
 
 mod dependences;
+mod hoist;
 mod shapes;
 mod slim;
 mod speculate;
@@ -14,10 +15,8 @@ use granum_ir::{
     Scalar, Stmt, StmtKind,
 };
 
-use rustc_hash::FxHashSet;
-
-use crate::Definitions;
 pub use dependences::{Mentions, inner_reductions};
+use hoist::hoist;
 pub use shapes::{Shape, Shapes};
 
 /// A value that outlives the trips, of which each lane keeps a copy.
@@ -134,33 +133,6 @@ impl LaneLoop {
             stmt.failure().is_some_and(|id| !self.retries.includes(id))
         })
     }
-}
-
-/// Takes out the assignments, and the tests that fail with `test`, that do not depend on `moving`.
-/// Drivers leave an assignment in its loop if it has a branch in it, as `%` does.
-fn hoist(
-    kernel: &Kernel,
-    body: &mut Block,
-    carried: &[LocalId],
-    moving: &[LocalId],
-    test: Option<MessageId>,
-) -> Block {
-    let definitions = Definitions::of(body, carried);
-    let mut hoisted = FxHashSet::default();
-    let is_invariant = |stmt: &mut Stmt| {
-        let mut is_invariant = matches!(stmt.kind, StmtKind::Assign { .. })
-            || test.is_some() && stmt.failure() == test;
-        is_invariant &= stmt.assigned().iter().all(|&local| definitions.is_stable(local));
-        for operand in stmt.operands() {
-            kernel.exprs.locals(operand, &mut |read| {
-                is_invariant &= hoisted.contains(&read)
-                    || !(definitions.is_assigned(read) || moving.contains(&read));
-            });
-        }
-        hoisted.extend(stmt.assigned().into_iter().filter(|_| is_invariant));
-        is_invariant
-    };
-    body.extract_if(.., is_invariant).collect()
 }
 
 fn own_copies(kernel: &mut Kernel, body: &mut Block, reduction: Reduction) -> Vec<LocalId> {

@@ -115,6 +115,7 @@ impl Vector<'_> {
                 self.run(p, element)
             }
             Access::Contiguous => {
+                self.prefetch(p, element);
                 let (name, axis) =
                     (p.fresh("loaded"), p.variant.unit_axis(&p.kernel, element.array).unwrap_or(0));
                 let (first, extent) =

@@ -16,6 +16,8 @@ const RUN_FACTOR: usize = 4;
 const LONGEST_RUN: usize = 1 << 30;
 /// The likeliest place of a boundary is this near the end of a row.
 const MARGIN: usize = 4;
+/// Halves shorter than a page gain nothing by taking turns.
+const LEAST_ALTERNATED: usize = 2048;
 
 #[derive(Clone, Copy)]
 pub(in crate::cpu) enum Role<'a> {
@@ -83,7 +85,10 @@ pub(in crate::cpu) fn print_loop(
     vector.start_run(p, role);
     vector.groups(p, &kept);
     if !plan.edges.is_empty() {
-        emit!(p, "{} = min({} * {RUN_FACTOR}, {LONGEST_RUN}L);\ncontinue;", run.most, run.length);
+        emit!(p, "{} = min({} * {RUN_FACTOR}, {LONGEST_RUN}L);", run.most, run.length);
+    }
+    if !plan.edges.is_empty() || vector.can_alternate(p) {
+        emit!(p, "continue;");
     }
     emit!(p, "}}\n{}:;", run.rest_label);
     let hoisted = plan.invariants.iter().chain(&plan.edges).flat_map(Stmt::assigned);
@@ -132,15 +137,25 @@ impl Vector<'_> {
             (p.local_name(self.plan.counter), self.plan.lanes, p.fresh("last"));
         let (Run { length, next, .. }, can_repeat) = (self.run, self.can_repeat(p));
         emit!(p, "const long {last} = {counter} + {length} - {lanes};");
+        let mut header = format!("; {counter} <= {last}; {counter} += {lanes}");
+        let alternates = self.can_alternate(p);
+        if alternates {
+            let half = format!("({length} / 2) & -{lanes}L");
+            emit!(
+                p,
+                "const long middle = {length} >= {LEAST_ALTERNATED} && {} ? {half} : 0;",
+                p.named("prefetches")
+            );
+            emit!(p, "const long cycle = middle ? {lanes} : {};", 2 * lanes);
+            header = format!(
+                "long count = middle ? middle / {lanes} * 2 : ({last} - {counter}) / {lanes} + 1, step = middle ? middle : {lanes}; count; count--, {counter} += step, step = cycle - step"
+            );
+        }
         if can_repeat {
             kept.start_run(p);
             emit!(p, "for (;;) {{");
         }
-        emit!(
-            p,
-            "IN_ORDER\nfor (; {counter} <= {last}; {counter} += {lanes}) {{\n{} live = -1;",
-            self.truth
-        );
+        emit!(p, "IN_ORDER\nfor ({header}) {{\n{} live = -1;", self.truth);
         if self.is_range {
             p.declare_arrays(lanes);
         }
@@ -148,12 +163,29 @@ impl Vector<'_> {
         self.group(p);
         kept.end_group(p);
         emit!(p, "}}");
+        if alternates {
+            emit!(p, "{counter} += middle;");
+        }
         if can_repeat {
+            if alternates {
+                emit!(p, "if (middle) break;");
+            }
             emit!(p, "if ({counter} - {last} == {lanes}) break;");
             kept.repeat(p, &format!("{counter} - {last}"));
             emit!(p, "{next} = {counter};\n{counter} = {last};\n}}");
             kept.end_run(p);
         }
+    }
+
+    /// Whether groups may come from the two halves of a run in turn. A loop that only reads draws more
+    /// from memory that way.
+    fn can_alternate(&self, p: &Printer) -> bool {
+        let needs_order =
+            |stmt: &Stmt| stmt.can_fail() || stmt.written().is_some() || stmt.is_loop();
+        self.is_range
+            && p.kernel.options.contract
+            && self.plan.edges.is_empty()
+            && !granum_ir::contains(&self.plan.body, &needs_order)
     }
 
     /// Whether running a trip twice does no harm, so that the last group may reach back.

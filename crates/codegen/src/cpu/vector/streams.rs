@@ -5,12 +5,12 @@ use granum_passes::{Affine, Definitions, LaneLoop};
 
 use super::{Access, Vector};
 use crate::c::{CType, Printer, emit};
+use crate::cpu::widths;
 
 pub(in crate::cpu) const CACHE_LINE: usize = 64;
-/// How far ahead of a load to ask for memory. A prefetch cannot fault.
-const PREFETCH_BYTES: usize = 4096;
-/// A core with narrower vectors was measured to lose by prefetching what it reads in order.
-const LEAST_PREFETCHING_VECTOR: usize = 64;
+/// How far ahead of a load to ask for memory, on cores with 512-bit vectors and on others.
+/// A prefetch cannot fault.
+const PREFETCH_BYTES: [usize; 2] = [4096, 1024];
 /// The size and alignment of a store that passes the cache.
 const PIECE_BYTES: usize = 16;
 
@@ -74,7 +74,8 @@ impl Traffic {
             .filter(is_alone)
             .filter(|&first| plan.body.iter().any(|stmt| stmt.written() == Some(first)))
             .cloned();
-        let loads: Vec<_> = plan.body.iter().filter_map(loaded).filter(is_run).collect();
+        let reached = if has_loop { plan.body.iter().collect() } else { all };
+        let loads: Vec<_> = reached.into_iter().filter_map(loaded).filter(is_run).collect();
 
         let size = streamed.first().map(bytes);
         let flag = p.fresh("streams");
@@ -86,10 +87,11 @@ impl Traffic {
                 p.named("streams")
             );
         }
-        let prefetched = match p.target.vector_bytes >= LEAST_PREFETCHING_VECTOR {
-            true => leading(p, plan, &loads),
-            false => Vec::new(),
-        };
+        // The smaller cores fill their queue of loads unaided if they read several arrays at full speed.
+        let is_saturated = !is_wide_core(p)
+            && loads.iter().any(|load| load.array != loads[0].array)
+            && widths::is_light(p, &plan.body, 1.0);
+        let prefetched = if is_saturated { Vec::new() } else { leading(p, plan, &loads) };
         Self { prefetched, streamed, aligned, flag }
     }
 
@@ -97,6 +99,10 @@ impl Traffic {
     pub fn streams(&self) -> Option<&str> {
         (!self.streamed.is_empty()).then_some(&self.flag)
     }
+}
+
+fn is_wide_core(p: &Printer) -> bool {
+    p.target.vector_bytes >= CACHE_LINE
 }
 
 fn loaded(stmt: &Stmt) -> Option<&Element> {
@@ -141,7 +147,7 @@ impl Vector<'_> {
                 emit!(
                     p,
                     "__builtin_prefetch((const void *)((ulong)&{place} + {}));",
-                    PREFETCH_BYTES + line
+                    PREFETCH_BYTES[usize::from(!is_wide_core(p))] + line
                 );
             }
             emit!(p, "}}");
