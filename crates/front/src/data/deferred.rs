@@ -152,7 +152,7 @@ impl Translator<'_, '_> {
         let Some(shape) = lengths.iter().map(constant).collect::<Option<Vec<_>>>() else {
             return Err(Code::NotConstant
                 .says("to keep this array, its length must be known before the kernel runs")
-                .help("sum it or store it at once, with no name in between, or write a loop"));
+                .help(format!("only a whole row of at most {MAX_FIXED_EXTENT} can be kept; sum or store it at once, or write a loop")));
         };
         self.pin(value);
         super::arrays::require_small(&shape)?;
