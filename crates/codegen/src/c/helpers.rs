@@ -61,7 +61,7 @@ impl Printer<'_> {
             let half = self.implement(stem, code, ty.half(), to.half(), arity);
             return self.by_halves(stem, &half, ty, to, arity);
         }
-        let body = match code {
+        let mut body = match code {
             Code::Native(name) => {
                 return self.own_math(name, ty).unwrap_or_else(|| name.to_owned());
             }
@@ -78,8 +78,12 @@ impl Printer<'_> {
                 format!("return {};", ty.build(call))
             }
         };
-        let own_fmod = body.contains("fmod(").then(|| self.own_math("fmod", ty)).flatten();
-        let body = body.replace("fmod(", &format!("{}(", own_fmod.as_deref().unwrap_or("fmod")));
+        for name in ["fmod", "log1p", "exp"] {
+            let call = format!("{name}(");
+            if let Some(own) = body.contains(&call).then(|| self.own_math(name, ty)).flatten() {
+                body = body.replace(&call, &format!("{own}("));
+            }
+        }
         self.function(stem, ty, to, arity, &body)
     }
 

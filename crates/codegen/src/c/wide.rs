@@ -3,7 +3,7 @@
 //! One such vector fills several registers, which gives a loop several independent chains of work.
 //! Operators apply to them as they are; functions go by halves.
 
-use granum_ir::{BinaryOp, Expr, ExprId, Scalar};
+use granum_ir::{Expr, ExprId, Scalar};
 
 use super::{CType, Printer};
 
@@ -11,8 +11,8 @@ use super::{CType, Printer};
 pub(crate) const MOST_STANDARD_LANES: usize = 16;
 
 /// Where a driver's versions for scalars and for each width of vector may round differently.
-const UNSTEADY: &str = "acos acosh asin asinh atan atan2 atanh cbrt cosh erfc exp2 expm1 hypot \
-    lgamma log10 log1p log2 logaddexp logaddexp2 pow sinh tan tgamma";
+const UNSTEADY: &str =
+    "acos asin atan atan2 cbrt erfc exp2 hypot lgamma log10 log2 logaddexp2 tgamma";
 
 fn is_unsteady(function: &str) -> bool {
     UNSTEADY.split_whitespace().any(|name| name == function)
@@ -70,10 +70,10 @@ impl Printer<'_> {
     /// Whether an expression gives the same bits in a lane as in scalar code.
     pub fn is_steady(&self, id: ExprId) -> bool {
         let (exprs, mut is_steady) = (&self.kernel.exprs, !self.kernel.options.fastmath);
-        exprs.walk(id, &mut |part| match exprs[part] {
-            Expr::Call(builtin, _) => is_steady &= !is_unsteady(builtin.row().name),
-            Expr::Binary(BinaryOp::Pow, ..) => is_steady = false,
-            _ => {}
+        exprs.walk(id, &mut |part| {
+            if let Expr::Call(builtin, _) = exprs[part] {
+                is_steady &= !is_unsteady(builtin.row().name);
+            }
         });
         is_steady
     }
