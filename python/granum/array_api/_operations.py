@@ -193,6 +193,10 @@ def _narrowed(function: str, dtype: Type, code: str) -> str:
     # Half a unit keeps the quotient clear of whole numbers, by more than these floats can err.
     a, b = (converted(it, FLOAT32 if dtype.itemsize < 4 else FLOAT64) for it in ("{0}", "{1}"))
     quotient = f"np.floor(({a} + np.copysign(0.5, {b})) * (1 / {b}))"
+    if dtype.itemsize == 1:
+        # The same in fixed point, which leaves no float work where the divisor is one number.
+        a, b, inverse = "np.int32({0})", "np.int32({1})", f"np.int32(1048576 / {b})"
+        quotient = f"(({a} * {inverse} + (abs({inverse}) >> 1)) >> 20)"
     exact = quotient if function == "floor_divide" else f"{a} - {quotient} * {b}"
     return converted(f"{exact} if {{1}} != 0 else 0", dtype)
 
