@@ -86,6 +86,8 @@ def main() -> None:
     parser.add_argument("--gpu", action="store_true", help="run granum's side on the GPU")
     options = parser.parse_args()
     os.environ["GRANUM_THREADS"] = "1"
+    # Unlike a space, this never falls back to the other kind of device.
+    os.environ.setdefault("GRANUM_DEVICE", "gpu" if options.gpu else "cpu")
     pk.set_default_space(pk.Cuda if options.gpu else pk.OpenMP)
 
     ours = WithGranum(options.side)

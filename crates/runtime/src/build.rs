@@ -91,19 +91,10 @@ impl Build {
         if let Some(built) = self.built.get() {
             return Ok(built);
         }
-        let mut pauses = RETRY_PAUSES.into_iter();
-        let built = loop {
-            match (self.load_or_compile(device, kernel, program), pauses.next()) {
-                (Err(Error::Build { log, .. }), Some(pause)) if blame(&log, &[]).is_none() => {
-                    log::info!(
-                        "the driver gave no reason for refusing {}; trying again",
-                        kernel.name
-                    );
-                    std::thread::sleep(pause);
-                }
-                (outcome, _) => break outcome?,
-            }
-        };
+        let built = retrying(
+            || self.load_or_compile(device, kernel, program),
+            |error| if let Error::Build { log, .. } = error { Some(log) } else { None },
+        )?;
         let built = self.built.get_or_init(|| built);
         drop(building);
         if let Some(warning) = Store::shared().take_warning() {
@@ -190,6 +181,23 @@ impl Built {
     pub fn give_back(&self, functions: Vec<Function>) {
         self.idle.lock().push(functions);
     }
+}
+
+/// Repeats a build that the driver refused without naming an error. `log_of` finds a refusal's log.
+pub(crate) fn retrying<T, E>(
+    mut build: impl FnMut() -> Result<T, E>,
+    log_of: impl Fn(&E) -> Option<&String>,
+) -> Result<T, E> {
+    for pause in RETRY_PAUSES {
+        match build() {
+            Err(error) if log_of(&error).is_some_and(|log| blame(log, &[]).is_none()) => {
+                log::info!("the driver gave no reason for refusing a build; trying again");
+                std::thread::sleep(pause);
+            }
+            outcome => return outcome,
+        }
+    }
+    build()
 }
 
 /// Generated names and options hold no NUL.

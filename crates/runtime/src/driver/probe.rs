@@ -99,6 +99,14 @@ pub(super) fn probe(candidate: &Candidate) -> Outcome {
         }
     }
     let (store, outcome) = (Store::shared(), progress.outcome);
+    for (device, verdict) in &outcome.devices {
+        if let Verdict::Fails(reason) = verdict {
+            log::info!("passing over {}: {reason}", device.name);
+        }
+    }
+    if let Some(problem) = outcome.problem.as_ref().filter(|_| !outcome.is_absent) {
+        log::info!("passing over {:?}: {problem}", candidate.library);
+    }
     // A failure is written only to undo an earlier success.
     if (outcome.is_success() || store.get_note(&key(candidate)).is_some())
         && let Ok(note) = serde_json::to_vec(&outcome)

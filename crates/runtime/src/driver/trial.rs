@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use granum_codegen::Step;
 
 use super::{CallError, Found, KeepSignals};
+use crate::build::retrying;
 use crate::handles::{Binary, Context, Queue};
 
 const SOURCE: &str = "
@@ -36,8 +37,15 @@ impl Trial {
         let _signals = KeepSignals::new();
         let context = Context::new(device)?;
         let queue = context.queue(device, false)?;
-        let binary = context.binary_from_source(SOURCE)?;
-        binary.build(device, c"").map_err(|error| Failure::Build(error, binary.log(device)))?;
+        let build = || {
+            let binary = context.binary_from_source(SOURCE)?;
+            binary.build(device, c"").map_err(|error| Failure::Build(error, binary.log(device)))?;
+            Ok(binary)
+        };
+        let binary = retrying(build, |failure| match failure {
+            Failure::Build(_, log) => Some(log),
+            Failure::Run(_) | Failure::WrongResult => None,
+        })?;
         let trial = Self { binary, queue, context, _signals };
         if trial.run(c"answer", SAMPLE)? != SAMPLE + 1 {
             return Err(Failure::WrongResult);
