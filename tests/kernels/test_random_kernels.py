@@ -20,4 +20,4 @@ def test_a_batch_agrees_with_the_interpreter(first):
     reports = [describe(case, verdict.problem) for case, verdict in verdicts if verdict.problem]
     assert not reports, "\n".join(reports)
     if SCHEDULE == "cpu":
-        assert sum(verdict.has_lanes for _, verdict in verdicts) >= BATCH / 2
+        assert sum("lanes" in verdict.reached for _, verdict in verdicts) >= BATCH / 2

@@ -4,6 +4,7 @@ import argparse
 import queue
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from .check import describe
@@ -46,8 +47,9 @@ def main():
         verdicts = zip(seeds, pool.map(run, seeds), strict=True)
         verdicts = {seed: verdict for seed, verdict in verdicts if verdict}
     failed = [seed for seed, verdict in verdicts.items() if verdict.problem]
-    lanes = sum(verdict.has_lanes for verdict in verdicts.values())
-    print(f"{len(verdicts)} kernels, {lanes} with vector lanes, {len(failed)} failed", *failed)
+    reached = Counter(name for verdict in verdicts.values() for name in verdict.reached)
+    print(*(f"{name}: {count}" for name, count in reached.most_common()), sep=", ")
+    print(f"{len(verdicts)} kernels, {len(failed)} failed", *failed)
     return 1 if failed else 0
 
 

@@ -15,6 +15,23 @@ from granum import _debug
 from .data import Array
 
 KERNEL_ERRORS = (IndexError, ZeroDivisionError, AssertionError)
+#: By name, a pattern that an optimisation of the CPU schedule leaves in the C.
+OPTIMISATIONS = {
+    "lanes": "// lanes",
+    "inner lanes": "trips at once",
+    "edge tests": r"long reach_",
+    "reaching back": "is_new",
+    "hauls": "haul--",
+    "alternate halves": "long middle",
+    "jam": "// jammed",
+    "sweeps": "// sweeps",
+    "strips": "long strip = 0",
+    "slim counts": "drift_",
+    "reloaded indices": r"volatile __global const",
+    "tallies": "tallies_",
+    "prefetch": "__builtin_prefetch",
+    "streaming": "nontemporal",
+}
 
 
 class InvalidCaseError(Exception):
@@ -25,7 +42,8 @@ class InvalidCaseError(Exception):
 class Verdict:
     #: Its first word names the kind of disagreement.
     problem: str | None
-    has_lanes: bool = False
+    #: The names of the optimisations in the generated code.
+    reached: frozenset = frozenset()
 
 
 def _run(launch, case):
@@ -85,11 +103,26 @@ def _load(path):
     return names["kernel"]
 
 
+def _policy(begin, end):
+    return pk.RangePolicy(*begin, *end) if len(begin) == 1 else pk.MDRangePolicy(begin, end)
+
+
+def _interpret(case, kernel, arguments):
+    for begin, end in case.windows or [(case.begin, case.end)]:
+        result = _debug.launch(case.pattern, _policy(begin, end), kernel, (), arguments)
+    return result
+
+
+def _in_windows(case, expected, actual):
+    """Both outcomes, cut down to the elements that the interpreter wrote."""
+    written = expected["out"] != case.arguments["out"].values
+    assert written.any()
+    return ({"out": side["out"][written]} for side in (expected, actual))
+
+
 def _check(case, path, kernel):
-    policy = pk.MDRangePolicy(case.begin, case.end)
-    if len(case.begin) == 1:
-        policy = pk.RangePolicy(*case.begin, *case.end)
-    expected = _run(lambda given: _debug.launch(case.pattern, policy, kernel, (), given), case)
+    policy = _policy(case.begin, case.end)
+    expected = _run(lambda given: _interpret(case, kernel, given), case)
     if not isinstance(expected, (dict, *KERNEL_ERRORS)):
         raise InvalidCaseError(f"seed {case.seed}:\n{case.source}") from expected
     parallel = getattr(pk, f"parallel_{case.pattern}")
@@ -98,14 +131,17 @@ def _check(case, path, kernel):
         problem = _compare_errors(case, path, expected, actual)
     elif isinstance(actual, Exception):
         problem = f"{type(actual).__name__} raised: {actual}"
+    elif case.windows:
+        problem = _compare_values(case, *_in_windows(case, expected, actual))
     else:
         problem = _compare_values(case, expected, actual)
-    return Verdict(problem, problem is None and _has_lanes(case, policy, kernel))
+    return Verdict(problem, frozenset() if problem else _reached(case, policy, kernel))
 
 
-def _has_lanes(case, policy, kernel):
+def _reached(case, policy, kernel):
     given = {n: a.fresh()[0] if isinstance(a, Array) else a for n, a in case.arguments.items()}
-    return "// lanes" in pk.source(kernel, policy, **given)
+    source = pk.source(kernel, policy, **given)
+    return frozenset(name for name, trace in OPTIMISATIONS.items() if re.search(trace, source))
 
 
 def describe(case, problem):

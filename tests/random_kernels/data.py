@@ -38,7 +38,7 @@ class Array:
         return view, memory
 
 
-def _near_a_boundary(random, powers):
+def near_a_boundary(random, powers):
     return max(1, 2 ** random.choice(powers) * random.choice([1, 1, 1, 3]) + random.randint(-1, 1))
 
 
@@ -48,7 +48,7 @@ class Data:
         self.numbers = np.random.default_rng(random.getrandbits(64))
         powers = {1: [0, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 8, 10], 2: [1, 2, 3, 4, 5], 3: [1, 2, 3, 4]}
         sizes = [random.randint(1, 12 // rank) for _ in range(rank - 1)]
-        sizes.insert(random.choice([0, rank, rank]), _near_a_boundary(random, powers[rank]))
+        sizes.insert(random.choice([0, rank, rank]), near_a_boundary(random, powers[rank]))
         self.begin = [random.choice([0, 0, 0, 1, 2, 5, -3]) for _ in sizes]
         self.end = [begin + size for begin, size in zip(self.begin, sizes, strict=True)]
         self.size = int(np.prod(sizes))

@@ -2,35 +2,16 @@
 
 import functools
 import random as random_module
-from dataclasses import dataclass
 
 import numpy as np
 
+from .case import PREAMBLE, Case
 from .data import Data
+from .shapes import shaped_case
 from .statements import Statements
 from .values import FLOATS, Place, Value, capacity, cast, epsilon, spelling
 
-PREAMBLE = """\
-import math
-from dataclasses import dataclass
-
-import numpy as np
-
-import granum as pk"""
-
-
-@dataclass(frozen=True)
-class Case:
-    seed: int
-    #: A module that defines the workunit `kernel`.
-    source: str
-    pattern: str
-    begin: list
-    end: list
-    arguments: dict
-    #: By the name of an array or accumulator. Anything else must match exactly.
-    tolerances: dict
-    accumulators: list
+SHAPED_EVERY = 4
 
 
 class Accumulator:
@@ -117,6 +98,8 @@ def _write_scan(writer, outputs, accumulator, statements):
 
 def generate(seed):
     random = random_module.Random(seed)
+    if seed % SHAPED_EVERY == 0:
+        return shaped_case(seed, seed // SHAPED_EVERY, random)
     pattern = random.choice(["for"] * 5 + ["reduce"] * 3 + ["scan"])
     data = Data(random, 1 if pattern == "scan" else random.choice([1, 1, 1, 1, 2, 2, 3]))
     writer = Statements(random, data)

@@ -1,0 +1,216 @@
+"""Random kernels of the shapes that the schedules treat specially, which free ones seldom take.
+
+Floats hold small whole numbers, so that no order of a sum changes it.
+"""
+
+import textwrap
+
+import numpy as np
+
+from .case import PREAMBLE, Case
+from .data import Array, near_a_boundary
+
+NUMBERS = (np.float64, np.float32, np.int64, np.int32)
+#: Enough elements of 4 bytes in two arrays for stores to pass the cache.
+BEYOND_CACHE = 6_400_000
+
+
+class Shape:
+    """Each public method sets the range and the arguments, and returns a kernel's body."""
+
+    def __init__(self, random):
+        self.random = random
+        self.numbers = np.random.default_rng(random.getrandbits(64))
+        self.kind = self.pick(*NUMBERS)
+        self.zero = f"np.{self.kind.__name__}(0)"
+        self.pattern, self.accumulators, self.windows, self.arguments = "for", {}, (), {}
+        self.begin, self.end = [], []
+        if random.random() < 0.7:
+            # It takes no memory, but makes the launch count as too large for the cache.
+            self.arguments["ballast"] = np.broadcast_to(0.0, 2**23)
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def _size(self, *powers):
+        return near_a_boundary(self.random, powers)
+
+    def _range(self, *sizes):
+        self.begin = [self.pick(0, 0, 1, 3) for _ in sizes]
+        self.end = [begin + size for begin, size in zip(self.begin, sizes, strict=True)]
+        return self.end
+
+    def _array(self, name, *shape, kind=None, low=-4, high=5, layout=None):
+        kind = kind or self.kind
+        values = self.numbers.integers(low, high, shape, np.int32).astype(kind)
+        self.arguments[name] = Array(values, layout or self.pick(*"CCCCCC", "padded", "F"))
+
+    def _fold(self, a, b):
+        return self.pick(
+            f"s += {a} * {b}",
+            f"s += {a} * {b}",
+            f"s -= abs({a} - {b})",
+            f"s = max(s, {a} + {b})",
+            f"s += {a}; t += {b}",
+        )
+
+    def _loop(self, trips, fold, store):
+        self.arguments["m"] = trips
+        first = self.pick(0, 0, 1)
+        return f"s = t = {self.zero}\nfor k in range({first}, m):\n    {fold}\n{store}"
+
+    def product(self):
+        (n, m), trips = self._range(self._size(0, 2, 3), self._size(2, 4, 5)), self._size(1, 3, 4)
+        right = self.pick("b[k, j]", "b[k, j]", "b[j, k]")
+        self._array("a", n, trips)
+        self._array("b", *((trips, m) if right == "b[k, j]" else (m, trips)))
+        self._array("out", n, m)
+        store = f"out[i, j] {self.pick('=', '+=')} s + t"
+        return self._loop(trips, self._fold("a[i, k]", right), store)
+
+    def rows(self):
+        (n,), trips = self._range(self._size(2, 3, 6)), self._size(2, 4, 5, 6)
+        self._array("a", n, trips)
+        self._array("x", trips)
+        self._array("out", n)
+        store = "out[i] = s + t"
+        if self.pick(True, False, False):
+            self.pattern, self.accumulators, store = "reduce", {"total": "Acc[float]"}, "total += s"
+        return self._loop(trips, self._fold("a[i, k]", "x[k]"), store)
+
+    def columns(self):
+        (n,), trips = self._range(self._size(3, 5, 7)), self._size(5, 6)
+        self._array("a", trips, n + 1)
+        self._array("x", max(trips, n))
+        self._array("out", n)
+        fold = self._fold("a[k, place]", self.pick("x[k]", "own", "a[k, i]"))
+        start = f"own = x[i]\nplace = i + {self.pick(0, 1)}\n"
+        return start + self._loop(trips, fold, "out[i] = s + t * own")
+
+    def sparse_rows(self):
+        (n,), kind = self._range(self._size(3, 5)), self.pick(np.int32, np.int64, np.uint16)
+        starts = np.cumsum(self.numbers.integers(0, self.pick(6, 40), n + 1), dtype=np.int32)
+        self.arguments["starts"] = Array(starts)
+        lowest = 0 if kind is np.uint16 else self.pick(0, 0, -1)
+        self._array("at", starts[-1] + 1, kind=kind, low=lowest, high=self.pick(50, 50, 50, 51))
+        self._array("a", starts[-1] + 1)
+        self._array("x", 50)
+        self._array("out", n)
+        loop = f"for k in range(starts[i], starts[i + 1]):\n    {self._fold('a[k]', 'x[at[k]]')}"
+        return f"s = t = {self.zero}\n{loop}\nout[i] = s + t"
+
+    def counts(self):
+        (n,) = self._range(self._size(4, 5, 7))
+        self._array("x", n, kind=self.pick(np.float32, np.float32, np.float64), low=1)
+        self._array("out", n, kind=self.pick(np.int32, np.int32, np.int64))
+        start, step = self.pick(0, 0, 7, -(2**29), 2**31 - 2), self.pick(1, 1, 3, -2)
+        self.arguments["limit"] = self.pick(start + 9, 2**40, -(2**40), 2**32 + 3)
+        self.arguments["m"] = self.pick(0, 5, 12, 2**33)
+        return textwrap.dedent(f"""\
+            left, count, label = np.float32(30), {start}, -1
+            while left > 0 and count {self.pick("<", "!=")} limit:
+                left -= np.float32(x[i])
+                count += {step}
+            for k in range(m):
+                if k > x[i] + 3:
+                    break
+                if k != x[i] + 3:
+                    label = k
+            out[i] = np.int32((count >> {self.pick(0, 20)}) + label & 0xFFFFFF)""")
+
+    def generator(self):
+        (n,) = self._range(self._size(3, 5, 6))
+        self._array("x", n, kind=self.pick(np.uint32, np.int32, np.uint8))
+        self._array("out", n, kind=np.float64)
+        mask, shift = self.pick(0xFFFFFFFF, 0x7FFFFFFF, 0xFFFF, 2**33 - 1), self.pick(1, 8, 20)
+        step = self.pick("1664525 * state + 1013904223", "state ^ state << 13", "i - state * 69069")
+        return textwrap.dedent(f"""\
+            state, total = x[i] & {mask & 0x7F} | i, 0.0
+            for k in range({self.pick(12, "i % 7")}):
+                state = ({step}) & {mask}
+                if state {self.pick("<", ">=")} {self.pick(mask // 2, 2**31, "i")}:
+                    total += state >> {shift}
+            out[i] = total + state""")
+
+    def bins(self):
+        (n,), count = self._range(self._size(5, 8, 10)), self.pick(5, 5, 300)
+        self._array("x", n, kind=self.pick(*NUMBERS[:2]), low=self.pick(0, 0, -1))
+        self._array("counts", count)
+        if self.pick(True, False, False):
+            self.arguments["x"].values[self.random.randrange(n)] = self.pick(2**32, -(2**31), 2**10)
+        place = self.pick("int(x[i])", "int(x[i] * 0.7)", "min(int(x[i]), 4)")
+        return f"pk.atomic_add(counts, [{place}], {self.pick(1, 'i % 3')})"
+
+    def long_reduction(self):
+        (n,) = self._range(self._size(12, 13) + self.random.randrange(40))
+        self._array("x", n + 1, low=-999, high=999)
+        reducer, update = self.pick(
+            ("Acc[float]", "acc += x[i] * x[i + 1]"),
+            ("Acc[int]", "acc += int(x[i]) + i"),
+            ("MinLoc[float]", "acc.join(x[i], i)"),
+            ("MaxLoc[float]", "acc.join(x[i] - x[i + 1], -i)"),
+            ("Max[float]", "acc.join(x[i] - i)"),
+        )
+        self.pattern, self.accumulators = "reduce", {"acc": reducer}
+        return update
+
+    def stencil(self):
+        sizes = [self._size(1, 2) for _ in range(self.pick(0, 1, 1, 2))]
+        shape = self._range(*sizes, self._size(4, 5, 6))
+        self.kind = self.pick(*NUMBERS, np.uint8, np.int16)
+        return self._neighbours(shape, None)
+
+    def _neighbours(self, shape, layout):
+        self._array("a", *(extent + 2 for extent in shape), low=0, layout=layout)
+        self._array("out", *shape, low=100, high=101, layout=layout)
+        self.arguments["m"] = shape[-1]
+        *outer, last = "ijk"[: len(shape)]
+
+        def neighbour():
+            shift = self.random.randint(1, 5)
+            along = self.pick(
+                *(last, f"{last} + 1", f"{last} + 2", f"{last} - 1"),
+                *(f"({last} {self.pick('+', '-')} {shift}) % m", f"min({last} + {shift}, m - 1)"),
+            )
+            rows = [f"{index} + {self.pick(0, 1, 2)}" for index in outer]
+            return f"a[{', '.join([*rows, along])}]"
+
+        terms = " + ".join(neighbour() for _ in range(self.random.randint(1, 5)))
+        return f"out[{', '.join([*outer, last])}] = {terms}"
+
+    def beyond_cache(self):
+        form = self.pick("line", "grid", "transpose", "scan")
+        sizes = [BEYOND_CACHE] if form in ("line", "scan") else [2531, 2530]
+        shape = self._range(*(size + self.random.randrange(17) for size in sizes))
+        span = [3000] if len(shape) == 1 else [1, shape[1] - self.begin[1]]
+        self.windows = [(self.begin, [a + b for a, b in zip(self.begin, span, strict=True)])]
+        if form != "scan":
+            self.windows.append(([a - b for a, b in zip(shape, span, strict=True)], shape))
+        if form in ("line", "grid"):
+            return self._neighbours(shape, "C")
+        self._array("a", *shape[::-1], low=0, layout="C")
+        self._array("out", *shape, low=-1, high=0, layout="C")
+        if form == "transpose":
+            return "out[i, j] = a[j, i]"
+        self.pattern, self.accumulators = "scan", {"acc": "Acc[int]"}
+        return "acc += int(a[i])\nif final:\n    out[i] = acc"
+
+
+SHAPES = [method for name, method in vars(Shape).items() if name[0] != "_" and name != "pick"]
+
+
+def shaped_case(seed, turn, random):
+    shape = Shape(random)
+    body = SHAPES[turn % len(SHAPES)](shape)
+    if "ballast" in shape.arguments:
+        body = f"unused = ballast[0]\n{body}"
+    parameters = [
+        *"ijk"[: len(shape.begin)],
+        *(f"{name}: pk.{reducer}" for name, reducer in shape.accumulators.items()),
+        *["final"] * (shape.pattern == "scan"),
+        *shape.arguments,
+    ]
+    header = f"@pk.workunit\ndef kernel({', '.join(parameters)}):"
+    source = f"{PREAMBLE}\n\n{header}\n{textwrap.indent(body, '    ')}\n"
+    launch = shape.pattern, shape.begin, shape.end, shape.arguments
+    return Case(seed, source, *launch, {}, list(shape.accumulators), tuple(shape.windows))
