@@ -3,7 +3,7 @@
 use granum_ir::{BinaryOp, Expr, ExprId, Exprs, LocalId, UnaryOp};
 
 /// `constant + Σ factor * term`, wrapping, where no term is a sum or a constant multiple.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Affine {
     /// Sorted, with no factor of zero.
     pub terms: Vec<(ExprId, i64)>,

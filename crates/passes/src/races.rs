@@ -27,15 +27,30 @@ pub fn races(kernel: &Kernel) -> Vec<Diagnostic> {
     finder.find_carriers(&body);
     finder.collect(&body, false);
 
-    let (stores, loads): (Vec<_>, Vec<_>) =
-        finder.accesses.iter().partition(|a| a.stored.is_some());
+    // Only a load that feeds a store, or lies on its line, can race with it.
+    let (mut by_local, mut by_line) = (FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
+    for (position, access) in finder.accesses.iter().enumerate() {
+        if let Some(local) = access.loaded {
+            by_local.entry(local).or_insert_with(Vec::new).push(position);
+            by_line.entry(finder.line(access)).or_default().push(position);
+        }
+    }
     let mut reported = FxHashSet::default();
     let mut warnings = Vec::new();
-    for store in stores {
-        let mut same_array = loads.iter().filter(|load| load.array == store.array);
-        if !reported.contains(&store.array)
-            && let Some(warning) = same_array.find_map(|load| finder.race(store, load))
-        {
+    for store in &finder.accesses {
+        let Some(value) = store.stored.filter(|_| !reported.contains(&store.array)) else {
+            continue;
+        };
+        let mut suspects = by_line.get(&finder.line(store)).cloned().unwrap_or_default();
+        finder.kernel.exprs.locals(value, &mut |local| {
+            suspects.extend(by_local.get(&local).into_iter().flatten())
+        });
+        suspects.sort_unstable();
+        let mut loads = suspects
+            .into_iter()
+            .map(|position| &finder.accesses[position])
+            .filter(|load| load.array == store.array);
+        if let Some(warning) = loads.find_map(|load| finder.race(store, load)) {
             reported.insert(store.array);
             warnings.push(warning);
         }
@@ -147,6 +162,24 @@ impl Finder {
                 self.accesses.push(Access { array, indices, span, stored, loaded });
             }
         }
+    }
+
+    /// What an access has in common with its neighbours: each index, less any constant that the
+    /// distance to another iteration could make up.
+    fn line(&self, access: &Access) -> (ArrayId, Vec<Affine>) {
+        let exprs = &self.kernel.exprs;
+        let essence = |&index: &ExprId| {
+            let mut sum = Affine::of(exprs, index);
+            let slopes = self.kernel.indices.iter().filter_map(|&axis| sum.slope(exprs, axis));
+            let mut steps = slopes.filter(|&slope| slope != 0);
+            sum.constant = match (steps.next(), steps.next()) {
+                (None, _) => sum.constant,
+                (Some(slope), None) => sum.constant.wrapping_rem_euclid(slope),
+                _ => 0,
+            };
+            sum
+        };
+        (access.array, access.indices.iter().map(essence).collect())
     }
 
     fn race(&self, store: &Access, load: &Access) -> Option<Diagnostic> {
