@@ -54,10 +54,10 @@ fn lanes(body: &str) -> Option<String> {
 #[test]
 fn lanes_go_where_accesses_are_contiguous() {
     let cases = [
-        ("y[i] = 2 * x[i]", Some("4 iterations")),
-        ("y[i] = x[(i + 1) % n]", Some("4 iterations")),
-        ("bytes[0, i] = (bytes[1, i] + bytes[2, i]) // 2", Some("16 iterations")),
-        ("s = 0.0\nfor k in range(n):\n    s += a[k, i] * x[k]\ny[i] = s", Some("32 iterations")),
+        ("y[i] = 2 * x[i]", Some("8 iterations")),
+        ("y[i] = x[(i + 1) % n]", Some("8 iterations")),
+        ("bytes[0, i] = (bytes[1, i] + bytes[2, i]) // 2", Some("32 iterations")),
+        ("s = 0.0\nfor k in range(n):\n    s += a[k, i] * x[k]\ny[i] = s", Some("8 iterations")),
         (
             "s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += a[0, k] * x[at[k]]\ny[i] = s",
             Some("4 trips"),

@@ -104,10 +104,14 @@ fn take_block(p: &mut Printer, in_hauls: bool) {
     if !in_hauls {
         emit!(p, "while (!{is_stopped}) {{\nconst long block = atomic_inc({ticket});");
     } else {
-        let (hauls, longest) = (p.named("hauls"), p.named("longest_haul"));
+        let [hauls, first, round] =
+            ["hauls", "first_haul", "first_round"].map(|name| p.named(name));
         emit!(p, "for (long block = 0, haul = 0;; block++, haul--) {{\nif (!haul) {{");
-        emit!(p, "if ({is_stopped}) break;");
-        emit!(p, "haul = clamp(({blocks} - (long){}) / {hauls}, 1L, {longest});", peek(p, TICKET));
+        emit!(p, "if ({is_stopped}) break;\nconst long taken = {};", peek(p, TICKET));
+        emit!(
+            p,
+            "haul = taken < {round} ? {first} : clamp(({blocks} - taken) / {hauls}, 1L, {first});"
+        );
         emit!(p, "block = atomic_add({ticket}, (uint)haul);\n}}");
     }
     emit!(p, "if (block >= {blocks}) break;");

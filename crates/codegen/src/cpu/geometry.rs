@@ -83,9 +83,14 @@ impl Geometry {
             named.push(("next_block", block_size * workers as u64));
         }
         if self.is_even {
-            let most = (LONGEST_HAUL * self.least_block / block_size.max(1)).max(1);
-            // Each haul takes a share of what is left that lets the others catch up.
-            named.extend([("longest_haul", most), ("hauls", 2 * workers as u64)]);
+            // Each worker starts with most of its share. The rest evens out their speeds.
+            let most = LONGEST_HAUL * self.least_block / block_size.max(1);
+            let first = (blocks * 4 / 5 / workers as u64).min(most).max(1);
+            named.extend([
+                ("first_haul", first),
+                ("first_round", first * workers as u64),
+                ("hauls", 2 * workers as u64),
+            ]);
         }
         if let Some(columns) = self.strip_width {
             let row = launch.space.extent(self.inner_axis);
