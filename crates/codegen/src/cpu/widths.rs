@@ -65,10 +65,7 @@ pub(super) fn loops(
     let size = size(p, &narrow.body);
     let registers = match inner_loops[..] {
         _ if size > LARGE_BODY || narrow.fails_in_lanes() => 1,
-        [] if reductions.is_empty() && size <= SMALL_BODY => {
-            CACHE_LINE.div_ceil(p.target.vector_bytes)
-        }
-        [] if reductions.is_empty() => 1,
+        [] if reductions.is_empty() => CACHE_LINE.div_ceil(p.target.vector_bytes),
         [] if is_light(&narrow.body) => MOST_REGISTERS[1],
         [(exit, inner)]
             if is_range

@@ -74,8 +74,14 @@ impl Traffic {
             .filter(is_alone)
             .filter(|&first| plan.body.iter().any(|stmt| stmt.written() == Some(first)))
             .cloned();
+        // Narrow elements keep a core busy for longer than memory takes to bring them.
         let reached = if has_loop { plan.body.iter().collect() } else { all };
-        let loads: Vec<_> = reached.into_iter().filter_map(loaded).filter(is_run).collect();
+        let loads: Vec<_> = reached
+            .into_iter()
+            .filter_map(loaded)
+            .filter(is_run)
+            .filter(|element| bytes(element) >= 4)
+            .collect();
 
         let size = streamed.first().map(bytes);
         let flag = p.fresh("streams");
