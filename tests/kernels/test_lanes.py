@@ -160,3 +160,45 @@ def test_the_lowest_failure_wins_after_lanes_have_stored():
     first[21], second[18] = 77, 55
     with pytest.raises(IndexError, match="index 55"):
         twice[64](np.ones(5), first, second, np.zeros(64))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_powers_that_a_square_root_gives(dtype):
+    @pk.workunit
+    def powers(i, x, out):
+        out[i] = x[i] ** 1.5, x[i] ** 2.5, x[i] ** -0.5, x[i] ** -1.5, x[i] ** -2.5
+
+    x = np.array([0, -0.0, np.inf, -np.inf, np.nan, -2, *np.geomspace(1e-9, 1e9, 40)], dtype)
+    out = np.empty((len(x), 5), dtype)
+    powers[len(x)](x, out)
+    with np.errstate(all="ignore"):
+        expected = np.float_power(x[:, None], [1.5, 2.5, -0.5, -1.5, -2.5])
+    assert_allclose(out, expected, rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.uint32, np.int64, np.uint64])
+def test_division_by_constants(dtype):
+    @pk.workunit
+    def divide(i, x, quotients, rests):
+        quotients[i], rests[i] = x[i] // 7, x[i] % 9
+
+    limits = np.iinfo(dtype)
+    x = np.append(np.arange(-40, 40).astype(dtype), np.array([limits.min, limits.max], dtype))
+    quotients, rests = np.empty_like(x), np.empty_like(x)
+    divide[len(x)](x, quotients, rests)
+    assert_array_equal(quotients, x // 7)
+    assert_array_equal(rests, x % 9)
+
+
+def test_a_count_that_outgrows_32_bits_in_float32_lanes():
+    @pk.workunit
+    def count(i, x, out, trips):
+        total, left = 2**29 - 5, x[i]
+        for _ in range(trips):
+            if left > 0:
+                total += 16
+        out[i] = total / 16
+
+    x, out, trips = np.float32([1, 0] * 8), np.zeros(16, np.float32), 2**27
+    count[16](x, out, trips)
+    assert_allclose(out, 2**25 + trips * x, rtol=1e-6)

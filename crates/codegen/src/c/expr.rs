@@ -60,6 +60,14 @@ impl Printer<'_> {
             Expr::Unary(UnaryOp::Neg, _) => wrapping(ty, &format!("(({ty})0)"), "-", a),
             Expr::Unary(UnaryOp::Not, _) if ty.scalar == Scalar::Bool => format!("(!{a})"),
             Expr::Unary(UnaryOp::Not, _) => narrowed(ty, format!("(~{a})")),
+            Expr::Binary(BinaryOp::Pow, ..)
+                if operand.is_float()
+                    && let Some((stem, code)) = exprs
+                        .as_const(last)
+                        .and_then(|power| helpers::half_power(power.as_f64())) =>
+            {
+                format!("{}({})", self.implement(stem, code, ty, ty, 1), Self::unwrapped(a))
+            }
             Expr::Binary(op, ..) => {
                 let text = self.binary(op, ty, a, &operands[1], exprs.as_int(last));
                 if op.is_comparison() { Self::convert(&text, ty.signed(), truth) } else { text }
@@ -103,7 +111,7 @@ impl Printer<'_> {
             (BinaryOp::Mod, Some(value), _) => narrowed(ty, format!("({a} & ({ty}){})", value - 1)),
             (BinaryOp::Shr, _, Some(count)) => narrowed(ty, format!("({a} >> {count})")),
             (BinaryOp::Shl, _, Some(_)) => wrapping(ty, a, "<<", b),
-            _ => match helpers::operator(op, ty.scalar, constant.is_some()) {
+            _ => match helpers::operator(op, ty.scalar, constant) {
                 Some((stem, code)) => {
                     let function = self.implement(stem, code, ty, ty, 2);
                     format!("{function}({}, {})", Self::unwrapped(a), Self::unwrapped(b))

@@ -177,6 +177,11 @@ impl<'a> Costs<'a> {
             {
                 (1.0, false)
             }
+            Expr::Binary(BinaryOp::FloorDiv | BinaryOp::Mod, ..)
+                if exprs.as_int(last).is_some_and(|k| k > 0) && exprs.ty(last).bytes() <= 4 =>
+            {
+                (DIVISION, false)
+            }
             Expr::Binary(BinaryOp::FloorDiv | BinaryOp::Mod | BinaryOp::Pow, ..) => {
                 (if is_integer { DIVISION } else { MATH_CALL }, is_integer)
             }
