@@ -1,4 +1,4 @@
-"""Kernels that the GPU schedule reshapes: shared rows, private histograms, tiles and scans."""
+"""Kernels that the GPU schedule reshapes: batches, patches, packs, shared rows, bins and scans."""
 
 import numpy as np
 import pytest
@@ -25,7 +25,7 @@ def test_softmax_of_short_and_long_rows():
             out[i, j] /= total
             acc += out[i, j]
 
-    for shape in [(70, 3), (19, 45), (9, 200), (2, 1100)]:
+    for shape in [(70, 3), (19, 45), (9, 200), (2, 1100), (11, 900)]:
         a, out = RANDOM.normal(size=shape), np.zeros(shape)
         assert pk.parallel_reduce(len(a), softmax, a=a, out=out) == pytest.approx(len(a))
         np.testing.assert_allclose(out, np.exp(a) / np.exp(a).sum(axis=1, keepdims=True))
@@ -163,3 +163,168 @@ def test_a_periodic_stencil_away_from_the_origin():
     expected = np.roll(u, 1, 0) + np.roll(u, -1, 1) + np.roll(u, 1, (1, 2)) - np.roll(u, -1, 2)
     np.testing.assert_array_equal(v[1:, 1:, 1:-1], expected[1:, 1:, 1:-1])
     assert not v[0].any() and not v[:, 0].any() and not v[..., ::10].any()
+
+
+@pytest.mark.parametrize(
+    "shape", [pytest.param((41, 263), marks=pytest.mark.oclgrind), (1003, 777)]
+)
+@pytest.mark.parametrize(("source", "target"), [(np.uint8, np.uint8), (np.int16, np.float32)])
+def test_a_filter_over_small_elements_at_odd_addresses(shape, source, target):
+    @pk.workunit
+    def edges(i, j, image, table, out, marks):
+        slope = image[i - 1, j + 2] - image[i + 1, j - 1] + 2 * image[i, j]
+        out[i, j] = table[slope & 15] + image[0, j]
+        if slope < 0:
+            marks[i, j] = True
+
+    image, table = RANDOM.integers(-500, 500, shape).astype(source), np.arange(16) * 3
+    out, marks = np.zeros(shape, target), np.zeros(shape, bool)
+    edges[pk.MDRangePolicy([1, 1], [shape[0] - 1, shape[1] - 2])](image, table, out, marks)
+    wide = image.astype(int)
+    slope = wide[:-2, 3:] - wide[2:, :-3] + 2 * wide[1:-1, 1:-2]
+    expected = (table[slope & 15] + wide[0, 1:-2]).astype(target)
+    np.testing.assert_array_equal(out, np.pad(expected, [(1, 1), (1, 2)]))
+    np.testing.assert_array_equal(marks, np.pad(slope < 0, [(1, 1), (1, 2)]))
+
+
+@pytest.mark.parametrize("count", [pytest.param(9001, marks=pytest.mark.oclgrind), 2_000_003])
+def test_a_long_row_of_booleans(count):
+    @pk.workunit
+    def rises(i, a, out):
+        out[i] = a[i + 1] and not a[i]
+
+    a, out = (RANDOM.random(count + 4) < 0.5)[3:], np.zeros(count + 1, bool)
+    rises[count](a, out)
+    np.testing.assert_array_equal(out, np.append(a[1:] & ~a[:-1], False))
+
+
+@pytest.mark.parametrize(
+    "shape", [pytest.param((131, 19, 140), marks=pytest.mark.oclgrind), (901, 37, 803)]
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_distances_between_rows_and_columns(shape, dtype):
+    @pk.workunit
+    def distances(i, j, a, b, out):
+        for k in range(1, len(b)):
+            out[i, j] += (a[i, k] - b[k - 1, j]) ** 2
+
+    n, inner, m = shape
+    a, b = (RANDOM.integers(-9, 9, size).astype(dtype) for size in [(n, inner), (inner, m)])
+    out = np.ones((n, m), dtype)
+    distances[pk.MDRangePolicy([2, 3], [n, m])](a, b, out)
+    expected = sum((a[2:, k, None] - b[k - 1, 3:]) ** 2 for k in range(1, inner))
+    np.testing.assert_array_equal(out, 1 + np.pad(expected, [(2, 0), (3, 0)]))
+
+
+@pytest.mark.parametrize("count", [pytest.param(71, marks=pytest.mark.oclgrind), 1501])
+@pytest.mark.parametrize("fastmath", [False, True])
+def test_all_pairs(count, fastmath):
+    @pk.workunit(fastmath=fastmath)
+    def field(i, x, out):
+        total = 0.0
+        for j in range(len(x)):
+            if i != j:
+                apart = x[j] - x[i]
+                square = apart * apart + 0.01
+                total += apart / (square * np.sqrt(square)) + 1
+        out[i] += total
+
+    x, out = RANDOM.random(count), np.ones(count)
+    field[pk.RangePolicy(2, count)](x, out)
+    apart = x - x[2:, None]
+    expected = (apart * (apart**2 + 0.01) ** -1.5).sum(axis=1) + count - 1
+    np.testing.assert_allclose(out, np.pad(expected, (2, 0)) + 1, atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_quotients_and_roots_in_batches_are_correctly_rounded(dtype):
+    @pk.workunit
+    def divide(i, a, b, out):
+        out[i] = a[i] / b[i]
+
+    @pk.workunit
+    def root(i, a, out):
+        out[i] = np.sqrt(a[i])
+
+    info, count = np.finfo(dtype), 1 << 20
+    extremes = [
+        0,
+        -0.0,
+        np.inf,
+        np.nan,
+        info.max,
+        info.tiny,
+        info.smallest_subnormal,
+        1 - info.epsneg,
+    ]
+    with np.errstate(all="ignore"):
+        # Neighbours have like exponents, so that most batches have no extreme operand.
+        powers = np.arange(info.minexp - info.nmant, info.maxexp)
+        exponents = RANDOM.choice(powers, (2, count >> 11)).repeat(1 << 11, axis=1)
+        a, b = np.ldexp(RANDOM.uniform(1, 2, (2, count)), exponents).astype(dtype)
+        a[::4099], b[::4111] = (RANDOM.choice(extremes, len(a[::step])) for step in (4099, 4111))
+        b[::3] *= -1
+        quotients, roots = np.empty_like(a), np.empty_like(a)
+        divide[count](a, b, quotients)
+        root[count](a, roots)
+        for found, expected in [(quotients, a / b), (roots, np.sqrt(a))]:
+            np.testing.assert_array_equal(found, expected)
+            assert (np.signbit(found) == np.signbit(expected))[expected == 0].all()
+
+
+@pytest.mark.oclgrind
+def test_neighbour_lists_with_a_negative_entry_and_a_bad_one():
+    @pk.workunit
+    def mix(i, counts, lists, x, out):
+        value = 0
+        for k in range(counts[i]):
+            value = value * 3 % 1001 + x[lists[k, i]]
+            out[k + 1, i] = out[k, i] + value
+
+    counts, lists = RANDOM.integers(0, 24, 70), RANDOM.integers(-1, 30, (23, 70)).astype(np.int32)
+    x, out = RANDOM.integers(0, 99, 30), np.zeros((24, 70), int)
+    expected, value = out.copy(), 0
+    for k in range(23):
+        value = value * 3 % 1001 + x[lists[k]]
+        expected[k + 1] = (expected[k] + value) * (k < counts)
+    mix[70](counts, lists, x, out)
+    np.testing.assert_array_equal(out, expected)
+
+    counts[5], lists[9:11, 5] = 20, (31, 32)
+    with pytest.raises(IndexError, match="31"):
+        mix[70](counts, lists, x, out)
+
+
+@pytest.mark.oclgrind
+def test_a_while_loop_stops_at_its_limit_or_before():
+    @pk.workunit
+    def halvings(i, limits, out):
+        count, value = 1, 1 << i % 40
+        while count < limits[i] and value > 1:
+            value //= 2
+            count += 1
+        out[i] = count
+
+    limits, out = RANDOM.integers(-3, 45, 300), np.zeros(300, int)
+    limits[:2] = -(2**63), 2**63 - 1
+    halvings[300](limits, out)
+    np.testing.assert_array_equal(out, limits.clip(1, 1 + np.arange(300) % 40))
+
+
+@pytest.mark.oclgrind
+def test_a_guarded_stencil_and_remainders_of_any_size():
+    @pk.workunit
+    def sweep(i, j, u, v, n, period):
+        if 0 < i < n - 1:
+            v[i, j] = u[i - 1, j] - u[i + 1, j - 1]
+        else:
+            v[i, j] = u[(i - 1 + n) % n, j]
+        v[i, j] += u[(i + 2) % period, j] + u[(i - 1 + period) % period, (j - 9) % period]
+
+    u, v = RANDOM.integers(0, 99, (37, 40)), np.zeros((37, 40), int)
+    i, j = np.indices(u.shape)
+    inner = np.roll(u, 1, 0) - np.roll(u, (-1, 1), (0, 1)) * ((0 < i) & (i < 36))
+    for period in [37, 3, -20]:
+        sweep[u.shape](u, v, 37, period)
+        far = u[(i + 2) % period, j] + u[(i - 1) % period, (j - 9) % period]
+        np.testing.assert_array_equal(v, inner + far)

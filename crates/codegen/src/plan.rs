@@ -120,7 +120,9 @@ impl Plan {
         if variant.schedule == Schedule::Cpu {
             passes::flatten_teams(&mut kernel);
         }
-        passes::specialise(&mut kernel, variant.overlapping);
+        // A GPU has no shorter arithmetic, and would cut each result down.
+        let narrowest = if variant.schedule == Schedule::Cpu { Scalar::I16 } else { Scalar::I32 };
+        passes::specialise(&mut kernel, variant.overlapping, narrowest);
         let (printer, body) = Printer::new(kernel, &self.target, variant);
         match variant.schedule {
             Schedule::Cpu => Ok(cpu::generate(printer, body)),

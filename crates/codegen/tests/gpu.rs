@@ -17,8 +17,16 @@ const NVIDIA: Target = Target {
     shares_memory: false,
 };
 
-const ARRAYS: [(&str, &str); 4] =
-    [("a", "float64[:, :]"), ("x", "float64[:]"), ("y", "float64[:]"), ("at", "int32[:]")];
+const PORTABLE: Target = Target { has_ptx: false, ..NVIDIA };
+
+const ARRAYS: [(&str, &str); 6] = [
+    ("a", "float64[:, :]"),
+    ("b", "float64[:, :]"),
+    ("image", "uint8[:, :]"),
+    ("x", "float64[:]"),
+    ("y", "float64[:]"),
+    ("at", "int32[:]"),
+];
 
 /// A launch in which every axis of the range and of the row-major arrays has length `n`.
 #[derive(Clone)]
@@ -39,8 +47,10 @@ impl Case {
 
     /// `leading` are the parameters before [`ARRAYS`].
     fn lay_out(&self, leading: &str, body: &str) -> Result<(Program, Dispatch), Unfit> {
-        let text =
-            format!("def kernel({leading}, a, x, y, at):\n    {}\n", body.replace('\n', "\n    "));
+        let text = format!(
+            "def kernel({leading}, a, b, image, x, y, at):\n    {}\n",
+            body.replace('\n', "\n    ")
+        );
         let request = Request {
             rank: self.rank,
             has_teams: self.team.is_some(),
@@ -86,6 +96,7 @@ impl Case {
 
 const ROW_SUM: &str = "s = 0.0\nfor k in range(len(x)):\n    s += a[i, k]\ny[i] = s";
 const COLUMN_SUM: &str = "s = 0.0\nfor k in range(len(x)):\n    s += a[k, i]\ny[i] = s";
+const RUNNING_SUM: &str = "acc += x[i]\nif final:\n    y[i] = acc";
 const TEAM_ROW_SUM: &str = "\
 def term(k, s):
     s += a[team.league_rank(), k]
@@ -113,9 +124,33 @@ fn a_large_product_runs_in_patches_with_no_new_build() {
 
 #[test]
 fn many_partial_results_are_joined_on_the_device() {
-    let [short, long] = [1000, 1 << 33].map(|n| Case { pattern: Pattern::Reduce, n, ..LOOP });
+    let portable = Case { pattern: Pattern::Reduce, target: PORTABLE, ..LOOP };
+    let [short, long] = [1000, 1 << 33].map(|n| Case { n, ..portable.clone() });
     assert_eq!(short.steps("i, acc", "acc += i"), "reduce");
     assert_eq!(long.steps("i, acc", "acc += i"), "reduce total");
+    assert_eq!(Case { target: NVIDIA, ..long }.steps("i, acc", "acc += i"), "reduce");
+}
+
+#[test]
+fn only_nvidias_groups_wait_for_each_other() {
+    let case = Case { pattern: Pattern::Scan, n: 1 << 24, ..LOOP };
+    assert_eq!(case.steps("i, acc, final", RUNNING_SUM), "clear scan");
+    let portable = Case { target: PORTABLE, ..case };
+    assert_eq!(portable.steps("i, acc, final", RUNNING_SUM), "totals scan total");
+}
+
+#[test]
+fn distances_between_rows_are_staged_once_there_are_many() {
+    let body = "s = 0.0\nfor k in range(len(x)):\n    s += a[i, k] * a[j, k]\nb[i, j] = s";
+    let [small, large] = [100, 2000].map(|n| Case { rank: 2, n, ..LOOP });
+    assert_eq!([&small, &large].map(|case| case.steps("i, j", body)), ["shared", "patches"]);
+}
+
+#[test]
+fn a_large_image_moves_in_words() {
+    let body = "b[i, j] = image[i, j] // 2";
+    let [small, large] = [100, 2000].map(|n| Case { rank: 2, n, ..LOOP });
+    assert_eq!([&small, &large].map(|case| case.steps("i, j", body)), ["for", "packs"]);
 }
 
 #[test]
@@ -134,7 +169,7 @@ fn dot_product() {
 #[test]
 fn scan() {
     let case = Case { pattern: Pattern::Scan, ..LOOP };
-    insta::assert_snapshot!(case.source("i, acc, final", "acc += x[i]\nif final:\n    y[i] = acc"));
+    insta::assert_snapshot!(case.source("i, acc, final", RUNNING_SUM));
 }
 
 #[test]
@@ -144,6 +179,6 @@ fn automatic_team_with_shuffles() {
 
 #[test]
 fn portable_team_of_six() {
-    let case = Case { target: Target { has_ptx: false, ..NVIDIA }, ..Case::teams(Some(6), None) };
+    let case = Case { target: PORTABLE, ..Case::teams(Some(6), None) };
     insta::assert_snapshot!(case.source("team", TEAM_ROW_SUM));
 }

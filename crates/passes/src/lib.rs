@@ -24,7 +24,7 @@ mod tables;
 mod teams;
 mod unroll;
 
-use granum_ir::{Block, Kernel, LocalId};
+use granum_ir::{Block, Kernel, LocalId, Scalar};
 
 pub use access::{Coverage, written_arrays};
 pub use affine::Affine;
@@ -57,11 +57,12 @@ pub fn optimise(kernel: &mut Kernel) {
     }
 }
 
-/// Prepares a kernel for a schedule. Afterwards every `For` steps by one.
-pub fn specialise(kernel: &mut Kernel, overlapping: bool) {
+/// Prepares a kernel for a schedule, with no arithmetic in a type below `narrowest`. Afterwards
+/// every `For` steps by one.
+pub fn specialise(kernel: &mut Kernel, overlapping: bool, narrowest: Scalar) {
     run(kernel, "unit steps", loops::use_unit_steps);
     run(kernel, "simplify", |kernel, body| simplify(kernel, body, !overlapping));
-    run(kernel, "narrow", narrow::narrow_integers);
+    run(kernel, "narrow", |kernel, body| narrow::narrow_integers(kernel, body, narrowest));
 }
 
 /// The body of a scan for one of its two passes.

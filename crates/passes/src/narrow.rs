@@ -11,7 +11,7 @@ use crate::{Definitions, accumulator_locals};
 
 pub(crate) type Ranges = FxHashMap<LocalId, Interval>;
 
-pub(crate) fn narrow_integers(kernel: &mut Kernel, body: &mut Block) {
+pub(crate) fn narrow_integers(kernel: &mut Kernel, body: &mut Block, narrowest: Scalar) {
     let definitions = Definitions::of(body, &accumulator_locals(kernel));
     let mut ranges = FxHashMap::default();
     let mut widened: FxHashMap<LocalId, ExprId> = FxHashMap::default();
@@ -19,7 +19,7 @@ pub(crate) fn narrow_integers(kernel: &mut Kernel, body: &mut Block) {
         for operand in stmt.operands_mut() {
             *operand = kernel.exprs.rewrite(*operand, &mut |exprs, id| match exprs.as_local(id) {
                 Some(local) => widened.get(&local).copied().unwrap_or(id),
-                None => narrowed(exprs, &ranges, id).unwrap_or(id),
+                None => narrowed(exprs, &ranges, id, narrowest).unwrap_or(id),
             });
         }
         if let StmtKind::Assign { local, value } = &mut stmt.kind
@@ -39,7 +39,12 @@ pub(crate) fn narrow_integers(kernel: &mut Kernel, body: &mut Block) {
 }
 
 /// The same int64 operation done in a type that holds its operands and its result.
-pub(crate) fn narrowed(exprs: &mut Exprs, ranges: &Ranges, id: ExprId) -> Option<ExprId> {
+pub(crate) fn narrowed(
+    exprs: &mut Exprs,
+    ranges: &Ranges,
+    id: ExprId,
+    narrowest: Scalar,
+) -> Option<ExprId> {
     let mut operands = exprs[id].operands();
     let is_wide = |exprs: &Exprs, id| exprs.ty(id) == Scalar::I64;
     if matches!(exprs[id], Expr::Cast(_))
@@ -54,7 +59,7 @@ pub(crate) fn narrowed(exprs: &mut Exprs, ranges: &Ranges, id: ExprId) -> Option
     let all = operands
         .iter()
         .fold(range(exprs, ranges, id), |all, &operand| all.hull(range(exprs, ranges, operand)));
-    let ty = [Scalar::I16, Scalar::I32]
+    let ty = [narrowest, Scalar::I32]
         .into_iter()
         .find(|&ty| all.fits(ty) && operands.iter().all(is_ready))?;
     for operand in &mut operands {

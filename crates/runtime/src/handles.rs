@@ -108,6 +108,49 @@ impl Context {
     /// The address of host memory that the device reaches at full speed. It is never freed.
     pub fn pin(&self, queue: &Queue, bytes: usize) -> Result<usize> {
         let buffer = self.buffer_with(CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes)?;
+        let address = self.map(queue, &buffer, bytes)?;
+        std::mem::forget(buffer);
+        Ok(address)
+    }
+
+    /// A buffer in host memory that running kernels write to, and its address, if the driver has
+    /// the extension `cl_nv_create_buffer`.
+    pub fn host_buffer(
+        &self,
+        queue: &Queue,
+        device: &Found,
+        bytes: usize,
+    ) -> Option<(Buffer, usize)> {
+        type Create = unsafe extern "C" fn(
+            *mut c_void,
+            u64,
+            u64,
+            usize,
+            *mut c_void,
+            *mut i32,
+        ) -> *mut c_void;
+        const LOCATION_HOST: u64 = 1;
+        if !device.target.has_ptx {
+            return None;
+        }
+        // SAFETY: NVIDIA's objects start with a pointer to the driver's function table, the
+        // platform is one word, and the extension fixes the signature.
+        let raw = unsafe {
+            let table = *device.id.cast::<*const opencl_sys::cl_icd::_cl_icd_dispatch>();
+            let (name, mut platform) = (opencl_sys::CL_DEVICE_PLATFORM, null_mut::<c_void>());
+            let answer = (&raw mut platform).cast();
+            call!(self, clGetDeviceInfo(device.id, name, size_of::<usize>(), answer, null_mut()))
+                .ok()?;
+            let find = (*table).clGetExtensionFunctionAddressForPlatform?;
+            let create = find(platform, c"clCreateBufferNV".as_ptr());
+            let create = std::mem::transmute::<*mut c_void, Option<Create>>(create)?;
+            create(self.raw, CL_MEM_READ_WRITE, LOCATION_HOST, bytes, null_mut(), &mut 0)
+        };
+        let buffer = (!raw.is_null()).then(|| Buffer { api: self.api, raw })?;
+        self.map(queue, &buffer, bytes).ok().map(|address| (buffer, address))
+    }
+
+    fn map(&self, queue: &Queue, buffer: &Buffer, bytes: usize) -> Result<usize> {
         let flags = CL_MAP_READ | CL_MAP_WRITE;
         // SAFETY: the whole of a live buffer is mapped.
         let address = unsafe {
@@ -126,7 +169,6 @@ impl Context {
                 )
             )
         }?;
-        std::mem::forget(buffer);
         Ok(address as usize)
     }
 

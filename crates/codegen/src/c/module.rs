@@ -49,7 +49,12 @@ impl Printer<'_> {
         let own = [
             (Parameter::Status, "status", "__global", true),
             (Parameter::Workspace, "workspace", "__global", true),
-            (Parameter::Output, "output", "__global", self.prints),
+            (
+                Parameter::Output,
+                "output",
+                "__global",
+                self.prints || crate::gpu::posts_results(self),
+            ),
             (Parameter::Local, "local_memory", "__local", self.uses_local_memory),
         ];
         let mut pointers = Vec::new();

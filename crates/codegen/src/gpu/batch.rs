@@ -1,103 +1,188 @@
 //! Gives a work-item several iterations at once, and starts all their loads before it uses any.
 //!
 //! A GPU reaches its memory's speed only with many loads in flight, and its compiler will not move
-//! a load above a branch or an earlier iteration's store. Iterations are concurrent, so here that
-//! is always allowed.
+//! a load above a branch or an earlier iteration's store.
 //!
 //! Their indices are checked early too, and only for the usual case. If one is negative or out of
 //! range, nothing has happened yet, and the caller runs those iterations plainly instead.
 
-use granum_ir::{Block, Expr, LocalId, Stmt, StmtKind, Storage};
-use granum_passes::{Definitions, written_arrays};
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+
+use granum_ir::{BinaryOp, Element, Expr, ExprId, Exprs, Stmt, StmtKind, Typing};
 
 use super::direct::{self, Direct};
-use super::mentions::outer_exits;
-use super::{can_fail, has_fixed_order, has_loop, prints};
+use super::early::{EarlyPart, Kind, Run, Step, When, remainder, usual_value};
+use super::interior::Interior;
+use super::{address, has_fixed_order, has_loop, prints, quotients};
 use crate::c::{CType, Lowering, Printer, emit};
 
 /// The most statements in all copies together, counting a call as [`CALL_WEIGHT`] of them.
-const MOST_WEIGHT: usize = 256;
+const MOST_WEIGHT: usize = 1536;
+/// The same, for copies that are not needed to keep memory busy.
+const LIGHT_WEIGHT: usize = 256;
 const CALL_WEIGHT: usize = 24;
 /// The bytes in flight per work-item at which more stop helping.
 pub(super) const ENOUGH_BYTES: usize = 64;
 /// For a light body.
 const LEAST_COPIES: usize = 4;
-
 const MOST_COPIES: usize = 8;
-const MOST_STAGES: usize = 2;
 
 pub(super) struct Batch {
     /// How many iterations run together. The C variable `copy` counts them.
     pub copies: usize,
-    /// The loads and checks that start early, and what they need.
-    early: Block,
-    steps: Vec<Step>,
-}
-
-/// An early load or check.
-struct Step {
-    local: LocalId,
-    /// For a load, the array that keeps its value for each copy.
-    holder: Option<String>,
-    /// How many loads in turn it waits for. All copies start a stage before the next.
-    stage: usize,
+    /// What the copies run in place of the body.
+    interior: Option<Interior>,
+    early: EarlyPart,
+    keeps_loads_together: bool,
 }
 
 impl Batch {
-    /// `carried` are the locals whose values come from outside one iteration and may change.
-    pub fn of(p: &mut Printer, body: &[Stmt], carried: &[LocalId], wanted_bytes: usize) -> Self {
-        let (early, steps) = early_part(p, body, carried);
-        let loads = steps.iter().filter(|step| step.holder.is_some());
+    pub fn of(p: &mut Printer, body: &[Stmt], run: Run, wanted_bytes: usize) -> Self {
+        let interior = Interior::of(&mut p.kernel.exprs, body, run);
+        let (early, weight) = (EarlyPart::of(p, &interior.body, run), weight(p, &interior.body));
+        let loads = early.steps.iter().filter(|step| step.is_new_load());
         let bytes: usize = loads.map(|step| p.kernel.locals[step.local].ty.bytes()).sum();
         let most = match p.target.shares_memory {
             _ if has_loop(body) || prints(body) => 1,
             // A CPU gains nothing but a longer build. Two copies keep this path in its tests.
             true => 2,
-            false => MOST_COPIES,
+            false => MOST_COPIES.max(wanted_bytes / 8),
         };
-        let wanted = wanted_bytes.div_ceil(bytes.max(1)).next_power_of_two().max(LEAST_COPIES);
-        let copies = match has_fixed_order(p) {
-            true => LEAST_COPIES,
-            false => 1 << wanted.min(MOST_WEIGHT / weight(p, body)).clamp(1, most).ilog2(),
-        };
-        if copies == 1 { Self::plain() } else { Self { copies, early, steps } }
+        let filling =
+            if bytes > 0 { wanted_bytes.div_ceil(bytes).next_power_of_two() } else { most };
+        // Many copies of a heavy body take long to build, and repay that only if nothing else waits.
+        let waits = granum_ir::contains(&interior.body, &|stmt| {
+            (stmt.can_fail() || matches!(stmt.kind, StmtKind::Load { .. }))
+                && early.step(stmt).is_none()
+        });
+        let affordable = if bytes > 0 && !waits { MOST_WEIGHT } else { LIGHT_WEIGHT } / weight;
+        let wanted = filling.min(affordable).max(LEAST_COPIES.min(LIGHT_WEIGHT / weight));
+        let has_arithmetic = early.steps.iter().any(|step| step.when == When::Last);
+        let wanted = wanted.max(if has_arithmetic { affordable.min(2) } else { 1 });
+        let copies =
+            if has_fixed_order(p) { LEAST_COPIES } else { 1 << wanted.clamp(1, most).ilog2() };
+        let checks_late =
+            early.steps.iter().any(|it| it.holder.is_none() && it.when > When::Stage(0));
+        let keeps_loads_together = p.target.has_ptx
+            && (run.kind == Kind::Rows || (run.kind == Kind::Concurrent && checks_late));
+        if copies == 1 {
+            Self::plain()
+        } else {
+            Self { copies, interior: Some(interior), early, keeps_loads_together }
+        }
     }
 
     /// One iteration at a time.
     pub fn plain() -> Self {
-        Self { copies: 1, early: Block::new(), steps: Vec::new() }
+        Self { copies: 1, interior: None, early: EarlyPart::default(), keeps_loads_together: false }
     }
 
-    /// Whether [`Self::load`] may clear `is_usual`.
-    pub fn checks(&self) -> bool {
-        self.steps.iter().any(|step| step.holder.is_none())
+    pub fn has_loads(&self) -> bool {
+        self.early.steps.iter().any(Step::is_new_load)
     }
 
-    /// For a caller with no plain loop to turn to: keeps only the loads before the first check.
-    pub fn without_checks(mut self) -> Self {
-        let first = self.steps.iter().position(|step| step.holder.is_none());
-        self.steps.truncate(first.unwrap_or(usize::MAX));
-        self
+    /// Whether a batch that is not usual says little about the next, so that a loop should go on.
+    fn has_exceptions(&self) -> bool {
+        self.early.steps.iter().any(|step| step.when == When::Last)
+            || self.interior.as_ref().is_some_and(|interior| !interior.premises.is_empty())
     }
 
-    /// Prints the early part, if `any_exists`, and declares `is_usual`, which says that
-    /// [`Self::run`] may follow. `locate` sets the indices of a copy, or those of another of this
-    /// work-item's iterations if that copy is beyond the end.
-    pub fn load(&self, p: &mut Printer, any_exists: &str, locate: impl Fn(&mut Printer)) {
-        emit!(p, "bool is_usual = {any_exists};");
-        for step in &self.steps {
-            let ty = CType::of(p.kernel.locals[step.local].ty);
-            step.holder.iter().for_each(|name| emit!(p, "{ty} {name}[{}];", self.copies));
-        }
-        for stage in 0..self.steps.iter().map(|step| step.stage + 1).max().unwrap_or(0) {
-            let wanted = self.steps.iter().filter(|step| step.stage == stage);
-            let part = needed_for(p, &self.early, wanted.map(|step| step.local).collect());
-            emit!(p, "if (is_usual) {{");
+    /// Clears the variable `flag` unless all copies are in the interior. `locate` is as for
+    /// [`Self::load`].
+    pub fn test_premises(&self, p: &mut Printer, flag: &str, locate: impl Fn(&mut Printer)) {
+        if let Some(Interior { premises, .. }) = &self.interior
+            && !premises.is_empty()
+        {
             self.open(p);
             locate(p);
-            p.block(&part, &mut Early { batch: self, stage, is_guarded: false });
-            emit!(p, "}}\n}}");
+            premises.iter().for_each(|&premise| emit!(p, "{flag} &= {};", p.bare(premise)));
+            emit!(p, "}}");
+        }
+    }
+
+    /// Declares `is_usual`, and does what serves all iterations between two, if `any_exists`.
+    /// `locate` sets the indices of the first of them, or of the last.
+    pub fn prepare(&self, p: &mut Printer, any_exists: &str, locate: impl Fn(&mut Printer, bool)) {
+        emit!(p, "bool is_usual = {any_exists};");
+        self.declare_holders(p, true);
+        for (when, is_last) in [(When::Once, false), (When::AtEnds, false), (When::AtEnds, true)] {
+            let part = self.early.needed(&p.kernel.exprs, when);
+            if !part.is_empty() {
+                emit!(p, "if (is_usual) {{");
+                locate(p, is_last);
+                p.block(&part, &mut Early { batch: self, when });
+                emit!(p, "}}");
+            }
+        }
+    }
+
+    /// Starts the loads. [`Self::run`] may follow if `is_usual` still holds. `locate` sets the
+    /// indices of a copy, and `exists` is C for whether it is within the range, unless all are.
+    pub fn load(&self, p: &mut Printer, exists: Option<&str>, locate: impl Fn(&mut Printer)) {
+        self.declare_holders(p, false);
+        let times: BTreeSet<_> = self.early.steps.iter().map(|step| step.when).collect();
+        for &when in times.range(When::Stage(0)..) {
+            emit!(p, "if (is_usual) {{");
+            self.open(p);
+            exists.into_iter().for_each(|exists| emit!(p, "if (!({exists})) continue;"));
+            locate(p);
+            p.block(&self.early.needed(&p.kernel.exprs, when), &mut Early { batch: self, when });
+            emit!(p, "}}");
+            self.await_loads(p, when);
+            emit!(p, "}}");
+        }
+    }
+
+    /// Prints one round of a loop over batches, which it may leave before doing anything.
+    pub fn round(
+        &self,
+        p: &mut Printer,
+        body: &[Stmt],
+        inner: &mut dyn Lowering,
+        exists: Option<&str>,
+        locate: impl Fn(&mut Printer),
+    ) {
+        let enter = |p: &mut Printer| {
+            exists.into_iter().for_each(|exists| emit!(p, "if (!({exists})) continue;"));
+            locate(p);
+        };
+        self.test_premises(p, "is_usual", enter);
+        self.load(p, exists, &locate);
+        if self.has_exceptions() {
+            emit!(p, "if (RARE(!is_usual)) {{\nis_usual = true;\n#pragma unroll 1");
+            emit!(p, "for (uint copy = 0; copy < {}; copy++) {{", self.copies);
+            enter(p);
+            p.block(body, inner);
+            emit!(p, "}}\n}} else {{");
+        } else {
+            emit!(p, "if (RARE(!is_usual)) break;\n{{");
+        }
+        self.open(p);
+        enter(p);
+        self.run(p, body, inner);
+        emit!(p, "}}\n}}");
+    }
+
+    /// To save registers, NVIDIA's assembler moves each load down to its use. A test that reads
+    /// them all, and cannot fail, keeps them together.
+    fn await_loads(&self, p: &mut Printer, when: When) {
+        if !self.keeps_loads_together || when == When::Last {
+            return;
+        }
+        let loads = self.early.block.iter().filter_map(|stmt| self.early.step(stmt));
+        let words = loads.filter(|step| step.when == when).filter_map(|step| {
+            let value = format!("{}[copy]", step.holder.as_ref()?);
+            Some(format!("(uint){}", Printer::to_word(&value, p.kernel.locals[step.local].ty)))
+        });
+        let words = words.collect::<Vec<_>>().join(" | ");
+        if !words.is_empty() {
+            emit!(p, "uint arrived = 0;");
+            self.open(p);
+            emit!(
+                p,
+                "arrived |= {words};\n}}\nis_usual &= (arrived & (uint){}) == 0;",
+                p.named("zero")
+            );
         }
     }
 
@@ -111,38 +196,91 @@ impl Batch {
 
     /// Prints the body for one copy.
     pub fn run(&self, p: &mut Printer, body: &[Stmt], inner: &mut dyn Lowering) {
+        let body = self.interior.as_ref().map_or(body, |interior| &interior.body);
         p.block(body, &mut Reuse(self, inner));
     }
 
-    fn step(&self, stmt: &Stmt) -> Option<&Step> {
-        let local = *stmt.assigned().first()?;
-        self.steps.iter().find(|step| step.local == local)
+    fn declare_holders(&self, p: &mut Printer, are_shared: bool) {
+        for step in self.early.steps.iter().filter(|step| (step.when == When::Once) == are_shared) {
+            let ty = CType::of(p.kernel.locals[step.local].ty);
+            let rest =
+                if are_shared { " = 0".to_owned() } else { format!("[{}] = {{0}}", self.copies) };
+            step.holder.iter().for_each(|name| emit!(p, "{ty} {name}{rest};"));
+        }
+    }
+
+    /// What a step has found.
+    fn result(&self, p: &mut Printer, step: &Step, stmt: &Stmt) -> String {
+        match &step.holder {
+            Some(name) if step.when == When::Once => name.clone(),
+            Some(name) => format!("{name}[copy]"),
+            None => {
+                let value = usual_value(&mut p.kernel.exprs, stmt);
+                p.expr(value)
+            }
+        }
+    }
+
+    fn place(&self, p: &mut Printer, element: &Element) -> String {
+        address::place(p, element, &|local| self.early.moving.contains(&local))
     }
 }
 
-/// Prints one stage.
+impl Step {
+    fn is_new_load(&self) -> bool {
+        self.holder.is_some() && matches!(self.when, When::Stage(_)) && self.source.is_none()
+    }
+}
+
+/// Prints the steps of one time.
 struct Early<'a> {
     batch: &'a Batch,
-    stage: usize,
-    is_guarded: bool,
+    when: When,
 }
 
 impl Lowering for Early<'_> {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
-        match (self.batch.step(stmt).filter(|step| step.stage == self.stage), &stmt.kind) {
-            (Some(_), StmtKind::Index { index, extent, .. }) => {
-                emit!(p, "is_usual &= (ulong){} < (ulong){};", p.expr(*index), p.expr(*extent));
-                self.is_guarded = true;
+        let batch = self.batch;
+        let Some(step) = batch.early.step(stmt).filter(|step| step.when == self.when) else {
+            return Reuse(batch, &mut Direct).stmt(p, stmt);
+        };
+        let result = batch.result(p, step, stmt);
+        match (&stmt.kind, remainder(&p.kernel.exprs, stmt)) {
+            (StmtKind::Load { element, .. }, _) => {
+                let before = match &step.source {
+                    Some((name, rows)) if *rows < batch.copies as i64 => {
+                        format!("{result} = copy >= {rows} ? {name}[copy - {rows}] :")
+                    }
+                    _ if step.when == When::Once => format!("if (is_usual) {result} ="),
+                    _ => format!("{result} ="),
+                };
+                emit!(p, "{before} {};", batch.place(p, element));
             }
-            (Some(Step { holder: Some(name), .. }), StmtKind::Load { element, .. }) => {
-                let (before, after) =
-                    if self.is_guarded { ("is_usual ? ", " : 0") } else { ("", "") };
-                emit!(p, "{name}[copy] = {before}{}{after};", direct::place(p, element));
-                return true;
+            (&StmtKind::Assign { value, .. }, _) if step.when == When::Last => {
+                let value = quotients::without_branches(p, value);
+                emit!(p, "{result} = {};", Printer::unwrapped(&value));
+            }
+            (&StmtKind::Index { index, extent, .. }, _) if step.when == When::Once => {
+                let (position, length) = p.wrapped_index(index, extent);
+                emit!(
+                    p,
+                    "is_usual &= (ulong){position} < (ulong){length};\n{result} = {position};"
+                );
+            }
+            (&StmtKind::Index { index, extent, .. }, _) => {
+                emit!(p, "is_usual &= {};", direct::is_within(p, index, extent));
+            }
+            (_, Some(_)) if step.when == When::Once => {
+                Direct.stmt(p, stmt).then_some(()).unwrap_or_else(|| p.stmt(stmt, &mut Direct));
+                emit!(p, "{result} = {};", p.local_name(step.local));
+            }
+            (_, Some((_, divisor))) => {
+                emit!(p, "is_usual &= {result} >= 0 && {result} < {};", p.expr(divisor));
             }
             _ => {}
         }
-        Reuse(self.batch, &mut Direct).stmt(p, stmt)
+        p.set(step.local, &result);
+        true
     }
 }
 
@@ -151,73 +289,18 @@ struct Reuse<'a>(&'a Batch, &'a mut dyn Lowering);
 
 impl Lowering for Reuse<'_> {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
-        let Some(step) = self.0.step(stmt) else { return self.1.stmt(p, stmt) };
-        let value = match &step.holder {
-            Some(name) => format!("{name}[copy]"),
-            None => p.expr(stmt.operands()[0]),
-        };
-        p.set(step.local, &value);
+        match (self.0.early.step(stmt), &stmt.kind) {
+            (Some(step), _) => {
+                let value = self.0.result(p, step, stmt);
+                p.set(step.local, &value);
+            }
+            (_, StmtKind::Store { element, value }) => {
+                emit!(p, "{} = {};", self.0.place(p, element), p.bare(*value));
+            }
+            _ => return self.1.stmt(p, stmt),
+        }
         true
     }
-}
-
-/// The statements that do not depend on what an iteration has done before them, and the loads
-/// and checks among those.
-fn early_part(p: &mut Printer, body: &[Stmt], carried: &[LocalId]) -> (Block, Vec<Step>) {
-    let definitions = Definitions::of(body, carried);
-    // The first stage that can read each local.
-    let mut ready: FxHashMap<_, _> = carried.iter().map(|&local| (local, MOST_STAGES)).collect();
-    let (mut early, mut steps, mut stored) = (Block::new(), Vec::new(), FxHashSet::default());
-    for stmt in body {
-        let (kernel, alone) = (&p.kernel, std::slice::from_ref(stmt));
-        let may_guard = can_fail(alone) && !matches!(stmt.kind, StmtKind::Index { .. });
-        if may_guard || !outer_exits(alone).is_empty() {
-            break;
-        }
-        let is_movable = match &stmt.kind {
-            StmtKind::Assign { .. } => true,
-            StmtKind::Index { index, .. } => kernel.exprs.as_int(*index).is_none_or(|at| at >= 0),
-            StmtKind::Load { element, .. } => {
-                matches!(kernel.arrays[element.array].storage, Storage::Input(_))
-                    && !stored.contains(&element.array)
-                    && (stored.is_empty() || !p.variant.overlapping)
-            }
-            _ => false,
-        };
-        let mut stage = 0;
-        for operand in stmt.operands() {
-            kernel
-                .exprs
-                .locals(operand, &mut |local| stage = stage.max(*ready.get(&local).unwrap_or(&0)));
-        }
-        if is_movable && stage < MOST_STAGES && definitions.is_stable(stmt.assigned()[0]) {
-            let (local, is_load) = (stmt.assigned()[0], stmt.element().is_some());
-            if is_load || stmt.can_fail() {
-                steps.push(Step { local, holder: is_load.then(|| p.fresh("held")), stage });
-            }
-            ready.insert(local, stage + usize::from(is_load));
-            early.push(stmt.clone());
-        } else {
-            granum_ir::walk(alone, &mut |stmt| {
-                ready.extend(stmt.assigned().iter().map(|&local| (local, MOST_STAGES)))
-            });
-            stored.extend(written_arrays(alone));
-        }
-    }
-    (early, steps)
-}
-
-/// The statements of `block` that assign the `wanted` locals, and all that those read.
-fn needed_for(p: &Printer, block: &[Stmt], mut wanted: FxHashSet<LocalId>) -> Block {
-    let mut part = Block::new();
-    for stmt in block.iter().rev() {
-        if wanted.contains(&stmt.assigned()[0]) {
-            stmt.mentions(&p.kernel.exprs, &mut |local| _ = wanted.insert(local));
-            part.push(stmt.clone());
-        }
-    }
-    part.reverse();
-    part
 }
 
 /// The size of a body's code, in statements.
@@ -227,9 +310,24 @@ pub(super) fn weight(p: &Printer, body: &[Stmt]) -> usize {
         weight += 1;
         for operand in stmt.operands() {
             exprs.walk(operand, &mut |part| {
-                weight += if matches!(exprs[part], Expr::Call(..)) { CALL_WEIGHT } else { 0 };
+                weight += if is_long(exprs, part) { CALL_WEIGHT } else { 0 };
             });
         }
     });
     weight
+}
+
+/// Whether an operation takes dozens of instructions, and branches.
+pub(super) fn is_long(exprs: &Exprs, id: ExprId) -> bool {
+    const SHORT: [&str; 6] = ["fabs", "copysign", "fma", "rint", "rsqrt", "mul_hi"];
+    match exprs[id] {
+        Expr::Call(builtin, _) => match builtin.row() {
+            row if row.typing == Typing::Float => !SHORT.contains(&row.name),
+            row => ["gcd", "fmod"].contains(&row.name),
+        },
+        Expr::Binary(BinaryOp::Mod | BinaryOp::FloorDiv | BinaryOp::Pow, _, b) => {
+            exprs.as_int(b).is_none()
+        }
+        _ => false,
+    }
 }

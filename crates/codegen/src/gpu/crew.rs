@@ -7,9 +7,9 @@
 
 use granum_ir::{Accumulator, Reducer};
 
-use super::WARP;
 use super::parts::{Part, names, parts, put_row, row, store_words, take_row, twin};
 use super::warps::{Warps, fills_warps};
+use super::{WARP, address};
 use crate::c::{CType, Printer, emit};
 
 pub(super) const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE);";
@@ -32,7 +32,7 @@ pub(super) enum Crew {
 pub(super) struct Group {
     pub size: usize,
     has_ptx: bool,
-    /// Whether `lanes` may be the whole group rather than at most a warp.
+    /// Whether `lanes` may be more than a warp.
     has_wide_lanes: bool,
     exchange_words: Option<usize>,
 }
@@ -41,6 +41,7 @@ impl Group {
     /// Starts a kernel function.
     pub fn begin(p: &mut Printer, size: usize) -> Self {
         emit!(p, "const uint member = get_local_id(0);");
+        address::fix_starts(p);
         p.declare_arrays(1);
         Self { size, has_ptx: p.target.has_ptx, has_wide_lanes: false, exchange_words: None }
     }
@@ -49,6 +50,7 @@ impl Group {
     pub fn begin_interleaved(p: &mut Printer, size: usize) -> Self {
         let (bits, id) = (p.named("lane_bits"), "(uint)get_local_id(0)");
         emit!(p, "const uint member = ({id} << {bits}) % {size} + ({id} << {bits}) / {size};");
+        address::fix_starts(p);
         p.declare_arrays(1);
         Self { size, has_ptx: false, has_wide_lanes: false, exchange_words: None }
     }
@@ -59,13 +61,16 @@ impl Group {
     }
 
     /// Declares `lanes`, which is 2 to the power of `bits`, and `lane`.
-    pub fn declare_lanes(&mut self, p: &mut Printer, bits: &str, may_be_wide: bool) {
-        self.has_wide_lanes = may_be_wide && self.size > WARP;
+    pub fn declare_lanes(&mut self, p: &mut Printer, bits: &str, are_rows: bool) {
+        self.has_wide_lanes = are_rows && self.size > WARP;
         emit!(
             p,
             "const uint lane_bits = {bits}, lanes = 1u << lane_bits, lane = member & (lanes - 1);"
         );
-        if self.has_ptx {
+        if self.has_ptx && self.has_wide_lanes {
+            // No loop holds a meeting of such lanes, so whole warps attend, which is far cheaper.
+            emit!(p, "const uint lane_mask = ~0u;");
+        } else if self.has_ptx {
             emit!(
                 p,
                 "const uint lane_mask = lanes >= 32 ? ~0u : ~(~0u << lanes) << ((member - lane) & 31);"
@@ -169,7 +174,8 @@ impl Group {
                 let memory = self.exchange(self.size * values.len());
                 emit!(p, "{BARRIER}\nif ({rank} == 0) {{");
                 emit!(p, "for (uint other = member; other < member + {count}; other++) {{");
-                self.put(p, values, &memory, "other");
+                // PoCL 3.1 loses these stores where it can make them a `memset`.
+                self.put(p, values, &format!("((volatile __local ulong *){memory})"), "other");
                 emit!(p, "}}\n}}\n{BARRIER}\nif ({wanted}) {{");
                 self.take(p, values, &memory, "member");
                 emit!(p, "}}");
@@ -181,11 +187,12 @@ impl Group {
                 emit!(p, "if ({wanted}) {} = sent;\n}}", value.0);
             }
             if let Some(is_wide) = warps.is_wide {
-                let memory = self.exchange(values.len());
-                emit!(p, "if ({is_wide}) {{\n{BARRIER}\nif (member == 0) {{");
-                put_row(p, values, &memory, "0");
+                let (memory, first) =
+                    (self.exchange(self.size / WARP * values.len()), warps.first());
+                emit!(p, "if ({is_wide}) {{\n{BARRIER}\nif ({rank} == 0) {{");
+                put_row(p, values, &memory, &first);
                 emit!(p, "}}\n{BARRIER}\nif ({wanted}) {{");
-                take_row(p, values, &memory, "0");
+                take_row(p, values, &memory, &first);
                 emit!(p, "}}\n}}");
             }
         }
@@ -224,9 +231,9 @@ impl Group {
         }
         if let Some(is_wide) = warps.is_wide {
             let memory = self.open_warp_totals(p, is_wide, &own);
-            take_row(p, &own, &memory, "0");
-            emit!(p, "for (uint other = 1; other < {}; other++) {{", self.size / WARP);
-            p.join(accumulator, &row(&own, &memory, "other"));
+            take_row(p, &own, &memory, &warps.first());
+            emit!(p, "for (uint other = 1; other < {} / {WARP}; other++) {{", warps.count);
+            p.join(accumulator, &row(&own, &memory, &format!("({} + other)", warps.first())));
             emit!(p, "}}\n}}");
         }
     }

@@ -8,7 +8,7 @@ use super::crew::Group;
 use super::position::{Axes, Divisor};
 use super::scratch::Scratch;
 use super::trips::Trips;
-use super::{WARP, accumulator_locals};
+use super::{WARP, accumulator_locals, chain};
 use crate::c::Printer;
 use crate::program::NamedWords;
 use crate::{Dispatch, Step, Unfit};
@@ -22,6 +22,11 @@ const TRIPS_PER_LANE: u64 = 6;
 
 /// The trips from which an iteration is better off with a whole work-group than with a warp.
 const LONG_ROW: u64 = 4096;
+/// The short rows that a work-group takes in turn. Those of a sparse matrix gather from one region.
+const NEIGHBOURS: u64 = 256;
+/// Rows that are read again must fit the cache together, which allows each lane this much.
+const CACHED_BYTES: u64 = 128;
+const SECTOR_BYTES: u64 = 32;
 /// The widths of a tile. Where arrays disagree on the contiguous axis it is nearer a square.
 const USUAL_WIDTH: u64 = 128;
 const CROSSED_WIDTH: u64 = 8;
@@ -39,6 +44,7 @@ pub(crate) struct Geometry {
     local_limit: usize,
     is_narrow: bool,
     is_serial: bool,
+    has_ptx: bool,
     /// The first kernel function of this shape.
     entry: usize,
     other: Option<Box<Geometry>>,
@@ -56,9 +62,13 @@ pub(super) enum Shape {
     },
     Patches {
         axes: Axes,
-        tile: [u64; 2],
+        width: u64,
     },
     Scan {
+        axes: Axes,
+        copies: u64,
+    },
+    ChainedScan {
         axes: Axes,
         copies: u64,
     },
@@ -67,6 +77,10 @@ pub(super) enum Shape {
         axes: Axes,
         trips: Vec<Trips>,
         is_interleaved: bool,
+        /// Of the widest array.
+        element_bytes: u64,
+        /// The iterations that the lanes run side by side.
+        cells: u64,
     },
     /// Each iteration has a work-group. `trips` are of the loops that lanes share.
     Teams {
@@ -80,6 +94,7 @@ impl Geometry {
     pub(super) fn new(p: &mut Printer, group: &Group, shape: Shape) -> Self {
         let per_unit = (RESIDENT_ITEMS / group.size as u64).clamp(1, 32);
         Self {
+            has_ptx: p.target.has_ptx,
             shape,
             group_size: group.size as u64,
             wave: p.target.compute_units as u64 * per_unit,
@@ -99,6 +114,10 @@ impl Geometry {
         Self { other: other.map(|other| Box::new(Self { entry: 1, ..other })), ..self }
     }
 
+    pub(super) fn leaves_partial_results(&self) -> bool {
+        self.parts > 0 && (!self.has_ptx || matches!(self.shape, Shape::Scan { .. }))
+    }
+
     pub(super) fn join_with(&mut self, total: Group) {
         self.total = Some((total.size, 8 * total.local_words()));
     }
@@ -115,19 +134,25 @@ impl Geometry {
             );
             return Err(Unfit { message, span: None });
         }
-        dispatch.result_words = groups as usize * self.parts;
-        dispatch.workspace_words = dispatch.workspace_words.max(dispatch.result_words);
+        dispatch.result_words =
+            self.parts * if self.leaves_partial_results() { groups as usize } else { 1 };
+        dispatch.workspace_words = dispatch.workspace_words.max(groups as usize * self.parts);
         let step = |entry, groups: u64, size: usize| Step {
             entry,
             global: [groups.max(1) as usize * size, 1, 1],
             local: [size, 1, 1],
             is_pool: false,
         };
-        let passes = if matches!(self.shape, Shape::Scan { .. }) { 2 } else { 1 };
-        let entries = chosen.entry..chosen.entry + passes;
-        dispatch.steps.extend(entries.map(|entry| step(entry, groups, chosen.group_size as usize)));
-        if let Some((size, bytes)) = self.total.filter(|_| groups > self.wave / 8) {
-            dispatch.steps.push(step(passes + usize::from(self.other.is_some()), 1, size));
+        let passes: &[u64] = match self.shape {
+            Shape::Scan { .. } => &[groups; 2],
+            Shape::ChainedScan { .. } => &[groups.div_ceil(self.group_size), groups],
+            _ => &[groups],
+        };
+        for (entry, &groups) in (chosen.entry..).zip(passes) {
+            dispatch.steps.push(step(entry, groups, chosen.group_size as usize));
+        }
+        if let Some((size, bytes)) = self.total.filter(|_| groups > self.wave / 8 || self.has_ptx) {
+            dispatch.steps.push(step(passes.len() + usize::from(self.other.is_some()), 1, size));
             dispatch.local_bytes = dispatch.local_bytes.max(bytes);
             dispatch.result_words = self.parts;
             named.push(("groups", groups));
@@ -152,8 +177,8 @@ impl Geometry {
                 dispatch.local_bytes += bytes;
                 if bytes > 0 { few } else { groups }
             }
-            Shape::Patches { axes, tile } => {
-                self.cover(launch, axes, *tile, &mut named).min(MOST_GROUPS)
+            Shape::Patches { axes, width } => {
+                self.cover(launch, axes, [*width, 1], &mut named).min(MOST_GROUPS)
             }
             Shape::Scan { axes, copies } => {
                 axes.lay_out(launch, self.is_narrow, &mut named);
@@ -164,11 +189,26 @@ impl Geometry {
                 dispatch.workspace_words = (groups + stretches) as usize * self.parts;
                 groups
             }
-            Shape::Rows { axes, .. } => {
+            Shape::ChainedScan { axes, copies } => {
+                axes.lay_out(launch, self.is_narrow, &mut named);
+                let groups = size.div_ceil(self.group_size * copies);
+                dispatch.workspace_words = chain::words(groups, self.group_size, self.parts);
+                named.push(("workspace_words", dispatch.workspace_words as u64));
+                groups
+            }
+            Shape::Rows { axes, cells, .. } => {
+                let size = size.div_ceil(*cells);
+                named[0] = ("size", size);
                 axes.lay_out(launch, self.is_narrow, &mut named);
                 let lanes = self.lanes(launch);
                 named.push(("lane_bits", lanes.ilog2().into()));
-                size.div_ceil(self.group_size / lanes).min(self.most_groups(true))
+                let (per_turn, turns) =
+                    (self.group_size / lanes, size.div_ceil(self.group_size / lanes));
+                let neighbourly = if lanes < WARP as u64 { NEIGHBOURS / per_turn } else { 1 };
+                let run = neighbourly.min(turns / (3 * self.wave)).max(1);
+                let run = turns.div_ceil(self.most_groups(true)).max(run);
+                named.push(("run", run * per_turn));
+                turns.div_ceil(run)
             }
             Shape::Teams { trips, scratch } => {
                 let asked = launch.space.team.and_then(|team| team.lanes).map(u64::from);
@@ -188,7 +228,7 @@ impl Geometry {
             _ if self.is_serial => 1,
             0 => MOST_GROUPS,
             _ if is_uneven => 4 * self.wave,
-            _ => 2 * self.wave,
+            _ => self.wave,
         }
     }
 
@@ -196,9 +236,15 @@ impl Geometry {
     fn tile(&self, launch: &Launch, axes: &Axes, copies: u64, named: &mut NamedWords) -> u64 {
         let area = self.group_size;
         let ideal = match axes.order.len() {
-            1 => return self.cover(launch, axes, [area * copies, 1], named),
+            1 => {
+                let fills_device = launch.space.size() / (area * copies) >= self.wave / 8;
+                let copies = if fills_device { copies } else { 1 };
+                named.push(("copies", copies));
+                return self.cover(launch, axes, [area * copies, 1], named);
+            }
             _ if axes.is_crossed => CROSSED_WIDTH,
-            _ => USUAL_WIDTH,
+            2 => USUAL_WIDTH,
+            _ => WARP as u64,
         };
         // The ideal width gives way to one that needs a fifth fewer tiles.
         let count = |bits: u32| tile_count(launch, axes, [1 << bits, area >> bits]);
@@ -216,34 +262,51 @@ impl Geometry {
             axes.lay_out(launch, self.is_narrow, named);
             Divisor::TILES.lay_out(columns.div_ceil(tile[0]), self.is_narrow, named);
         }
-        named.extend([("tiles", tiles), ("rows", rows)]);
+        named.extend([("tiles", tiles), ("rows", rows), ("lead", lead(launch, axes))]);
         tiles
     }
 
     /// Whether this form of a kernel beats the usual one.
     fn suits(&self, launch: &Launch) -> bool {
         match &self.shape {
-            Shape::Patches { axes, tile: [width, height] } => {
-                table(launch, axes)[0] >= width / 2
-                    && launch.space.size() / (width * height) >= self.wave / 8
+            Shape::Patches { axes, width } => {
+                let (area, tiles) = (
+                    width * axes.band.map_or(1, |band| band.1),
+                    tile_count(launch, axes, [*width, 1]),
+                );
+                // The device has work enough, and little of it is beyond the range.
+                launch.space.size() / area.min(16 * self.group_size) >= self.wave / 8
+                    && tiles <= 3 * (launch.space.size() / area)
             }
-            _ => self.lanes(launch) > 2,
+            Shape::Rows { cells, trips, .. } => {
+                self.lanes(launch) > 4 || (*cells > 1 && Trips::most(trips, launch) >= WARP as u64)
+            }
+            _ => false,
         }
     }
 
     /// The lanes that share an iteration.
     fn lanes(&self, launch: &Launch) -> u64 {
-        let Shape::Rows { trips, is_interleaved, .. } = &self.shape else { return 1 };
-        let trips = Trips::most(trips, launch);
+        let Shape::Rows { trips, is_interleaved, element_bytes, cells, .. } = &self.shape else {
+            return 1;
+        };
+        let (passes, trips) = (trips.len(), Trips::most(trips, launch));
         let useful = (trips / TRIPS_PER_LANE).clamp(1, self.group_size);
         // With this many, the range fills the device.
-        let filling = self.wave * self.group_size / launch.space.size().max(1);
+        let filling = self.wave * self.group_size * cells / launch.space.size().max(1);
+        let warp = WARP as u64;
         let lanes = match useful {
-            _ if *is_interleaved => useful.min(filling).min(WARP as u64),
-            all if all == self.group_size && (trips >= LONG_ROW || filling > 2 * WARP as u64) => {
-                all
+            _ if *is_interleaved => {
+                // Neighbouring iterations should still read a whole sector of memory.
+                let most = (self.group_size * element_bytes / SECTOR_BYTES).max(warp);
+                useful.min(2 * filling).min((filling / 2).clamp(warp, most))
             }
-            _ => useful.min(WARP as u64),
+            all if all == self.group_size && (trips >= LONG_ROW || filling > 2 * warp) => all,
+            _ if passes > 1 => {
+                let cached = trips.min(LONG_ROW) * element_bytes / CACHED_BYTES;
+                useful.min(cached.next_power_of_two().max(warp))
+            }
+            _ => useful.min(warp),
         };
         1 << lanes.max(1).ilog2()
     }
@@ -251,11 +314,17 @@ impl Geometry {
 
 /// The length of the contiguous axis, and the product of the others.
 fn table(launch: &Launch, axes: &Axes) -> [u64; 2] {
-    let columns = launch.space.extent(axes.inner()).max(1);
+    let columns = launch.space.extent(axes.inner()).max(1) + lead(launch, axes);
     [
         columns,
         axes.order[1..].iter().map(|&axis| axes.count(launch, axis)).fold(1, u64::saturating_mul),
     ]
+}
+
+/// The idle columns before the range, which put each warp's accesses within whole cache lines.
+fn lead(launch: &Launch, axes: &Axes) -> u64 {
+    let is_worth_it = axes.has_lead && launch.space.extent(axes.inner()) >= 4 * WARP as u64;
+    if is_worth_it { launch.space.bounds[axes.inner()].0 as u64 % WARP as u64 } else { 0 }
 }
 
 fn tile_count(launch: &Launch, axes: &Axes, [width, height]: [u64; 2]) -> u64 {

@@ -101,7 +101,7 @@ impl<'a> Lockstep<'a> {
     /// Prints one iteration, which may be beyond the range unless `exists`.
     pub fn iteration(&mut self, p: &mut Printer, body: &[Stmt], exists: &str, must_wait: bool) {
         for local in self.mentions.locals() {
-            if !self.open.contains(&local) && !p.kernel.indices.contains(&local) {
+            if !p.is_declared(local) {
                 p.set(local, "0");
             }
         }
@@ -344,6 +344,12 @@ impl<'a> Lockstep<'a> {
             self.group.broadcast(p, self.crew, &[(name.clone(), ty)], "true");
         }
         name
+    }
+
+    /// Whether an expression depends on more than the launch's numbers and the kernel's indices.
+    pub fn comes_from_data(&self, p: &mut Printer, id: ExprId) -> bool {
+        let id = self.definitions.expand(&mut p.kernel.exprs, id);
+        !self.definitions.is_outer(&p.kernel.exprs, id)
     }
 
     /// C for an expression that the whole group is about to evaluate to one value, if it is such.

@@ -4,30 +4,41 @@
 //!
 //! - [`range`]: a work-item runs a few iterations, and a work-group a tile of the range.
 //! - [`patches`]: a work-item runs a few iterations whose loops share their loads.
-//! - [`scan`]: two kernels, in which each warp owns a stretch of the range.
+//! - [`packs`]: a work-item runs a few iterations whose narrow elements share words.
+//! - [`scan`]: each warp owns a stretch of the range.
 //! - [`shared`]: several work-items share each iteration. That serves teams, and plain kernels
 //!   whose inner loops run along the rows of an array ([`rows`]).
 //!
 //! No barrier sits under a branch that the user wrote: [`lockstep`] turns those into masks. The
 //! layout depends on the launch and the device alone, so the same inputs give the same bits.
 
+mod address;
 mod axes;
 mod batch;
 mod bins;
+mod cells;
+mod chain;
 mod crew;
 mod direct;
+mod early;
 mod geometry;
+mod interior;
 mod lockstep;
+mod loops;
 mod mentions;
 mod nested;
+mod packs;
 mod parts;
 mod patches;
 mod position;
+mod promote;
+mod quotients;
 mod range;
 mod rows;
 mod scan;
 mod scratch;
 mod shared;
+mod staging;
 mod teams;
 mod total;
 mod trips;
@@ -36,6 +47,7 @@ mod warps;
 use granum_ir::{Block, Kernel, Launch, Stmt, StmtKind};
 
 pub(crate) use geometry::Geometry;
+pub(crate) use total::posts_results;
 
 use self::shared::Sharing;
 use crate::c::Printer;
@@ -60,7 +72,13 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program,
     let p = &mut printer;
     // Intel's CPU runtime can crash on a loop that it has vectorised itself.
     p.keeps_order = p.target.shares_memory;
-    direct::expose_constants(p, &mut body);
+    address::expose_constants(p, &mut body);
+    if p.kernel.options.fastmath {
+        quotients::multiply_by_inverse_roots(&mut p.kernel, &mut body);
+    }
+    if p.target.has_ptx {
+        quotients::isolate(&mut p.kernel, &mut body);
+    }
     let mut geometry = if let Some(request) = p.variant.gpu.team {
         match teams::arrange(p, &mut body, request)? {
             Some(sharing) => shared::generate(p, &body, sharing),
@@ -72,8 +90,8 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program,
         plain_kernel(p, &body)
     };
     // A large GPU leaves thousands of partial results, and a CPU too few to repay another kernel.
-    if !p.kernel.accumulators.is_empty() && !p.target.shares_memory {
-        geometry.join_with(total::generate(p));
+    if geometry.leaves_partial_results() && !p.target.shares_memory {
+        geometry.join_with(total::last_kernel(p));
     }
     Ok(printer.finish(program::Geometry::Gpu(geometry)))
 }
@@ -82,16 +100,18 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program,
 /// new build. On a CPU it would only make the build longer.
 fn plain_kernel(p: &mut Printer, body: &Block) -> Geometry {
     let shared = rows::share_inner_loops(p, body);
-    if let Some((shared, Sharing::Rows)) = &shared {
-        return shared::generate(p, shared, Sharing::Rows);
-    }
-    let usual = range::generate(p, body);
-    let other = match shared {
+    let usual = match &shared {
+        Some((shared, Sharing::Rows)) => shared::generate(p, shared, Sharing::Rows),
+        _ => range::generate(p, body),
+    };
+    let other = match (shared, p.kernel.indices.len()) {
         _ if p.target.shares_memory => None,
-        Some((shared, sharing)) if p.kernel.indices.len() == 1 => {
-            Some(shared::generate(p, &shared, sharing))
-        }
-        _ => patches::generate(p, body),
+        (Some((_, Sharing::Rows)), 1) => None,
+        (Some((_, Sharing::Rows)), _) => patches::generate(p, body, true),
+        (Some((shared, sharing)), 1) => patches::with_shared_loops(p, body)
+            .or_else(|| Some(shared::generate(p, &shared, sharing))),
+        _ if has_loop(body) => patches::generate(p, body, false),
+        _ => packs::generate(p, body),
     };
     usual.or_else(other)
 }

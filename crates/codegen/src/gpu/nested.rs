@@ -4,7 +4,9 @@ use granum_ir::{Accumulator, Level, Nested, Reducer, Scalar};
 
 use super::batch::{Batch, ENOUGH_BYTES};
 use super::crew::Crew;
+use super::early::{Kind, Run};
 use super::lockstep::{FAILED, Lockstep, has_team_work};
+use super::loops::MOST_TRIPS;
 use super::parts::{parts, twin};
 use super::shared::Sharing;
 use super::{accumulator_locals, can_fail};
@@ -101,33 +103,59 @@ impl Lockstep<'_> {
         let Deal { size, count, rank, place, .. } = deal;
         let mut carried = self.mentions.escaping(&p.kernel, &nested.body, &[]);
         carried.extend(&self.open);
-        // Columns are long, and few work-items run them. Rows are often too short for a large batch.
-        let bytes =
-            if self.sharing == Sharing::Columns { 2 * ENOUGH_BYTES } else { ENOUGH_BYTES / 2 };
-        let batch = Batch::of(p, &nested.body, &carried, bytes);
+        let is_column = self.sharing == Sharing::Columns;
+        let counters: Vec<_> = nested.axes.iter().map(|axis| axis.index).collect();
+        let run = Run { counters: &counters, carried: &carried, kind: Kind::Concurrent };
+        let is_ragged = nested.axes.iter().any(|axis| self.comes_from_data(p, axis.end));
+        // Columns are long, and few work-items run them. A sparse row is best done in one batch.
+        let halves = if is_ragged { 3 } else { 1 + usize::from(is_column) };
+        let batch = Batch::of(p, &nested.body, run, halves * ENOUGH_BYTES / 2);
+        // Lanes that lie far apart take neighbouring trips each, which differ by a constant address.
+        let (piece, gap) = if is_column { (batch.copies, "1") } else { (1, &**count) };
         let print = |p: &mut Printer, lowering: &mut dyn Lowering| {
-            let mut rounds = |p: &mut Printer, batch: &Batch, last: usize, exists: &str| {
-                let step = format!("{count} * {}", batch.copies);
-                emit!(p, "for (; first + {count} * {last} < {size}; first += {step}) {{");
-                batch.load(p, "true", |p| {
-                    emit!(p, "{place} = first + ({exists} ? copy * {count} : 0);");
-                    deal.set_indices(p, nested);
-                });
-                emit!(p, "if (RARE(!is_usual)) break;");
-                batch.open(p);
-                emit!(p, "if ({exists}) {{\n{place} = first + copy * {count};");
+            let locate = |p: &mut Printer, at: &str| {
+                emit!(p, "{place} = {at};");
                 deal.set_indices(p, nested);
-                batch.run(p, &nested.body, lowering);
-                emit!(p, "}}\n}}\n}}");
             };
-            emit!(p, "ulong first = {rank};");
-            rounds(p, &batch, batch.copies - 1, "true");
-            if batch.copies > 2 && !batch.checks() {
-                rounds(p, &batch, 0, &format!("first + copy * {count} < {size}"));
-            } else if batch.copies > 1 {
+            let mut rounds = |p: &mut Printer, last: usize, exists: Option<&str>| {
+                emit!(
+                    p,
+                    "#pragma unroll 1\nwhile (is_usual && first + {gap} * {last} < (uint){size}) {{"
+                );
+                batch.round(p, &nested.body, lowering, exists, |p| {
+                    locate(p, &format!("(ulong)first + copy * {gap}"));
+                });
+                emit!(p, "first += {count} * {};\n}}", batch.copies);
+            };
+            emit!(p, "uint first = {rank} * {piece};");
+            if batch.copies > 1 {
+                batch.prepare(
+                    p,
+                    &format!("first < {size} && {size} > 1 && {size} < {MOST_TRIPS}"),
+                    |p, is_last| {
+                        locate(
+                            p,
+                            &if is_last { format!("{size} - 1") } else { "first".to_owned() },
+                        );
+                    },
+                );
+                // Neighbours would wait for each other's whole batches, and then for the rest.
+                if !is_ragged {
+                    rounds(p, batch.copies - 1, None);
+                }
+                if batch.copies > 2 || is_ragged {
+                    rounds(p, 0, Some(&format!("first + copy * {gap} < (uint){size}")));
+                }
                 emit!(p, "#pragma unroll 1");
-                rounds(p, &Batch::plain(), 0, "true");
             }
+            let step = match piece {
+                1 => count.clone(),
+                _ => format!("({place} + 1) % {piece} ? 1 : ({count} - 1) * {piece} + 1"),
+            };
+            emit!(p, "for ({place} = first; {place} < {size}; {place} += {step}) {{");
+            deal.set_indices(p, nested);
+            p.block(&nested.body, lowering);
+            emit!(p, "}}");
         };
         self.plainly(p, deal.works, print, can_fail(&nested.body));
     }

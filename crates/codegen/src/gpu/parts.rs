@@ -45,7 +45,7 @@ pub(super) fn take_row(p: &mut Printer, values: &[Part], memory: &str, number: &
     }
 }
 
-fn all_parts(p: &mut Printer, accumulators: &[Accumulator]) -> Vec<Part> {
+pub(super) fn all_parts(p: &mut Printer, accumulators: &[Accumulator]) -> Vec<Part> {
     accumulators.iter().flat_map(|accumulator| parts(p, accumulator)).collect()
 }
 

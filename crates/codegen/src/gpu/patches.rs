@@ -2,82 +2,182 @@
 //!
 //! In a matrix product, a convolution or a table of distances, a load in the loop serves a whole
 //! row or column of iterations. Within a patch the driver's compiler sees that, and loads it once.
+//! Where it can, [`super::staging`] loads it once for the whole work-group.
 //! An iteration beyond the range repeats one inside it, and stores nothing.
 
-use granum_ir::{Block, Expr, ExprId, LocalId, Scalar, Stmt, StmtKind, Storage};
-use granum_passes::Definitions;
-use rustc_hash::FxHashMap;
+use granum_ir::{BinaryOp, Block, LocalId, Scalar, Stmt, StmtKind};
+use granum_passes::{Definitions, written_arrays};
 
 use super::axes::{Motion, accesses, by_contiguity, motion};
 use super::batch::weight;
+use super::cells::{Cell, Place, Side, bind, is_straight, open_tile};
 use super::crew::Group;
-use super::direct::Direct;
+use super::early::{Kind, Run};
 use super::geometry::{Geometry, Shape};
+use super::interior::Interior;
 use super::mentions::outer_exits;
-use super::position::{self, Divisor, place_type};
-use super::{WARP, group_size};
+use super::position::Axes;
+use super::shared::{self, Sharing};
+use super::staging::{self, Staged, Stages, VECTOR_BYTES};
+use super::{WARP, group_size, promote, rows};
 use crate::c::{Printer, Word, emit};
 
-/// The iterations along each side of a patch.
+/// The iterations along each side of a usual patch.
 const SIDE: usize = 4;
-/// Of all iterations of a patch together. More would run out of registers.
+/// Of all iterations of a usual patch together. More would run out of registers.
 const MOST_WEIGHT: usize = 768;
+/// The bytes of running values up to which a patch with staged loads grows.
+const MOST_CARRIED: usize = 256;
+/// The work-items along each side of a tile with staged loads.
+const SQUARE: usize = 16;
 
-/// One iteration of a patch.
-struct Cell {
-    locals: FxHashMap<LocalId, LocalId>,
-    exists: ExprId,
-}
-
-/// Gives `None`, having printed nothing, for a kernel that would not gain.
-pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
-    let (axes, size) = (by_contiguity(p, body), group_size(p.target));
-    let definitions = Definitions::of(body, &[]);
-    // The work-items across a tile, and the rows of a patch. A range of one axis has one row.
-    let (width, height) = if axes.order.len() > 1 { (WARP, SIDE) } else { (size, 1) };
-    let is_fit = size >= width
+/// Gives `None`, having printed nothing, for a kernel that would not gain. One whose loops run
+/// along rows `needs_staging` to read memory in order.
+pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Option<Geometry> {
+    let mut axes = by_contiguity(p, body);
+    // Patches take many registers, of which smaller groups waste fewer.
+    let size =
+        group_size(p.target).min(if axes.order.len() > 1 { SQUARE * SQUARE } else { 4 * WARP });
+    let (definitions, flat) = (Definitions::of(body, &[]), axes.order.len().min(2));
+    let is_fit = size >= WARP
         && p.kernel.accumulators.is_empty()
-        && weight(p, body) * SIDE * height <= MOST_WEIGHT
+        && weight(p, body) * SIDE.pow(flat as u32) <= MOST_WEIGHT
         && is_regular(p, &definitions, body, &mut Vec::new())
-        && shares_loads(p, &definitions, body, &axes.order[..axes.order.len().min(2)]);
+        && shares_loads(p, &definitions, body, &axes.order[..flat]);
     if !is_fit {
         return None;
     }
-    let group = Group::begin(p, size);
-    let (ty, tiles) = (place_type(p), p.named("tiles"));
-    let (columns, rows) = (p.word(Word::Count(axes.inner())), p.named("rows"));
-    emit!(
-        p,
-        "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{"
-    );
-    let (down, across) = match height {
-        1 => ("0".to_owned(), "tile".to_owned()),
-        _ => Divisor::TILES.divide(p, "tile"),
+    let body = &mut body.clone();
+    if !p.variant.overlapping {
+        promote::keep_in_locals(&mut p.kernel, body);
+    }
+    let loads = match axes.order[..] {
+        [columns, rows, ..] if size == SQUARE * SQUARE => staging::find(p, body, [columns, rows]),
+        _ => Vec::new(),
     };
-    emit!(p, "const {ty} first_column = {across} * {} + member % {width};", width * SIDE);
-    emit!(p, "const {ty} first_row = ({down} * {} + member / {width}) * {height};", size / width);
-    emit!(p, "if (first_column >= ({ty}){columns} || first_row >= ({ty}){rows}) continue;");
-    for step in 0..SIDE {
-        for (name, offset, end) in [("column", step * width, &columns), ("row", step, &rows)] {
-            emit!(p, "const bool has_{name}{step} = first_{name} + {offset} < ({ty}){end};");
-            emit!(p, "const {ty} {name}{step} = first_{name} + (has_{name}{step} ? {offset} : 0);");
-        }
+    if needs_staging && loads.is_empty() {
+        return None;
     }
-    let (indices, mut copies) = (p.kernel.indices.clone(), Vec::new());
-    for (row, column) in (0..SIDE * height).map(|number| (number / SIDE, number % SIDE)) {
-        let copy = Cell::declare(p, body, &format!("has_row{row} && has_column{column}"));
-        p.kernel.indices = indices.iter().map(|index| copy.locals[index]).collect();
-        position::set_indices(p, &axes.order[..1], &format!("column{column}"));
-        position::set_indices(p, &axes.order[1..], &format!("row{row}"));
-        p.kernel.indices.clone_from(&indices);
-        copies.push(copy);
+    let definitions = Definitions::of(body, &[]);
+    let sides = choose_sides(p, body, &definitions, &axes, size, &loads);
+    axes.band = sides[..flat].get(1).map(|rows| (rows.axis, rows.length() as u64));
+    let group = Group::begin(p, size);
+    let mut stages = Stages::begin(p, loads, sides);
+    open_tile(p, &axes, &sides[..flat]);
+    let places: Vec<_> = sides[..flat]
+        .iter()
+        .map(|&side| declare_places(p, side, !stages.loads.is_empty()))
+        .collect();
+    let mut cells = Vec::new();
+    for number in 0..sides[0].cells * sides[1].cells {
+        cells.push(Cell::declare(p, body, &sides[..flat], &places, number));
     }
-    let together = interleave(p, body, &copies);
-    p.block(&together, &mut Direct);
+    let together = interleave(p, body, &cells, &stages.loads, body);
+    p.block(&together, &mut stages);
     emit!(p, "}}");
     group.end(p, "patches");
-    let tile = [width * SIDE, size / width * height].map(|length| length as u64);
-    Some(Geometry::new(p, &group, Shape::Patches { axes, tile }))
+    Some(Geometry::new(p, &group, Shape::Patches { axes, width: sides[0].length() as u64 }))
+}
+
+/// For all pairs of two sets, on a range of one axis: a few iterations side by side share the loads
+/// of each trip, and lanes share the trips. Gives `None`, having printed nothing, for other kernels.
+pub(super) fn with_shared_loops(p: &mut Printer, body: &Block) -> Option<Geometry> {
+    let (definitions, index) = (Definitions::of(body, &[]), p.kernel.indices[0]);
+    let is_wide = p.kernel.arrays.iter().any(|(_, array)| array.element.bytes() == 8);
+    let count = if is_wide { SIDE / 2 } else { SIDE };
+    let is_fit = p.kernel.accumulators.is_empty()
+        && weight(p, body) * count <= MOST_WEIGHT
+        && is_regular(p, &definitions, body, &mut Vec::new())
+        && shares_loads(p, &definitions, body, &[0])
+        && !has_own_loads(p, &definitions, body);
+    if !is_fit {
+        return None;
+    }
+    let [gap, end] = ["gap", "end"].map(|name| p.kernel.add_local(name, Scalar::I64));
+    let [first, spacing, limit] = [index, gap, end].map(|local| p.kernel.read(local));
+    let (mut together, mut cells) = (Block::new(), Vec::new());
+    for step in 0..count {
+        let exprs = &mut p.kernel.exprs;
+        let times = exprs.int(step as i64);
+        let offset = exprs.binary(BinaryOp::Mul, spacing, times);
+        let (left, wanted) =
+            (exprs.binary(BinaryOp::Sub, limit, first), exprs.binary(BinaryOp::Add, first, offset));
+        let exists = exprs.binary(BinaryOp::Lt, offset, left);
+        let value = exprs.select(exists, wanted, first);
+        let cell = Cell::new(p, body, vec![index], exists, [step, 0]);
+        together.push(Stmt {
+            kind: StmtKind::Assign { local: cell.own(index), value },
+            span: p.kernel.span,
+        });
+        cells.push(cell);
+    }
+    together.extend(interleave(p, body, &cells, &[], body));
+    let (shared, _) = rows::share_inner_loops(p, &together)?;
+    let (size, [begin, count0]) =
+        (p.named("size"), [Word::Begin(0), Word::Count(0)].map(|it| p.word(it)));
+    p.set(gap, &size);
+    p.set(end, &format!("{begin} + {count0}"));
+    Some(shared::generate_side_by_side(p, &shared, Sharing::Columns, count))
+}
+
+/// Whether a loop has an access that iterations side by side cannot share: one under a branch, or
+/// one that moves with both its trips and the range's only index.
+fn has_own_loads(p: &mut Printer, definitions: &Definitions, body: &[Stmt]) -> bool {
+    body.iter().any(|stmt| {
+        let StmtKind::For { counter, body, .. } = &stmt.kind else { return false };
+        let run = Run { counters: &[*counter], carried: &[], kind: Kind::Concurrent };
+        let body = &Interior::of(&mut p.kernel.exprs, body, run).body;
+        let (all, counters) = (accesses(p, body), [*counter, p.kernel.indices[0]]);
+        all.len() > body.iter().filter_map(Stmt::element).count()
+            || all.into_iter().any(|(_, element)| {
+                counters.iter().all(|&it| motion(p, definitions, element, it) != Motion::Still)
+            })
+    })
+}
+
+fn choose_sides(
+    p: &Printer,
+    body: &[Stmt],
+    definitions: &Definitions,
+    axes: &Axes,
+    size: usize,
+    staged: &[Staged],
+) -> [Side; 2] {
+    let bytes = |local| p.kernel.locals[local].ty.bytes();
+    let [across, down] = match staged.iter().map(|load| bytes(load.local)).max() {
+        None if axes.order.len() == 1 => [(size, SIDE, 1), (1, 1, 1)],
+        None => [(WARP, SIDE, 1), (size / WARP, SIDE, SIDE)],
+        Some(widest) => {
+            let mut carried = Vec::new();
+            granum_ir::walk(body, &mut |stmt| carried.extend(stmt.assigned()));
+            carried.retain(|&local| !definitions.is_stable(local));
+            carried.sort_unstable();
+            carried.dedup();
+            let carried: usize = carried.into_iter().map(bytes).sum();
+            let cells = (MOST_CARRIED / carried.max(1)).min(2 * MOST_WEIGHT / weight(p, body));
+            let run = (VECTOR_BYTES / widest).min(SIDE);
+            [64, 32].map(|least| (SQUARE, if cells >= least { 2 * SIDE } else { SIDE }, run))
+        }
+    };
+    let side = |name, axis, (members, cells, run)| Side { name, axis, members, cells, run };
+    [side("column", axes.inner(), across), side("row", *axes.order.get(1).unwrap_or(&0), down)]
+}
+
+/// Declares the places of a work-item's iterations along a side, and which are within the range.
+fn declare_places(p: &mut Printer, side: Side, all_attend: bool) -> Vec<Place> {
+    let (name, begin) = (side.name, p.word(Word::Begin(side.axis)));
+    let mut spare = format!("last_{name}");
+    if !all_attend {
+        spare = format!("tile_{name} + own_{name}");
+        emit!(p, "if ({spare} > last_{name}) continue;");
+    }
+    let declare = |cell| {
+        let place = format!("tile_{name} + {}", side.offset(cell));
+        let exists = bind(p, "exists", Scalar::Bool, &format!("{place} <= last_{name}"));
+        let index = format!("{begin} + (long)({} ? {place} : {spare})", p.expr(exists));
+        Place { index: bind(p, name, Scalar::I64, &index), exists }
+    };
+    (0..side.cells).map(declare).collect()
 }
 
 /// Whether all iterations take the same trips, and do nothing but compute, load and store.
@@ -97,16 +197,7 @@ fn is_regular(
             counters.push(*counter);
             is_uniform && is_regular(p, definitions, body, counters)
         }
-        _ => !granum_ir::contains(std::slice::from_ref(stmt), &|stmt| match &stmt.kind {
-            StmtKind::Store { element, .. } => {
-                !matches!(p.kernel.arrays[element.array].storage, Storage::Input(_))
-            }
-            StmtKind::For { .. }
-            | StmtKind::Loop { .. }
-            | StmtKind::Atomic { .. }
-            | StmtKind::Print { .. } => true,
-            _ => stmt.can_fail(),
-        }),
+        _ => is_straight(p, std::slice::from_ref(stmt)),
     })
 }
 
@@ -126,59 +217,39 @@ fn shares_loads(
     })
 }
 
-fn interleave(p: &mut Printer, block: &[Stmt], copies: &[Cell]) -> Block {
+fn interleave(
+    p: &mut Printer,
+    block: &[Stmt],
+    cells: &[Cell],
+    staged: &[Staged],
+    whole: &[Stmt],
+) -> Block {
     let mut together = Block::new();
     for stmt in block {
         if let StmtKind::For { body, .. } = &stmt.kind {
-            let mut shared = copies[0].of(p, stmt);
-            *shared.blocks_mut()[0] = interleave(p, body, copies);
+            let mut shared = cells[0].of(p, stmt, &|_| false);
+            *shared.blocks_mut()[0] = interleave(p, body, cells, staged, whole);
             together.push(shared);
+        } else if let Some(load) = staged
+            .iter()
+            .find(|load| stmt.element().is_some() && stmt.assigned()[..] == [load.local])
+        {
+            together.extend(cells.iter().map(|cell| {
+                let value = p.kernel.read(load.values[cell.steps[load.side]]);
+                Stmt {
+                    kind: StmtKind::Assign { local: cell.own(load.local), value },
+                    span: stmt.span,
+                }
+            }));
         } else {
-            together.extend(copies.iter().map(|copy| copy.of(p, stmt)));
+            // With staged loads, an iteration beyond the range may repeat another work-item's.
+            let written = written_arrays(whole);
+            let needs_guard = |stmt: &Stmt| match stmt.element() {
+                Some(element) if !staged.is_empty() => written.contains(&element.array),
+                _ => stmt.written().is_some(),
+            };
+            together.extend(cells.iter().map(|cell| cell.of(p, stmt, &needs_guard)));
         }
     }
     together
-}
-
-impl Cell {
-    /// All copies share the counters of loops.
-    fn declare(p: &mut Printer, body: &[Stmt], exists: &str) -> Self {
-        let mut own = p.kernel.indices.clone();
-        granum_ir::walk(body, &mut |stmt| {
-            own.extend(stmt.assigned().into_iter().filter(|_| stmt.blocks().is_empty()))
-        });
-        let mut locals = FxHashMap::default();
-        for local in own {
-            locals
-                .entry(local)
-                .or_insert_with(|| p.kernel.locals.push(p.kernel.locals[local].clone()));
-        }
-        let flag = p.kernel.add_local("exists", Scalar::Bool);
-        p.set(flag, exists);
-        Self { locals, exists: p.kernel.read(flag) }
-    }
-
-    fn of(&self, p: &mut Printer, stmt: &Stmt) -> Stmt {
-        let own = |local: LocalId| self.locals.get(&local).copied().unwrap_or(local);
-        let mut copy = stmt.clone();
-        for operand in copy.operands_mut() {
-            *operand = p.kernel.exprs.rewrite(*operand, &mut |exprs, id| {
-                exprs
-                    .as_local(id)
-                    .map_or(id, |local| exprs.intern(Expr::Local(own(local)), exprs.ty(id)))
-            });
-        }
-        copy.assigned_mut().into_iter().for_each(|local| *local = own(*local));
-        for inner in copy.blocks_mut() {
-            *inner = inner.iter().map(|stmt| self.of(p, stmt)).collect();
-        }
-        if copy.written().is_some() {
-            copy.kind = StmtKind::If {
-                condition: self.exists,
-                then: vec![copy.clone()],
-                otherwise: Block::new(),
-            };
-        }
-        copy
-    }
 }

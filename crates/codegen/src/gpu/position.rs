@@ -66,13 +66,20 @@ pub(super) struct Axes {
     pub order: Vec<usize>,
     /// Whether some arrays are contiguous along the first of them and some along the second.
     pub is_crossed: bool,
-    /// How many neighbours on the second axis count as one place.
-    pub band: u64,
+    /// An axis, and how many neighbours on it count as one place.
+    pub band: Option<(usize, u64)>,
+    /// Whether tiles start at an aligned column, even if that is before the range.
+    pub has_lead: bool,
 }
 
 impl Axes {
     pub fn row_major(p: &Printer) -> Self {
-        Self { order: (0..p.kernel.indices.len()).rev().collect(), is_crossed: false, band: 1 }
+        Self {
+            order: (0..p.kernel.indices.len()).rev().collect(),
+            is_crossed: false,
+            band: None,
+            has_lead: false,
+        }
     }
 
     pub fn inner(&self) -> usize {
@@ -81,11 +88,8 @@ impl Axes {
 
     /// The places on an axis.
     pub fn count(&self, launch: &Launch, axis: usize) -> u64 {
-        launch.space.extent(axis).div_ceil(if self.order.get(1) == Some(&axis) {
-            self.band
-        } else {
-            1
-        })
+        let band = self.band.filter(|band| band.0 == axis).map_or(1, |band| band.1);
+        launch.space.extent(axis).div_ceil(band)
     }
 
     pub fn lay_out(&self, launch: &Launch, is_narrow: bool, named: &mut NamedWords) {

@@ -9,24 +9,36 @@ use granum_ir::Stmt;
 use super::batch::{Batch, ENOUGH_BYTES};
 use super::bins::Bins;
 use super::crew::Group;
+use super::early::{Kind, Run};
 use super::geometry::{Geometry, Shape};
 use super::position::{self, Axes, Divisor, place_type};
 use super::{
-    WARP, accumulator_locals, axes, can_fail, group_size, has_fixed_order, has_loop, prints,
+    WARP, accumulator_locals, axes, can_fail, group_size, has_fixed_order, has_loop, prints, total,
 };
 use crate::c::{Lowering, Printer, Word, emit};
 
 pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
     let mut axes = axes::by_contiguity(p, body);
     let accumulators = p.kernel.accumulators.clone();
-    let batch = Batch::of(p, body, &accumulator_locals(&accumulators), ENOUGH_BYTES);
-    axes.band = batch.copies as u64;
+    let carried = accumulator_locals(&accumulators);
+    let (axis, kind) = axes.order.get(1).map_or((0, Kind::Spaced), |&axis| (axis, Kind::Rows));
+    let run = Run { counters: &[p.kernel.indices[axis]], carried: &carried, kind };
+    let batch = Batch::of(p, body, run, ENOUGH_BYTES);
+    axes.band = (kind == Kind::Rows).then_some((axis, batch.copies as u64));
+    axes.has_lead = axes.order.len() > 1 && !has_fixed_order(p);
     let mut bins = Bins::of(p, body);
     let is_uneven = has_loop(body) && !has_fixed_order(p);
-    // Small groups spread a short range of long iterations over the whole device.
-    let is_small = is_uneven && axes.order.len() == 1 && accumulators.is_empty() && bins.is_empty();
-    let mut group =
-        Group::begin(p, group_size(p.target).min(if is_small { 2 * WARP } else { usize::MAX }));
+    let has_totals = !accumulators.is_empty() || !bins.is_empty();
+    let size = match (is_uneven, has_totals) {
+        // Small groups spread a short range of long iterations over the whole device.
+        (true, false) if axes.order.len() == 1 => group_size(p.target).min(2 * WARP),
+        // Large ones leave fewer totals to join.
+        (false, true) if p.target.has_ptx => {
+            (2 * group_size(p.target)).min(p.target.max_group_size)
+        }
+        _ => group_size(p.target),
+    };
+    let mut group = Group::begin(p, size);
     accumulators.iter().for_each(|accumulator| p.reset(accumulator));
     bins.clear(p, &group);
 
@@ -41,21 +53,28 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
         run_iteration(p, batch, body, &mut bins, "iteration");
         emit!(p, "}}");
     };
-    emit!(p, "if ({}) {{", tile.exists(&(batch.copies - 1).to_string()));
-    batch.load(p, "true", |p| tile.set_indices(p));
+    let (count, last) = (tile.copies.clone(), tile.exists(&(batch.copies - 1).to_string()));
+    emit!(p, "if ({count} == {} && {last}) {{", batch.copies);
+    emit!(p, "bool is_inside = true;");
+    batch.test_premises(p, "is_inside", |p| tile.set_indices(p));
+    batch.prepare(p, "is_inside", |p, is_last| {
+        emit!(p, "const uint copy = {};", if is_last { batch.copies - 1 } else { 0 });
+        tile.set_indices(p);
+    });
+    batch.load(p, None, |p| tile.set_indices(p));
     emit!(p, "if (is_usual) {{");
     batch.open(p);
     run(p, &batch);
     emit!(p, "continue;\n}}\n}}");
     if batch.copies > 1 {
-        let exists = format!("copy < {} && {}", batch.copies, tile.exists("copy"));
+        let exists = format!("copy < {count} && {}", tile.exists("copy"));
         emit!(p, "#pragma unroll 1\nfor (uint copy = 0; {exists}; copy++) {{");
         run(p, &Batch::plain());
     }
     emit!(p, "}}");
 
     bins.flush(p, &group);
-    group.leave_partial_result(p);
+    total::conclude(p, &mut group);
     group.end(p, if accumulators.is_empty() { "for" } else { "reduce" });
     Geometry::new(p, &group, Shape::Tiles { axes, copies: batch.copies as u64, is_uneven, bins })
 }
@@ -89,21 +108,28 @@ struct Tile<'a> {
     step: usize,
     /// The C for the length of that axis.
     end: String,
+    /// The C for their number. A short range of one axis has one to a work-item.
+    copies: String,
 }
 
 impl<'a> Tile<'a> {
     /// With several axes, the copies are neighbouring rows, which in a stencil share their loads.
     fn begin(p: &mut Printer, axes: &'a Axes, group_size: usize, copies: usize) -> Self {
         let ty = place_type(p);
-        let (axis, step) = axes.order.get(1).map_or((axes.inner(), group_size), |&axis| (axis, 1));
+        let (axis, step) = axes.band.map_or((axes.inner(), group_size), |(axis, _)| (axis, 1));
         let end = format!("({ty}){}", p.word(Word::Count(axis)));
         if axes.order.len() == 1 {
-            emit!(p, "const {ty} first = tile * {} + member;", group_size * copies);
-            return Self { axes, axis, step, end };
+            let copies = format!("(uint){}", p.named("copies"));
+            emit!(p, "const {ty} first = tile * {group_size} * {copies} + member;");
+            return Self { axes, axis, step, end, copies };
         }
         let (down, across) = Divisor::TILES.divide(p, "tile");
         emit!(p, "const uint bits = {};", p.named("width_bits"));
-        emit!(p, "const {ty} column = ({across} << bits) + (member & ((1u << bits) - 1));");
+        let lead = p.named("lead");
+        emit!(
+            p,
+            "const {ty} column = ({across} << bits) + (member & ((1u << bits) - 1)) - ({ty}){lead};"
+        );
         emit!(p, "const {ty} row = {down} * ({group_size} >> bits) + (member >> bits);");
         let (columns, rows) = (p.word(Word::Count(axes.inner())), p.named("rows"));
         emit!(p, "if (column >= ({ty}){columns} || row >= ({ty}){rows}) continue;");
@@ -112,7 +138,7 @@ impl<'a> Tile<'a> {
             _ => Divisor::AXES[axis].divide(p, "row"),
         };
         emit!(p, "const {ty} plane = {plane}, first = {row} * {copies};");
-        Self { axes, axis, step, end }
+        Self { axes, axis, step, end, copies: copies.to_string() }
     }
 
     fn exists(&self, copy: &str) -> String {

@@ -3,14 +3,17 @@
 use granum_ir::{Stmt, StmtKind};
 use granum_passes::Definitions;
 
+use super::batch::weight;
 use super::crew::{Crew, Group};
 use super::geometry::{Geometry, Shape};
 use super::lockstep::Lockstep;
 use super::position::{self, Axes, place_type};
 use super::scratch::Scratch;
 use super::trips::Trips;
-use super::{accumulator_locals, group_size};
+use super::{WARP, accumulator_locals, group_size, total};
 use crate::c::{Printer, emit};
+
+const LIGHT_WEIGHT: usize = 48;
 
 /// Who runs an iteration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +29,25 @@ pub(super) enum Sharing {
 }
 
 pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geometry {
+    generate_side_by_side(p, body, sharing, 1)
+}
+
+/// For a body that is `cells` iterations, from as many parts of the range.
+pub(super) fn generate_side_by_side(
+    p: &mut Printer,
+    body: &[Stmt],
+    sharing: Sharing,
+    cells: usize,
+) -> Geometry {
     // This keeps `restrict` off the arrays that members write for each other.
     (p.kernel.has_teams, p.uses_local_memory) = (true, true);
     let (size, crew) = match sharing {
-        Sharing::Rows | Sharing::Columns => (group_size(p.target), Crew::Lanes),
+        Sharing::Rows => (group_size(p.target), Crew::Lanes),
+        // A warp should read whole cache lines, and a light body fits the registers that this leaves.
+        Sharing::Columns if p.target.has_ptx && weight(p, body) <= LIGHT_WEIGHT => {
+            (1 << p.target.max_group_size.min(WARP * WARP).ilog2(), Crew::Lanes)
+        }
+        Sharing::Columns => (group_size(p.target), Crew::Lanes),
         Sharing::Group(size) => (size, Crew::Group),
         Sharing::Threads { threads, lanes: 1 } => (threads, Crew::Alone),
         Sharing::Threads { threads, lanes } => (threads * lanes, Crew::Lanes),
@@ -58,16 +76,22 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geom
         _ => ("1".to_owned(), ""),
     };
     emit!(p, "const {ty} size = {count}, per_group = {per_group};");
-    emit!(
-        p,
-        "for ({ty} turn = get_group_id(0) * per_group; turn < size; turn += get_num_groups(0) * per_group) {{"
-    );
+    if let Sharing::Rows | Sharing::Columns = sharing {
+        let run = p.named("run");
+        emit!(
+            p,
+            "const {ty} start = get_group_id(0) * ({ty}){run}, end = min(start + ({ty}){run}, size);"
+        );
+        emit!(p, "for ({ty} turn = start; turn < end; turn += per_group) {{");
+    } else {
+        emit!(p, "for ({ty} turn = get_group_id(0); turn < size; turn += get_num_groups(0)) {{");
+    }
     emit!(p, "const {ty} iteration = turn{own};");
     position::set_indices(p, &axes.order, "iteration");
     scratch.begin_team(p);
     lockstep.iteration(p, body, "iteration < size", !scratch.is_empty());
     emit!(p, "}}");
-    group.leave_partial_result(p);
+    total::conclude(p, &mut group);
     group.end(p, "shared");
 
     let definitions = Definitions::of(body, &accumulator_locals(&accumulators));
@@ -78,6 +102,14 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> Geom
             axes,
             trips: trips.into_iter().map(|pair| pair.0).collect(),
             is_interleaved: sharing == Sharing::Columns,
+            element_bytes: p
+                .kernel
+                .arrays
+                .iter()
+                .map(|(_, it)| it.element.bytes() as u64)
+                .max()
+                .unwrap_or(1),
+            cells: cells as u64,
         },
         _ => {
             let inner = trips.into_iter().filter_map(|(trips, is_inner)| is_inner.then_some(trips));

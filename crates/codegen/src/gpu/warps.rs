@@ -15,11 +15,19 @@ pub(super) struct Warps {
     pub rank: &'static str,
     /// The crew's members within a warp.
     pub mask: String,
-    /// The condition on which the crew is a group of several warps.
+    /// The condition on which the crew has several warps.
     pub is_wide: Option<&'static str>,
 }
 
 impl Warps {
+    /// C for the number of the crew's first warp.
+    pub fn first(&self) -> String {
+        match self.rank {
+            "member" => "0".to_owned(),
+            rank => format!("(member - {rank}) / {WARP}"),
+        }
+    }
+
     pub fn any(&self, p: &mut Printer, number: &str) -> String {
         p.define("warp_any", || {
             "HELPER uint warp_any(uint value, uint mask) {\n\

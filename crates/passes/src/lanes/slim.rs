@@ -247,7 +247,7 @@ fn slim_operation(
             });
             Some(exprs.binary(op, a, b))
         }
-        _ => narrowed(exprs, ranges, id),
+        _ => narrowed(exprs, ranges, id, Scalar::I16),
     }
 }
 

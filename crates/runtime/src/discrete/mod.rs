@@ -5,6 +5,7 @@
 
 mod buffers;
 mod mirror;
+mod postbox;
 mod regions;
 mod repeats;
 mod stream;
@@ -137,7 +138,7 @@ impl Discrete {
                 let buffer = match *parameter {
                     Parameter::Status => None,
                     Parameter::Workspace => workspace.as_deref(),
-                    Parameter::Output => output.as_deref(),
+                    Parameter::Output => output.as_deref().or(Some(&state.stream.postbox.buffer)),
                     Parameter::Array(position) => {
                         homes[position].map(|home| &*mirrors[home].buffer)
                     }

@@ -6,8 +6,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use granum_codegen::{Dispatch, Plan, status};
+use granum_codegen::{Dispatch, Parameter, Plan, status};
 
+use super::postbox::Postbox;
 use crate::driver::Found;
 use crate::error::zeroed_words;
 use crate::handles::{Buffer, Context, Event, Function, Queue};
@@ -29,6 +30,7 @@ pub(super) struct Stream {
     /// Timing slows a queue down, so it is asked for only while a profile is recorded.
     is_timed: bool,
     pub status: Buffer,
+    pub postbox: Postbox,
     /// The address of pinned memory with room for a copy of all slots, and then for results.
     mailbox: usize,
     /// In the order of their slots.
@@ -40,6 +42,7 @@ pub(super) struct Stream {
 struct Pending {
     plan: Arc<Plan>,
     needs_status: bool,
+    posts_results: bool,
     queued: Option<Instant>,
     timers: Vec<Event>,
 }
@@ -58,6 +61,7 @@ impl Stream {
         let status = context.buffer(SLOTS * SLOT_BYTES)?;
         queue.clear(&status, 0, SLOTS * SLOT_BYTES)?;
         let mailbox = context.pin(&queue, SLOTS * SLOT_BYTES + 8 * MAILBOX_RESULT_WORDS)?;
+        let postbox = Postbox::new(found, context, &queue, SLOTS)?;
         let pending = Vec::with_capacity(SLOTS);
         Ok(Self {
             found,
@@ -65,6 +69,7 @@ impl Stream {
             queue,
             is_timed: false,
             status,
+            postbox,
             mailbox,
             pending,
             was_interrupted: false,
@@ -99,7 +104,13 @@ impl Stream {
         functions: &[Function],
     ) -> Result<(), Error> {
         let slot = self.pending.len();
+        let posts_results =
+            !work.program.prints && work.program.parameters.contains(&Parameter::Output);
+        if posts_results {
+            self.postbox.empty(slot);
+        }
         self.pending.push(Pending {
+            posts_results,
             plan: work.plan.clone(),
             needs_status: work.program.can_fail || work.program.prints,
             queued: self.is_timed.then(Instant::now),
@@ -122,13 +133,21 @@ impl Stream {
         Ok(self.queue.flush()?)
     }
 
-    /// Waits for all launches, and reports the first that failed.
-    pub fn wait(&mut self, wanted: Wanted, host: &mut dyn Host) -> Result<(), Error> {
+    /// Waits for all launches or for the results of the last, and reports the first that failed.
+    pub fn wait(&mut self, mut wanted: Wanted, host: &mut dyn Host) -> Result<(), Error> {
         if self.pending.is_empty() {
             return Ok(());
         }
         let slots =
             self.pending.iter().rposition(|launch| launch.needs_status).map_or(0, |last| last + 1);
+        // No launch can have failed. They stay pending, since the last may not quite have ended.
+        if let (0, false, Some((_, words))) = (slots, self.is_timed, &mut wanted.results)
+            && self.pending.last().is_some_and(|launch| launch.posts_results)
+            && self.postbox.collect(self.pending.len() - 1, words)
+        {
+            self.was_interrupted = false;
+            return Ok(());
+        }
         let results_at = self.mailbox + SLOTS * SLOT_BYTES;
         let mut last = None;
         // SAFETY: both reads fit the mailbox, which is never freed.

@@ -1,0 +1,372 @@
+//! Finds the loads and index checks of a body that need not wait for the iterations before.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use granum_ir::{
+    BinaryOp, Block, Element, Expr, ExprId, Exprs, LocalId, Scalar, Stmt, StmtKind, Storage,
+};
+use granum_passes::{Affine, Definitions, written_arrays};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::batch::is_long;
+use super::mentions::outer_exits;
+use super::{can_fail, quotients};
+use crate::c::Printer;
+
+/// A load may wait for one other, as in `x[columns[k]]`.
+const MOST_DEPTH: usize = 2;
+/// With a steeper index, the ends of a run could be in range by wrapping around.
+const STEEPEST: u64 = 1 << 20;
+
+/// How the iterations that a work-item runs together are related.
+#[derive(Clone, Copy)]
+pub(super) struct Run<'a> {
+    /// The counters that differ among them.
+    pub counters: &'a [LocalId],
+    /// The locals whose values come from outside one iteration and may change.
+    pub carried: &'a [LocalId],
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// Neighbouring rows of the range.
+    Rows,
+    /// Other iterations of the range.
+    Spaced,
+    /// Iterations with no plain form to turn to, so that nothing may be checked early.
+    Certain,
+    /// Independent trips of a loop.
+    Concurrent,
+    /// Consecutive trips of a loop, which may read what the one before has stored.
+    Serial,
+}
+
+/// An early load or check.
+pub(super) struct Step {
+    pub local: LocalId,
+    pub when: When,
+    /// The variable that keeps the result, unless that is just the index that was checked.
+    pub holder: Option<String>,
+    /// An earlier step that loaded the same element so many rows before.
+    pub source: Option<(String, i64)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum When {
+    /// All iterations have the same result.
+    Once,
+    /// The index grows steadily, so the first and the last iteration speak for all.
+    AtEnds,
+    /// All iterations start a stage before any starts the next.
+    Stage(usize),
+    /// Arithmetic that ends in a division or a root, after all loads.
+    Last,
+}
+
+#[derive(Default)]
+pub(super) struct EarlyPart {
+    /// The steps, and the statements that they may need.
+    pub block: Block,
+    pub steps: Vec<Step>,
+    /// The locals that differ among the iterations.
+    pub moving: FxHashSet<LocalId>,
+}
+
+/// When a value is known.
+#[derive(Clone, Copy, Default)]
+struct Readiness {
+    stage: usize,
+    /// How many loads in turn it waits for.
+    depth: usize,
+    moves: bool,
+}
+
+const LATE: Readiness = Readiness { stage: 0, depth: MOST_DEPTH + 1, moves: true };
+
+struct Search<'a> {
+    run: Run<'a>,
+    definitions: Definitions,
+    found: EarlyPart,
+    ready: FxHashMap<LocalId, Readiness>,
+    /// Each local that is a multiple of the counter plus values that do not move.
+    lines: FxHashMap<LocalId, Affine>,
+    stored: FxHashSet<granum_ir::ArrayId>,
+    /// The loads whose indices are all lines, with their steps.
+    straight: Vec<(usize, granum_ir::ArrayId, Vec<Affine>)>,
+    is_over: bool,
+}
+
+impl EarlyPart {
+    pub fn of(p: &mut Printer, body: &[Stmt], run: Run) -> Self {
+        let moving = Readiness { moves: true, ..Readiness::default() };
+        let counters = run.counters.iter().map(|&local| (local, moving));
+        let mut search = Search {
+            run,
+            definitions: Definitions::of(body, run.carried),
+            found: Self::default(),
+            ready: counters.chain(run.carried.iter().map(|&local| (local, LATE))).collect(),
+            lines: FxHashMap::default(),
+            stored: written_arrays(if run.kind == Kind::Serial { body } else { &[] }),
+            straight: Vec::new(),
+            is_over: false,
+        };
+        if let [counter] = *run.counters {
+            let line = Affine { terms: vec![(p.kernel.read(counter), 1)], constant: 0 };
+            search.lines.insert(counter, line);
+        }
+        search.found.block = search.block(p, body, None);
+        if run.kind == Kind::Rows {
+            search.share_loads(&p.kernel.exprs);
+        }
+        let moving = search.ready.iter().filter(|(_, ready)| ready.moves).map(|(&local, _)| local);
+        let mut part = Self { moving: moving.collect(), ..search.found };
+        if run.kind != Kind::Certain {
+            part.add_arithmetic(p);
+        }
+        part
+    }
+
+    /// Adds the divisions and roots that no other step needs, and all that leads to them.
+    fn add_arithmetic(&mut self, p: &mut Printer) {
+        let (exprs, mut taken) = (&p.kernel.exprs, FxHashSet::default());
+        let times: BTreeSet<_> = self.steps.iter().map(|step| step.when).collect();
+        for when in times {
+            granum_ir::walk(&self.needed(exprs, when), &mut |stmt| taken.extend(stmt.assigned()));
+        }
+        let is_free = |local: &LocalId| self.moving.contains(local) && !taken.contains(local);
+        // Math functions have branches of their own, and holding their results takes registers.
+        let (mut costly, mut wanted) = (FxHashSet::default(), FxHashSet::default());
+        for stmt in &self.block {
+            let is_refined = quotients::is_refined(p, stmt);
+            let mut is_costly = false;
+            for operand in stmt.operands().into_iter().flat_map(|id| {
+                if is_refined { exprs[id].operands() } else { [id].into_iter().collect() }
+            }) {
+                exprs.walk(operand, &mut |part| {
+                    is_costly |= match exprs[part] {
+                        Expr::Local(local) => costly.contains(&local),
+                        _ => is_long(exprs, part),
+                    }
+                });
+            }
+            match (is_costly, is_refined) {
+                (true, _) => costly.extend(stmt.assigned()),
+                (_, true) => wanted.extend(stmt.assigned().into_iter().filter(is_free)),
+                _ => {}
+            }
+        }
+        let part = self.slice(exprs, &self.block, When::Last, &mut wanted);
+        let locals: Vec<_> = part.iter().flat_map(Stmt::assigned).filter(is_free).collect();
+        for local in locals {
+            let holder = Some(p.fresh("held"));
+            self.steps.push(Step { local, when: When::Last, holder, source: None });
+        }
+    }
+
+    /// The statements that the steps at one time need, those steps included.
+    pub fn needed(&self, exprs: &Exprs, when: When) -> Block {
+        let own = self.steps.iter().filter(|step| step.when == when);
+        self.slice(exprs, &self.block, when, &mut own.map(|step| step.local).collect())
+    }
+
+    pub fn step(&self, stmt: &Stmt) -> Option<&Step> {
+        let local = *stmt.assigned().first()?;
+        self.steps.iter().find(|step| step.local == local)
+    }
+
+    fn slice(
+        &self,
+        exprs: &Exprs,
+        block: &[Stmt],
+        when: When,
+        wanted: &mut FxHashSet<LocalId>,
+    ) -> Block {
+        let mut part = Block::new();
+        for mut stmt in block.iter().rev().cloned() {
+            let mut is_needed = stmt.assigned().iter().any(|local| wanted.contains(local));
+            for inner in stmt.blocks_mut() {
+                *inner = self.slice(exprs, inner, when, wanted);
+                is_needed |= !inner.is_empty();
+            }
+            if is_needed {
+                if self.step(&stmt).is_none_or(|step| step.when == when || step.holder.is_none()) {
+                    stmt.mentions(exprs, &mut |local| _ = wanted.insert(local));
+                }
+                part.push(stmt);
+            }
+        }
+        part.reverse();
+        part
+    }
+}
+
+impl Search<'_> {
+    /// `guard` is for the conditions of the branches around the block.
+    fn block(&mut self, p: &mut Printer, block: &[Stmt], guard: Option<Readiness>) -> Block {
+        let mut early = Block::new();
+        for stmt in block {
+            let alone = std::slice::from_ref(stmt);
+            let mut ready = guard.unwrap_or_default();
+            for operand in stmt.operands() {
+                p.kernel.exprs.locals(operand, &mut |local| {
+                    ready = ready.and(self.ready.get(&local).copied().unwrap_or_default());
+                });
+            }
+            let only_computes = matches!(stmt.kind, StmtKind::Assign { .. });
+            let is_in_time = ready.depth < MOST_DEPTH + usize::from(only_computes) && !self.is_over;
+            if is_in_time && let StmtKind::If { condition, then, otherwise } = &stmt.kind {
+                let guard = Some(Readiness { moves: true, ..ready });
+                let [then, otherwise] = [then, otherwise].map(|arm| self.block(p, arm, guard));
+                let kind = StmtKind::If { condition: *condition, then, otherwise };
+                early.push(Stmt { kind, span: stmt.span });
+            } else if is_in_time && self.is_movable(p, stmt) {
+                self.add(p, stmt, ready, guard.is_some());
+                early.push(stmt.clone());
+            } else {
+                // The bounds proof may rely on a later statement not being reached.
+                self.is_over |= !outer_exits(alone).is_empty()
+                    || (can_fail(alone) && !matches!(stmt.kind, StmtKind::Index { .. }));
+                granum_ir::walk(alone, &mut |stmt| {
+                    self.ready.extend(stmt.assigned().iter().map(|&local| (local, LATE)))
+                });
+                self.stored.extend(written_arrays(alone));
+            }
+        }
+        early
+    }
+
+    fn is_movable(&self, p: &Printer, stmt: &Stmt) -> bool {
+        let is_harmless = match &stmt.kind {
+            StmtKind::Assign { .. } => true,
+            StmtKind::Index { .. } => self.run.kind != Kind::Certain,
+            StmtKind::Load { element, .. } => {
+                matches!(p.kernel.arrays[element.array].storage, Storage::Input(_))
+                    && !self.stored.contains(&element.array)
+                    && (self.stored.is_empty() || !p.variant.overlapping)
+            }
+            _ => false,
+        };
+        is_harmless && self.definitions.is_stable(stmt.assigned()[0])
+    }
+
+    fn add(&mut self, p: &mut Printer, stmt: &Stmt, mut ready: Readiness, is_guarded: bool) {
+        let local = stmt.assigned()[0];
+        let exprs = &mut p.kernel.exprs;
+        let is_remainder = self.run.kind != Kind::Certain && remainder(exprs, stmt).is_some();
+        let line = match &stmt.kind {
+            _ if is_guarded || !ready.moves => None,
+            StmtKind::Load { .. } => None,
+            _ => {
+                let value =
+                    if is_remainder { usual_value(exprs, stmt) } else { stmt.operands()[0] };
+                self.line(exprs, value).filter(|line| !is_remainder || self.seldom_wraps(line))
+            }
+        };
+        let when = match stmt.kind {
+            StmtKind::Assign { .. } if !is_remainder => None,
+            _ if !ready.moves => Some(When::Once),
+            _ if line.is_some() => Some(When::AtEnds),
+            StmtKind::Assign { .. } => None,
+            _ => Some(When::Stage(ready.stage)),
+        };
+        self.lines.extend(line.map(|line| (local, line)));
+        if let Some(when) = when {
+            if let When::Stage(_) = when {
+                ready.stage += 1;
+                ready.depth += usize::from(stmt.element().is_some());
+                if let Some(element) = stmt.element().filter(|_| !is_guarded) {
+                    self.note_straight(exprs, element);
+                }
+            }
+            let holder = (when == When::Once || stmt.element().is_some()).then(|| p.fresh("held"));
+            self.found.steps.push(Step { local, when, holder, source: None });
+        }
+        self.ready.insert(local, ready);
+    }
+
+    /// Whether a dividend looks like a neighbour's index. `i % n` on one axis often splits it in two.
+    fn seldom_wraps(&self, line: &Affine) -> bool {
+        matches!(line.terms[..], [(_, 1)])
+            && (self.run.kind == Kind::Rows
+                || (self.run.kind == Kind::Spaced && line.constant != 0))
+    }
+
+    fn line(&self, exprs: &Exprs, id: ExprId) -> Option<Affine> {
+        let own = (exprs.ty(id) == Scalar::I64).then(|| Affine::of(exprs, id))?;
+        let (mut terms, mut constant) = (BTreeMap::new(), own.constant);
+        for (term, factor) in own.terms {
+            let mut add = |term, times: i64| {
+                let sum: &mut i64 = terms.entry(term).or_default();
+                *sum = sum.wrapping_add(factor.wrapping_mul(times));
+            };
+            if let Some(line) = exprs.as_local(term).and_then(|local| self.lines.get(&local)) {
+                line.terms.iter().for_each(|&(term, times)| add(term, times));
+                constant = constant.wrapping_add(factor.wrapping_mul(line.constant));
+            } else {
+                let mut moves = false;
+                exprs.locals(term, &mut |local| {
+                    moves |= self.ready.get(&local).is_some_and(|ready| ready.moves);
+                });
+                (!moves).then(|| add(term, 1))?;
+            }
+        }
+        let is_gentle = terms.values().all(|factor| factor.unsigned_abs() < STEEPEST);
+        is_gentle.then(|| Affine { terms: terms.into_iter().collect(), constant })
+    }
+
+    fn note_straight(&mut self, exprs: &Exprs, element: &Element) {
+        let lines = element.indices.iter().map(|&index| self.line(exprs, index));
+        if let Some(lines) = lines.collect() {
+            self.straight.push((self.found.steps.len(), element.array, lines));
+        }
+    }
+
+    /// In a stencil, most of a row's elements have been loaded for a row above it.
+    fn share_loads(&mut self, exprs: &Exprs) {
+        let slope = |line: &Affine| line.slope(exprs, self.run.counters[0]).unwrap_or(0);
+        for (position, array, lines) in &self.straight {
+            let steps = &mut self.found.steps;
+            let others = self.straight.iter().filter(|other| other.1 == *array);
+            let sources = others.filter_map(|(other, _, ahead)| {
+                let mut pairs = lines.iter().zip(ahead);
+                let gap = |own: &Affine, ahead: &Affine| ahead.constant.wrapping_sub(own.constant);
+                let rows = pairs.clone().find_map(|(a, b)| gap(a, b).checked_div(slope(a)))?;
+                let is_same = pairs
+                    .all(|(a, b)| a.terms == b.terms && gap(a, b) == rows.wrapping_mul(slope(a)));
+                (is_same && rows > 0).then_some((steps[*other].holder.clone()?, rows))
+            });
+            steps[*position].source = sources.min_by_key(|source| source.1);
+        }
+    }
+}
+
+impl Readiness {
+    fn and(self, other: Self) -> Self {
+        Self {
+            stage: self.stage.max(other.stage),
+            depth: self.depth.max(other.depth),
+            moves: self.moves | other.moves,
+        }
+    }
+}
+
+/// The operands of a statement that takes an int64 modulo another.
+pub(super) fn remainder(exprs: &Exprs, stmt: &Stmt) -> Option<(ExprId, ExprId)> {
+    let StmtKind::Assign { value, .. } = stmt.kind else { return None };
+    let Expr::Binary(BinaryOp::Mod, dividend, divisor) = exprs[value] else { return None };
+    let is_large = exprs.as_int(divisor).is_none_or(|divisor| divisor >= 64);
+    (exprs.ty(value) == Scalar::I64 && is_large).then_some((dividend, divisor))
+}
+
+/// What an index or a remainder is unless it wraps around. For other assignments, their value.
+pub(super) fn usual_value(exprs: &mut Exprs, stmt: &Stmt) -> ExprId {
+    match remainder(exprs, stmt) {
+        // As in `(i - 1 + n) % n`.
+        Some((dividend, divisor)) if Affine::of(exprs, dividend).terms.contains(&(divisor, 1)) => {
+            exprs.binary(BinaryOp::Sub, dividend, divisor)
+        }
+        Some((dividend, _)) => dividend,
+        None => stmt.operands()[0],
+    }
+}

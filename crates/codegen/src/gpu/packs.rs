@@ -1,0 +1,268 @@
+//! Kernels over 8- and 16-bit elements, which a work-item moves a word at a time.
+//!
+//! A load costs the same whatever its width. So a work-item takes a few neighbouring columns of a
+//! few rows, loads the aligned words that hold all their inputs, and stores each row's results at
+//! once. At the end of the range it moves back over its neighbour, and stores only its own part.
+
+use granum_ir::{BinaryOp, Block, Element, ExprId, LocalId, Scalar, Stmt, StmtKind, Storage};
+use granum_passes::{Affine, Definitions, written_arrays};
+
+use super::axes::by_contiguity;
+use super::batch::weight;
+use super::cells::{Cell, Place, Side, bind, is_straight, open_tile};
+use super::crew::Group;
+use super::geometry::{Geometry, Shape};
+use super::{WARP, address, group_size, has_loop};
+use crate::c::{CType, Printer, Word, emit};
+
+/// The neighbouring columns of a work-item.
+const RUN: usize = 4;
+const MOST_RUNS: usize = 8;
+/// Of all a work-item's iterations together.
+const MOST_WEIGHT: usize = 768;
+/// The most elements from the first of a window to the last.
+const WIDEST: i64 = 24;
+
+/// Neighbouring elements of an array that are loaded together.
+struct Window {
+    name: String,
+    /// Its first element.
+    element: Element,
+    /// That element's indices, without the constant along the contiguous axis.
+    lines: Vec<Affine>,
+    low: i64,
+    high: i64,
+}
+
+/// Gives `None`, having printed nothing, for a kernel that would not gain.
+pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
+    let (mut axes, size) = (by_contiguity(p, body), group_size(p.target).min(4 * WARP));
+    let runs = (MOST_WEIGHT / RUN / weight(p, body)).min(MOST_RUNS);
+    if runs == 0 || size < 2 * WARP || axes.is_crossed || has_loop(body) || !is_straight(p, body) {
+        return None;
+    }
+    let (column, runs) = (p.kernel.indices[axes.inner()], 1 << runs.ilog2());
+    let streams = streams(p, body, column)?;
+    let side = |name, axis, members, cells, run| Side { name, axis, members, cells, run };
+    let sides = match axes.order[..] {
+        [columns, rows, ..] => vec![
+            side("column", columns, 2 * WARP, RUN, RUN),
+            side("row", rows, size / (2 * WARP), runs, runs),
+        ],
+        _ => vec![side("column", 0, size, RUN * runs, RUN)],
+    };
+    axes.band = sides.get(1).map(|rows| (rows.axis, rows.length() as u64));
+    let group = Group::begin(p, size);
+    open_tile(p, &axes, &sides);
+    let places: Vec<_> = sides.iter().map(|&side| declare_places(p, side)).collect();
+
+    let mut windows = Vec::new();
+    let cells: Vec<_> =
+        (0..RUN * runs).map(|number| Cell::declare(p, body, &sides, &places, number)).collect();
+    let mut found = Vec::new();
+    for cell in &cells {
+        let own = streams.iter().map(|stream| {
+            let element = at_cell(p, stream.as_ref()?, &sides, &places, cell);
+            Some(element)
+        });
+        found.push(own.collect::<Vec<_>>());
+    }
+    let is_load = |position: usize| matches!(body[position].kind, StmtKind::Load { .. });
+    let sources: Vec<Vec<_>> = (found.iter())
+        .map(|own| {
+            let source = |(position, element): (usize, &Option<Element>)| {
+                element
+                    .as_ref()
+                    .filter(|_| is_load(position))
+                    .map(|it| include(p, &mut windows, it))
+            };
+            own.iter().enumerate().map(source).collect()
+        })
+        .collect();
+    load_windows(p, &windows);
+
+    for (number, run) in cells.chunks(RUN).enumerate() {
+        for (position, stmt) in body.iter().enumerate() {
+            p.out.span = Some(stmt.span);
+            if let (StmtKind::Store { .. }, Some(first)) =
+                (&stmt.kind, &found[number * RUN][position])
+            {
+                store(p, stmt, run, first);
+                continue;
+            }
+            for (cell, sources) in run.iter().zip(&sources[number * RUN..]) {
+                match sources[position] {
+                    Some((window, at)) => {
+                        windows[window].extract(p, at, cell.own(stmt.assigned()[0]))
+                    }
+                    None => cell.print(p, stmt),
+                }
+            }
+        }
+    }
+    emit!(p, "}}");
+    group.end(p, "packs");
+    Some(Geometry::new(p, &group, Shape::Patches { axes, width: sides[0].length() as u64 }))
+}
+
+/// For each statement, its element in terms of the kernel's indices, if that moves one step with
+/// each column. Gives `None` unless some of them are narrow, and no load among them is wide.
+fn streams(p: &mut Printer, body: &[Stmt], column: LocalId) -> Option<Vec<Option<Element>>> {
+    let (definitions, written) = (Definitions::of(body, &[]), written_arrays(body));
+    let reads_output = granum_ir::contains(
+        body,
+        &|stmt| matches!(&stmt.kind, StmtKind::Load { element, .. } if written.contains(&element.array)),
+    );
+    let mut stream = |stmt: &Stmt| {
+        let mut element = stmt.element()?.clone();
+        let unit_axis = p.variant.unit_axis(&p.kernel, element.array)?;
+        let exprs = &mut p.kernel.exprs;
+        let mut is_stream = matches!(p.kernel.arrays[element.array].storage, Storage::Input(_));
+        for (axis, index) in element.indices.iter_mut().enumerate() {
+            *index = definitions.expand_exactly(exprs, *index);
+            is_stream &= definitions.is_outer(exprs, *index)
+                && Affine::of(exprs, *index).slope(exprs, column)
+                    == Some((axis == unit_axis).into());
+        }
+        is_stream.then_some(element)
+    };
+    let streams: Vec<_> = body.iter().map(&mut stream).collect();
+    let is_narrow = |element: &Element| p.kernel.arrays[element.array].element.bytes() < 4;
+    let mut all = body.iter().zip(&streams).filter_map(|(stmt, it)| Some((stmt, it.as_ref()?)));
+    let gains = all.clone().any(|(_, element)| is_narrow(element))
+        && all.all(|(stmt, element)| is_narrow(element) || stmt.written().is_some());
+    (gains && !reads_output && !p.variant.overlapping).then_some(streams)
+}
+
+/// Declares the places of a work-item's iterations along a side. Each index is the first of its run
+/// plus a constant.
+fn declare_places(p: &mut Printer, side: Side) -> Vec<Place> {
+    let (Side { name, run, .. }, mut places) = (side, Vec::new());
+    for first in (0..side.cells).step_by(run) {
+        let (wanted, begin) =
+            (format!("tile_{name} + {}", side.offset(first)), p.word(Word::Begin(side.axis)));
+        if first == 0 {
+            emit!(p, "if ({wanted} > last_{name}) continue;");
+        }
+        let start = format!("min({wanted}, last_{name} - {})", run - 1);
+        let overlap = bind(p, "overlap", Scalar::U32, &format!("{wanted} - {start}"));
+        let start = bind(p, name, Scalar::I64, &format!("{begin} + (long){start}"));
+        let exprs = &mut p.kernel.exprs;
+        places.extend((0..run).map(|step| {
+            let step = exprs.int(step as i64);
+            let narrow = exprs.cast(step, Scalar::U32);
+            Place {
+                index: exprs.binary(BinaryOp::Add, start, step),
+                exists: exprs.binary(BinaryOp::Le, overlap, narrow),
+            }
+        }));
+    }
+    places
+}
+
+fn at_cell(
+    p: &mut Printer,
+    element: &Element,
+    sides: &[Side],
+    places: &[Vec<Place>],
+    cell: &Cell,
+) -> Element {
+    let mut element = element.clone();
+    for ((side, places), step) in sides.iter().zip(places).zip(cell.steps) {
+        let index = p.kernel.read(p.kernel.indices[side.axis]);
+        for old in &mut element.indices {
+            *old = p
+                .kernel
+                .exprs
+                .rewrite(*old, &mut |_, id| if id == index { places[step].index } else { id });
+        }
+    }
+    element
+}
+
+/// Finds or makes a window for an element. Gives its number, and the element's constant.
+fn include(p: &mut Printer, windows: &mut Vec<Window>, element: &Element) -> (usize, i64) {
+    let line = |&index: &ExprId| Affine::of(&p.kernel.exprs, index);
+    let mut lines: Vec<_> = element.indices.iter().map(line).collect();
+    let axis = p.variant.unit_axis(&p.kernel, element.array).unwrap_or(0);
+    let at = std::mem::take(&mut lines[axis].constant);
+    let known = windows.iter().position(|window| {
+        (window.element.array, &window.lines) == (element.array, &lines)
+            && at.max(window.high).abs_diff(at.min(window.low)) <= WIDEST as u64
+    });
+    let Some(number) = known else {
+        windows.push(Window {
+            name: p.fresh("window"),
+            element: element.clone(),
+            lines,
+            low: at,
+            high: at,
+        });
+        return (windows.len() - 1, at);
+    };
+    let window = &mut windows[number];
+    if at < window.low {
+        (window.low, window.element) = (at, element.clone());
+    }
+    window.high = window.high.max(at);
+    (number, at)
+}
+
+/// Each word that is read holds a byte of the window, and buffers consist of whole words.
+fn load_windows(p: &mut Printer, windows: &[Window]) {
+    for window in windows {
+        let (name, bytes) = (&window.name, window.bytes(p, window.high + 1));
+        let place = address::place(p, &window.element, &|_| false);
+        emit!(p, "const size_t {name} = (size_t)&{place};\nconst uint {name}_skew = {name} & 3;");
+        for word in 0..=bytes.div_ceil(4) {
+            let mut value = format!("((__global const uint *)({name} & ~3UL))[{word}]");
+            if 4 * word >= bytes {
+                value = format!("{name}_skew > {} ? {value} : 0", 4 * word - bytes);
+            }
+            emit!(p, "const uint {name}_{word} = {value};");
+        }
+    }
+}
+
+impl Window {
+    /// How far into the window the element with this constant lies.
+    fn bytes(&self, p: &Printer, at: i64) -> usize {
+        (at - self.low) as usize * p.kernel.arrays[self.element.array].element.bytes()
+    }
+
+    fn extract(&self, p: &mut Printer, at: i64, local: LocalId) {
+        let (name, bytes, ty) = (&self.name, self.bytes(p, at), p.kernel.locals[local].ty);
+        let has_ptx = p.target.has_ptx;
+        p.define("straddle", || {
+            let body = match has_ptx {
+                true => "asm(\"shf.r.wrap.b32 %0, %0, %1, %2;\" : \"+r\"(low) : \"r\"(high), \"r\"(bits));\nreturn low;",
+                false => "return ((ulong)high << 32 | low) >> bits;",
+            };
+            format!("HELPER uint straddle(uint low, uint high, uint bits) {{\n{body}\n}}")
+        });
+        let word =
+            format!("straddle({name}_{}, {name}_{}, 8 * {name}_skew)", bytes / 4, bytes / 4 + 1);
+        let test = if ty == Scalar::Bool { " != 0" } else { "" };
+        p.set(local, &format!("({})({word} >> {}){test}", CType::stored(ty), 8 * (bytes % 4)));
+    }
+}
+
+/// Stores a run's values at once if they are all its own and aligned.
+fn store(p: &mut Printer, stmt: &Stmt, run: &[Cell], first: &Element) {
+    let ty = CType { lanes: RUN, ..CType::stored(p.kernel.arrays[first.array].element) };
+    let (at, place) = (p.fresh("at"), address::place(p, first, &|_| false));
+    emit!(p, "__global {} *{at} = &{place};", ty.lane());
+    let mut values = Vec::new();
+    for cell in run {
+        let (value, name) =
+            (cell.operand(p, stmt.operands()[stmt.operands().len() - 1]), p.fresh("value"));
+        emit!(p, "const {} {name} = {};", ty.lane(), p.bare(value));
+        values.push(name);
+    }
+    emit!(p, "if ({} && (size_t){at} % sizeof({ty}) == 0) {{", p.expr(run[0].exists));
+    emit!(p, "*(__global {ty} *){at} = ({ty})({});\n}} else {{", values.join(", "));
+    for (step, (cell, value)) in run.iter().zip(values).enumerate() {
+        emit!(p, "if ({}) {at}[{step}] = {value};", p.expr(cell.exists));
+    }
+    emit!(p, "}}");
+}
