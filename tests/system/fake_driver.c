@@ -66,7 +66,7 @@ static int build(char *device) {
 }
 
 static int build_info(void *program, void *id, unsigned what, size_t room, void *out, size_t *needed) {
-    return give_text("unknown target CPU", out, needed);
+    return give_text("error: unknown target CPU", out, needed);
 }
 
 static int set_argument(void *kernel, unsigned position, size_t size, void *value) {

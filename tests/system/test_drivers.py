@@ -222,6 +222,24 @@ def test_pocl_keeps_the_users_settings_and_needs_no_home(sandbox, real_drivers):
     assert len(devices(sandbox, POCL_DEVICES="pthread basic")) == 2
 
 
+def test_pocl_serves_after_another_library_has_started_it(sandbox, real_drivers):
+    if "PoCL" not in real_drivers:
+        pytest.skip("needs PoCL")
+    sandbox.use_only(real_drivers["PoCL"])
+    script = f"""
+        import ctypes as c
+
+        find = c.CDLL({real_drivers["PoCL"]!r}).clGetExtensionFunctionAddress
+        find.restype = c.c_void_p
+        platform, every_kind = c.POINTER(c.POINTER(c.c_void_p))(), c.c_uint64(2**32 - 1)
+        c.CFUNCTYPE(c.c_int)(find(b"clIcdGetPlatformIDsKHR"))(1, c.byref(platform), None)
+        get_devices = c.CFUNCTYPE(c.c_int)(platform[0][2])
+        assert get_devices(platform, every_kind, 0, None, c.byref(c.c_uint())) == 0
+        import square
+    """
+    assert sandbox.launch(sandbox.write("second.py", script), POCL_DEVICES=None) == (1, 0)
+
+
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
 def test_under_oclgrind_the_simulator_is_the_device(sandbox):
     sandbox.variables["GRANUM_DEVICE"] = None

@@ -191,8 +191,9 @@ impl Drivers {
         }
         let listed = library::load(&candidate.library).map(|loaded| loaded.devices);
         let listed = listed.inspect_err(|error| log::info!("{error}")).unwrap_or_default();
-        let tried = self.outcome(candidate).devices.iter().map(|(device, _)| device);
-        if !tried.eq(listed.iter().map(|device| &device.description)) {
+        let tried = &self.outcome(candidate).devices;
+        let mut pairs = tried.iter().zip(&listed);
+        if tried.len() != listed.len() || !pairs.all(|((tried, _), it)| tried.vouches_for(it)) {
             self.probe_afresh(candidate);
         }
         let schedule = self.schedule;
@@ -200,7 +201,7 @@ impl Drivers {
             let Verdict::Works { shares_memory } = *verdict else { return None };
             device.target.shares_memory = shares_memory;
             device.target.schedule = schedule.unwrap_or(device.target.schedule);
-            (device.description == *tried).then_some(device)
+            tried.vouches_for(&device).then_some(device)
         };
         let verdicts = &self.outcome(candidate).devices;
         let devices = listed.into_iter().zip(verdicts).filter_map(admit).collect::<Vec<_>>().leak();

@@ -37,6 +37,16 @@ pub struct Description {
     pub has_float64: bool,
 }
 
+impl Description {
+    /// Whether a trial of this device vouches for `other`. PoCL names its CPU after the way it
+    /// runs kernels, and a library that started PoCL first, such as hwloc, has chosen that way.
+    pub(super) fn vouches_for(&self, other: &Self) -> bool {
+        let may_be_renamed = self.driver == "PoCL" && self.kind == Kind::Cpu;
+        *self == *other
+            || (may_be_renamed && *self == Self { name: self.name.clone(), ..other.clone() })
+    }
+}
+
 /// A device of a driver that stays loaded for the life of the process.
 #[derive(Clone)]
 pub struct Found {
