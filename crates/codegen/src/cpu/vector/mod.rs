@@ -6,6 +6,7 @@
 
 mod checks;
 mod control;
+mod gathers;
 mod memory;
 mod reductions;
 mod runs;
