@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import granum as pk
@@ -91,6 +92,30 @@ def test_a_classtype_is_passed_by_reference_and_its_fields_convert():
     out = np.zeros((9, 2))
     pk.parallel_for(9, count, out=out)
     assert out.tolist() == [[i + 2, 0.5] for i in range(9)]
+
+
+@pytest.mark.once
+def test_constructors_go_through_setters():
+    @dataclass
+    class Doubled:
+        x: float
+
+        def __setattr__(self, name, value):
+            object.__setattr__(self, name, 2 * value)
+
+    class Tripled:
+        def __init__(self, x):
+            self.x: float = x
+
+        @property
+        def x(self):
+            return self._x
+
+        @x.setter
+        def x(self, value):
+            self._x = 3 * value
+
+    assert pk.parallel_reduce(3, lambda i, acc: acc + Doubled(i).x + Tripled(i).x) == 15
 
 
 def test_structured_arrays():

@@ -44,6 +44,22 @@ class TestShortAndLongRows:
         agrees(shifts, ROWS, *random(3, ROWS, width), order)
         agrees(reverse, ROWS, random(ROWS, width))
 
+    def test_a_store_reads_a_stretched_source_first(self, width):
+        def normalise(i, a, m):
+            a[i] = a[i] / a[i, 0:1]
+            m[i] -= m[i, :, 2:3]
+            m[i, 1:, :-1] = m[i, :-1, 1:]
+
+        agrees(normalise, ROWS, random(ROWS, width), random(ROWS, 3, width))
+
+    def test_products_and_sums_along_an_axis(self, width):
+        def lines(i, m, x, out):
+            out[i, 0] = m @ x[i] + x[i] @ m
+            out[i, 1] = (m - m.mean(axis=0)).max(axis=1)
+            x[i] = m @ (m @ x[i])
+
+        agrees(lines, 2, random(width, width), random(2, width), np.zeros((2, 2, width)))
+
     def test_a_value_does_not_see_later_writes(self, width):
         def clear(row):
             row[:] = 0
@@ -78,6 +94,69 @@ def test_slices_with_bounds_from_data():
     agrees(eliminate, 3, random(3, 4, 4) + 4 * np.eye(4))
 
 
+@pytest.mark.once
+def test_numpys_functions_in_their_corners():
+    places = ((0, 1), (1, 2))
+
+    def corners(i, a, large, out):
+        out[i, :3] = np.cumsum(large[i])
+        out[i, 3] = np.median(large[i])
+        out[i, 4] = np.linalg.norm(a[i], -np.inf) + np.linalg.norm(a[i], 0)
+        out[i, 5] = np.sum(large[places[i]])
+        np.asarray(a[i], dtype=float)[0] = 5
+
+    agrees(corners, 2, random(2, 3), np.full((2, 3), 2**30 + 1, np.int32), np.zeros((2, 6)))
+
+
+@pytest.mark.once
+def test_a_row_that_gets_no_arithmetic_is_never_compiled_for_its_length():
+    def last(row):
+        return row[len(row) - 1]
+
+    @pk.workunit
+    def walk(i, a, b, out):
+        row = a[i]
+        b[i] = row
+        b[i] *= 2
+        out[i] = a[i][0] + last(row) + row.sum() + row @ row + max(row) + row.shape[0]
+        for x in row[1:]:
+            out[i] += x
+
+    sources = set()
+    for width in 2, 3, 17, 2000:
+        a, b, out = random(2, width), np.zeros((2, width)), np.zeros(2)
+        sources.add(pk.source(walk, a=a, b=b, out=out))
+    assert len(sources) == 1
+
+
+@pytest.mark.once
+def test_long_products_and_sums_along_an_axis_share_a_kernel():
+    @pk.workunit
+    def lines(i, m, x, out):
+        out[i] = m @ x + m.sum(axis=1)
+
+    sources = set()
+    for rows in 17, 100, 2000:
+        m, x, out = random(rows, 3), random(3), np.zeros((1, rows))
+        lines[1](m, x, out)
+        assert out[0] == pytest.approx(m @ x + m.sum(axis=1))
+        sources.add(pk.source(lines, m=m, x=x, out=out))
+    assert len(sources) == 1
+
+
+@pytest.mark.once
+def test_a_row_too_long_to_keep_does_not_decide_for_shorter_ones():
+    @pk.workunit
+    def smooth(i, a):
+        a[i, 1:-1] = a[i, :-2] + a[i, 2:]
+
+    with pytest.raises(ValueError, match="both sides"):
+        smooth[1](np.ones((1, 2000)))
+    smooth[1](a := np.ones((1, 100)))
+    assert (a[0, 1:-1] == 2).all()
+
+
+@pytest.mark.once
 def test_only_a_short_or_named_row_is_compiled_for_its_length():
     @pk.workunit
     def distance(i, acc: pk.Acc[float], a):
@@ -91,6 +170,7 @@ def test_only_a_short_or_named_row_is_compiled_for_its_length():
     assert sources[5, 2] != sources[5, 3] == sources[8, 3] != sources[5, 20] == sources[6, 2000]
 
 
+@pytest.mark.once
 def test_what_cannot_be_done_is_an_error():
     @pk.workunit
     def named(i, a, n):
@@ -105,6 +185,18 @@ def test_what_cannot_be_done_is_an_error():
     def add(i, a, b):
         a[i] += b[i]
 
+    @pk.workunit
+    def scale(i, a, x, n):
+        a[i] *= x[n : n + 1]
+
+    @pk.workunit
+    def cross(i, a):
+        a[i] = np.cross(a[i], a[i].T)
+
+    with pytest.raises(ValueError, match="0 and 1"):
+        scale[1](np.zeros((1, 40)), np.ones(3), 3)
+    with pytest.raises(pk.TranslationError, match="1-D array"):
+        cross[1](np.zeros((1, 3, 3)))
     with pytest.raises(pk.TranslationError, match="to keep this array"):
         named[1](np.zeros((1, 5)), 3)
     with pytest.raises(ValueError, match="both sides"):

@@ -43,7 +43,8 @@ impl<'a> Translator<'a, '_> {
         let cell = match &*stmt.target {
             Expr::Name(name) => self.variable(&name.id),
             Expr::Attribute(field) if let Value::Object(object) = self.expr(&field.value)? => {
-                Some(self.field_cell(object, &field.attr))
+                let is_field = self.property(&Value::Object(object), &field.attr).is_none();
+                is_field.then(|| self.field_cell(object, &field.attr))
             }
             _ => None,
         };

@@ -208,6 +208,12 @@ impl<'a> Translator<'a, '_> {
     pub fn base_and_key(&mut self, subscript: &'a ast::ExprSubscript) -> Outcome<(Value, Value)> {
         let operands = self.operands([&*subscript.value, &*subscript.slice])?;
         match <[Value; 2]>::try_from(operands) {
+            // A tuple that was picked from a table is a view, but means one index per axis.
+            Ok([base, key @ Value::View(_)])
+                if key.sequence_kind() == Some(Kind::Tuple) && base.rank() > 1 =>
+            {
+                Ok((base, Value::group(Kind::Tuple, self.items(&key)?)))
+            }
             Ok([base, key]) => Ok((base, key)),
             Err(_) => Err(Code::BadIndex.says("a starred index needs a comma after it")),
         }
@@ -331,7 +337,7 @@ impl<'a> Translator<'a, '_> {
             _ if value.sequence_kind() == Some(Kind::Array) => Err(Code::TypeMismatch
                 .says("an array is neither true nor false")
                 .help("test one element, or use `any(...)` or `all(...)`")),
-            _ if value.sequence_kind().is_some() || value.parts(Kind::Range).is_some() => {
+            _ if value.sequence_kind().is_some() || value.is_range() => {
                 let length = self.length(value)?;
                 Ok(self.op_with(BinaryOp::Ne, length, 0))
             }

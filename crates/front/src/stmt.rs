@@ -134,7 +134,7 @@ impl<'a> Translator<'a, '_> {
             });
         let (target, result) = returns.ok_or(Stop::Silent)?;
         let value = self.returned(stmt.value.as_deref(), result)?;
-        let value = self.force(&value)?;
+        let value = if self.is_only_path(target) { value } else { self.force(&value)? };
         self.put(result, &value);
         self.leave(target);
         Ok(())

@@ -220,6 +220,10 @@ impl Value {
         }
     }
 
+    pub fn is_range(&self) -> bool {
+        self.parts(Kind::Range).is_some()
+    }
+
     pub fn is_complex(&self) -> bool {
         self.parts(Kind::Complex).is_some()
     }
@@ -267,7 +271,7 @@ impl Value {
         }
     }
 
-    /// Those of [`Self::views`] that a deferred array reads through an array of indices.
+    /// Those of [`Self::views`] that a deferred array reads at other positions than its own.
     pub fn gathered_views(&self) -> Vec<&View> {
         let Some(deferred) = self.deferred() else { return Vec::new() };
         let inner = deferred.operands.iter().flat_map(Self::gathered_views);

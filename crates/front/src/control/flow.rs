@@ -40,6 +40,8 @@ pub struct Target {
     pub role: Role,
     mark: usize,
     older_cells: usize,
+    /// How many branches and loops were open at its start.
+    conditions: usize,
     pub jumps: Vec<(ExitId, Changes)>,
 }
 
@@ -69,6 +71,12 @@ impl Translator<'_, '_> {
     /// Whether every iteration that has not failed gets here.
     pub fn is_always_reached(&self) -> bool {
         self.conditions == 0 && self.targets.iter().all(|target| target.jumps.is_empty())
+    }
+
+    /// Whether every path that has entered an open scope, and not failed, gets here.
+    pub fn is_only_path(&self, target: usize) -> bool {
+        self.conditions == self.targets[target].conditions
+            && self.targets[target..].iter().all(|target| target.jumps.is_empty())
     }
 
     /// Fails if no path leads here.
@@ -175,6 +183,7 @@ impl Translator<'_, '_> {
             role,
             mark,
             older_cells: self.state.cells.len(),
+            conditions: self.conditions,
             jumps: Vec::new(),
         });
         body(self, self.targets.len() - 1);

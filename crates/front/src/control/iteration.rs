@@ -98,7 +98,7 @@ impl<'a, 's> Translator<'a, 's> {
         if let Some(items) = self.own_items(iterable)? {
             return self.for_each(&items, assigned, visit);
         }
-        let is_range = iterable.parts(Kind::Range).is_some();
+        let is_range = iterable.is_range();
         let is_short =
             is_range && self.known_length(iterable).is_some_and(|length| length <= MAX_REPEATED);
         if self.has_separate_items(iterable)

@@ -6,7 +6,7 @@ use crate::call::Arguments;
 use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::value::{ObjectId, Value};
-use crate::{ClassKind, Field, Host};
+use crate::{ClassKind, Field, Host, HostId};
 
 impl Translator<'_, '_> {
     /// `record._replace(**changes)` or `dataclasses.replace(record, **changes)`.
@@ -35,12 +35,15 @@ impl Translator<'_, '_> {
         }
     }
 
+    pub fn property(&mut self, record: &Value, name: &str) -> Option<HostId> {
+        let class = self.class_of(record)?.host?;
+        self.host_member(class, name)
+            .filter(|&found| matches!(*self.host(found), Host::Property { .. }))
+    }
+
     /// `object.__setattr__(base, name, value)`.
     pub fn set_field(&mut self, base: &Value, name: &str, value: &Value) -> Outcome<()> {
-        if let Some(found) =
-            self.class_of(base).and_then(|class| self.host_member(class.host?, name))
-            && let Host::Property { .. } = *self.host(found)
-        {
+        if let Some(found) = self.property(base, name) {
             let setter = self.part(found, name, "fset")?;
             if setter == Value::None {
                 return Err(Code::ReadOnly.says(format!("the property `{name}` has no setter")));
@@ -99,6 +102,9 @@ impl Translator<'_, '_> {
             parameters.sort_by_key(|field| field.is_keyword_only);
             let names: Vec<_> = parameters.iter().map(|field| field.name.as_str()).collect();
             let mut given = arguments.bind_all(class.name(), &names, 0)?;
+            let own_setter = self
+                .special_method(&value, "__setattr__")
+                .filter(|_| class.kind() == ClassKind::Dataclass);
             for field in fields {
                 let position = names.iter().position(|name| *name == field.name);
                 let value = match position.and_then(|position| given[position].take()) {
@@ -111,7 +117,12 @@ impl Translator<'_, '_> {
                         return Err(Code::BadCall.says(lack));
                     }
                 };
-                self.initialise(object, &field.name, &value)?;
+                match &own_setter {
+                    Some(own) => {
+                        drop(self.call_with(own, [Value::Text(field.name.as_str().into()), value])?)
+                    }
+                    None => self.initialise(object, &field.name, &value)?,
+                }
             }
             if let Some(finish) = self.special_method(&value, "__post_init__") {
                 self.call_with(&finish, [])?;

@@ -2,24 +2,48 @@
 
 use granum_ir::{BinaryOp::*, ExprId};
 
+use super::deferred::is_written_out;
 use super::extents::MAX_FIXED_EXTENT;
 use crate::fault::Outcome;
 use crate::translator::Translator;
-use crate::value::{Value, View};
+use crate::value::{Axis, Value, View};
 
 impl Translator<'_, '_> {
+    /// Whether a store is too long to write out, or has a length that only a launch knows.
+    pub fn is_copied_by_loops(&self, target: &Value, source: &Value) -> bool {
+        let Value::View(_) = source else { return source.deferred().is_some() };
+        let is_open = self.fixed_shape(target).is_none();
+        match self.fixed_shape(source) {
+            None => is_open,
+            // The loops stretch no axis of length 1.
+            Some(shape) if shape.contains(&1) => false,
+            Some(shape) => (is_open && shape.len() < target.rank()) || !is_written_out(&shape),
+        }
+    }
+
     /// `target[...] = source`, for a view or a deferred array of at most the target's rank.
     pub fn copy_by_loops(&mut self, target: &View, source: &Value) -> Outcome<()> {
         let overlaps = |view: &&View| view.store == target.store || shares_array(view, target);
+        let is_single = |axis: &Axis| {
+            self.kernel.exprs.as_int(axis.length) == Some(1) || axis.nominal == Some(1)
+        };
+        // An axis of length 1 that is stretched stays on its element while the target's moves on.
+        let keeps_pace = |view: &View| {
+            view.axes.len() == target.axes.len()
+                && view.axes.iter().zip(&target.axes).all(|(own, other)| {
+                    (own.along, own.step) == (other.along, other.step)
+                        && (!is_single(own) || is_single(other))
+                })
+        };
         let is_in_place = |view: &View| {
-            runs_alike(view, target)
+            keeps_pace(view)
                 && view.axes.iter().all(|axis| view.origin[axis.along] == target.origin[axis.along])
         };
         let (views, gathered) = (source.views(), source.gathered_views());
         let moved: Vec<_> =
             views.into_iter().filter(overlaps).filter(|v| !is_in_place(v)).collect();
         let is_tangled =
-            gathered.iter().any(overlaps) || moved.iter().any(|view| !runs_alike(view, target));
+            gathered.iter().any(overlaps) || moved.iter().any(|view| !keeps_pace(view));
         let lengths: Vec<_> = target.axes.iter().map(|axis| axis.length).collect();
         if moved.len() > 1 {
             self.fix_extents(&lengths, MAX_FIXED_EXTENT)?;
@@ -53,14 +77,17 @@ impl Translator<'_, '_> {
         let mut is_apart = self.exprs().bool(false);
         let [mut is_ahead, mut is_behind] = [self.exprs().bool(true); 2];
         let zero = self.int(0);
+        // The outermost axis along which the two differ decides.
+        for axis in target.axes.iter().rev() {
+            let distance = self.op(Sub, source.origin[axis.along], target.origin[axis.along]);
+            let lead = self.op(Mul, distance, axis.step);
+            let (is_level, leads, lags) =
+                (self.op(Eq, lead, zero), self.op(Lt, zero, lead), self.op(Lt, lead, zero));
+            is_ahead = self.exprs().select(is_level, is_ahead, leads);
+            is_behind = self.exprs().select(is_level, is_behind, lags);
+        }
         for (along, (&from, &to)) in source.origin.iter().zip(&target.origin).enumerate() {
-            if let Some(axis) = target.axes.iter().find(|axis| axis.along == along) {
-                let distance = self.op(Sub, from, to);
-                let lead = self.op(Mul, distance, axis.step);
-                let (leads, lags) = (self.op(Le, zero, lead), self.op(Le, lead, zero));
-                (is_ahead, is_behind) =
-                    (self.op(And, is_ahead, leads), self.op(And, is_behind, lags));
-            } else {
+            if target.axes.iter().all(|axis| axis.along != along) {
                 let differs = self.op(Ne, from, to);
                 is_apart = self.op(Or, is_apart, differs);
             }
@@ -71,10 +98,4 @@ impl Translator<'_, '_> {
 
 fn shares_array(a: &View, b: &View) -> bool {
     a.arrays().iter().any(|array| b.arrays().contains(array))
-}
-
-fn runs_alike(a: &View, b: &View) -> bool {
-    let runs =
-        |view: &View| view.axes.iter().map(|axis| (axis.along, axis.step)).collect::<Vec<_>>();
-    runs(a) == runs(b)
 }

@@ -4,7 +4,7 @@
 //! say, or a store. That holds while it has no name and nothing is written meanwhile. Otherwise it
 //! is *forced* into a local array, which needs a constant shape.
 
-use granum_ir::{BinaryOp, ExprId, Stmt, StmtKind, contains};
+use granum_ir::{BinaryOp, ExprId, Scalar, Stmt, StmtKind, contains};
 
 use super::extents::MAX_FIXED_EXTENT;
 use crate::fault::{Code, Outcome, Stop};
@@ -32,21 +32,39 @@ impl Value {
         Some(Deferred { function, sample, shape: shape.parts(Kind::Tuple)?, operands })
     }
 
+    /// Whether each element of a deferred array takes a loop of its own, as those of `m @ x` do.
+    fn is_tabulated(&self) -> bool {
+        let is_tabulated = |operand: &Self| operand.is_range() || operand.is_tabulated();
+        self.deferred().is_some_and(|deferred| deferred.operands.iter().any(is_tabulated))
+    }
+
     fn holds_deferred(&self) -> bool {
         matches!(self, Self::Group(kind, parts) if *kind == Kind::Deferred || parts.iter().any(Self::holds_deferred))
     }
+}
+
+/// Whether an array of this shape is small enough for each element to get code of its own.
+pub fn is_written_out(shape: &[usize]) -> bool {
+    shape.iter().fold(1_usize, |size, &length| size.saturating_mul(length)) <= MAX_WRITTEN_OUT
+}
+
+fn deferred(function: Value, sample: Value, shape: Vec<ExprId>, operands: Vec<Value>) -> Value {
+    let shape = Value::group(Kind::Tuple, shape.into_iter().map(Value::weak));
+    Value::group(Kind::Deferred, [function, sample, shape].into_iter().chain(operands))
 }
 
 impl Translator<'_, '_> {
     /// `function` of each element of the operands, unless that is better written out.
     pub fn defer(&mut self, function: &Value, operands: &[Value]) -> Outcome<Option<Value>> {
         let rank = operands.iter().map(Value::rank).max().unwrap_or(0);
-        let is_written_out = |operand: &Value| {
+        let has_separate_items = |operand: &Value| {
             operand.rank() == rank
                 && operand.deferred().is_none()
                 && !matches!(operand, Value::View(_))
         };
-        if rank == 0 || operands.iter().any(is_written_out) {
+        if rank == 0
+            || operands.iter().any(|operand| operand.is_range() || has_separate_items(operand))
+        {
             return Ok(None);
         }
         let mut shape: Vec<Option<(ExprId, Option<usize>)>> = vec![None; rank];
@@ -60,31 +78,67 @@ impl Translator<'_, '_> {
             }
         }
         let (shape, known): (Vec<_>, Vec<_>) = shape.into_iter().flatten().unzip();
-        let size = known.iter().try_fold(1_usize, |size, &length| size.checked_mul(length?));
-        if size.is_some_and(|size| size <= MAX_WRITTEN_OUT) {
+        let known: Option<Vec<_>> = known.into_iter().collect();
+        if known.as_deref().is_some_and(is_written_out) && !operands.iter().any(Value::is_tabulated)
+        {
             return Ok(None);
         }
-        if size.is_none() && !self.session.lenient {
+        if known.is_none() && !self.session.lenient {
             self.fix_extents(&shape, MAX_SHORT_EXTENT)?;
         }
         for own in &axes {
             for (&length, &(own, known)) in shape.iter().rev().zip(own.iter().rev()) {
-                if known != Some(1) && own != length {
-                    let fits = self.op(BinaryOp::Eq, own, length);
-                    self.require(
-                        fits,
-                        "ValueError",
-                        "the lengths {} and {} differ",
-                        &[own, length],
-                    );
-                }
+                // A slice of one element is empty if the array ends first.
+                let length = if known == Some(1) { self.int(1) } else { length };
+                self.require_same_length(own, length);
             }
         }
-        let operands: Vec<_> = operands.iter().map(|operand| self.share_value(operand)).collect();
+        let operand = |operand: &Value| match operand.rank() < rank {
+            true => self.repeatable(operand),
+            false => Ok(self.share_value(operand)),
+        };
+        let operands = operands.iter().map(operand).collect::<Outcome<Vec<_>>>()?;
         let sample = self.capture(|this| this.sample(function, &operands)).1?;
-        let shape = Value::group(Kind::Tuple, shape.into_iter().map(Value::weak));
-        let parts = [function.clone(), sample, shape].into_iter().chain(operands);
-        Ok(Some(Value::group(Kind::Deferred, parts)))
+        Ok(Some(deferred(function.clone(), sample, shape, operands)))
+    }
+
+    /// The array of the numbers `function(*arguments, k)` for each `k` of a range from zero.
+    pub fn tabulate(
+        &mut self,
+        function: &Value,
+        arguments: &[Value],
+        range: &Value,
+    ) -> Outcome<Value> {
+        let arguments = arguments.iter().map(|argument| self.repeatable(argument));
+        let arguments = Value::Group(Kind::Tuple, arguments.collect::<Outcome<_>>()?);
+        let function = Value::group(Kind::Partial, [function.clone(), arguments]);
+        let (range, known) = (self.share_value(range), self.known_length(range));
+        if known.is_some_and(|length| length <= MAX_SHORT_EXTENT) {
+            let positions = self.items(&range)?.into_iter();
+            let items = positions.map(|position| self.call_with(&function, [position]));
+            let items = Value::Group(Kind::List, items.collect::<Outcome<_>>()?);
+            return self.call_with(&Value::known("numpy.array"), [items]);
+        }
+        let length = range.leaves()[1];
+        if !self.session.lenient {
+            self.fix_extents(&[length], MAX_SHORT_EXTENT)?;
+        }
+        let position = self.kernel.add_local("sample", Scalar::I64);
+        let position = Value::weak(self.kernel.read(position));
+        let sample = self.capture(|this| this.sample(&function, &[position])).1?;
+        Ok(deferred(function, sample, vec![length], vec![range]))
+    }
+
+    /// A value whose elements are cheap to read many times.
+    fn repeatable(&mut self, value: &Value) -> Outcome<Value> {
+        if value.is_tabulated() { self.force(value) } else { Ok(self.share_value(value)) }
+    }
+
+    pub fn require_same_length(&mut self, a: ExprId, b: ExprId) {
+        if a != b {
+            let are_equal = self.op(BinaryOp::Eq, a, b);
+            self.require(are_equal, "ValueError", "the lengths {} and {} differ", &[a, b]);
+        }
     }
 
     /// The length of each axis, and its value if that is known now.
@@ -129,7 +183,8 @@ impl Translator<'_, '_> {
     /// The item at a position that is known to be in range.
     pub fn deferred_item(&mut self, deferred: &Deferred, position: ExprId) -> Outcome<Value> {
         let mut items = deferred.operands.to_vec();
-        for item in items.iter_mut().filter(|item| item.rank() == deferred.shape.len()) {
+        let runs_along = |item: &&mut Value| item.is_range() || item.rank() == deferred.shape.len();
+        for item in items.iter_mut().filter(runs_along) {
             let at = if self.known_length(item) == Some(1) { self.int(0) } else { position };
             *item = self.item_at(item, at)?;
         }

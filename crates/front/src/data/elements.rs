@@ -138,9 +138,7 @@ impl<'a, 's> Translator<'a, 's> {
         if value.rank() == 0 {
             return self.write_everywhere(view, value);
         }
-        let is_open = matches!(value, Value::View(_))
-            && self.fixed_shape(value).or(self.fixed_shape(target)).is_none();
-        if (is_open || value.deferred().is_some()) && value.rank() <= view.axes.len() {
+        if value.rank() <= view.axes.len() && self.is_copied_by_loops(target, value) {
             return self.copy_by_loops(view, value);
         }
         let elements = self.conform(value, target)?;

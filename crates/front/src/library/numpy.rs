@@ -1,6 +1,6 @@
 //! NumPy's functions that make small arrays or ask about shapes.
 
-use granum_ir::{BinaryOp, Const, Scalar};
+use granum_ir::{Const, Scalar};
 
 use super::taken;
 use crate::annotation::Element;
@@ -20,14 +20,18 @@ impl Translator<'_, '_> {
             "numpy.full" => {
                 let [shape, value, dtype] =
                     taken(arguments).bind(name, ["shape", "fill_value", "dtype"], 2)?;
+                if value.rank() > 0 {
+                    return Err(self.mismatch(&value, "a number"));
+                }
                 let (shape, value) = (self.shape(&shape)?, self.array(&value, &dtype)?);
                 self.filled(&shape, &value)?
             }
             "numpy.array" | "numpy.asarray" | "numpy.copy" | "numpy.astype" => {
                 let [value, dtype] = taken(arguments).bind(name, ["object", "dtype"], 1)?;
                 let is_kept = name == "numpy.asarray"
-                    && dtype == Value::None
-                    && value.sequence_kind() == Some(Kind::Array);
+                    && value.sequence_kind() == Some(Kind::Array)
+                    && (dtype == Value::None
+                        || self.array_element(&value) == Some(self.dtype(&dtype)?));
                 let operands = [value, dtype];
                 if is_kept {
                     operands[0].clone()
@@ -67,6 +71,12 @@ impl Translator<'_, '_> {
                 self.call_with(&Value::known("granum.Limits"), limits)?
             }
             "native.computed" => self.force(&taken(arguments).bind(name, ["a"], 1)?[0])?,
+            "native.tabulate" => {
+                let [function, arguments, range] =
+                    taken(arguments).bind(name, ["function", "arguments", "range"], 3)?;
+                let arguments = self.items(&arguments)?;
+                self.tabulate(&function, &arguments, &range)?
+            }
             "native.common_length" => {
                 let [a, b] = taken(arguments).bind(name, ["a", "b"], 2)?;
                 self.common_length(&a, &b)?
@@ -83,6 +93,11 @@ impl Translator<'_, '_> {
         }
     }
 
+    fn array_element(&self, array: &Value) -> Option<Element> {
+        let ty = self.element_type(array)?;
+        Some(if self.holds_complex(array) { Element::Complex(ty) } else { Element::Number(ty) })
+    }
+
     fn shape(&mut self, shape: &Value) -> Outcome<Vec<usize>> {
         let lengths = if shape.rank() == 0 { vec![shape.clone()] } else { self.items(shape)? };
         let length = |length: &Value| {
@@ -97,9 +112,7 @@ impl Translator<'_, '_> {
     pub(super) fn array(&mut self, value: &Value, dtype: &Value) -> Outcome<Value> {
         let value = match self.as_tuple(value) {
             Some(tuple) => tuple,
-            None if value.parts(Kind::Range).is_some() => {
-                Value::group(Kind::List, self.items(value)?)
-            }
+            None if value.is_range() => Value::group(Kind::List, self.items(value)?),
             None => value.clone(),
         };
         let copy =
@@ -109,16 +122,12 @@ impl Translator<'_, '_> {
                 }
                 _ => this.number(&items[0]).map(|num| Num::new(num.expr, false).into()),
             })?;
-        let (Some(ty), Some(_)) = (self.element_type(&copy), self.fixed_shape(&copy)) else {
+        let (Some(own), Some(_)) = (self.array_element(&copy), self.fixed_shape(&copy)) else {
             return Err(
                 Code::Shape.says("an array needs at least one element, and rows of one length")
             );
         };
-        let element = match dtype {
-            Value::None if self.holds_complex(&copy) => Element::Complex(ty),
-            Value::None => Element::Number(ty),
-            _ => self.dtype(dtype)?,
-        };
+        let element = if *dtype == Value::None { own } else { self.dtype(dtype)? };
         self.as_type(&copy, element)
     }
 
@@ -131,8 +140,7 @@ impl Translator<'_, '_> {
             return Ok(Value::weak(self.int(length as i64)));
         }
         let lengths = [self.length(a)?, self.length(b)?];
-        let are_equal = self.op(BinaryOp::Eq, lengths[0], lengths[1]);
-        self.require(are_equal, "ValueError", "the lengths {} and {} differ", &lengths);
+        self.require_same_length(lengths[0], lengths[1]);
         Ok(Value::weak(lengths[0]))
     }
 }

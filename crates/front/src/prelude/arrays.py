@@ -136,7 +136,12 @@ def along(reduce, a, axis):
         return reduce(a)
     if np.ndim(a) != 2 or not -2 <= axis < 2:
         native.refuse(a, "a 2-D array and an axis that it has")
-    return np.array([reduce(line) for line in (np.asarray(a) if axis % 2 else numpy_transpose(a))])
+    lines = np.asarray(a) if axis % 2 else numpy_transpose(a)
+    return native.tabulate(reduced_line, (reduce, lines), range(len(lines)))
+
+
+def reduced_line(reduce, lines, k):
+    return np.asarray(reduce(lines[k]))
 
 
 def numpy_sum(a, axis=None):
@@ -181,7 +186,7 @@ def numpy_std(a, *, ddof=0):
 
 def numpy_median(a):
     ordered = numpy_sort(numpy_flatten(a))
-    middle = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+    middle = (ordered[(len(ordered) - 1) // 2] * 1.0 + ordered[len(ordered) // 2]) / 2
     return middle if ordered[-1] == ordered[-1] else ordered[-1]
 
 
@@ -190,7 +195,8 @@ def numpy_flatten(a):
 
 
 def numpy_cumsum(a):
-    sums = np.array([x + 0 for x in numpy_flatten(a)])
+    zero = 0  # Unlike a literal, a variable widens 32-bit integers.
+    sums = native.computed(numpy_flatten(a) + zero)
     for k in range(1, len(sums)):
         sums[k] += sums[k - 1]
     return sums
@@ -208,9 +214,13 @@ def numpy_max(a, axis=None):
     return fold((numpy_max(row) for row in a) if np.ndim(a) > 1 else a, np.maximum)
 
 
-def position(a, beats):
+def require_vector(a):
     if np.ndim(a) != 1:
         native.refuse(a, "a 1-D array")
+
+
+def position(a, beats):
+    require_vector(a)
     best, at = a[0], 0
     for k in range(1, len(a)):
         x = a[k]
@@ -228,8 +238,7 @@ def numpy_argmax(a):
 
 
 def numpy_sort(a):
-    if np.ndim(a) != 1:
-        native.refuse(a, "a 1-D array")
+    require_vector(a)
     return sort(native.computed(np.array(a)), is_less)
 
 
@@ -272,14 +281,20 @@ def numpy_matmul(x1, x2):
         native.refuse(x1, "a 1-D or 2-D array")
     if not 1 <= np.ndim(x2) <= 2:
         native.refuse(x2, "a 1-D or 2-D array")
-    if np.ndim(x1) == 2:
+    if np.ndim(x1) == 2 and np.ndim(x2) == 2:
         return np.array([numpy_matmul(row, x2) for row in x1])
+    if np.ndim(x1) == 2:
+        return native.tabulate(row_times, (x1, x2), range(len(x1)))
     if np.ndim(x2) == 2:
-        return np.array([numpy_matmul(x1, column) for column in numpy_transpose(x2)])
+        return numpy_matmul(numpy_transpose(x2), x1)
     total = 0
     for k in range(native.common_length(x1, x2)):
         total += x1[k] * x2[k]
     return np.asarray(total)
+
+
+def row_times(matrix, vector, k):
+    return numpy_matmul(matrix[k], vector)
 
 
 def numpy_dot(a, b):
@@ -287,6 +302,8 @@ def numpy_dot(a, b):
 
 
 def numpy_outer(a, b):
+    require_vector(a)
+    require_vector(b)
     return np.array([np.multiply(x, b) for x in a])
 
 
@@ -295,6 +312,8 @@ def numpy_trace(a):
 
 
 def numpy_cross(a, b):
+    require_vector(a)
+    require_vector(b)
     (ax, ay, az), (bx, by, bz) = a, b
     return np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
 
@@ -310,10 +329,13 @@ def numpy_linalg_norm(x, ord=None, axis=None):
         return along(lambda line: numpy_linalg_norm(line, ord), x, axis)
     if ord is None:
         return np.sqrt(squared(x))
-    if np.ndim(x) != 1:
-        native.refuse(x, "a 1-D array")
+    require_vector(x)
     if ord == math.inf:
         return max(np.fabs(abs(item)) for item in x)
+    if ord == -math.inf:
+        return min(np.fabs(abs(item)) for item in x)
+    if ord == 0:
+        return sum(np.fabs(abs(item)) ** 0 * (item != 0) for item in x)
     return sum(np.fabs(abs(item)) ** ord for item in x) ** (1 / ord)
 
 

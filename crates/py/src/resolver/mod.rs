@@ -134,7 +134,8 @@ impl Recorder {
             Path::Attribute(_, name) => format!(".{name}"),
             Path::Entry(_, key) | Path::Field(_, key) => format!("[{key}]"),
             Path::Item(_, position) => format!("[{position}]"),
-            Path::Argument(_) | Path::Body(_) | Path::Converted(..) => "()".to_owned(),
+            Path::Converted(_, convert) => format!("({convert})"),
+            Path::Argument(_) | Path::Body(_) => "()".to_owned(),
         };
         let key = (parent, part);
         let slot = match self.children.get(&key) {
