@@ -103,4 +103,4 @@ def rand(dtype: Any = float, /) -> Any:
 
 
 # The front end builds `rand` on this class.
-rand.generator = Random  # type: ignore[attr-defined]
+rand._generator = Random  # type: ignore[attr-defined]

@@ -173,12 +173,12 @@ impl Translator<'_, '_> {
             }
             FloorDiv | Mod => {
                 if are_integers {
-                    self.require_divisor(&mut b, "integer division or modulo by zero");
+                    self.require_integer_operand(BinaryOp::Mod, &mut b);
                 }
                 if op == Mod { BinaryOp::Mod } else { BinaryOp::FloorDiv }
             }
             LShift | RShift => {
-                self.require_not_negative(&mut b, "negative shift count");
+                self.require_integer_operand(BinaryOp::Shl, &mut b);
                 if op == LShift { BinaryOp::Shl } else { BinaryOp::Shr }
             }
             Pow => return self.power(a, b, ty),
@@ -217,7 +217,23 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub fn require_divisor(&mut self, divisor: &mut Num, text: &str) {
+    /// Raises what Python does for a right operand that an operator on integers cannot take.
+    pub fn require_integer_operand(&mut self, op: BinaryOp, operand: &mut Num) {
+        use BinaryOp::*;
+        match op {
+            Div | FloorDiv | Mod => {
+                self.require_divisor(operand, "integer division or modulo by zero")
+            }
+            Shl | Shr => self.require_not_negative(operand, "negative shift count"),
+            Pow => self.require_not_negative(
+                operand,
+                "integers to negative integer powers are not allowed",
+            ),
+            _ => {}
+        }
+    }
+
+    fn require_divisor(&mut self, divisor: &mut Num, text: &str) {
         divisor.expr = self.share(divisor.expr);
         let holds = self.op_with(BinaryOp::Ne, divisor.expr, 0);
         self.require(holds, "ZeroDivisionError", text, &[]);
@@ -238,10 +254,7 @@ impl Translator<'_, '_> {
         if constant.is_some_and(|constant| constant < 0.0) {
             ty = ty.floating();
         } else if !ty.scalar.is_float() {
-            self.require_not_negative(
-                &mut exponent,
-                "integers to negative integer powers are not allowed",
-            );
+            self.require_integer_operand(BinaryOp::Pow, &mut exponent);
         }
         let x = self.cast(base.expr, ty.scalar);
         let is_folded = self.kernel.exprs.as_const(x).is_some();

@@ -4,9 +4,9 @@ use granum_ir::{Reducer, Scalar};
 use rustpython_parser::ast::{self, Expr, Operator, Ranged};
 
 use crate::annotation::Annotation;
+use crate::bindings::Bindings;
 use crate::control::state::CellId;
 use crate::fault::{Code, Outcome, Stop};
-use crate::syntax::Bindings;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Value};

@@ -7,12 +7,13 @@ use granum_ir::{Arena, Diagnostic, Label, Options, Severity, Source, Span};
 
 use crate::Refusal;
 use crate::annotation::{Annotation, Element};
-use crate::entry::{Workunit, attempt};
+use crate::entry::attempt;
 use crate::fault::{Outcome, Stop};
 use crate::offline::Offline;
 use crate::syntax::{self, Unparsed};
 use crate::translator::{Session, Translator, Trees};
 use crate::value::{Kind, Num, Value};
+use crate::workunit::Workunit;
 
 #[derive(Debug, Default)]
 pub struct Findings {

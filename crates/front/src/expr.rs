@@ -3,7 +3,7 @@
 use granum_ir::{BinaryOp, Const, ExprId, Scalar};
 use rustpython_parser::ast::{self, BoolOp, Constant, Expr, Ranged};
 
-use crate::control::iteration::{MAX_ITEMS, too_many_items};
+use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome, Stop};
 use crate::syntax::Definition;
 use crate::translator::Translator;

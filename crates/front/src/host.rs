@@ -5,7 +5,7 @@ use std::rc::Rc;
 use granum_ir::{Array, Expr, ExprId, Input, MAX_RANK, Scalar, Storage};
 use rustc_hash::FxHashMap;
 
-use crate::control::iteration::{MAX_ITEMS, too_many_items};
+use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::types::Type;

@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 use rustpython_parser::ast;
 
+use crate::bindings::Bindings;
 use crate::control::state::{CellId, Slot};
 use crate::fault::{Code, Outcome, Stop};
 use crate::functions::Placement;
-use crate::syntax::Bindings;
 use crate::translator::Translator;
 use crate::value::Value;
 use crate::{HostId, library, prelude, pykokkos};

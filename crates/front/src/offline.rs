@@ -7,7 +7,8 @@ use granum_ir::{Const, Scalar, Source};
 use rustc_hash::FxHashMap;
 use rustpython_parser::ast::{self, Constant, Expr, Stmt};
 
-use crate::syntax::{Bindings, Definition, imported_name, inner_blocks};
+use crate::bindings::{Bindings, imported_name, inner_blocks};
+use crate::syntax::Definition;
 use crate::{Class, ClassKind, Field, FunctionSource, Host, HostId, Resolver, library};
 
 #[derive(Default)]

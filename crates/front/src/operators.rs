@@ -3,7 +3,7 @@
 use granum_ir::{BinaryOp, ExprId};
 use rustpython_parser::ast::{CmpOp, Operator, UnaryOp};
 
-use crate::control::iteration::{MAX_ITEMS, too_many_items};
+use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome, Stop};
 use crate::library::Operation;
 use crate::translator::Translator;

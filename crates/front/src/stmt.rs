@@ -4,9 +4,10 @@ use granum_ir::{MessageKind, StmtKind};
 use rustpython_parser::ast::{self, Ranged, Stmt};
 use rustpython_parser::text_size::TextRange;
 
+use crate::bindings::{Bindings, imported_name, inner_blocks};
 use crate::control::flow::{Flow, Role};
 use crate::fault::{Code, Outcome, Stop};
-use crate::syntax::{Bindings, Definition, imported_name, inner_blocks};
+use crate::syntax::Definition;
 use crate::translator::Translator;
 use crate::value::Value;
 use crate::{library, unsupported};

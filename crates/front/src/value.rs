@@ -168,6 +168,11 @@ impl View {
         self.clone().leaves_mut().map(|leaf| *leaf).collect()
     }
 
+    /// The name, such that a failure's text does not take part of it for a placeholder.
+    pub fn name_in_failure(&self) -> String {
+        self.name.replace("{}", "{ }")
+    }
+
     pub fn arrays(&self) -> &[ArrayId] {
         match &self.store {
             Store::Numbers { arrays, .. } => arrays,

@@ -2,10 +2,11 @@
 
 use rustpython_parser::ast::{self, Ranged};
 
-use super::iteration::{MAX_ITEMS, Visit, too_many_items};
+use super::iteration::Visit;
 use super::state::CellId;
+use crate::bindings::Bindings;
+use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome};
-use crate::syntax::Bindings;
 use crate::translator::Translator;
 use crate::value::Value;
 

@@ -2,7 +2,7 @@
 
 mod comprehension;
 pub mod flow;
-pub mod iteration;
+mod iteration;
 mod join;
 pub mod state;
 mod transfer;

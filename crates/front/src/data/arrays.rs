@@ -8,8 +8,8 @@ use std::hash::BuildHasher;
 use granum_ir::{Array, ArrayId, Const, ExprId, MAX_RANK, Scalar, Span, Storage};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::control::iteration::{MAX_ITEMS, too_many_items};
-use crate::fault::{Code, Outcome};
+use crate::data::sequences::{MAX_ITEMS, too_many_items};
+use crate::fault::Outcome;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Store, Value, View};
@@ -26,8 +26,6 @@ pub struct LocalArrays {
     sites: FxHashMap<ArrayId, Site>,
     tables: FxHashMap<(Vec<usize>, Vec<Const>), ArrayId>,
 }
-
-type Each<'e, 'a, 's> = &'e mut dyn FnMut(&mut Translator<'a, 's>, &[Value]) -> Outcome<Value>;
 
 /// Visits the numbers of nested groups in row-major order.
 fn each_element<'v>(value: &'v Value, visit: &mut impl FnMut(&'v Value)) {
@@ -53,7 +51,7 @@ pub fn require_small(shape: &[usize]) -> Outcome<()> {
     Ok(())
 }
 
-impl<'a, 's> Translator<'a, 's> {
+impl Translator<'_, '_> {
     pub fn is_private(&self, array: ArrayId) -> bool {
         matches!(self.kernel.arrays[array].storage, Storage::Private { .. })
     }
@@ -310,70 +308,6 @@ impl<'a, 's> Translator<'a, 's> {
             self.fill(&part.into(), item)?;
         }
         Ok(())
-    }
-
-    /// The elements of `source`, loaded and stretched to the shape of the view `target`.
-    pub fn conform(&mut self, source: &Value, target: &Value) -> Outcome<Value> {
-        let Value::View(view) = target else { return Ok(source.clone()) };
-        if source.rank() > view.axes.len() {
-            let (source, target) = (self.describe(source), view.axes.len());
-            let place =
-                if target == 0 { "one element".to_owned() } else { format!("a {target}-D array") };
-            return Err(Code::Shape.says(format!("{source} cannot be stored in {place}")));
-        }
-        if view.axes.is_empty() {
-            return Ok(source.clone());
-        }
-        let is_stretched = source.rank() < view.axes.len() || self.known_length(source) == Some(1);
-        let model =
-            if is_stretched || self.known_length(source).is_none() { target } else { source };
-        let length = self.fixed_length(model)?;
-        let items = self.stretched(source, view.axes.len(), length)?;
-        self.expect_length(target, length)?;
-        let first = self.int(0);
-        let row = self.fix_axis(view, 0, first).into();
-        let rows = items.iter().map(|item| self.conform(item, &row)).collect::<Outcome<_>>()?;
-        self.sequence(Kind::Array, rows)
-    }
-
-    /// The `length` items that a value contributes along the first of `rank` axes.
-    fn stretched(&mut self, value: &Value, rank: usize, length: usize) -> Outcome<Vec<Value>> {
-        let repeated = if value.rank() < rank {
-            value.clone()
-        } else if self.known_length(value) == Some(1) {
-            self.items(value)?.remove(0)
-        } else {
-            self.pin(value);
-            self.expect_length(value, length)?;
-            return self.first_items(value, length);
-        };
-        Ok(vec![self.share_value(&repeated); length])
-    }
-
-    /// Applies `each` to corresponding elements, as NumPy does.
-    pub fn broadcast(&mut self, values: &[Value], each: Each<'_, 'a, 's>) -> Outcome<Value> {
-        let rank = values.iter().map(Value::rank).max().unwrap_or(0);
-        if rank == 0 {
-            return each(self, values);
-        }
-        let full: Vec<_> = values.iter().filter(|value| value.rank() == rank).collect();
-        let lengths: Vec<_> = full.iter().map(|value| self.known_length(value)).collect();
-        let model = (lengths.iter().position(|length| length.is_some_and(|length| length != 1)))
-            .or_else(|| lengths.iter().position(Option::is_none));
-        let length = match model.and_then(|model| lengths[model]) {
-            Some(length) => length,
-            None => self.fixed_length(full[model.unwrap_or(0)])?,
-        };
-        let columns = values
-            .iter()
-            .map(|value| self.stretched(value, rank, length))
-            .collect::<Outcome<Vec<_>>>()?;
-        let mut results = Vec::new();
-        for position in 0..length {
-            let row: Vec<_> = columns.iter().map(|column| column[position].clone()).collect();
-            results.push(self.broadcast(&row, each)?);
-        }
-        self.sequence(Kind::Array, results)
     }
 
     /// An unnamed array with one value everywhere.

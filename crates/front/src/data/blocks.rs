@@ -42,7 +42,7 @@ impl Translator<'_, '_> {
         let (at, zero) = (part.origin[axis.along], self.int(0));
         let (is_past_start, is_before_end) = (self.op(Le, zero, at), self.op(Lt, at, count));
         let (holds, end) = (self.op(And, is_past_start, is_before_end), self.op(Add, first, count));
-        let (along, name) = (axis.along, part.name.replace("{}", "{ }"));
+        let (along, name) = (axis.along, part.name_in_failure());
         let text = format!(
             "index {{}} is out of bounds for axis {along} of `{name}`, \
              of which this rank holds range({{}}, {{}})"

@@ -3,6 +3,7 @@
 pub mod aliases;
 pub mod arrays;
 mod blocks;
+mod broadcasting;
 mod construction;
 mod copying;
 mod deferred;
@@ -10,4 +11,5 @@ mod elements;
 mod enums;
 pub mod extents;
 pub mod records;
+pub mod sequences;
 mod subscript;

@@ -174,7 +174,7 @@ impl Translator<'_, '_> {
             } else {
                 let index = self.index(key)?;
                 let Axis { along, length, held, .. } = part.axes[axis];
-                let name = part.name.replace("{}", "{ }");
+                let name = part.name_in_failure();
                 let text = format!(
                     "index {{}} is out of bounds for axis {along} of `{name}` with extent {{}}"
                 );

@@ -119,19 +119,7 @@ impl Translator<'_, '_> {
         let scalar = self.atomic_scalar(view)?;
         let mut operand = Num::new(self.as_element(view, operand)?, false);
         if scalar.is_integer() {
-            match op {
-                BinaryOp::Div | BinaryOp::FloorDiv | BinaryOp::Mod => {
-                    self.require_divisor(&mut operand, "integer division or modulo by zero")
-                }
-                BinaryOp::Shl | BinaryOp::Shr => {
-                    self.require_not_negative(&mut operand, "negative shift count")
-                }
-                BinaryOp::Pow => self.require_not_negative(
-                    &mut operand,
-                    "integers to negative integer powers are not allowed",
-                ),
-                _ => {}
-            }
+            self.require_integer_operand(op, &mut operand);
             op = if op == BinaryOp::Div { BinaryOp::FloorDiv } else { op };
         }
         if !op.accepts(scalar) {

@@ -25,7 +25,7 @@ impl Translator<'_, '_> {
         };
         let Some(generator) = self.team.generator.clone() else {
             let function = self.imports.known.get(name).copied();
-            let class = function.and_then(|function| self.host_member(function, "generator"));
+            let class = function.and_then(|function| self.host_member(function, "_generator"));
             self.session.lessons.generator = self.session.lessons.generator.or(class);
             self.is_incomplete = true;
             return Err(Stop::Silent);

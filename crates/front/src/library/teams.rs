@@ -7,10 +7,10 @@ use granum_ir::{
 use super::taken;
 use crate::annotation::{Annotation, Element, view_rank};
 use crate::call::{Arguments, short_name};
-use crate::entry::Workunit;
 use crate::fault::{Code, Outcome, count};
 use crate::translator::Translator;
 use crate::value::{Kind, Num, Value};
+use crate::workunit::Workunit;
 
 #[derive(Default)]
 pub struct TeamContext {

@@ -1,0 +1,73 @@
+//! NumPy's broadcasting, for arrays that are written out element by element.
+
+use crate::fault::{Code, Outcome};
+use crate::translator::Translator;
+use crate::value::{Kind, Value};
+
+type Each<'e, 'a, 's> = &'e mut dyn FnMut(&mut Translator<'a, 's>, &[Value]) -> Outcome<Value>;
+
+impl<'a, 's> Translator<'a, 's> {
+    /// The elements of `source`, loaded and stretched to the shape of the view `target`.
+    pub fn conform(&mut self, source: &Value, target: &Value) -> Outcome<Value> {
+        let Value::View(view) = target else { return Ok(source.clone()) };
+        if source.rank() > view.axes.len() {
+            let (source, target) = (self.describe(source), view.axes.len());
+            let place =
+                if target == 0 { "one element".to_owned() } else { format!("a {target}-D array") };
+            return Err(Code::Shape.says(format!("{source} cannot be stored in {place}")));
+        }
+        if view.axes.is_empty() {
+            return Ok(source.clone());
+        }
+        let is_stretched = source.rank() < view.axes.len() || self.known_length(source) == Some(1);
+        let model =
+            if is_stretched || self.known_length(source).is_none() { target } else { source };
+        let length = self.fixed_length(model)?;
+        let items = self.stretched(source, view.axes.len(), length)?;
+        self.expect_length(target, length)?;
+        let first = self.int(0);
+        let row = self.fix_axis(view, 0, first).into();
+        let rows = items.iter().map(|item| self.conform(item, &row)).collect::<Outcome<_>>()?;
+        self.sequence(Kind::Array, rows)
+    }
+
+    /// The `length` items that a value contributes along the first of `rank` axes.
+    fn stretched(&mut self, value: &Value, rank: usize, length: usize) -> Outcome<Vec<Value>> {
+        let repeated = if value.rank() < rank {
+            value.clone()
+        } else if self.known_length(value) == Some(1) {
+            self.items(value)?.remove(0)
+        } else {
+            self.pin(value);
+            self.expect_length(value, length)?;
+            return self.first_items(value, length);
+        };
+        Ok(vec![self.share_value(&repeated); length])
+    }
+
+    /// Applies `each` to corresponding elements, as NumPy does.
+    pub fn broadcast(&mut self, values: &[Value], each: Each<'_, 'a, 's>) -> Outcome<Value> {
+        let rank = values.iter().map(Value::rank).max().unwrap_or(0);
+        if rank == 0 {
+            return each(self, values);
+        }
+        let full: Vec<_> = values.iter().filter(|value| value.rank() == rank).collect();
+        let lengths: Vec<_> = full.iter().map(|value| self.known_length(value)).collect();
+        let model = (lengths.iter().position(|length| length.is_some_and(|length| length != 1)))
+            .or_else(|| lengths.iter().position(Option::is_none));
+        let length = match model.and_then(|model| lengths[model]) {
+            Some(length) => length,
+            None => self.fixed_length(full[model.unwrap_or(0)])?,
+        };
+        let columns = values
+            .iter()
+            .map(|value| self.stretched(value, rank, length))
+            .collect::<Outcome<Vec<_>>>()?;
+        let mut results = Vec::new();
+        for position in 0..length {
+            let row: Vec<_> = columns.iter().map(|column| column[position].clone()).collect();
+            results.push(self.broadcast(&row, each)?);
+        }
+        self.sequence(Kind::Array, results)
+    }
+}
