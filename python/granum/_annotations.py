@@ -15,6 +15,8 @@ import numpy as np
 
 from ._spaces import Layout, MemorySpace, Trait
 
+REDUCERS = ("Acc", "Prod", "Min", "Max", "MinLoc", "MaxLoc")
+
 _T = TypeVar("_T")
 _Element = TypeVar("_Element", covariant=True)
 

@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 
 from . import _annotations, _dtypes, _source
+from ._closures import cells_of, contents
 
 #: NumPy's name for a number type or `"real"`, and whether it is one of Python's own.
 NumberType = tuple[str, bool]
 
 _PYTHON_TYPES = {"bool": "bool", "int": "int64", "float": "float64"}
-_REDUCERS = ("Acc", "Prod", "Min", "Max", "MinLoc", "MaxLoc")
 
 
 def _unquoted(annotation: ast.expr | None) -> ast.expr | None:
@@ -53,13 +53,11 @@ def meaning(annotation: ast.expr | None, scope: Mapping[str, Any]) -> Any:
 
 def scope_of(function: FunctionType) -> Mapping[str, Any]:
     """The names that a function's annotations may use."""
+    cells = cells_of(function)
     scope = dict(function.__globals__)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            scope[name] = cell.cell_contents
-        except ValueError:
-            scope.pop(name, None)
-    return scope
+    for name in cells:
+        scope.pop(name, None)
+    return scope | contents(cells)
 
 
 def number_type(cls: Any) -> NumberType | None:
@@ -128,7 +126,7 @@ def parameter_roles(function: FunctionType) -> dict[str, str | None]:
     except _source.NoSource:
         return dict.fromkeys(function.__code__.co_varnames[: function.__code__.co_argcount])
     scope = scope_of(function)
-    names = (*_REDUCERS, "TeamMember")
+    names = (*_annotations.REDUCERS, "TeamMember")
     roles = {}
     for parameter in (*signature.posonlyargs, *signature.args):
         cls = meaning(parameter.annotation, scope)

@@ -14,6 +14,8 @@ import numpy as np
 from ._policies import PerTeam, PerThread
 
 _Index = int | Sequence[int]
+_BESSEL_SERIES_FROM = 30.0
+
 _atomic = threading.Lock()
 
 
@@ -35,10 +37,14 @@ def _fetch(name: str, operation: Callable[[Any, Any], Any], new: str) -> Callabl
     return fetch
 
 
+def _divide(element: Any, value: Any) -> Any:
+    return element // int(value) if isinstance(element, int) else element / value
+
+
 atomic_fetch_add = _fetch("add", operator.add, "element + value")
 atomic_fetch_sub = _fetch("sub", operator.sub, "element - value")
 atomic_fetch_mul = _fetch("mul", operator.mul, "element * value")
-atomic_fetch_div = _fetch("div", operator.truediv, "element / value")
+atomic_fetch_div = _fetch("div", _divide, "element / value")
 atomic_fetch_mod = _fetch("mod", operator.mod, "element % value")
 atomic_fetch_min = _fetch("min", min, "min(element, value)")
 atomic_fetch_max = _fetch("max", max, "max(element, value)")
@@ -75,20 +81,28 @@ def printf(format: str, /, *values: Any) -> None:
     sys.stdout.write(plain % values)
 
 
-def _bessel(order: int, x: float) -> float:
-    """Bessel's integral, whose integrand is periodic: the midpoint rule is exact to rounding."""
-    if not np.isfinite(x):
-        return 0.0 if np.isinf(x) else float(x)
-    count = int(abs(x)) + 32
-    angles = (np.arange(count) + 0.5) * (np.pi / count)
-    return float(np.mean(np.cos(order * angles - x * np.sin(angles))))
+def bessel(order: int, x: Any) -> Any:
+    """The Bessel function of the first kind."""
+    if np.isinf(x):
+        return np.float64(0)
+    if not abs(x) >= _BESSEL_SERIES_FROM:
+        # The midpoint rule is exact to rounding on this periodic integrand.
+        angles = (np.arange(64) + 0.5) * (np.pi / 64)
+        return np.mean(np.cos(order * angles - x * np.sin(angles)))
+    # Hankel's expansion.
+    size, term, total = abs(x), 1 + 0j, 1 + 0j
+    for k in range(1, 24):
+        term *= 1j * (4 * order**2 - (2 * k - 1) ** 2) / (8 * k * size)
+        total += term
+    wave = np.exp(1j * size) * np.exp(-1j * np.pi * (order / 2 + 0.25))
+    return np.sign(x) ** order * np.sqrt(2 / (np.pi * size)) * (total * wave).real
 
 
 def cyl_bessel_j0(x: float, /) -> float:
     """The Bessel function of the first kind, of order 0."""
-    return _bessel(0, x)
+    return float(bessel(0, x))
 
 
 def cyl_bessel_j1(x: float, /) -> float:
     """The Bessel function of the first kind, of order 1."""
-    return _bessel(1, x)
+    return float(bessel(1, x))

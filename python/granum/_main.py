@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from . import _declarations, _intrinsics, _source
+from ._closures import cells_of
 from ._declarations import NumberType
 from ._decorators import Decorator, Workunit
 from ._policies import whole_number
@@ -274,7 +275,7 @@ def rewritten(main: FunctionType, cls: type) -> Callable[[Any], object]:
 
     # The function around it makes the closure; the class mangles private names as before.
     code = main.__code__
-    cells = dict(zip(code.co_freevars, main.__closure__ or (), strict=True))
+    cells = cells_of(main)
     cells[_SUPPORT] = CellType(
         {**_BARE_NAMES, "callee": _callee, "convert": _convert, "range": _range}
     )

@@ -46,9 +46,6 @@ def array(array: Any, space: MemorySpace | None = None, layout: Layout | None = 
     return wrap(_on_host(array), space, layout)
 
 
-from_array = from_numpy = array
-
-
 def asarray(
     obj: Any, /, *, dtype: object = None, device: object = None, copy: bool | None = None
 ) -> ViewType:

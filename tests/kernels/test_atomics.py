@@ -98,3 +98,11 @@ def test_the_atomic_trait_covers_plain_updates():
     counts = pk.View([5], pk.int64, trait=pk.Atomic)
     pk.parallel_for(SIZE, histogram, counts=counts)
     assert_array_equal(counts, np.bincount(np.arange(SIZE) ** 2 % 5))
+
+
+@pytest.mark.once
+def test_the_host_divides_integers_as_a_kernel_does():
+    x = np.array([-7, 2**62 + 2])
+    for at in range(2):
+        pk.atomic_fetch_div(x, [at], 2)
+    assert x.tolist() == [-7 // 2, 2**61 + 1]

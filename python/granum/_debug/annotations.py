@@ -12,8 +12,8 @@ import numpy as np
 
 import granum
 
+from .._annotations import REDUCERS
 from .numbers import TYPES
-from .reducers import REDUCERS
 
 
 class Real:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._intrinsics import bessel
 from .numbers import (
     COMPLEXES,
     TYPES,
@@ -24,8 +25,6 @@ from .numbers import (
 from .operators import binary, elementwise, unary
 
 Function = Callable[..., Any]
-
-_BESSEL_SERIES_FROM = 30.0
 
 
 def _float_type(values: tuple[Any, ...]) -> type:
@@ -59,20 +58,6 @@ def _never_raising(function: Function, at_pole: Function = lambda *_: math.nan) 
             return np.float64(at_pole(*values))
 
     return call
-
-
-def _bessel(order: int, x: Any) -> Any:
-    if not abs(x) >= _BESSEL_SERIES_FROM:
-        # The midpoint rule is exact to rounding on this periodic integrand.
-        angles = (np.arange(64) + 0.5) * (np.pi / 64)
-        return np.mean(np.cos(order * angles - x * np.sin(angles)))
-    # Hankel's expansion.
-    size, term, total = abs(x), 1 + 0j, 1 + 0j
-    for k in range(1, 24):
-        term *= 1j * (4 * order**2 - (2 * k - 1) ** 2) / (8 * k * size)
-        total += term
-    wave = np.exp(1j * size) * np.exp(-1j * np.pi * (order / 2 + 0.25))
-    return np.sign(x) ** order * np.sqrt(2 / (np.pi * size)) * (total * wave).real
 
 
 _SAME_IN_NUMPY = (
@@ -231,5 +216,5 @@ BARE: dict[str, Function] = {
 }
 
 BESSEL: dict[str, Function] = {
-    f"cyl_bessel_j{order}": _of_floats(partial(_bessel, order)) for order in (0, 1)
+    f"cyl_bessel_j{order}": _of_floats(partial(bessel, order)) for order in (0, 1)
 }

@@ -9,6 +9,7 @@ import numpy as np
 import granum
 
 from .. import _source
+from .._closures import cells_of, contents
 from .._decorators import unwrap
 from . import arrays
 from .annotations import Annotation, Real
@@ -16,7 +17,6 @@ from .bodies import Body, results
 from .numbers import FLOATS, INTEGER_RANGE, TYPES, is_number
 from .program import Program
 from .reducers import Total
-from .scope import cells_of, contents
 from .teams import Member, Team, team_size
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from .numbers import INTEGER_RANGE, convert, strong
 from .operators import binary
 
-REDUCERS = ("Acc", "Prod", "Min", "Max", "MinLoc", "MaxLoc")
 _NOWHERE = INTEGER_RANGE[int][1]
 
 

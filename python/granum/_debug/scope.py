@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import operator
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial, partialmethod
 from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ import numpy as np
 
 import granum
 
+from .._closures import cells_of, contents
 from .._decorators import Workunit
 from .._inspect import member_place
 from . import arrays, operators
@@ -28,19 +28,6 @@ if TYPE_CHECKING:
 
 #: The attribute of a rewritten function that holds its parameters' annotations.
 ANNOTATIONS = "_granum_annotations"
-
-
-def cells_of(function: FunctionType) -> dict[str, CellType]:
-    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-
-
-def contents(cells: dict[str, CellType]) -> dict[str, Any]:
-    """The values of those free variables that have one."""
-    values = {}
-    for name, cell in cells.items():
-        with suppress(ValueError):
-            values[name] = cell.cell_contents
-    return values
 
 
 class _Items:

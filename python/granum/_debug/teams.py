@@ -21,11 +21,11 @@ import numpy as np
 
 import granum
 
+from .._closures import cells_of, contents
 from .bodies import Body, results
 from .numbers import convert, is_number, strong
 from .reducers import Extremum
 from .rewrite import total_of
-from .scope import contents
 
 if TYPE_CHECKING:
     from .program import Program
@@ -134,7 +134,7 @@ class Member:
     def run_once(self, function: Any) -> None:
         """Runs `function` on the first thread, and gives the others the locals that it assigned."""
         code = function.__code__
-        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        cells = cells_of(function)
         runs = self._team.assigned[code]
         if self._rank == 0:
             before = _variables(cells)
