@@ -5,7 +5,7 @@ import pytest
 import granum as pk
 
 
-@pytest.fixture(params=["compiled", "debug"])
+@pytest.fixture(params=["compiled", pytest.param("debug", marks=pytest.mark.once)])
 def compiled_and_debug(request):
     """Runs a test with the usual default space, and again with the Debug space as the default."""
     before = pk.get_default_space()

@@ -55,6 +55,7 @@ def test_helpers_take_defaults_and_keywords_and_return_tuples():
     assert_array_equal(out, expected)
 
 
+@pytest.mark.once
 def test_a_helper_is_typed_at_each_call_and_by_its_annotations():
     def twice(value):
         return value + value
@@ -91,6 +92,7 @@ def test_calls_with_effects_run_once_and_in_order():
     assert_array_equal(out, expected)
 
 
+@pytest.mark.once
 def test_nested_functions_see_and_change_the_enclosing_locals():
     @pk.workunit
     def nest(i, out):
@@ -116,6 +118,7 @@ def test_nested_functions_see_and_change_the_enclosing_locals():
     assert_array_equal(out, expected)
 
 
+@pytest.mark.once
 def test_outer_names_are_read_at_each_launch(monkeypatch):
     offset = 0
 
@@ -141,6 +144,7 @@ def test_outer_names_are_read_at_each_launch(monkeypatch):
     assert pk.parallel_reduce(2, weigh) == 5 * 12 + 15
 
 
+@pytest.mark.once
 def test_lambdas_as_kernels():
     x, out = np.arange(20.0), pk.View([20])
     pk.parallel_for(20, lambda i: x[i] * SCALE, out)

@@ -136,6 +136,7 @@ def test_logic_gives_its_operands():
     check_against_python(logic, 5)
 
 
+@pytest.mark.once
 def test_assignments_happen_in_pythons_order():
     @pk.workunit
     def assign(i, out):
@@ -221,6 +222,7 @@ def test_rows_slices_and_extents():
     check_against_python(read, 3, table=np.arange(SIZE * 5).reshape(SIZE, 5) ** 2)
 
 
+@pytest.mark.once
 def test_annotations_fix_a_locals_type():
     @pk.workunit
     def declare(i, x, out):
@@ -245,6 +247,7 @@ def test_annotations_fix_a_locals_type():
     assert out.tolist() == [27, 13, 3.5, (300 + 250) % 256, float(np.float32(2.71)), 85]
 
 
+@pytest.mark.once
 def test_a_local_takes_the_type_of_each_assignment():
     @pk.workunit
     def retype(i, x, out):
@@ -280,6 +283,7 @@ def test_print(capfd):
 @pytest.mark.skipif(
     os.environ.get("GRANUM_DEVICE") == "debug", reason="the interpreter sees only the path taken"
 )
+@pytest.mark.once
 def test_types_are_promoted_where_paths_join():
     @pk.workunit
     def join(i, n, x, out):

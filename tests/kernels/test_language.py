@@ -124,6 +124,7 @@ def test_values_that_change_shape_of_storage_where_paths_join():
     agrees(joins, a=np.arange(20.0), b=np.arange(30.0) ** 2)
 
 
+@pytest.mark.once
 def test_records_that_are_rebound_shared_or_absent():
     def nearest(x):
         best = None
@@ -154,6 +155,7 @@ def test_records_that_are_rebound_shared_or_absent():
     agrees(records)
 
 
+@pytest.mark.once
 def test_inheritance_lists_of_records_strings_and_wide_literals():
     def mixed(i):
         counters = [Grandchild(i), Counter(0), Doubler(-i)]
@@ -174,6 +176,7 @@ def test_inheritance_lists_of_records_strings_and_wide_literals():
     agrees(mixed)
 
 
+@pytest.mark.once
 def test_iteration_and_comprehensions():
     def loops(i, a):
         found = 0
@@ -210,6 +213,7 @@ def test_iteration_and_comprehensions():
     agrees(loops, a=np.arange(24.0))
 
 
+@pytest.mark.once
 def test_functions_as_values():
     def twice(f, x):
         return f(f(x))
@@ -286,6 +290,7 @@ def test_bessel_functions():
     assert_allclose(out, [special.jv(0, x), special.jv(1, x)], rtol=1e-12, atol=3e-15)
 
 
+@pytest.mark.once
 def test_a_global_that_shapes_an_array_stays_a_constant():
     size = 2
 
@@ -297,6 +302,7 @@ def test_a_global_that_shapes_an_array_stays_a_constant():
         assert pk.parallel_reduce(1, count) == size + 1
 
 
+@pytest.mark.once
 def test_slices_select_what_numpy_selects():
     @pk.workunit
     def take(i, out, a, bounds):
@@ -330,6 +336,7 @@ def test_sorting_a_few_numbers():
     agrees(ordered, a=a, pixels=rng.integers(0, 256, 20, np.uint8))
 
 
+@pytest.mark.once
 def test_a_number_updates_a_part_of_any_shape():
     @pk.workunit
     def update(i, a):

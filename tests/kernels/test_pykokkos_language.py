@@ -367,6 +367,7 @@ def test_a_name_is_a_member_outside_the_block_that_declares_it():
     assert pk.parallel_reduce(2, Shadowed().add) == 200 + 1.5 + 102 + 2 * 4
 
 
+@pytest.mark.once
 def test_policies_take_keywords_and_refuse_bad_forms():
     policy = pk.RangePolicy(space=pk.Serial, begin=1, end=4)
     assert (policy.space, policy.begin, policy.end) == (pk.Serial, 1, 4)

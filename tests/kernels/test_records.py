@@ -64,6 +64,7 @@ def check_against_python(kernel, width, **arguments):
     assert_allclose(out, expected, rtol=1e-14)
 
 
+@pytest.mark.once
 def test_records_with_operators_as_arguments_and_locals():
     @pk.workunit
     def locate(i, out, grid):
@@ -78,6 +79,7 @@ def test_records_with_operators_as_arguments_and_locals():
     check_against_python(locate, 3, grid=Grid(0.5, Vec(1.0, -3.0), np.arange(21.0)))
 
 
+@pytest.mark.once
 def test_a_classtype_is_passed_by_reference_and_its_fields_convert():
     def add_twice(tally, value):
         tally.add(value)
@@ -164,6 +166,7 @@ def test_small_arrays():
     check_against_python(geometry, 4, points=np.arange(84.0).reshape(21, 4))
 
 
+@pytest.mark.once
 def test_functions_and_none_as_arguments():
     @pk.workunit
     def euler(i, out, slope, source):

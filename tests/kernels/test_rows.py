@@ -60,6 +60,7 @@ class TestShortAndLongRows:
 
         agrees(lines, 2, random(width, width), random(2, width), np.zeros((2, 2, width)))
 
+    @pytest.mark.once
     def test_a_value_does_not_see_later_writes(self, width):
         def clear(row):
             row[:] = 0

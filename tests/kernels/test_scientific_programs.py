@@ -66,6 +66,7 @@ def test_a_solver_takes_its_right_hand_side():
     agrees(solve, 9, functools.partial(lorenz, sigma=2.0), random(9, 3))
 
 
+@pytest.mark.once
 def test_helpers_written_for_numba():
     numba = pytest.importorskip("numba")
 
@@ -209,6 +210,7 @@ class Spin(enum.Enum):
     DOWN = 2
 
 
+@pytest.mark.once
 def test_enums_of_each_kind():
     def choose(i, codes, boundary, out):
         material = Material.GLASS if i % 2 else Material["WATER"]
@@ -229,6 +231,7 @@ class Hit:
     body: int
 
 
+@pytest.mark.once
 def test_records_compare_unpack_and_count_as_rows():
     def records(i, table, out):
         _, x, y = table[i]
@@ -282,6 +285,7 @@ class Doubled(Layer):
         return super().__new__(cls, 2 * scattering, albedo)
 
 
+@pytest.mark.once
 def test_classes_decide_how_they_are_made_compared_and_changed():
     def use(i, weights, steps, out):
         disc, gauge, own = Disc(i), Gauge(), weights.copy()
