@@ -47,8 +47,7 @@ pub(crate) struct Builds(Mutex<HashMap<Key, Weak<Build>>>);
 impl Builds {
     /// Builds nothing yet.
     pub fn find(&self, found: &Found, program: &Program) -> Arc<Build> {
-        // Without `-w`, compilers write the number of warnings to the process's standard error.
-        let options = format!("{} -w", program.build_options).trim_start().to_owned();
+        let options = program.build_options.clone();
         let key = Key::new(&Recipe {
             source: &program.source,
             options: &options,
