@@ -81,18 +81,15 @@ impl Batch {
         self.early.steps.iter().any(Step::is_new_load)
     }
 
-    /// Whether a batch that is not usual says little about the next, so that a loop should go on.
-    fn has_exceptions(&self) -> bool {
-        self.early.steps.iter().any(|step| step.when == When::Last)
-            || self.interior.as_ref().is_some_and(|interior| !interior.premises.is_empty())
+    fn premises(&self) -> &[ExprId] {
+        self.interior.as_ref().map_or(&[], |interior| &interior.premises)
     }
 
     /// Clears the variable `flag` unless all copies are in the interior. `locate` is as for
     /// [`Self::load`].
     pub fn test_premises(&self, p: &mut Printer, flag: &str, locate: impl Fn(&mut Printer)) {
-        if let Some(Interior { premises, .. }) = &self.interior
-            && !premises.is_empty()
-        {
+        let premises = self.premises();
+        if !premises.is_empty() {
             self.open(p);
             locate(p);
             premises.iter().for_each(|&premise| emit!(p, "{flag} &= {};", p.bare(premise)));
@@ -110,7 +107,7 @@ impl Batch {
             if !part.is_empty() {
                 emit!(p, "if (is_usual) {{");
                 locate(p, is_last);
-                p.block(&part, &mut Early { batch: self, when });
+                p.block(&part, &mut Early { batch: self, when, is_quick: false });
                 emit!(p, "}}");
             }
         }
@@ -119,16 +116,28 @@ impl Batch {
     /// Starts the loads. [`Self::run`] may follow if `is_usual` still holds. `locate` sets the
     /// indices of a copy, and `exists` is C for whether it is within the range, unless all are.
     pub fn load(&self, p: &mut Printer, exists: Option<&str>, locate: impl Fn(&mut Printer)) {
+        let each_copy = |p: &mut Printer, when, is_quick| {
+            self.open(p);
+            exists.into_iter().for_each(|exists| emit!(p, "if (!({exists})) continue;"));
+            locate(p);
+            let part = self.early.needed(&p.kernel.exprs, when);
+            p.block(&part, &mut Early { batch: self, when, is_quick });
+            emit!(p, "}}");
+        };
         self.declare_holders(p, false);
         let times: BTreeSet<_> = self.early.steps.iter().map(|step| step.when).collect();
         for &when in times.range(When::Stage(0)..) {
             emit!(p, "if (is_usual) {{");
-            self.open(p);
-            exists.into_iter().for_each(|exists| emit!(p, "if (!({exists})) continue;"));
-            locate(p);
-            p.block(&self.early.needed(&p.kernel.exprs, when), &mut Early { batch: self, when });
-            emit!(p, "}}");
-            self.await_loads(p, when);
+            if when == When::Last {
+                emit!(p, "bool is_exact = true;");
+                each_copy(p, when, true);
+                emit!(p, "if (RARE(!is_exact)) {{");
+                each_copy(p, when, false);
+                emit!(p, "}}");
+            } else {
+                each_copy(p, when, false);
+                self.await_loads(p, when);
+            }
             emit!(p, "}}");
         }
     }
@@ -148,7 +157,8 @@ impl Batch {
         };
         self.test_premises(p, "is_usual", enter);
         self.load(p, exists, &locate);
-        if self.has_exceptions() {
+        // A premise fails for one trip, which says nothing of the next round.
+        if !self.premises().is_empty() {
             emit!(p, "if (RARE(!is_usual)) {{\nis_usual = true;\n#pragma unroll 1");
             emit!(p, "for (uint copy = 0; copy < {}; copy++) {{", self.copies);
             enter(p);
@@ -166,7 +176,7 @@ impl Batch {
     /// To save registers, NVIDIA's assembler moves each load down to its use. A test that reads
     /// them all, and cannot fail, keeps them together.
     fn await_loads(&self, p: &mut Printer, when: When) {
-        if !self.keeps_loads_together || when == When::Last {
+        if !self.keeps_loads_together {
             return;
         }
         let loads = self.early.block.iter().filter_map(|stmt| self.early.step(stmt));
@@ -236,6 +246,8 @@ impl Step {
 struct Early<'a> {
     batch: &'a Batch,
     when: When,
+    /// Whether divisions and roots may take their operands to be usual.
+    is_quick: bool,
 }
 
 impl Lowering for Early<'_> {
@@ -257,7 +269,11 @@ impl Lowering for Early<'_> {
                 emit!(p, "{before} {};", batch.place(p, element));
             }
             (&StmtKind::Assign { value, .. }, _) if step.when == When::Last => {
-                let value = quotients::without_branches(p, value);
+                let value = if self.is_quick {
+                    quotients::without_branches(p, value)
+                } else {
+                    p.expr(value)
+                };
                 emit!(p, "{result} = {};", Printer::unwrapped(&value));
             }
             (&StmtKind::Index { index, extent, .. }, _) if step.when == When::Once => {

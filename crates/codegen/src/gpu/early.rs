@@ -135,7 +135,7 @@ impl EarlyPart {
             granum_ir::walk(&self.needed(exprs, when), &mut |stmt| taken.extend(stmt.assigned()));
         }
         let is_free = |local: &LocalId| self.moving.contains(local) && !taken.contains(local);
-        // Math functions have branches of their own, and holding their results takes registers.
+        // The part is printed twice, which is too much for the code of a math function.
         let (mut costly, mut wanted) = (FxHashSet::default(), FxHashSet::default());
         for stmt in &self.block {
             let is_refined = quotients::is_refined(p, stmt);

@@ -1,4 +1,4 @@
-//! Runs the innermost loops of a work-item a batch of trips at a time, in their own order.
+//! Runs the innermost loops of a work-item several trips at a time, in their own order.
 
 use granum_ir::{BinaryOp, Expr, ExprId, Exprs, Scalar, Stmt, StmtKind};
 use granum_passes::{Affine, Definitions};
@@ -39,7 +39,7 @@ pub(super) fn in_batches(p: &mut Printer, stmt: &Stmt) -> bool {
     let (copies, name) = (batch.copies, p.local_name(counter));
     emit!(p, "{{\nlong next = {};\nconst long end = {};", p.bare(start), p.bare(stop));
     emit!(p, "const ulong trips = next < end ? (ulong)end - next : 0;");
-    batch.prepare(p, &format!("trips >= {copies} && trips < {MOST_TRIPS}"), |p, is_last| {
+    batch.prepare(p, &format!("(trips >= {copies}) & (trips < {MOST_TRIPS})"), |p, is_last| {
         p.set(counter, if is_last { "end - 1" } else { "next" });
     });
     emit!(p, "#pragma unroll 1");

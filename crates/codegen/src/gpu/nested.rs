@@ -131,7 +131,7 @@ impl Lockstep<'_> {
             if batch.copies > 1 {
                 batch.prepare(
                     p,
-                    &format!("first < {size} && {size} > 1 && {size} < {MOST_TRIPS}"),
+                    &format!("(max(first, 1u) < {size}) & ({size} < {MOST_TRIPS})"),
                     |p, is_last| {
                         locate(
                             p,
@@ -143,7 +143,8 @@ impl Lockstep<'_> {
                 if !is_ragged {
                     rounds(p, batch.copies - 1, None);
                 }
-                if batch.copies > 2 || is_ragged {
+                // Of the lanes of a column only one has a partial batch.
+                if is_ragged || (batch.copies > 2 && !is_column) {
                     rounds(p, 0, Some(&format!("first + copy * {gap} < (uint){size}")));
                 }
                 emit!(p, "#pragma unroll 1");

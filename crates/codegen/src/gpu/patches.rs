@@ -27,7 +27,7 @@ const SIDE: usize = 4;
 /// Of all iterations of a usual patch together. More would run out of registers.
 const MOST_WEIGHT: usize = 768;
 /// The bytes of running values up to which a patch with staged loads grows.
-const MOST_CARRIED: usize = 256;
+const MOST_CARRIED: usize = 512;
 /// The work-items along each side of a tile with staged loads.
 const SQUARE: usize = 16;
 

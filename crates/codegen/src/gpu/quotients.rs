@@ -2,7 +2,7 @@
 //!
 //! The driver's own refine an estimate by the same steps, and then branch for extreme operands,
 //! which keeps the work of neighbouring iterations apart. These only note such operands, so that
-//! a batch needs one branch, to its plain form. With `fastmath`, dividing by a root needs no division at all.
+//! one branch serves a whole batch. With `fastmath`, dividing by a root needs no division at all.
 
 use granum_ir::{BinaryOp, Block, BuiltinId, Expr, ExprId, Exprs, Kernel, Scalar, Stmt, StmtKind};
 use granum_passes::Definitions;
@@ -79,7 +79,7 @@ pub(super) fn is_refined(p: &Printer, stmt: &Stmt) -> bool {
         && matches!(stmt.kind, StmtKind::Assign { value, .. } if refinement(&p.kernel, value).is_some())
 }
 
-/// C for an expression. It clears the variable `is_usual` if its result cannot be trusted.
+/// C for an expression. It clears the variable `is_exact` if its result cannot be trusted.
 pub(super) fn without_branches(p: &mut Printer, id: ExprId) -> String {
     let Some((stem, code)) = refinement(&p.kernel, id) else { return p.expr(id) };
     let (ty, operands) = (CType::of(p.kernel.exprs.ty(id)), p.kernel.exprs[id].operands());
@@ -90,7 +90,7 @@ pub(super) fn without_branches(p: &mut Printer, id: ExprId) -> String {
         format!("HELPER {ty} {name}({ty} a, {second}bool *is_exact) {{\n{code}\n}}")
     });
     let operands: Vec<_> = operands.iter().map(|&operand| p.bare(operand)).collect();
-    format!("{name}({}, &is_usual)", operands.join(", "))
+    format!("{name}({}, &is_exact)", operands.join(", "))
 }
 
 /// Gives each division and root a statement of its own, unless it is only computed on a condition.

@@ -18,6 +18,8 @@ use crate::c::{CType, Lowering, Printer, emit};
 pub(super) const VECTOR_BYTES: usize = 16;
 /// More would leave a compute unit too few work-groups.
 const MOST_BYTES: usize = 36 << 10;
+/// The trips that are fetched together, if there is room.
+const DEPTH: usize = 16;
 
 /// A load that moves with its loop and along one side of the tile.
 pub(super) struct Staged {
@@ -90,8 +92,11 @@ pub(super) struct Stages {
 impl Stages {
     /// Declares the local memory, and drops the loads for which there is no room.
     pub fn begin(p: &mut Printer, mut loads: Vec<Staged>, sides: [Side; 2]) -> Self {
-        let depth = if sides[0].run * 8 == VECTOR_BYTES { 8 } else { 16 };
         let mut room = MOST_BYTES.min(p.target.local_bytes * 3 / 4);
+        let bytes =
+            |load: &Staged| pitch(sides[load.side]) * p.kernel.locals[load.local].ty.bytes();
+        let depth =
+            if DEPTH * loads.iter().map(bytes).sum::<usize>() <= room { DEPTH } else { DEPTH / 2 };
         loads.retain_mut(|load| {
             let (side, local) = (sides[load.side], p.kernel.locals[load.local].clone());
             let Some(left) = room.checked_sub(depth * pitch(side) * local.ty.bytes()) else {

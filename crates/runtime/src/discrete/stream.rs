@@ -130,7 +130,11 @@ impl Stream {
                 self.queue.clear(&self.status, slot * SLOT_BYTES + 8 * status::TICKET, 8)?;
             }
         }
-        Ok(self.queue.flush()?)
+        // NVIDIA's driver starts a kernel unasked, and a flush would add a tenth to the launch.
+        if posts_results || !self.found.target.has_ptx {
+            self.queue.flush()?;
+        }
+        Ok(())
     }
 
     /// Waits for all launches or for the results of the last, and reports the first that failed.
