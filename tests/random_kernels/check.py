@@ -28,6 +28,7 @@ OPTIMISATIONS = {
     "strips": "long strip = 0",
     "slim counts": "drift_",
     "reloaded indices": r"volatile __global const",
+    "residents": "changed_",
     "tallies": "tallies_",
     "prefetch": "__builtin_prefetch",
     "streaming": "nontemporal",

@@ -87,6 +87,49 @@ class Shape:
         start = f"own = x[i]\nplace = i + {self.pick(0, 1)}\n"
         return start + self._loop(trips, fold, "out[i] = s + t * own")
 
+    def updates_in_place(self):
+        (n,), trips = self._range(self._size(3, 4, 6)), self._size(0, 3, 4)
+        self._array("a", n + trips, 2)
+        self._array("out", n, 2)
+        self.arguments["m"] = self.pick(trips, trips, 0)
+        guard = self.pick("k != i", "a[k, 0] > a[i, 1]", "a[i, 0] > 0")
+        other = self.pick("out[i, 1] -= k", "out[i, k % 2] += 1", "out[i, 1] = out[i, 0]")
+        return textwrap.dedent(f"""\
+            for k in range({self.pick("m", "m", "i % 5")}):
+                if {guard}:
+                    out[i, 0] += a[k, 0] * a[i, 0]
+                    {other}
+                if a[k, 1] > 3:
+                    {self.pick("pass", "pass", "break", "return")}""")
+
+    def pairs(self):
+        (n,) = self._range(self._size(4, 5, 6))
+        self._array("x", n)
+        self._array("out", n, kind=np.float64)
+        term = self.pick("x[j] - x[i]", "math.sqrt(float(x[j] - x[i]) ** 2) / 2")
+        guard = self.pick("True", "i != j", "x[j] > 0")
+        return f"s = 0.0\nfor j in range(len(x)):\n    if {guard}:\n        s += {term}\nout[i] = s"
+
+    def large_grid(self):
+        """Large enough for a GPU to give each work-item several elements."""
+        shape = self._range(760 + self.random.randrange(40), 800 + self.random.randrange(40))
+        self._watch_both_ends()
+        if self.pick(True, False):
+            self.kind = self.pick(np.uint8, np.uint8, np.int16, np.float32)
+            return self._neighbours(shape, "C")
+        trips = self._size(2, 4)
+        self._array("a", shape[0], trips)
+        self._array("b", trips, shape[1])
+        self._array("out", *shape, low=9999, high=10000, layout="C")
+        return self._loop(trips, self._fold("a[i, k]", "b[k, j]"), "out[i, j] = s + t")
+
+    def _watch_both_ends(self):
+        span = [9000] if len(self.end) == 1 else [1, self.end[1] - self.begin[1]]
+        self.windows = [
+            (self.begin, np.add(self.begin, span).tolist()),
+            (np.subtract(self.end, span).tolist(), self.end),
+        ]
+
     def sparse_rows(self):
         (n,), kind = self._range(self._size(3, 5)), self.pick(np.int32, np.int64, np.uint16)
         starts = np.cumsum(self.numbers.integers(0, self.pick(6, 40), n + 1), dtype=np.int32)
@@ -155,7 +198,7 @@ class Shape:
         return update
 
     def stencil(self):
-        sizes = [self._size(1, 2) for _ in range(self.pick(0, 1, 1, 2))]
+        sizes = [self._size(1, 2, 3) for _ in range(self.pick(0, 1, 1, 2))]
         shape = self._range(*sizes, self._size(4, 5, 6))
         self.kind = self.pick(*NUMBERS, np.uint8, np.int16)
         return self._neighbours(shape, None)
@@ -172,27 +215,31 @@ class Shape:
                 *(last, f"{last} + 1", f"{last} + 2", f"{last} - 1"),
                 *(f"({last} {self.pick('+', '-')} {shift}) % m", f"min({last} + {shift}, m - 1)"),
             )
-            rows = [f"{index} + {self.pick(0, 1, 2)}" for index in outer]
+            steps = ("{} + 0", "{} + 1", "{} + 2", "({} - 1 + len(a)) % len(a)")
+            rows = [self.pick(*steps[: 4 - axis]).format(index) for axis, index in enumerate(outer)]
             return f"a[{', '.join([*rows, along])}]"
 
         terms = " + ".join(neighbour() for _ in range(self.random.randint(1, 5)))
-        return f"out[{', '.join([*outer, last])}] = {terms}"
+        store = f"out[{', '.join([*outer, last])}] = {terms}"
+        return self.pick(store, store, f"if 0 < {last} < m - 1:\n    {store}")
 
     def beyond_cache(self):
         form = self.pick("line", "grid", "transpose", "scan")
         sizes = [BEYOND_CACHE] if form in ("line", "scan") else [2531, 2530]
         shape = self._range(*(size + self.random.randrange(17) for size in sizes))
-        span = [3000] if len(shape) == 1 else [1, shape[1] - self.begin[1]]
-        self.windows = [(self.begin, [a + b for a, b in zip(self.begin, span, strict=True)])]
-        if form != "scan":
-            self.windows.append(([a - b for a, b in zip(shape, span, strict=True)], shape))
+        self._watch_both_ends()
         if form in ("line", "grid"):
             return self._neighbours(shape, "C")
         self._array("a", *shape[::-1], low=0, layout="C")
         self._array("out", *shape, low=-1, high=0, layout="C")
         if form == "transpose":
             return "out[i, j] = a[j, i]"
-        self.pattern, self.accumulators = "scan", {"acc": "Acc[int]"}
+        # The interpreter cannot start a scan in the middle.
+        self.pattern, self.accumulators, self.windows = (
+            "scan",
+            {"acc": "Acc[int]"},
+            self.windows[:1],
+        )
         return "acc += int(a[i])\nif final:\n    out[i] = acc"
 
 

@@ -34,7 +34,7 @@ pub(super) fn loops(
 ) -> Vec<LaneLoop> {
     let mask = widest_data(p, body);
     let with = |p: &mut Printer, lanes| {
-        LaneLoop::new(&mut p.kernel, body, counter, reductions, lanes, mask)
+        LaneLoop::new(&mut p.kernel, body, counter, reductions, lanes, mask, p.variant.overlapping)
     };
     if has_fixed_order(p) && !reductions.is_empty() {
         return vec![with(p, MOST_STANDARD_LANES)];
@@ -110,7 +110,7 @@ pub(super) fn is_light(p: &Printer, trip: &[Stmt], allowance: f64) -> bool {
 pub(super) fn two_registers(p: &mut Printer, body: &[Stmt], counter: LocalId) -> Vec<LaneLoop> {
     let mask = widest_data(p, body);
     let lanes = (2 * p.target.vector_bytes / mask.bytes()).clamp(2, MOST_STANDARD_LANES);
-    vec![LaneLoop::new(&mut p.kernel, body, counter, &[], lanes, mask)]
+    vec![LaneLoop::new(&mut p.kernel, body, counter, &[], lanes, mask, p.variant.overlapping)]
 }
 
 /// The size of the private arrays that a block uses, of which each lane needs its own.

@@ -6,6 +6,7 @@
 
 mod dependences;
 mod hoist;
+mod residents;
 mod shapes;
 mod slim;
 mod speculate;
@@ -84,6 +85,7 @@ impl LaneLoop {
         reductions: &[Reduction],
         lanes: usize,
         mask: Scalar,
+        overlapping: bool,
     ) -> Self {
         let mut body = body.to_vec();
         let reductions: Vec<_> = reductions
@@ -102,6 +104,7 @@ impl LaneLoop {
         });
         let retries = Retries { at_edge, in_body };
         let [first, reach] = ["first", "reach"].map(|name| kernel.add_local(name, Scalar::I64));
+        residents::keep_residents(kernel, &mut body, &carried, counter, overlapping, in_body);
         speculate::speculate(kernel, &mut body, counter, [first, reach], retries);
         crate::simplify_part(kernel, &mut body, &carried, false);
         let invariants = hoist(kernel, &mut body, &carried, &[counter, first, reach], None);

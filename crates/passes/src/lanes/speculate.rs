@@ -5,9 +5,7 @@
 //! groups shows that it is so there, which turns gathers into contiguous accesses and masks into
 //! plain branches. Any other check that comes before the first effect hands the group back too.
 
-use granum_ir::{
-    BinaryOp, Block, Expr, ExprId, Kernel, LocalId, Scalar, Span, Stmt, StmtKind, Storage,
-};
+use granum_ir::{BinaryOp, Block, Expr, ExprId, Kernel, LocalId, Scalar, Span, Stmt, StmtKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Retries, has_effect};
@@ -37,7 +35,6 @@ pub(super) fn speculate(
         formulas: FxHashMap::default(),
         preamble: Block::new(),
         has_acted: false,
-        depth: 0,
     };
     pass.block(body);
     body.splice(..0, pass.preamble);
@@ -76,8 +73,7 @@ struct Speculate<'a> {
     formulas: FxHashMap<LocalId, ExprId>,
     preamble: Block,
     has_acted: bool,
-    /// How many branches and loops enclose the present statement.
-    depth: usize,
+
     span: Span,
 }
 
@@ -134,7 +130,7 @@ impl Speculate<'_> {
         let repeats = stmt.is_loop();
         let before: Vec<_> = assigned.iter().map(|local| self.formulas.remove(local)).collect();
         self.has_acted |= acts && repeats;
-        let branches = usize::from(!matches!(stmt.kind, StmtKind::Scope { .. }));
+
         for inner in stmt.blocks_mut() {
             if !repeats {
                 self.formulas.extend(
@@ -144,49 +140,13 @@ impl Speculate<'_> {
                         .filter_map(|(&local, &formula)| Some((local, formula?))),
                 );
             }
-            self.depth += branches;
             self.block(inner);
-            self.depth -= branches;
             assigned.iter().for_each(|local| _ = self.formulas.remove(local));
         }
-        if repeats && !acts && self.depth == 0 {
-            self.hoist_loads(&mut stmt, out);
-        }
+
         self.has_acted |= acts;
         self.formulas.extend(formula);
         out.push(stmt);
-    }
-
-    /// Takes loads whose place stays the same out of a loop that stores nothing. A driver cannot, as
-    /// the loop might not reach them; here the bet is that they are inside their arrays anyway.
-    fn hoist_loads(&mut self, stmt: &mut Stmt, out: &mut Block) {
-        let (StmtKind::For { body, .. } | StmtKind::Loop { body, .. }) = &mut stmt.kind else {
-            return;
-        };
-        for mut inner in std::mem::take(body) {
-            if let StmtKind::Load { local, element } = &mut inner.kind
-                && self.definitions.is_stable(*local)
-                && matches!(self.kernel.arrays[element.array].storage, Storage::Input(_))
-                && let Some(lines) = element
-                    .indices
-                    .iter()
-                    .map(|&index| self.line(index))
-                    .collect::<Option<Vec<_>>>()
-                && lines.iter().any(|line| line.slope != 0)
-            {
-                for (axis, line) in lines.into_iter().enumerate() {
-                    let extent =
-                        self.kernel.exprs.intern(Expr::Extent(element.array, axis), Scalar::I64);
-                    let start = self.at_ends(line.formula)[0];
-                    self.require_run(start, 0, extent);
-                    self.require_run(start, line.slope, extent);
-                    element.indices[axis] = line.formula;
-                }
-                out.push(inner);
-            } else {
-                body.push(inner);
-            }
-        }
     }
 
     /// An integer or boolean expression in terms that the top of the group can evaluate.
