@@ -163,11 +163,11 @@ class TeamPolicy(ExecutionPolicy):
     """
 
     __slots__ = (
+        "_team_scratch",
+        "_thread_scratch",
         "league_size",
         "space",
-        "team_scratch",
         "team_size",
-        "thread_scratch",
         "vector_length",
     )
 
@@ -178,8 +178,8 @@ class TeamPolicy(ExecutionPolicy):
         self.league_size = whole_number(given["league_size"], "league_size")
         self.team_size = _size_or_automatic(given["team_size"], "team_size")
         self.vector_length = _size_or_automatic(given.get("vector_length"), "vector_length")
-        self.team_scratch = [0, 0]
-        self.thread_scratch = [0, 0]
+        self._team_scratch = [0, 0]
+        self._thread_scratch = [0, 0]
 
     def set_scratch_size(self, level: int, *sizes: PerTeam | PerThread) -> Self:
         """Reserves bytes of scratch memory at level 0 or 1, and returns the policy."""
@@ -191,7 +191,7 @@ class TeamPolicy(ExecutionPolicy):
             count = whole_number(size.value, "a scratch size")
             if count < 0:
                 raise ValueError(f"a scratch size cannot be negative, but it is {count}")
-            levels = self.team_scratch if isinstance(size, PerTeam) else self.thread_scratch
+            levels = self._team_scratch if isinstance(size, PerTeam) else self._thread_scratch
             levels[level] = count
         return self
 

@@ -86,7 +86,7 @@ class RandomPool:
         self.seed = (whole_number(seed, "seed") + 2**63) % 2**64 - 2**63
         self.num_states = num_states
         #: How many launches have drawn from the pool.
-        self.epoch = 0
+        self._epoch = 0
 
 
 class Random_XorShift64_Pool(RandomPool):

@@ -30,7 +30,7 @@ def test_a_pool_gives_the_debug_spaces_numbers_and_new_ones_at_each_launch():
     class Dice:
         def __init__(self, epoch=0):
             self.pool: pk.Random_XorShift64_Pool = pk.Random_XorShift64_Pool(5, 8)
-            self.pool.epoch = epoch
+            self.pool._epoch = epoch
             self.out: pk.View3D[pk.double] = pk.View([6, 7, 3])
 
         @pk.workunit

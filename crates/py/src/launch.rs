@@ -35,7 +35,7 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     let mut memory = Memory::default();
     let inputs = memory.gather(&kernel, &reached, objects)?;
     for &pool in &kernel.pools {
-        let (pool, epoch) = (at(&reached, pool)?, intern!(py, "epoch"));
+        let (pool, epoch) = (at(&reached, pool)?, intern!(py, "_epoch"));
         pool.setattr(epoch, pool.getattr(epoch)?.add(1)?)?;
     }
     let (launcher, arrays) = (&kernel.launcher, &memory.arrays[..]);

@@ -36,8 +36,8 @@ impl Policy {
             team = Some(TeamShape {
                 threads: size(&attribute(intern!(py, "team_size"))?)?,
                 lanes: size(&attribute(intern!(py, "vector_length"))?)?,
-                team_scratch: attribute(intern!(py, "team_scratch"))?.extract()?,
-                thread_scratch: attribute(intern!(py, "thread_scratch"))?.extract()?,
+                team_scratch: attribute(intern!(py, "_team_scratch"))?.extract()?,
+                thread_scratch: attribute(intern!(py, "_thread_scratch"))?.extract()?,
             });
             smallvec![(0, bound(&attribute(intern!(py, "league_size"))?)?)]
         } else if let Some(bounds) = shape(policy) {

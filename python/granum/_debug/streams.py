@@ -33,13 +33,13 @@ class Streams:
     def seed_from(self, members: Iterable[object]) -> None:
         for member in members:
             if isinstance(member, granum.RandomPool):
-                self._seed = _mix((member.epoch, member.seed))
+                self._seed = _mix((member._epoch, member.seed))
                 self._pools.add(member)
 
     def finish(self) -> None:
         """Moves the pools on, so that the next launch draws new numbers."""
         for pool in self._pools:
-            pool.epoch += 1
+            pool._epoch += 1
 
     def start(self, indices: tuple[int, ...]) -> None:
         self._now.indices, self._now.generator = indices, None

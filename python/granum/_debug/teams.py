@@ -125,11 +125,11 @@ class Member:
 
     def team_scratch(self, level: int) -> _Scratch:
         policy = self._team.policy
-        size = policy.team_scratch[level] + self._team.size * policy.thread_scratch[level]
+        size = policy._team_scratch[level] + self._team.size * policy._thread_scratch[level]
         return _Scratch(size, self.share)
 
     def thread_scratch(self, level: int) -> _Scratch:
-        return _Scratch(self._team.policy.thread_scratch[level], lambda make: make())
+        return _Scratch(self._team.policy._thread_scratch[level], lambda make: make())
 
     def run_once(self, function: Any) -> None:
         """Runs `function` on the first thread, and gives the others the locals that it assigned."""

@@ -91,10 +91,10 @@ def scan(
 
     # Both passes must draw the same random numbers.
     values = [*arguments.values(), *getattr(receiver, "__dict__", {}).values()]
-    epochs = [(value, value.epoch) for value in values if isinstance(value, RandomPool)]
+    epochs = [(value, value._epoch) for value in values if isinstance(value, RandomPool)]
     total = _native.parallel_reduce(*label, part, seeded, _final=False, _seeds=None, **given)
     for pool, epoch in epochs:
-        pool.epoch = epoch
+        pool._epoch = epoch
 
     earlier = comm.exscan(total, functools.partial(join_results, accumulators))
     seeds = None if earlier is None else each_of(accumulators, earlier)

@@ -47,7 +47,7 @@ impl Translator<'_, '_> {
         }
         let zero = Value::weak(self.int(0));
         let (seed, epoch) = match self.pool(workunit) {
-            Some(pool) => (self.attribute(&pool, "seed")?, self.attribute(&pool, "epoch")?),
+            Some(pool) => (self.attribute(&pool, "seed")?, self.attribute(&pool, "_epoch")?),
             None => (zero.clone(), zero),
         };
         let mut place: Vec<_> =
