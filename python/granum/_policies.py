@@ -60,7 +60,7 @@ class ExecutionPolicy:
 
     def __repr__(self) -> str:
         names: tuple[str, ...] = self.__slots__
-        parts = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+        parts = ", ".join(f"{name}={getattr(self, name)!r}" for name in names if name[0] != "_")
         return f"{type(self).__name__}({parts})"
 
 

@@ -96,6 +96,15 @@ def test_slices_with_bounds_from_data():
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("size", [3, 5])
+def test_matrix_products(size):
+    def square(i, a, b):
+        a[i] = a[i] @ (b @ a[i] + 1)
+
+    agrees(square, 2, random(2, size, size), random(size, size))
+
+
+@pytest.mark.once
 def test_numpys_functions_in_their_corners():
     places = ((0, 1), (1, 2))
 

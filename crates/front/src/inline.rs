@@ -10,7 +10,7 @@ use crate::bindings::Bindings;
 use crate::call::Arguments;
 use crate::control::flow::{Flow, Role};
 use crate::control::state::{CellId, Slot};
-use crate::fault::{Code, Outcome};
+use crate::fault::{Code, Outcome, Stop};
 use crate::functions::Function;
 use crate::names::{Frame, FrameId};
 use crate::syntax::{Body, Definition};
@@ -51,6 +51,12 @@ impl<'a> Translator<'a, '_> {
         let definition = self.functions[function].definition;
         let given =
             arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
+        // The prelude recurses on the ranks of its arguments, which would not end on an unknown one.
+        if self.functions[function].placement.is_none()
+            && given.clone().any(|value| *value == Value::Unknown)
+        {
+            return Err(Stop::Silent);
+        }
         let signature = given.map(|value| (discriminant(value), self.identity(value))).collect();
         let call = Activation { function, span: self.span, signature };
         self.refuse_recursion(&call)?;

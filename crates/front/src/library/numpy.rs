@@ -77,6 +77,10 @@ impl Translator<'_, '_> {
                 let arguments = self.items(&arguments)?;
                 self.tabulate(&function, &arguments, &range)?
             }
+            "native.constant_length" => {
+                let length = self.fixed_length(&taken(arguments).bind(name, ["a"], 1)?[0])?;
+                Value::weak(self.int(length as i64))
+            }
             "native.common_length" => {
                 let [a, b] = taken(arguments).bind(name, ["a", "b"], 2)?;
                 self.common_length(&a, &b)?

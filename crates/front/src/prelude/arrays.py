@@ -282,7 +282,7 @@ def numpy_matmul(x1, x2):
     if not 1 <= np.ndim(x2) <= 2:
         native.refuse(x2, "a 1-D or 2-D array")
     if np.ndim(x1) == 2 and np.ndim(x2) == 2:
-        return np.array([numpy_matmul(row, x2) for row in x1])
+        return matrix_product(x1, numpy_transpose(x2))
     if np.ndim(x1) == 2:
         return native.tabulate(row_times, (x1, x2), range(len(x1)))
     if np.ndim(x2) == 2:
@@ -291,6 +291,17 @@ def numpy_matmul(x1, x2):
     for k in range(native.common_length(x1, x2)):
         total += x1[k] * x2[k]
     return np.asarray(total)
+
+
+def matrix_product(rows, columns):
+    shape = native.constant_length(rows), native.constant_length(columns)
+    if shape[0] * shape[1] <= 16:
+        return np.array([[numpy_matmul(row, column) for column in columns] for row in rows])
+    product = np.empty(shape, numpy_matmul(rows[0], columns[0]).dtype)
+    for j in range(shape[0]):
+        for k in range(shape[1]):
+            product[j, k] = numpy_matmul(rows[j], columns[k])
+    return product
 
 
 def row_times(matrix, vector, k):
