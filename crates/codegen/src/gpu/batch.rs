@@ -287,7 +287,9 @@ impl Lowering for Early<'_> {
                 emit!(p, "is_usual &= {};", direct::is_within(p, index, extent));
             }
             (_, Some(_)) if step.when == When::Once => {
-                Direct.stmt(p, stmt).then_some(()).unwrap_or_else(|| p.stmt(stmt, &mut Direct));
+                if !Direct.stmt(p, stmt) {
+                    p.stmt(stmt, &mut Direct);
+                }
                 emit!(p, "{result} = {};", p.local_name(step.local));
             }
             (_, Some((_, divisor))) => {
