@@ -57,6 +57,8 @@ impl Discrete {
         context: &'static Context,
         threads: usize,
     ) -> Result<Self, Error> {
+        // Oclgrind's queue crashes when two threads use it at once.
+        let threads = if found.driver == "Oclgrind" { 1 } else { threads };
         let state =
             State { stream: Stream::new(found, context)?, staging: Staging::new(context, threads) };
         let allocator = Allocator::new(found, context);
