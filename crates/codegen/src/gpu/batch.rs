@@ -50,7 +50,7 @@ impl Batch {
         };
         let filling =
             if bytes > 0 { wanted_bytes.div_ceil(bytes).next_power_of_two() } else { most };
-        // Many copies of a heavy body take long to build, and repay that only if nothing else waits.
+        // Copies of a heavy body take long to build, and repay that only if nothing else waits.
         let waits = granum_ir::contains(&interior.body, &|stmt| {
             (stmt.can_fail() || matches!(stmt.kind, StmtKind::Load { .. }))
                 && early.step(stmt).is_none()

@@ -99,7 +99,7 @@ pub(super) fn open_tile(p: &mut Printer, axes: &Axes, sides: &[Side]) {
 }
 
 impl Cell {
-    /// It has its own `indices`, and its own of every local that `body` assigns but loops' counters.
+    /// It gets a twin of `own`, and of every local that `body` assigns but loops' counters.
     pub fn new(
         p: &mut Printer,
         body: &[Stmt],

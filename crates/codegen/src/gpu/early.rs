@@ -285,7 +285,7 @@ impl Search<'_> {
         self.ready.insert(local, ready);
     }
 
-    /// Whether a dividend looks like a neighbour's index. `i % n` on one axis often splits it in two.
+    /// Whether a dividend looks like a neighbour's index. On one axis, `i % n` seldom is.
     fn seldom_wraps(&self, line: &Affine) -> bool {
         matches!(line.terms[..], [(_, 1)])
             && (self.run.kind == Kind::Rows

@@ -48,7 +48,7 @@ pub(crate) struct Geometry {
     /// The first kernel function of this shape.
     entry: usize,
     other: Option<Box<Geometry>>,
-    /// The work-group of the last kernel function, if that joins partial results, and its local memory.
+    /// The group size and local memory of a last kernel function that joins partial results.
     total: Option<(usize, usize)>,
 }
 

@@ -107,10 +107,10 @@ impl Lockstep<'_> {
         let counters: Vec<_> = nested.axes.iter().map(|axis| axis.index).collect();
         let run = Run { counters: &counters, carried: &carried, kind: Kind::Concurrent };
         let is_ragged = nested.axes.iter().any(|axis| self.comes_from_data(p, axis.end));
-        // Columns are long, and few work-items run them. A sparse row is best done in one batch.
-        let halves = if is_ragged { 3 } else { 1 + usize::from(is_column) };
-        let batch = Batch::of(p, &nested.body, run, halves * ENOUGH_BYTES / 2);
-        // Lanes that lie far apart take neighbouring trips each, which differ by a constant address.
+        // A sparse row is best done in one batch.
+        let bytes = if is_ragged { 3 * ENOUGH_BYTES / 2 } else { ENOUGH_BYTES / 2 };
+        let batch = Batch::of(p, &nested.body, run, bytes);
+        // Lanes that lie far apart take neighbouring trips each, which share an address.
         let (piece, gap) = if is_column { (batch.copies, "1") } else { (1, &**count) };
         let print = |p: &mut Printer, lowering: &mut dyn Lowering| {
             let locate = |p: &mut Printer, at: &str| {
@@ -143,8 +143,7 @@ impl Lockstep<'_> {
                 if !is_ragged {
                     rounds(p, batch.copies - 1, None);
                 }
-                // Of the lanes of a column only one has a partial batch.
-                if is_ragged || (batch.copies > 2 && !is_column) {
+                if is_ragged || batch.copies > 2 {
                     rounds(p, 0, Some(&format!("first + copy * {gap} < (uint){size}")));
                 }
                 emit!(p, "#pragma unroll 1");

@@ -80,7 +80,7 @@ pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Op
 }
 
 /// For all pairs of two sets, on a range of one axis: a few iterations side by side share the loads
-/// of each trip, and lanes share the trips. Gives `None`, having printed nothing, for other kernels.
+/// of each trip, and lanes share the trips. Gives `None`, having printed nothing, otherwise.
 pub(super) fn with_shared_loops(p: &mut Printer, body: &Block) -> Option<Geometry> {
     let (definitions, index) = (Definitions::of(body, &[]), p.kernel.indices[0]);
     let is_wide = p.kernel.arrays.iter().any(|(_, array)| array.element.bytes() == 8);

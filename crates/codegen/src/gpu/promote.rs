@@ -34,7 +34,7 @@ pub(super) fn keep_in_locals(kernel: &mut Kernel, block: &mut Block) {
     }
 }
 
-/// An element that each trip stores, if the loop touches no other of its array, and none on a condition.
+/// An element that each trip stores, if all accesses to its array are to it and unconditional.
 fn fixed_element(kernel: &Kernel, definitions: &Definitions, body: &[Stmt]) -> Option<Element> {
     let is_fixed = |element: &&Element| {
         let is_same_array =

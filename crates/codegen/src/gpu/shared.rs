@@ -43,7 +43,7 @@ pub(super) fn generate_side_by_side(
     (p.kernel.has_teams, p.uses_local_memory) = (true, true);
     let (size, crew) = match sharing {
         Sharing::Rows => (group_size(p.target), Crew::Lanes),
-        // A warp should read whole cache lines, and a light body fits the registers that this leaves.
+        // A warp should read whole cache lines, and a light body fits the registers this leaves.
         Sharing::Columns if p.target.has_ptx && weight(p, body) <= LIGHT_WEIGHT => {
             (1 << p.target.max_group_size.min(WARP * WARP).ilog2(), Crew::Lanes)
         }
