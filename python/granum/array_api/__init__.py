@@ -42,7 +42,7 @@ from ._creation import (
     zeros,
     zeros_like,
 )
-from ._dtype_functions import __array_namespace_info__, can_cast, finfo, iinfo, isdtype, result_type
+from ._dtype_functions import can_cast, finfo, iinfo, isdtype, result_type
 from ._elementwise import (
     abs,
     acos,
@@ -114,6 +114,7 @@ from ._elementwise import (
     where,
 )
 from ._gather import nonzero, take, take_along_axis
+from ._inspection import __array_namespace_info__
 from ._linalg import matmul, matrix_transpose, tensordot, vecdot
 from ._manipulation import (
     broadcast_arrays,
@@ -130,18 +131,10 @@ from ._manipulation import (
     tile,
     unstack,
 )
-from ._sorting import (
-    argmax,
-    argmin,
-    argsort,
-    repeat,
-    searchsorted,
-    sort,
-    unique_all,
-    unique_counts,
-    unique_inverse,
-    unique_values,
-)
+from ._repeat import repeat
+from ._searching import argmax, argmin, searchsorted
+from ._sets import unique_all, unique_counts, unique_inverse, unique_values
+from ._sorting import argsort, sort
 from ._statistics import (
     all,
     any,

@@ -119,10 +119,10 @@ class Array(Conversions, Operators, ViewBase):
         return node.value.item() if type(node) is Number else super()._item()
 
     def _operate(self, function: str, *operands: Any) -> Any:
-        return _namespace()._elementwise.operate(function, operands)
+        return _namespace()._expressions.operate(function, operands)
 
     def _update(self, function: str, other: Any) -> Any:
-        return _namespace()._elementwise.update(function, self, other)
+        return _namespace()._expressions.update(function, self, other)
 
     def __getitem__(self, key: Any, /) -> "Array":
         return _namespace()._indexing.get(self, key)  # type: ignore[no-any-return]

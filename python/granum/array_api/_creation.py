@@ -1,4 +1,4 @@
-"""Functions that make arrays. All of them store their result at once."""
+"""Functions that make arrays from Python's values, from other libraries' arrays or from nothing."""
 
 import math
 import operator
@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _foreign
 from .._native import ViewBase
-from . import _axes, _elementwise, _graph, _memory, _types
+from . import _axes, _elementwise, _expressions, _graph, _memory, _types
 from ._array import Array, as_array, choose_device, from_host, from_window
 from ._graph import TINY, Device
 from ._launches import launch, workunit
@@ -62,7 +62,7 @@ def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: Device | None 
     """`x` converted to `dtype`. With `copy=False`, `x` itself if nothing changes."""
     x = as_array(x)
     device = choose_device(device, x.device)
-    converted = _elementwise.convert(x, _types.resolve(dtype))
+    converted = _expressions.convert(x, _types.resolve(dtype))
     if device is not x.device or (copy and converted is x):
         return copy_of(converted, device)
     return converted
@@ -234,7 +234,7 @@ def _triangle(comparison: str, x: Array, k: int) -> Array:
     rows, columns = x.shape[-2:]
     k = max(-rows, min(operator.index(k), columns))
     diagonal = arange(k, k + rows, device=x.device)[:, None]
-    is_kept = _elementwise.apply(comparison, arange(columns, device=x.device), diagonal)
+    is_kept = _expressions.apply(comparison, arange(columns, device=x.device), diagonal)
     return _elementwise.where(is_kept, x, False)
 
 

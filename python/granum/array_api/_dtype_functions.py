@@ -1,15 +1,12 @@
-"""Questions about element types and devices."""
+"""Questions about element types."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .. import _dtypes, _process
 from .._native import ViewBase
-from .._spaces import ExecutionSpace, defaults, is_host_execution_space
 from . import _types
-from ._graph import Device
 from ._types import SCALARS, Type
 
 _KINDS = {
@@ -21,8 +18,6 @@ _KINDS = {
     "complex floating": "c",
     "numeric": "iufc",
 }
-#: NumPy's limit, since it describes the memory.
-_MOST_AXES = 64
 
 
 @dataclass(frozen=True)
@@ -91,42 +86,3 @@ def isdtype(dtype: Any, kind: Any) -> bool:
     if kind not in _KINDS:
         raise ValueError(f"{kind!r} is not one of the kinds {', '.join(map(repr, _KINDS))}")
     return _type_of(dtype).kind in _KINDS[kind]
-
-
-class Info:
-    """What `__array_namespace_info__` returns."""
-
-    def capabilities(self) -> dict[str, Any]:
-        """The optional parts of the standard that are there."""
-        optional = ("boolean indexing", "data-dependent shapes")
-        return dict.fromkeys(optional, True) | {"max dimensions": _MOST_AXES}
-
-    def default_device(self) -> Device:
-        """The default execution space."""
-        return defaults.space
-
-    def default_dtypes(self, *, device: Device | None = None) -> dict[str, Any]:
-        """The types that Python's numbers and indices get."""
-        return {
-            "real floating": _dtypes.float64,
-            "complex floating": _dtypes.complex128,
-            "integral": _dtypes.int64,
-            "indexing": _dtypes.int64,
-        }
-
-    def devices(self) -> list[Device]:
-        """One execution space for each kind of device that is there, the default first."""
-        is_on_host = is_host_execution_space(defaults.space)
-        kind, other = ("gpu", ExecutionSpace.Cuda) if is_on_host else ("cpu", ExecutionSpace.OpenMP)
-        has_other = any(device.kind == kind for device in _process.devices())
-        return [defaults.space, other] if has_other else [defaults.space]
-
-    def dtypes(self, *, device: Device | None = None, kind: Any = None) -> dict[str, Any]:
-        """The element types by name, or those of one `kind`."""
-        types = _dtypes._BY_NUMPY.values()
-        return {it.value: it for it in types if kind is None or isdtype(it, kind)}
-
-
-def __array_namespace_info__() -> Info:
-    """An object that tells of the devices and element types."""
-    return Info()

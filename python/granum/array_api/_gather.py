@@ -5,7 +5,7 @@ from typing import Any
 
 from .._decorators import make_workunit
 from .._native import fence
-from . import _axes, _elementwise, _memory, _statistics, _types
+from . import _axes, _elementwise, _expressions, _memory, _statistics, _types
 from ._array import Array, as_array, common_device, from_window
 from ._creation import copy_of
 from ._graph import TINY
@@ -46,7 +46,7 @@ def as_indices(indices: Array) -> Array:
         raise IndexError(f"indices must be integers, not {indices._type}")
     if indices._type == _types.UINT64:
         indices = _elementwise.minimum(indices, 2**63 - 1)
-    return _elementwise.convert(indices, INT64)
+    return _expressions.convert(indices, INT64)
 
 
 def _move(kernel: Any, extents: tuple[int, ...], out: Array, x: Array, indices: Array) -> None:
@@ -88,7 +88,7 @@ def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
     if x.ndim != indices.ndim:
         raise ValueError(f"the array has {x.ndim} axes, but the indices have {indices.ndim}")
     pair = [moveaxis(each, axis, -1) for each in (x, indices)]
-    lines = _elementwise.broadcast_shape([each.shape[:-1] for each in pair])
+    lines = _expressions.broadcast_shape([each.shape[:-1] for each in pair])
     rows = [
         reshape(broadcast_to(each, (*lines, each.shape[-1])), (math.prod(lines), each.shape[-1]))
         for each in pair

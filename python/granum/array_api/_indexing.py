@@ -7,7 +7,7 @@ import numpy as np
 
 from .._native import ViewBase
 from .._spaces import is_host_execution_space
-from . import _elementwise, _gather, _graph, _statistics, _types
+from . import _elementwise, _expressions, _gather, _graph, _statistics, _types
 from ._array import Array, as_array, from_node
 from ._creation import asarray, copy_of, zeros
 from ._graph import TINY
@@ -172,11 +172,11 @@ def _is_whole_mask(part: Array, x: Array) -> bool:
 
 
 def _assign(target: Array, value: Any, is_near_host: bool) -> None:
-    node = _elementwise.node_of(value, target._type)
+    node = _expressions.node_of(value, target._type)
     extra = len(node.shape) - target.ndim
     if extra > 0 and set(node.shape[:extra]) == {1}:
         node = reshape(value, node.shape[extra:])._cell.node
-    if _elementwise.broadcast_shape([node.shape, target.shape]) != target.shape:
+    if _expressions.broadcast_shape([node.shape, target.shape]) != target.shape:
         raise ValueError(f"cannot store shape {node.shape} in shape {target.shape}")
     if is_near_host and target.size <= TINY and type(node) is Number and node.dtype == target._type:
         target._window.blank()[...] = node.value

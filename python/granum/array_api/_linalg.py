@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from . import _axes, _elementwise, _memory, _statistics, _types
+from . import _axes, _elementwise, _expressions, _memory, _statistics, _types
 from ._array import Array, as_array, common_device, from_window
 from ._gather import regular
 from ._launches import launch, workunit
@@ -42,8 +42,8 @@ def _stacked_product(a: Array, b: Array) -> Array:
         return _elementwise.make_complex(real, _stacked_product(p, s) + _stacked_product(q, r))
     if a._type.kind == "u":
         # Wrapping makes the sign irrelevant, and a sum that starts as a Python `int` is signed.
-        signed = [_elementwise.convert(x, _types.INT64) for x in (a, b)]
-        return _elementwise.convert(_stacked_product(*signed), a._type)
+        signed = [_expressions.convert(x, _types.INT64) for x in (a, b)]
+        return _expressions.convert(_stacked_product(*signed), a._type)
     (batches, rows, _), columns, device = a.shape, b.shape[2], common_device([a, b])
     if b._window.strides[2] != b._type.itemsize and rows > _ROWS:
         b = reshape(b, b.shape, copy=True)
@@ -55,9 +55,9 @@ def _stacked_product(a: Array, b: Array) -> Array:
 
 def _promoted(function: str, x1: Array, x2: Array) -> list[Array]:
     pair = [as_array(x1), as_array(x2)]
-    dtype = _elementwise.promoted(pair)
+    dtype = _expressions.promoted(pair)
     _types.require(function, dtype, "iufc")
-    return [_elementwise.convert(x, dtype) for x in pair]
+    return [_expressions.convert(x, dtype) for x in pair]
 
 
 def ordered_matmul(x1: Array, x2: Array) -> Array:
@@ -65,7 +65,7 @@ def ordered_matmul(x1: Array, x2: Array) -> Array:
     x1, x2 = _promoted("matmul", x1, x2)
     _check_inner_extents(x1, x2)
     a, b = x1[None, :] if x1.ndim == 1 else x1, x2[:, None] if x2.ndim == 1 else x2
-    batches = _elementwise.broadcast_shape([a.shape[:-2], b.shape[:-2]])
+    batches = _expressions.broadcast_shape([a.shape[:-2], b.shape[:-2]])
     a, b = (
         reshape(broadcast_to(x, batches + x.shape[-2:]), (math.prod(batches), *x.shape[-2:]))
         for x in (a, b)

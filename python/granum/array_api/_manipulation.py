@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _axes, _elementwise, _graph, _memory
+from . import _axes, _expressions, _graph, _memory
 from ._array import Array, as_array, common_device, from_window
 from ._axes import Axes
 from ._creation import copy_of
@@ -22,7 +22,7 @@ def broadcast_to(x: Array, /, shape: Shape) -> Array:
 def broadcast_arrays(*arrays: Array) -> list[Array]:
     """The arrays stretched to their common shape."""
     given = list(map(as_array, arrays))
-    shape = _elementwise.broadcast_shape([x.shape for x in given])
+    shape = _expressions.broadcast_shape([x.shape for x in given])
     return [x if x.shape == shape else broadcast_to(x, shape) for x in given]
 
 
@@ -103,7 +103,7 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
         if x.ndim != len(first) or _axes.replaced(x.shape, axis) != _axes.replaced(first, axis):
             raise ValueError(f"cannot join shapes {first} and {x.shape} along axis {axis}")
     shape = _axes.replaced(first, axis, sum(x.shape[axis] for x in pieces))
-    joined, device = _memory.allocate(shape, _elementwise.promoted(pieces)), common_device(pieces)
+    joined, device = _memory.allocate(shape, _expressions.promoted(pieces)), common_device(pieces)
     end = 0
     for x in pieces:
         start, end = end, end + x.shape[axis]

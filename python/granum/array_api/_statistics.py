@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from .._spaces import is_host_execution_space
-from . import _axes, _creation, _elementwise, _folds, _memory, _types
+from . import _axes, _creation, _elementwise, _expressions, _folds, _memory, _types
 from ._array import Array, as_array, from_node, from_window
 from ._axes import Axes
 from ._fold_kernels import MAX, MIN, PROD, SUM, Fold
@@ -52,7 +52,7 @@ def _summed(x: Array, dtype: Any) -> tuple[Array, Type]:
         dtype = x._type
         return x, dtype if dtype.kind in "fc" else WIDEST[dtype.kind]
     dtype = _types.resolve(dtype)
-    return _elementwise.convert(x, dtype), dtype
+    return _expressions.convert(x, dtype), dtype
 
 
 def sum(
@@ -90,7 +90,7 @@ def max(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Arr
 
 
 def truth(x: Array) -> Array:
-    return _elementwise.convert(as_array(x), BOOL)
+    return _expressions.convert(as_array(x), BOOL)
 
 
 def is_dense_on_host(x: Array) -> bool:
@@ -126,7 +126,7 @@ def count_nonzero(x: Array, /, *, axis: Axes | None = None, keepdims: bool = Fal
 
 def _average(x: Array, axis: Axes | None, keepdims: bool, dtype: Type, less: float = 0) -> Array:
     divisor = _count(x, axis) - less
-    x = _elementwise.convert(x, _types.floating(x._type))
+    x = _expressions.convert(x, _types.floating(x._type))
     nan: Any = complex(math.nan, math.nan) if dtype.kind == "c" else math.nan
     return _reduce(SUM, x, axis, keepdims, dtype, nan, divisor if divisor > 0 else math.nan)
 
@@ -158,7 +158,7 @@ def std(
     """The standard deviation, which is the square root of `var`."""
     x = as_array(x)
     root = _elementwise.sqrt(_variance(x, axis, correction, keepdims, _types.FLOAT64))
-    return _elementwise.convert(root, _types.floating(x._type))
+    return _expressions.convert(root, _types.floating(x._type))
 
 
 def _accumulate(fold: Fold, x: Array, axis: int | None, dtype: Any, include_initial: bool) -> Array:
@@ -207,5 +207,5 @@ def diff(
     function = "not_equal" if x._type == BOOL else "subtract"
     for _ in range(builtins.min(n, x.shape[axis] + 1)):
         later, earlier = (x[_axes.along(axis, it)] for it in (slice(1, None), slice(-1)))
-        x = _elementwise.apply(function, later, earlier)
+        x = _expressions.apply(function, later, earlier)
     return x

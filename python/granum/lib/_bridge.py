@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _dtypes, array_api
 from .._view import ViewType
-from ..array_api import Array, _elementwise
+from ..array_api import Array, _expressions
 from ..array_api._array import as_array, as_view
 
 
@@ -49,7 +49,7 @@ def on_views(function: Callable[..., Any]) -> Callable[..., Any]:
 def apply(function: str, *operands: Any) -> Any:
     """An element-wise function. Numbers alone give a number."""
     operands = tuple(map(to_operand, operands))
-    result = _elementwise.apply(function, *operands, for_views=True)
+    result = _expressions.apply(function, *operands, for_views=True)
     return as_view(result) if any(isinstance(it, Array) for it in operands) else result._item()
 
 
@@ -58,7 +58,7 @@ def operate(function: str, operands: Sequence[Any]) -> Any:
     if any(isinstance(operand, Array) for operand in operands):
         return NotImplemented
     operands = [to_array(it) if isinstance(it, list) else it for it in operands]
-    result = _elementwise.operate(function, operands, for_views=True)
+    result = _expressions.operate(function, operands, for_views=True)
     if result is NotImplemented and function == "equal":
         raise ValueError(f"a view cannot be compared with a {type(operands[1]).__name__}")
     return to_views(result)
@@ -67,7 +67,7 @@ def operate(function: str, operands: Sequence[Any]) -> Any:
 def update(function: str, view: ViewType, other: Any) -> Any:
     """An in-place operator on a view."""
     other = to_array(other) if isinstance(other, list) else other
-    result = _elementwise.update(function, as_array(view), other, for_views=True)
+    result = _expressions.update(function, as_array(view), other, for_views=True)
     return result if result is NotImplemented else view
 
 

@@ -10,7 +10,7 @@ from .. import array_api as xp
 from .._view import ViewType
 from ..array_api import _linalg
 from ..array_api._array import as_view
-from ..array_api._elementwise import broadcast_shape
+from ..array_api._expressions import broadcast_shape
 from ..array_api._operations import OPERATIONS
 from ._bridge import apply, to_array, to_operand
 from .create import linspace, logspace  # noqa: F401
