@@ -20,7 +20,7 @@ __attribute__((constructor)) static void on_load(void) {
     fputs("loaded\n", loads);
     fclose(loads);
     if (IS(DEVICES, "crashes on load")) raise(SIGSEGV);
-    if (IS(DEVICES, "steals signals")) signal(SIGINT, SIG_IGN);
+    if (IS(DEVICES, "steals signals")) signal(SIGUSR1, exit);
     for (char *name = strtok(names, ","); name; name = strtok(NULL, ","))
         devices[device_count++] = name;
 }

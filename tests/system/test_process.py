@@ -179,6 +179,32 @@ def test_a_launch_that_turns_out_long_still_runs_each_index_once(real, script, d
     assert real.python(program).stdout == "2.0 3.0\n"
 
 
+def test_handlers_set_during_another_threads_first_launch_stay(real, script, driver):
+    program = script("""
+        import signal, threading, time
+        flag = np.zeros(1, np.int64)
+
+        @pk.workunit
+        def hold(i, flag):
+            pk.atomic_add(flag, [0], 1)
+            while pk.atomic_fetch_add(flag, [0], 0):
+                pass
+
+        thread = threading.Thread(target=hold[1], args=[flag])
+        thread.start()
+        while thread.is_alive() and not flag[0]:
+            time.sleep(0.01)
+        signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        while thread.is_alive():
+            flag[0] = 0
+            thread.join(0.01)
+        signal.raise_signal(signal.SIGHUP)
+        signal.raise_signal(signal.SIGTERM)
+    """)
+    assert real.python(program).stdout == "handled\n"
+
+
 def test_the_thread_count_changes_no_result(real, script, driver):
     program = script("""
         x = np.random.default_rng(1).random(10**6)

@@ -138,7 +138,7 @@ fn list(
 }
 
 #[cfg(unix)]
-fn file_holding(address: *const c_void) -> Option<PathBuf> {
+pub(super) fn file_holding(address: *const c_void) -> Option<PathBuf> {
     use std::os::unix::ffi::OsStrExt;
 
     // SAFETY: all zeros is a valid `Dl_info`, and the name it receives is a C string or null.

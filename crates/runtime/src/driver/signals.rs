@@ -3,7 +3,7 @@
 //! The LLVM inside a CPU driver takes over SIGINT, SIGTERM and others when it starts or first
 //! compiles, and PoCL takes SIGFPE. Ctrl-C would then reach Python late or never.
 
-/// Puts back, when dropped, each handler that changed since it was made.
+/// Puts back, when dropped, each handler that a library has replaced since it was made.
 #[must_use]
 pub struct KeepSignals {
     #[cfg(unix)]
@@ -32,6 +32,8 @@ mod unix {
 
     use libc::{c_int, sigaction};
 
+    use crate::driver::library::file_holding;
+
     /// The classic signals; drivers leave the real-time ones alone.
     const SIGNALS: std::ops::Range<c_int> = 1..32;
 
@@ -54,12 +56,22 @@ mod unix {
     impl Drop for super::KeepSignals {
         fn drop(&mut self) {
             for (signal, saved) in &self.saved.0 {
-                if action(*signal).is_some_and(|now| now.sa_sigaction != saved.sa_sigaction) {
+                let handler = action(*signal).map(|now| now.sa_sigaction);
+                if handler.is_some_and(|now| now != saved.sa_sigaction && !is_programs_own(now)) {
                     // SAFETY: `saved` is an action that the system reported for this signal.
                     unsafe { sigaction(*signal, saved, ptr::null_mut()) };
                 }
             }
         }
+    }
+
+    /// Whether `signal.signal` sets such a handler, as another thread may have done meanwhile.
+    fn is_programs_own(handler: libc::sighandler_t) -> bool {
+        // SAFETY: the name is a C string, and the address is only compared.
+        let interpreter = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"Py_IsInitialized".as_ptr()) };
+        matches!(handler, libc::SIG_DFL | libc::SIG_IGN)
+            || file_holding(handler as *const _)
+                .is_some_and(|file| file_holding(interpreter) == Some(file))
     }
 
     fn action(signal: c_int) -> Option<sigaction> {
