@@ -26,6 +26,5 @@ pub use device::{Device, device, fence, fence_at_exit, start};
 pub use error::Error;
 pub use host::Host;
 pub use launcher::Launcher;
-pub use process::threads;
 pub use stats::{Stats, stats};
 pub use storage::{Access, Storage};

@@ -13,7 +13,7 @@ static BUSY: AtomicUsize = AtomicUsize::new(0);
 
 /// The threads that a launch on the CPU uses: `GRANUM_THREADS`, else `OMP_NUM_THREADS`, else the
 /// CPUs that affinity and the control group allow.
-pub fn threads() -> Result<usize, Error> {
+pub(crate) fn threads() -> Result<usize, Error> {
     static THREADS: OnceLock<usize> = OnceLock::new();
     if let Some(&threads) = THREADS.get() {
         return Ok(threads);

@@ -16,7 +16,7 @@ pub struct CallError {
     pub code: cl_int,
 }
 
-pub fn check(code: cl_int, call: &'static str) -> Result<(), CallError> {
+pub(crate) fn check(code: cl_int, call: &'static str) -> Result<(), CallError> {
     if code == CL_SUCCESS { Ok(()) } else { Err(CallError { call, code }) }
 }
 
@@ -24,7 +24,7 @@ macro_rules! api {
     ($($name:ident: $signature:ident,)*) => {
         /// Every function is present. Objects must go back to the driver that made them.
         #[allow(non_snake_case)]
-        pub struct Api {
+        pub(crate) struct Api {
             // A signature is an `Option` of a function pointer, and this is the pointer.
             $(pub $name: <signatures::$signature as IntoIterator>::Item,)*
         }
@@ -71,10 +71,7 @@ api! {
     clEnqueueWriteBuffer: clEnqueueWriteBuffer_t,
     clEnqueueCopyBuffer: clEnqueueCopyBuffer_t,
     clEnqueueFillBuffer: clEnqueueFillBuffer_t,
-    clEnqueueReadBufferRect: clEnqueueReadBufferRect_t,
-    clEnqueueWriteBufferRect: clEnqueueWriteBufferRect_t,
     clEnqueueMapBuffer: clEnqueueMapBuffer_t,
-    clEnqueueUnmapMemObject: clEnqueueUnmapMemObject_t,
     clCreateProgramWithSource: clCreateProgramWithSource_t,
     clCreateProgramWithBinary: clCreateProgramWithBinary_t,
     clBuildProgram: clBuildProgram_t,
@@ -83,7 +80,6 @@ api! {
     clReleaseProgram: clReleaseProgram_t,
     clCreateKernel: clCreateKernel_t,
     clSetKernelArg: clSetKernelArg_t,
-    clGetKernelWorkGroupInfo: clGetKernelWorkGroupInfo_t,
     clReleaseKernel: clReleaseKernel_t,
     clEnqueueNDRangeKernel: clEnqueueNDRangeKernel_t,
     clEnqueueMarkerWithWaitList: clEnqueueMarkerWithWaitList_t,

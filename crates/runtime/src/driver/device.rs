@@ -50,14 +50,13 @@ impl Description {
 /// A device of a driver that stays loaded for the life of the process.
 #[derive(Clone)]
 pub struct Found {
-    pub api: &'static Api,
-    pub id: cl_device_id,
+    pub(crate) api: &'static Api,
+    pub(crate) id: cl_device_id,
     /// Whether an enqueued kernel runs on the thread that enqueues it, and on no other.
-    pub runs_on_caller: bool,
+    pub(crate) runs_on_caller: bool,
     pub description: Description,
-    pub memory_bytes: u64,
-    pub max_allocation_bytes: u64,
-    pub target: Target,
+    pub(crate) memory_bytes: u64,
+    pub(crate) target: Target,
 }
 
 // SAFETY: OpenCL's device handles may be used from any thread, and these are never released.
@@ -117,7 +116,6 @@ impl Found {
             runs_on_caller: driver == "PoCL" && pocl::runs_on_caller(&description.name),
             description,
             memory_bytes: device.number(cl::CL_DEVICE_GLOBAL_MEM_SIZE),
-            max_allocation_bytes: device.number(cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
             target,
         })
     }

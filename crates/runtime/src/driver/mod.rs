@@ -21,12 +21,12 @@ mod trial;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-pub use api::{Api, CallError, check};
+pub(crate) use api::{Api, CallError, check};
 pub use choice::{Choice, ChoiceError, choose, usable};
 pub use device::{Description, Found, Kind};
 pub use probe::{PROBE_COMMAND, serve_probe};
 pub use report::{Finding, examine, install_advice};
-pub use signals::KeepSignals;
+pub(crate) use signals::KeepSignals;
 
 /// The Python installation that granum runs in.
 #[derive(Clone, Debug)]

@@ -194,7 +194,10 @@ fn watch_child(
 
     let (sender, lines) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
-        BufReader::new(output).split(b'\n').map_while(Result::ok).try_for_each(|l| sender.send(l))
+        BufReader::new(output)
+            .split(b'\n')
+            .map_while(Result::ok)
+            .try_for_each(|line| sender.send(line))
     })?;
     let mut child = command.spawn()?;
     // The pipe ends only when the command's copies of it are closed too.

@@ -5,7 +5,7 @@
 
 /// Puts back, when dropped, each handler that a library has replaced since it was made.
 #[must_use]
-pub struct KeepSignals {
+pub(crate) struct KeepSignals {
     #[cfg(unix)]
     saved: std::sync::Arc<unix::Saved>,
 }
@@ -16,12 +16,6 @@ impl KeepSignals {
             #[cfg(unix)]
             saved: unix::Saved::shared(),
         }
-    }
-}
-
-impl Default for KeepSignals {
-    fn default() -> Self {
-        Self::new()
     }
 }
 
