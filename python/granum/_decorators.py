@@ -11,6 +11,7 @@ from typing import Any, TypeVar, overload
 from . import _native, _source
 from ._annotations import ViewTypeInfo
 from ._spaces import Trait
+from ._wrappers import is_njit, only_forwards
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)
@@ -203,9 +204,9 @@ def unwrap(body: Any) -> tuple[Any, Any, Workunit | None]:
             body, receiver = body.__func__, body.__self__
         elif isinstance(body, Workunit):
             body, kernel = body.__wrapped__, kernel or body
-        elif isinstance(body, FunctionType) and _source.only_forwards(body):
+        elif isinstance(body, FunctionType) and only_forwards(body):
             body = body.__wrapped__  # type: ignore[attr-defined]
-        elif type(body).__module__.startswith("numba.") and hasattr(body, "py_func"):
+        elif is_njit(body):
             body = body.py_func
         else:
             return body, receiver, kernel

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _declarations, _foreign, _native, _source
+from . import _declarations, _foreign, _native
 from ._random import Random, RandomPool
 from ._sort import BinOp
+from ._wrappers import is_njit, only_forwards
 
 _LIBRARIES = ("builtins", "math", "cmath", "numpy", "typing", "operator", "_operator")
 _LONG_NAMES: dict[type, str] = {np.longlong: "numpy.int64", np.ulonglong: "numpy.uint64"}
@@ -37,10 +38,10 @@ def classify(value: Any) -> tuple[str, str]:
     if isinstance(value, _native.WorkunitBase):
         return "workunit", ""
     if isinstance(value, FunctionType):
-        return "forwarder" if _source.only_forwards(value) else "function", ""
+        return "forwarder" if only_forwards(value) else "function", ""
     if isinstance(value, MethodType | _native.BoundWorkunit):
         return "method", ""
-    if cls.__module__.startswith("numba.") and hasattr(value, "py_func"):
+    if is_njit(value):
         return "njit", ""
     if cls is range:
         return "range", ""

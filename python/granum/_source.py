@@ -6,29 +6,25 @@ workunit run as it was imported even after its file is edited.
 """
 
 from __future__ import annotations
-import __future__
 
 import ast
-import functools
 import itertools
 import linecache
 import os
 import sys
-import threading
 import time
 import tokenize
-import warnings
 import weakref
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+from ._matching import Definition, closest, match_alone, match_in_file, parse
+from ._matching import nested as nested
 
 _STARTED = time.time_ns()
 _LIBRARIES = {"granum", "numpy", *sys.stdlib_module_names}
-_FUTURE_FLAGS = __future__.annotations.compiler_flag
 
 
 class Found(NamedTuple):
@@ -58,8 +54,6 @@ _latest: dict[str, _Snapshot] = {}
 # Code objects compare by value, which ignores annotations, so these go by identity.
 _decorated: dict[int, _Snapshot] = {}
 _found: dict[int, Found] = {}
-# Two threads that swap the warning filters at once would leave the wrong ones in place.
-_quiet = threading.RLock()
 
 
 def _attach(table: dict[int, Any], code: CodeType, value: Any) -> None:
@@ -133,7 +127,7 @@ def receive(function: FunctionType, files: dict[str, str]) -> None:
     """Finds a function that was sent here by value, and those that it names, in their `texts`."""
     for code in _reachable(function):
         for filename, text in files.items():
-            if node := _match_in_file(code, text):
+            if node := match_in_file(code, text):
                 _attach(_found, code, _cut(filename, text.split("\n"), node))
 
 
@@ -149,7 +143,7 @@ def adopt(code: CodeType, original: Found) -> None:
     """Declares that the functions inside `code` were compiled from a rewrite of `original`."""
     lines = [""] * (original.first_line - 1) + original.text.split("\n")
     for inner in nested(code):
-        if node := _closest(inner, original.node):
+        if node := closest(inner, original.node):
             _attach(_found, inner, _cut(original.filename, lines, node))
 
 
@@ -178,9 +172,9 @@ def _search(function: FunctionType) -> Found:
     for snapshot in _candidates(function, kept):
         any_text = True
         lines = snapshot.text.split("\n")
-        node = _match_alone(function, lines) or _match_in_file(code, snapshot.text)
+        node = match_alone(function, lines) or match_in_file(code, snapshot.text)
         if node is None and _is_beyond_comparison(function, snapshot, snapshot is kept):
-            node = _closest(code, _parse(snapshot.text))
+            node = closest(code, parse(snapshot.text))
         if node is None:
             continue
         if snapshot is not kept and _may_differ_unseen(function, snapshot, node):
@@ -222,136 +216,7 @@ def _may_differ_unseen(function: FunctionType, snapshot: _Snapshot, node: Defini
     return any(getattr(part, "annotation", getattr(part, "returns", None)) for part in parts)
 
 
-def _compile(source: str | ast.Module, flags: int) -> Any:
-    """`None` for invalid text. The import has already shown the text's warnings."""
-    try:
-        with _quiet, warnings.catch_warnings(action="ignore"):
-            return compile(source, "<kernel>", "exec", flags, dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
-@functools.lru_cache(maxsize=4)
-def _parse(text: str) -> ast.Module:
-    flags = ast.PyCF_ONLY_AST | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    return _compile(text, flags) or ast.Module([], [])
-
-
-@functools.lru_cache(maxsize=4)
-def _compile_file(text: str, flags: int) -> CodeType | None:
-    module: CodeType | None = _compile(text, flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    return module
-
-
-def nested(code: CodeType | None) -> Iterator[CodeType]:
-    """All the code objects inside `code`."""
-    for constant in code.co_consts if code else ():
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from nested(constant)
-
-
-def _meaning(value: Any) -> Any:
-    """What is left of a code object without its place in the file."""
-    if isinstance(value, CodeType):
-        names = (value.co_name, value.co_names, value.co_varnames, value.co_freevars)
-        return value.co_code, names, [_meaning(constant) for constant in value.co_consts]
-    return value if isinstance(value, frozenset) else ascii(value)
-
-
-def _twins(code: CodeType, module: CodeType | None) -> list[CodeType]:
-    named = [other for other in nested(module) if other.co_name == code.co_name]
-    return [other for other in named if _meaning(other) == _meaning(code)]
-
-
-def _match_alone(function: FunctionType, lines: list[str]) -> Definition | None:
-    """Checks a `def` without parsing the rest of its file, which is much quicker."""
-    code = function.__code__
-    first = code.co_firstlineno
-    if code.co_name == "<lambda>" or not 0 < first <= len(lines):
-        return None
-    indent = lines[first - 1][: -len(lines[first - 1].lstrip())]
-    last = max(end or first for _, end, _, _ in code.co_positions())
-    inside = (indent + " ", indent + "\t")
-    while last < len(lines) and (lines[last].startswith(inside) or _is_blank(lines[last])):
-        last += 1
-    opening = "\n" * (first - 2) + "if 1:\n" if indent else "\n" * (first - 1)
-    tree = _compile(opening + "\n".join(lines[first - 1 : last]), ast.PyCF_ONLY_AST)
-    node = _closest(code, tree) if tree else None
-    if not isinstance(node, ast.FunctionDef):
-        return None
-    # Calls on an imported name compile differently from calls on other names.
-    scope = function.__globals__
-    modules = [name for name in code.co_names if isinstance(scope.get(name), ModuleType)]
-    imports = "".join(f"import {name}\n" for name in modules)
-    context = _compile(f"{imports}def _({', '.join(code.co_freevars)}): pass", ast.PyCF_ONLY_AST)
-    if context is None:
-        return None
-    context.body[-1].body = [node]
-    return node if _twins(code, _compile(context, code.co_flags & _FUTURE_FLAGS)) else None
-
-
-def _is_blank(line: str) -> bool:
-    return line.lstrip()[:1] in ("", "#")
-
-
-def _match_in_file(code: CodeType, text: str) -> Definition | None:
-    """Finds the function anywhere in the file, so lines may have come or gone above it."""
-    twins = _twins(code, _compile_file(text, code.co_flags & _FUTURE_FLAGS))
-    places = list(code.co_positions())
-    unmoved = [twin for twin in twins if list(twin.co_positions()) == places]
-    twins = unmoved or [twin for twin in twins if twin.co_qualname == code.co_qualname]
-    return _closest(twins[0], _parse(text)) if twins else None
-
-
-def _closest(code: CodeType, tree: ast.AST) -> Definition | None:
-    """The definition in `tree` that stands where `code` says it does."""
-    places = [
-        ((line, column), (end_line, end_column))
-        for line, end_line, column, end_column in code.co_positions()
-        if line and end_line and column is not None and end_column
-    ]
-    best: Definition | None = None
-    pending = [tree]
-    while pending:
-        node = pending.pop()
-        if getattr(node, "end_lineno", code.co_firstlineno) < code.co_firstlineno:
-            continue
-        if isinstance(node, ast.Lambda):
-            start = (node.body.lineno, node.body.col_offset)
-            end = (node.body.end_lineno or 0, node.body.end_col_offset or 0)
-            # Of nested lambdas, the walk meets the outer first; the innermost that fits is meant.
-            fits = not places or any(start <= low and high <= end for low, high in places)
-            holds_all = all(low >= (node.lineno, node.col_offset) for low, _ in places)
-            is_here = code.co_name == "<lambda>" and node.lineno == code.co_firstlineno
-            if is_here and fits and holds_all:
-                best = node
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            first = min(part.lineno for part in (node, *node.decorator_list))
-            if node.name == code.co_name and first == code.co_firstlineno:
-                return node
-        pending.extend(ast.iter_child_nodes(node))
-    return best
-
-
 def _cut(filename: str, lines: list[str], node: Definition) -> Found:
     own = lines[node.lineno - 1 : node.end_lineno]
     end = sum(len(line.encode()) + 1 for line in own[:-1]) + (node.end_col_offset or 0)
     return Found(filename, node.lineno, "\n".join(own) + "\n", node.col_offset, end, node)
-
-
-def only_forwards(function: FunctionType) -> bool:
-    """Whether `function` is a decorator's `return wrapped(*args, **kwargs)` and nothing more."""
-    cells = function.__closure__ or ()
-    if len(cells) != 1 or not hasattr(function, "__wrapped__"):
-        return False
-    forwarded = (_forward(print).__code__.co_code, _forward_positional(print).__code__.co_code)
-    return function.__code__.co_code in forwarded and cells[0].cell_contents is function.__wrapped__
-
-
-def _forward(wrapped: Any) -> Any:
-    return lambda *arguments, **keywords: wrapped(*arguments, **keywords)
-
-
-def _forward_positional(wrapped: Any) -> Any:
-    return lambda *arguments: wrapped(*arguments)
