@@ -20,6 +20,7 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from ._closures import cells_of, contents
 from ._matching import Definition, closest, match_alone, match_in_file, parse
 from ._matching import nested as nested
 
@@ -54,6 +55,8 @@ _latest: dict[str, _Snapshot] = {}
 # Code objects compare by value, which ignores annotations, so these go by identity.
 _decorated: dict[int, _Snapshot] = {}
 _found: dict[int, Found] = {}
+#: The texts that came with unpickled workunits, by file name, oldest first.
+_received: dict[str, str] = {}
 
 
 def _attach(table: dict[int, Any], code: CodeType, value: Any) -> None:
@@ -100,6 +103,7 @@ def _named_by(function: FunctionType) -> list[FunctionType]:
     code = function.__code__
     names = {name for part in (code, *nested(code)) for name in part.co_names}
     values = [function.__globals__.get(name) for name in names]
+    values += contents(cells_of(function)).values()
     modules = [vars(value) for value in values if type(value) is ModuleType]
     values += [module.get(name) for module in modules for name in names]
     return [
@@ -110,25 +114,43 @@ def _named_by(function: FunctionType) -> list[FunctionType]:
     ]
 
 
-def _reachable(function: FunctionType) -> list[CodeType]:
+def _reachable(function: FunctionType) -> list[FunctionType]:
     functions = [function]
     for each in functions:
         functions += [named for named in _named_by(each) if named not in functions]
-    return [each.__code__ for each in functions]
+    return functions
 
 
 def texts(function: FunctionType) -> dict[str, str]:
-    """The kept files of a function and of those that it names, for another process to `receive`."""
-    kept = [code for code in _reachable(function) if id(code) in _decorated]
-    return {code.co_filename: _decorated[id(code)].text for code in kept}
+    """The files of a function and of those that it names, for another process to `receive`."""
+    files = {}
+    for each in _reachable(function):
+        code = each.__code__
+        if snapshot := _decorated.get(id(code)) or _read(each):
+            files.setdefault(code.co_filename, snapshot.text)
+        elif (found := _found.get(id(code))) and found.filename in _received:
+            files.setdefault(found.filename, _received[found.filename])
+    return files
 
 
 def receive(function: FunctionType, files: dict[str, str]) -> None:
-    """Finds a function that was sent here by value, and those that it names, in their `texts`."""
-    for code in _reachable(function):
-        for filename, text in files.items():
-            if node := match_in_file(code, text):
-                _attach(_found, code, _cut(filename, text.split("\n"), node))
+    """Finds a function that was sent here by value, and those that it names, in their `texts`.
+
+    The texts are kept for what came along unnamed, such as a functor's other methods.
+    """
+    for filename, text in files.items():
+        _received.pop(filename, None)
+        _received[filename] = text
+    for each in _reachable(function):
+        if found := _find_among(each.__code__, files):
+            _attach(_found, each.__code__, found)
+
+
+def _find_among(code: CodeType, files: dict[str, str]) -> Found | None:
+    for filename, text in reversed(files.copy().items()):
+        if node := match_in_file(code, text):
+            return _cut(filename, text.split("\n"), node)
+    return None
 
 
 def find(function: FunctionType) -> Found:
@@ -180,6 +202,8 @@ def _search(function: FunctionType) -> Found:
         if snapshot is not kept and _may_differ_unseen(function, snapshot, node):
             continue
         return _cut(code.co_filename, lines, node)
+    if not any_text and (found := _find_among(code, _received)):
+        return found
     if any_text and not code.co_filename.startswith("<"):
         raise NoSource("its file has changed since it was imported; reload the module or restart")
     raise NoSource("Python kept no text for it; define it in a file or in a notebook's cell")

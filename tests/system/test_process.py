@@ -107,6 +107,43 @@ def test_workers_launch_or_are_told_to_use_spawn(real, script, driver):
     assert lines == ["[3.0, 4.0]", "[3, 4]", "True", "[3.0, 4.0]", "6.0"]
 
 
+@pytest.mark.once
+def test_closures_and_functors_travel_from_worker_to_worker_without_their_file(real, script):
+    program = script("""
+        import cloudpickle, pathlib
+
+        def summing(term):
+            @pk.workunit
+            def total(i, acc):
+                acc += term(i)
+            return total
+
+        class Squares:
+            def square(self, i):
+                return i * i
+
+            @pk.workunit
+            def total(self, i, acc):
+                acc += self.square(i)
+
+        kernels = summing(lambda i: i), summing(lambda i: -i), Squares().total
+        pathlib.Path("sent").write_bytes(cloudpickle.dumps(kernels))
+    """)
+    real.python(program)
+    program.unlink()
+    worker = """
+        import cloudpickle, pathlib
+        import granum as pk
+
+        sent = pathlib.Path("sent")
+        kernels = cloudpickle.loads(sent.read_bytes())
+        sent.write_bytes(cloudpickle.dumps(kernels))
+        print(*(pk.parallel_reduce(4, kernel) for kernel in kernels))
+    """
+    real.write("worker.py", worker)
+    assert [real.python("worker.py").stdout for _ in range(2)] == ["6.0 -6.0 14.0\n"] * 2
+
+
 def test_ctrl_c_ends_any_launch(real, script, driver):
     program = script("""
         import signal
