@@ -19,6 +19,10 @@ const AVX2: Target = Target {
 
 /// The source for a launch over 100 indices, with row-major arrays of 100 elements per axis.
 fn source(pattern: Pattern, arguments: &[(&str, &str)], text: &str) -> String {
+    source_for(AVX2, pattern, arguments, text)
+}
+
+fn source_for(target: Target, pattern: Pattern, arguments: &[(&str, &str)], text: &str) -> String {
     let kernel = Request::new(pattern, arguments).translate(text).expect("a valid kernel").kernel;
     let layout = |rank| ArrayLayout {
         offset: 0,
@@ -31,7 +35,7 @@ fn source(pattern: Pattern, arguments: &[(&str, &str)], text: &str) -> String {
         arrays: kernel.input_arrays().map(|(id, _)| layout(kernel.arrays[id].rank)).collect(),
         overlapping: false,
     };
-    let plan = Plan::new(kernel, AVX2);
+    let plan = Plan::new(kernel, target);
     plan.program(&plan.variant(&launch)).expect("a kernel that fits").source
 }
 
@@ -67,6 +71,14 @@ fn lanes_go_where_accesses_are_contiguous() {
     for (body, expected) in cases {
         assert_eq!(lanes(body).as_deref(), expected, "{body}");
     }
+}
+
+#[test]
+fn the_widest_registers_take_no_more_lanes_than_drivers_can_convert() {
+    let text = "def kernel(j, a, y):\n    s = y[j]\n    for i in range(len(a)):\n        s += a[i, j]\n    y[j] = s\n";
+    let (target, arguments) =
+        (Target { vector_bytes: 64, ..AVX2 }, [("a", "int16[:, :]"), ("y", "float32[:]")]);
+    assert!(source_for(target, Pattern::For, &arguments, text).contains("// lanes: 64 iterations"));
 }
 
 #[test]

@@ -20,6 +20,8 @@ const LARGE_BODY: f64 = 250.0;
 /// For a light loop: across iterations, where a long run of lanes also makes a walk down columns
 /// read whole stretches of each row; and along an inner loop.
 const MOST_REGISTERS: [usize; 2] = [8, 4];
+/// Intel's runtime fails to link conversions between longer vectors.
+const MOST_LANES: usize = 64;
 
 /// The most operations to write out lane by lane. Drivers take seconds over a thousand.
 const MOST_PER_LANE_CODE: usize = 256;
@@ -42,7 +44,7 @@ pub(super) fn loops(
     let has_private = private_bytes(p, body) > 0;
     // Only real CPU drivers are known to take longer vectors than OpenCL's.
     let most =
-        if p.target.shares_memory && !has_private { usize::MAX } else { MOST_STANDARD_LANES };
+        if p.target.shares_memory && !has_private { MOST_LANES } else { MOST_STANDARD_LANES };
     let natural = (p.target.vector_bytes / mask.bytes()).clamp(2, most);
     let narrow = with(p, natural);
     let affordable = MOST_PER_LANE_CODE / Costs::vector(p, &narrow).per_lane_operations().max(1);
