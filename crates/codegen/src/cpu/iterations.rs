@@ -50,7 +50,9 @@ impl Iterations {
         let single = Version { body, choice };
         let can_jam = !is_ordered && !p.variant.overlapping && p.kernel.options.contract;
         let jammed = can_jam.then(|| single.jammed(p, rows, counter)).flatten();
+        // Blocks of sweeps follow the number of workers, and inner lanes would reorder the sums at their ends.
         let can_sweep = jammed.is_none()
+            && single.choice.inner.is_empty()
             && !single.choice.outer.is_empty()
             && !p.variant.is_serial
             && p.target.shares_memory;

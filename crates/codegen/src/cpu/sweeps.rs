@@ -5,7 +5,8 @@
 //! any makes the next few. Each still makes its trips in order, so no bit changes.
 
 use granum_ir::{
-    Array, ArrayId, BinaryOp, Block, Element, ExprId, LocalId, Scalar, Stmt, StmtKind, Storage,
+    Array, ArrayId, BinaryOp, Block, Element, ExprId, Exprs, LocalId, Scalar, Stmt, StmtKind,
+    Storage,
 };
 use granum_passes::{Affine, Definitions, LaneLoop};
 
@@ -60,13 +61,7 @@ impl Sweeps {
         (*start, *stop) = (first, exprs.binary(BinaryOp::Add, first, trips));
         let place = exprs.binary(BinaryOp::Sub, column, base);
 
-        // A value that needs no memory is computed again, which keeps indices plain.
-        let (pure, before): (Block, Block) = before.iter().cloned().partition(|stmt| {
-            matches!(stmt.kind, StmtKind::Assign { local, value } if definitions.is_stable(local) && {
-                let value = definitions.expand_exactly(&mut p.kernel.exprs, value);
-                definitions.is_outer(&p.kernel.exprs, value)
-            })
-        });
+        let (pure, before) = split_pure(&p.kernel.exprs, &definitions, before);
         let mut parts = [before, vec![sweep], after.to_vec()];
         let running = running_values(p, &parts);
         let is_number = |&(local, _): &(LocalId, _)| p.kernel.locals[local].ty != Scalar::Bool;
@@ -170,6 +165,20 @@ fn walks_down(p: &mut Printer, definitions: &Definitions, stmt: &Stmt, column: L
             Affine::of(exprs, along).slope(exprs, column) == Some(1)
                 && place.iter().any(|&index| exprs.reads(index, *counter))
         })
+}
+
+/// Parts the assignments that need no memory from the rest. Computing them again keeps indices plain.
+fn split_pure(exprs: &Exprs, definitions: &Definitions, block: &[Stmt]) -> (Block, Block) {
+    let mut known = Vec::new();
+    block.iter().cloned().partition(|stmt| {
+        let StmtKind::Assign { local, value } = stmt.kind else { return false };
+        let mut is_pure = definitions.is_stable(local);
+        exprs.locals(value, &mut |read| {
+            is_pure &= !definitions.is_assigned(read) || known.contains(&read)
+        });
+        known.extend(is_pure.then_some(local));
+        is_pure
+    })
 }
 
 /// The locals that one part hands to a later one, and whether the loop changes each.
