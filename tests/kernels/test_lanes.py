@@ -202,3 +202,33 @@ def test_a_count_that_outgrows_32_bits_in_float32_lanes():
     x, out, trips = np.float32([1, 0] * 8), np.zeros(16, np.float32), 2**27
     count[16](x, out, trips)
     assert_allclose(out, 2**25 + trips * x, rtol=1e-6)
+
+
+def test_sums_that_overflow_in_the_middle_of_a_run():
+    @pk.workunit
+    def divide(i, out, start, n):
+        out[0, i], out[1, i] = (i + start) % n, (i + start) // n
+
+    @pk.workunit
+    def compare(i, out, start, limit):
+        out[2, i], out[3, i] = i + start == limit, i + start < limit
+
+    start, n, limit, out = 2**63 - 100, 1_000_003, 2**63 - 20, np.zeros((4, 400), int)
+    divide[400](out, start, n)
+    compare[400](out, start, limit)
+    sums = np.arange(400) + start
+    assert_array_equal(out, [sums % n, sums // n, sums == limit, sums < limit])
+
+
+def test_a_lane_rounds_as_a_single_iteration_does():
+    """Which iterations get lanes can follow an address, or the number of threads."""
+
+    @pk.workunit
+    def shift(i, x, out, a, b):
+        out[0, i], out[1, i], out[2, i] = a * b + x[i], x[i] * x[i] - a * b, -(a * b) + x[i]
+
+    x, (together, singly) = np.linspace(0.1, 3, 64), np.zeros((2, 3, 64))
+    shift[64](x, together, 1.37, 0.731)
+    for i in range(64):
+        pk.parallel_for(pk.RangePolicy(i, i + 1), shift, x=x, out=singly, a=1.37, b=0.731)
+    assert_array_equal(together, singly)

@@ -73,7 +73,6 @@ struct Speculate<'a> {
     formulas: FxHashMap<LocalId, ExprId>,
     preamble: Block,
     has_acted: bool,
-
     span: Span,
 }
 
@@ -205,6 +204,16 @@ impl Speculate<'_> {
         self.require(holds);
     }
 
+    /// Requires that a line does not overflow within the run, or its ends would say nothing of the rest.
+    fn require_unbroken(&mut self, line: Line) {
+        if line.slope != 0 && self.kernel.exprs.as_local(line.formula).is_none() {
+            let [first, last] = self.at_ends(line.formula);
+            let (low, high) = if line.slope > 0 { (first, last) } else { (last, first) };
+            let holds = self.binary(BinaryOp::Le, low, high);
+            self.require(holds);
+        }
+    }
+
     /// Computes a value once, at the top.
     fn hoist(&mut self, value: ExprId) -> ExprId {
         let local = self.kernel.add_local("lead", self.kernel.exprs.ty(value));
@@ -278,6 +287,7 @@ impl Speculate<'_> {
         let zero = self.kernel.exprs.int(0);
         let is_positive = self.binary(BinaryOp::Lt, zero, divisor);
         self.require(is_positive);
+        self.require_unbroken(line);
         let start = self.at_ends(line.formula)[0];
         let [rest, result] = [BinaryOp::Mod, op].map(|op| self.binary(op, start, divisor));
         let [rest, result] = [rest, result].map(|value| self.hoist(value));
@@ -290,6 +300,8 @@ impl Speculate<'_> {
         if a.slope == b.slope {
             return None;
         }
+        self.require_unbroken(a);
+        self.require_unbroken(b);
         let mut settled = |op, a: Line, b: Line| {
             let formula = self.binary(op, a.formula, b.formula);
             let ends = self.at_ends(formula);
@@ -313,6 +325,7 @@ impl Speculate<'_> {
         if is_near_zero != (op == BinaryOp::Max) {
             return None;
         }
+        self.require_unbroken(line);
         for end in self.at_ends(line.formula) {
             let clamped = self.binary(op, end, limit);
             self.require_equal([clamped, end]);

@@ -1,6 +1,6 @@
 //! Expressions and assignments in lanes.
 
-use granum_ir::{BinaryOp, ExprId, LocalId, Scalar};
+use granum_ir::{BinaryOp, Expr, ExprId, Exprs, LocalId, Scalar, UnaryOp};
 use granum_passes::Shape;
 
 use super::Vector;
@@ -18,19 +18,32 @@ impl Vector<'_> {
     /// An expression as a vector, whatever its shape.
     pub(super) fn value(&self, p: &mut Printer, id: ExprId) -> String {
         match self.shape(p, id) {
-            Shape::Varying => {
-                let operands: Vec<_> = p.kernel.exprs[id]
-                    .operands()
-                    .into_iter()
-                    .map(|operand| self.value(p, operand))
-                    .collect();
-                p.operation(id, &operands, self.truth)
-            }
+            Shape::Varying => self.operation(p, id),
             shape => {
                 let first = p.expr(id);
                 self.spread(p, &first, p.kernel.exprs.ty(id), shape)
             }
         }
+    }
+
+    /// The outermost operation in lanes. So is a product that it may fuse with, even a uniform one:
+    /// a lane must round as the scalar loop does.
+    fn operation(&self, p: &mut Printer, id: ExprId) -> String {
+        let exprs = &p.kernel.exprs;
+        let may_fuse = p.kernel.options.contract
+            && exprs.ty(id).is_float()
+            && matches!(
+                exprs[id],
+                Expr::Binary(BinaryOp::Add | BinaryOp::Sub, ..) | Expr::Unary(UnaryOp::Neg, _)
+            );
+        let operands = exprs[id].operands().into_iter().map(|operand| {
+            match may_fuse && is_product(&p.kernel.exprs, operand) {
+                true => self.operation(p, operand),
+                false => self.value(p, operand),
+            }
+        });
+        let operands: Vec<_> = operands.collect();
+        p.operation(id, &operands, self.truth)
     }
 
     /// The vector that the scalar `first` stands for.
@@ -97,5 +110,12 @@ impl Vector<'_> {
     /// The lanes of `mask` that are active.
     pub(super) fn active(&self, mask: &str) -> String {
         if self.is_masked { format!("(live & {mask})") } else { mask.to_owned() }
+    }
+}
+
+fn is_product(exprs: &Exprs, id: ExprId) -> bool {
+    match exprs[id] {
+        Expr::Unary(UnaryOp::Neg, inner) => is_product(exprs, inner),
+        ref other => matches!(other, Expr::Binary(BinaryOp::Mul, ..)),
     }
 }
