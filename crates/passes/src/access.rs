@@ -12,6 +12,10 @@ pub fn written_arrays(block: &[Stmt]) -> FxHashSet<ArrayId> {
     written
 }
 
+pub(crate) fn is_private(kernel: &Kernel, array: ArrayId) -> bool {
+    matches!(kernel.arrays[array].storage, Storage::Private { .. })
+}
+
 /// The input arrays that are never read, and in which every iteration stores at its own indices.
 #[derive(Debug)]
 pub struct Coverage {

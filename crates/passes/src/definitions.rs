@@ -76,14 +76,14 @@ impl Definitions {
     }
 
     /// As [`Self::value`], supposing that no index is negative.
-    pub fn likely_value(&self, exprs: &Exprs, local: LocalId) -> Option<ExprId> {
+    fn likely_value(&self, exprs: &Exprs, local: LocalId) -> Option<ExprId> {
         match *self.0.get(&local)? {
             Definition::Position(index) if self.is_stable_expr(exprs, index) => Some(index),
             _ => self.value(exprs, local),
         }
     }
 
-    /// An expression with locals replaced by their [`Self::likely_value`], up to a size.
+    /// An expression with locals replaced by their values if no index is negative, up to a size.
     pub fn expand(&self, exprs: &mut Exprs, id: ExprId) -> ExprId {
         self.expand_with(exprs, id, &mut EXPANSION_LIMIT.clone(), Self::likely_value)
     }

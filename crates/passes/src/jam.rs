@@ -2,18 +2,18 @@
 //!
 //! A matrix product then loads each element of one factor once for several rows of the other.
 
-use granum_ir::{BinaryOp, Block, Kernel, LocalId, Stmt, StmtKind, Storage};
+use granum_ir::{BinaryOp, Block, Element, Expr, Kernel, LocalId, Stmt, StmtKind, Storage};
 use rustc_hash::FxHashMap;
 
 use crate::control::is_left;
 use crate::unroll::with_fresh_exits;
-use crate::{Definitions, accumulator_locals};
+use crate::{Definitions, Place, accumulator_locals};
 
 /// The iterations from `index` to `index + copies - 1` as one, if one of their loops would then
 /// share a load. No written array may overlap another.
 pub fn jam(kernel: &mut Kernel, body: &[Stmt], index: LocalId, copies: usize) -> Option<Block> {
     let is_unfit = |stmt: &Stmt| {
-        let is_own = |element: &granum_ir::Element| {
+        let is_own = |element: &Element| {
             !matches!(
                 kernel.arrays[element.array].storage,
                 Storage::Input(_) | Storage::Constant { .. }
@@ -61,14 +61,11 @@ impl Jam<'_> {
                 continue;
             }
             self.counters.push(*counter);
-            for load in body.iter().filter(|stmt| matches!(stmt.kind, StmtKind::Load { .. })) {
-                let place: Vec<_> = load
-                    .operands()
-                    .iter()
-                    .map(|&index| self.definitions.expand(exprs, index))
-                    .collect();
-                let moves = |local| place.iter().any(|&index| exprs.reads(index, local));
-                self.shares_load |= moves(*counter) && !moves(self.index);
+            let loads = body.iter().filter(|stmt| matches!(stmt.kind, StmtKind::Load { .. }));
+            for element in loads.filter_map(Stmt::element) {
+                let place = Place::of(exprs, &self.definitions, element);
+                self.shares_load |=
+                    place.moves_with(exprs, *counter) && !place.moves_with(exprs, self.index);
             }
             self.survey(body);
         }
@@ -89,7 +86,7 @@ impl Jam<'_> {
             }
         });
         let mut reads: FxHashMap<_, _> =
-            renamed.into_iter().map(|(old, new)| (old, granum_ir::Expr::Local(new))).collect();
+            renamed.into_iter().map(|(old, new)| (old, Expr::Local(new))).collect();
         let (index, offset) = (kernel.read(self.index), kernel.exprs.int(offset as i64));
         let later = kernel.exprs.binary(BinaryOp::Add, index, offset);
         reads.insert(self.index, kernel.exprs[later].clone());

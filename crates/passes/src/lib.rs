@@ -13,6 +13,7 @@ mod joins;
 mod lanes;
 mod loops;
 mod narrow;
+mod place;
 mod precision;
 mod proof;
 mod propagate;
@@ -24,7 +25,7 @@ mod tables;
 mod teams;
 mod unroll;
 
-use granum_ir::{Block, Kernel, LocalId, Scalar};
+use granum_ir::{Block, ExprId, Exprs, Kernel, LocalId, Scalar};
 
 pub use access::{Coverage, written_arrays};
 pub use affine::Affine;
@@ -32,6 +33,7 @@ pub use definitions::Definitions;
 pub use jam::jam;
 pub use joins::guard_joins;
 pub use lanes::{LaneLoop, Mentions, Reduction, Shape, inner_reductions};
+pub use place::Place;
 pub use precision::needless_float64;
 pub use proof::Proof;
 pub use races::races;
@@ -107,7 +109,7 @@ fn accumulator_locals(kernel: &Kernel) -> Vec<LocalId> {
 pub fn rewrite(
     kernel: &mut Kernel,
     body: &mut Block,
-    replace: &mut impl FnMut(&mut granum_ir::Exprs, granum_ir::ExprId) -> granum_ir::ExprId,
+    replace: &mut impl FnMut(&mut Exprs, ExprId) -> ExprId,
 ) {
     granum_ir::walk_mut(body, &mut |stmt| {
         for operand in stmt.operands_mut() {

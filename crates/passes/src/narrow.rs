@@ -3,7 +3,7 @@
 //! Arithmetic on small integers is defined in int64, but an image filter in int64 lanes does a
 //! quarter of the work per instruction. The types of the loaded values bound every result.
 
-use granum_ir::{BinaryOp, Block, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, StmtKind};
+use granum_ir::{BinaryOp, Block, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, StmtKind, UnaryOp};
 use rustc_hash::FxHashMap;
 
 use crate::interval::Interval;
@@ -85,7 +85,7 @@ pub(crate) fn range(exprs: &Exprs, ranges: &Ranges, id: ExprId) -> Interval {
             of(a).binary(op, of(b), ty)
         }
         Expr::Select(_, a, b) => of(a).hull(of(b)),
-        Expr::Unary(granum_ir::UnaryOp::Neg, value) => of(value).negated().wrapped(ty),
+        Expr::Unary(UnaryOp::Neg, value) => of(value).negated().wrapped(ty),
         Expr::Call(builtin, ref arguments) if builtin.row().name == "abs" => {
             of(arguments[0]).absolute().wrapped(ty)
         }

@@ -2,8 +2,8 @@
 //! atomic, and reading a neighbour that another iteration writes. When in doubt it says nothing.
 
 use granum_ir::{
-    ArrayId, BinaryOp, Diagnostic, Expr, ExprId, Kernel, Label, LocalId, Severity, Span, Stmt,
-    StmtKind, Storage,
+    ArrayId, BinaryOp, Diagnostic, Expr, ExprId, Kernel, Label, LocalId, Scalar, Severity, Span,
+    Stmt, StmtKind, Storage,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -133,7 +133,7 @@ impl Finder {
                 Expr::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Mod, ..) => true,
                 Expr::Binary(BinaryOp::And, ..) => exprs.ty(part).is_integer(),
                 Expr::Binary(BinaryOp::Lt, _, limit) => exprs.as_int(limit) == Some(1),
-                Expr::Cast(_) | Expr::Local(_) => exprs.ty(part) == granum_ir::Scalar::Bool,
+                Expr::Cast(_) | Expr::Local(_) => exprs.ty(part) == Scalar::Bool,
                 _ => false,
             };
             singles_out |= is_narrow && self.axes(part) != 0;

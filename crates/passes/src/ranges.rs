@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use granum_ir::{
-    BinaryOp, ExitId, Expr, ExprId, Kernel, Launch, LocalId, Scalar, Stmt, StmtKind, Storage,
-    TeamQuery, UnaryOp,
+    BinaryOp, ExitId, Expr, ExprId, Kernel, Launch, LocalId, NestedAxis, Scalar, Stmt, StmtKind,
+    Storage, TeamQuery, UnaryOp,
 };
 use rustc_hash::FxHashMap;
 
@@ -282,7 +282,7 @@ impl<'a> Ranges<'a> {
             }
             StmtKind::Nested(nested) => {
                 stmt.assigned().into_iter().for_each(|local| self.assign(local, Interval::ANY));
-                let index = |axis: &granum_ir::NestedAxis| {
+                let index = |axis: &NestedAxis| {
                     (axis.index, from_to(self.of(axis.begin), self.of(axis.end)))
                 };
                 let indices: Vec<_> = nested.axes.iter().map(index).collect();

@@ -40,7 +40,7 @@ fn unrolled(kernel: &mut Kernel, stmt: &Stmt) -> Option<StmtKind> {
                 Storage::Private { .. } | Storage::Constant { .. }
             )
         });
-        has_loop |= matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. });
+        has_loop |= stmt.is_loop();
         has_team_work |= crate::teams::is_team_work(stmt);
     });
     let (most_trips, most_size) = if uses_small_array { ARRAY_LIMITS } else { PLAIN_LIMITS };

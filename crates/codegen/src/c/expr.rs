@@ -4,7 +4,7 @@ use granum_ir::{
     ArrayId, BinaryOp, Element, Expr, ExprId, Scalar, Storage, TeamQuery, Typing, UnaryOp,
 };
 
-use super::{CType, Printer, Word, helpers, literal};
+use super::{CType, Printer, Word, literal, operators};
 
 impl Printer<'_> {
     /// The scalar C of an expression, safe to use as any operand. A schedule with teams declares
@@ -64,7 +64,7 @@ impl Printer<'_> {
                 if operand.is_float()
                     && let Some((stem, code)) = exprs
                         .as_const(last)
-                        .and_then(|power| helpers::half_power(power.as_f64())) =>
+                        .and_then(|power| operators::half_power(power.as_f64())) =>
             {
                 format!("{}({})", self.implement(stem, code, ty, ty, 1), Self::unwrapped(a))
             }
@@ -111,7 +111,7 @@ impl Printer<'_> {
             (BinaryOp::Mod, Some(value), _) => narrowed(ty, format!("({a} & ({ty}){})", value - 1)),
             (BinaryOp::Shr, _, Some(count)) => narrowed(ty, format!("({a} >> {count})")),
             (BinaryOp::Shl, _, Some(_)) => wrapping(ty, a, "<<", b),
-            _ => match helpers::operator(op, ty.scalar, constant) {
+            _ => match operators::operator(op, ty.scalar, constant) {
                 Some((stem, code)) => {
                     let function = self.implement(stem, code, ty, ty, 2);
                     format!("{function}({}, {})", Self::unwrapped(a), Self::unwrapped(b))

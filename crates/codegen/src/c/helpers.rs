@@ -1,6 +1,6 @@
 //! Functions and types that a module defines before its entries.
 
-use granum_ir::{BinaryOp, Code, Scalar};
+use granum_ir::{Code, Scalar};
 use rustc_hash::FxHashSet;
 
 use super::writer::Writer;
@@ -138,109 +138,4 @@ pub(super) fn expand(template: &str, ty: CType) -> String {
         .replace("$S", &ty.lane().to_string())
         .replace("$I", &ty.signed().to_string())
         .replace("$U", &ty.unsigned().to_string())
-}
-
-/// The name and code of a power that a square root gives far sooner than `pow` does.
-pub(super) fn half_power(exponent: f64) -> Option<(&'static str, Code)> {
-    macro_rules! of_root {
-        ($value:literal) => {
-            // A power of -inf or -0 is that of inf or 0.
-            Code::Body(concat!("a = a == ($T)-INFINITY ? -a : a + ($T)0;\nreturn ", $value, ";"))
-        };
-    }
-    Some(match exponent {
-        1.5 => ("three_halves", of_root!("a * sqrt(a)")),
-        2.5 => ("five_halves", of_root!("a * a * sqrt(a)")),
-        -0.5 => ("over_half", of_root!("($T)1 / sqrt(a)")),
-        -1.5 => ("over_three_halves", of_root!("($T)1 / (a * sqrt(a))")),
-        -2.5 => ("over_five_halves", of_root!("($T)1 / (a * a * sqrt(a))")),
-        _ => return None,
-    })
-}
-
-/// The name and code of an operator that C lacks or leaves undefined for some operands.
-pub(super) fn operator(
-    op: BinaryOp,
-    ty: Scalar,
-    divisor: Option<i128>,
-) -> Option<(&'static str, Code)> {
-    use Code::{Body, Native, ScalarBody};
-    let is_positive = divisor.is_some_and(|divisor| divisor > 0);
-    Some(match op {
-        BinaryOp::Min => ("lesser", Body("return b < a ? b : a;")),
-        BinaryOp::Max => ("greater", Body("return b > a ? b : a;")),
-        BinaryOp::Pow if ty.is_float() => ("pow", Native("pow")),
-        BinaryOp::Pow => (
-            "power",
-            ScalarBody(
-                "ulong result = 1, base = a;\n\
-             for (; b > 0; b >>= 1, base *= base) {\nif (b & 1) result *= base;\n}\n\
-             return result;",
-            ),
-        ),
-        BinaryOp::Mod if ty.is_float() => (
-            "modulo",
-            Body(
-                "$T rest = fmod(a, b);\n\
-             return rest == ($T)0 ? copysign(($T)0, b) : (rest < ($T)0) != (b < ($T)0) ? rest + b : rest;",
-            ),
-        ),
-        BinaryOp::FloorDiv if ty.is_float() => (
-            "floor_divide",
-            Body(
-                "$T rest = fmod(a, b), quotient = (a - rest) / b;\n\
-             quotient = rint(rest != ($T)0 && (rest < ($T)0) != (b < ($T)0) ? quotient - ($T)1 : quotient);\n\
-             return b == ($T)0 ? a / b : quotient == ($T)0 ? copysign(($T)0, a / b) : quotient;",
-            ),
-        ),
-        // A compiler multiplies in place of dividing by a constant, in lanes too.
-        BinaryOp::Mod if is_positive => (
-            "modulo_positive",
-            Body("$T rest = a % b;\nreturn rest < ($T)0 ? ($T)(rest + b) : rest;"),
-        ),
-        BinaryOp::FloorDiv if is_positive => (
-            "floor_divide_positive",
-            Body("$T sign = a < ($T)0 ? ($T)-1 : ($T)0;\nreturn ($T)(a ^ sign) / b ^ sign;"),
-        ),
-        BinaryOp::Mod if ty.is_unsigned() => ("modulo", ScalarBody("return b ? a % b : 0;")),
-        BinaryOp::FloorDiv if ty.is_unsigned() => {
-            ("floor_divide", ScalarBody("return b ? a / b : 0;"))
-        }
-        BinaryOp::Mod if divisor.is_some() => (
-            "modulo_constant",
-            ScalarBody(
-                "$T rest = b == 0 || b == -1 ? 0 : a % b;\n\
-             return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",
-            ),
-        ),
-        // A periodic index is nearly always within one period of its range, and needs no division.
-        BinaryOp::Mod => (
-            "modulo",
-            ScalarBody(
-                "if (b > 0 && a >= 0 && a - b < b) return a < b ? a : a - b;\n\
-             $T rest = b == 0 || b == -1 ? 0 : a % b;\n\
-             return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",
-            ),
-        ),
-        BinaryOp::FloorDiv => (
-            "floor_divide",
-            ScalarBody(
-                "if (b == 0 || b == -1) return b ? -($U)a : 0;\n\
-             return a / b - (a % b != 0 && (a < 0) != (b < 0));",
-            ),
-        ),
-        BinaryOp::Shl => (
-            "shift_left",
-            Body(
-                "return as_$U(b) < ($U)(8 * sizeof($S)) ? as_$T(($U)(as_$U(a) << as_$U(b))) : ($T)0;",
-            ),
-        ),
-        BinaryOp::Shr => (
-            "shift_right",
-            Body(
-                "return as_$U(b) < ($U)(8 * sizeof($S)) ? ($T)(a >> b) : a < ($T)0 ? ($T)-1 : ($T)0;",
-            ),
-        ),
-        _ => return None,
-    })
 }

@@ -6,12 +6,15 @@
 
 mod arguments;
 mod atomics;
+mod declarations;
 mod expr;
 mod helpers;
 mod math;
 mod module;
 mod names;
+mod operators;
 mod report;
+mod steady;
 mod stmt;
 mod types;
 mod wide;
@@ -19,7 +22,7 @@ mod writer;
 
 use std::collections::BTreeSet;
 
-use granum_ir::{ArrayId, ExitId, Kernel, LocalId};
+use granum_ir::{ArrayId, Block, ExitId, Kernel, LocalId, Stmt, StmtKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use arguments::Word;
@@ -62,11 +65,7 @@ pub(crate) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     /// Takes the kernel and gives back its body.
-    pub fn new(
-        mut kernel: Kernel,
-        target: &'a Target,
-        variant: &'a Variant,
-    ) -> (Self, granum_ir::Block) {
+    pub fn new(mut kernel: Kernel, target: &'a Target, variant: &'a Variant) -> (Self, Block) {
         let body = std::mem::take(&mut kernel.body);
         let mut used_arrays = BTreeSet::new();
         granum_ir::walk(&body, &mut |stmt| {
@@ -75,10 +74,8 @@ impl<'a> Printer<'a> {
         let mut printer = Self {
             used_arrays,
             written: granum_passes::written_arrays(&body),
-            can_fail: granum_ir::contains(&body, &granum_ir::Stmt::can_fail),
-            prints: granum_ir::contains(&body, &|stmt| {
-                matches!(stmt.kind, granum_ir::StmtKind::Print { .. })
-            }),
+            can_fail: granum_ir::contains(&body, &Stmt::can_fail),
+            prints: granum_ir::contains(&body, &|stmt| matches!(stmt.kind, StmtKind::Print { .. })),
             kernel,
             target,
             variant,

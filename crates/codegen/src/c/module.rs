@@ -5,7 +5,7 @@ use granum_ir::Scalar;
 use super::writer::Writer;
 use super::{CType, Printer, Word, names};
 use crate::program::{Geometry, Results};
-use crate::{Parameter, Program};
+use crate::{Parameter, Program, Schedule};
 
 pub(super) struct Entry {
     name: String,
@@ -145,7 +145,7 @@ impl Printer<'_> {
         if self.target.shares_memory {
             // PoCL analyses a kernel function path by path, which a few dozen branches make endless.
             // It leaves other functions alone unless they ask for a work-item's ids.
-            let linkage = if self.variant.schedule == crate::Schedule::Cpu {
+            let linkage = if self.variant.schedule == Schedule::Cpu {
                 "static __attribute__((noinline))"
             } else {
                 "HELPER"

@@ -1,7 +1,6 @@
-//! Statements, and where their locals are declared.
+//! Statements as scalar C.
 
-use granum_ir::{Const, ExitId, ExprId, LocalId, Scalar, Stmt, StmtKind, Storage};
-use rustc_hash::FxHashMap;
+use granum_ir::{Accumulator, ExitId, ExprId, LocalId, MessageId, Scalar, Stmt, StmtKind};
 
 use super::{CType, Printer, emit, literal};
 
@@ -51,60 +50,8 @@ impl Printer<'_> {
         self.out.span = outer_span;
     }
 
-    /// For each statement, the locals that it is the first to use and no inner block can own.
-    fn declarations(&self, block: &[Stmt]) -> Vec<Vec<LocalId>> {
-        // A part is a statement's own operands (0) or one of its blocks.
-        let mut first_part: FxHashMap<LocalId, (usize, usize)> = FxHashMap::default();
-        let mut owned = Vec::new();
-        for (position, stmt) in block.iter().enumerate() {
-            let mut mention = |part: usize, inner: &Stmt| {
-                let mut note = |local| {
-                    if !self.declared.contains(&local) {
-                        let first = *first_part.entry(local).or_insert((position, part));
-                        if part == 0 || first != (position, part) {
-                            owned.push((first.0, local));
-                        }
-                    }
-                };
-                inner.mentions(&self.kernel.exprs, &mut note);
-            };
-            mention(0, stmt);
-            for (part, inner) in stmt.blocks().into_iter().enumerate() {
-                granum_ir::walk(inner, &mut |stmt| mention(part + 1, stmt));
-            }
-        }
-        owned.sort_unstable();
-        owned.dedup();
-        let mut declarations = vec![Vec::new(); block.len()];
-        owned.into_iter().for_each(|(position, local)| declarations[position].push(local));
-        declarations
-    }
-
-    /// Assigns a local, declaring it with type `ty` if this is the first time.
-    pub fn assign(&mut self, local: LocalId, ty: CType, value: &str) {
-        let (name, value) = (self.local_name(local), Self::unwrapped(value));
-        match self.declared.insert(local) {
-            true => emit!(self, "{ty} {name} = {value};"),
-            false => emit!(self, "{name} = {value};"),
-        }
-    }
-
-    /// [`Self::assign`] for a scalar.
-    pub fn set(&mut self, local: LocalId, value: &str) {
-        self.assign(local, CType::of(self.kernel.locals[local].ty), value);
-    }
-
-    pub fn is_declared(&self, local: LocalId) -> bool {
-        self.declared.contains(&local)
-    }
-
-    /// Notes that the braces in which a local was declared have closed.
-    pub fn forget(&mut self, local: LocalId) {
-        self.declared.remove(&local);
-    }
-
     /// Sets an accumulator to its identity.
-    pub fn reset(&mut self, accumulator: &granum_ir::Accumulator) {
+    pub fn reset(&mut self, accumulator: &Accumulator) {
         let identity = accumulator.reducer.identity(self.kernel.locals[accumulator.value].ty);
         for (local, part) in accumulator.locals().into_iter().zip(identity) {
             self.set(local, &literal(part));
@@ -112,7 +59,7 @@ impl Printer<'_> {
     }
 
     /// Joins the scalar C expressions `parts` into an accumulator.
-    pub fn join(&mut self, accumulator: &granum_ir::Accumulator, parts: &[String]) {
+    pub fn join(&mut self, accumulator: &Accumulator, parts: &[String]) {
         emit!(self, "{{");
         let locals = accumulator.locals();
         let (mut held, mut new) = (Vec::new(), Vec::new());
@@ -133,25 +80,6 @@ impl Printer<'_> {
         emit!(self, "}}");
     }
 
-    /// Declares the private arrays, with this many lanes, and defines the constant ones.
-    pub fn declare_arrays(&mut self, lanes: usize) {
-        for id in self.used_arrays.clone() {
-            let (name, array) = (self.array_name(id), self.kernel.arrays[id].clone());
-            let ty = CType { lanes, ..CType::stored(array.element) };
-            match array.storage {
-                Storage::Private { shape } => {
-                    emit!(self, "{ty} {name}[{}];", shape.iter().product::<usize>().max(1));
-                }
-                Storage::Constant { mut values, .. } => self.define(&name, || {
-                    values.resize(values.len().max(1), Const::int(array.element, 0));
-                    let values: Vec<_> = values.into_iter().map(initialiser).collect();
-                    format!("__constant {} {name}[] = {{{}}};", ty.lane(), values.join(", "))
-                }),
-                Storage::Input(_) | Storage::Scratch { .. } => {}
-            }
-        }
-    }
-
     /// Prints one statement plainly, and the statements inside it with `lowering`.
     pub fn stmt(&mut self, stmt: &Stmt, lowering: &mut dyn Lowering) {
         match &stmt.kind {
@@ -159,25 +87,8 @@ impl Printer<'_> {
                 let value = self.expr(*value);
                 self.set(*local, &value);
             }
-            // A CPU predicts one branch for less than it computes the wrapped index.
-            StmtKind::Index { local, index, extent, failure: Some(failure) }
-                if self.keeps_order =>
-            {
-                let (position, length) = (self.fresh("at"), self.expr(*extent));
-                emit!(self, "long {position} = {};", self.bare(*index));
-                emit!(self, "if (RARE((ulong){position} >= (ulong){length})) {{");
-                emit!(self, "if ({position} >= 0 || {position} < -{length}) {{");
-                self.fail(*failure, &[*index, *extent]);
-                emit!(self, "}}\n{position} += {length};\n}}");
-                self.set(*local, &position);
-            }
             StmtKind::Index { local, index, extent, failure } => {
-                let (position, length) = self.wrapped_index(*index, *extent);
-                if let Some(failure) = failure {
-                    emit!(self, "if (RARE((ulong){position} >= (ulong){length})) {{");
-                    self.fail(*failure, &[*index, *extent]);
-                    emit!(self, "}}");
-                }
+                let position = self.position(*index, *extent, *failure);
                 self.set(*local, &position);
             }
             StmtKind::Load { local, element } => {
@@ -240,6 +151,26 @@ impl Printer<'_> {
         }
     }
 
+    /// Declares the position for an index, checks it if there is a `failure`, and gives its name.
+    fn position(&mut self, index: ExprId, extent: ExprId, failure: Option<MessageId>) -> String {
+        let Some(failure) = failure else { return self.wrapped_index(index, extent).0 };
+        if !self.keeps_order {
+            let (position, length) = self.wrapped_index(index, extent);
+            emit!(self, "if (RARE((ulong){position} >= (ulong){length})) {{");
+            self.fail(failure, &[index, extent]);
+            emit!(self, "}}");
+            return position;
+        }
+        // A CPU predicts one branch for less than it computes the wrapped index.
+        let (position, length) = (self.fresh("at"), self.expr(extent));
+        emit!(self, "long {position} = {};", self.bare(index));
+        emit!(self, "if (RARE((ulong){position} >= (ulong){length})) {{");
+        emit!(self, "if ({position} >= 0 || {position} < -{length}) {{");
+        self.fail(failure, &[index, extent]);
+        emit!(self, "}}\n{position} += {length};\n}}");
+        position
+    }
+
     /// Declares an index with a negative one counted from the end. Gives its name and the extent.
     pub fn wrapped_index(&mut self, index: ExprId, extent: ExprId) -> (String, String) {
         let (position, index, extent) = (self.fresh("at"), self.bare(index), self.expr(extent));
@@ -254,7 +185,7 @@ impl Printer<'_> {
     }
 
     /// The label at which [`Self::land`] will receive jumps out of a statement.
-    pub fn exit_label(&mut self, exit: ExitId) -> String {
+    fn exit_label(&mut self, exit: ExitId) -> String {
         if !self.exit_labels.contains_key(&exit) {
             let label = self.fresh("done");
             self.exit_labels.insert(exit, label);
@@ -267,15 +198,5 @@ impl Printer<'_> {
         if let Some(label) = self.exit_labels.remove(&exit) {
             emit!(self, "{label}:;");
         }
-    }
-}
-
-/// A literal that is a constant expression on every driver.
-fn initialiser(value: Const) -> String {
-    match value.as_f64() {
-        number if number.is_nan() => "NAN".to_owned(),
-        f64::INFINITY => "INFINITY".to_owned(),
-        f64::NEG_INFINITY => "-INFINITY".to_owned(),
-        _ => literal(value),
     }
 }

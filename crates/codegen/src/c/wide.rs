@@ -3,20 +3,13 @@
 //! One such vector fills several registers, which gives a loop several independent chains of work.
 //! Operators apply to them as they are; functions go by halves.
 
-use granum_ir::{Expr, ExprId, Scalar};
+use granum_ir::Scalar;
 
+use super::helpers::PARAMETERS;
 use super::{CType, Printer};
 
 /// OpenCL's longest vector.
 pub(crate) const MOST_STANDARD_LANES: usize = 16;
-
-/// Where a driver's versions for scalars and for each width of vector may round differently.
-const UNSTEADY: &str =
-    "acos asin atan atan2 cbrt erfc exp2 hypot lgamma log10 log2 logaddexp2 tgamma";
-
-fn is_unsteady(function: &str) -> bool {
-    UNSTEADY.split_whitespace().any(|name| name == function)
-}
 
 impl CType {
     pub fn is_wide(self) -> bool {
@@ -67,53 +60,6 @@ impl Printer<'_> {
         self.function("any", mask, CType::of(Scalar::Bool), 1, &body);
     }
 
-    /// Whether an expression gives the same bits in a lane as in scalar code.
-    pub fn is_steady(&self, id: ExprId) -> bool {
-        let (exprs, mut is_steady) = (&self.kernel.exprs, !self.kernel.options.fastmath);
-        exprs.walk(id, &mut |part| {
-            if let Expr::Call(builtin, _) = exprs[part] {
-                is_steady &= !is_unsteady(builtin.row().name);
-            }
-        });
-        is_steady
-    }
-
-    /// The lanes that a function must be called with. Without contraction, a result may not depend
-    /// on how its loop was vectorised, so the driver's functions always get one full register.
-    pub(super) fn lanes_for(&self, stem: &str, ty: CType) -> usize {
-        let is_fixed = !self.kernel.options.contract
-            && self.variant.schedule == crate::Schedule::Cpu
-            && is_unsteady(stem);
-        match is_fixed {
-            true => (self.target.vector_bytes / ty.scalar.bytes()).clamp(2, MOST_STANDARD_LANES),
-            false => ty.lanes,
-        }
-    }
-
-    /// Defines a function on `ty` from `full`, its version for more `lanes`.
-    pub(super) fn by_padding(
-        &mut self,
-        stem: &str,
-        full: &str,
-        ty: CType,
-        lanes: usize,
-        arity: usize,
-    ) -> String {
-        let padded = |name| {
-            format!("({})({})", CType { lanes, ..ty }, vec![name; lanes / ty.lanes].join(", "))
-        };
-        let arguments: Vec<_> =
-            super::helpers::PARAMETERS[..arity].iter().copied().map(padded).collect();
-        let first: String = (0..ty.lanes).map(|lane| format!("{lane:x}")).collect();
-        self.function(
-            stem,
-            ty,
-            ty,
-            arity,
-            &format!("return {full}({}).s{first};", arguments.join(", ")),
-        )
-    }
-
     /// Defines a function on wide vectors from `half`, its version for half as many lanes.
     pub(super) fn by_halves(
         &mut self,
@@ -124,10 +70,8 @@ impl Printer<'_> {
         arity: usize,
     ) -> String {
         let call = |side: &str| {
-            let arguments: Vec<_> = super::helpers::PARAMETERS[..arity]
-                .iter()
-                .map(|name| format!("{name}.{side}"))
-                .collect();
+            let arguments: Vec<_> =
+                PARAMETERS[..arity].iter().map(|name| format!("{name}.{side}")).collect();
             format!("{half}({})", arguments.join(", "))
         };
         self.function(

@@ -1,11 +1,11 @@
-//! A worker's outer loop: taking blocks, and what a reduction or a scan does with each.
+//! A worker's outer loop: taking blocks, and leaving a partial result for each.
 
 use granum_ir::{Block, LocalId, Stmt};
 
 use super::iterations::Iterations;
-use super::{Geometry, choice, scratch, tallies};
+use super::{Geometry, choice, order, scan, scratch, tallies};
 use crate::c::{Printer, emit};
-use crate::status::{SCANNED, STOP, TICKET};
+use crate::status::{STOP, TICKET};
 use crate::{Program, program};
 
 /// The work, in the cost model's units, that repays taking a ticket.
@@ -17,7 +17,7 @@ pub(super) fn status_word(word: usize) -> String {
 }
 
 /// Reads a word that other workers write. A simulator takes a plain read for a race.
-fn peek(p: &Printer, word: usize) -> String {
+pub(super) fn peek(p: &Printer, word: usize) -> String {
     let address = status_word(word);
     if p.target.shares_memory { format!("*{address}") } else { format!("atomic_or({address}, 0)") }
 }
@@ -26,26 +26,13 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     let p = &mut printer;
     let is_scan = p.kernel.final_pass.is_some();
     p.keeps_order = true;
-    let inner_axis = choice::inner_axis(p, &body);
+    let inner_axis = order::inner_axis(p, &body);
     granum_passes::guard_joins(&mut p.kernel, &mut body);
     let tallies = tallies::privatise(p, &mut body);
 
     let is_even = !is_scan && !granum_ir::contains(&body, &Stmt::is_loop);
     let passes = match is_scan {
-        true => vec![
-            Iterations::new(
-                granum_passes::scan_pass(&mut p.kernel, &body, false),
-                p,
-                inner_axis,
-                true,
-            ),
-            Iterations::new(
-                granum_passes::scan_pass(&mut p.kernel, &body, true),
-                p,
-                inner_axis,
-                false,
-            ),
-        ],
+        true => scan::passes(p, &body, inner_axis).into(),
         false => vec![Iterations::new(body, p, inner_axis, true)],
     };
     let totals: Vec<_> = p.kernel.accumulators.iter().flat_map(|acc| acc.locals()).collect();
@@ -62,7 +49,7 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     emit!(p, "const long block_length = min({block_size}, {size} - block_start);");
     p.kernel.accumulators.clone().iter().for_each(|accumulator| p.reset(accumulator));
     match &passes[..] {
-        [summing, last] => scan_block(p, summing, last, &totals),
+        [summing, last] => scan::print_block(p, summing, last, &totals),
         _ => {
             passes[0].print(p);
             store_totals(p, &totals, &format!("block * {}", totals.len()));
@@ -76,26 +63,35 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     // The hint keeps Intel's runtime from also compiling a version vectorised across work-items.
     p.end_entry("run", "__attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float4)))");
 
-    let element_bytes = p
-        .kernel
-        .input_arrays()
-        .map(|(array, _)| p.kernel.arrays[array].element.bytes() as u64)
-        .collect();
-    let is_fixed = choice::has_fixed_order(p) && !totals.is_empty();
+    let geometry = geometry(p, &passes, inner_axis, is_even, uses_scratch);
+    printer.finish(program::Geometry::Cpu(geometry))
+}
+
+fn geometry(
+    p: &Printer,
+    passes: &[Iterations],
+    inner_axis: usize,
+    is_even: bool,
+    uses_scratch: bool,
+) -> Geometry {
+    let kernel = &p.kernel;
+    let parts = kernel.accumulators.iter().map(|accumulator| accumulator.locals().len()).sum();
+    let is_fixed = choice::has_fixed_order(p) && parts > 0;
     let cost: f64 = if is_fixed { 1.0 } else { passes.iter().map(Iterations::cost).sum() };
-    printer.finish(program::Geometry::Cpu(Geometry {
+    let bytes = |(array, _)| kernel.arrays[array].element.bytes() as u64;
+    Geometry {
         inner_axis,
         lanes: passes[0].lanes(),
         least_block: (LEAST_BLOCK_COST / cost.max(0.5)).ceil() as u64,
-        parts: totals.len(),
-        element_bytes,
-        is_scan,
+        parts,
+        element_bytes: kernel.input_arrays().map(bytes).collect(),
+        is_scan: kernel.final_pass.is_some(),
         is_even,
         strip_width: passes[0].strip_width,
         has_sweeps: passes[0].has_sweeps(),
         is_jammed: passes[0].is_jammed(),
         uses_scratch,
-    }))
+    }
 }
 
 /// Opens the loop over this worker's blocks. A block that has been taken is always run.
@@ -117,53 +113,9 @@ fn take_block(p: &mut Printer, in_hauls: bool) {
     emit!(p, "if (block >= {blocks}) break;");
 }
 
-fn store_totals(p: &mut Printer, totals: &[LocalId], start: &str) {
+pub(super) fn store_totals(p: &mut Printer, totals: &[LocalId], start: &str) {
     for (part, &local) in totals.iter().enumerate() {
         let word = Printer::to_word(&p.local_name(local), p.kernel.locals[local].ty);
         emit!(p, "workspace[{start} + {part}] = {word};");
     }
-}
-
-/// The workspace carries the running total from block to block, and ends as the result. Waiting
-/// is safe: the block before was taken earlier, by a worker that is running.
-fn scan_block(p: &mut Printer, summing: &Iterations, last: &Iterations, totals: &[LocalId]) {
-    emit!(p, "const bool is_last = block == {} - 1;", p.named("blocks"));
-    if !p.variant.is_serial {
-        emit!(p, "if (!is_last) {{");
-        summing.print(p);
-        emit!(
-            p,
-            "}}\nwhile ({} != (uint)block) {{}}\nmem_fence(CLK_GLOBAL_MEM_FENCE);",
-            peek(p, SCANNED)
-        );
-        let mut part = 0;
-        for accumulator in p.kernel.accumulators.clone() {
-            let identity = accumulator.reducer.identity(p.kernel.locals[accumulator.value].ty);
-            let (mut earlier, parts) = (Vec::new(), part..);
-            for (value, part) in identity.into_iter().zip(parts) {
-                let carried = Printer::from_word(
-                    &format!("((volatile __global ulong *)workspace)[{part}]"),
-                    value.ty(),
-                );
-                let (ty, name) = (crate::c::CType::of(value.ty()), format!("earlier{part}"));
-                emit!(p, "const {ty} {name} = block ? {carried} : {};", crate::c::literal(value));
-                earlier.push(name);
-            }
-            part += earlier.len();
-            p.join(&accumulator, &earlier);
-        }
-        store_totals(p, totals, "0");
-        emit!(
-            p,
-            "mem_fence(CLK_GLOBAL_MEM_FENCE);\natomic_xchg({}, is_last ? 0 : (uint)block + 1);",
-            status_word(SCANNED)
-        );
-        for (part, &local) in totals.iter().enumerate() {
-            p.set(local, &format!("earlier{part}"));
-        }
-    }
-    last.print(p);
-    emit!(p, "if (is_last) {{");
-    store_totals(p, totals, "0");
-    emit!(p, "}}");
 }

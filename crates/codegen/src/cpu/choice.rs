@@ -1,7 +1,7 @@
 //! Chooses which loop gets the lanes: the range, inner loops, or none.
 
 use granum_ir::{BinaryOp, ExitId, ExprId, LocalId, Stmt, StmtKind};
-use granum_passes::{Affine, Definitions, LaneLoop, Mentions, Reduction};
+use granum_passes::{LaneLoop, Mentions, Reduction};
 use rustc_hash::FxHashMap;
 
 use super::cost::{self, Costs};
@@ -14,6 +14,8 @@ const MOST_PRIVATE_BYTES: usize = 64 << 10;
 const LEAST_GAIN: f64 = 1.1;
 /// And this much to be compiled as a spare, for launches whose inner loops are short.
 const LEAST_SPARE_GAIN: f64 = 1.8;
+
+const NO_GAIN: &str = "scattered accesses, atomics or integer divisions would outweigh the gain";
 
 #[derive(Default)]
 pub(super) struct Choice {
@@ -29,33 +31,14 @@ pub(super) struct Choice {
     obstacle: String,
 }
 
+/// Whether iterations must follow each other in row-major order.
+pub(super) fn is_ordered(p: &Printer) -> bool {
+    p.variant.is_serial || p.kernel.final_pass.is_some() || has_fixed_order(p)
+}
+
 /// Whether the kernel's sums must run in an order that the rest of its body has no say in.
 pub(super) fn has_fixed_order(p: &Printer) -> bool {
     !p.kernel.options.contract && (p.kernel.has_teams || !p.kernel.accumulators.is_empty())
-}
-
-/// The axis of the range along which most accesses are contiguous.
-pub(super) fn inner_axis(p: &mut Printer, body: &[Stmt]) -> usize {
-    let last = p.kernel.indices.len().saturating_sub(1);
-    if last == 0 || p.variant.is_serial || p.kernel.final_pass.is_some() || has_fixed_order(p) {
-        return last;
-    }
-    let definitions = Definitions::of(body, &[]);
-    let mut votes = vec![0; last + 1];
-    granum_ir::walk(body, &mut |stmt| {
-        let Some(element) = stmt.element() else { return };
-        let Some(axis) = p.variant.unit_axis(&p.kernel, element.array) else { return };
-        let index = definitions.expand(&mut p.kernel.exprs, element.indices[axis]);
-        let (exprs, weight) = (&p.kernel.exprs, if stmt.written().is_some() { 3 } else { 2 });
-        for (votes, &local) in votes.iter_mut().zip(&p.kernel.indices) {
-            *votes += match Affine::of(exprs, index).slope(exprs, local) {
-                Some(1) => 2 * weight,
-                Some(0) => 0,
-                _ => weight,
-            };
-        }
-    });
-    (0..=last).max_by_key(|&axis| votes[axis]).unwrap_or(last)
 }
 
 impl Choice {
@@ -137,43 +120,18 @@ impl Choice {
             let (own, repeats) = (Costs::scalar(p).own(stmt), Costs::scalar(p).repeats(stmt));
             let mut cost = inside * repeats;
             if let StmtKind::For { exit, counter, ref body, .. } = stmt.kind {
-                let lanes = granum_passes::inner_reductions(
-                    &mut p.kernel,
-                    counter,
-                    body,
-                    mentions,
-                    p.variant.overlapping,
-                )
-                .and_then(|reductions| lane_loop(p, body, counter, &reductions, false))
-                .map(|(lanes, trip)| {
-                    (
-                        cost::inner_loop(
-                            &lanes[lanes.len() - 1],
-                            repeats,
-                            trip,
-                            Costs::scalar(p).block(body),
-                        ),
-                        lanes,
-                    )
-                })
-                .and_then(|found| {
-                    let is_free = p.kernel.options.contract || found.1[0].reductions.is_empty();
-                    if if is_free { found.0 * LEAST_GAIN < cost } else { p.kernel.has_teams } {
-                        Ok(found)
-                    } else {
-                        Err(NO_GAIN.to_owned())
-                    }
-                });
-                match lanes {
-                    Ok((vector_cost, lanes)) => {
+                match inner_lanes(p, counter, body, mentions, repeats, cost) {
+                    Ok((lanes, vector_cost)) => {
                         cost = vector_cost;
                         self.inner.insert(exit, lanes);
                     }
                     Err(reason) => {
-                        let line = p.kernel.sources[stmt.span.source].line_of(stmt.span.start);
+                        let (name, line) = (
+                            &p.kernel.name,
+                            p.kernel.sources[stmt.span.source].line_of(stmt.span.start),
+                        );
                         log::debug!(
-                            "{}: the loop on line {line} gets no lanes of its own: {reason}",
-                            p.kernel.name
+                            "{name}: the loop on line {line} gets no lanes of its own: {reason}"
                         );
                     }
                 }
@@ -184,7 +142,24 @@ impl Choice {
     }
 }
 
-const NO_GAIN: &str = "scattered accesses, atomics or integer divisions would outweigh the gain";
+/// An inner loop in lanes and the cost of all its `trips`, if that beats `cost_without`.
+fn inner_lanes(
+    p: &mut Printer,
+    counter: LocalId,
+    body: &[Stmt],
+    mentions: &Mentions,
+    trips: f64,
+    cost_without: f64,
+) -> Result<(Vec<LaneLoop>, f64), String> {
+    let overlapping = p.variant.overlapping;
+    let reductions =
+        granum_passes::inner_reductions(&mut p.kernel, counter, body, mentions, overlapping)?;
+    let (loops, trip) = lane_loop(p, body, counter, &reductions, false)?;
+    let cost = cost::inner_loop(&loops[loops.len() - 1], trips, trip, Costs::scalar(p).block(body));
+    let is_free = p.kernel.options.contract || reductions.is_empty();
+    let pays = if is_free { cost * LEAST_GAIN < cost_without } else { p.kernel.has_teams };
+    if pays { Ok((loops, cost)) } else { Err(NO_GAIN.to_owned()) }
+}
 
 /// A loop in lanes and its cost per trip, or why it cannot have them.
 fn lane_loop(

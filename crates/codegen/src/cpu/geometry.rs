@@ -7,8 +7,8 @@ use granum_ir::{ArrayLayout, Launch};
 use smallvec::smallvec;
 
 use super::iterations::JAMMED_ROWS;
+use super::order::STRIP_ROWS;
 use super::sweeps::SWEEP_COLUMNS;
-use super::tiles::STRIP_ROWS;
 use crate::program::NamedWords;
 use crate::{Dispatch, Step};
 
@@ -83,39 +83,16 @@ impl Geometry {
             named.push(("next_block", block_size * workers as u64));
         }
         if self.is_even {
-            // Each worker starts with most of its share. The rest evens out their speeds.
-            let most = LONGEST_HAUL * self.least_block / block_size.max(1);
-            let first = (blocks * 4 / 5 / workers as u64).min(most).max(1);
-            named.extend([
-                ("first_haul", first),
-                ("first_round", first * workers as u64),
-                ("hauls", 2 * workers as u64),
-            ]);
+            named.extend(self.hauls(blocks, block_size, workers as u64));
         }
         if let Some(columns) = self.strip_width {
             let row = launch.space.extent(self.inner_axis);
-            named.push((
-                "strip_width",
-                if block_size > row {
-                    self.lanes.iter().copied().fold(columns, u64::max)
-                } else {
-                    row
-                },
-            ));
+            let width = self.lanes.iter().copied().fold(columns, u64::max);
+            named.push(("strip_width", if block_size > row { width } else { row }));
         }
         if self.uses_scratch {
-            let team = launch.space.team.unwrap_or_default();
-            let bytes = team
-                .team_scratch
-                .iter()
-                .chain(&team.thread_scratch)
-                .fold(0, |all: u64, &b| all.saturating_add(b));
-            let (start, share) =
-                (dispatch.result_words.next_multiple_of(8), bytes.div_ceil(64) * 8 + 64);
             workers = workers.min(MOST_SCRATCH_SHARES);
-            dispatch.workspace_words =
-                (share as usize).saturating_mul(workers).saturating_add(start);
-            named.extend([("scratch_start", start as u64), ("scratch_words", share)]);
+            named.extend(add_scratch(launch, workers, dispatch));
         }
         dispatch.steps.push(Step {
             entry: 0,
@@ -124,6 +101,13 @@ impl Geometry {
             is_pool: true,
         });
         named
+    }
+
+    /// Each worker starts with most of its share. The rest evens out their speeds.
+    fn hauls(&self, blocks: u64, block_size: u64, workers: u64) -> NamedWords {
+        let most = LONGEST_HAUL * self.least_block / block_size.max(1);
+        let first = (blocks * 4 / 5 / workers).min(most).max(1);
+        smallvec![("first_haul", first), ("first_round", first * workers), ("hauls", 2 * workers)]
     }
 
     /// Sweeps want the widest strips that keep every worker busy. They have no partial results, and
@@ -167,4 +151,14 @@ impl Geometry {
             _ => wanted.next_multiple_of(lanes),
         }
     }
+}
+
+/// Makes room in the workspace, after the results, for each worker's share of scratch memory.
+fn add_scratch(launch: &Launch, workers: usize, dispatch: &mut Dispatch) -> NamedWords {
+    let team = launch.space.team.unwrap_or_default();
+    let levels = team.team_scratch.into_iter().chain(team.thread_scratch);
+    let share = levels.fold(0, u64::saturating_add).div_ceil(64) * 8 + 64;
+    let start = dispatch.result_words.next_multiple_of(8);
+    dispatch.workspace_words = (share as usize).saturating_mul(workers).saturating_add(start);
+    smallvec![("scratch_start", start as u64), ("scratch_words", share)]
 }

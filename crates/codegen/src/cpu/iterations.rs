@@ -6,7 +6,7 @@ use super::blocks::status_word;
 use super::choice::{self, Choice};
 use super::scan_traffic::ScanTraffic;
 use super::sweeps::Sweeps;
-use super::{scratch, tiles, vector, widths};
+use super::{order, scratch, vector, widths};
 use crate::c::{Lowering, Plain, Printer, Word, emit};
 use crate::status::STOP;
 
@@ -33,18 +33,12 @@ struct Version {
 impl Iterations {
     /// `are_independent` is false if each iteration needs the accumulators of the one before.
     pub fn new(body: Block, p: &mut Printer, inner_axis: usize, are_independent: bool) -> Self {
-        let mut order: Vec<_> =
-            (0..p.kernel.indices.len()).filter(|&axis| axis != inner_axis).collect();
-        if inner_axis == 0 {
-            order.reverse();
-        }
-        order.push(inner_axis);
+        let order = order::axes(p, inner_axis);
         let counter = p.kernel.indices[inner_axis];
-        let is_ordered =
-            p.variant.is_serial || p.kernel.final_pass.is_some() || choice::has_fixed_order(p);
+        let is_ordered = choice::is_ordered(p);
         let rows =
             order.iter().rev().nth(1).map(|&axis| p.kernel.indices[axis]).filter(|_| !is_ordered);
-        let strip_width = rows.and_then(|rows| tiles::strip_width(p, &body, rows, counter));
+        let strip_width = rows.and_then(|rows| order::strip_width(p, &body, rows, counter));
         let choice = Choice::of(p, &body, counter, are_independent);
         choice.explain(p);
         let single = Version { body, choice };
@@ -87,7 +81,6 @@ impl Iterations {
     pub fn print(&self, p: &mut Printer) {
         let indices = p.kernel.indices.clone();
         let [outer @ .., inner] = &self.order[..] else { return };
-        let counter = indices[*inner];
         if self.strip_width.is_some() {
             let (count, width) = (p.word(Word::Count(*inner)), p.named("strip_width"));
             emit!(p, "for (long strip = 0; strip < {count}; strip += {width})");
@@ -102,76 +95,67 @@ impl Iterations {
                 emit!(p, "row /= {count};");
             }
         }
-        let (name, end_of_block) = (p.local_name(counter), p.fresh("block_done"));
-        if outer.is_empty() {
-            emit!(p, "const long row_stop = {name} + left;");
-            if let Some(jammed) = &self.jammed {
-                let are_long = self
-                    .single
-                    .choice
-                    .are_short
-                    .map(|are_short| format!(" && !{}", p.expr(are_short)))
-                    .unwrap_or_default();
-                emit!(p, "// jammed: {JAMMED_ROWS} iterations at once");
-                emit!(
-                    p,
-                    "IN_ORDER\nfor (; row_stop - {name} >= {JAMMED_ROWS}{are_long}; {name} += {JAMMED_ROWS}) {{"
-                );
-                self.iteration(p, jammed, &end_of_block);
-                emit!(p, "}}");
-            }
-            self.row(p, &self.single, counter, &end_of_block);
-        } else {
-            let (begin, count) = (p.word(Word::Begin(*inner)), p.word(Word::Count(*inner)));
-            emit!(
-                p,
-                "while (left > 0) {{\nlong row_stop = {name} + min(left, {count} - ({name} - {begin}));"
-            );
-            if self.jammed.is_some()
-                && let Some(&axis) = outer.last()
-            {
-                let (row, first, rows) = (
-                    p.local_name(indices[axis]),
-                    p.word(Word::Begin(axis)),
-                    p.word(Word::Count(axis)),
-                );
-                emit!(
-                    p,
-                    "const bool is_jammed = {name} == {begin} && left / {JAMMED_ROWS} >= {count} && {rows} - ({row} - {first}) >= {JAMMED_ROWS};"
-                );
-            }
-            emit!(p, "left -= row_stop - {name};");
-            if self.strip_width.is_some() {
-                emit!(p, "{name} = max({name}, {begin} + strip);");
-                emit!(
-                    p,
-                    "row_stop = {begin} + min(row_stop - {begin}, strip + {});",
-                    p.named("strip_width")
-                );
-            }
-            if let (Some(jammed), Some(&axis)) = (&self.jammed, outer.last()) {
-                let (row, more) = (p.local_name(indices[axis]), JAMMED_ROWS - 1);
-                emit!(p, "if (is_jammed) {{\n// jammed: {JAMMED_ROWS} rows at once");
-                self.row(p, jammed, counter, &end_of_block);
-                emit!(p, "left -= {more} * {count};\n{row} += {more};\n}}");
-            }
-            self.row(p, &self.single, counter, &end_of_block);
-            emit!(p, "{name} = {begin};");
-            for &axis in outer.iter().rev() {
-                let (name, begin, count) = (
-                    p.local_name(indices[axis]),
-                    p.word(Word::Begin(axis)),
-                    p.word(Word::Count(axis)),
-                );
-                emit!(p, "if (++{name} - {begin} < {count}) continue;\n{name} = {begin};");
-            }
-            emit!(p, "}}");
+        let end_of_block = p.fresh("block_done");
+        match outer {
+            [] => self.only_row(p, indices[*inner], &end_of_block),
+            _ => self.rows(p, outer, *inner, &end_of_block),
         }
         emit!(p, "}}");
         if p.can_fail() {
             emit!(p, "{end_of_block}:;");
         }
         indices.into_iter().for_each(|index| p.forget(index));
+    }
+
+    /// A block of a range with one axis.
+    fn only_row(&self, p: &mut Printer, counter: LocalId, end_of_block: &str) {
+        let name = p.local_name(counter);
+        emit!(p, "const long row_stop = {name} + left;");
+        if let Some(jammed) = &self.jammed {
+            let are_short = self.single.choice.are_short;
+            let are_long = are_short.map(|id| format!(" && !{}", p.expr(id))).unwrap_or_default();
+            let more = format!("row_stop - {name} >= {JAMMED_ROWS}{are_long}");
+            emit!(p, "// jammed: {JAMMED_ROWS} iterations at once");
+            emit!(p, "IN_ORDER\nfor (; {more}; {name} += {JAMMED_ROWS}) {{");
+            self.iteration(p, jammed, end_of_block);
+            emit!(p, "}}");
+        }
+        self.row(p, &self.single, counter, end_of_block);
+    }
+
+    /// The rows of a block, of which the first and the last may be parts.
+    fn rows(&self, p: &mut Printer, outer: &[usize], inner: usize, end_of_block: &str) {
+        let (counter, [name, begin, count]) = (p.kernel.indices[inner], axis_names(p, inner));
+        emit!(p, "while (left > 0) {{");
+        emit!(p, "long row_stop = {name} + min(left, {count} - ({name} - {begin}));");
+        let jammed = self.jammed.as_ref().zip(outer.last());
+        let jammed = jammed.map(|(version, &axis)| (version, axis_names(p, axis)));
+        if let Some((_, [row, first, rows])) = &jammed {
+            let are_whole = format!("{name} == {begin} && left / {JAMMED_ROWS} >= {count}");
+            emit!(
+                p,
+                "const bool is_jammed = {are_whole} && {rows} - ({row} - {first}) >= {JAMMED_ROWS};"
+            );
+        }
+        emit!(p, "left -= row_stop - {name};");
+        if self.strip_width.is_some() {
+            let width = p.named("strip_width");
+            emit!(p, "{name} = max({name}, {begin} + strip);");
+            emit!(p, "row_stop = {begin} + min(row_stop - {begin}, strip + {width});");
+        }
+        if let Some((version, [row, ..])) = &jammed {
+            let more = JAMMED_ROWS - 1;
+            emit!(p, "if (is_jammed) {{\n// jammed: {JAMMED_ROWS} rows at once");
+            self.row(p, version, counter, end_of_block);
+            emit!(p, "left -= {more} * {count};\n{row} += {more};\n}}");
+        }
+        self.row(p, &self.single, counter, end_of_block);
+        emit!(p, "{name} = {begin};");
+        for &axis in outer.iter().rev() {
+            let [name, begin, count] = axis_names(p, axis);
+            emit!(p, "if (++{name} - {begin} < {count}) continue;\n{name} = {begin};");
+        }
+        emit!(p, "}}");
     }
 
     fn row(&self, p: &mut Printer, version: &Version, counter: LocalId, end_of_block: &str) {
@@ -227,6 +211,11 @@ impl Version {
         let choice = Choice::of(p, &body, counter, rows.is_some());
         Some(Self { body, choice })
     }
+}
+
+/// The C names of an axis's index, its first value and how many values it has.
+fn axis_names(p: &mut Printer, axis: usize) -> [String; 3] {
+    [p.local_name(p.kernel.indices[axis]), p.word(Word::Begin(axis)), p.word(Word::Count(axis))]
 }
 
 /// The row-major number of the present iteration, or of the one `ahead.1` further along the index

@@ -11,11 +11,12 @@ mod choice;
 mod cost;
 mod geometry;
 mod iterations;
+mod order;
+mod scan;
 mod scan_traffic;
 mod scratch;
 mod sweeps;
 mod tallies;
-mod tiles;
 mod vector;
 mod widths;
 

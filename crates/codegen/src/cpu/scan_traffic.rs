@@ -4,7 +4,7 @@
 //! the inputs of the worker's next block, and its outputs go past the cache.
 
 use granum_ir::{Element, LocalId, Stmt, StmtKind};
-use granum_passes::{Affine, Definitions};
+use granum_passes::{Definitions, Place};
 
 use crate::c::{Printer, emit};
 
@@ -19,14 +19,13 @@ impl ScanTraffic {
     pub fn of(p: &mut Printer, body: &[Stmt], counter: LocalId) -> Self {
         let (definitions, mut traffic) = (Definitions::of(body, &[]), Self::default());
         for stmt in body.iter().filter(|_| p.target.shares_memory && !p.variant.overlapping) {
-            let Some(element @ Element { array, indices }) = stmt.element() else { continue };
-            let &[index] = &indices[..] else { continue };
-            let index = definitions.expand(&mut p.kernel.exprs, index);
+            let Some(element @ Element { array, .. }) = stmt.element() else { continue };
+            let place = Place::of(&mut p.kernel.exprs, &definitions, element);
             let exprs = &p.kernel.exprs;
             let is_run = p.address_space(*array) == "__global"
                 && p.variant.unit_axis(&p.kernel, *array).is_some()
-                && definitions.is_outer(exprs, index)
-                && Affine::of(exprs, index).slope(exprs, counter) == Some(1);
+                && matches!(place.indices[..], [index] if definitions.is_outer(exprs, index))
+                && place.slope(exprs, 0, counter) == Some(1);
             let is_other_use = |other: &Stmt| {
                 !std::ptr::eq(other, stmt)
                     && other.element().is_some_and(|other| other.array == *array)

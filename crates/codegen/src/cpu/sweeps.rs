@@ -5,10 +5,10 @@
 //! any makes the next few. Each still makes its trips in order, so no bit changes.
 
 use granum_ir::{
-    Array, ArrayId, BinaryOp, Block, Element, ExprId, Exprs, LocalId, Scalar, Stmt, StmtKind,
-    Storage,
+    Array, ArrayId, BinaryOp, Block, Element, ExprId, Exprs, Local, LocalId, Scalar, Stmt,
+    StmtKind, Storage,
 };
-use granum_passes::{Affine, Definitions, LaneLoop};
+use granum_passes::{Definitions, LaneLoop, Place};
 
 use super::vector::{self, Role};
 use super::widths;
@@ -63,27 +63,7 @@ impl Sweeps {
 
         let (pure, before) = split_pure(&p.kernel.exprs, &definitions, before);
         let mut parts = [before, vec![sweep], after.to_vec()];
-        let running = running_values(p, &parts);
-        let is_number = |&(local, _): &(LocalId, _)| p.kernel.locals[local].ty != Scalar::Bool;
-        if running.len() > MOST_RUNNING_VALUES || !running.iter().all(is_number) {
-            return None;
-        }
-        let (mut arrays, span) = (Vec::new(), body[at].span);
-        for (local, is_updated) in running {
-            let granum_ir::Local { name, ty } = p.kernel.locals[local].clone();
-            let storage = Storage::Private { shape: vec![SWEEP_COLUMNS] };
-            let array = p.kernel.arrays.push(Array { name, element: ty, rank: 1, storage });
-            let element = Element { array, indices: [place].into_iter().collect() };
-            let save = Stmt {
-                kind: StmtKind::Store { element: element.clone(), value: p.kernel.read(local) },
-                span,
-            };
-            let restore = Stmt { kind: StmtKind::Load { local, element }, span };
-            parts[1].extend(is_updated.then(|| save.clone()));
-            parts[0].push(save);
-            parts[1..].iter_mut().for_each(|part| part.insert(0, restore.clone()));
-            arrays.push(array);
-        }
+        let arrays = hand_on(p, &mut parts, place)?;
         parts.iter_mut().for_each(|part| drop(part.splice(..0, pure.clone())));
         p.worker_arrays.extend(&arrays);
         let lanes = widths::two_registers(p, &parts[1], counter);
@@ -137,12 +117,12 @@ impl Sweeps {
 fn is_plain(p: &Printer, body: &[Stmt]) -> bool {
     let is_special = |stmt: &Stmt| {
         stmt.can_fail()
-            || !stmt.operands().into_iter().all(|operand| p.is_steady(operand))
             || matches!(stmt.kind, StmtKind::Print { .. })
             || stmt.element().is_some_and(|element| p.address_space(element.array) == "__private")
     };
     p.kernel.accumulators.is_empty()
         && !p.variant.overlapping
+        && p.is_steady(body)
         && !granum_ir::contains(body, &is_special)
 }
 
@@ -159,11 +139,10 @@ fn walks_down(p: &mut Printer, definitions: &Definitions, stmt: &Stmt, column: L
                 return false;
             };
             let exprs = &mut p.kernel.exprs;
-            let mut place: Vec<_> =
-                element.indices.iter().map(|&index| definitions.expand(exprs, index)).collect();
-            let along = place.remove(unit_axis);
-            Affine::of(exprs, along).slope(exprs, column) == Some(1)
-                && place.iter().any(|&index| exprs.reads(index, *counter))
+            let mut place = Place::of(exprs, definitions, element);
+            let is_contiguous = place.slope(exprs, unit_axis, column) == Some(1);
+            place.indices.remove(unit_axis);
+            is_contiguous && place.moves_with(exprs, *counter)
         })
 }
 
@@ -179,6 +158,32 @@ fn split_pure(exprs: &Exprs, definitions: &Definitions, block: &[Stmt]) -> (Bloc
         known.extend(is_pure.then_some(local));
         is_pure
     })
+}
+
+/// Keeps each running value at `place` in an array between the parts, and gives those arrays.
+fn hand_on(p: &mut Printer, parts: &mut [Block; 3], place: ExprId) -> Option<Vec<ArrayId>> {
+    let running = running_values(p, parts);
+    let is_number = |&(local, _): &(LocalId, _)| p.kernel.locals[local].ty != Scalar::Bool;
+    if running.len() > MOST_RUNNING_VALUES || !running.iter().all(is_number) {
+        return None;
+    }
+    let (mut arrays, span) = (Vec::new(), parts[1][0].span);
+    for (local, is_updated) in running {
+        let Local { name, ty } = p.kernel.locals[local].clone();
+        let storage = Storage::Private { shape: vec![SWEEP_COLUMNS] };
+        let array = p.kernel.arrays.push(Array { name, element: ty, rank: 1, storage });
+        let element = Element { array, indices: [place].into_iter().collect() };
+        let save = Stmt {
+            kind: StmtKind::Store { element: element.clone(), value: p.kernel.read(local) },
+            span,
+        };
+        let restore = Stmt { kind: StmtKind::Load { local, element }, span };
+        parts[1].extend(is_updated.then(|| save.clone()));
+        parts[0].push(save);
+        parts[1..].iter_mut().for_each(|part| part.insert(0, restore.clone()));
+        arrays.push(array);
+    }
+    Some(arrays)
 }
 
 /// The locals that one part hands to a later one, and whether the loop changes each.

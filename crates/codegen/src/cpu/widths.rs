@@ -3,7 +3,7 @@
 //! One register's worth is the least. A value carried around a loop makes each trip wait for the
 //! last, so such loops get several registers' worth, to have several chains in flight.
 
-use granum_ir::{LocalId, Scalar, Stmt, StmtKind, Storage};
+use granum_ir::{Array, LocalId, Scalar, Stmt, StmtKind, Storage};
 use granum_passes::{LaneLoop, Reduction};
 use rustc_hash::FxHashSet;
 
@@ -57,28 +57,7 @@ pub(super) fn loops(
         return vec![if lanes == natural { narrow } else { with(p, lanes) }];
     }
 
-    let mut inner_loops = Vec::new();
-    granum_ir::walk(&narrow.body, &mut |stmt| {
-        if let StmtKind::For { exit, body, .. } | StmtKind::Loop { exit, body } = &stmt.kind {
-            inner_loops.push((*exit, body));
-        }
-    });
-    let is_light = |body: &[Stmt]| is_light(p, body, 1.0);
-    let size = size(p, &narrow.body);
-    let registers = match inner_loops[..] {
-        _ if size > LARGE_BODY || narrow.fails_in_lanes() => 1,
-        [] if reductions.is_empty() => CACHE_LINE.div_ceil(p.target.vector_bytes),
-        [] if is_light(&narrow.body) => MOST_REGISTERS[1],
-        [(exit, inner)]
-            if is_range
-                && !narrow.shapes.narrows(exit)
-                && is_light(inner)
-                && size <= SMALL_BODY =>
-        {
-            MOST_REGISTERS[0]
-        }
-        _ => 2,
-    };
+    let registers = registers(p, &narrow, is_range);
     match (natural * registers).min(most) {
         lanes if lanes == natural => vec![narrow],
         lanes
@@ -90,6 +69,32 @@ pub(super) fn loops(
         }
         _ if registers == 2 => vec![narrow],
         lanes => vec![with(p, lanes), narrow],
+    }
+}
+
+/// How many registers of lanes a loop should have, judged by its version with one.
+fn registers(p: &Printer, narrow: &LaneLoop, is_range: bool) -> usize {
+    let mut inner_loops = Vec::new();
+    granum_ir::walk(&narrow.body, &mut |stmt| {
+        if let StmtKind::For { exit, body, .. } | StmtKind::Loop { exit, body } = &stmt.kind {
+            inner_loops.push((*exit, body));
+        }
+    });
+    let is_light = |body: &[Stmt]| is_light(p, body, 1.0);
+    let size = size(p, &narrow.body);
+    match inner_loops[..] {
+        _ if size > LARGE_BODY || narrow.fails_in_lanes() => 1,
+        [] if narrow.reductions.is_empty() => CACHE_LINE.div_ceil(p.target.vector_bytes),
+        [] if is_light(&narrow.body) => MOST_REGISTERS[1],
+        [(exit, inner)]
+            if is_range
+                && !narrow.shapes.narrows(exit)
+                && is_light(inner)
+                && size <= SMALL_BODY =>
+        {
+            MOST_REGISTERS[0]
+        }
+        _ => 2,
     }
 }
 
@@ -120,7 +125,7 @@ pub(super) fn private_bytes(p: &Printer, body: &[Stmt]) -> usize {
     let mut used = FxHashSet::default();
     granum_ir::walk(body, &mut |stmt| used.extend(stmt.element().map(|element| element.array)));
     let bytes = |&id| match &p.kernel.arrays[id] {
-        granum_ir::Array { storage: Storage::Private { shape }, element, .. }
+        Array { storage: Storage::Private { shape }, element, .. }
             if !p.worker_arrays.contains(&id) =>
         {
             shape.iter().product::<usize>() * element.bytes()

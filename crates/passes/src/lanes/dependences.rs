@@ -1,11 +1,13 @@
 //! Decides whether the trips of a loop inside an iteration may run together.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, Reducer, Stmt, StmtKind, Storage,
+    Accumulator, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, Reducer, Stmt, StmtKind,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Reduction;
+use crate::access::is_private;
+use crate::control::escapes;
 use crate::{Affine, Definitions};
 
 /// How often each local is read or assigned in a block.
@@ -30,15 +32,11 @@ pub fn inner_reductions(
     everywhere: &Mentions,
     overlapping: bool,
 ) -> Result<Vec<Reduction>, String> {
-    let (mut inner_exits, mut leaves, mut assigned) = (FxHashSet::default(), false, Vec::new());
-    granum_ir::walk(body, &mut |stmt| {
-        inner_exits.extend(stmt.exit());
-        leaves |= matches!(stmt.kind, StmtKind::Exit(exit) if !inner_exits.contains(&exit));
-        assigned.extend(stmt.assigned());
-    });
-    if leaves {
+    if escapes(body) {
         return Err("it can end early".to_owned());
     }
+    let mut assigned = Vec::new();
+    granum_ir::walk(body, &mut |stmt| assigned.extend(stmt.assigned()));
     assigned.sort_unstable();
     assigned.dedup();
 
@@ -146,10 +144,9 @@ fn check_memory(
                 && slope.is_some_and(|slope| slope != 0 && slope.unsigned_abs() < 1 << 20)
         };
         let is_apart = (0..kernel.arrays[array].rank).any(separates);
-        let held = &kernel.arrays[array];
-        if overlapping || is_atomic || !is_apart || matches!(held.storage, Storage::Private { .. })
-        {
-            return Err(format!("its trips may use the same element of `{}`", held.name));
+        if overlapping || is_atomic || !is_apart || is_private(kernel, array) {
+            let name = &kernel.arrays[array].name;
+            return Err(format!("its trips may use the same element of `{name}`"));
         }
     }
     Ok(())

@@ -20,6 +20,8 @@ pub use dependences::{Mentions, inner_reductions};
 use hoist::hoist;
 pub use shapes::{Shape, Shapes};
 
+use crate::access::is_private;
+
 /// A value that outlives the trips, of which each lane keeps a copy.
 #[derive(Clone, Copy, Debug)]
 pub enum Reduction {
@@ -156,10 +158,10 @@ fn own_copies(kernel: &mut Kernel, body: &mut Block, reduction: Reduction) -> Ve
     reduction.locals().into_iter().map(copy).collect()
 }
 
-/// Whether a statement does something that running the trip again would repeat.
+/// Whether a statement, or one inside it, does something that running the trip again would repeat.
 fn has_effect(kernel: &Kernel, stmt: &Stmt) -> bool {
-    let is_private =
-        |array| matches!(kernel.arrays[array].storage, granum_ir::Storage::Private { .. });
-    stmt.written().is_some_and(|element| !is_private(element.array))
-        || matches!(stmt.kind, StmtKind::Print { .. })
+    granum_ir::contains(std::slice::from_ref(stmt), &|stmt| {
+        stmt.written().is_some_and(|element| !is_private(kernel, element.array))
+            || matches!(stmt.kind, StmtKind::Print { .. })
+    })
 }

@@ -4,11 +4,12 @@
 //! bet is that it is inside its array anyway. It is stored afterwards only if the loop changed it.
 
 use granum_ir::{
-    BinaryOp, Block, Element, Expr, ExprId, Kernel, LocalId, MessageId, Scalar, Stmt, StmtKind,
-    Storage,
+    BinaryOp, Block, Element, Expr, ExprId, Exprs, Kernel, LocalId, MessageId, Scalar, Stmt,
+    StmtKind, Storage,
 };
 use rustc_hash::FxHashSet;
 
+use crate::control::escapes;
 use crate::{Affine, Definitions, written_arrays};
 
 /// Each takes a register, and a test in each group.
@@ -26,49 +27,29 @@ pub(super) fn keep_residents(
     let definitions = Definitions::of(body, carried);
     let mut bets = Block::new();
     for mut stmt in std::mem::take(body) {
-        let written = written_arrays(std::slice::from_ref(&stmt));
-        let is_free =
-            stmt.is_loop() && ends_normally(&stmt) && (written.is_empty() || !overlapping);
+        let (alone, span) = (std::slice::from_ref(&stmt), stmt.span);
+        let written = written_arrays(alone);
+        let ends_normally = !escapes(alone) && !granum_ir::contains(alone, &Stmt::can_fail);
+        let is_free = stmt.is_loop() && ends_normally && (written.is_empty() || !overlapping);
         let elements =
             if is_free { residents(kernel, &definitions, &stmt, counter) } else { Vec::new() };
-        let (span, mut after) = (stmt.span, Block::new());
+        let (at, mut after) = (|kind| Stmt { kind, span }, Block::new());
         for element in elements {
-            for (axis, &index) in element.indices.iter().enumerate() {
-                let exprs = &mut kernel.exprs;
-                let (zero, extent) =
-                    (exprs.int(0), exprs.intern(Expr::Extent(element.array, axis), Scalar::I64));
-                for holds in [
-                    exprs.binary(BinaryOp::Le, zero, index),
-                    exprs.binary(BinaryOp::Lt, index, extent),
-                ] {
-                    bets.push(Stmt {
-                        kind: StmtKind::Check { holds, failure: retry, values: Vec::new() },
-                        span,
-                    });
-                }
-            }
+            let bet = |holds| at(StmtKind::Check { holds, failure: retry, values: Vec::new() });
+            bets.extend(bounds(&mut kernel.exprs, &element).into_iter().map(bet));
             let array = kernel.arrays[element.array].clone();
-            let (held, changed) = (
-                kernel.add_local(&array.name, array.element),
-                kernel.add_local("changed", Scalar::Bool),
-            );
+            let held = kernel.add_local(&array.name, array.element);
+            let changed = kernel.add_local("changed", Scalar::Bool);
             let (value, condition, no) =
                 (kernel.read(held), kernel.read(changed), kernel.exprs.bool(false));
             let resident = Resident { element: &element, held, changed, definitions: &definitions };
             stmt.blocks_mut().into_iter().for_each(|inner| resident.redirect(kernel, inner));
-            let before = [
-                StmtKind::Load { local: held, element: element.clone() },
-                StmtKind::Assign { local: changed, value: no },
-            ];
-            body.extend(before.map(|kind| Stmt { kind, span }));
-            if !written.contains(&element.array) {
-                continue;
+            body.push(at(StmtKind::Load { local: held, element: element.clone() }));
+            body.push(at(StmtKind::Assign { local: changed, value: no }));
+            if written.contains(&element.array) {
+                let then = vec![at(StmtKind::Store { element, value })];
+                after.push(at(StmtKind::If { condition, then, otherwise: Block::new() }));
             }
-            let then = vec![Stmt { kind: StmtKind::Store { element, value }, span }];
-            after.push(Stmt {
-                kind: StmtKind::If { condition, then, otherwise: Block::new() },
-                span,
-            });
         }
         body.push(stmt);
         body.append(&mut after);
@@ -76,15 +57,14 @@ pub(super) fn keep_residents(
     body.splice(..0, bets);
 }
 
-/// Whether every way out of a statement leads to the next.
-fn ends_normally(stmt: &Stmt) -> bool {
-    let (mut inside, mut escapes) = (FxHashSet::default(), false);
-    granum_ir::walk(std::slice::from_ref(stmt), &mut |stmt| {
-        inside.extend(stmt.exit());
-        escapes |=
-            stmt.can_fail() || matches!(stmt.kind, StmtKind::Exit(exit) if !inside.contains(&exit));
-    });
-    !escapes
+/// The conditions under which an element is inside its array.
+fn bounds(exprs: &mut Exprs, element: &Element) -> Vec<ExprId> {
+    let of_axis = |(axis, &index)| {
+        let (zero, extent) =
+            (exprs.int(0), exprs.intern(Expr::Extent(element.array, axis), Scalar::I64));
+        [exprs.binary(BinaryOp::Le, zero, index), exprs.binary(BinaryOp::Lt, index, extent)]
+    };
+    element.indices.iter().enumerate().flat_map(of_axis).collect()
 }
 
 fn expanded(kernel: &mut Kernel, definitions: &Definitions, element: &Element) -> Element {

@@ -8,6 +8,7 @@ use granum_ir::{BinaryOp, ExitId, Expr, ExprId, Exprs, Kernel, LocalId, Stmt, St
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Retries;
+use crate::access::is_private;
 
 /// Steeper lines are treated as varying, so that a group's span cannot overflow.
 const STEEPEST_SLOPE: u64 = 1 << 32;
@@ -166,10 +167,7 @@ impl Solver<'_> {
                 self.assign(local, self.shapes.expr(exprs, index));
             }
             StmtKind::Load { local, ref element } => {
-                let is_own = matches!(
-                    self.kernel.arrays[element.array].storage,
-                    granum_ir::Storage::Private { .. }
-                );
+                let is_own = is_private(self.kernel, element.array);
                 self.assign(local, if is_own { Shape::Varying } else { by_operands });
             }
             StmtKind::Index { local, .. } => self.assign(local, by_operands),

@@ -32,9 +32,7 @@ pub(super) fn slim_locals(
 ) -> bool {
     // Under masks of 64 bits, a narrower local costs a conversion at each blend.
     let bets_pay = mask.bytes() <= 4;
-    let harmless = body.iter().position(|stmt| {
-        granum_ir::contains(std::slice::from_ref(stmt), &|inner| has_effect(kernel, inner))
-    });
+    let harmless = body.iter().position(|stmt| has_effect(kernel, stmt));
     let harmless = if bets_pay { harmless.unwrap_or(body.len()) } else { 0 };
     let (mut ranges, counts) = find_ranges(kernel, body, harmless, shapes, carried);
 
@@ -63,6 +61,18 @@ pub(super) fn slim_locals(
         body.insert(0, Stmt { kind: StmtKind::Assign { local: drift, value }, span: kernel.span });
     }
     body.append(&mut rest);
+    substitute(kernel, body, shapes, &ranges, &slim);
+    true
+}
+
+/// Puts each local of `slim` in the place of its wide twin, and computes in as few bits as it can.
+fn substitute(
+    kernel: &mut Kernel,
+    body: &mut Block,
+    shapes: &Shapes,
+    ranges: &Ranges,
+    slim: &FxHashMap<LocalId, LocalId>,
+) {
     let reads: FxHashMap<_, _> =
         slim.iter().map(|(&local, &narrow)| (local, (narrow, kernel.locals[narrow].ty))).collect();
     crate::rewrite(kernel, body, &mut |exprs, id| match exprs
@@ -78,17 +88,16 @@ pub(super) fn slim_locals(
                 shapes.is_uniform(exprs, &[id])
                     && !slim.values().any(|&narrow| exprs.reads(id, narrow))
             };
-            slim_operation(exprs, &ranges, id, is_uniform).unwrap_or(id)
+            slim_operation(exprs, ranges, id, is_uniform).unwrap_or(id)
         }
     });
     granum_ir::walk_mut(body, &mut |stmt| {
         if let StmtKind::Assign { local, value } = &mut stmt.kind
             && let Some(&(narrow, ty)) = reads.get(local)
         {
-            (*local, *value) = (narrow, truncated(&mut kernel.exprs, &ranges, *value, ty));
+            (*local, *value) = (narrow, truncated(&mut kernel.exprs, ranges, *value, ty));
         }
     });
-    true
 }
 
 /// What the int64 locals can hold, and which of them are counts. Bets are allowed in the first

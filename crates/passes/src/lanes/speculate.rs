@@ -121,11 +121,16 @@ impl Speculate<'_> {
             }
             _ => None,
         };
+        self.pass_through(&mut stmt);
+        self.formulas.extend(formula);
+        out.push(stmt);
+    }
 
-        let alone = std::slice::from_ref(&stmt);
+    /// Bets inside the blocks of a statement, and forgets the formulas that it outdates.
+    fn pass_through(&mut self, stmt: &mut Stmt) {
         let mut assigned = Vec::new();
-        granum_ir::walk(alone, &mut |inner| assigned.extend(inner.assigned()));
-        let acts = granum_ir::contains(alone, &|inner| has_effect(self.kernel, inner));
+        granum_ir::walk(std::slice::from_ref(stmt), &mut |inner| assigned.extend(inner.assigned()));
+        let acts = has_effect(self.kernel, stmt);
         let repeats = stmt.is_loop();
         let before: Vec<_> = assigned.iter().map(|local| self.formulas.remove(local)).collect();
         self.has_acted |= acts && repeats;
@@ -144,8 +149,6 @@ impl Speculate<'_> {
         }
 
         self.has_acted |= acts;
-        self.formulas.extend(formula);
-        out.push(stmt);
     }
 
     /// An integer or boolean expression in terms that the top of the group can evaluate.

@@ -13,6 +13,7 @@ use granum_ir::{Const, Scalar};
 
 use self::tables::Table;
 use super::{CType, Printer, literal};
+use crate::Schedule;
 
 /// Writes the pieces of a function for one float type.
 struct Terms(CType);
@@ -85,12 +86,12 @@ impl Terms {
 impl Printer<'_> {
     /// The name of granum's own version of one of OpenCL's functions, if it is to be used.
     pub(super) fn own_math(&mut self, name: &str, ty: CType) -> Option<String> {
-        if name == "fmod" && self.variant.schedule == crate::Schedule::Cpu {
+        if name == "fmod" && self.variant.schedule == Schedule::Cpu {
             let far = self.far(name, ty, 2);
             return Some(self.function("exact_fmod", ty, ty, 2, &Terms(ty).fmod(&far)));
         }
         // Fast math would reorder the sums that reduce the argument.
-        if self.variant.schedule != crate::Schedule::Cpu || self.kernel.options.fastmath {
+        if self.variant.schedule != Schedule::Cpu || self.kernel.options.fastmath {
             return None;
         }
         let terms = Terms(ty);

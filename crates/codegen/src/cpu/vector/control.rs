@@ -1,6 +1,6 @@
 //! Branches, loops and exits as masks.
 
-use granum_ir::{BinaryOp, ExitId, ExprId, Scalar, Stmt, StmtKind};
+use granum_ir::{BinaryOp, ExitId, ExprId, LocalId, Scalar, Stmt, StmtKind};
 use granum_passes::Shape;
 
 use super::Vector;
@@ -177,7 +177,7 @@ impl Vector<'_> {
     fn counted(
         &mut self,
         p: &mut Printer,
-        counter: granum_ir::LocalId,
+        counter: LocalId,
         start: ExprId,
         stop: ExprId,
         label: &str,

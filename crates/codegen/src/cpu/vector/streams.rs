@@ -1,7 +1,7 @@
 //! Traffic to main memory: asking for inputs early, and sending outputs past the cache.
 
 use granum_ir::{Element, Stmt, StmtKind, Storage};
-use granum_passes::{Affine, Definitions, LaneLoop};
+use granum_passes::{Affine, Definitions, LaneLoop, Place};
 
 use super::{Access, Vector};
 use crate::c::{CType, Printer, emit};
@@ -36,11 +36,8 @@ impl Traffic {
         if !is_range || !p.target.shares_memory {
             return Self::default();
         }
-        let (mut all, mut is_steady) = (Vec::new(), true);
-        granum_ir::walk(&plan.body, &mut |stmt| {
-            all.push(stmt);
-            is_steady &= stmt.operands().into_iter().all(|operand| p.is_steady(operand));
-        });
+        let mut all = Vec::new();
+        granum_ir::walk(&plan.body, &mut |stmt| all.push(stmt));
         let is_run = |element: &&Element| {
             matches!(p.kernel.arrays[element.array].storage, Storage::Input(_))
                 && Access::of(p, plan, element) == Access::Contiguous
@@ -65,15 +62,8 @@ impl Traffic {
             .cloned()
             .collect();
         // No bit of a result may depend on which trips get lanes, as that follows the address.
-        let can_align = is_steady && is_narrowest && plan.reductions.is_empty();
-        let first_written = all.iter().find_map(|stmt| stmt.written()).filter(|_| can_align);
-        let is_alone = |&first: &&Element| {
-            all.iter().filter(|stmt| stmt.written() == Some(first)).count() == 1
-        };
-        let aligned = first_written
-            .filter(is_alone)
-            .filter(|&first| plan.body.iter().any(|stmt| stmt.written() == Some(first)))
-            .cloned();
+        let can_align = is_narrowest && plan.reductions.is_empty() && p.is_steady(&plan.body);
+        let aligned = leading_store(&plan.body, &all).filter(|_| can_align).cloned();
         // Narrow elements keep a core busy for longer than memory takes to bring them.
         let reached = if has_loop { plan.body.iter().collect() } else { all };
         let loads: Vec<_> = reached
@@ -97,7 +87,7 @@ impl Traffic {
         let is_saturated = !is_wide_core(p)
             && loads.iter().any(|load| load.array != loads[0].array)
             && widths::is_light(p, &plan.body, 1.0);
-        let prefetched = if is_saturated { Vec::new() } else { leading(p, plan, &loads) };
+        let prefetched = if is_saturated { Vec::new() } else { leading_loads(p, plan, &loads) };
         Self { prefetched, streamed, aligned, flag }
     }
 
@@ -115,17 +105,22 @@ fn loaded(stmt: &Stmt) -> Option<&Element> {
     stmt.element().filter(|_| matches!(stmt.kind, StmtKind::Load { .. }))
 }
 
+/// The first store among `all` the statements of a body, if each trip makes it, and only once.
+fn leading_store<'a>(body: &[Stmt], all: &[&'a Stmt]) -> Option<&'a Element> {
+    let first = all.iter().find_map(|stmt| stmt.written())?;
+    let is_first = |stmt: &Stmt| stmt.written() == Some(first);
+    (all.iter().filter(|stmt| is_first(stmt)).count() == 1 && body.iter().any(is_first))
+        .then_some(first)
+}
+
 /// Of each set of neighbours, as in a stencil, the one that reaches new memory first.
-fn leading(p: &mut Printer, plan: &LaneLoop, loads: &[&Element]) -> Vec<Element> {
+fn leading_loads(p: &mut Printer, plan: &LaneLoop, loads: &[&Element]) -> Vec<Element> {
     let definitions = Definitions::of(&[&plan.invariants[..], &plan.body].concat(), &[]);
     let mut leaders: Vec<(Vec<Affine>, &Element)> = Vec::new();
     for &element in loads {
         let exprs = &mut p.kernel.exprs;
-        let affine = |&index| {
-            let index = definitions.expand(exprs, index);
-            Affine::of(exprs, index)
-        };
-        let place: Vec<_> = element.indices.iter().map(affine).collect();
+        let indices = Place::of(exprs, &definitions, element).indices;
+        let place: Vec<_> = indices.into_iter().map(|index| Affine::of(exprs, index)).collect();
         let is_neighbour = |(other, leader): &&mut (Vec<Affine>, &Element)| {
             leader.array == element.array
                 && other.iter().zip(&place).all(|(a, b)| {
