@@ -300,6 +300,23 @@ def test_a_failure_that_nobody_waited_for_is_reported_at_exit(real, script):
     assert "IndexError" in report and "where[where[i]]" in report
 
 
+def test_a_written_array_may_overlap_itself(real, script):
+    program = script("""
+        @pk.workunit
+        def push(i, x, f):
+            for j in range(len(x)):
+                f[i, 0] += x[j] * x[i]
+                f[i, 1] += x[j] * x[i]
+
+        for step in 1, 4:
+            cells = np.zeros(16 * step)
+            twice = np.lib.stride_tricks.as_strided(cells, (16, 2), (8 * step, 0))
+            push[16](np.ones(16), twice)
+            print(*set(cells[::step]))
+    """)
+    assert real.python(program).stdout == simulate(real, program).stdout == "32.0\n32.0\n"
+
+
 def test_too_much_for_the_device_is_a_memory_error(real, script):
     program = script("""
         try:

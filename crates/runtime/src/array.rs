@@ -73,10 +73,20 @@ impl Array {
 
     /// Whether each byte of the span belongs to exactly one element.
     pub(crate) fn is_dense(&self) -> bool {
+        self.nests(|stride, inner| stride == inner)
+    }
+
+    /// False only if no two elements share a byte.
+    pub(crate) fn may_overlap_itself(&self) -> bool {
+        !self.nests(|stride, inner| stride >= inner) && !self.is_empty()
+    }
+
+    /// Whether each stride fits the bytes that the axes with smaller strides span.
+    fn nests(&self, fits: impl Fn(i64, i64) -> bool) -> bool {
         let mut axes: SmallVec<[_; 4]> = self.axes().collect();
-        axes.sort_by_key(|(_, stride)| stride.abs());
-        let next = |size: i64, &(extent, stride): &(i64, i64)| {
-            (stride.abs() == size).then(|| size * extent)
+        axes.sort_unstable_by_key(|(_, stride)| stride.abs());
+        let next = |inner: i64, &(extent, stride): &(i64, i64)| {
+            fits(stride.abs(), inner).then(|| inner + (extent - 1) * stride.abs())
         };
         axes.iter().try_fold(self.element_bytes as i64, next).is_some()
     }
@@ -142,6 +152,14 @@ mod tests {
     fn repeats_do_not_make_up_for_gaps() {
         assert!(doubles(0, &[(2, 8), (3, 16)]).is_dense());
         assert!(!doubles(0, &[(2, 0), (2, 24)]).is_dense());
+    }
+
+    #[test]
+    fn windows_and_repeats_overlap_themselves() {
+        assert!(doubles(0, &[(4, 8), (2, 0)]).may_overlap_itself());
+        assert!(doubles(0, &[(4, 16), (3, 8)]).may_overlap_itself());
+        assert!(!doubles(800, &[(4, -40), (1, 0), (2, 16)]).may_overlap_itself());
+        assert!(!doubles(0, &[(0, 0), (3, 0)]).may_overlap_itself());
     }
 
     #[test]

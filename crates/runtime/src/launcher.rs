@@ -164,10 +164,12 @@ impl Launcher {
 
     fn describe(&self, space: Space, inputs: SmallVec<[Const; 8]>, arrays: &[Array]) -> Launch {
         let overlapping = (0..arrays.len()).any(|first| {
-            (0..first).any(|second| {
-                (self.plan.writes(first) || self.plan.writes(second))
-                    && arrays[first].may_overlap(&arrays[second])
-            })
+            let is_written = self.plan.writes(first);
+            (is_written && arrays[first].may_overlap_itself())
+                || (0..first).any(|second| {
+                    (is_written || self.plan.writes(second))
+                        && arrays[first].may_overlap(&arrays[second])
+                })
         });
         Launch { space, inputs, arrays: arrays.iter().map(Array::layout).collect(), overlapping }
     }

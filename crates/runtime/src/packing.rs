@@ -29,16 +29,17 @@ impl<'a> Packing<'a> {
             if array.is_aligned() && !(skips_gaps && has_gaps()) {
                 continue;
             }
-            let is_entangled = originals.iter().enumerate().any(|(index, other)| {
-                (plan.writes(position) || plan.writes(index))
-                    && array.may_overlap(other)
-                    && !array.has_same_elements(other)
-            });
+            let is_entangled = (plan.writes(position) && array.may_overlap_itself())
+                || originals.iter().enumerate().any(|(index, other)| {
+                    (plan.writes(position) || plan.writes(index))
+                        && array.may_overlap(other)
+                        && !array.has_same_elements(other)
+                });
             if !is_entangled {
                 packing.replace(position)?;
             } else if !array.is_aligned() {
-                let message = "an array whose elements are not aligned overlaps another argument, \
-                               and one of them is written; pass a copy of it";
+                let message = "an array whose elements are not aligned overlaps another argument \
+                               or itself, and one of them is written; pass a copy of it";
                 return Err(Unfit { message: message.to_owned(), span: None }.into());
             }
         }
