@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "icd.h"
 
@@ -20,6 +21,7 @@ __attribute__((constructor)) static void on_load(void) {
     fputs("loaded\n", loads);
     fclose(loads);
     if (IS(DEVICES, "crashes on load")) raise(SIGSEGV);
+    while (IS(DEVICES, "waits for a file") && !fopen("go", "r")) usleep(10000);
     if (IS(DEVICES, "steals signals")) signal(SIGUSR1, exit);
     for (char *name = strtok(names, ","); name; name = strtok(NULL, ","))
         devices[device_count++] = name;

@@ -204,6 +204,29 @@ def test_drivers_leave_signal_handlers_alone(sandbox, real_drivers):
         assert sandbox.launch("signals.py", GRANUM_DEVICE=driver) == (1, 0)
 
 
+def test_a_child_forked_during_a_trial_is_told_to_use_spawn(sandbox):
+    sandbox.use_only(fake(sandbox, "slow", "waits for a file"))
+    script = """
+        import os, pathlib, signal, threading, time
+        import granum as pk
+
+        threading.Thread(target=pk.devices).start()
+        while not os.path.exists("slow.loads"):
+            time.sleep(0.01)
+        if child := os.fork():
+            pathlib.Path("go").touch()
+            os.waitpid(child, 0)
+        else:
+            signal.alarm(60)
+            for call in pk.devices, lambda: pk.parallel_for(1, lambda i: None):
+                try:
+                    call()
+                except pk.DeviceError as error:
+                    print("spawn" in str(error))
+    """
+    assert sandbox.python(sandbox.write("forking.py", script)).stdout == "True\nTrue\n"
+
+
 def test_intel_is_preferred_and_pocl_is_listed_once(sandbox, real_drivers):
     if not {"Intel", "PoCL"} <= real_drivers.keys():
         pytest.skip("needs both CPU drivers")

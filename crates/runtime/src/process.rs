@@ -7,8 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use crate::Error;
 
 const MAX_THREADS: usize = 1024;
+pub(crate) const FORKED: &str = "this process was forked after its parent started an OpenCL \
+    driver, which does not survive a fork; start workers with \
+    multiprocessing.get_context(\"spawn\"), or fork before the first launch";
 
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
+static FORK_HAZARDS: AtomicUsize = AtomicUsize::new(0);
 static BUSY: AtomicUsize = AtomicUsize::new(0);
 
 /// The threads that a launch on the CPU uses: `GRANUM_THREADS`, else `OMP_NUM_THREADS`, else the
@@ -31,17 +35,29 @@ pub(crate) fn threads() -> Result<usize, Error> {
     Ok(*THREADS.get_or_init(|| threads.map_or(1, NonZero::get).min(MAX_THREADS)))
 }
 
-/// Marks the children that are forked from now on. They inherit a driver's state and locks, but
-/// not its threads.
-pub(crate) fn watch_for_forks() {
-    #[cfg(unix)]
-    {
-        extern "C" fn in_child() {
-            IS_FORKED.store(true, Relaxed);
+/// Marks the children that are forked while it lives. They inherit the state and locks of a driver,
+/// or of the search for one, but not the threads that would release them.
+pub(crate) struct ForkHazard(());
+
+impl ForkHazard {
+    pub fn new() -> Self {
+        #[cfg(unix)]
+        {
+            extern "C" fn in_child() {
+                IS_FORKED.fetch_or(FORK_HAZARDS.load(Relaxed) > 0, Relaxed);
+            }
+            static REGISTER: std::sync::Once = std::sync::Once::new();
+            // SAFETY: the handler only touches atomics.
+            REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
         }
-        static REGISTER: std::sync::Once = std::sync::Once::new();
-        // SAFETY: the handler only stores to an atomic.
-        REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+        FORK_HAZARDS.fetch_add(1, Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for ForkHazard {
+    fn drop(&mut self) {
+        FORK_HAZARDS.fetch_sub(1, Relaxed);
     }
 }
 
@@ -50,10 +66,7 @@ pub(crate) fn is_forked() -> bool {
 }
 
 pub(crate) fn refuse_if_forked() -> Result<(), Error> {
-    let message = "this process was forked after its parent started an OpenCL driver, which does \
-                   not survive a fork; start workers with multiprocessing.get_context(\"spawn\"), \
-                   or fork before the first launch";
-    if is_forked() { Err(Error::Device(message.to_owned())) } else { Ok(()) }
+    if is_forked() { Err(Error::Device(FORKED.to_owned())) } else { Ok(()) }
 }
 
 /// Stands for a thread that may be inside a driver. It is leaked with a kernel that will not stop.

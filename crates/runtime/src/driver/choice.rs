@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use granum_codegen::Schedule;
 
 use super::probe::{self, Outcome, Verdict};
 use super::search::{self, Candidate, Family};
 use super::{Description, Found, Kind, install_advice, library, setting};
+use crate::process::{self, FORKED, ForkHazard};
 
 #[derive(Debug)]
 pub enum Choice {
@@ -30,6 +31,8 @@ pub enum ChoiceError {
     NoMatch { wanted: String, usable: String },
     #[error("GRANUM_SCHEDULE is {0:?}; it must be `cpu` or `gpu`")]
     BadSchedule(String),
+    #[error("{FORKED}")]
+    Forked,
 }
 
 /// The device for a space of this kind, unless `GRANUM_DEVICE` says otherwise. The same device is
@@ -99,6 +102,8 @@ static KNOWN: Mutex<Known> =
 pub(super) struct Drivers {
     known: MutexGuard<'static, Known>,
     schedule: Option<Schedule>,
+    /// Last, so that it outlives the lock.
+    _hazard: ForkHazard,
 }
 
 impl Drivers {
@@ -109,7 +114,11 @@ impl Drivers {
             Some("gpu") => Some(Schedule::Gpu),
             Some(other) => return Err(ChoiceError::BadSchedule(other.to_owned())),
         };
-        Ok(Self { known: KNOWN.lock().unwrap_or_else(PoisonError::into_inner), schedule })
+        if process::is_forked() && matches!(KNOWN.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Err(ChoiceError::Forked);
+        }
+        let _hazard = ForkHazard::new();
+        Ok(Self { known: KNOWN.lock().unwrap_or_else(PoisonError::into_inner), schedule, _hazard })
     }
 
     /// Probes whatever may be remembered.

@@ -10,6 +10,7 @@ use opencl3::types::{cl_int, cl_platform_id, cl_uint};
 
 use super::api::{Api, CallError, check, query_text};
 use super::{Found, KeepSignals, pocl};
+use crate::process::ForkHazard;
 
 type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
 type GetFunction = unsafe extern "C" fn(*const c_char) -> *mut c_void;
@@ -45,7 +46,7 @@ pub(super) struct Loaded {
 pub(super) fn load(name: &OsStr) -> Result<Loaded, LoadError> {
     let _signals = KeepSignals::new();
     let library: &'static Library = Box::leak(Box::new(open(name)?));
-    crate::process::watch_for_forks();
+    mem::forget(ForkHazard::new());
 
     let (get_platforms, is_icd) = entry_point(library)?;
     // SAFETY: `list` passes room for `room` handles.
