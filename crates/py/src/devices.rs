@@ -90,7 +90,7 @@ fn unavailable(error: ChoiceError) -> Error {
 /// Says which Python this is, and where it may have drivers.
 #[pyfunction]
 pub fn set_host(python: Option<PathBuf>, extension: PathBuf, prefixes: Vec<PathBuf>) {
-    driver::set_host(driver::Host { python, extension, prefixes });
+    driver::set_installation(driver::Installation { python, extension, prefixes });
 }
 
 /// Counts for this process: `compiles`, `disk_hits`, `launches`, `bytes_to_device` and

@@ -30,7 +30,7 @@ pub(crate) use signals::KeepSignals;
 
 /// The Python installation that granum runs in.
 #[derive(Clone, Debug)]
-pub struct Host {
+pub struct Installation {
     /// `None` where no child interpreter can be started; drivers are then tried in this process.
     pub python: Option<PathBuf>,
     /// The file of the extension module.
@@ -39,16 +39,16 @@ pub struct Host {
     pub prefixes: Vec<PathBuf>,
 }
 
-static HOST: OnceLock<Host> = OnceLock::new();
+static INSTALLATION: OnceLock<Installation> = OnceLock::new();
 
 /// Only the first call counts.
-pub fn set_host(host: Host) {
-    HOST.get_or_init(|| host);
+pub fn set_installation(installation: Installation) {
+    INSTALLATION.get_or_init(|| installation);
 }
 
 /// The interpreter that runs granum, if another like it can be started.
 pub fn host_python() -> Option<&'static PathBuf> {
-    HOST.get()?.python.as_ref()
+    INSTALLATION.get()?.python.as_ref()
 }
 
 /// An environment variable; an empty one counts as unset.

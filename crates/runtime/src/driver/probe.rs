@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::library::{self, LoadError};
 use super::search::Candidate;
 use super::trial::Trial;
-use super::{Description, HOST, Kind, setting};
+use super::{Description, INSTALLATION, Kind, setting};
 
 /// The hidden command that must reach [`serve_probe`], with a library and a device's index.
 pub const PROBE_COMMAND: &str = "_probe";
@@ -182,10 +182,11 @@ fn watch_child(
     first_device: usize,
     progress: &mut Progress,
 ) -> io::Result<String> {
-    let (host, python) = HOST.get().zip(super::host_python()).ok_or(io::ErrorKind::Unsupported)?;
+    let (installation, python) =
+        INSTALLATION.get().zip(super::host_python()).ok_or(io::ErrorKind::Unsupported)?;
     let (output, writer) = io::pipe()?;
     let mut command = Command::new(python);
-    command.args(["-P", "-S", "-c", CHILD_SCRIPT]).arg(&host.extension).arg(PROBE_COMMAND);
+    command.args(["-P", "-S", "-c", CHILD_SCRIPT]).arg(&installation.extension).arg(PROBE_COMMAND);
     command.arg(library).arg(first_device.to_string());
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     // Out of reach of Ctrl-C, which would be taken for the driver's fault.

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::{HOST, setting};
+use super::{INSTALLATION, setting};
 
 /// What a library's name suggests. It only orders the search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,7 +88,7 @@ fn in_python_environment() -> Vec<Candidate> {
         found.extend(intel.exists().then(|| Candidate::new(intel, libraries.display())));
         found
     };
-    HOST.get().iter().flat_map(|host| &host.prefixes).flat_map(in_prefix).collect()
+    INSTALLATION.get().iter().flat_map(|it| &it.prefixes).flat_map(in_prefix).collect()
 }
 
 /// `oclgrind CMD` preloads a library that stands in for all of OpenCL.
