@@ -33,7 +33,7 @@ const PREAMBLE: &str = "\
 #endif
 #define HELPER static inline __attribute__((always_inline))
 #define RARE(condition) __builtin_expect((condition) != 0, 0)
-#define IN_ORDER _Pragma(\"clang loop vectorize(disable) interleave(disable)\")";
+#define IN_ORDER _Pragma(\"clang loop vectorize(disable) interleave(disable) unroll(disable)\")";
 
 impl Printer<'_> {
     /// Makes everything printed since the last entry the body of a kernel function. In it `args`,

@@ -2,25 +2,26 @@
 //!
 //! Drivers leave an assignment in its loop if it has a branch in it, as `%` does.
 
-use granum_ir::{Block, Expr, Kernel, LocalId, MessageId, Stmt, StmtKind};
+use granum_ir::{Block, Expr, Kernel, LocalId, Stmt, StmtKind};
 use rustc_hash::FxHashSet;
 
+use super::Retries;
 use crate::Definitions;
 
-/// The assignments, and the tests that fail with `test`, that do not depend on `moving`.
+/// The assignments, and with `retries` the tests that fail with one, that do not depend on `moving`.
 pub(super) fn hoist(
     kernel: &Kernel,
     body: &mut Block,
     carried: &[LocalId],
     moving: &[LocalId],
-    test: Option<MessageId>,
+    retries: Option<Retries>,
 ) -> Block {
     let definitions = Definitions::of(body, carried);
     let mut pass = Hoist {
         kernel,
         definitions,
         moving,
-        test,
+        retries,
         known: FxHashSet::default(),
         hoisted: Block::new(),
     };
@@ -32,7 +33,7 @@ struct Hoist<'a> {
     kernel: &'a Kernel,
     definitions: Definitions,
     moving: &'a [LocalId],
-    test: Option<MessageId>,
+    retries: Option<Retries>,
     known: FxHashSet<LocalId>,
     hoisted: Block,
 }
@@ -50,10 +51,13 @@ impl Hoist<'_> {
         }
     }
 
-    /// What might not run at all moves only if it calls nothing.
+    /// What might not run at all moves only if it calls nothing and cannot hand a group back.
     fn is_invariant(&self, stmt: &Stmt, is_certain: bool) -> bool {
         let (exprs, definitions) = (&self.kernel.exprs, &self.definitions);
-        let is_test = self.test.is_some() && stmt.failure() == self.test;
+        let is_test = self.retries.zip(stmt.failure()).is_some_and(|(retries, failure)| {
+            let is_check = matches!(stmt.kind, StmtKind::Check { .. });
+            failure == retries.at_edge || failure == retries.in_body && is_check && is_certain
+        });
         let mut is_invariant = (is_test || matches!(stmt.kind, StmtKind::Assign { .. }))
             && stmt.assigned().iter().all(|&local| definitions.is_stable(local));
         for operand in stmt.operands() {

@@ -110,7 +110,7 @@ impl LaneLoop {
         speculate::speculate(kernel, &mut body, counter, [first, reach], retries);
         crate::simplify_part(kernel, &mut body, &carried, false);
         let invariants = hoist(kernel, &mut body, &carried, &[counter, first, reach], None);
-        let edges = hoist(kernel, &mut body, &carried, &[counter], Some(at_edge));
+        let edges = hoist(kernel, &mut body, &carried, &[counter], Some(retries));
         let group = kernel.exits.push(Exit);
         let mut shapes = Shapes::of(kernel, &body, counter, &carried, retries, group);
         if slim::slim_locals(kernel, &mut body, &shapes, &carried, mask, in_body) {

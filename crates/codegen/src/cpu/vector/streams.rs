@@ -33,7 +33,8 @@ impl Traffic {
         stop: &str,
         is_narrowest: bool,
     ) -> Self {
-        if !is_range || !p.target.shares_memory {
+        // Beside a loop's work, main memory costs little either way.
+        if !is_range || !p.target.shares_memory || granum_ir::contains(&plan.body, &Stmt::is_loop) {
             return Self::default();
         }
         let mut all = Vec::new();
@@ -43,35 +44,20 @@ impl Traffic {
                 && Access::of(p, plan, element) == Access::Contiguous
         };
         let bytes = |element: &Element| p.kernel.arrays[element.array].element.bytes();
-        // Beside a loop's work a store costs little either way.
-        let has_loop = all.iter().any(|stmt| stmt.is_loop());
+        let loads = all.iter().copied().filter_map(loaded);
+        let can_stream = !p.variant.overlapping && widths::is_light(p, &plan.body, 3.0);
         let streams = |element: &&Element| {
-            !p.variant.overlapping
-                && !has_loop
+            can_stream
                 && plan.lanes * bytes(element) >= CACHE_LINE
-                && all
-                    .iter()
-                    .filter_map(|stmt| loaded(stmt))
-                    .all(|other| other.array != element.array)
+                && loads.clone().all(|other| other.array != element.array)
         };
-        let streamed: Vec<_> = all
-            .iter()
-            .filter_map(|stmt| stmt.written())
-            .filter(is_run)
-            .filter(streams)
-            .cloned()
-            .collect();
+        let stores = all.iter().filter_map(|stmt| stmt.written());
+        let streamed: Vec<_> = stores.filter(is_run).filter(streams).cloned().collect();
         // No bit of a result may depend on which trips get lanes, as that follows the address.
         let can_align = is_narrowest && plan.reductions.is_empty() && p.is_steady(&plan.body);
         let aligned = leading_store(&plan.body, &all).filter(|_| can_align).cloned();
         // Narrow elements keep a core busy for longer than memory takes to bring them.
-        let reached = if has_loop { plan.body.iter().collect() } else { all };
-        let loads: Vec<_> = reached
-            .into_iter()
-            .filter_map(loaded)
-            .filter(is_run)
-            .filter(|element| bytes(element) >= 4)
-            .collect();
+        let loads: Vec<_> = loads.filter(is_run).filter(|element| bytes(element) >= 4).collect();
 
         let size = streamed.first().map(bytes);
         let flag = p.fresh("streams");
