@@ -123,7 +123,7 @@ def _reachable(function: FunctionType) -> list[FunctionType]:
 
 def texts(function: FunctionType) -> dict[str, str]:
     """The files of a function and of those that it names, for another process to `receive`."""
-    files = {}
+    files: dict[str, str] = {}
     for each in _reachable(function):
         code = each.__code__
         if snapshot := _decorated.get(id(code)) or _read(each):
