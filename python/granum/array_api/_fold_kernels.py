@@ -102,13 +102,19 @@ def of_whole(node: Node, _: None, device: Device, fold: Fold) -> Written:
         start = f"{indices[0]} * {writer.parameter('n', extents[1])} + " if indices[1:] else ""
         body.append(f"position = {start}{indices[-1]}")
     lines += body
-    if fold not in (SUM, PROD) and len(node.below) <= _MOST_REPEATED_NODES:
+    is_short = len(node.below) <= _MOST_REPEATED_NODES
+    # Zeros of either sign tie, so a long expression of floats must take the same order.
+    if fold not in (SUM, PROD) and (is_short or (fold in (MIN, MAX) and node.dtype.kind == "f")):
         # The stretches may overlap, which changes no extreme.
         step = extents[-1] // _STREAMS
         extents[-1] -= (_STREAMS - 1) * step
         advance = f"{indices[-1]} += {writer.parameter('n', step)}"
-        again = [fold.keep(), advance, *lines, *fold.choose(node.dtype)]
-        lines += again * (_STREAMS - 1)
+        joined = [fold.keep(), *lines, *fold.choose(node.dtype)]
+        if is_short:
+            lines += [advance, *joined] * (_STREAMS - 1)
+        else:
+            start = f"value = {writer.parameter('s', fold.identity(node.dtype))}"
+            lines = [start, f"for _ in range({_STREAMS}):", *indented([*joined, advance])]
     lines += fold.join(node.dtype)
     leading = [*indices, fold.parameter(node.dtype)]
     return writer.finish(fold.name, box(device, extents), leading, lines)
