@@ -195,6 +195,44 @@ def test_threads_share_a_deferred_result():
     assert int(xp.count_nonzero(result)) == N - 8
 
 
+@pytest.mark.parametrize("use", [xp.add, lambda y, k: xp.where(y > 0, y, k)])
+def test_another_thread_may_write_an_input_while_a_result_is_in_use(use):
+    x, values = owned()
+    doubled = x * 2
+    writer = threading.Thread(target=x.__setitem__, args=(3, 0))
+
+    class Interrupting(int):
+        def __float__(self):
+            writer.start()
+            writer.join(0.2)
+            return 0.0
+
+    result = use(doubled, Interrupting())
+    writer.join()
+    assert float(x[3]) == 0
+    np.testing.assert_array_equal(result, values * 2)
+
+
+def test_a_result_is_computed_on_its_own_device():
+    x, _ = owned(shape=300)
+    zeros = xp.zeros(300, device=pk.Debug)
+    for moved in xp.sinh(x).to_device(pk.Debug), zeros + xp.sinh(x):
+        assert moved.device is pk.Debug
+        np.testing.assert_array_equal(moved, xp.sinh(x))
+
+
+def test_fusion_keeps_the_sign_of_an_extreme_zero():
+    zeros = np.copysign(0.0, np.random.default_rng(0).normal(size=(8, N)))
+    for row in zeros:
+        x = xp.asarray(row, copy=True)
+        assert np.signbit(float(xp.max(x * 2 * 3 * 4))) == np.signbit(float(xp.max(x)))
+
+
+def test_teams_of_the_debug_space_read_a_deferred_result():
+    x = xp.ones((9, 32), device=pk.Debug)
+    np.testing.assert_array_equal(xp.sum(x * 2, axis=1), np.full(9, 64.0))
+
+
 def test_chains_run_in_the_debug_space():
     x = xp.arange(3.0, device=pk.Debug)
     other, result = x + 1, x * 2

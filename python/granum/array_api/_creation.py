@@ -19,7 +19,8 @@ from ._types import INT64, UINT64, Scalar
 def copy_of(x: Array, device: Device | None = None) -> Array:
     """`x` in new memory, in C's order."""
     device = device or x.device
-    return from_window(_graph.dense(x._cell.node, x.shape, device).window, device)
+    with x._cell.reading(device) as node:
+        return from_window(_graph.dense(node, x.shape, device).window, device)
 
 
 def asarray(

@@ -65,8 +65,8 @@ def _expression(code: str, operands: Sequence[Any], types: Sequence[Type], resul
             continue
         cell = operand._cell
         node = cell.node
-        if cell.uses or cell.is_grown:
-            node = cell.operand()
+        if cell.uses or cell.is_grown or cell.device is not device:
+            node = cell.operand(device)
             is_grown |= not isinstance(node, Stored)
         is_ready = node.dtype is dtype and not is_tiny
         nodes.append(node if is_ready else _graph.prepared(node, shape, dtype, device))
@@ -86,7 +86,8 @@ def _deferred(cell: Cell) -> Array:
 
 def combine(code: str, operands: Sequence[Any], types: Sequence[Type], result: Type) -> Array:
     """The deferred result of `code` on `operands` converted to `types`."""
-    return _deferred(_expression(code, operands, types, result))
+    with _graph.lock:
+        return _deferred(_expression(code, operands, types, result))
 
 
 def _applied(function: str, operands: Sequence[Any], for_views: bool) -> Cell:
@@ -131,7 +132,8 @@ def _exactly(integer: int) -> Any:
 
 def apply(function: str, *operands: Any, for_views: bool = False) -> Array:
     """One of `_operations.OPERATIONS`, on arrays and scalars."""
-    return _deferred(_applied(function, operands, for_views))
+    with _graph.lock:
+        return _deferred(_applied(function, operands, for_views))
 
 
 def operate(function: str, operands: Sequence[Any], for_views: bool = False) -> Any:
@@ -149,21 +151,25 @@ def update(function: str, target: Array, other: Any, for_views: bool = False) ->
     """An in-place operator. As in NumPy, the result may be narrowed but keeps its kind."""
     if not isinstance(other, _OPERANDS):
         return NotImplemented
-    if function == "matmul":
-        result = operate(function, (target, other))._cell
-    else:
-        result = _applied(function, (target, other), for_views)
+    with _graph.lock:
+        if function == "matmul":
+            _overwrite(target, operate(function, (target, other))._cell)
+        else:
+            _overwrite(target, _applied(function, (target, other), for_views))
+    return target
+
+
+def _overwrite(target: Array, result: Cell) -> None:
     node, cell = result.node, target._cell
     if node.shape != target.shape:
         raise ValueError(f"a result of shape {node.shape} does not fit in shape {target.shape}")
     if not np.can_cast(node.dtype, target._type, "same_kind"):
         raise TypeError(f"a result of type {node.dtype} does not fit in type {target._type}")
     if isinstance(cell.node, Stored):
-        _graph.assign(cell.node.window, node, cell.device)
+        _graph.assign(cell.node.window, node, result.device)
     else:
         cell.uses, cell.is_grown = 0, result.is_grown
         cell.defer(cast(node, target._type))
-    return target
 
 
 def convert(x: Array, dtype: Type) -> Array:
@@ -171,9 +177,3 @@ def convert(x: Array, dtype: Type) -> Array:
     if x._type == dtype:
         return x
     return combine(_operations.cast(x._type, dtype), [x], [x._type], dtype)
-
-
-def node_of(value: Any, dtype: Type) -> Node:
-    """A value that is to be stored in an array of type `dtype`."""
-    value = as_operand(value)
-    return value._cell.node if isinstance(value, Array) else Number(_types.number(value, dtype))

@@ -2,11 +2,17 @@
 
 Nobody can tell. An expression is deferred only while all memory that it reads is private to
 granum and watched, and `settle` runs before any of that memory is written or handed out.
+
+A thread holds `lock` from taking a cell's expression until it has launched it or deferred it anew.
+Otherwise another thread could settle that cell in between, and write what the expression reads.
 """
 
 import math
+import os
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -34,11 +40,21 @@ _deferred: set[weakref.ref["Cell"]] = set()
 _forget = _deferred.discard
 
 
-class _Thread(threading.local):
+lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
+
+
+class _State:
+    """Changes only under the lock."""
+
     is_evaluating = False
+    deferrals = 0
 
 
-_thread = _Thread()
+_state = _State()
 
 
 class Cell:
@@ -55,47 +71,59 @@ class Cell:
 
     def window(self) -> Window:
         """The memory, evaluated if need be."""
-        node = self.node
-        if not isinstance(node, Stored):
-            was_evaluating, _thread.is_evaluating = _thread.is_evaluating, True
+        if not isinstance(self.node, Stored):
+            with lock:
+                self._evaluate()
+        return self.node.windows[0]
+
+    def _evaluate(self) -> None:
+        # Another thread may have been quicker.
+        if not isinstance(self.node, Stored):
+            was_evaluating, _state.is_evaluating = _state.is_evaluating, True
             try:
-                stored = evaluate(node, self.device)
+                self.node = evaluate(self.node, self.device)
             finally:
-                _thread.is_evaluating = was_evaluating
-            # Another thread may have been quicker.
-            if self.node is node:
-                self.node = stored
+                _state.is_evaluating = was_evaluating
             _forget(weakref.ref(self))
-            return self.window()
-        return node.window
 
     def defer(self, node: Node) -> None:
         """Makes `node` the contents. It is read at once if outside code could change its inputs."""
         self.node = node
+        _state.deferrals += 1
         _deferred.add(weakref.ref(self, _forget))
         if len(_deferred) > _MOST_DEFERRED or not all(map(Window.watch, node.windows)):
             self.window()
 
-    def operand(self) -> Node:
-        """The node for a new expression to build on.
+    def operand(self, device: Device) -> Node:
+        """The node for an expression on `device` to build on, for a caller that holds the lock.
 
         A loop that extends a chain and looks at it each time round would need a new kernel each
-        time, so the chain is cut on its second round.
+        time, so the chain is cut on its second round. Another device might round it differently.
         """
-        if self.uses > (0 if self.is_grown else _MOST_RECOMPUTED):
-            self.window()
+        is_foreign = device is not self.device and isinstance(self.node, Applied)
+        if is_foreign or self.uses > (0 if self.is_grown else _MOST_RECOMPUTED):
+            self._evaluate()
         return self.node
+
+    @contextmanager
+    def reading(self, device: Device | None = None) -> Iterator[Node]:
+        """The `operand`, which is good until the block ends."""
+        with lock:
+            yield self.operand(device or self.device)
 
 
 def settle(memory: int) -> bool:
-    """Evaluates every deferred result that reads this memory, and tells whether it did."""
-    if _thread.is_evaluating:
-        # The Debug space takes an alias even of what it only reads.
-        return False
-    for cell in _waiting():
-        if any(window.memory == memory for window in cell.node.windows):
-            cell.window()
-    return True
+    """Evaluates the deferred results that read this memory, and tells whether none can be left."""
+    with lock:
+        if _state.is_evaluating:
+            # The Debug space takes an alias even of what it only reads.
+            return False
+        for cell in _waiting():
+            if any(window.memory == memory for window in cell.node.windows):
+                cell.window()
+        deferrals = _state.deferrals
+    # Another thread may run as soon as the lock is free.
+    return deferrals == _state.deferrals
 
 
 def _waiting() -> list[Cell]:

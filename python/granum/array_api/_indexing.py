@@ -172,16 +172,20 @@ def _is_whole_mask(part: Array, x: Array) -> bool:
 
 
 def _assign(target: Array, value: Any, is_near_host: bool) -> None:
-    node = _expressions.node_of(value, target._type)
-    extra = len(node.shape) - target.ndim
-    if extra > 0 and set(node.shape[:extra]) == {1}:
-        node = reshape(value, node.shape[extra:])._cell.node
-    if _expressions.broadcast_shape([node.shape, target.shape]) != target.shape:
-        raise ValueError(f"cannot store shape {node.shape} in shape {target.shape}")
-    if is_near_host and target.size <= TINY and type(node) is Number and node.dtype == target._type:
-        target._window.blank()[...] = node.value
-    else:
-        _graph.assign(target._window, node, target.device)
+    value = _expressions.as_operand(value)
+    if not isinstance(value, Array):
+        value = from_node(Number(_types.number(value, target._type)), target.device)
+    extra = value.ndim - target.ndim
+    if extra > 0 and set(value.shape[:extra]) == {1}:
+        value = reshape(value, value.shape[extra:])
+    if _expressions.broadcast_shape([value.shape, target.shape]) != target.shape:
+        raise ValueError(f"cannot store shape {value.shape} in shape {target.shape}")
+    is_direct = is_near_host and target.size <= TINY and value._type == target._type
+    with value._cell.reading(target.device) as node:
+        if is_direct and type(node) is Number:
+            target._window.blank()[...] = node.value
+        else:
+            _graph.assign(target._window, node, target.device)
 
 
 def _scatter(selection: _Selection, value: Any) -> None:

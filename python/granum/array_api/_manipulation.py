@@ -107,7 +107,8 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     end = 0
     for x in pieces:
         start, end = end, end + x.shape[axis]
-        _graph.assign(joined.select(_axes.along(axis, slice(start, end))), x._cell.node, device)
+        with x._cell.reading(device) as node:
+            _graph.assign(joined.select(_axes.along(axis, slice(start, end))), node, device)
     return from_window(joined, device)
 
 

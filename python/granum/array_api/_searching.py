@@ -49,9 +49,9 @@ def searchsorted(
 
 def _first_place(fold: Fold, x: Array) -> int:
     """In a long stored array, a plain fold first finds the block that holds the place."""
-    node = x._cell.operand()
     if x.size < _LEAST_SEARCHED_BY_BLOCKS or not _statistics.is_dense_on_host(x):
-        return int(_folds.whole(fold, node, x.device)[1])
+        with x._cell.reading() as node:
+            return int(_folds.whole(fold, node, x.device)[1])
     extreme, x, end = _extreme(fold), flat(x), x.size - x.size % _BLOCK
     extremes = extreme(reshape(x[:end], (-1, _BLOCK)), axis=1)
     if end < x.size:
@@ -75,7 +75,8 @@ def _place_of(fold: Fold, x: Array, axis: int | None, keepdims: bool) -> Array:
         )
     axis = _axes.one(axis, x.ndim)
     if axis == x.ndim - 1 and _folds.has_rows_for_teams(x.shape):
-        places = from_window(_folds.places_in_rows(fold, x._cell.operand(), x.device), x.device)
+        with x._cell.reading() as node:
+            places = from_window(_folds.places_in_rows(fold, node, x.device), x.device)
         return places[..., None] if keepdims else places
     is_best = (x == _extreme(fold)(x, axis=axis, keepdims=True)) | (x != x)
     places = arange(x.shape[axis], device=x.device)[(..., *[None] * (x.ndim - 1 - axis))]

@@ -31,17 +31,16 @@ def _reduce(
 ) -> Array:
     cell = x._cell
     if axis is None and not keepdims and fold.has_accumulators(dtype) and 0 not in cell.shape:
-        total = _folds.number(fold, cell.operand(), dtype, cell.device, divisor)
-        return from_node(total, cell.device)
+        with cell.reading() as node:
+            return from_node(_folds.number(fold, node, dtype, cell.device, divisor), cell.device)
     axes = tuple(sorted(_axes.several(axis, x.ndim)))
     kept = [(1 if it in axes else n) for it, n in enumerate(x.shape) if keepdims or it not in axes]
     if of_nothing is None and _count(x, axes) == 0:
         raise ValueError(f"there is no {fold.operation} of no elements")
     if x.size == 0:
         return _creation.full(kept, of_nothing or 0, dtype=dtype, device=x.device)
-    result = from_node(
-        _folds.reduce(fold, cell.operand(), axes, dtype, x.device, divisor), x.device
-    )
+    with cell.reading() as node:
+        result = from_node(_folds.reduce(fold, node, axes, dtype, x.device, divisor), x.device)
     return reshape(result, tuple(kept)) if keepdims else result
 
 
@@ -169,7 +168,8 @@ def _accumulate(fold: Fold, x: Array, axis: int | None, dtype: Any, include_init
     totals = from_window(_memory.allocate(shape, dtype), x.device)
     if x.size:
         target = totals._window.select(_axes.along(axis, slice(extra, None)))
-        _folds.accumulate(fold, x._cell.operand(), axis, target, x.device)
+        with x._cell.reading() as node:
+            _folds.accumulate(fold, node, axis, target, x.device)
     if include_initial:
         totals[_axes.along(axis, 0)] = fold.identity(dtype)
     return totals
