@@ -328,3 +328,50 @@ def test_a_guarded_stencil_and_remainders_of_any_size():
         sweep[u.shape](u, v, 37, period)
         far = u[(i + 2) % period, j] + u[(i - 1) % period, (j - 9) % period]
         np.testing.assert_array_equal(v, inner + far)
+
+
+@pytest.mark.parametrize("width", [pytest.param(2048, marks=pytest.mark.oclgrind), 1 << 18])
+def test_a_wide_image_of_few_rows(width):
+    @pk.workunit
+    def brighten(i, j, image, out):
+        out[i, j] = image[i, j] + 1
+
+    image = RANDOM.integers(0, 99, (9, width), np.uint8)
+    for rows in [7, 8]:
+        out = np.zeros_like(image)
+        brighten[rows, width](image, out)
+        np.testing.assert_array_equal(out, np.pad(image[:rows] + 1, [(0, 9 - rows), (0, 0)]))
+
+
+@pytest.mark.oclgrind
+def test_a_remainder_whose_divisor_changes_from_row_to_row():
+    @pk.workunit
+    def wrap(i, j, periods, out):
+        loaded = (i + 1) % ((periods[i] & 7) + 1)
+        computed = (i + 1) % (((i & 3) == 1) * -60 + 61)
+        out[i, j] = loaded + computed
+
+    periods, out, i = RANDOM.integers(0, 8, 16), np.zeros((16, 3), int), np.arange(16)
+    wrap[out.shape](periods, out)
+    assert (out.T == (i + 1) % (periods + 1) + (i + 1) % np.where(i % 4 == 1, 1, 61)).all()
+
+
+@pytest.mark.oclgrind
+def test_a_team_returns_from_a_counting_loop():
+    @pk.workunit
+    def fill(team, out, limit):
+        i, count = team.league_rank(), 0
+        if i > 0:
+            while True:
+                if not count < limit:
+                    return
+                count += 1
+
+        def one(j):
+            out[i, j] = 1
+
+        pk.parallel_for(pk.TeamThreadRange(team, 4), one)
+
+    out = np.zeros((3, 4))
+    pk.parallel_for(pk.TeamPolicy(3, pk.AUTO), fill, out=out, limit=20)
+    assert out.sum(axis=1).tolist() == [4, 0, 0]

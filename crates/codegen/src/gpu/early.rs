@@ -209,9 +209,7 @@ impl Search<'_> {
             let alone = std::slice::from_ref(stmt);
             let mut ready = guard.unwrap_or_default();
             for operand in stmt.operands() {
-                p.kernel.exprs.locals(operand, &mut |local| {
-                    ready = ready.and(self.ready.get(&local).copied().unwrap_or_default());
-                });
+                ready = ready.and(self.readiness(&p.kernel.exprs, operand));
             }
             let only_computes = matches!(stmt.kind, StmtKind::Assign { .. });
             let is_in_time = ready.depth < MOST_DEPTH + usize::from(only_computes) && !self.is_over;
@@ -253,9 +251,13 @@ impl Search<'_> {
     fn add(&mut self, p: &mut Printer, stmt: &Stmt, mut ready: Readiness, is_guarded: bool) {
         let local = stmt.assigned()[0];
         let exprs = &mut p.kernel.exprs;
-        let is_remainder = self.run.kind != Kind::Certain && remainder(exprs, stmt).is_some();
+        // The ends of a run speak for the rest only if the divisor stays the same.
+        let is_remainder = self.run.kind != Kind::Certain
+            && remainder(exprs, stmt)
+                .is_some_and(|(_, divisor)| !self.readiness(exprs, divisor).moves);
         let line = match &stmt.kind {
-            _ if is_guarded || !ready.moves => None,
+            // The ends are tested before any stage has run.
+            _ if is_guarded || !ready.moves || ready.stage > 0 => None,
             StmtKind::Load { .. } => None,
             _ => {
                 let value =
@@ -292,6 +294,14 @@ impl Search<'_> {
                 || (self.run.kind == Kind::Spaced && line.constant != 0))
     }
 
+    fn readiness(&self, exprs: &Exprs, id: ExprId) -> Readiness {
+        let mut all = Readiness::default();
+        exprs.locals(id, &mut |local| {
+            all = all.and(self.ready.get(&local).copied().unwrap_or_default());
+        });
+        all
+    }
+
     fn line(&self, exprs: &Exprs, id: ExprId) -> Option<Affine> {
         let own = (exprs.ty(id) == Scalar::I64).then(|| Affine::of(exprs, id))?;
         let (mut terms, mut constant) = (BTreeMap::new(), own.constant);
@@ -304,11 +314,7 @@ impl Search<'_> {
                 line.terms.iter().for_each(|&(term, times)| add(term, times));
                 constant = constant.wrapping_add(factor.wrapping_mul(line.constant));
             } else {
-                let mut moves = false;
-                exprs.locals(term, &mut |local| {
-                    moves |= self.ready.get(&local).is_some_and(|ready| ready.moves);
-                });
-                (!moves).then(|| add(term, 1))?;
+                (!self.readiness(exprs, term).moves).then(|| add(term, 1))?;
             }
         }
         let is_gentle = terms.values().all(|factor| factor.unsigned_abs() < STEEPEST);

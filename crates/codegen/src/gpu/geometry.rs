@@ -63,6 +63,8 @@ pub(super) enum Shape {
     Patches {
         axes: Axes,
         width: u64,
+        /// The code is wrong for a range with fewer rows.
+        least_rows: u64,
     },
     Scan {
         axes: Axes,
@@ -177,7 +179,7 @@ impl Geometry {
                 dispatch.local_bytes += bytes;
                 if bytes > 0 { few } else { groups }
             }
-            Shape::Patches { axes, width } => {
+            Shape::Patches { axes, width, .. } => {
                 self.cover(launch, axes, [*width, 1], &mut named).min(MOST_GROUPS)
             }
             Shape::Scan { axes, copies } => {
@@ -269,7 +271,7 @@ impl Geometry {
     /// Whether this form of a kernel beats the usual one.
     fn suits(&self, launch: &Launch) -> bool {
         match &self.shape {
-            Shape::Patches { axes, width } => {
+            Shape::Patches { axes, width, least_rows } => {
                 let (area, tiles) = (
                     width * axes.band.map_or(1, |band| band.1),
                     tile_count(launch, axes, [*width, 1]),
@@ -277,6 +279,7 @@ impl Geometry {
                 // The device has work enough, and little of it is beyond the range.
                 launch.space.size() / area.min(16 * self.group_size) >= self.wave / 8
                     && tiles <= 3 * (launch.space.size() / area)
+                    && axes.band.is_none_or(|(axis, _)| launch.space.extent(axis) >= *least_rows)
             }
             Shape::Rows { cells, trips, .. } => {
                 self.lanes(launch) > 4 || (*cells > 1 && Trips::most(trips, launch) >= WARP as u64)

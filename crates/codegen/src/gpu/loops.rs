@@ -58,7 +58,9 @@ pub(super) fn with_fewer_tests(p: &mut Printer, stmt: &Stmt) -> bool {
     let StmtKind::Loop { exit, body } = &stmt.kind else { return false };
     let is_light = weight(p, body) <= LIGHT_WEIGHT && !has_loop(body) && !needs_caller(body);
     let Some((test, count, limit)) = count_test(&p.kernel.exprs, body) else { return false };
-    if !is_light || p.target.schedule == Schedule::Cpu || !outer_exits(&body[1..]).is_empty() {
+    // Only the caller's lowering knows how to leave a statement around the loop.
+    let ends_at_test = outer_exits(&body[..1]) == [*exit] && outer_exits(&body[1..]).is_empty();
+    if !is_light || p.target.schedule == Schedule::Cpu || !ends_at_test {
         return false;
     }
     let (mut free, yes) = (body.clone(), p.kernel.exprs.bool(true));

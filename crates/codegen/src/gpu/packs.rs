@@ -102,7 +102,9 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
     }
     emit!(p, "}}");
     group.end(p, "packs");
-    Some(Geometry::new(p, &group, Shape::Patches { axes, width: sides[0].length() as u64 }))
+    // Moving back needs a whole run. A range that suits a tile has that many columns.
+    let (width, least_rows) = (sides[0].length() as u64, runs as u64);
+    Some(Geometry::new(p, &group, Shape::Patches { axes, width, least_rows }))
 }
 
 /// For each statement, its element in terms of the kernel's indices, if that moves one step with

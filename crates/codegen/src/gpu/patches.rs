@@ -76,7 +76,11 @@ pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Op
     p.block(&together, &mut stages);
     emit!(p, "}}");
     group.end(p, "patches");
-    Some(Geometry::new(p, &group, Shape::Patches { axes, width: sides[0].length() as u64 }))
+    Some(Geometry::new(
+        p,
+        &group,
+        Shape::Patches { axes, width: sides[0].length() as u64, least_rows: 1 },
+    ))
 }
 
 /// For all pairs of two sets, on a range of one axis: a few iterations side by side share the loads
