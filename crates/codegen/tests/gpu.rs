@@ -173,6 +173,48 @@ fn scan() {
 }
 
 #[test]
+fn stencil_with_quotients_and_roots() {
+    let body = "if i > 0:\n    b[i, j] = a[i - 1, j] / np.sqrt(a[i, j])";
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
+}
+
+#[test]
+fn gather_in_float32_with_a_float_atomic() {
+    let body = "v = np.float32(x[at[i]])\nw = np.sqrt(v) / (v + 1)\npk.atomic_add(y, [0], w * w)";
+    insta::assert_snapshot!(LOOP.source("i", body));
+}
+
+#[test]
+fn sparse_rows() {
+    let body = "s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += x[at[k]]\ny[i] = s";
+    insta::assert_snapshot!(LOOP.source("i", body));
+}
+
+#[test]
+fn column_sums() {
+    insta::assert_snapshot!(LOOP.source("i", COLUMN_SUM));
+}
+
+#[test]
+fn all_pairs() {
+    let body =
+        "s = 0.0\nfor k in range(len(x)):\n    if k != i:\n        s += x[k] * x[i]\ny[i] = s";
+    insta::assert_snapshot!(LOOP.source("i", body));
+}
+
+#[test]
+fn staged_product() {
+    let body = "for k in range(len(x)):\n    b[i, j] += a[i, k] * a[k, j]";
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
+}
+
+#[test]
+fn packed_bytes() {
+    let body = "b[i, j] = np.exp(np.sin(np.cos(1.0 * image[i, j])))";
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
+}
+
+#[test]
 fn automatic_team_with_shuffles() {
     insta::assert_snapshot!(Case::teams(None, None).source("team", TEAM_ROW_SUM));
 }
