@@ -1,6 +1,6 @@
 //! A kernel prepared for one target, and the few variants of it that launches pick from.
 
-use std::collections::BTreeSet;
+mod float64;
 
 use granum_ir::{ArrayId, ArrayLayout, Kernel, Launch, Scalar, Storage};
 use granum_passes::{self as passes, Coverage, Proof};
@@ -54,7 +54,7 @@ impl Plan {
         passes::optimise(&mut kernel);
         crate::c::add_scratch_failures(&mut kernel);
         if log::log_enabled!(log::Level::Info) {
-            log_float64(&kernel);
+            float64::log_needless(&kernel);
         }
         let (proof, coverage) = (Proof::prepare(&kernel), Coverage::of(&mut kernel));
         Self { kernel, target, proof, written: flags, coverage }
@@ -102,7 +102,7 @@ impl Plan {
             is_narrow: is_gpu && space.size() < NARROW_LIMIT && launch.arrays.iter().all(is_narrow),
             unit_axes: launch.arrays.iter().map(unit_axis).collect(),
             gpu: if is_gpu {
-                gpu::Variant::of(&self.kernel, &self.target, launch)
+                gpu::Variant::of(&self.target, launch)
             } else {
                 gpu::Variant::default()
             },
@@ -112,7 +112,7 @@ impl Plan {
     pub fn program(&self, variant: &Variant) -> Result<Program, Unfit> {
         let mut kernel = self.kernel.clone();
         if !self.target.has_float64 {
-            refuse_float64(&kernel)?;
+            float64::refuse(&kernel)?;
         }
         if variant.is_proved {
             self.proof.apply(&mut kernel);
@@ -148,37 +148,4 @@ fn unit_axis(layout: &ArrayLayout) -> Option<u8> {
     let axis = (axes.clone().find(|&axis| layout.strides[axis] == 1))
         .or_else(|| axes.find(|&axis| layout.extents[axis] <= 1));
     axis.map(|axis| axis as u8)
-}
-
-fn log_float64(kernel: &Kernel) {
-    let place = |span: granum_ir::Span| {
-        let source = &kernel.sources[span.source];
-        (&source.filename, source.line_of(span.start))
-    };
-    let lines: BTreeSet<_> = passes::needless_float64(kernel).into_iter().map(place).collect();
-    for (filename, line) in lines {
-        log::info!(
-            "{}: {filename}:{line} computes in float64, though the arrays are float32",
-            kernel.name
-        );
-    }
-}
-
-fn refuse_float64(kernel: &Kernel) -> Result<(), Unfit> {
-    let is_double = |local| kernel.locals[local].ty == Scalar::F64;
-    let mut span = None;
-    granum_ir::walk(&kernel.body, &mut |stmt| {
-        let mut needs = stmt.assigned().into_iter().any(is_double);
-        for operand in stmt.operands() {
-            kernel.exprs.walk(operand, &mut |part| needs |= kernel.exprs.ty(part) == Scalar::F64);
-        }
-        span = span.or(needs.then_some(stmt.span));
-    });
-    let in_accumulator = kernel.accumulators.iter().any(|acc| is_double(acc.value));
-    match span.or(in_accumulator.then_some(kernel.span)) {
-        None => Ok(()),
-        span => {
-            Err(Unfit { message: "this needs float64, which the device lacks".to_owned(), span })
-        }
-    }
 }

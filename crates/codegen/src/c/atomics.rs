@@ -52,7 +52,7 @@ impl Printer<'_> {
         format!("{name}({address}, {}, {expected})", operand(self, value))
     }
 
-    /// The name of a function that adds a value of 4 or 8 bytes at an address when nobody needs the old one.
+    /// The name of a function that adds a value of 4 or 8 bytes, for when nobody needs the old one.
     pub fn atomic_addition(&mut self, space: &str, element: Scalar) -> String {
         let ty = CType::of(element);
         let body = if space == "__local" && element.is_integer() && element.bytes() == 8 {
@@ -103,8 +103,8 @@ impl Printer<'_> {
         Some(format!("return {}_{call};", prefix(ty)))
     }
 
-    /// Retries until the word that holds the element is replaced undisturbed. A plain read for the first
-    /// guess would race with other updates, which only NVIDIA is known to allow.
+    /// Retries until the word that holds the element is replaced undisturbed. A plain read for the
+    /// first guess would race with other updates, which only NVIDIA is known to allow.
     fn swap_loop(&self, ty: Scalar, space: &str, new: &str) -> String {
         let (word, setup, old, replaced) = match ty.bytes() {
             4 | 8 => (

@@ -1,7 +1,7 @@
 //! Which loop runs along the memory of each array.
 
 use granum_ir::{Element, LocalId, Stmt, Storage};
-use granum_passes::{Affine, Definitions};
+use granum_passes::{Definitions, Place};
 
 use super::position::Axes;
 use super::{accumulator_locals, has_fixed_order};
@@ -27,9 +27,9 @@ pub(super) fn motion(
 ) -> Motion {
     let unit_axis = p.variant.unit_axis(&p.kernel, element.array);
     let mut motion = Motion::Still;
-    for (axis, &index) in element.indices.iter().enumerate() {
-        let index = definitions.expand(&mut p.kernel.exprs, index);
-        match Affine::of(&p.kernel.exprs, index).slope(&p.kernel.exprs, counter) {
+    let place = Place::of(&mut p.kernel.exprs, definitions, element);
+    for axis in 0..place.indices.len() {
+        match place.slope(&p.kernel.exprs, axis, counter) {
             Some(0) => {}
             Some(step) if Some(axis) == unit_axis && step.unsigned_abs() <= LONGEST_STEP => {
                 motion = Motion::Along;

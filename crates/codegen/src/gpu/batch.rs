@@ -8,19 +8,20 @@
 
 use std::collections::BTreeSet;
 
-use granum_ir::{BinaryOp, Element, Expr, ExprId, Exprs, Stmt, StmtKind, Typing};
+use granum_ir::{Element, ExprId, Stmt, StmtKind};
 
 use super::direct::{self, Direct};
-use super::early::{EarlyPart, Kind, Run, Step, When, remainder, usual_value};
+use super::early::{EarlyPart, Kind, Run, Step, When};
 use super::interior::Interior;
+use super::remainders::{remainder, usual_value};
+use super::weight::weight;
 use super::{address, has_fixed_order, has_loop, prints, quotients};
 use crate::c::{CType, Lowering, Printer, emit};
 
-/// The most statements in all copies together, counting a call as [`CALL_WEIGHT`] of them.
+/// The most [`weight`] of all copies together.
 const MOST_WEIGHT: usize = 1536;
 /// The same, for copies that are not needed to keep memory busy.
 const LIGHT_WEIGHT: usize = 256;
-const CALL_WEIGHT: usize = 24;
 /// The bytes in flight per work-item at which more stop helping.
 pub(super) const ENOUGH_BYTES: usize = 64;
 /// For a light body.
@@ -39,28 +40,8 @@ pub(super) struct Batch {
 impl Batch {
     pub fn of(p: &mut Printer, body: &[Stmt], run: Run, wanted_bytes: usize) -> Self {
         let interior = Interior::of(&mut p.kernel.exprs, body, run);
-        let (early, weight) = (EarlyPart::of(p, &interior.body, run), weight(p, &interior.body));
-        let loads = early.steps.iter().filter(|step| step.is_new_load());
-        let bytes: usize = loads.map(|step| p.kernel.locals[step.local].ty.bytes()).sum();
-        let most = match p.target.shares_memory {
-            _ if has_loop(body) || prints(body) => 1,
-            // A CPU gains nothing but a longer build. Two copies keep this path in its tests.
-            true => 2,
-            false => MOST_COPIES.max(wanted_bytes / 8),
-        };
-        let filling =
-            if bytes > 0 { wanted_bytes.div_ceil(bytes).next_power_of_two() } else { most };
-        // Copies of a heavy body take long to build, and repay that only if nothing else waits.
-        let waits = granum_ir::contains(&interior.body, &|stmt| {
-            (stmt.can_fail() || matches!(stmt.kind, StmtKind::Load { .. }))
-                && early.step(stmt).is_none()
-        });
-        let affordable = if bytes > 0 && !waits { MOST_WEIGHT } else { LIGHT_WEIGHT } / weight;
-        let wanted = filling.min(affordable).max(LEAST_COPIES.min(LIGHT_WEIGHT / weight));
-        let has_arithmetic = early.steps.iter().any(|step| step.when == When::Last);
-        let wanted = wanted.max(if has_arithmetic { affordable.min(2) } else { 1 });
-        let copies =
-            if has_fixed_order(p) { LEAST_COPIES } else { 1 << wanted.clamp(1, most).ilog2() };
+        let early = EarlyPart::of(p, &interior.body, run);
+        let copies = count_copies(p, body, &interior.body, &early, wanted_bytes);
         let checks_late =
             early.steps.iter().any(|it| it.holder.is_none() && it.when > When::Stage(0));
         let keeps_loads_together = p.target.has_ptx
@@ -236,10 +217,37 @@ impl Batch {
     }
 }
 
-impl Step {
-    fn is_new_load(&self) -> bool {
-        self.holder.is_some() && matches!(self.when, When::Stage(_)) && self.source.is_none()
+/// Enough copies to keep `wanted_bytes` in flight, as far as the size of the code allows.
+fn count_copies(
+    p: &Printer,
+    body: &[Stmt],
+    interior: &[Stmt],
+    early: &EarlyPart,
+    wanted_bytes: usize,
+) -> usize {
+    if has_fixed_order(p) {
+        return LEAST_COPIES;
     }
+    let weight = weight(p, interior);
+    let loads = early.steps.iter().filter(|step| step.is_new_load());
+    let bytes: usize = loads.map(|step| p.kernel.locals[step.local].ty.bytes()).sum();
+    let most = match p.target.shares_memory {
+        _ if has_loop(body) || prints(body) => 1,
+        // A CPU gains nothing but a longer build. Two copies keep this path in its tests.
+        true => 2,
+        false => MOST_COPIES.max(wanted_bytes / 8),
+    };
+    let filling = if bytes > 0 { wanted_bytes.div_ceil(bytes).next_power_of_two() } else { most };
+    // Copies of a heavy body take long to build, and repay that only if nothing else waits.
+    let waits = granum_ir::contains(interior, &|stmt| {
+        (stmt.can_fail() || matches!(stmt.kind, StmtKind::Load { .. }))
+            && early.step(stmt).is_none()
+    });
+    let affordable = if bytes > 0 && !waits { MOST_WEIGHT } else { LIGHT_WEIGHT } / weight;
+    let wanted = filling.min(affordable).max(LEAST_COPIES.min(LIGHT_WEIGHT / weight));
+    let has_arithmetic = early.steps.iter().any(|step| step.when == When::Last);
+    let wanted = wanted.max(if has_arithmetic { affordable.min(2) } else { 1 });
+    1 << wanted.clamp(1, most).ilog2()
 }
 
 /// Prints the steps of one time.
@@ -318,34 +326,5 @@ impl Lowering for Reuse<'_> {
             _ => return self.1.stmt(p, stmt),
         }
         true
-    }
-}
-
-/// The size of a body's code, in statements.
-pub(super) fn weight(p: &Printer, body: &[Stmt]) -> usize {
-    let (exprs, mut weight) = (&p.kernel.exprs, 1);
-    granum_ir::walk(body, &mut |stmt| {
-        weight += 1;
-        for operand in stmt.operands() {
-            exprs.walk(operand, &mut |part| {
-                weight += if is_long(exprs, part) { CALL_WEIGHT } else { 0 };
-            });
-        }
-    });
-    weight
-}
-
-/// Whether an operation takes dozens of instructions, and branches.
-pub(super) fn is_long(exprs: &Exprs, id: ExprId) -> bool {
-    const SHORT: [&str; 6] = ["fabs", "copysign", "fma", "rint", "rsqrt", "mul_hi"];
-    match exprs[id] {
-        Expr::Call(builtin, _) => match builtin.row() {
-            row if row.typing == Typing::Float => !SHORT.contains(&row.name),
-            row => ["gcd", "fmod"].contains(&row.name),
-        },
-        Expr::Binary(BinaryOp::Mod | BinaryOp::FloorDiv | BinaryOp::Pow, _, b) => {
-            exprs.as_int(b).is_none()
-        }
-        _ => false,
     }
 }

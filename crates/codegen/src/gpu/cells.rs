@@ -75,11 +75,8 @@ pub(super) fn is_straight(p: &Printer, block: &[Stmt]) -> bool {
 
 /// Opens the loop over tiles, and declares where the tile starts, and the work-item in it.
 pub(super) fn open_tile(p: &mut Printer, axes: &Axes, sides: &[Side]) {
-    let (ty, tiles) = (place_type(p), p.named("tiles"));
-    emit!(
-        p,
-        "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{"
-    );
+    let ty = place_type(p);
+    position::open_tiles(p);
     let (mut down, mut across) = (String::new(), "tile".to_owned());
     if sides.len() > 1 {
         (down, across) = Divisor::TILES.divide(p, "tile");
@@ -119,8 +116,18 @@ impl Cell {
         Self { locals, exists, steps }
     }
 
-    /// One of the cells of a tile. `places` has a list for each side.
-    pub fn declare(
+    /// A work-item's cells in a tile, row by row. `places` has a list for each side.
+    pub fn declare_all(
+        p: &mut Printer,
+        body: &[Stmt],
+        sides: &[Side],
+        places: &[Vec<Place>],
+    ) -> Vec<Self> {
+        let count = sides.iter().map(|side| side.cells).product();
+        (0..count).map(|number| Self::declare(p, body, sides, places, number)).collect()
+    }
+
+    fn declare(
         p: &mut Printer,
         body: &[Stmt],
         sides: &[Side],

@@ -205,16 +205,7 @@ impl Group {
         }
         let own = parts(p, accumulator);
         let Some(warps) = self.warps(crew) else {
-            let (count, rank) = self.count_and_rank(crew);
-            let memory = self.exchange(self.size * own.len());
-            self.put(p, &own, &memory, "member");
-            emit!(p, "{BARRIER}\nif ({rank} == 0) {{");
-            emit!(p, "for (uint other = member + 1; other < member + {count}; other++) {{");
-            p.join(accumulator, &self.column(&own, &memory, "other"));
-            emit!(p, "}}\nfor (uint other = member; other < member + {count}; other++) {{");
-            self.put(p, &own, &memory, "other");
-            emit!(p, "}}\n}}\n{BARRIER}");
-            return self.take(p, &own, &memory, "member");
+            return self.reduce_portably(p, crew, accumulator);
         };
         emit!(
             p,
@@ -249,20 +240,7 @@ impl Group {
     ) {
         let (own, carried) = (parts(p, accumulator), parts(p, carry));
         let Some(warps) = self.warps(crew) else {
-            let (count, rank) = self.count_and_rank(crew);
-            let memory = self.exchange(2 * self.size * own.len());
-            let totals = format!("({memory} + {})", self.size * own.len());
-            self.put(p, &own, &memory, "member");
-            emit!(p, "{BARRIER}\nif ({rank} == 0) {{");
-            emit!(p, "for (uint other = member; other < member + {count}; other++) {{");
-            self.take(p, &own, &memory, "other");
-            self.put(p, &carried, &memory, "other");
-            p.join(carry, &names(&own));
-            emit!(p, "}}\nfor (uint other = member; other < member + {count}; other++) {{");
-            self.put(p, &carried, &totals, "other");
-            emit!(p, "}}\n}}\n{BARRIER}");
-            self.take(p, &own, &memory, "member");
-            return self.take(p, &carried, &totals, "member");
+            return self.scan_portably(p, crew, &own, carry);
         };
         let Warps { count, rank, .. } = &warps;
         emit!(p, "{{");
@@ -303,6 +281,38 @@ impl Group {
         p.join(accumulator, &names(&carried));
         p.join(carry, &names(&totals));
         emit!(p, "}}");
+    }
+
+    fn reduce_portably(&mut self, p: &mut Printer, crew: Crew, accumulator: &Accumulator) {
+        let own = parts(p, accumulator);
+        let (count, rank) = self.count_and_rank(crew);
+        let memory = self.exchange(self.size * own.len());
+        self.put(p, &own, &memory, "member");
+        emit!(p, "{BARRIER}\nif ({rank} == 0) {{");
+        emit!(p, "for (uint other = member + 1; other < member + {count}; other++) {{");
+        p.join(accumulator, &self.column(&own, &memory, "other"));
+        emit!(p, "}}\nfor (uint other = member; other < member + {count}; other++) {{");
+        self.put(p, &own, &memory, "other");
+        emit!(p, "}}\n}}\n{BARRIER}");
+        self.take(p, &own, &memory, "member");
+    }
+
+    fn scan_portably(&mut self, p: &mut Printer, crew: Crew, own: &[Part], carry: &Accumulator) {
+        let carried = parts(p, carry);
+        let (count, rank) = self.count_and_rank(crew);
+        let memory = self.exchange(2 * self.size * own.len());
+        let totals = format!("({memory} + {})", self.size * own.len());
+        self.put(p, own, &memory, "member");
+        emit!(p, "{BARRIER}\nif ({rank} == 0) {{");
+        emit!(p, "for (uint other = member; other < member + {count}; other++) {{");
+        self.take(p, own, &memory, "other");
+        self.put(p, &carried, &memory, "other");
+        p.join(carry, &names(own));
+        emit!(p, "}}\nfor (uint other = member; other < member + {count}; other++) {{");
+        self.put(p, &carried, &totals, "other");
+        emit!(p, "}}\n}}\n{BARRIER}");
+        self.take(p, own, &memory, "member");
+        self.take(p, &carried, &totals, "member");
     }
 
     /// Joins the group's accumulators and stores them for the host.

@@ -1,9 +1,11 @@
-//! Statements for a work-item on its own, in which the usual case of an index or a remainder is
-//! one comparison.
+//! Prints statements for a work-item on its own.
+//!
+//! The usual case of an index or a remainder is one comparison. Accesses go through
+//! [`super::address`], and innermost loops through [`super::loops`].
 
-use granum_ir::{Expr, ExprId, Scalar, Stmt, StmtKind};
+use granum_ir::{Expr, ExprId, Scalar, Stmt, StmtKind, Storage};
 
-use super::early::remainder;
+use super::remainders::remainder;
 use super::{address, loops};
 use crate::c::{Lowering, Printer, emit};
 
@@ -55,7 +57,7 @@ pub(super) fn is_within(p: &mut Printer, index: ExprId, extent: ExprId) -> Strin
     let is_narrow = p.variant.is_narrow
         && matches!(exprs[index], Expr::Cast(inner) if is_small(inner))
         && matches!(exprs[extent], Expr::Extent(array, _)
-            if matches!(p.kernel.arrays[array].storage, granum_ir::Storage::Input(_)));
+            if matches!(p.kernel.arrays[array].storage, Storage::Input(_)));
     let ty = if is_narrow { "uint" } else { "ulong" };
     format!("({ty}){} < ({ty}){}", p.expr(index), p.expr(extent))
 }

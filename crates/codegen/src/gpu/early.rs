@@ -1,15 +1,19 @@
-//! Finds the loads and index checks of a body that need not wait for the iterations before.
+//! Finds the loads, index checks and divisions of a body that need not wait for the iterations
+//! before, and the earliest time for each.
+//!
+//! None of them has an effect, so a batch may do them all and still turn to the plain body.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use granum_ir::{
-    BinaryOp, Block, Element, Expr, ExprId, Exprs, LocalId, Scalar, Stmt, StmtKind, Storage,
+    ArrayId, Block, Element, Expr, ExprId, Exprs, LocalId, Scalar, Stmt, StmtKind, Storage,
 };
 use granum_passes::{Affine, Definitions, written_arrays};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::batch::is_long;
-use super::mentions::outer_exits;
+use super::mentions::{assigned_locals, outer_exits};
+use super::remainders::{remainder, usual_value};
+use super::weight::is_long;
 use super::{can_fail, quotients};
 use crate::c::Printer;
 
@@ -42,7 +46,7 @@ pub(super) enum Kind {
     Serial,
 }
 
-/// An early load or check.
+/// An early load, check or piece of arithmetic.
 pub(super) struct Step {
     pub local: LocalId,
     pub when: When,
@@ -50,6 +54,12 @@ pub(super) struct Step {
     pub holder: Option<String>,
     /// An earlier step that loaded the same element so many rows before.
     pub source: Option<(String, i64)>,
+}
+
+impl Step {
+    pub fn is_new_load(&self) -> bool {
+        self.holder.is_some() && matches!(self.when, When::Stage(_)) && self.source.is_none()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,9 +101,9 @@ struct Search<'a> {
     ready: FxHashMap<LocalId, Readiness>,
     /// Each local that is a multiple of the counter plus values that do not move.
     lines: FxHashMap<LocalId, Affine>,
-    stored: FxHashSet<granum_ir::ArrayId>,
+    stored: FxHashSet<ArrayId>,
     /// The loads whose indices are all lines, with their steps.
-    straight: Vec<(usize, granum_ir::ArrayId, Vec<Affine>)>,
+    straight: Vec<(usize, ArrayId, Vec<Affine>)>,
     is_over: bool,
 }
 
@@ -132,7 +142,7 @@ impl EarlyPart {
         let (exprs, mut taken) = (&p.kernel.exprs, FxHashSet::default());
         let times: BTreeSet<_> = self.steps.iter().map(|step| step.when).collect();
         for when in times {
-            granum_ir::walk(&self.needed(exprs, when), &mut |stmt| taken.extend(stmt.assigned()));
+            taken.extend(assigned_locals(&self.needed(exprs, when)));
         }
         let is_free = |local: &LocalId| self.moving.contains(local) && !taken.contains(local);
         // The part is printed twice, which is too much for the code of a math function.
@@ -225,9 +235,7 @@ impl Search<'_> {
                 // The bounds proof may rely on a later statement not being reached.
                 self.is_over |= !outer_exits(alone).is_empty()
                     || (can_fail(alone) && !matches!(stmt.kind, StmtKind::Index { .. }));
-                granum_ir::walk(alone, &mut |stmt| {
-                    self.ready.extend(stmt.assigned().iter().map(|&local| (local, LATE)))
-                });
+                self.ready.extend(assigned_locals(alone).into_iter().map(|local| (local, LATE)));
                 self.stored.extend(written_arrays(alone));
             }
         }
@@ -354,25 +362,5 @@ impl Readiness {
             depth: self.depth.max(other.depth),
             moves: self.moves | other.moves,
         }
-    }
-}
-
-/// The operands of a statement that takes an int64 modulo another.
-pub(super) fn remainder(exprs: &Exprs, stmt: &Stmt) -> Option<(ExprId, ExprId)> {
-    let StmtKind::Assign { value, .. } = stmt.kind else { return None };
-    let Expr::Binary(BinaryOp::Mod, dividend, divisor) = exprs[value] else { return None };
-    let is_large = exprs.as_int(divisor).is_none_or(|divisor| divisor >= 64);
-    (exprs.ty(value) == Scalar::I64 && is_large).then_some((dividend, divisor))
-}
-
-/// What an index or a remainder is unless it wraps around. For other assignments, their value.
-pub(super) fn usual_value(exprs: &mut Exprs, stmt: &Stmt) -> ExprId {
-    match remainder(exprs, stmt) {
-        // As in `(i - 1 + n) % n`.
-        Some((dividend, divisor)) if Affine::of(exprs, dividend).terms.contains(&(divisor, 1)) => {
-            exprs.binary(BinaryOp::Sub, dividend, divisor)
-        }
-        Some((dividend, _)) => dividend,
-        None => stmt.operands()[0],
     }
 }

@@ -4,7 +4,6 @@ use granum_ir::Launch;
 
 use super::bins::Bins;
 use super::crew::Group;
-
 use super::position::{Axes, Divisor};
 use super::scratch::Scratch;
 use super::trips::Trips;
@@ -202,15 +201,7 @@ impl Geometry {
                 let size = size.div_ceil(*cells);
                 named[0] = ("size", size);
                 axes.lay_out(launch, self.is_narrow, &mut named);
-                let lanes = self.lanes(launch);
-                named.push(("lane_bits", lanes.ilog2().into()));
-                let (per_turn, turns) =
-                    (self.group_size / lanes, size.div_ceil(self.group_size / lanes));
-                let neighbourly = if lanes < WARP as u64 { NEIGHBOURS / per_turn } else { 1 };
-                let run = neighbourly.min(turns / (3 * self.wave)).max(1);
-                let run = turns.div_ceil(self.most_groups(true)).max(run);
-                named.push(("run", run * per_turn));
-                turns.div_ceil(run)
+                self.deal_rows(size, self.lanes(launch), &mut named)
             }
             Shape::Teams { trips, scratch } => {
                 let asked = launch.space.team.and_then(|team| team.lanes).map(u64::from);
@@ -222,6 +213,17 @@ impl Geometry {
             }
         };
         (groups, named)
+    }
+
+    /// Gives each work-group a run of neighbouring iterations, and gives the number of groups.
+    fn deal_rows(&self, size: u64, lanes: u64, named: &mut NamedWords) -> u64 {
+        named.push(("lane_bits", lanes.ilog2().into()));
+        let (per_turn, turns) = (self.group_size / lanes, size.div_ceil(self.group_size / lanes));
+        let neighbourly = if lanes < WARP as u64 { NEIGHBOURS / per_turn } else { 1 };
+        let run = neighbourly.min(turns / (3 * self.wave)).max(1);
+        let run = turns.div_ceil(self.most_groups(true)).max(run);
+        named.push(("run", run * per_turn));
+        turns.div_ceil(run)
     }
 
     /// Each work-group leaves a partial result, so a reduction has few of them.
@@ -272,10 +274,8 @@ impl Geometry {
     fn suits(&self, launch: &Launch) -> bool {
         match &self.shape {
             Shape::Patches { axes, width, least_rows } => {
-                let (area, tiles) = (
-                    width * axes.band.map_or(1, |band| band.1),
-                    tile_count(launch, axes, [*width, 1]),
-                );
+                let area = width * axes.band.map_or(1, |band| band.1);
+                let tiles = tile_count(launch, axes, [*width, 1]);
                 // The device has work enough, and little of it is beyond the range.
                 launch.space.size() / area.min(16 * self.group_size) >= self.wave / 8
                     && tiles <= 3 * (launch.space.size() / area)

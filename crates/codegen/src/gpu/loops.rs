@@ -3,11 +3,12 @@
 use granum_ir::{BinaryOp, Expr, ExprId, Exprs, Scalar, Stmt, StmtKind};
 use granum_passes::{Affine, Definitions};
 
-use super::batch::{Batch, ENOUGH_BYTES, weight};
+use super::batch::{Batch, ENOUGH_BYTES};
 use super::direct::Direct;
 use super::early::{Kind, Run};
 use super::has_loop;
-use super::mentions::outer_exits;
+use super::mentions::{assigned_locals, outer_exits};
+use super::weight::weight;
 use crate::Schedule;
 use crate::c::{Printer, emit};
 
@@ -28,8 +29,7 @@ pub(super) fn in_batches(p: &mut Printer, stmt: &Stmt) -> bool {
     {
         return false;
     }
-    let mut carried = Vec::new();
-    granum_ir::walk(body, &mut |stmt| carried.extend(stmt.assigned()));
+    let mut carried = assigned_locals(body);
     carried.retain(|&local| p.is_declared(local));
     let run = Run { counters: &[counter], carried: &carried, kind: Kind::Serial };
     let batch = Batch::of(p, body, run, ENOUGH_BYTES / 2);

@@ -35,12 +35,9 @@ impl Mentions {
 
     /// The locals that `part` of the block assigns and the rest of it names, apart from `ignored`.
     pub fn escaping(&self, kernel: &Kernel, part: &[Stmt], ignored: &[LocalId]) -> Vec<LocalId> {
-        let (inside, mut locals) = (Self::of(kernel, part), Vec::new());
-        granum_ir::walk(part, &mut |stmt| locals.extend(stmt.assigned()));
+        let (inside, mut locals) = (Self::of(kernel, part), assigned_locals(part));
         locals
             .retain(|local| self.count(*local) > inside.count(*local) && !ignored.contains(local));
-        locals.sort_unstable();
-        locals.dedup();
         locals
     }
 
@@ -55,6 +52,15 @@ impl Mentions {
 
 pub(super) fn is_private(kernel: &Kernel, array: ArrayId) -> bool {
     matches!(kernel.arrays[array].storage, Storage::Private { .. })
+}
+
+/// In order, and once each.
+pub(super) fn assigned_locals(block: &[Stmt]) -> Vec<LocalId> {
+    let mut locals = Vec::new();
+    granum_ir::walk(block, &mut |stmt| locals.extend(stmt.assigned()));
+    locals.sort_unstable();
+    locals.dedup();
+    locals
 }
 
 /// The statements around a block that it can leave.

@@ -4,6 +4,7 @@
 //!
 //! - [`range`]: a work-item runs a few iterations, and a work-group a tile of the range.
 //! - [`patches`]: a work-item runs a few iterations whose loops share their loads.
+//! - [`pairs`]: the same on one axis, with lanes that share the trips of those loops.
 //! - [`packs`]: a work-item runs a few iterations whose narrow elements share words.
 //! - [`scan`]: each warp owns a stretch of the range.
 //! - [`shared`]: several work-items share each iteration. That serves teams, and plain kernels
@@ -23,17 +24,20 @@ mod direct;
 mod early;
 mod geometry;
 mod interior;
+mod inverse_roots;
 mod lockstep;
 mod loops;
 mod mentions;
 mod nested;
 mod packs;
+mod pairs;
 mod parts;
 mod patches;
 mod position;
 mod promote;
 mod quotients;
 mod range;
+mod remainders;
 mod rows;
 mod scan;
 mod scratch;
@@ -43,8 +47,10 @@ mod teams;
 mod total;
 mod trips;
 mod warps;
+mod weight;
+mod windows;
 
-use granum_ir::{Block, Kernel, Launch, Stmt, StmtKind};
+use granum_ir::{Accumulator, Block, Launch, LocalId, Stmt, StmtKind};
 
 pub(crate) use geometry::Geometry;
 pub(crate) use total::posts_results;
@@ -63,7 +69,7 @@ pub(crate) struct Variant {
 }
 
 impl Variant {
-    pub fn of(_kernel: &Kernel, target: &Target, launch: &Launch) -> Self {
+    pub fn of(target: &Target, launch: &Launch) -> Self {
         Self { team: launch.space.team.map(|shape| teams::Request::of(shape, target)) }
     }
 }
@@ -74,7 +80,7 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Result<Program,
     p.keeps_order = p.target.shares_memory;
     address::expose_constants(p, &mut body);
     if p.kernel.options.fastmath {
-        quotients::multiply_by_inverse_roots(&mut p.kernel, &mut body);
+        inverse_roots::replace_divisions(&mut p.kernel, &mut body);
     }
     if p.target.has_ptx {
         quotients::isolate(&mut p.kernel, &mut body);
@@ -108,8 +114,9 @@ fn plain_kernel(p: &mut Printer, body: &Block) -> Geometry {
         _ if p.target.shares_memory => None,
         (Some((_, Sharing::Rows)), 1) => None,
         (Some((_, Sharing::Rows)), _) => patches::generate(p, body, true),
-        (Some((shared, sharing)), 1) => patches::with_shared_loops(p, body)
-            .or_else(|| Some(shared::generate(p, &shared, sharing))),
+        (Some((shared, sharing)), 1) => {
+            pairs::generate(p, body).or_else(|| Some(shared::generate(p, &shared, sharing)))
+        }
         _ if has_loop(body) => patches::generate(p, body, false),
         _ => packs::generate(p, body),
     };
@@ -127,9 +134,7 @@ fn has_fixed_order(p: &Printer) -> bool {
 }
 
 fn has_loop(block: &[Stmt]) -> bool {
-    granum_ir::contains(block, &|stmt| {
-        matches!(stmt.kind, StmtKind::For { .. } | StmtKind::Loop { .. })
-    })
+    granum_ir::contains(block, &Stmt::is_loop)
 }
 
 fn can_fail(block: &[Stmt]) -> bool {
@@ -140,6 +145,6 @@ fn prints(block: &[Stmt]) -> bool {
     granum_ir::contains(block, &|stmt| matches!(stmt.kind, StmtKind::Print { .. }))
 }
 
-fn accumulator_locals(accumulators: &[granum_ir::Accumulator]) -> Vec<granum_ir::LocalId> {
+fn accumulator_locals(accumulators: &[Accumulator]) -> Vec<LocalId> {
     accumulators.iter().flat_map(|accumulator| accumulator.locals()).collect()
 }

@@ -100,7 +100,6 @@ impl Lockstep<'_> {
 
     /// A body without meeting points: each work-item goes its own way.
     fn by_work_items(&mut self, p: &mut Printer, nested: &Nested, deal: &Deal) {
-        let Deal { size, count, rank, place, .. } = deal;
         let mut carried = self.mentions.escaping(&p.kernel, &nested.body, &[]);
         carried.extend(&self.open);
         let is_column = self.sharing == Sharing::Columns;
@@ -111,52 +110,9 @@ impl Lockstep<'_> {
         let bytes = if is_ragged { 3 * ENOUGH_BYTES / 2 } else { ENOUGH_BYTES / 2 };
         let batch = Batch::of(p, &nested.body, run, bytes);
         // Lanes that lie far apart take neighbouring trips each, which share an address.
-        let (piece, gap) = if is_column { (batch.copies, "1") } else { (1, &**count) };
-        let print = |p: &mut Printer, lowering: &mut dyn Lowering| {
-            let locate = |p: &mut Printer, at: &str| {
-                emit!(p, "{place} = {at};");
-                deal.set_indices(p, nested);
-            };
-            let mut rounds = |p: &mut Printer, last: usize, exists: Option<&str>| {
-                emit!(
-                    p,
-                    "#pragma unroll 1\nwhile (is_usual && first + {gap} * {last} < (uint){size}) {{"
-                );
-                batch.round(p, &nested.body, lowering, exists, |p| {
-                    locate(p, &format!("(ulong)first + copy * {gap}"));
-                });
-                emit!(p, "first += {count} * {};\n}}", batch.copies);
-            };
-            emit!(p, "uint first = {rank} * {piece};");
-            if batch.copies > 1 {
-                batch.prepare(
-                    p,
-                    &format!("(max(first, 1u) < {size}) & ({size} < {MOST_TRIPS})"),
-                    |p, is_last| {
-                        locate(
-                            p,
-                            &if is_last { format!("{size} - 1") } else { "first".to_owned() },
-                        );
-                    },
-                );
-                // Neighbours would wait for each other's whole batches, and then for the rest.
-                if !is_ragged {
-                    rounds(p, batch.copies - 1, None);
-                }
-                if is_ragged || batch.copies > 2 {
-                    rounds(p, 0, Some(&format!("first + copy * {gap} < (uint){size}")));
-                }
-                emit!(p, "#pragma unroll 1");
-            }
-            let step = match piece {
-                1 => count.clone(),
-                _ => format!("({place} + 1) % {piece} ? 1 : ({count} - 1) * {piece} + 1"),
-            };
-            emit!(p, "for ({place} = first; {place} < {size}; {place} += {step}) {{");
-            deal.set_indices(p, nested);
-            p.block(&nested.body, lowering);
-            emit!(p, "}}");
-        };
+        let (piece, gap) = if is_column { (batch.copies, "1") } else { (1, &*deal.count) };
+        let share = Share { deal, nested, batch, piece, gap, is_ragged };
+        let print = |p: &mut Printer, lowering: &mut dyn Lowering| share.print(p, lowering);
         self.plainly(p, deal.works, print, can_fail(&nested.body));
     }
 
@@ -243,5 +199,65 @@ impl Deal {
             p.set(axis.index, &format!("{begin} + {offset}"));
             rest = format!("{rest} / {length}");
         }
+    }
+}
+
+/// The iterations of a pattern that fall to one work-item.
+struct Share<'a> {
+    deal: &'a Deal,
+    nested: &'a Nested,
+    batch: Batch,
+    /// How many neighbouring iterations it takes at a time.
+    piece: usize,
+    /// C for the distance between the copies of a batch.
+    gap: &'a str,
+    /// Whether the length of the pattern comes from data.
+    is_ragged: bool,
+}
+
+impl Share<'_> {
+    /// Prints batches for as long as they are usual, and then the rest one by one.
+    fn print(&self, p: &mut Printer, lowering: &mut dyn Lowering) {
+        let (Deal { size, count, rank, place, .. }, piece) = (self.deal, self.piece);
+        emit!(p, "uint first = {rank} * {piece};");
+        if self.batch.copies > 1 {
+            self.print_batches(p, lowering);
+            emit!(p, "#pragma unroll 1");
+        }
+        let step = match piece {
+            1 => count.clone(),
+            _ => format!("({place} + 1) % {piece} ? 1 : ({count} - 1) * {piece} + 1"),
+        };
+        emit!(p, "for ({place} = first; {place} < {size}; {place} += {step}) {{");
+        self.deal.set_indices(p, self.nested);
+        p.block(&self.nested.body, lowering);
+        emit!(p, "}}");
+    }
+
+    fn print_batches(&self, p: &mut Printer, lowering: &mut dyn Lowering) {
+        let (Deal { size, count, .. }, Self { batch, gap, .. }) = (self.deal, self);
+        let any_exists = format!("(max(first, 1u) < {size}) & ({size} < {MOST_TRIPS})");
+        let (last, copy) = (format!("{size} - 1"), format!("(ulong)first + copy * {gap}"));
+        batch.prepare(p, &any_exists, |p, is_last| {
+            self.locate(p, if is_last { &last } else { "first" })
+        });
+        let mut rounds = |last: usize, exists: Option<&str>| {
+            emit!(p, "#pragma unroll 1");
+            emit!(p, "while (is_usual && first + {gap} * {last} < (uint){size}) {{");
+            batch.round(p, &self.nested.body, lowering, exists, |p| self.locate(p, &copy));
+            emit!(p, "first += {count} * {};\n}}", batch.copies);
+        };
+        // Neighbours would wait for each other's whole batches, and then for the rest.
+        if !self.is_ragged {
+            rounds(batch.copies - 1, None);
+        }
+        if self.is_ragged || batch.copies > 2 {
+            rounds(0, Some(&format!("first + copy * {gap} < (uint){size}")));
+        }
+    }
+
+    fn locate(&self, p: &mut Printer, at: &str) {
+        emit!(p, "{} = {at};", self.deal.place);
+        self.deal.set_indices(p, self.nested);
     }
 }

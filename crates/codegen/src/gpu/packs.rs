@@ -8,10 +8,11 @@ use granum_ir::{BinaryOp, Block, Element, ExprId, LocalId, Scalar, Stmt, StmtKin
 use granum_passes::{Affine, Definitions, written_arrays};
 
 use super::axes::by_contiguity;
-use super::batch::weight;
 use super::cells::{Cell, Place, Side, bind, is_straight, open_tile};
 use super::crew::Group;
 use super::geometry::{Geometry, Shape};
+use super::weight::weight;
+use super::windows::{include, load_windows};
 use super::{WARP, address, group_size, has_loop};
 use crate::c::{CType, Printer, Word, emit};
 
@@ -20,19 +21,6 @@ const RUN: usize = 4;
 const MOST_RUNS: usize = 8;
 /// Of all a work-item's iterations together.
 const MOST_WEIGHT: usize = 768;
-/// The most elements from the first of a window to the last.
-const WIDEST: i64 = 24;
-
-/// Neighbouring elements of an array that are loaded together.
-struct Window {
-    name: String,
-    /// Its first element.
-    element: Element,
-    /// That element's indices, without the constant along the contiguous axis.
-    lines: Vec<Affine>,
-    low: i64,
-    high: i64,
-}
 
 /// Gives `None`, having printed nothing, for a kernel that would not gain.
 pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
@@ -56,41 +44,43 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
     open_tile(p, &axes, &sides);
     let places: Vec<_> = sides.iter().map(|&side| declare_places(p, side)).collect();
 
-    let mut windows = Vec::new();
-    let cells: Vec<_> =
-        (0..RUN * runs).map(|number| Cell::declare(p, body, &sides, &places, number)).collect();
-    let mut found = Vec::new();
-    for cell in &cells {
-        let own = streams.iter().map(|stream| {
-            let element = at_cell(p, stream.as_ref()?, &sides, &places, cell);
-            Some(element)
-        });
-        found.push(own.collect::<Vec<_>>());
+    let cells = Cell::declare_all(p, body, &sides, &places);
+    let elements_of = |cell| {
+        let at_cell =
+            |stream: &Option<_>| Some(at_cell(p, stream.as_ref()?, &sides, &places, cell));
+        streams.iter().map(at_cell).collect()
+    };
+    let elements: Vec<_> = cells.iter().map(elements_of).collect();
+    print_cells(p, body, &cells, &elements);
+    emit!(p, "}}");
+    group.end(p, "packs");
+    // Moving back needs a whole run. A range that suits a tile has that many columns.
+    let (width, least_rows) = (sides[0].length() as u64, runs as u64);
+    Some(Geometry::new(p, &group, Shape::Patches { axes, width, least_rows }))
+}
+
+/// Loads all windows, and then prints the body run by run. `elements` has each cell's streams.
+fn print_cells(p: &mut Printer, body: &[Stmt], cells: &[Cell], elements: &[Vec<Option<Element>>]) {
+    let (mut windows, mut sources) = (Vec::new(), Vec::<Vec<_>>::new());
+    for own in elements {
+        let source = |(stmt, element): (&Stmt, &Option<Element>)| {
+            let loaded = element.as_ref().filter(|_| stmt.written().is_none())?;
+            Some(include(p, &mut windows, loaded))
+        };
+        sources.push(body.iter().zip(own).map(source).collect());
     }
-    let is_load = |position: usize| matches!(body[position].kind, StmtKind::Load { .. });
-    let sources: Vec<Vec<_>> = (found.iter())
-        .map(|own| {
-            let source = |(position, element): (usize, &Option<Element>)| {
-                element
-                    .as_ref()
-                    .filter(|_| is_load(position))
-                    .map(|it| include(p, &mut windows, it))
-            };
-            own.iter().enumerate().map(source).collect()
-        })
-        .collect();
     load_windows(p, &windows);
 
-    for (number, run) in cells.chunks(RUN).enumerate() {
+    for (first, run) in (0..).step_by(RUN).zip(cells.chunks(RUN)) {
         for (position, stmt) in body.iter().enumerate() {
             p.out.span = Some(stmt.span);
-            if let (StmtKind::Store { .. }, Some(first)) =
-                (&stmt.kind, &found[number * RUN][position])
+            if let (StmtKind::Store { value, .. }, Some(element)) =
+                (&stmt.kind, &elements[first][position])
             {
-                store(p, stmt, run, first);
+                store(p, *value, run, element);
                 continue;
             }
-            for (cell, sources) in run.iter().zip(&sources[number * RUN..]) {
+            for (cell, sources) in run.iter().zip(&sources[first..]) {
                 match sources[position] {
                     Some((window, at)) => {
                         windows[window].extract(p, at, cell.own(stmt.assigned()[0]))
@@ -100,11 +90,6 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
             }
         }
     }
-    emit!(p, "}}");
-    group.end(p, "packs");
-    // Moving back needs a whole run. A range that suits a tile has that many columns.
-    let (width, least_rows) = (sides[0].length() as u64, runs as u64);
-    Some(Geometry::new(p, &group, Shape::Patches { axes, width, least_rows }))
 }
 
 /// For each statement, its element in terms of the kernel's indices, if that moves one step with
@@ -182,82 +167,14 @@ fn at_cell(
     element
 }
 
-/// Finds or makes a window for an element. Gives its number, and the element's constant.
-fn include(p: &mut Printer, windows: &mut Vec<Window>, element: &Element) -> (usize, i64) {
-    let line = |&index: &ExprId| Affine::of(&p.kernel.exprs, index);
-    let mut lines: Vec<_> = element.indices.iter().map(line).collect();
-    let axis = p.variant.unit_axis(&p.kernel, element.array).unwrap_or(0);
-    let at = std::mem::take(&mut lines[axis].constant);
-    let known = windows.iter().position(|window| {
-        (window.element.array, &window.lines) == (element.array, &lines)
-            && at.max(window.high).abs_diff(at.min(window.low)) <= WIDEST as u64
-    });
-    let Some(number) = known else {
-        windows.push(Window {
-            name: p.fresh("window"),
-            element: element.clone(),
-            lines,
-            low: at,
-            high: at,
-        });
-        return (windows.len() - 1, at);
-    };
-    let window = &mut windows[number];
-    if at < window.low {
-        (window.low, window.element) = (at, element.clone());
-    }
-    window.high = window.high.max(at);
-    (number, at)
-}
-
-/// Each word that is read holds a byte of the window, and buffers consist of whole words.
-fn load_windows(p: &mut Printer, windows: &[Window]) {
-    for window in windows {
-        let (name, bytes) = (&window.name, window.bytes(p, window.high + 1));
-        let place = address::place(p, &window.element, &|_| false);
-        emit!(p, "const size_t {name} = (size_t)&{place};\nconst uint {name}_skew = {name} & 3;");
-        for word in 0..=bytes.div_ceil(4) {
-            let mut value = format!("((__global const uint *)({name} & ~3UL))[{word}]");
-            if 4 * word >= bytes {
-                value = format!("{name}_skew > {} ? {value} : 0", 4 * word - bytes);
-            }
-            emit!(p, "const uint {name}_{word} = {value};");
-        }
-    }
-}
-
-impl Window {
-    /// How far into the window the element with this constant lies.
-    fn bytes(&self, p: &Printer, at: i64) -> usize {
-        (at - self.low) as usize * p.kernel.arrays[self.element.array].element.bytes()
-    }
-
-    fn extract(&self, p: &mut Printer, at: i64, local: LocalId) {
-        let (name, bytes, ty) = (&self.name, self.bytes(p, at), p.kernel.locals[local].ty);
-        let has_ptx = p.target.has_ptx;
-        p.define("straddle", || {
-            let body = match has_ptx {
-                true => "asm(\"shf.r.wrap.b32 %0, %0, %1, %2;\" : \"+r\"(low) : \"r\"(high), \"r\"(bits));\nreturn low;",
-                false => "return ((ulong)high << 32 | low) >> bits;",
-            };
-            format!("HELPER uint straddle(uint low, uint high, uint bits) {{\n{body}\n}}")
-        });
-        let word =
-            format!("straddle({name}_{}, {name}_{}, 8 * {name}_skew)", bytes / 4, bytes / 4 + 1);
-        let test = if ty == Scalar::Bool { " != 0" } else { "" };
-        p.set(local, &format!("({})({word} >> {}){test}", CType::stored(ty), 8 * (bytes % 4)));
-    }
-}
-
 /// Stores a run's values at once if they are all its own and aligned.
-fn store(p: &mut Printer, stmt: &Stmt, run: &[Cell], first: &Element) {
+fn store(p: &mut Printer, value: ExprId, run: &[Cell], first: &Element) {
     let ty = CType { lanes: RUN, ..CType::stored(p.kernel.arrays[first.array].element) };
     let (at, place) = (p.fresh("at"), address::place(p, first, &|_| false));
     emit!(p, "__global {} *{at} = &{place};", ty.lane());
     let mut values = Vec::new();
     for cell in run {
-        let (value, name) =
-            (cell.operand(p, stmt.operands()[stmt.operands().len() - 1]), p.fresh("value"));
+        let (value, name) = (cell.operand(p, value), p.fresh("value"));
         emit!(p, "const {} {name} = {};", ty.lane(), p.bare(value));
         values.push(name);
     }

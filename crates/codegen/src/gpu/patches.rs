@@ -5,25 +5,22 @@
 //! Where it can, [`super::staging`] loads it once for the whole work-group.
 //! An iteration beyond the range repeats one inside it, and stores nothing.
 
-use granum_ir::{BinaryOp, Block, LocalId, Scalar, Stmt, StmtKind};
+use granum_ir::{Block, LocalId, Scalar, Stmt, StmtKind};
 use granum_passes::{Definitions, written_arrays};
 
 use super::axes::{Motion, accesses, by_contiguity, motion};
-use super::batch::weight;
 use super::cells::{Cell, Place, Side, bind, is_straight, open_tile};
 use super::crew::Group;
-use super::early::{Kind, Run};
 use super::geometry::{Geometry, Shape};
-use super::interior::Interior;
-use super::mentions::outer_exits;
+use super::mentions::{assigned_locals, outer_exits};
 use super::position::Axes;
-use super::shared::{self, Sharing};
 use super::staging::{self, Staged, Stages, VECTOR_BYTES};
-use super::{WARP, group_size, promote, rows};
+use super::weight::weight;
+use super::{WARP, group_size, promote};
 use crate::c::{Printer, Word, emit};
 
 /// The iterations along each side of a usual patch.
-const SIDE: usize = 4;
+pub(super) const SIDE: usize = 4;
 /// Of all iterations of a usual patch together. More would run out of registers.
 const MOST_WEIGHT: usize = 768;
 /// The bytes of running values up to which a patch with staged loads grows.
@@ -39,12 +36,7 @@ pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Op
     let size =
         group_size(p.target).min(if axes.order.len() > 1 { SQUARE * SQUARE } else { 4 * WARP });
     let (definitions, flat) = (Definitions::of(body, &[]), axes.order.len().min(2));
-    let is_fit = size >= WARP
-        && p.kernel.accumulators.is_empty()
-        && weight(p, body) * SIDE.pow(flat as u32) <= MOST_WEIGHT
-        && is_regular(p, &definitions, body, &mut Vec::new())
-        && shares_loads(p, &definitions, body, &axes.order[..flat]);
-    if !is_fit {
+    if size < WARP || !gains(p, &definitions, body, &axes.order[..flat], SIDE.pow(flat as u32)) {
         return None;
     }
     let body = &mut body.clone();
@@ -68,11 +60,14 @@ pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Op
         .iter()
         .map(|&side| declare_places(p, side, !stages.loads.is_empty()))
         .collect();
-    let mut cells = Vec::new();
-    for number in 0..sides[0].cells * sides[1].cells {
-        cells.push(Cell::declare(p, body, &sides[..flat], &places, number));
-    }
-    let together = interleave(p, body, &cells, &stages.loads, body);
+    let cells = Cell::declare_all(p, body, &sides[..flat], &places);
+    // With staged loads, an iteration beyond the range may repeat another work-item's.
+    let (written, is_staged) = (written_arrays(body), !stages.loads.is_empty());
+    let needs_guard = |stmt: &Stmt| match stmt.element() {
+        Some(element) if is_staged => written.contains(&element.array),
+        _ => stmt.written().is_some(),
+    };
+    let together = interleave(p, body, &cells, &stages.loads, &needs_guard);
     p.block(&together, &mut stages);
     emit!(p, "}}");
     group.end(p, "patches");
@@ -83,60 +78,18 @@ pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Op
     ))
 }
 
-/// For all pairs of two sets, on a range of one axis: a few iterations side by side share the loads
-/// of each trip, and lanes share the trips. Gives `None`, having printed nothing, otherwise.
-pub(super) fn with_shared_loops(p: &mut Printer, body: &Block) -> Option<Geometry> {
-    let (definitions, index) = (Definitions::of(body, &[]), p.kernel.indices[0]);
-    let is_wide = p.kernel.arrays.iter().any(|(_, array)| array.element.bytes() == 8);
-    let count = if is_wide { SIDE / 2 } else { SIDE };
-    let is_fit = p.kernel.accumulators.is_empty()
+/// Whether `count` iterations along these axes can run side by side, and then share a load.
+pub(super) fn gains(
+    p: &mut Printer,
+    definitions: &Definitions,
+    body: &[Stmt],
+    axes: &[usize],
+    count: usize,
+) -> bool {
+    p.kernel.accumulators.is_empty()
         && weight(p, body) * count <= MOST_WEIGHT
-        && is_regular(p, &definitions, body, &mut Vec::new())
-        && shares_loads(p, &definitions, body, &[0])
-        && !has_own_loads(p, &definitions, body);
-    if !is_fit {
-        return None;
-    }
-    let [gap, end] = ["gap", "end"].map(|name| p.kernel.add_local(name, Scalar::I64));
-    let [first, spacing, limit] = [index, gap, end].map(|local| p.kernel.read(local));
-    let (mut together, mut cells) = (Block::new(), Vec::new());
-    for step in 0..count {
-        let exprs = &mut p.kernel.exprs;
-        let times = exprs.int(step as i64);
-        let offset = exprs.binary(BinaryOp::Mul, spacing, times);
-        let (left, wanted) =
-            (exprs.binary(BinaryOp::Sub, limit, first), exprs.binary(BinaryOp::Add, first, offset));
-        let exists = exprs.binary(BinaryOp::Lt, offset, left);
-        let value = exprs.select(exists, wanted, first);
-        let cell = Cell::new(p, body, vec![index], exists, [step, 0]);
-        together.push(Stmt {
-            kind: StmtKind::Assign { local: cell.own(index), value },
-            span: p.kernel.span,
-        });
-        cells.push(cell);
-    }
-    together.extend(interleave(p, body, &cells, &[], body));
-    let (shared, _) = rows::share_inner_loops(p, &together)?;
-    let (size, [begin, count0]) =
-        (p.named("size"), [Word::Begin(0), Word::Count(0)].map(|it| p.word(it)));
-    p.set(gap, &size);
-    p.set(end, &format!("{begin} + {count0}"));
-    Some(shared::generate_side_by_side(p, &shared, Sharing::Columns, count))
-}
-
-/// Whether a loop has an access that iterations side by side cannot share: one under a branch, or
-/// one that moves with both its trips and the range's only index.
-fn has_own_loads(p: &mut Printer, definitions: &Definitions, body: &[Stmt]) -> bool {
-    body.iter().any(|stmt| {
-        let StmtKind::For { counter, body, .. } = &stmt.kind else { return false };
-        let run = Run { counters: &[*counter], carried: &[], kind: Kind::Concurrent };
-        let body = &Interior::of(&mut p.kernel.exprs, body, run).body;
-        let (all, counters) = (accesses(p, body), [*counter, p.kernel.indices[0]]);
-        all.len() > body.iter().filter_map(Stmt::element).count()
-            || all.into_iter().any(|(_, element)| {
-                counters.iter().all(|&it| motion(p, definitions, element, it) != Motion::Still)
-            })
-    })
+        && is_regular(p, definitions, body, &mut Vec::new())
+        && shares_loads(p, definitions, body, axes)
 }
 
 fn choose_sides(
@@ -152,11 +105,8 @@ fn choose_sides(
         None if axes.order.len() == 1 => [(size, SIDE, 1), (1, 1, 1)],
         None => [(WARP, SIDE, 1), (size / WARP, SIDE, SIDE)],
         Some(widest) => {
-            let mut carried = Vec::new();
-            granum_ir::walk(body, &mut |stmt| carried.extend(stmt.assigned()));
+            let mut carried = assigned_locals(body);
             carried.retain(|&local| !definitions.is_stable(local));
-            carried.sort_unstable();
-            carried.dedup();
             let carried: usize = carried.into_iter().map(bytes).sum();
             let cells = (MOST_CARRIED / carried.max(1)).min(2 * MOST_WEIGHT / weight(p, body));
             let run = (VECTOR_BYTES / widest).min(SIDE);
@@ -221,18 +171,19 @@ fn shares_loads(
     })
 }
 
-fn interleave(
+/// Each statement for all cells in turn, inside one copy of the loops.
+pub(super) fn interleave(
     p: &mut Printer,
     block: &[Stmt],
     cells: &[Cell],
     staged: &[Staged],
-    whole: &[Stmt],
+    needs_guard: &dyn Fn(&Stmt) -> bool,
 ) -> Block {
     let mut together = Block::new();
     for stmt in block {
         if let StmtKind::For { body, .. } = &stmt.kind {
             let mut shared = cells[0].of(p, stmt, &|_| false);
-            *shared.blocks_mut()[0] = interleave(p, body, cells, staged, whole);
+            *shared.blocks_mut()[0] = interleave(p, body, cells, staged, needs_guard);
             together.push(shared);
         } else if let Some(load) = staged
             .iter()
@@ -246,13 +197,7 @@ fn interleave(
                 }
             }));
         } else {
-            // With staged loads, an iteration beyond the range may repeat another work-item's.
-            let written = written_arrays(whole);
-            let needs_guard = |stmt: &Stmt| match stmt.element() {
-                Some(element) if !staged.is_empty() => written.contains(&element.array),
-                _ => stmt.written().is_some(),
-            };
-            together.extend(cells.iter().map(|cell| cell.of(p, stmt, &needs_guard)));
+            together.extend(cells.iter().map(|cell| cell.of(p, stmt, needs_guard)));
         }
     }
     together

@@ -13,6 +13,15 @@ pub(super) fn place_type(p: &Printer) -> &'static str {
     if p.variant.is_narrow { "uint" } else { "ulong" }
 }
 
+/// Opens the loop in which `tile` numbers each tile of this work-group.
+pub(super) fn open_tiles(p: &mut Printer) {
+    let (ty, tiles) = (place_type(p), p.named("tiles"));
+    emit!(
+        p,
+        "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{"
+    );
+}
+
 /// The names of the words for a divisor, its multiplier and its shift.
 #[derive(Clone, Copy)]
 pub(super) struct Divisor([&'static str; 3]);

@@ -2,12 +2,10 @@
 //!
 //! The driver's own refine an estimate by the same steps, and then branch for extreme operands,
 //! which keeps the work of neighbouring iterations apart. These only note such operands, so that
-//! one branch serves a whole batch. With `fastmath`, dividing by a root needs no division at all.
+//! one branch serves a whole batch.
 
-use granum_ir::{BinaryOp, Block, BuiltinId, Expr, ExprId, Exprs, Kernel, Scalar, Stmt, StmtKind};
-use granum_passes::Definitions;
+use granum_ir::{BinaryOp, Block, Expr, ExprId, Exprs, Kernel, Scalar, Stmt, StmtKind};
 
-use super::accumulator_locals;
 use crate::c::{CType, Printer};
 
 // An operand that is too large ends as zero or NaN, so lower bounds are enough.
@@ -67,7 +65,7 @@ fn refinement(kernel: &Kernel, id: ExprId) -> Option<(&'static str, &'static str
     }
 }
 
-fn radicand(exprs: &Exprs, id: ExprId) -> Option<ExprId> {
+pub(super) fn radicand(exprs: &Exprs, id: ExprId) -> Option<ExprId> {
     match &exprs[id] {
         Expr::Call(builtin, arguments) if builtin.row().name == "sqrt" => Some(arguments[0]),
         _ => None,
@@ -117,41 +115,4 @@ fn take_out(kernel: &mut Kernel, id: ExprId, before: &mut Vec<StmtKind>) -> Expr
     let local = kernel.add_local(name, kernel.exprs.ty(value));
     before.push(StmtKind::Assign { local, value });
     kernel.read(local)
-}
-
-/// Rewrites a division by a product with a square root in it, as `fastmath` allows.
-pub(super) fn multiply_by_inverse_roots(kernel: &mut Kernel, body: &mut Block) {
-    let Some(rsqrt) = BuiltinId::named("rsqrt") else { return };
-    let definitions = Definitions::of(body, &accumulator_locals(&kernel.accumulators));
-    granum_passes::rewrite(kernel, body, &mut |exprs, id| {
-        let Expr::Binary(BinaryOp::Div, mut result, divisor) = exprs[id] else { return id };
-        let mut factors = Vec::new();
-        list_factors(exprs, &definitions, divisor, &mut factors);
-        let Some(square) = factors.iter().find_map(|&factor| radicand(exprs, factor)) else {
-            return id;
-        };
-        let inverse = exprs.call(rsqrt, &[square]);
-        for factor in factors {
-            let (op, operand) = match radicand(exprs, factor) {
-                Some(same) if same == square => (BinaryOp::Mul, inverse),
-                _ if factor == square => {
-                    (BinaryOp::Mul, exprs.binary(BinaryOp::Mul, inverse, inverse))
-                }
-                _ => return id,
-            };
-            result = exprs.binary(op, result, operand);
-        }
-        result
-    });
-}
-
-fn list_factors(exprs: &Exprs, definitions: &Definitions, id: ExprId, all: &mut Vec<ExprId>) {
-    const MOST_FACTORS: usize = 8;
-    let value = exprs.as_local(id).and_then(|local| definitions.value(exprs, local)).unwrap_or(id);
-    match exprs[value] {
-        Expr::Binary(BinaryOp::Mul, a, b) if all.len() < MOST_FACTORS => {
-            [a, b].into_iter().for_each(|part| list_factors(exprs, definitions, part, all));
-        }
-        _ => all.push(if radicand(exprs, value).is_some() { value } else { id }),
-    }
 }

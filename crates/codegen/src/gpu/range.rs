@@ -42,35 +42,9 @@ pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
     accumulators.iter().for_each(|accumulator| p.reset(accumulator));
     bins.clear(p, &group);
 
-    let (ty, tiles) = (place_type(p), p.named("tiles"));
-    emit!(
-        p,
-        "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{"
-    );
+    position::open_tiles(p);
     let tile = Tile::begin(p, &axes, group.size, batch.copies);
-    let mut run = |p: &mut Printer, batch: &Batch| {
-        tile.set_indices(p);
-        run_iteration(p, batch, body, &mut bins, "iteration");
-        emit!(p, "}}");
-    };
-    let (count, last) = (tile.copies.clone(), tile.exists(&(batch.copies - 1).to_string()));
-    emit!(p, "if ({count} == {} && {last}) {{", batch.copies);
-    emit!(p, "bool is_inside = true;");
-    batch.test_premises(p, "is_inside", |p| tile.set_indices(p));
-    batch.prepare(p, "is_inside", |p, is_last| {
-        emit!(p, "const uint copy = {};", if is_last { batch.copies - 1 } else { 0 });
-        tile.set_indices(p);
-    });
-    batch.load(p, None, |p| tile.set_indices(p));
-    emit!(p, "if (is_usual) {{");
-    batch.open(p);
-    run(p, &batch);
-    emit!(p, "continue;\n}}\n}}");
-    if batch.copies > 1 {
-        let exists = format!("copy < {count} && {}", tile.exists("copy"));
-        emit!(p, "#pragma unroll 1\nfor (uint copy = 0; {exists}; copy++) {{");
-        run(p, &Batch::plain());
-    }
+    tile.run(p, body, &batch, &mut bins);
     emit!(p, "}}");
 
     bins.flush(p, &group);
@@ -139,6 +113,33 @@ impl<'a> Tile<'a> {
         };
         emit!(p, "const {ty} plane = {plane}, first = {row} * {copies};");
         Self { axes, axis, step, end, copies: copies.to_string() }
+    }
+
+    /// Runs the iterations as one batch if they all exist and are usual, and else one by one.
+    fn run(&self, p: &mut Printer, body: &[Stmt], batch: &Batch, bins: &mut Bins) {
+        let mut run = |p: &mut Printer, batch: &Batch| {
+            self.set_indices(p);
+            run_iteration(p, batch, body, bins, "iteration");
+            emit!(p, "}}");
+        };
+        let (count, last) = (&self.copies, self.exists(&(batch.copies - 1).to_string()));
+        emit!(p, "if ({count} == {} && {last}) {{", batch.copies);
+        emit!(p, "bool is_inside = true;");
+        batch.test_premises(p, "is_inside", |p| self.set_indices(p));
+        batch.prepare(p, "is_inside", |p, is_last| {
+            emit!(p, "const uint copy = {};", if is_last { batch.copies - 1 } else { 0 });
+            self.set_indices(p);
+        });
+        batch.load(p, None, |p| self.set_indices(p));
+        emit!(p, "if (is_usual) {{");
+        batch.open(p);
+        run(p, batch);
+        emit!(p, "continue;\n}}\n}}");
+        if batch.copies > 1 {
+            let exists = format!("copy < {count} && {}", self.exists("copy"));
+            emit!(p, "#pragma unroll 1\nfor (uint copy = 0; {exists}; copy++) {{");
+            run(p, &Batch::plain());
+        }
     }
 
     fn exists(&self, copy: &str) -> String {

@@ -3,13 +3,13 @@
 use granum_ir::{Stmt, StmtKind};
 use granum_passes::Definitions;
 
-use super::batch::weight;
 use super::crew::{Crew, Group};
 use super::geometry::{Geometry, Shape};
 use super::lockstep::Lockstep;
 use super::position::{self, Axes, place_type};
 use super::scratch::Scratch;
 use super::trips::Trips;
+use super::weight::weight;
 use super::{WARP, accumulator_locals, group_size, total};
 use crate::c::{Printer, emit};
 
@@ -41,28 +41,8 @@ pub(super) fn generate_side_by_side(
 ) -> Geometry {
     // This keeps `restrict` off the arrays that members write for each other.
     (p.kernel.has_teams, p.uses_local_memory) = (true, true);
-    let (size, crew) = match sharing {
-        Sharing::Rows => (group_size(p.target), Crew::Lanes),
-        // A warp should read whole cache lines, and a light body fits the registers this leaves.
-        Sharing::Columns if p.target.has_ptx && weight(p, body) <= LIGHT_WEIGHT => {
-            (1 << p.target.max_group_size.min(WARP * WARP).ilog2(), Crew::Lanes)
-        }
-        Sharing::Columns => (group_size(p.target), Crew::Lanes),
-        Sharing::Group(size) => (size, Crew::Group),
-        Sharing::Threads { threads, lanes: 1 } => (threads, Crew::Alone),
-        Sharing::Threads { threads, lanes } => (threads * lanes, Crew::Lanes),
-    };
-    let mut group = match sharing {
-        Sharing::Columns => Group::begin_interleaved(p, size),
-        _ => Group::begin(p, size),
-    };
-    if let Sharing::Threads { threads, lanes } = sharing {
-        group.declare_lanes(p, &lanes.ilog2().to_string(), false);
-        emit!(p, "const uint team_rank = member >> lane_bits, team_size = {threads};");
-    } else {
-        let bits = p.named("lane_bits");
-        group.declare_lanes(p, &bits, sharing == Sharing::Rows);
-    }
+    let (mut group, crew) = begin_group(p, body, sharing);
+    let size = group.size;
     let accumulators = p.kernel.accumulators.clone();
     accumulators.iter().for_each(|accumulator| p.reset(accumulator));
     let scratch = Scratch::begin(p, sharing);
@@ -94,12 +74,50 @@ pub(super) fn generate_side_by_side(
     total::conclude(p, &mut group);
     group.end(p, "shared");
 
-    let definitions = Definitions::of(body, &accumulator_locals(&accumulators));
+    let shape = shape(p, body, sharing, cells, scratch);
+    Geometry::new(p, &group, shape)
+}
+
+/// Starts the kernel function, and gives who runs the body as one.
+fn begin_group(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> (Group, Crew) {
+    let (size, crew) = match sharing {
+        Sharing::Rows => (group_size(p.target), Crew::Lanes),
+        // A warp should read whole cache lines, and a light body fits the registers this leaves.
+        Sharing::Columns if p.target.has_ptx && weight(p, body) <= LIGHT_WEIGHT => {
+            (1 << p.target.max_group_size.min(WARP * WARP).ilog2(), Crew::Lanes)
+        }
+        Sharing::Columns => (group_size(p.target), Crew::Lanes),
+        Sharing::Group(size) => (size, Crew::Group),
+        Sharing::Threads { threads, lanes: 1 } => (threads, Crew::Alone),
+        Sharing::Threads { threads, lanes } => (threads * lanes, Crew::Lanes),
+    };
+    let mut group = match sharing {
+        Sharing::Columns => Group::begin_interleaved(p, size),
+        _ => Group::begin(p, size),
+    };
+    if let Sharing::Threads { threads, lanes } = sharing {
+        group.declare_lanes(p, &lanes.ilog2().to_string(), false);
+        emit!(p, "const uint team_rank = member >> lane_bits, team_size = {threads};");
+    } else {
+        let bits = p.named("lane_bits");
+        group.declare_lanes(p, &bits, sharing == Sharing::Rows);
+    }
+    (group, crew)
+}
+
+fn shape(
+    p: &mut Printer,
+    body: &[Stmt],
+    sharing: Sharing,
+    cells: usize,
+    scratch: Scratch,
+) -> Shape {
+    let definitions = Definitions::of(body, &accumulator_locals(&p.kernel.accumulators));
     let mut trips = Vec::new();
     list_trips(p, &definitions, body, None, &mut trips);
-    let shape = match sharing {
+    match sharing {
         Sharing::Rows | Sharing::Columns => Shape::Rows {
-            axes,
+            axes: Axes::row_major(p),
             trips: trips.into_iter().map(|pair| pair.0).collect(),
             is_interleaved: sharing == Sharing::Columns,
             element_bytes: p
@@ -115,8 +133,7 @@ pub(super) fn generate_side_by_side(
             let inner = trips.into_iter().filter_map(|(trips, is_inner)| is_inner.then_some(trips));
             Shape::Teams { trips: inner.collect(), scratch }
         }
-    };
-    Geometry::new(p, &group, shape)
+    }
 }
 
 /// Lists each pattern's length, and whether it lies inside another.

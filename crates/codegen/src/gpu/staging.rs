@@ -11,7 +11,7 @@ use super::axes::{Motion, motion};
 use super::cells::Side;
 use super::crew::BARRIER;
 use super::direct::Direct;
-use super::position;
+use super::{has_loop, position};
 use crate::c::{CType, Lowering, Printer, emit};
 
 /// Of the widest read from local memory.
@@ -38,7 +38,7 @@ pub(super) struct Staged {
 
 /// The loads of innermost loops that can be staged. `axes` are those of the tile's sides.
 pub(super) fn find(p: &mut Printer, body: &[Stmt], axes: [usize; 2]) -> Vec<Staged> {
-    // An iteration beyond the range computes with zeros, which must not become an index.
+    // Beyond the range, what is written reads as zero, which must not become an index.
     let has_index = granum_ir::contains(body, &|stmt| matches!(stmt.kind, StmtKind::Index { .. }));
     if has_index || p.variant.overlapping {
         return Vec::new();
@@ -48,7 +48,7 @@ pub(super) fn find(p: &mut Printer, body: &[Stmt], axes: [usize; 2]) -> Vec<Stag
     granum_ir::walk(body, &mut |stmt| {
         if let StmtKind::For { counter, body, .. } = &stmt.kind {
             counters.push(*counter);
-            loads.extend(body.iter().filter(|_| !super::has_loop(body)).map(|it| (*counter, it)));
+            loads.extend(body.iter().filter(|_| !has_loop(body)).map(|it| (*counter, it)));
         }
     });
     for (counter, stmt) in loads {

@@ -16,6 +16,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use granum_codegen::{Parameter, status};
+use granum_ir::Launch;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::{SmallVec, smallvec};
 
@@ -101,19 +102,8 @@ impl Discrete {
     ) -> Result<Results, Error> {
         let regions = regions(work.arrays);
         repeats::warn_of_repeats(&regions, host);
-        let mut homes: SmallVec<[Option<usize>; 6]> = smallvec![None; work.arrays.len()];
-        for (index, region) in regions.iter().enumerate() {
-            for &position in &region.arrays {
-                let array = &work.arrays[position];
-                homes[position] = Some(index);
-                work.launch.arrays[position].offset =
-                    ((array.address - region.base()) / array.element_bytes) as i64;
-                if region.storage.is_none_or(|storage| self.is_elsewhere(storage)) {
-                    // SAFETY: passed on to the caller.
-                    unsafe { array.bring_to_host(Access::Write, host) }?;
-                }
-            }
-        }
+        // SAFETY: passed on to the caller.
+        let homes = unsafe { self.place_arrays(work.arrays, work.launch, &regions, host) }?;
 
         let state = &mut *self.lock(host)?;
         state.stream.make_room(host)?;
@@ -181,6 +171,31 @@ impl Discrete {
             unsafe { state.copy_back(&work, region, mirror) }?;
         }
         Ok(work.program.results(&words))
+    }
+
+    /// Sets each array's offset in its region, brings it to the host unless this device keeps it,
+    /// and gives the number of that region.
+    unsafe fn place_arrays(
+        &self,
+        arrays: &[Array],
+        launch: &mut Launch,
+        regions: &[Region],
+        host: &mut dyn Host,
+    ) -> Result<SmallVec<[Option<usize>; 6]>, Error> {
+        let mut homes: SmallVec<_> = smallvec![None; arrays.len()];
+        for (index, region) in regions.iter().enumerate() {
+            for &position in &region.arrays {
+                let array = &arrays[position];
+                homes[position] = Some(index);
+                launch.arrays[position].offset =
+                    ((array.address - region.base()) / array.element_bytes) as i64;
+                if region.storage.is_none_or(|storage| self.is_elsewhere(storage)) {
+                    // SAFETY: passed on to the caller.
+                    unsafe { array.bring_to_host(Access::Write, host) }?;
+                }
+            }
+        }
+        Ok(homes)
     }
 
     fn is_elsewhere(&self, storage: &Storage) -> bool {
