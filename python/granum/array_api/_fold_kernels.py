@@ -8,13 +8,13 @@ import numpy as np
 
 from .._native import Window
 from .._policies import AUTO, TeamPolicy
-from . import _graph, _operations, _types
+from . import _operations, _types
 from ._graph import Device
 from ._launches import Input, Written, box
 from ._memory import Shape
 from ._nodes import Node, cast
 from ._types import Type
-from ._writer import Writer, indented
+from ._writer import Writer, indented, innermost
 
 #: A whole array is folded in rows of at least this length, so that broadcasting costs little.
 _LEAST_ROW = 512
@@ -145,7 +145,7 @@ def by_loops(
 ) -> Written:
     node, writer = cast(node, fold.working_type(node)), _along(axes, node)
     kept, folded = writer.runs
-    indices, extents, lines = writer.loops(_graph.innermost(kept, 2))
+    indices, extents, lines = writer.loops(innermost(kept, 2))
     body = [*writer.unravel("k", folded), *writer.evaluate(node), fold.step(node.dtype)]
     end, step = (writer.parameter("n", it) for it in (writer.size(folded), pieces.number))
     lines += [

@@ -23,7 +23,7 @@ from ._launches import Written, box
 from ._memory import Shape
 from ._nodes import Applied, Node, Number, Stored, cast
 from ._types import Type
-from ._writer import Writer
+from ._writer import Writer, innermost
 
 Device = ExecutionSpace
 
@@ -201,12 +201,6 @@ def _map(node: Node, target: Window, device: Device, name: str) -> Written:
     lines += writer.evaluate(node)
     lines.append(f"{writer.element(target)} = value")
     return writer.finish(name, box(device, extents), indices, lines)
-
-
-def innermost(runs: list[int], count: int) -> list[list[int]]:
-    """Shares `runs` among at most `count` loops, of which only the first has several."""
-    split = max(1, len(runs) - count + 1)
-    return [runs[:split], *([run] for run in runs[split:])]
 
 
 def assign(target: Window, node: Node, device: Device) -> None:

@@ -5,8 +5,6 @@ So equal texts share one workunit, and a loop compiles once.
 """
 
 import functools
-import itertools
-import linecache
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -15,26 +13,28 @@ import numpy as np
 
 import granum
 
+from .. import _generated
 from .._decorators import Workunit
 from .._native import Window
 from ._launches import Arrangement, Input, Written, workunit
 from ._memory import Shape
 from ._nodes import Applied, Node, Number, Stored
 
-_serial_numbers = itertools.count(1)
-
 
 @functools.cache
 def _compiled(name: str, text: str) -> Workunit:
-    filename = f"<array kernel {next(_serial_numbers)}>"
-    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    scope: dict[str, Any] = {"np": np, "pk": granum, "__name__": __name__}
-    exec(compile(text, filename, "exec", dont_inherit=True), scope)
-    return workunit(scope[name])
+    scope = {"np": np, "pk": granum, "__name__": __name__}
+    return workunit(_generated.define(name, text, "array kernel", scope))
 
 
 def indented(lines: list[str]) -> list[str]:
     return ["    " + line for line in lines]
+
+
+def innermost(runs: list[int], count: int) -> list[list[int]]:
+    """Shares `runs` among at most `count` loops, of which only the first has several."""
+    split = max(1, len(runs) - count + 1)
+    return [runs[:split], *([run] for run in runs[split:])]
 
 
 class Writer:

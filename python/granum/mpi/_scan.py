@@ -5,14 +5,13 @@ one index sooner and joins that total in there.
 """
 
 import functools
-import linecache
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 from mpi4py import MPI
 
-from .. import _annotations, _declarations, _native, _source
+from .. import _annotations, _declarations, _generated, _native, _source
 from .._decorators import Workunit, make_workunit, unwrap
 from .._policies import RangePolicy
 from .._random import RandomPool
@@ -39,15 +38,12 @@ def _seeded(
             for position, one in enumerate(accumulators)
         ),
     ]
-    text = "\n".join([*lines, ""])
-    filename = f"<granum.mpi scan {hash(text):x}>"
-    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    scope: dict[str, Any] = {"_pk": _annotations, "_np": np, "__name__": __name__}
-    exec(compile(text, filename, "exec"), scope)
+    scope = {"_pk": _annotations, "_np": np, "__name__": __name__}
+    function = _generated.define("scan_block", "\n".join([*lines, ""]), "granum.mpi scan", scope)
     if kernel is None:
-        return make_workunit(scope["scan_block"])
+        return make_workunit(function)
     checks, atomic = kernel._check_bounds, kernel._atomic
-    return make_workunit(scope["scan_block"], check_bounds=checks, atomic=atomic)
+    return make_workunit(function, check_bounds=checks, atomic=atomic)
 
 
 @functools.lru_cache(maxsize=256)
