@@ -149,6 +149,7 @@ def test_ranges_reach_the_ends_of_their_types():
     agree("arange", 127, -129, -85, dtype=Dtype("int8"))
     agree("arange", 0, 2**31, 100000, dtype=Dtype("uint32"))
     assert xp.arange(1e308, -1e308, 1e-300).shape == (0,)
+    agree("arange", 0, 1e-300, 1e300)
     ends = xp.linspace(-1e308, 1e308, 3)
     np.testing.assert_array_equal(ends, [-1e308, 0, 1e308])
 

@@ -128,6 +128,7 @@ def test_reductions():
     same(pk.average(m, 1, weights=v), np.average(MATRIX, 1, VECTOR))
     assert pk.find_max(v) == VECTOR.max()
     assert "abc"[pk.searchsorted([0.1, 0.5, 0.9], 0.3)] == "b"
+    assert [pk.searchsorted(pk.array(np.uint8([0, 255])), it) for it in (-1, 256)] == [0, 2]
     assert pk.all(v > 0) and not pk.any(v < 0) and pk.all([1, 2])
     assert pk.sum(m) == pytest.approx(MATRIX.sum())
     same(pk.any(m > 2, axis=1, keepdims=True), (MATRIX > 2).any(1, keepdims=True))

@@ -172,6 +172,8 @@ def arange(
         raise ValueError("the step of arange cannot be zero")
     are_integers = all(isinstance(it, int) for it in (start, stop, step))
     count = math.ceil(max(-((start - stop) // step) if are_integers else (stop - start) / step, 0))
+    # The quotient may have underflowed.
+    count = max(count, int(start < stop if step > 0 else start > stop))
     dtype = _types.resolve(dtype, INT64 if are_integers else _types.FLOAT64)
     _types.require("arange", dtype, "iufc")
     if dtype.kind in "fc":

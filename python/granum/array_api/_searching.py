@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import _axes, _creation, _elementwise, _expressions, _folds, _memory, _statistics
+from . import _axes, _creation, _elementwise, _expressions, _folds, _memory, _statistics, _types
 from ._array import Array, as_array, common_device, from_window
 from ._creation import arange
 from ._fold_kernels import ARGMAX, ARGMIN, Fold
@@ -39,6 +39,10 @@ def searchsorted(
     if x1.ndim != 1:
         raise ValueError(f"searchsorted looks in an array with one axis, not {x1.ndim}")
     dtype = _expressions.promoted([x1, x2 if isinstance(x2, int | float) else as_array(x2)])
+    if dtype.kind in "iu" and isinstance(x2, int):
+        least, greatest = _types.limits(dtype)
+        if not least <= x2 <= greatest:
+            return _creation.full((), 0 if x2 < least else x1.size, device=x1.device)
     pair = [x1 if sorter is None else take(x1, sorter), _creation.asarray(x2, dtype=dtype)]
     table, values = (_statistics.ordered("searching", _expressions.convert(x, dtype)) for x in pair)
     places, device = _memory.allocate((values.size,), INT64), common_device(pair)
