@@ -123,3 +123,9 @@ def test_bad_arguments_are_named():
     ]:
         with pytest.raises(error, match=name):
             pk.parallel_for(3, scale, **arguments)
+
+
+def test_a_reduction_without_source_says_so():
+    body = eval("lambda i, total: total + i")
+    with pytest.raises(pk.TranslationError, match="no source"):
+        pk.parallel_reduce(pk.RangePolicy(pk.Debug, 0, 2), body)

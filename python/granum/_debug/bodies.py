@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from .._source import NoSource
 from .annotations import Annotation
 from .reducers import Extremum, Total, accumulator
 from .scope import ANNOTATIONS
@@ -30,6 +31,9 @@ class Body:
             self._reducers.append(annotation)
         if pattern in ("reduce", "scan") and not self._reducers:
             raise TypeError(f"`{self.name}` has no parameter for the accumulator")
+        if self._reducers and not hasattr(self.function, ANNOTATIONS):
+            # Only rewritten text writes its accumulators back.
+            raise NoSource(f"`{self.name}` was not defined in a file or a notebook cell")
         # One pass in order is a whole scan, so every call is the final one.
         self._flag = (True,) if pattern == "scan" else ()
         #: How many parameters the pattern fills.
