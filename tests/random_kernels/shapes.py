@@ -112,11 +112,13 @@ class Shape:
 
     def large_grid(self):
         """Large enough for a GPU to give each work-item several elements."""
-        shape = self._range(760 + self.random.randrange(40), 800 + self.random.randrange(40))
+        is_stencil = self.pick(True, True, False)
+        sizes = self.pick((760, 800), *[(3, 200_000), (620_000,), (9, 60, 1200)] * is_stencil)
+        shape = self._range(*(size + self.random.randrange(min(size, 40)) for size in sizes))
         self._watch_both_ends()
-        if self.pick(True, False):
+        if is_stencil:
             self.kind = self.pick(np.uint8, np.uint8, np.int16, np.float32)
-            return self._neighbours(shape, "C")
+            return self._neighbours(shape, self.pick(*"CCCF"))
         trips = self._size(2, 4)
         self._array("a", shape[0], trips)
         self._array("b", trips, shape[1])
@@ -124,7 +126,7 @@ class Shape:
         return self._loop(trips, self._fold("a[i, k]", "b[k, j]"), "out[i, j] = s + t")
 
     def _watch_both_ends(self):
-        span = [9000] if len(self.end) == 1 else [1, self.end[1] - self.begin[1]]
+        span = [*[1] * (len(self.end) - 1), min(9000, self.end[-1] - self.begin[-1])]
         self.windows = [
             (self.begin, np.add(self.begin, span).tolist()),
             (np.subtract(self.end, span).tolist(), self.end),
@@ -214,6 +216,7 @@ class Shape:
             along = self.pick(
                 *(last, f"{last} + 1", f"{last} + 2", f"{last} - 1"),
                 *(f"({last} {self.pick('+', '-')} {shift}) % m", f"min({last} + {shift}, m - 1)"),
+                f"({last} + 1) % ({last} % 5 + 1)",
             )
             steps = ("{} + 0", "{} + 1", "{} + 2", "({} - 1 + len(a)) % len(a)")
             rows = [self.pick(*steps[: 4 - axis]).format(index) for axis, index in enumerate(outer)]
