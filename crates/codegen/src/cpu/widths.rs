@@ -17,6 +17,7 @@ const LIGHT_TRIP: f64 = 10.0;
 /// The work of a body with each statement counted once. Build time grows with it and the lanes.
 const SMALL_BODY: f64 = 40.0;
 const LARGE_BODY: f64 = 250.0;
+const LARGE_STRAIGHT_BODY: f64 = 500.0;
 /// For a light loop: across iterations, where a long run of lanes also makes a walk down columns
 /// read whole stretches of each row; and along an inner loop.
 const MOST_REGISTERS: [usize; 2] = [8, 4];
@@ -83,8 +84,11 @@ fn registers(p: &Printer, narrow: &LaneLoop, is_range: bool) -> usize {
     let is_light = |body: &[Stmt]| is_light(p, body, 1.0);
     let size = size(p, &narrow.body);
     match inner_loops[..] {
-        _ if size > LARGE_BODY || narrow.fails_in_lanes() => 1,
-        [] if narrow.reductions.is_empty() => CACHE_LINE.div_ceil(p.target.vector_bytes),
+        _ if narrow.fails_in_lanes() => 1,
+        [] if narrow.reductions.is_empty() && size <= LARGE_STRAIGHT_BODY => {
+            CACHE_LINE.div_ceil(p.target.vector_bytes)
+        }
+        _ if size > LARGE_BODY => 1,
         [] if is_light(&narrow.body) => MOST_REGISTERS[1],
         [(exit, inner)]
             if is_range
