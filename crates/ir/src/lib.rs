@@ -31,7 +31,7 @@ pub use diagnostic::{Diagnostic, Label, Severity};
 pub use expr::{BinaryOp, Expr, ExprId, Exprs, TeamQuery, UnaryOp};
 pub use kernel::*;
 pub use launch::{ArrayLayout, Launch, Space, TeamShape};
-pub use reducer::{Accumulator, Reducer};
+pub use reducer::{Accumulator, Reducer, accumulator_locals};
 pub use source::{Source, SourceId, Span};
 pub use stmt::*;
 pub use types::{MAX_RANK, Scalar};

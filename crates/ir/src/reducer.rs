@@ -33,6 +33,11 @@ impl Accumulator {
     }
 }
 
+/// The locals of each accumulator in turn.
+pub fn accumulator_locals(accumulators: &[Accumulator]) -> Vec<LocalId> {
+    accumulators.iter().flat_map(Accumulator::locals).collect()
+}
+
 impl Reducer {
     /// The parts of the result of an empty range.
     pub fn identity(self, ty: Scalar) -> SmallVec<[Const; 2]> {

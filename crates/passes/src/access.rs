@@ -12,7 +12,7 @@ pub fn written_arrays(block: &[Stmt]) -> FxHashSet<ArrayId> {
     written
 }
 
-pub(crate) fn is_private(kernel: &Kernel, array: ArrayId) -> bool {
+pub fn is_private(kernel: &Kernel, array: ArrayId) -> bool {
     matches!(kernel.arrays[array].storage, Storage::Private { .. })
 }
 

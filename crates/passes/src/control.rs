@@ -53,16 +53,6 @@ pub(crate) fn is_left(body: &[Stmt], exit: ExitId) -> bool {
     granum_ir::contains(body, &|stmt| leaves(Some(stmt), &[exit]))
 }
 
-/// Whether anything in a block jumps to a statement around it.
-pub(crate) fn escapes(block: &[Stmt]) -> bool {
-    let (mut inside, mut escapes) = (Vec::new(), false);
-    granum_ir::walk(block, &mut |stmt| {
-        inside.extend(stmt.exit());
-        escapes |= matches!(stmt.kind, StmtKind::Exit(exit) if !inside.contains(&exit));
-    });
-    escapes
-}
-
 fn falls_through(stmt: &Stmt) -> bool {
     let reaches_end = |block: &Block| block.last().is_none_or(falls_through);
     match &stmt.kind {

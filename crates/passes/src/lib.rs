@@ -12,6 +12,7 @@ mod jam;
 mod joins;
 mod lanes;
 mod loops;
+mod mentions;
 mod narrow;
 mod place;
 mod precision;
@@ -27,12 +28,13 @@ mod unroll;
 
 use granum_ir::{Block, ExprId, Exprs, Kernel, LocalId, Scalar};
 
-pub use access::{Coverage, written_arrays};
+pub use access::{Coverage, is_private, written_arrays};
 pub use affine::Affine;
 pub use definitions::Definitions;
 pub use jam::jam;
 pub use joins::guard_joins;
-pub use lanes::{LaneLoop, Mentions, Reduction, Shape, inner_reductions};
+pub use lanes::{LaneLoop, Reduction, Shape, inner_reductions};
+pub use mentions::{Mentions, assigned_locals, outer_exits};
 pub use place::Place;
 pub use precision::needless_float64;
 pub use proof::Proof;
@@ -102,7 +104,7 @@ fn simplify_part(
 }
 
 fn accumulator_locals(kernel: &Kernel) -> Vec<LocalId> {
-    kernel.accumulators.iter().flat_map(|accumulator| accumulator.locals()).collect()
+    granum_ir::accumulator_locals(&kernel.accumulators)
 }
 
 /// Passes every expression of a block through `replace`, from the leaves up.

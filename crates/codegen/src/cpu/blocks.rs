@@ -1,6 +1,6 @@
 //! A worker's outer loop: taking blocks, and leaving a partial result for each.
 
-use granum_ir::{Block, LocalId, Stmt};
+use granum_ir::{Block, LocalId, Stmt, accumulator_locals};
 
 use super::iterations::Iterations;
 use super::{Geometry, choice, order, scan, scratch, tallies};
@@ -35,7 +35,7 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
         true => scan::passes(p, &body, inner_axis).into(),
         false => vec![Iterations::new(body, p, inner_axis, true)],
     };
-    let totals: Vec<_> = p.kernel.accumulators.iter().flat_map(|acc| acc.locals()).collect();
+    let totals = accumulator_locals(&p.kernel.accumulators);
 
     if p.can_fail() {
         p.declare_failure();
@@ -75,7 +75,7 @@ fn geometry(
     uses_scratch: bool,
 ) -> Geometry {
     let kernel = &p.kernel;
-    let parts = kernel.accumulators.iter().map(|accumulator| accumulator.locals().len()).sum();
+    let parts = accumulator_locals(&kernel.accumulators).len();
     let is_fixed = choice::has_fixed_order(p) && parts > 0;
     let cost: f64 = if is_fixed { 1.0 } else { passes.iter().map(Iterations::cost).sum() };
     let bytes = |(array, _)| kernel.arrays[array].element.bytes() as u64;

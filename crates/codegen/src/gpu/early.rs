@@ -8,10 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use granum_ir::{
     ArrayId, Block, Element, Expr, ExprId, Exprs, LocalId, Scalar, Stmt, StmtKind, Storage,
 };
-use granum_passes::{Affine, Definitions, written_arrays};
+use granum_passes::{Affine, Definitions, assigned_locals, outer_exits, written_arrays};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::mentions::{assigned_locals, outer_exits};
 use super::remainders::{remainder, usual_value};
 use super::weight::is_long;
 use super::{can_fail, quotients};

@@ -10,12 +10,11 @@
 use granum_ir::{
     ArrayId, ExitId, Expr, ExprId, Level, LocalId, Scalar, Stmt, StmtKind, Storage, TeamQuery,
 };
-use granum_passes::Definitions;
+use granum_passes::{Definitions, Mentions, is_private, outer_exits};
 use rustc_hash::FxHashSet;
 
 use super::crew::{Crew, Group};
 use super::direct::Direct;
-use super::mentions::{Mentions, is_private, outer_exits};
 use super::parts::Part;
 use super::shared::Sharing;
 use super::{accumulator_locals, can_fail, scratch};

@@ -1,13 +1,12 @@
 //! Runs the innermost loops of a work-item several trips at a time, in their own order.
 
 use granum_ir::{BinaryOp, Expr, ExprId, Exprs, Scalar, Stmt, StmtKind};
-use granum_passes::{Affine, Definitions};
+use granum_passes::{Affine, Definitions, assigned_locals, outer_exits};
 
 use super::batch::{Batch, ENOUGH_BYTES};
 use super::direct::Direct;
 use super::early::{Kind, Run};
 use super::has_loop;
-use super::mentions::{assigned_locals, outer_exits};
 use super::weight::weight;
 use crate::Schedule;
 use crate::c::{Printer, emit};

@@ -27,7 +27,6 @@ mod interior;
 mod inverse_roots;
 mod lockstep;
 mod loops;
-mod mentions;
 mod nested;
 mod packs;
 mod pairs;
@@ -50,7 +49,7 @@ mod warps;
 mod weight;
 mod windows;
 
-use granum_ir::{Accumulator, Block, Launch, LocalId, Stmt, StmtKind};
+use granum_ir::{Block, Launch, Stmt, StmtKind, accumulator_locals};
 
 pub(crate) use geometry::Geometry;
 pub(crate) use total::posts_results;
@@ -143,8 +142,4 @@ fn can_fail(block: &[Stmt]) -> bool {
 
 fn prints(block: &[Stmt]) -> bool {
     granum_ir::contains(block, &|stmt| matches!(stmt.kind, StmtKind::Print { .. }))
-}
-
-fn accumulator_locals(accumulators: &[Accumulator]) -> Vec<LocalId> {
-    accumulators.iter().flat_map(|accumulator| accumulator.locals()).collect()
 }

@@ -6,13 +6,12 @@
 //! An iteration beyond the range repeats one inside it, and stores nothing.
 
 use granum_ir::{Block, LocalId, Scalar, Stmt, StmtKind};
-use granum_passes::{Definitions, written_arrays};
+use granum_passes::{Definitions, assigned_locals, outer_exits, written_arrays};
 
 use super::axes::{Motion, accesses, by_contiguity, motion};
 use super::cells::{Cell, Place, Side, bind, is_straight, open_tile};
 use super::crew::Group;
 use super::geometry::{Geometry, Shape};
-use super::mentions::{assigned_locals, outer_exits};
 use super::position::Axes;
 use super::staging::{self, Staged, Stages, VECTOR_BYTES};
 use super::weight::weight;

@@ -9,9 +9,9 @@ use granum_ir::{
     Block, Expr, ExprId, Exprs, Kernel, Level, LocalId, Nested, Stmt, StmtKind, Storage, TeamQuery,
     TeamShape,
 };
+use granum_passes::Mentions;
 
 use super::crew::Group;
-use super::mentions::Mentions;
 use super::shared::Sharing;
 use super::{WARP, accumulator_locals, group_size, prints, scratch};
 use crate::c::Printer;

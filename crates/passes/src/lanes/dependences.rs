@@ -3,25 +3,10 @@
 use granum_ir::{
     Accumulator, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, Reducer, Stmt, StmtKind,
 };
-use rustc_hash::FxHashMap;
 
 use super::Reduction;
 use crate::access::is_private;
-use crate::control::escapes;
-use crate::{Affine, Definitions};
-
-/// How often each local is read or assigned in a block.
-pub struct Mentions(FxHashMap<LocalId, usize>);
-
-impl Mentions {
-    pub fn of(kernel: &Kernel, block: &[Stmt]) -> Self {
-        let mut counts = FxHashMap::default();
-        granum_ir::walk(block, &mut |stmt| {
-            stmt.mentions(&kernel.exprs, &mut |local| *counts.entry(local).or_default() += 1)
-        });
-        Self(counts)
-    }
-}
+use crate::{Affine, Definitions, Mentions, assigned_locals, outer_exits};
 
 /// What the trips of the `For` with this counter and body hand to each other, or why they must
 /// run in order. `everywhere` is of the whole iteration.
@@ -32,13 +17,10 @@ pub fn inner_reductions(
     everywhere: &Mentions,
     overlapping: bool,
 ) -> Result<Vec<Reduction>, String> {
-    if escapes(body) {
+    if !outer_exits(body).is_empty() {
         return Err("it can end early".to_owned());
     }
-    let mut assigned = Vec::new();
-    granum_ir::walk(body, &mut |stmt| assigned.extend(stmt.assigned()));
-    assigned.sort_unstable();
-    assigned.dedup();
+    let mut assigned = assigned_locals(body);
 
     let inside = Mentions::of(kernel, body);
     let mut reductions = Vec::new();
@@ -52,7 +34,7 @@ pub fn inner_reductions(
     let totals = crate::accumulator_locals(kernel);
     for local in assigned
         .into_iter()
-        .filter(|local| inside.0.get(local) != everywhere.0.get(local) || totals.contains(local))
+        .filter(|local| inside.count(*local) != everywhere.count(*local) || totals.contains(local))
     {
         let name = &kernel.locals[local].name;
         reductions.push(

@@ -9,8 +9,7 @@ use granum_ir::{
 };
 use rustc_hash::FxHashSet;
 
-use crate::control::escapes;
-use crate::{Affine, Definitions, written_arrays};
+use crate::{Affine, Definitions, outer_exits, written_arrays};
 
 /// Each takes a register, and a test in each group.
 const MOST_RESIDENTS: usize = 12;
@@ -29,7 +28,8 @@ pub(super) fn keep_residents(
     for mut stmt in std::mem::take(body) {
         let (alone, span) = (std::slice::from_ref(&stmt), stmt.span);
         let written = written_arrays(alone);
-        let ends_normally = !escapes(alone) && !granum_ir::contains(alone, &Stmt::can_fail);
+        let ends_normally =
+            outer_exits(alone).is_empty() && !granum_ir::contains(alone, &Stmt::can_fail);
         let is_free = stmt.is_loop() && ends_normally && (written.is_empty() || !overlapping);
         let elements =
             if is_free { residents(kernel, &definitions, &stmt, counter) } else { Vec::new() };

@@ -1,11 +1,13 @@
 //! What a part of a kernel changes that the rest of it can see.
 
-use granum_ir::{ArrayId, ExitId, Kernel, LocalId, Stmt, StmtKind, Storage};
+use granum_ir::{ArrayId, ExitId, Kernel, LocalId, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
+
+use crate::{is_private, written_arrays};
 
 /// How often a block names each local and each array.
 #[derive(Default)]
-pub(super) struct Mentions {
+pub struct Mentions {
     locals: FxHashMap<LocalId, usize>,
     arrays: FxHashMap<ArrayId, usize>,
 }
@@ -22,7 +24,7 @@ impl Mentions {
         all
     }
 
-    fn count(&self, local: LocalId) -> usize {
+    pub(crate) fn count(&self, local: LocalId) -> usize {
         self.locals.get(&local).copied().unwrap_or(0)
     }
 
@@ -44,18 +46,14 @@ impl Mentions {
     /// Whether `part` of the block writes a private array that the rest of it names.
     pub fn shares_private_array(&self, kernel: &Kernel, part: &[Stmt]) -> bool {
         let inside = Self::of(kernel, part);
-        granum_passes::written_arrays(part).into_iter().any(|array| {
+        written_arrays(part).into_iter().any(|array| {
             is_private(kernel, array) && self.arrays.get(&array) > inside.arrays.get(&array)
         })
     }
 }
 
-pub(super) fn is_private(kernel: &Kernel, array: ArrayId) -> bool {
-    matches!(kernel.arrays[array].storage, Storage::Private { .. })
-}
-
 /// In order, and once each.
-pub(super) fn assigned_locals(block: &[Stmt]) -> Vec<LocalId> {
+pub fn assigned_locals(block: &[Stmt]) -> Vec<LocalId> {
     let mut locals = Vec::new();
     granum_ir::walk(block, &mut |stmt| locals.extend(stmt.assigned()));
     locals.sort_unstable();
@@ -64,7 +62,7 @@ pub(super) fn assigned_locals(block: &[Stmt]) -> Vec<LocalId> {
 }
 
 /// The statements around a block that it can leave.
-pub(super) fn outer_exits(block: &[Stmt]) -> Vec<ExitId> {
+pub fn outer_exits(block: &[Stmt]) -> Vec<ExitId> {
     let (mut inner, mut outer) = (Vec::new(), Vec::new());
     granum_ir::walk(block, &mut |stmt| match stmt.kind {
         StmtKind::Exit(exit) if !inner.contains(&exit) => outer.push(exit),
