@@ -64,14 +64,17 @@ impl<'a> Costs<'a> {
             return scatters(&lanes.body, &|_| true);
         }
         granum_ir::contains(&lanes.body, &|outer| {
+            if !outer.is_loop() {
+                return false;
+            }
             // The driver takes a load out of a loop if its place stays the same.
             let (exprs, inside) = (&self.p.kernel.exprs, std::slice::from_ref(outer));
+            let definitions = Definitions::of(inside, &[]);
             let moves = |stmt: &Stmt| {
-                let definitions = Definitions::of(inside, &[]);
                 stmt.written().is_some()
                     || !stmt.operands().iter().all(|&index| definitions.is_outer(exprs, index))
             };
-            outer.is_loop() && scatters(inside, &|stmt| stmt.element().is_some() && moves(stmt))
+            scatters(inside, &moves)
         })
     }
 
