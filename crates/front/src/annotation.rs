@@ -143,10 +143,10 @@ impl<'a> Translator<'a, '_> {
                 _ => Annotation::List(number),
             },
             "typing.Final" => number.map_or(Annotation::Unknown, Annotation::Number),
-            _ if let Some(rank) = view_rank(name) => Annotation::View { rank, element },
-            _ => match self.number_type(origin) {
-                Some(Element::Number(ty)) => Annotation::Number(ty),
-                Some(Element::Complex(ty)) => Annotation::Complex(ty),
+            _ => match (view_rank(name), self.number_type(origin)) {
+                (Some(rank), _) => Annotation::View { rank, element },
+                (_, Some(Element::Number(ty))) => Annotation::Number(ty),
+                (_, Some(Element::Complex(ty))) => Annotation::Complex(ty),
                 _ => Annotation::Unknown,
             },
         }
@@ -156,10 +156,10 @@ impl<'a> Translator<'a, '_> {
     pub fn number_type(&mut self, value: &Value) -> Option<Element> {
         let (module, name) = match value {
             Value::Known(name) => name.split_once('.')?,
-            Value::Text(code) if let Some(name) = name_of_code(code) => {
-                return self.number_type(&Value::known(&name));
-            }
-            Value::Text(name) => ("numpy", &**name),
+            Value::Text(text) => match name_of_code(text) {
+                Some(name) => return self.number_type(&Value::known(&name)),
+                None => ("numpy", &**text),
+            },
             // A `np.dtype`.
             Value::Host(object) if matches!(*self.host(*object), Host::Opaque(_)) => {
                 let class = self.host_member(*object, "type")?;

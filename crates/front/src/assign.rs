@@ -42,10 +42,13 @@ impl<'a> Translator<'a, '_> {
         let value = value.map(|value| self.recover(value)).transpose()?;
         let cell = match &*stmt.target {
             Expr::Name(name) => self.variable(&name.id),
-            Expr::Attribute(field) if let Value::Object(object) = self.expr(&field.value)? => {
-                let is_field = self.property(&Value::Object(object), &field.attr).is_none();
-                is_field.then(|| self.field_cell(object, &field.attr))
-            }
+            Expr::Attribute(field) => match self.expr(&field.value)? {
+                Value::Object(object) => {
+                    let is_field = self.property(&Value::Object(object), &field.attr).is_none();
+                    is_field.then(|| self.field_cell(object, &field.attr))
+                }
+                _ => None,
+            },
             _ => None,
         };
         if let Some(cell) = cell {

@@ -41,12 +41,12 @@ impl<'a> Bindings<'a> {
     pub fn add_own(&mut self, stmt: &'a Stmt) {
         let updated = match stmt {
             Stmt::AugAssign(stmt) => stmt.target.as_name_expr(),
-            Stmt::Assign(stmt)
-                if let ([Expr::Name(name)], Expr::BinOp(value)) =
-                    (&stmt.targets[..], &*stmt.value) =>
-            {
-                value.left.as_name_expr().filter(|left| left.id == name.id)
-            }
+            Stmt::Assign(stmt) => match (&stmt.targets[..], &*stmt.value) {
+                ([Expr::Name(name)], Expr::BinOp(value)) => {
+                    value.left.as_name_expr().filter(|left| left.id == name.id)
+                }
+                _ => None,
+            },
             _ => None,
         };
         self.updated.extend(updated.map(|name| name.id.as_str()));

@@ -138,14 +138,19 @@ impl<'a> Translator<'a, '_> {
                 self.team.declared = outer;
                 result
             }
-            _ if let Some(class) = self.as_class(callee) => self.construct(class, arguments),
-            _ if let Some(method) = self.special_method(callee, "__call__") => {
-                self.call(&method, arguments)
+            _ => {
+                if let Some(class) = self.as_class(callee) {
+                    return self.construct(class, arguments);
+                }
+                if let Some(method) = self.special_method(callee, "__call__") {
+                    return self.call(&method, arguments);
+                }
+                let fault = self.mismatch(callee, "a function");
+                Err(match callee {
+                    Value::View(_) => fault.help("index an array with `[...]`"),
+                    _ => fault,
+                })
             }
-            Value::View(_) => {
-                Err(self.mismatch(callee, "a function").help("index an array with `[...]`"))
-            }
-            _ => Err(self.mismatch(callee, "a function")),
         }
     }
 

@@ -46,11 +46,15 @@ impl Translator<'_, '_> {
                 }
             }
             Value::Group(Kind::Deferred, _) => format!("{}-D array", value.rank()),
-            _ if let Some(kind) = value.sequence_kind() => {
-                let noun = format!("{kind:?}").to_lowercase();
+            _ if value.sequence_kind().is_some() => {
+                let noun = match value.sequence_kind() {
+                    Some(Kind::Tuple) => "tuple",
+                    Some(Kind::List) => "list",
+                    _ => "array",
+                };
                 match self.known_length(value) {
                     Some(length) => format!("{noun} of {}", count(length, "item", "items")),
-                    None => noun,
+                    None => noun.to_owned(),
                 }
             }
             Value::Group(Kind::Optional, parts) => {

@@ -83,15 +83,14 @@ impl<'a> Translator<'a, '_> {
         };
         let definition = tree.and_then(|tree| match self.session.trees.alloc(tree).first() {
             Some(ast::Stmt::FunctionDef(def)) => Ok(Definition::of_def(def)),
-            Some(ast::Stmt::Expr(ast::StmtExpr { value, .. }))
-                if let ast::Expr::Lambda(lambda) = &**value =>
-            {
-                Ok(Definition::of_lambda(lambda))
-            }
+
             Some(stmt @ ast::Stmt::AsyncFunctionDef(_)) => {
                 Err(at_start(crate::unsupported::statement(stmt)))
             }
-            _ => Err(at_start(Code::Syntax.says("this is not the source of a function"))),
+            other => other
+                .and_then(|stmt| stmt.as_expr_stmt()?.value.as_lambda_expr())
+                .map(Definition::of_lambda)
+                .ok_or_else(|| at_start(Code::Syntax.says("this is not the source of a function"))),
         });
         let Unparsed { stop, offset } = match definition {
             Ok(definition) => return Some((definition, placement)),

@@ -278,8 +278,10 @@ impl Translator<'_, '_> {
                 let getter = self.import(getter, name)?;
                 self.call_with(&getter, [base])
             }
-            _ if let Some(method) = self.record_method(&base, name) => Ok(method),
-            _ => self.host_field(object, name, found),
+            _ => match self.record_method(&base, name) {
+                Some(method) => Ok(method),
+                None => self.host_field(object, name, found),
+            },
         }
     }
 

@@ -184,9 +184,10 @@ impl<'t> Offline<'t> {
                 self.class(class, scope);
                 Vec::new()
             }
-            Stmt::Assign(assign) if let [Expr::Name(name)] = &assign.targets[..] => {
-                vec![(&name.id, self.value(&assign.value, scope))]
-            }
+            Stmt::Assign(assign) => match &assign.targets[..] {
+                [Expr::Name(name)] => vec![(&name.id, self.value(&assign.value, scope))],
+                _ => Vec::new(),
+            },
             _ => Vec::new(),
         }
     }
@@ -200,9 +201,9 @@ impl<'t> Offline<'t> {
         match expr {
             Expr::Constant(constant) => match &constant.value {
                 Constant::Float(value) => self.add(number(Const::float(Scalar::F64, *value))),
-                Constant::Int(value) if let Ok(value) = i64::try_from(value) => {
+                Constant::Int(value) => i64::try_from(value).map_or(OPAQUE, |value| {
                     self.add(number(Const::int(Scalar::I64, value.into())))
-                }
+                }),
                 _ => OPAQUE,
             },
             Expr::Tuple(tuple) => {

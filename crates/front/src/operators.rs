@@ -51,26 +51,23 @@ impl Translator<'_, '_> {
         {
             return Ok(result);
         }
-        let (left, right) = (a.sequence_kind(), b.sequence_kind());
-        match (op, a) {
-            (Operator::Mod, Value::Text(template)) => {
+        match (op, (a, a.sequence_kind()), (b, b.sequence_kind())) {
+            (Operator::Mod, (Value::Text(template), _), _) => {
                 let arguments = b.parts(Kind::Tuple).unwrap_or(std::slice::from_ref(b));
                 self.percent_format(template, arguments)
             }
-            (Operator::Add, _) if text::is_text(a) && text::is_text(b) => {
+            (Operator::Add, ..) if text::is_text(a) && text::is_text(b) => {
                 self.spend(a.weight(MAX_ITEMS) + b.weight(MAX_ITEMS))?;
                 text::limited(text::concatenation(vec![a.clone(), b.clone()]))
             }
             // A list of the running program is a tuple here, so the two kinds mix.
-            (Operator::Add, _) if let (Some(left), Some(right)) = (left, right) => {
+            (Operator::Add, (_, Some(left)), (_, Some(right))) => {
                 let kind = if left == right { left } else { Kind::List };
                 let items = [self.items(a)?, self.items(b)?].concat();
                 self.sequence(kind, items)
             }
-            (Operator::Mult, _) if let (Some(kind), Value::Num(_)) = (left, b) => {
-                self.repeated(kind, a, b)
-            }
-            (Operator::Mult, Value::Num(_)) if let Some(kind) = right => self.repeated(kind, b, a),
+            (Operator::Mult, (_, Some(kind)), (Value::Num(_), _)) => self.repeated(kind, a, b),
+            (Operator::Mult, (Value::Num(_), _), (_, Some(kind))) => self.repeated(kind, b, a),
             _ => match (self.number(a), self.number(b)) {
                 (Ok(a), Ok(b)) => self.arithmetic(op, a, b).map(Value::Num),
                 (Err(Stop::Silent), _) | (_, Err(Stop::Silent)) => Err(Stop::Silent),
@@ -239,17 +236,16 @@ impl Translator<'_, '_> {
         let is_member = |num: &Num, other: &Num| {
             num.origins != 0 && [num, other].iter().all(|num| self.type_of(**num) == Type::INT)
         };
+        if let (Some(Value::Num(x)), Some(Value::Num(y))) = (self.label(a), self.label(b)) {
+            return Ok(self.compare_numbers(CmpOp::Eq, x, y).expr);
+        }
         let is_same = match (a, b) {
             (Value::Num(x), Value::Num(y))
                 if (is_bool(self, a) && is_bool(self, b)) || is_member(x, y) || is_member(y, x) =>
             {
                 return Ok(self.compare_numbers(CmpOp::Eq, *x, *y).expr);
             }
-            _ if let (Some(Value::Num(x)), Some(Value::Num(y))) =
-                (self.label(a), self.label(b)) =>
-            {
-                return Ok(self.compare_numbers(CmpOp::Eq, x, y).expr);
-            }
+
             (Value::Known(_), Value::Known(_)) => {
                 let (x, y) = (self.number_type(a), self.number_type(b));
                 a == b || (x.is_some() && x == y)

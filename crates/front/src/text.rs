@@ -68,11 +68,16 @@ impl<'a> Translator<'a, '_> {
             Value::Group(Kind::Concatenation, parts) => {
                 return parts.iter().try_for_each(|part| self.add_text(out, part));
             }
-            Value::Group(Kind::Formatted, parts) if let Value::Text(spec) = &parts[1] => {
-                (&parts[0], Format::Spec(spec.to_string()))
-            }
-            Value::Group(Kind::Converted, parts) if let Value::Text(spec) = &parts[1] => {
-                (&parts[0], Format::Percent(spec.to_string()))
+            Value::Group(kind @ (Kind::Formatted | Kind::Converted), parts) => {
+                match (kind, &parts[..]) {
+                    (Kind::Formatted, [number, Value::Text(spec)]) => {
+                        (number, Format::Spec(spec.to_string()))
+                    }
+                    (Kind::Converted, [number, Value::Text(spec)]) => {
+                        (number, Format::Percent(spec.to_string()))
+                    }
+                    _ => (value, Format::Str),
+                }
             }
             Value::Group(Kind::Complex, parts) => {
                 let imag = Value::group(Kind::Formatted, [parts[1].clone(), text("+")]);
@@ -81,8 +86,10 @@ impl<'a> Translator<'a, '_> {
                     &concatenation(vec![text("("), parts[0].clone(), imag, text("j)")]),
                 );
             }
-            _ if let Some(kind) = value.sequence_kind() => return self.add_items(out, kind, value),
-            _ => (value, Format::Str),
+            _ => match value.sequence_kind() {
+                Some(kind) => return self.add_items(out, kind, value),
+                None => (value, Format::Str),
+            },
         };
         let number = self
             .number(number)

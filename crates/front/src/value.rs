@@ -217,7 +217,9 @@ impl Value {
     pub fn rank(&self) -> usize {
         match self {
             Self::View(view) => view.axes.len(),
-            _ if let Some(deferred) = self.deferred() => deferred.shape.len(),
+            Self::Group(Kind::Deferred, _) => {
+                self.deferred().map_or(0, |deferred| deferred.shape.len())
+            }
             Self::Group(_, items) if self.sequence_kind().is_some() => {
                 1 + items.first().map_or(0, Self::rank)
             }

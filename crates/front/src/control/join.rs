@@ -146,10 +146,14 @@ impl Translator<'_, '_> {
                 let value = self.widen_partial(join, home.child(1), x, y)?;
                 Some(Value::group(Kind::Optional, [flag, value]))
             }
-            _ if let (Some(x), Some(y)) = (self.label(a.0), self.label(b.0)) => Some(Value::group(
-                Kind::Label,
-                [self.widen(join, home.child(0), On(&x, a.1), On(&y, b.1))?],
-            )),
+            (
+                Value::Text(_) | Value::Group(Kind::Label, _),
+                Value::Text(_) | Value::Group(Kind::Label, _),
+            ) => {
+                let (x, y) = (self.label(a.0)?, self.label(b.0)?);
+                let number = self.widen(join, home.child(0), On(&x, a.1), On(&y, b.1))?;
+                Some(Value::group(Kind::Label, [number]))
+            }
             (Value::Num(_), Value::Group(Kind::Complex, _))
             | (Value::Group(Kind::Complex, _), Value::Num(_)) => {
                 let ty = self.element_type(a.0)?.join(self.element_type(b.0)?);

@@ -89,7 +89,7 @@ impl Translator<'_, '_> {
     pub fn element_type(&self, value: &Value) -> Option<Type> {
         match value {
             Value::Num(num) => Some(self.type_of(*num)),
-            _ if let Some(deferred) = value.deferred() => self.element_type(deferred.sample),
+            Value::Group(Kind::Deferred, _) => self.element_type(value.deferred()?.sample),
             Value::View(view) => Some(Type {
                 scalar: self.kernel.arrays[*view.arrays().first()?].element,
                 weak: view.weak,

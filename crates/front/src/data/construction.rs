@@ -107,9 +107,12 @@ impl Translator<'_, '_> {
                 .filter(|_| class.kind() == ClassKind::Dataclass);
             for field in fields {
                 let position = names.iter().position(|name| *name == field.name);
-                let value = match position.and_then(|position| given[position].take()) {
+                let mut value = position.and_then(|position| given[position].take());
+                if value.is_none() {
+                    value = self.field_default(&class, field)?;
+                }
+                let value = match value {
                     Some(value) => value,
-                    None if let Some(default) = self.field_default(&class, field)? => default,
                     None if position.is_none() => continue,
                     None => {
                         let lack =

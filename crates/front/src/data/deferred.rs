@@ -143,9 +143,11 @@ impl Translator<'_, '_> {
 
     /// The length of each axis, and its value if that is known now.
     fn axes_of(&mut self, value: &Value) -> Vec<(ExprId, Option<usize>)> {
-        let axes: Vec<_> = match value {
-            Value::View(view) => view.axes.iter().map(|axis| (axis.length, axis.nominal)).collect(),
-            _ if let Some(deferred) = value.deferred() => {
+        let axes: Vec<_> = match (value, value.deferred()) {
+            (Value::View(view), _) => {
+                view.axes.iter().map(|axis| (axis.length, axis.nominal)).collect()
+            }
+            (_, Some(deferred)) => {
                 deferred.shape.iter().flat_map(Value::leaves).map(|length| (length, None)).collect()
             }
             _ => (self.fixed_shape(value).unwrap_or_default().into_iter())

@@ -25,10 +25,11 @@ impl Translator<'_, '_> {
                     Storage::Input(position) => axes.push((position, axis)),
                     _ => return Ok(()),
                 },
-                Expr::Local(local) if let Some(&value) = self.assigned.get(&local) => {
-                    pending.push(value)
-                }
-                Expr::Local(_) | Expr::Input(_) | Expr::Team(_) => return Ok(()),
+                Expr::Local(local) => match self.assigned.get(&local) {
+                    Some(&value) => pending.push(value),
+                    None => return Ok(()),
+                },
+                Expr::Input(_) | Expr::Team(_) => return Ok(()),
                 ref other => pending.extend(other.operands()),
             }
         }

@@ -56,7 +56,8 @@ impl Translator<'_, '_> {
     /// The class that a value is.
     pub fn as_class(&mut self, value: &Value) -> Option<RecordClass> {
         match value {
-            &Value::Host(object) if let Host::Class(class) = &*self.host(object) => {
+            &Value::Host(object) => {
+                let Host::Class(class) = &*self.host(object) else { return None };
                 let class =
                     self.imports.classes.entry(object).or_insert_with(|| Rc::new(class.clone()));
                 Some(RecordClass { host: Some(object), class: class.clone() })
@@ -82,7 +83,8 @@ impl Translator<'_, '_> {
     pub fn class_of(&mut self, value: &Value) -> Option<RecordClass> {
         match *value {
             Value::Object(object) => Some(self.objects[object].class.clone()),
-            Value::Host(object) if let Host::Instance { class } = *self.host(object) => {
+            Value::Host(object) => {
+                let Host::Instance { class } = *self.host(object) else { return None };
                 self.as_class(&Value::Host(class))
             }
             _ => None,
@@ -240,10 +242,10 @@ impl Translator<'_, '_> {
                 }
                 _ => self.import(found, name),
             },
-            _ if let Some(members) = self.members_of(&class) => {
-                self.member_attribute(&members, &value, name)
-            }
             _ => {
+                if let Some(members) = self.members_of(&class) {
+                    return self.member_attribute(&members, &value, name);
+                }
                 let mut known = self.field_names(&value);
                 known.extend(
                     class

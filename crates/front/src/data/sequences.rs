@@ -33,12 +33,15 @@ impl Translator<'_, '_> {
 
     /// `len(value)`.
     pub fn length(&mut self, value: &Value) -> Outcome<ExprId> {
+        if let Some(deferred) = value.deferred() {
+            return Ok(deferred.shape[0].leaves()[0]);
+        }
         match value {
             Value::View(view) if !view.axes.is_empty() => Ok(view.axes[0].length),
             Value::Group(Kind::Tuple | Kind::List | Kind::Array, items) => {
                 Ok(self.int(items.len() as i64))
             }
-            _ if let Some(deferred) = value.deferred() => Ok(deferred.shape[0].leaves()[0]),
+
             Value::Group(Kind::Range, _) => {
                 let [start, stop, step] = range_bounds(value);
                 Ok(self.range_length(start, stop, step))
@@ -145,12 +148,15 @@ impl Translator<'_, '_> {
 
     /// The item at a position that is known to be in range.
     pub fn item_at(&mut self, value: &Value, position: ExprId) -> Outcome<Value> {
+        if let Some(deferred) = value.deferred() {
+            return self.deferred_item(&deferred, position);
+        }
         match value {
             Value::View(view) if !view.axes.is_empty() => {
                 let part = self.fix_axis(view, 0, position);
                 self.read(part)
             }
-            _ if let Some(deferred) = value.deferred() => self.deferred_item(&deferred, position),
+
             Value::Group(Kind::Range, _) => {
                 let [start, _, step] = range_bounds(value);
                 let offset = self.op(Mul, position, step);
@@ -178,8 +184,10 @@ impl Translator<'_, '_> {
                     let table = self.table(value)?;
                     self.item_at(&table, position)
                 }
-                None if let Some(row) = self.ragged_row(items, position)? => Ok(row),
-                None => self.choose(items, 0, position),
+                None => match self.ragged_row(items, position)? {
+                    Some(row) => Ok(row),
+                    None => self.choose(items, 0, position),
+                },
             },
             _ => {
                 let tuple = self.as_tuple(value).ok_or(Stop::Silent)?;

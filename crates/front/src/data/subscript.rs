@@ -25,9 +25,11 @@ impl Translator<'_, '_> {
     /// `base[key]`.
     pub fn subscript(&mut self, base: &Value, key: &Value) -> Outcome<Value> {
         let is_slice = key.parts(Kind::Slice).is_some();
+        if let Some(items) = self.gather(base, key)? {
+            return Ok(items);
+        }
         match base {
             Value::Known(_) => Ok(Value::group(Kind::Generic, [base.clone(), key.clone()])),
-            _ if let Some(items) = self.gather(base, key)? => Ok(items),
             Value::Group(Kind::Deferred, _) if !matches!(key, Value::Num(_)) => {
                 let array = self.force(base)?;
                 self.subscript(&array, key)
@@ -47,20 +49,8 @@ impl Translator<'_, '_> {
                 let array = self.settle(base, "array")?;
                 self.subscript(&array, key)
             }
-            _ if let Some(method) = self.special_method(base, "__getitem__") => {
-                self.call_with(&method, [key.clone()])
-            }
-            Value::Host(_) if let (Value::Text(member), Some(_)) = (key, self.as_class(base)) => {
-                self.attribute(base, member)
-            }
-            // An element of a structured array that was taken on the host.
-            Value::Host(_) if let (Value::Text(field), Some(_)) = (key, self.class_of(base)) => {
-                self.attribute(base, field)
-            }
-            _ if let Some(tuple) = self.as_tuple(base) => self.subscript(&tuple, key),
-            Value::Group(kind @ (Kind::Tuple | Kind::List), items)
-                if let Some(bounds) = key.parts(Kind::Slice) =>
-            {
+            Value::Group(kind @ (Kind::Tuple | Kind::List), items) if is_slice => {
+                let bounds = key.parts(Kind::Slice).unwrap_or_default();
                 for bound in bounds.iter().filter(|bound| **bound != Value::None) {
                     self.constant_integer(bound, "a slice of a tuple")?;
                 }
@@ -100,7 +90,23 @@ impl Translator<'_, '_> {
                 );
                 self.item_at(base, position)
             }
-            _ => Err(self.mismatch(base, "an array, a list or a tuple")),
+            _ => self.subscript_record(base, key),
+        }
+    }
+
+    fn subscript_record(&mut self, base: &Value, key: &Value) -> Outcome<Value> {
+        if let Some(method) = self.special_method(base, "__getitem__") {
+            return self.call_with(&method, [key.clone()]);
+        }
+        // A member of an enum, or a field of a structured element that was taken on the host.
+        if let (Value::Host(_), Value::Text(name)) = (base, key)
+            && (self.as_class(base).is_some() || self.class_of(base).is_some())
+        {
+            return self.attribute(base, name);
+        }
+        match self.as_tuple(base) {
+            Some(tuple) => self.subscript(&tuple, key),
+            None => Err(self.mismatch(base, "an array, a list or a tuple")),
         }
     }
 
@@ -308,11 +314,11 @@ impl Translator<'_, '_> {
                 Expr::Binary(op @ (Add | Sub), a, b) => {
                     pending.extend([(a, factor), (b, if op == Add { factor } else { -factor })])
                 }
-                Expr::Binary(Mul, a, b) if let Some(k) = exprs.as_int(a) => {
-                    pending.push((b, factor.checked_mul(k)?))
+                Expr::Binary(Mul, a, b) if exprs.as_int(a).is_some() => {
+                    pending.push((b, factor.checked_mul(exprs.as_int(a)?)?))
                 }
-                Expr::Binary(Mul, a, b) if let Some(k) = exprs.as_int(b) => {
-                    pending.push((a, factor.checked_mul(k)?))
+                Expr::Binary(Mul, a, b) if exprs.as_int(b).is_some() => {
+                    pending.push((a, factor.checked_mul(exprs.as_int(b)?)?))
                 }
                 _ => {
                     let term = terms.entry(expr).or_default();

@@ -55,6 +55,11 @@ impl Translator<'_, '_> {
         let method = || Ok(bound(&format!("method.{name}"), base));
         let (is_number, kind) =
             (matches!(base, Value::Num(_)) || base.is_complex(), base.sequence_kind());
+        if name == "dtype"
+            && let Some(ty) = self.element_type(base)
+        {
+            return Ok(self.class_named(Type::strong(ty.scalar), self.holds_complex(base)));
+        }
         match base {
             Value::Accumulator(_) if name == "join" => method(),
             Value::Accumulator(at) if name == "val" => Ok(self.accumulated(*at).into()),
@@ -62,9 +67,9 @@ impl Translator<'_, '_> {
             Value::Group(Kind::Team, _) if TEAM_METHODS.contains(&name) => method(),
             Value::Group(Kind::Team, _) => Err(self.no_attribute(base, name, TEAM_METHODS)),
             Value::Text(_) if name == "format" => method(),
-            Value::Group(Kind::Range | Kind::Slice, parts) if let Some(at) = ["start", "stop", "step"].iter().position(|own| *own == name) => {
-                Ok(parts[at].clone())
-            }
+            Value::Group(Kind::Range | Kind::Slice, parts) if name == "start" => Ok(parts[0].clone()),
+            Value::Group(Kind::Range | Kind::Slice, parts) if name == "stop" => Ok(parts[1].clone()),
+            Value::Group(Kind::Range | Kind::Slice, parts) if name == "step" => Ok(parts[2].clone()),
             _ if matches!(kind, Some(Kind::List | Kind::Array)) && name == "sort" => method(),
             _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && matches!(name, "count" | "index") => method(),
             _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && name == "copy" => Ok(bound("builtins.list", base)),
@@ -77,10 +82,9 @@ impl Translator<'_, '_> {
             Value::Num(_) if name == "bit_count" => Ok(bound("native.bit_count", base)),
             Value::Num(_) if NUMBER_METHODS.contains(&name) => method(),
             _ if is_number && matches!(name, "real" | "imag") => Ok(self.complex_parts(base)?[usize::from(name == "imag")].into()),
-            _ if name == "dtype" && let Some(ty) = self.element_type(base) => Ok(self.class_named(Type::strong(ty.scalar), self.holds_complex(base))),
             Value::View(view) if view.kind == Kind::Array => self.view_attribute(view, name),
-            _ if let Some(deferred) = base.deferred() => match name {
-                "shape" => Ok(Value::group(Kind::Tuple, deferred.shape.to_vec())),
+            Value::Group(Kind::Deferred, _) => match base.deferred() {
+                Some(deferred) if name == "shape" => Ok(Value::group(Kind::Tuple, deferred.shape.to_vec())),
                 _ => {
                     let array = self.force(base)?;
                     self.builtin_attribute(&array, name)
@@ -114,10 +118,12 @@ impl Translator<'_, '_> {
             "T" => {
                 Ok(View { axes: view.axes.iter().rev().copied().collect(), ..view.clone() }.into())
             }
-            "real" | "imag" if let Some([real, imag]) = self.complex_views(view) => {
-                Ok(if name == "real" { real } else { imag }.into())
-            }
-            "real" => Ok(base),
+            "real" | "imag" => match (name, self.complex_views(view)) {
+                ("real", Some([real, _])) => Ok(real.into()),
+                ("real", None) => Ok(base),
+                (_, Some([_, imag])) => Ok(imag.into()),
+                (_, None) => Err(self.no_attribute(&base, name, NUMPY_METHODS)),
+            },
             "extent" | "fill" | "rank" => Ok(bound(&format!("method.{name}"), &base)),
             _ => Err(self.no_attribute(&base, name, ARRAY_ATTRIBUTES.iter().chain(NUMPY_METHODS))),
         }

@@ -73,13 +73,12 @@ impl Translator<'_, '_> {
                     row.row().arity,
                 )?;
                 let values: Vec<_> = values.into_iter().flatten().collect();
-                match module == "numpy" || name == "builtins.abs" {
-                    true if let Some(deferred) = self.defer(&Value::known(name), &values)? => {
-                        deferred
-                    }
-                    true => self
-                        .broadcast(&values, &mut |this, values| this.apply(row, module, values))?,
-                    false => self.apply(row, module, &values)?,
+                if module != "numpy" && name != "builtins.abs" {
+                    self.apply(row, module, &values)?
+                } else if let Some(deferred) = self.defer(&Value::known(name), &values)? {
+                    deferred
+                } else {
+                    self.broadcast(&values, &mut |this, values| this.apply(row, module, values))?
                 }
             }
             _ => return Ok(None),
@@ -182,19 +181,21 @@ impl Translator<'_, '_> {
             ));
         }
         let [value] = arguments.bind(name, ["x"], 0)?.map(or_zero);
-        match &value {
-            Value::Text(text) if let Ok(parsed) = text.trim().parse::<f64>() => {
-                let parsed = Value::weak(self.exprs().constant(Const::float(Scalar::F64, parsed)));
-                self.convert(&parsed, element.annotation())
-            }
-            _ if element == Element::Number(Type::BOOL) => self.truth(&value).map(Value::weak),
-            _ if name.starts_with("builtins.") => self.convert(&value, element.annotation()),
-            _ if let Some(deferred) =
-                self.defer(&Value::known(name), std::slice::from_ref(&value))? =>
-            {
-                Ok(deferred)
-            }
-            _ => self.as_type(&value, element),
+        if let Value::Text(text) = &value
+            && let Ok(parsed) = text.trim().parse::<f64>()
+        {
+            let parsed = Value::weak(self.exprs().constant(Const::float(Scalar::F64, parsed)));
+            self.convert(&parsed, element.annotation())
+        } else if element == Element::Number(Type::BOOL) {
+            self.truth(&value).map(Value::weak)
+        } else if name.starts_with("builtins.") {
+            self.convert(&value, element.annotation())
+        } else if let Some(deferred) =
+            self.defer(&Value::known(name), std::slice::from_ref(&value))?
+        {
+            Ok(deferred)
+        } else {
+            self.as_type(&value, element)
         }
     }
 

@@ -131,13 +131,9 @@ impl Translator<'_, '_> {
     }
 
     fn type_value(&mut self, value: &Value) -> Outcome<Value> {
-        match value {
-            Value::Object(_) | Value::Host(_) => self.attribute(value, "__class__"),
-            _ if value.rank() == 0
-                && let Some(ty) = self.element_type(value) =>
-            {
-                Ok(self.class_named(ty, value.is_complex()))
-            }
+        match (value, self.element_type(value)) {
+            (Value::Object(_) | Value::Host(_), _) => self.attribute(value, "__class__"),
+            (_, Some(ty)) if value.rank() == 0 => Ok(self.class_named(ty, value.is_complex())),
             _ => Err(self.mismatch(value, "a number or a record")),
         }
     }

@@ -70,9 +70,8 @@ impl<'a> Translator<'a, '_> {
                 self.nested(name, taken(arguments))?
             }
             "granum.single" => self.single(taken(arguments))?,
-            _ if name.starts_with("granum.Scratch")
-                && let Some(rank) = view_rank(name) =>
-            {
+            _ if name.starts_with("granum.Scratch") => {
+                let Some(rank) = view_rank(name) else { return Ok(None) };
                 self.scratch(rank, taken(arguments).only_positional(name)?)?
             }
             _ => return Ok(None),
