@@ -375,3 +375,56 @@ def test_a_team_returns_from_a_counting_loop():
     out = np.zeros((3, 4))
     pk.parallel_for(pk.TeamPolicy(3, pk.AUTO), fill, out=out, limit=20)
     assert out.sum(axis=1).tolist() == [4, 0, 0]
+
+
+@pytest.mark.oclgrind
+def test_a_load_is_not_made_if_guards_skip_every_trip():
+    @pk.workunit
+    def in_order(i, a, x, far, out):
+        value = 1
+        for j in range(a.shape[1]):
+            if j != 0:
+                if j != 1:
+                    value = value * 3 + x[far] + a[i, j]
+        out[i] = value
+
+    @pk.workunit
+    def shared(i, a, x, far, out):
+        total = 1
+        for j in range(a.shape[1]):
+            if j != 0:
+                if j != 1:
+                    total += a[i, j] * x[far]
+        out[i] = total
+
+    @pk.workunit
+    def in_teams(team, a, x, far, out):
+        def term(j, total: pk.Acc[int]):
+            if j != 0:
+                if j != 1:
+                    total += a[0, j] * x[far]
+
+        out[team.league_rank()] = pk.parallel_reduce(pk.TeamThreadRange(team, a.shape[1]), term)
+
+    # The index is far enough for a stray load to fault.
+    x, far, a, out = np.ones(1, int), 2**29, np.ones((5, 2), int), np.zeros(5, int)
+    for kernel in (in_order, shared):
+        out[:] = 0
+        kernel[5](a, x, far, out)
+        assert out.tolist() == [1] * 5
+    in_teams[pk.TeamPolicy(5, pk.AUTO)](a, x, far, out)
+    assert out.tolist() == [0] * 5
+
+
+@pytest.mark.oclgrind
+def test_a_remainder_of_a_sum_that_wraps():
+    @pk.workunit
+    def rotate(i, j, period, out):
+        place = (i + period) % period
+        out[i, j] = place + place // 2
+
+    out, i = np.zeros((40, 3), int), np.arange(40)
+    for period in [2**63 - 1, 2**63 - 21, 2**62, 2**62 - 1, 100]:
+        rotate[out.shape](period, out)
+        place = (i + period) % period
+        assert (out.T == place + place // 2).all()

@@ -90,6 +90,16 @@ fn moving_a_function_or_its_comments_changes_nothing() {
     );
 }
 
+/// x86 would forgive any weaker ordering, so no run there can tell.
+#[test]
+fn a_scan_passes_its_carry_with_acquire_and_release_ordering() {
+    let text =
+        "def kernel(i, acc, final, x):\n    acc += x[i]\n    if final:\n        x[i] = acc\n";
+    let source = source(Pattern::Scan, &[("x", "float64[:]")], text);
+    let steps = ["__ATOMIC_ACQUIRE", "workspace)[0]", "workspace[0 + 0] =", "__ATOMIC_RELEASE"];
+    assert!(steps.map(|step| source.find(step).expect(step)).is_sorted(), "{source}");
+}
+
 #[test]
 fn dot_product() {
     let text = "def dot(i, acc, x, y):\n    acc += x[i] * y[i]\n";

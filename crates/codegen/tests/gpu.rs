@@ -140,6 +140,13 @@ fn only_nvidias_groups_wait_for_each_other() {
 }
 
 #[test]
+fn groups_that_wait_for_each_other_do_not_rely_on_their_ids() {
+    let source = Case { pattern: Pattern::Scan, ..LOOP }.source("i, acc, final", RUNNING_SUM);
+    let (_, scan) = source.split_once("void kernel_scan_").expect("a scan");
+    assert!(scan.contains("atom.global.inc") && !scan.contains("get_group_id"), "{scan}");
+}
+
+#[test]
 fn distances_between_rows_are_staged_once_there_are_many() {
     let body = "s = 0.0\nfor k in range(len(x)):\n    s += a[i, k] * a[j, k]\nb[i, j] = s";
     let [small, large] = [100, 2000].map(|n| Case { rank: 2, n, ..LOOP });

@@ -3,6 +3,7 @@
 use granum_ir::{Block, LocalId, Stmt, accumulator_locals};
 
 use super::iterations::Iterations;
+use super::sync::{peek, status_word};
 use super::{Geometry, choice, order, scan, scratch, tallies};
 use crate::c::{Printer, emit};
 use crate::status::{STOP, TICKET};
@@ -10,17 +11,6 @@ use crate::{Program, program};
 
 /// The work, in the cost model's units, that repays taking a ticket.
 const LEAST_BLOCK_COST: f64 = 4000.0;
-
-/// The first 32 bits of a status word, for atomics.
-pub(super) fn status_word(word: usize) -> String {
-    format!("(volatile __global uint *)(status + {word})")
-}
-
-/// Reads a word that other workers write. A simulator takes a plain read for a race.
-pub(super) fn peek(p: &Printer, word: usize) -> String {
-    let address = status_word(word);
-    if p.target.shares_memory { format!("*{address}") } else { format!("atomic_or({address}, 0)") }
-}
 
 pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     let p = &mut printer;

@@ -2,10 +2,10 @@
 
 use granum_ir::{Block, LocalId, Stmt, StmtKind};
 
-use super::blocks::status_word;
 use super::choice::{self, Choice};
 use super::scan_traffic::ScanTraffic;
 use super::sweeps::Sweeps;
+use super::sync::status_word;
 use super::{order, scratch, vector, widths};
 use crate::c::{Lowering, Plain, Printer, Word, emit};
 use crate::status::STOP;

@@ -16,6 +16,7 @@ mod scan;
 mod scan_traffic;
 mod scratch;
 mod sweeps;
+mod sync;
 mod tallies;
 mod vector;
 mod widths;

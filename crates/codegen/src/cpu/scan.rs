@@ -5,8 +5,9 @@
 
 use granum_ir::{Block, LocalId};
 
-use super::blocks::{peek, status_word, store_totals};
+use super::blocks::store_totals;
 use super::iterations::Iterations;
+use super::sync;
 use crate::c::{CType, Printer, emit, literal};
 use crate::status::SCANNED;
 
@@ -28,11 +29,8 @@ pub(super) fn print_block(
     if !p.variant.is_serial {
         emit!(p, "if (!is_last) {{");
         summing.print(p);
-        emit!(
-            p,
-            "}}\nwhile ({} != (uint)block) {{}}\nmem_fence(CLK_GLOBAL_MEM_FENCE);",
-            peek(p, SCANNED)
-        );
+        emit!(p, "}}");
+        sync::await_value(p, SCANNED, "(uint)block");
         let mut part = 0;
         for accumulator in p.kernel.accumulators.clone() {
             let identity = accumulator.reducer.identity(p.kernel.locals[accumulator.value].ty);
@@ -50,11 +48,7 @@ pub(super) fn print_block(
             p.join(&accumulator, &earlier);
         }
         store_totals(p, totals, "0");
-        emit!(
-            p,
-            "mem_fence(CLK_GLOBAL_MEM_FENCE);\natomic_xchg({}, is_last ? 0 : (uint)block + 1);",
-            status_word(SCANNED)
-        );
+        sync::publish(p, SCANNED, "is_last ? 0 : (uint)block + 1");
         for (part, &local) in totals.iter().enumerate() {
             p.set(local, &format!("earlier{part}"));
         }

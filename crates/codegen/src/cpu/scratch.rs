@@ -2,6 +2,7 @@
 
 use granum_ir::{ArrayId, ExprId, Storage};
 
+use super::sync;
 use crate::c::{CType, Printer, emit};
 use crate::status::SHARES;
 
@@ -16,10 +17,7 @@ pub(super) fn claim(p: &mut Printer) -> bool {
     if arrays(p).is_empty() {
         return false;
     }
-    emit!(
-        p,
-        "uint share = 0;\nwhile (atom_or(status + {SHARES}, 1UL << share) >> share & 1) share++;"
-    );
+    sync::lock_first_bit(p, SHARES, "share");
     emit!(
         p,
         "__global ulong *const scratch = workspace + {} + share * {};",
@@ -30,7 +28,7 @@ pub(super) fn claim(p: &mut Printer) -> bool {
 }
 
 pub(super) fn release(p: &mut Printer) {
-    emit!(p, "atom_and(status + {SHARES}, ~(1UL << share));");
+    sync::unlock_bit(p, SHARES, "share");
 }
 
 pub(super) fn start_team(p: &mut Printer) {

@@ -35,6 +35,8 @@ pub(super) struct Batch {
     interior: Option<Interior>,
     early: EarlyPart,
     keeps_loads_together: bool,
+    /// Whether the iterations are trips of a loop, whose premises are tested round by round.
+    is_loop: bool,
 }
 
 impl Batch {
@@ -49,13 +51,20 @@ impl Batch {
         if copies == 1 {
             Self::plain()
         } else {
-            Self { copies, interior: Some(interior), early, keeps_loads_together }
+            let is_loop = matches!(run.kind, Kind::Concurrent | Kind::Serial);
+            Self { copies, interior: Some(interior), early, keeps_loads_together, is_loop }
         }
     }
 
     /// One iteration at a time.
     pub fn plain() -> Self {
-        Self { copies: 1, interior: None, early: EarlyPart::default(), keeps_loads_together: false }
+        Self {
+            copies: 1,
+            interior: None,
+            early: EarlyPart::default(),
+            keeps_loads_together: false,
+            is_loop: false,
+        }
     }
 
     pub fn has_loads(&self) -> bool {
@@ -82,6 +91,7 @@ impl Batch {
     /// `locate` sets the indices of the first of them, or of the last.
     pub fn prepare(&self, p: &mut Printer, any_exists: &str, locate: impl Fn(&mut Printer, bool)) {
         emit!(p, "bool is_usual = {any_exists};");
+        self.require_usual_trip(p, &locate);
         self.declare_holders(p, true);
         for (when, is_last) in [(When::Once, false), (When::AtEnds, false), (When::AtEnds, true)] {
             let part = self.early.needed(&p.kernel.exprs, when);
@@ -92,6 +102,24 @@ impl Batch {
                 emit!(p, "}}");
             }
         }
+    }
+
+    /// The bounds proof vouches for a load under a guard only if some trip passes that guard. So a
+    /// load that serves all trips needs the premises to hold in the first trip or the last.
+    fn require_usual_trip(&self, p: &mut Printer, locate: impl Fn(&mut Printer, bool)) {
+        let shared = self.early.needed(&p.kernel.exprs, When::Once);
+        let loads = granum_ir::contains(&shared, &|stmt| stmt.element().is_some());
+        if !(self.is_loop && loads) || self.premises().is_empty() {
+            return;
+        }
+        emit!(p, "if (is_usual) {{\nis_usual = false;");
+        for is_last in [false, true] {
+            emit!(p, "{{");
+            locate(p, is_last);
+            let tests: Vec<_> = self.premises().iter().map(|&premise| p.expr(premise)).collect();
+            emit!(p, "is_usual |= {};\n}}", tests.join(" & "));
+        }
+        emit!(p, "}}");
     }
 
     /// Starts the loads. [`Self::run`] may follow if `is_usual` still holds. `locate` sets the
@@ -300,8 +328,13 @@ impl Lowering for Early<'_> {
                 }
                 emit!(p, "{result} = {};", p.local_name(step.local));
             }
-            (_, Some((_, divisor))) => {
-                emit!(p, "is_usual &= {result} >= 0 && {result} < {};", p.expr(divisor));
+            (_, Some((dividend, divisor))) => {
+                let limit = p.expr(divisor);
+                emit!(p, "is_usual &= {result} >= 0 && {result} < {limit};");
+                // `(i + n) % n` is `i` only if the sum does not wrap.
+                if usual_value(&mut p.kernel.exprs, stmt) != dividend {
+                    emit!(p, "is_usual &= {limit} <= LONG_MAX / 2;");
+                }
             }
             _ => {}
         }

@@ -68,6 +68,11 @@ impl Bins {
         used as usize
     }
 
+    /// Whether [`Self::lay_out`] gave any array a copy.
+    pub fn are_used(named: &NamedWords) -> bool {
+        named.iter().any(|(name, _)| WORDS.as_flattened().contains(name))
+    }
+
     pub fn clear(&self, p: &mut Printer, group: &Group) {
         for (&(_, _, element), [name, start]) in self.arrays.iter().zip(WORDS) {
             let (ty, after, start) = (CType::of(element), p.named("local_start"), p.named(start));

@@ -4,14 +4,16 @@
 //! of each family posts the family's. A group then joins the posts that the digits of its number
 //! select, so the order of a float sum never depends on which group was first.
 //!
-//! A group waits only for lower ones, which NVIDIA's devices start first. A post is a word for
-//! each half of each part, marked above those 32 bits, and so needs no fence.
+//! Groups are numbered by an atomic counter as they start, and wait only for lower numbers. So
+//! each waits for groups that are running, in whatever order the device starts them. A post is a
+//! word for each half of each part, marked above those 32 bits, and so needs no fence.
 
 use granum_ir::Accumulator;
 
-use super::crew::{Crew, Group};
+use super::crew::{BARRIER, Crew, Group};
 use super::parts::{Part, all_parts, names, parts, twin};
 use crate::c::{Printer, emit};
+use crate::status::TICKET;
 
 const POSTS: &str = "\
 HELPER void post(volatile __global ulong *halves, ulong word) {
@@ -43,6 +45,25 @@ pub(super) fn clear(p: &mut Printer, size: usize) {
     group.end(p, "clear");
 }
 
+/// Declares `tile`, the number of work-groups that started before this one.
+pub(super) fn take_tile(p: &mut Printer) {
+    emit!(p, "__local uint taken;\nif (member == 0) {{\nuint earlier;");
+    emit!(
+        p,
+        "{}\ntaken = earlier;\n}}\n{BARRIER}\nconst uint tile = taken;",
+        count_group("earlier")
+    );
+}
+
+/// C that counts a work-group, and sets the variable `earlier` to the count before. The count wraps
+/// to zero with the last group, which leaves the status slot clean.
+pub(super) fn count_group(earlier: &str) -> String {
+    format!(
+        "asm volatile(\"atom.global.inc.u32 %0, [%1], %2;\" : \"=r\"({earlier}) \
+         : \"l\"(status + {TICKET}), \"r\"((uint)get_num_groups(0) - 1) : \"memory\");"
+    )
+}
+
 pub(super) fn post(p: &mut Printer, values: &[Part], address: &str) {
     p.define("post", || POSTS.to_owned());
     for (at, (name, ty)) in values.iter().enumerate() {
@@ -59,7 +80,7 @@ pub(super) fn look_back(
     let (base, row) = (group.size, 2 * all_parts(p, totals).len());
     let before: Vec<_> = totals.iter().map(|total| twin(p, total, "before")).collect();
     emit!(p, "__global ulong *posts = workspace + {};\nbool is_youngest = true;", row / 2);
-    emit!(p, "for (uint own = get_group_id(0), count = get_num_groups(0);; own /= {base}) {{");
+    emit!(p, "for (uint own = tile, count = get_num_groups(0);; own /= {base}) {{");
     emit!(p, "if (is_youngest) {{");
     let family: Vec<_> = totals.iter().map(|total| twin(p, total, "family")).collect();
     emit!(p, "if (count < get_num_groups(0)) {{");

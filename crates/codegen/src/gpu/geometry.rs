@@ -60,6 +60,8 @@ pub(super) enum Shape {
         bins: Bins,
     },
     Patches {
+        /// For the log.
+        form: &'static str,
         axes: Axes,
         width: u64,
         /// The code is wrong for a range with fewer rows.
@@ -127,6 +129,7 @@ impl Geometry {
     pub fn lay_out(&self, launch: &Launch, dispatch: &mut Dispatch) -> Result<NamedWords, Unfit> {
         let chosen = self.other.as_deref().filter(|other| other.suits(launch)).unwrap_or(self);
         let (groups, mut named) = chosen.lay_out_work(launch, dispatch);
+        log::trace!("launching {groups} work-groups as {}", chosen.form(&named));
         if dispatch.local_bytes > self.local_limit {
             let message = format!(
                 "a team of {} threads and lanes needs {} bytes of local memory here, and the \
@@ -157,10 +160,29 @@ impl Geometry {
             dispatch.local_bytes = dispatch.local_bytes.max(bytes);
             dispatch.result_words = self.parts;
             named.push(("groups", groups));
+            log::trace!("launching 1 work-group as final reduction");
         }
         // Drivers refuse an empty local argument.
         dispatch.local_bytes = dispatch.local_bytes.max(8);
         Ok(named)
+    }
+
+    /// What a launch with these words runs as.
+    fn form(&self, named: &NamedWords) -> &'static str {
+        match &self.shape {
+            Shape::Tiles { .. } if Bins::are_used(named) => "local bins",
+            Shape::Tiles { copies, .. } if *copies == 1 || named.contains(&("copies", 1)) => {
+                "tiles"
+            }
+            Shape::Tiles { .. } => "batches",
+            Shape::Patches { form, .. } => form,
+            Shape::Scan { .. } => "scan",
+            Shape::ChainedScan { .. } => "single-pass scan",
+            Shape::Rows { cells: 2.., .. } => "pairs",
+            Shape::Rows { is_interleaved: true, .. } => "shared columns",
+            Shape::Rows { .. } => "shared rows",
+            Shape::Teams { .. } => "teams",
+        }
     }
 
     /// Sets the memory that this shape needs, and gives the number of work-groups.
@@ -273,7 +295,7 @@ impl Geometry {
     /// Whether this form of a kernel beats the usual one.
     fn suits(&self, launch: &Launch) -> bool {
         match &self.shape {
-            Shape::Patches { axes, width, least_rows } => {
+            Shape::Patches { axes, width, least_rows, .. } => {
                 let area = width * axes.band.map_or(1, |band| band.1);
                 let tiles = tile_count(launch, axes, [*width, 1]);
                 // The device has work enough, and little of it is beyond the range.

@@ -56,7 +56,7 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
     group.end(p, "packs");
     // Moving back needs a whole run. A range that suits a tile has that many columns.
     let (width, least_rows) = (sides[0].length() as u64, runs as u64);
-    Some(Geometry::new(p, &group, Shape::Patches { axes, width, least_rows }))
+    Some(Geometry::new(p, &group, Shape::Patches { form: "packs", axes, width, least_rows }))
 }
 
 /// Loads all windows, and then prints the body run by run. `elements` has each cell's streams.

@@ -70,10 +70,11 @@ pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Op
     p.block(&together, &mut stages);
     emit!(p, "}}");
     group.end(p, "patches");
+    let form = if is_staged { "staged patches" } else { "patches" };
     Some(Geometry::new(
         p,
         &group,
-        Shape::Patches { axes, width: sides[0].length() as u64, least_rows: 1 },
+        Shape::Patches { form, axes, width: sides[0].length() as u64, least_rows: 1 },
     ))
 }
 

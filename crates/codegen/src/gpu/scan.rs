@@ -62,12 +62,9 @@ impl Scan {
         let (own, copies) = (all_parts(p, &self.accumulators), batch.copies);
         emit!(p, "__local ulong terms[{}];", self.words * self.slots(batch));
         let mut group = self.begin(p);
-        emit!(
-            p,
-            "const {} first = get_global_id(0) / 32 * {} + lane;",
-            place_type(p),
-            WARP * copies
-        );
+        chain::take_tile(p);
+        let (ty, size) = (place_type(p), self.size);
+        emit!(p, "const {ty} first = (({ty})tile * {size} + member - lane) * {copies} + lane;");
         let slot = |at: String| format!("({at} + ({at}) / 16)");
         let striped = slot(format!("(member - lane) * {copies} + copy * 32 + lane"));
         let blocked = slot(format!("member * {copies} + copy"));
@@ -88,7 +85,7 @@ impl Scan {
             group.scan(p, Crew::Group, accumulator, total);
         }
         let carries = chain::look_back(p, &mut group, &totals);
-        emit!(p, "if (member == 0 && get_group_id(0) + 1 == get_num_groups(0)) {{");
+        emit!(p, "if (member == 0 && tile + 1 == get_num_groups(0)) {{");
         chain::join_each(p, &totals, &carries);
         total::deliver(p, &totals);
         emit!(p, "}}");

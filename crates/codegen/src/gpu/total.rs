@@ -10,7 +10,7 @@ use super::parts::{all_parts, join_words, store_words};
 use super::{accumulator_locals, chain, group_size};
 use crate::Schedule;
 use crate::c::{Printer, Word, emit};
-use crate::status::{SLOT_WORDS, TICKET};
+use crate::status::SLOT_WORDS;
 
 /// Whether the kernel posts its result to `output`, at the place of its status slot.
 pub(crate) fn posts_results(p: &Printer) -> bool {
@@ -27,13 +27,9 @@ pub(super) fn conclude(p: &mut Printer, group: &mut Group) {
     if !p.target.has_ptx || p.kernel.accumulators.is_empty() {
         return;
     }
-    // The count wraps to zero with the last group, which leaves the slot clean.
+    let fence = "asm volatile(\"membar.gl;\" ::: \"memory\");";
     emit!(p, "uint ended = 0;\nif (member == 0) {{");
-    emit!(
-        p,
-        "asm volatile(\"membar.gl; atom.global.inc.u32 %0, [%1], %2; membar.gl;\" : \"=r\"(ended) \
-         : \"l\"(status + {TICKET}), \"r\"((uint)get_num_groups(0) - 1) : \"memory\");\n}}"
-    );
+    emit!(p, "{fence}\n{}\n{fence}\n}}", chain::count_group("ended"));
     group.broadcast(p, Crew::Group, &[("ended".to_owned(), granum_ir::Scalar::U32)], "true");
     emit!(p, "if (ended + 1 == get_num_groups(0)) {{");
     join_all(p, group, "(uint)get_num_groups(0)", "((volatile __global ulong *)workspace)");
