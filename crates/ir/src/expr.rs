@@ -2,12 +2,15 @@
 
 use std::ops::Index;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Arena, ArrayId, BuiltinId, Const, Id, InputId, LocalId, Scalar, Typing};
 
 pub type ExprId = Id<Expr>;
+
+/// Walks remember the expressions with more nodes than this. Smaller ones are cheaper to repeat.
+const LARGE_SIZE: u32 = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr {
@@ -105,10 +108,14 @@ impl Expr {
 }
 
 /// The expressions of one kernel. An operand's id is always lower than its user's.
+///
+/// Equal operands are shared, so an expression that is written out can be exponentially larger than
+/// it is here. [`Self::walk`] and [`Self::rewrite`] take linear time all the same.
 #[derive(Clone, Debug, Default)]
 pub struct Exprs {
     nodes: Arena<Expr>,
     types: Vec<Scalar>,
+    sizes: Vec<u32>,
     known: FxHashMap<(Expr, Scalar), ExprId>,
 }
 
@@ -147,11 +154,34 @@ impl Exprs {
         }
     }
 
-    /// Visits `id` and everything under it, users before operands.
+    /// The number of nodes that the expression has when it is written out, held at `u32::MAX`.
+    pub fn size(&self, id: ExprId) -> u32 {
+        self.sizes[id.index()]
+    }
+
+    /// Whether the expression is too large to visit, or to print, once for each use.
+    pub fn is_large(&self, id: ExprId) -> bool {
+        self.size(id) > LARGE_SIZE
+    }
+
+    /// Visits `id` and everything under it, users before operands. A small part is visited at each
+    /// use, and a [large](Self::is_large) one only at its first.
     pub fn walk(&self, id: ExprId, visit: &mut impl FnMut(ExprId)) {
+        self.walk_unseen(id, &mut FxHashSet::default(), visit);
+    }
+
+    fn walk_unseen(
+        &self,
+        id: ExprId,
+        seen: &mut FxHashSet<ExprId>,
+        visit: &mut impl FnMut(ExprId),
+    ) {
+        if self.is_large(id) && !seen.insert(id) {
+            return;
+        }
         visit(id);
         for operand in self[id].operands() {
-            self.walk(operand, visit);
+            self.walk_unseen(operand, seen, visit);
         }
     }
 
@@ -161,8 +191,9 @@ impl Exprs {
     }
 
     pub fn reads(&self, id: ExprId, local: LocalId) -> bool {
-        self.as_local(id) == Some(local)
-            || self[id].operands().into_iter().any(|operand| self.reads(operand, local))
+        let mut reads = false;
+        self.locals(id, &mut |other| reads |= other == local);
+        reads
     }
 
     /// The id of a node, if it has ever been built.
@@ -173,6 +204,8 @@ impl Exprs {
     /// Adds a node as it is. The methods below also simplify.
     pub fn intern(&mut self, expr: Expr, ty: Scalar) -> ExprId {
         *self.known.entry((expr, ty)).or_insert_with_key(|(expr, _)| {
+            let sizes = expr.operands().into_iter().map(|operand| self.sizes[operand.index()]);
+            self.sizes.push(sizes.fold(1, u32::saturating_add));
             self.types.push(ty);
             self.nodes.push(expr.clone())
         })
@@ -272,12 +305,28 @@ impl Exprs {
         id: ExprId,
         replace: &mut impl FnMut(&mut Self, ExprId) -> ExprId,
     ) -> ExprId {
+        self.rewrite_unseen(id, &mut FxHashMap::default(), replace)
+    }
+
+    fn rewrite_unseen(
+        &mut self,
+        id: ExprId,
+        seen: &mut FxHashMap<ExprId, ExprId>,
+        replace: &mut impl FnMut(&mut Self, ExprId) -> ExprId,
+    ) -> ExprId {
+        if let Some(&known) = seen.get(&id) {
+            return known;
+        }
         let mut operands = self[id].operands();
         for operand in &mut operands {
-            *operand = self.rewrite(*operand, replace);
+            *operand = self.rewrite_unseen(*operand, seen, replace);
         }
         let rebuilt = self.rebuild(id, &operands);
-        replace(self, rebuilt)
+        let result = replace(self, rebuilt);
+        if self.is_large(id) {
+            seen.insert(id, result);
+        }
+        result
     }
 }
 

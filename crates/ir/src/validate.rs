@@ -116,6 +116,16 @@ impl Validator<'_> {
     }
 
     fn expr(&self, id: ExprId, assigned: &Assigned) -> Result<(), Invalid> {
+        let mut outcome = Ok(());
+        self.kernel.exprs.walk(id, &mut |part| {
+            if outcome.is_ok() {
+                outcome = self.node(part, assigned);
+            }
+        });
+        outcome
+    }
+
+    fn node(&self, id: ExprId, assigned: &Assigned) -> Result<(), Invalid> {
         let exprs = &self.kernel.exprs;
         let ty = |id: &ExprId| exprs.ty(*id);
         let well_typed = match &exprs[id] {
@@ -148,6 +158,6 @@ impl Validator<'_> {
         if !well_typed {
             return self.require(false, &format!("`{}` is ill-typed", self.kernel.show(id)));
         }
-        exprs[id].operands().into_iter().try_for_each(|operand| self.expr(operand, assigned))
+        Ok(())
     }
 }

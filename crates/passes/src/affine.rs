@@ -32,16 +32,19 @@ impl Affine {
                     if op == BinaryOp::Add { factor } else { factor.wrapping_neg() },
                 );
             }
-            Expr::Binary(BinaryOp::Mul, a, b) if let Some(factor) = scaled(b) => {
-                self.add(exprs, a, factor)
-            }
-            Expr::Binary(BinaryOp::Mul, a, b) if let Some(factor) = scaled(a) => {
-                self.add(exprs, b, factor)
-            }
-            _ => match self.terms.binary_search_by_key(&id, |term| term.0) {
-                Ok(at) => self.terms[at].1 = self.terms[at].1.wrapping_add(factor),
-                Err(at) => self.terms.insert(at, (id, factor)),
+            Expr::Binary(BinaryOp::Mul, a, b) => match (scaled(a), scaled(b)) {
+                (_, Some(factor)) => self.add(exprs, a, factor),
+                (Some(factor), None) => self.add(exprs, b, factor),
+                (None, None) => self.add_term(id, factor),
             },
+            _ => self.add_term(id, factor),
+        }
+    }
+
+    fn add_term(&mut self, id: ExprId, factor: i64) {
+        match self.terms.binary_search_by_key(&id, |term| term.0) {
+            Ok(at) => self.terms[at].1 = self.terms[at].1.wrapping_add(factor),
+            Err(at) => self.terms.insert(at, (id, factor)),
         }
     }
 

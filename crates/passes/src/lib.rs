@@ -21,6 +21,7 @@ mod propagate;
 mod prune;
 mod races;
 mod ranges;
+mod sharing;
 mod split;
 mod tables;
 mod teams;
@@ -43,6 +44,7 @@ pub use teams::{flatten_teams, serialise_teams};
 
 /// Simplifies a kernel in ways that hold for every launch.
 pub fn optimise(kernel: &mut Kernel) {
+    run(kernel, "name shared parts", sharing::name_shared_parts);
     run(kernel, "simplify", |kernel, body| simplify(kernel, body, false));
     // Unrolling an outer loop can make the bounds of an inner one constant.
     for _ in 0..3 {

@@ -31,6 +31,9 @@ pub(crate) struct Ranges<'a> {
     stable: Cow<'a, [Interval]>,
     facts: Facts,
     exits: FxHashMap<ExitId, Facts>,
+    /// Whether the condition of a `Select` is being followed. Another `Select` that it leads to is
+    /// taken without its own condition, or each link of a chain would double the work.
+    is_in_condition: bool,
 }
 
 impl<'a> Ranges<'a> {
@@ -48,7 +51,8 @@ impl<'a> Ranges<'a> {
             });
         }
         let (facts, exits) = (Some(Vec::new()), FxHashMap::default());
-        Self { kernel, definitions, launch, most_threads, stable: stable.into(), facts, exits }
+        let (stable, is_in_condition) = (stable.into(), false);
+        Self { kernel, definitions, launch, most_threads, stable, facts, exits, is_in_condition }
     }
 
     pub fn is_reachable(&self) -> bool {
@@ -84,6 +88,7 @@ impl<'a> Ranges<'a> {
             Expr::Binary(op, a, b) if !exprs.ty(a).is_float() => {
                 self.of(a).binary(op, self.of(b), exprs.ty(a))
             }
+            Expr::Select(_, a, b) if self.is_in_condition => self.of(a).hull(self.of(b)),
             Expr::Select(condition, a, b) => self.of_select(condition, a, b),
             Expr::Call(builtin, ref arguments) if builtin.row().name == "abs" => {
                 self.of(arguments[0]).absolute().wrapped(ty)
@@ -109,9 +114,11 @@ impl<'a> Ranges<'a> {
                 stable: Cow::Borrowed(&self.stable),
                 facts: self.facts.clone(),
                 exits: FxHashMap::default(),
+                is_in_condition: true,
                 ..*self
             };
             inner.assume(condition, truth, 0);
+            inner.is_in_condition = false;
             inner.is_reachable().then(|| inner.of(value))
         };
         [arm(yes, true), arm(no, false)]

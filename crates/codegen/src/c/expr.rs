@@ -1,7 +1,7 @@
 //! Expressions. One operator printer serves scalars and vectors.
 
 use granum_ir::{
-    ArrayId, BinaryOp, Element, Expr, ExprId, Scalar, Storage, TeamQuery, Typing, UnaryOp,
+    Array, ArrayId, BinaryOp, Element, Expr, ExprId, Scalar, Storage, TeamQuery, Typing, UnaryOp,
 };
 
 use super::{CType, Printer, Word, literal, operators};
@@ -197,6 +197,23 @@ impl Printer<'_> {
     /// An element as something to read, assign or take the address of.
     pub fn place(&mut self, element: &Element) -> String {
         format!("{}[{}]", self.array_name(element.array), Self::unwrapped(&self.offset(element)))
+    }
+
+    /// The C type through which an array's elements are reached. C supposes that pointers to
+    /// different types never meet, which is false for `x` and `x.view(np.int64)`.
+    pub fn element_type(&mut self, array: ArrayId) -> String {
+        let Array { element, ref storage, .. } = self.kernel.arrays[array];
+        let ty = CType::stored(element);
+        let differs = |(other, _)| self.kernel.arrays[other].element != element;
+        if !(self.variant.overlapping
+            && matches!(storage, Storage::Input(_))
+            && self.kernel.input_arrays().any(differs))
+        {
+            return ty.to_string();
+        }
+        let name = format!("aliased_{ty}");
+        self.define(&name, || format!("typedef {ty} __attribute__((may_alias)) {name};"));
+        name
     }
 
     pub fn address_space(&self, array: ArrayId) -> &'static str {

@@ -64,7 +64,7 @@ impl Printer<'_> {
         }
         for (array, position) in self.kernel.input_arrays().collect::<Vec<_>>() {
             let is_written = self.written.contains(&array);
-            let element = CType::stored(self.kernel.arrays[array].element);
+            let element = self.element_type(array);
             // `restrict` would let accesses move across a barrier.
             let is_shared = is_written && self.kernel.has_teams && self.uses_local_memory;
             pointers.push(Pointer {

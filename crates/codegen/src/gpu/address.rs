@@ -10,7 +10,7 @@ use granum_ir::{BinaryOp, Block, Element, Expr, ExprId, LocalId, StmtKind, Stora
 use granum_passes::{Affine, Definitions};
 
 use super::accumulator_locals;
-use crate::c::{CType, Printer, emit};
+use crate::c::{Printer, emit};
 
 const OPAQUE_PARTS: &str = "\
 HELPER int low_half(long a) {
@@ -62,7 +62,7 @@ pub(super) fn fix_starts(p: &mut Printer) {
     if p.target.has_ptx {
         p.define("opaque_parts", || OPAQUE_PARTS.to_owned());
         for (array, _) in p.kernel.input_arrays().collect::<Vec<_>>() {
-            let (name, ty) = (p.array_name(array), CType::stored(p.kernel.arrays[array].element));
+            let (name, ty) = (p.array_name(array), p.element_type(array));
             emit!(p, "{name} = MOVED({ty}, {name}, 0);");
         }
     }
@@ -91,9 +91,10 @@ pub(super) fn place(p: &mut Printer, element: &Element, moves: &dyn Fn(LocalId) 
     if strided.indices.iter().any(|&index| index != zero) {
         address = match p.target.has_ptx && p.variant.is_narrow {
             true => {
-                let ty = CType::stored(p.kernel.arrays[element.array].element);
+                let ty = p.element_type(element.array);
                 // Hiding the whole address costs the compiler its knowledge of the array.
-                let hides_all = ty.scalar.bytes() == 1 || column.is_empty();
+                let hides_all =
+                    p.kernel.arrays[element.array].element.bytes() == 1 || column.is_empty();
                 let name = if hides_all { "HIDDEN" } else { "MOVED" };
                 format!("{name}({ty}, {address}, {})", narrow_offset(p, &strided))
             }

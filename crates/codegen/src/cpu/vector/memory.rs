@@ -69,7 +69,7 @@ impl Vector<'_> {
             };
             moving.push((by_lane, p.stride(element.array, axis)));
         }
-        let (ty, space) = (self.stored_type(p, element).lane(), p.address_space(element.array));
+        let (ty, space) = (p.element_type(element.array), p.address_space(element.array));
         let base = p.fresh("base");
         emit!(p, "{space} {ty} *const {base} = ({space} {ty} *)&{};", p.place(&fixed));
         let is_wide =
@@ -207,7 +207,7 @@ impl Vector<'_> {
     }
 
     fn scatter(&self, p: &mut Printer, element: &Element, places: &[String], value: &str) {
-        let (ty, space) = (self.stored_type(p, element).lane(), p.address_space(element.array));
+        let (ty, space) = (p.element_type(element.array), p.address_space(element.array));
         // A branch per lane is mispredicted half the time, so idle lanes store to a dummy instead.
         let dummy = (self.is_masked && p.target.shares_memory).then(|| p.fresh("dummy"));
         if let Some(dummy) = &dummy {
