@@ -1,11 +1,13 @@
 //! A kernel prepared for one target, and the few variants of it that launches pick from.
 
+mod float32;
 mod float64;
 
-use granum_ir::{ArrayId, ArrayLayout, Kernel, Launch, Scalar, Storage};
+use granum_ir::{ArrayId, ArrayLayout, Kernel, Launch, Scalar, Span, Storage};
 use granum_passes::{self as passes, Coverage, Proof};
 use smallvec::SmallVec;
 
+use self::float64::Float64;
 use crate::c::Printer;
 use crate::{Program, Schedule, Target, Unfit, cpu, gpu};
 
@@ -17,6 +19,7 @@ pub struct Plan {
     /// By position in `Launch::arrays`.
     written: Vec<bool>,
     coverage: Coverage,
+    float64: Float64,
 }
 
 /// What generated code may assume about a launch.
@@ -52,12 +55,19 @@ impl Plan {
             .input_arrays()
             .for_each(|(array, position)| flags[position] |= written.contains(&array));
         passes::optimise(&mut kernel);
+        let float64 =
+            if target.has_float64 { Float64::Unchanged } else { float64::remove(&mut kernel) };
         crate::c::add_scratch_failures(&mut kernel);
         if log::log_enabled!(log::Level::Info) {
             float64::log_needless(&kernel);
         }
         let (proof, coverage) = (Proof::prepare(&kernel), Coverage::of(&mut kernel));
-        Self { kernel, target, proof, written: flags, coverage }
+        Self { kernel, target, proof, written: flags, coverage, float64 }
+    }
+
+    /// The first line that computes in float32 only because the device has no float64.
+    pub fn loses_precision_at(&self) -> Option<Span> {
+        if let Float64::Replaced(span) = self.float64 { Some(span) } else { None }
     }
 
     /// The kernel, with the messages and sources of the one given.
@@ -110,10 +120,10 @@ impl Plan {
     }
 
     pub fn program(&self, variant: &Variant) -> Result<Program, Unfit> {
-        let mut kernel = self.kernel.clone();
-        if !self.target.has_float64 {
-            float64::refuse(&kernel)?;
+        if let Float64::Refused(unfit) = &self.float64 {
+            return Err(unfit.clone());
         }
+        let mut kernel = self.kernel.clone();
         if variant.is_proved {
             self.proof.apply(&mut kernel);
         }

@@ -119,6 +119,9 @@ impl Translator<'_, '_> {
     }
 
     fn import_anew(&mut self, object: HostId, name: &str) -> Outcome<Value> {
+        if let Host::Number { ty: Scalar::F64, weak: false, .. } = *self.host(object) {
+            self.note_float64();
+        }
         Ok(match &*self.host(object) {
             Host::None => Value::None,
             Host::Text(text) => Value::Text(text.as_str().into()),
@@ -187,6 +190,14 @@ impl Translator<'_, '_> {
             | Host::Instance { .. }
             | Host::Opaque(_) => Value::Host(object),
         })
+    }
+
+    /// Records that the user's own code, and not the prelude, asks for float64 here.
+    pub fn note_float64(&mut self) {
+        let is_prelude = self.frame != 0 && self.frames[self.frame].placement.is_none();
+        if !is_prelude {
+            self.kernel.explicit_float64.get_or_insert(self.span);
+        }
     }
 
     pub fn add_input(&mut self, name: &str, ty: Scalar) -> ExprId {

@@ -24,6 +24,8 @@ pub struct Kernel {
     pub accumulators: Vec<Accumulator>,
     /// The flag of a scan, which the body does not assign.
     pub final_pass: Option<LocalId>,
+    /// Where the user first asks for float64 by name, and not through Python's `float`.
+    pub explicit_float64: Option<Span>,
     pub body: Block,
     pub exprs: Exprs,
     pub locals: Arena<Local>,
@@ -134,6 +136,7 @@ impl Kernel {
             has_teams: false,
             accumulators: Vec::new(),
             final_pass: None,
+            explicit_float64: None,
             body: Block::new(),
             exprs: Exprs::default(),
             locals: Arena::default(),

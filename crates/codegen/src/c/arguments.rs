@@ -9,6 +9,8 @@ use crate::status::SLOT_WORDS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Word {
     Input(InputId),
+    /// An input that the launch may give as a float64, for a device without that type.
+    Float32(InputId),
     /// These three name an entry of `Launch::arrays`, and the last two an axis.
     Offset(usize),
     Extent(usize, usize),
@@ -27,6 +29,7 @@ impl Word {
     pub fn value(self, launch: &Launch, slot: usize, named: &[(&'static str, u64)]) -> u64 {
         match self {
             Self::Input(input) => launch.inputs[input.index()].bits(),
+            Self::Float32(input) => launch.inputs[input.index()].cast(Scalar::F32).bits(),
             Self::Offset(array) => launch.arrays[array].offset as u64,
             Self::Extent(array, axis) => launch.arrays[array].extents[axis] as u64,
             Self::Stride(array, axis) => launch.arrays[array].strides[axis] as u64,
@@ -43,8 +46,16 @@ impl Word {
 impl Printer<'_> {
     /// The C expression for a word, which is added to the struct if it is new.
     pub fn word(&mut self, word: Word) -> String {
+        let word = match word {
+            Word::Input(input)
+                if !self.target.has_float64 && self.word_type(word) == Scalar::F32 =>
+            {
+                Word::Float32(input)
+            }
+            _ => word,
+        };
         let field = match word {
-            Word::Input(input) => self.input_name(input),
+            Word::Input(input) | Word::Float32(input) => self.input_name(input),
             Word::Offset(array) => format!("{}offset", self.input_array_name(array)),
             Word::Extent(array, axis) => format!("{}extent{axis}", self.input_array_name(array)),
             Word::Stride(array, axis) => format!("{}stride{axis}", self.input_array_name(array)),
@@ -70,7 +81,7 @@ impl Printer<'_> {
 
     fn word_type(&self, word: Word) -> Scalar {
         match word {
-            Word::Input(input) => self.kernel.inputs[input].ty,
+            Word::Input(input) | Word::Float32(input) => self.kernel.inputs[input].ty,
             _ => Scalar::I64,
         }
     }
