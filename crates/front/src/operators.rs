@@ -232,13 +232,13 @@ impl Translator<'_, '_> {
         {
             return if x.is(&y) { self.equal(a, b) } else { Ok(self.exprs().bool(false)) };
         }
+        if let (Some(Value::Num(x)), Some(Value::Num(y))) = (self.label(a), self.label(b)) {
+            return Ok(self.compare_numbers(CmpOp::Eq, x, y).expr);
+        }
         // A member of an `IntEnum` is an `int` that came from the host.
         let is_member = |num: &Num, other: &Num| {
             num.origins != 0 && [num, other].iter().all(|num| self.type_of(**num) == Type::INT)
         };
-        if let (Some(Value::Num(x)), Some(Value::Num(y))) = (self.label(a), self.label(b)) {
-            return Ok(self.compare_numbers(CmpOp::Eq, x, y).expr);
-        }
         let is_same = match (a, b) {
             (Value::Num(x), Value::Num(y))
                 if (is_bool(self, a) && is_bool(self, b)) || is_member(x, y) || is_member(y, x) =>
