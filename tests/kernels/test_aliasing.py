@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from kernels.interpreter import agrees_with_the_interpreter
 from numpy.testing import assert_array_equal
 
 import granum as pk
+from kernels.interpreter import agrees_with_the_interpreter
 
 
 @pytest.mark.parametrize(
@@ -74,3 +74,17 @@ def last_column_by_two_names(i, a, n):
 )
 def test_trips_that_meet_through_a_negative_index_keep_their_order(function):
     agrees_with_the_interpreter(function, 200, np.arange(200.0 * 33).reshape(200, 33), 33)
+
+
+def scale_ragged_rows(i, start, values, totals):
+    total = 0.0
+    for k in range(start[i, 0], start[i, 1]):
+        values[i, k] = 2 * values[i, k] + 1
+        total += values[i, k]
+    totals[i] = total
+
+
+def test_only_the_rows_that_wrap_around_need_their_order():
+    start = np.array([(0, 33), (-33, 0), (-5, 33), (-33, 33), (7, 2)] * 40)
+    values = np.arange(200.0 * 33).reshape(200, 33)
+    agrees_with_the_interpreter(scale_ragged_rows, 200, start, values, np.zeros(200))

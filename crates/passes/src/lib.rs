@@ -5,12 +5,14 @@
 
 mod access;
 mod affine;
+pub mod analysis;
 mod control;
 mod definitions;
 mod interval;
 mod jam;
 mod joins;
 mod lanes;
+mod lint;
 mod loops;
 mod mentions;
 mod narrow;
@@ -34,7 +36,8 @@ pub use affine::Affine;
 pub use definitions::Definitions;
 pub use jam::jam;
 pub use joins::guard_joins;
-pub use lanes::{LaneLoop, Reduction, Shape, inner_reductions};
+pub use lanes::{InnerLoop, LaneLoop, Reduction, Shape, inner_reductions};
+pub use lint::Races;
 pub use mentions::{Mentions, assigned_locals, outer_exits};
 pub use place::Place;
 pub use precision::needless_float64;

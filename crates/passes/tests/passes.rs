@@ -1,4 +1,4 @@
-//! What the passes make of small kernels, and what they prove and warn of.
+//! What the passes make of small kernels, and what they prove.
 
 use granum_front::Pattern;
 use granum_front::testing::Launch as Request;
@@ -59,39 +59,6 @@ fn guarded_indices_are_proved_exactly_as_far_as_they_are_safe() {
 fn indices_that_wrap_or_come_from_data_keep_their_checks() {
     for body in ["a[i - 1] = 1", "a[b[i]] = 1", "a[i * 2**62] = 1", "a[i] = 1 // (i - 3)"] {
         assert!(!is_proved(body, 5), "{body}");
-    }
-}
-
-#[test]
-fn races_are_reported() {
-    let cases = [
-        ("a[0] += 1", "unsynchronised-update"),
-        ("a[b[i]] += 1", "unsynchronised-update"),
-        ("if b[i] > 0:\n    a[0] = a[0] + 1", "unsynchronised-update"),
-        ("for k in range(n):\n    a[k] += b[i]", "unsynchronised-update"),
-        ("a[i] = a[i - 1] + a[i + 1]", "neighbour-race"),
-        ("if 0 < i < n - 1:\n    a[i] = a[i + 1]", "neighbour-race"),
-    ];
-    for (body, code) in cases {
-        let codes: Vec<_> = granum_passes::races(&translate(body)).iter().map(|w| w.code).collect();
-        assert_eq!(codes, [code], "{body}");
-    }
-}
-
-#[test]
-fn safe_sharing_is_not_reported() {
-    let bodies = [
-        "a[i] += 1",
-        "if i == 0:\n    a[0] += 1",
-        "if i != n:\n    return\na[0] += 1",
-        "pk.atomic_add(a, [0], 1)",
-        "if i % 2 == n:\n    a[i] = a[i - 1] + a[i + 1]",
-        "a[2 * i] = a[2 * i + 1]",
-        "for k in range(b[i], b[i + 1]):\n    a[k] *= 2",
-        "for k in range(1, n):\n    a[i * n + k] += a[i * n + k - 1]",
-    ];
-    for body in bodies {
-        assert_eq!(granum_passes::races(&translate(body)), [], "{body}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Chooses which loop gets the lanes: the range, inner loops, or none.
 
-use granum_ir::{BinaryOp, ExitId, ExprId, LocalId, Stmt, StmtKind};
-use granum_passes::{LaneLoop, Mentions, Reduction};
+use granum_ir::{BinaryOp, ExitId, ExprId, LocalId, NestedAxis, Stmt, StmtKind};
+use granum_passes::{InnerLoop, LaneLoop, Mentions, Reduction};
 use rustc_hash::FxHashMap;
 
 use super::cost::{self, Costs};
@@ -119,8 +119,9 @@ impl Choice {
                 .sum();
             let (own, repeats) = (Costs::scalar(p).own(stmt), Costs::scalar(p).repeats(stmt));
             let mut cost = inside * repeats;
-            if let StmtKind::For { exit, counter, ref body, .. } = stmt.kind {
-                match inner_lanes(p, counter, body, mentions, repeats, cost) {
+            if let StmtKind::For { exit, counter, start, stop, ref body, .. } = stmt.kind {
+                let axis = NestedAxis { index: counter, begin: start, end: stop };
+                match inner_lanes(p, axis, body, mentions, repeats, cost) {
                     Ok((lanes, vector_cost)) => {
                         cost = vector_cost;
                         self.inner.insert(exit, lanes);
@@ -145,16 +146,16 @@ impl Choice {
 /// An inner loop in lanes and the cost of all its `trips`, if that beats `cost_without`.
 fn inner_lanes(
     p: &mut Printer,
-    counter: LocalId,
+    axis: NestedAxis,
     body: &[Stmt],
     mentions: &Mentions,
     trips: f64,
     cost_without: f64,
 ) -> Result<(Vec<LaneLoop>, f64), String> {
-    let overlapping = p.variant.overlapping;
-    let reductions =
-        granum_passes::inner_reductions(&mut p.kernel, counter, body, mentions, overlapping)?;
-    let (loops, trip) = lane_loop(p, body, counter, &reductions, false)?;
+    // Lanes hand back a run of trips in which an index wraps around.
+    let inner = InnerLoop { axis, body, overlapping: p.variant.overlapping, keeps_signs: true };
+    let reductions = granum_passes::inner_reductions(&mut p.kernel, inner, mentions)?;
+    let (loops, trip) = lane_loop(p, body, axis.index, &reductions, false)?;
     let cost = cost::inner_loop(&loops[loops.len() - 1], trips, trip, Costs::scalar(p).block(body));
     let is_free = p.kernel.options.contract || reductions.is_empty();
     let pays = if is_free { cost * LEAST_GAIN < cost_without } else { p.kernel.has_teams };

@@ -6,10 +6,10 @@
 //! qualify, since every lane would have to repeat one that does not.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Block, Expr, Exprs, Level, LocalId, Nested, NestedAxis, Reducer, Stmt,
-    StmtKind,
+    Accumulator, BinaryOp, Block, Expr, ExprId, Exprs, Level, LocalId, Nested, NestedAxis, Reducer,
+    Stmt, StmtKind,
 };
-use granum_passes::{Definitions, Mentions, Reduction, inner_reductions};
+use granum_passes::{Affine, Definitions, InnerLoop, Mentions, Reduction, inner_reductions};
 
 use super::axes::{Motion, accesses, motion};
 use super::shared::Sharing;
@@ -47,10 +47,18 @@ impl Rows {
         for mut stmt in std::mem::take(block) {
             match stmt.kind {
                 StmtKind::Loop { .. } => return None,
-                StmtKind::For { counter, start, stop, body, .. } => {
+                StmtKind::For { counter, start, stop, ref body, .. } => {
                     let axis = NestedAxis { index: counter, begin: start, end: stop };
-                    let kinds = self.share(p, axis, body)?;
-                    block.extend(kinds.into_iter().map(|kind| Stmt { kind, span: stmt.span }));
+                    let (kinds, premise) = self.share(p, axis, body.clone())?;
+                    let span = stmt.span;
+                    let then = kinds.into_iter().map(|kind| Stmt { kind, span }).collect();
+                    block.extend(match premise {
+                        Some(condition) => {
+                            let kind = StmtKind::If { condition, then, otherwise: vec![stmt] };
+                            vec![Stmt { kind, span }]
+                        }
+                        None => then,
+                    });
                 }
                 _ => {
                     stmt.blocks_mut().into_iter().try_for_each(|inner| self.block(p, inner))?;
@@ -61,17 +69,23 @@ impl Rows {
         Some(())
     }
 
-    /// The pattern, which starts each total afresh, and then the statements that add those on.
+    /// The pattern, which starts each total afresh, and then the statements that add those on. With
+    /// them comes the condition under which they equal the loop, if there is one.
     fn share(
         &mut self,
         p: &mut Printer,
         axis: NestedAxis,
         mut body: Block,
-    ) -> Option<Vec<StmtKind>> {
+    ) -> Option<(Vec<StmtKind>, Option<ExprId>)> {
         let overlapping = p.variant.overlapping;
-        let reductions =
-            inner_reductions(&mut p.kernel, axis.index, &body, &self.mentions, overlapping);
-        let reductions = reductions.ok().filter(|_| !prints(&body))?;
+        let mut independent = |keeps_signs| {
+            let inner = InnerLoop { axis, body: &body, overlapping, keeps_signs };
+            inner_reductions(&mut p.kernel, inner, &self.mentions).ok().filter(|_| !prints(&body))
+        };
+        let (reductions, premise) = match independent(false) {
+            Some(reductions) => (reductions, None),
+            None => (independent(true)?, Some(keeps_signs(&mut p.kernel.exprs, axis, &body)?)),
+        };
         self.weigh(p, &body, axis);
         let (mut accumulators, mut kinds) = (Vec::new(), Vec::new());
         for reduction in reductions {
@@ -103,7 +117,7 @@ impl Rows {
         let nested =
             Nested { level: Level::Lane, axes: vec![axis], accumulators, final_pass: None, body };
         kinds.insert(0, StmtKind::Nested(nested));
-        Some(kinds)
+        Some((kinds, premise))
     }
 
     fn weigh(&mut self, p: &mut Printer, body: &[Stmt], axis: NestedAxis) {
@@ -121,6 +135,46 @@ impl Rows {
             };
         }
     }
+}
+
+/// The condition that each index into a written array has one sign in all trips, if all those
+/// indices are linear in the counter.
+fn keeps_signs(exprs: &mut Exprs, axis: NestedAxis, body: &[Stmt]) -> Option<ExprId> {
+    let (definitions, mut indices) = (Definitions::of(body, &[]), Vec::new());
+    let subscripts = stored_subscripts(exprs, body);
+    granum_ir::walk(body, &mut |stmt| match stmt.kind {
+        StmtKind::Index { local, index, .. } if subscripts.contains(&local) => indices.push(index),
+        _ => {}
+    });
+    let (zero, one, mut all) = (exprs.int(0), exprs.int(1), exprs.bool(true));
+    let ends = [axis.begin, exprs.binary(BinaryOp::Sub, axis.end, one)];
+    for index in indices {
+        let index = definitions.expand_exactly(exprs, index);
+        let slope = Affine::of(exprs, index).slope(exprs, axis.index);
+        if slope.filter(|_| definitions.is_outer(exprs, index))? != 0 {
+            let [first, last] = ends.map(|trip| {
+                let value = exprs.rewrite(index, &mut |exprs, id| {
+                    if exprs.as_local(id) == Some(axis.index) { trip } else { id }
+                });
+                exprs.binary(BinaryOp::Lt, value, zero)
+            });
+            let same = exprs.binary(BinaryOp::Eq, first, last);
+            all = exprs.binary(BinaryOp::And, all, same);
+        }
+    }
+    Some(all)
+}
+
+/// The locals in the subscripts of the arrays that a block writes.
+fn stored_subscripts(exprs: &Exprs, block: &[Stmt]) -> Vec<LocalId> {
+    let (written, mut locals) = (granum_passes::written_arrays(block), Vec::new());
+    granum_ir::walk(block, &mut |stmt| {
+        let element = stmt.element().filter(|element| written.contains(&element.array));
+        for &index in element.iter().flat_map(|element| &element.indices) {
+            exprs.locals(index, &mut |local| locals.push(local));
+        }
+    });
+    locals
 }
 
 /// Rewrites `if x > m: m = x` as `m = max(m, x)`, and likewise for a minimum.

@@ -17,7 +17,10 @@ pub fn range_bounds(range: &Value) -> [ExprId; 3] {
 pub fn too_many_items() -> Stop {
     Code::TooLarge
         .says(format!("a tuple, list or local array has more than {MAX_ITEMS} items"))
-        .help("pass a NumPy array or a view to the kernel instead")
+        .help(
+            "pass an array or a view to the kernel instead; if the kernel stores in it, give each \
+             iteration a row of its own, as in `work[i, k]`",
+        )
 }
 
 impl Translator<'_, '_> {

@@ -1,22 +1,35 @@
 //! Decides whether the trips of a loop inside an iteration may run together.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, Reducer, Stmt, StmtKind,
+    Accumulator, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, NestedAxis, Reducer, Stmt,
+    StmtKind,
 };
 
 use super::Reduction;
 use crate::access::is_private;
-use crate::{Affine, Definitions, Mentions, assigned_locals, outer_exits};
+use crate::analysis::dependence::{Accesses, Test};
+use crate::{Mentions, assigned_locals, outer_exits};
 
-/// What the trips of the `For` with this counter and body hand to each other, or why they must
-/// run in order. `everywhere` is of the whole iteration.
+/// A `For` that steps by one, and what holds where its trips would run together.
+#[derive(Clone, Copy)]
+pub struct InnerLoop<'a> {
+    pub axis: NestedAxis,
+    pub body: &'a [Stmt],
+    /// Whether a written array may share memory with another.
+    pub overlapping: bool,
+    /// Whether the caller tests that each index that is linear in the counter has one sign in all
+    /// the trips that run together. Otherwise `a[j]` is one element for `j = -1` and `j = n - 1`.
+    pub keeps_signs: bool,
+}
+
+/// What the trips of a loop hand to each other, or why they must run in order. `everywhere` is of
+/// the whole iteration.
 pub fn inner_reductions(
     kernel: &mut Kernel,
-    counter: LocalId,
-    body: &[Stmt],
+    inner: InnerLoop,
     everywhere: &Mentions,
-    overlapping: bool,
 ) -> Result<Vec<Reduction>, String> {
+    let body = inner.body;
     if !outer_exits(body).is_empty() {
         return Err("it can end early".to_owned());
     }
@@ -43,7 +56,7 @@ pub fn inner_reductions(
         );
     }
     let carried: Vec<_> = reductions.iter().flat_map(Reduction::locals).collect();
-    check_memory(kernel, counter, body, &Definitions::of(body, &carried), overlapping)?;
+    check_memory(kernel, inner, &carried)?;
     Ok(reductions)
 }
 
@@ -97,39 +110,21 @@ fn update(exprs: &Exprs, value: ExprId, local: LocalId) -> Option<BinaryOp> {
 }
 
 /// Each trip must keep to its own elements of every array that the loop stores in.
-fn check_memory(
-    kernel: &mut Kernel,
-    counter: LocalId,
-    body: &[Stmt],
-    definitions: &Definitions,
-    overlapping: bool,
-) -> Result<(), String> {
-    let mut accesses = Vec::new();
-    granum_ir::walk(body, &mut |stmt| {
-        accesses.extend(stmt.element().map(|element| (element, stmt)))
+fn check_memory(kernel: &Kernel, inner: InnerLoop, carried: &[LocalId]) -> Result<(), String> {
+    // Lanes neither share a private array nor order their atomics.
+    let mut unfit = None;
+    granum_ir::walk(inner.body, &mut |stmt| {
+        let is_atomic = matches!(stmt.kind, StmtKind::Atomic { .. });
+        let array = stmt.written().map(|element| element.array);
+        unfit =
+            unfit.or(array.filter(|&it| inner.overlapping || is_atomic || is_private(kernel, it)));
     });
-    let mut written: Vec<_> = crate::written_arrays(body).into_iter().collect();
-    written.sort_unstable();
-    for array in written {
-        let own = accesses.iter().filter(|(element, _)| element.array == array);
-        let is_atomic = own.clone().any(|(_, stmt)| matches!(stmt.kind, StmtKind::Atomic { .. }));
-        let separates = |axis: usize| {
-            let exprs = &mut kernel.exprs;
-            let mut indices: Vec<_> = own
-                .clone()
-                .map(|(element, _)| definitions.expand(exprs, element.indices[axis]))
-                .collect();
-            indices.dedup();
-            let slope = Affine::of(exprs, indices[0]).slope(exprs, counter);
-            indices.len() == 1
-                && definitions.is_outer(exprs, indices[0])
-                && slope.is_some_and(|slope| slope != 0 && slope.unsigned_abs() < 1 << 20)
-        };
-        let is_apart = (0..kernel.arrays[array].rank).any(separates);
-        if overlapping || is_atomic || !is_apart || is_private(kernel, array) {
-            let name = &kernel.arrays[array].name;
-            return Err(format!("its trips may use the same element of `{name}`"));
-        }
+    let conflict = || {
+        let accesses = Accesses::of_loop(kernel, inner.axis, inner.body, carried);
+        Test::new(&accesses, None).keeping_signs(inner.keeps_signs).first_conflict()
+    };
+    match unfit.or_else(conflict).map(|array| &kernel.arrays[array].name) {
+        Some(name) => Err(format!("its trips may use the same element of `{name}`")),
+        None => Ok(()),
     }
-    Ok(())
 }

@@ -16,7 +16,7 @@ use granum_ir::{
     Scalar, Stmt, StmtKind,
 };
 
-pub use dependences::inner_reductions;
+pub use dependences::{InnerLoop, inner_reductions};
 use hoist::hoist;
 pub use shapes::{Shape, Shapes};
 
