@@ -8,8 +8,9 @@ from enum import Enum
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
-from . import _native, _source
+from . import _ipython, _native, _source
 from ._annotations import ViewTypeInfo
+from ._closures import annotations_of
 from ._spaces import Trait
 from ._wrappers import is_njit, only_forwards
 
@@ -61,7 +62,7 @@ class Workunit(_native.WorkunitBase):
         twin = FunctionType(
             body.__code__, body.__globals__, None, body.__defaults__, body.__closure__
         )
-        twin.__kwdefaults__, twin.__annotations__ = body.__kwdefaults__, body.__annotations__
+        twin.__kwdefaults__, twin.__annotations__ = body.__kwdefaults__, annotations_of(body)
         twin.__qualname__ = f"{self.__qualname__}._twin"
         return twin
 
@@ -78,6 +79,24 @@ def _unpickle(
     functools.update_wrapper(kernel, twin)
     kernel.__qualname__ = name
     return kernel
+
+
+def _are_workunits(old: object, new: object) -> bool:
+    return isinstance(old, Workunit) and isinstance(new, Workunit)
+
+
+def _take_new_body(old: Workunit, new: Workunit) -> None:
+    _ipython.autoreload().update_generic(old.__wrapped__, new.__wrapped__)
+    if isinstance(new.__wrapped__, FunctionType):
+        old.__wrapped__.__annotations__ = annotations_of(new.__wrapped__)
+    vars(old).pop("_twin", None)
+
+
+def _follow_autoreload() -> None:
+    """Has IPython's `%autoreload` update a workunit that was imported by name, like a function."""
+    rules = getattr(_ipython.autoreload(), "UPDATE_RULES", None)
+    if rules is not None and (_are_workunits, _take_new_body) not in rules:
+        rules.append((_are_workunits, _take_new_body))
 
 
 def _atomic_names(decorator: str, views: dict[str, ViewTypeInfo]) -> list[str]:
@@ -101,6 +120,7 @@ def make_workunit(
     if not callable(body):
         raise TypeError(f"@workunit decorates a function, not {type(body).__name__}")
     _source.remember(body)
+    _follow_autoreload()
     kernel = Workunit(body, bool(check_bounds), bool(fastmath), contract, atomic or [])
     functools.update_wrapper(kernel, body)
     return kernel

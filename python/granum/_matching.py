@@ -76,15 +76,35 @@ def match_alone(function: FunctionType, lines: list[str]) -> Definition | None:
     node = closest(code, tree) if tree else None
     if not isinstance(node, ast.FunctionDef):
         return None
-    # Calls on an imported name compile differently from calls on other names.
     scope = function.__globals__
     modules = [name for name in code.co_names if isinstance(scope.get(name), ModuleType)]
+    return node if _compiles_to(code, node, modules) else None
+
+
+def match_extracted(code: CodeType, text: str) -> Definition | None:
+    """Finds a function that a tool compiled apart from its text, as IPython's magics do."""
+    for node in ast.walk(parse(text)):
+        if isinstance(node, Definition) and getattr(node, "name", "<lambda>") == code.co_name:
+            # Line breaks leave traces in bytecode, and `%autoreload` compiles without them.
+            forms = node, *parse(ast.unparse(node)).body
+            if any(_compiles_to(code, form, modules=[]) for form in forms):
+                return node
+    return None
+
+
+def _compiles_to(code: CodeType, node: Definition | ast.stmt, modules: list[str]) -> bool:
+    # Calls on an imported name compile differently from calls on other names.
     imports = "".join(f"import {name}\n" for name in modules)
     context = _compile(f"{imports}def _({', '.join(code.co_freevars)}): pass", ast.PyCF_ONLY_AST)
     if context is None:
-        return None
-    context.body[-1].body = [node]
-    return node if _twins(code, _compile(context, code.co_flags & _FUTURE_FLAGS)) else None
+        return False
+    statement = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node
+    context.body[-1].body = [statement]
+    module = _compile(context, code.co_flags & _FUTURE_FLAGS)
+    # An outer function or lambda may hold the twin, and then it is not this node.
+    holder = next((it for it in nested(module) if it.co_name == "_"), None)
+    own = holder.co_consts if holder else ()
+    return any(twin in own for twin in _twins(code, holder))
 
 
 def _is_blank(line: str) -> bool:

@@ -8,23 +8,27 @@ workunit run as it was imported even after its file is edited.
 from __future__ import annotations
 
 import ast
+import inspect
 import itertools
-import linecache
 import os
 import sys
+import textwrap
 import time
 import tokenize
 import weakref
 from collections.abc import Iterator
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from . import _ipython
 from ._closures import cells_of, contents
-from ._matching import Definition, closest, match_alone, match_in_file, parse
+from ._matching import Definition, closest, match_alone, match_extracted, match_in_file, parse
 from ._matching import nested as nested
 
 _STARTED = time.time_ns()
+#: The file name that cloudpickle gives to the code that it sends.
+_SENT = "<dynamic-code>"
 _LIBRARIES = {"granum", "numpy", *sys.stdlib_module_names}
 
 
@@ -65,8 +69,13 @@ def _attach(table: dict[int, Any], code: CodeType, value: Any) -> None:
         weakref.finalize(code, table.pop, id(code), None).atexit = False
 
 
-def _read(function: FunctionType) -> _Snapshot | None:
+def _filename(function: FunctionType) -> str:
     filename = function.__code__.co_filename
+    return str(function.__globals__.get("__file__", filename)) if filename == _SENT else filename
+
+
+def _read(function: FunctionType) -> _Snapshot | None:
+    filename = _filename(function)
     try:
         status = os.stat(filename)
         stamp = (status.st_mtime_ns, status.st_size)
@@ -79,8 +88,19 @@ def _read(function: FunctionType) -> _Snapshot | None:
         present = _Snapshot(text, stamp)
         return known if known == present else present
     except (OSError, ValueError, SyntaxError):
-        text = "".join(linecache.getlines(filename, function.__globals__))
-        return _Snapshot(text.replace("\r\n", "\n"), None) if text else None
+        pass
+    try:
+        return _Snapshot("".join(inspect.findsource(function)[0]).replace("\r\n", "\n"), None)
+    except OSError:
+        return None
+
+
+def _in_magic(code: CodeType) -> Found | None:
+    """Looks in what was given to `%time` and its kin, which compile it under a made-up name."""
+    for text in _ipython.magic_texts() if code.co_filename.startswith("<") else ():
+        if node := match_extracted(code, text):
+            return _cut(code.co_filename, text.split("\n"), node)
+    return None
 
 
 def remember(function: object) -> None:
@@ -93,8 +113,10 @@ def remember(function: object) -> None:
         if snapshot := _read(each):
             _attach(_decorated, each.__code__, snapshot)
             if each is function:
-                _latest[each.__code__.co_filename] = snapshot
+                _latest[_filename(each)] = snapshot
             pending += _named_by(each)
+        elif id(each.__code__) not in _found and (found := _in_magic(each.__code__)):
+            _attach(_found, each.__code__, found)
         pending.append(getattr(each, "__wrapped__", None))
 
 
@@ -127,9 +149,11 @@ def texts(function: FunctionType) -> dict[str, str]:
     for each in _reachable(function):
         code = each.__code__
         if snapshot := _decorated.get(id(code)) or _read(each):
-            files.setdefault(code.co_filename, snapshot.text)
+            files.setdefault(_filename(each), snapshot.text)
         elif (found := _found.get(id(code))) and found.filename in _received:
             files.setdefault(found.filename, _received[found.filename])
+        elif found := _found.get(id(code)) or _in_magic(code):
+            files.setdefault(f"{found.filename} {len(files)}", textwrap.dedent(found.text))
     return files
 
 
@@ -148,7 +172,7 @@ def receive(function: FunctionType, files: dict[str, str]) -> None:
 
 def _find_among(code: CodeType, files: dict[str, str]) -> Found | None:
     for filename, text in reversed(files.copy().items()):
-        if node := match_in_file(code, text):
+        if node := match_in_file(code, text) or match_extracted(code, text):
             return _cut(filename, text.split("\n"), node)
     return None
 
@@ -188,7 +212,7 @@ def annotate(function: FunctionType, parameter: str, annotation: str) -> CodeTyp
 
 
 def _search(function: FunctionType) -> Found:
-    code = function.__code__
+    code, filename = function.__code__, _filename(function)
     kept = _decorated.get(id(code))
     any_text = False
     for snapshot in _candidates(function, kept):
@@ -197,26 +221,44 @@ def _search(function: FunctionType) -> Found:
         node = match_alone(function, lines) or match_in_file(code, snapshot.text)
         if node is None and _is_beyond_comparison(function, snapshot, snapshot is kept):
             node = closest(code, parse(snapshot.text))
+        if node is None and _ipython.autoreload():
+            node = match_extracted(code, snapshot.text)
         if node is None:
             continue
         if snapshot is not kept and _may_differ_unseen(function, snapshot, node):
             continue
-        return _cut(code.co_filename, lines, node)
-    if not any_text and (found := _find_among(code, _received)):
+        return _cut(filename, lines, node)
+    if found := _in_magic(code):
         return found
-    if any_text and not code.co_filename.startswith("<"):
-        raise NoSource("its file has changed since it was imported; reload the module or restart")
-    raise NoSource("Python kept no text for it; define it in a file or in a notebook's cell")
+    if (not any_text or code.co_filename == _SENT) and (found := _find_among(code, _received)):
+        return found
+    raise NoSource(_advice(function, any_text))
+
+
+def _advice(function: FunctionType, any_text: bool) -> str:
+    filename = _filename(function)
+    if any_text and not filename.startswith("<"):
+        return "its file has changed since it was imported; reload the module or restart"
+    if function.__code__.co_filename == _SENT:
+        return (
+            "it was sent to this process without its text; define it outside the job with "
+            "`@pk.workunit`, which sends the text along, or in a module that the worker imports"
+        )
+    if isinstance(function.__globals__.get("__loader__"), SourcelessFileLoader):
+        return "its module is only a compiled `.pyc` file; install the `.py` file in its place"
+    if not filename.startswith("<"):
+        return "its file is missing or unreadable; a kernel needs the `.py` file at run time"
+    return "Python kept no text for it; define it in a file or in a notebook's cell"
 
 
 def _candidates(function: FunctionType, kept: _Snapshot | None) -> Iterator[_Snapshot]:
     if kept:
         yield kept
-    latest = _latest.get(function.__code__.co_filename)
-    if latest and latest is not kept:
-        yield latest
-    if (present := _read(function)) and present not in (kept, latest):
-        yield present
+    # `%autoreload` follows each edit, so the file is then the better guess.
+    texts = [_latest.get(_filename(function)), _read(function)]
+    for snapshot in dict.fromkeys(reversed(texts) if _ipython.autoreload() else texts):
+        if snapshot and snapshot != kept:
+            yield snapshot
 
 
 def _is_beyond_comparison(function: FunctionType, snapshot: _Snapshot, was_kept: bool) -> bool:
@@ -235,6 +277,9 @@ def _may_differ_unseen(function: FunctionType, snapshot: _Snapshot, node: Defini
     except (KeyError, AttributeError, TypeError, OSError):
         return False
     if snapshot.stamp is None or snapshot.stamp[0] <= max(imported, _STARTED):
+        return False
+    # `%autoreload` replaces single functions without an import, and then lines start afresh.
+    if _ipython.autoreload() and function.__code__.co_firstlineno <= 2:
         return False
     parts = ast.walk(node)
     return any(getattr(part, "annotation", getattr(part, "returns", None)) for part in parts)

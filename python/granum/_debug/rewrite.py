@@ -368,16 +368,19 @@ def _compile(function: FunctionType) -> CodeType:
     enclosing: Any = module.body[0]
     enclosing.body = [rewritten if isinstance(rewritten, ast.stmt) else ast.Expr(rewritten)]
     result = compile(ast.fix_missing_locations(module), code.co_filename, "exec", 0, True, 0)
-    for _ in ("the enclosing function", "the function"):
-        result = next(part for part in result.co_consts if isinstance(part, CodeType))
+    # From Python 3.14 on, annotations have code of their own.
+    for name in "_", code.co_name:
+        result = next(part for part in _source.nested(result) if part.co_name == name)
     return result.replace(co_qualname=code.co_qualname)
 
 
-_rewritten: weakref.WeakKeyDictionary[FunctionType, CodeType] = weakref.WeakKeyDictionary()
+#: Each function's code, which `%autoreload` may replace, and what it was rewritten to.
+_rewritten: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, CodeType]]
+_rewritten = weakref.WeakKeyDictionary()
 
 
 def rewritten_code(function: FunctionType) -> CodeType:
     """The code of `function` after rewriting. Raises `NoSource`."""
-    if function not in _rewritten:
-        _rewritten[function] = _compile(function)
-    return _rewritten[function]
+    if function not in _rewritten or _rewritten[function][0] is not function.__code__:
+        _rewritten[function] = function.__code__, _compile(function)
+    return _rewritten[function][1]

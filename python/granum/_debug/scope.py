@@ -13,7 +13,7 @@ import numpy as np
 
 import granum
 
-from .._closures import cells_of, contents
+from .._closures import annotations_of, cells_of, contents
 from .._decorators import Workunit
 from .._inspect import member_place
 from . import arrays, operators
@@ -117,7 +117,7 @@ class Scope:
         function = FunctionType(code, original.__globals__, None, original.__defaults__, closure)
         function.__kwdefaults__ = original.__kwdefaults__
         # These were evaluated where the function was defined, among names that may now be gone.
-        signature = {name: self.read(part) for name, part in original.__annotations__.items()}
+        signature = {name: self.read(part) for name, part in annotations_of(original).items()}
         for name, text in self.program.signature_text(original).items():
             self._annotations[text] = signature.get(name) or self.read(text)
         setattr(function, ANNOTATIONS, signature)
