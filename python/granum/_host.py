@@ -13,7 +13,21 @@ def _prefixes() -> list[str]:
     # Debian's own Python keeps what pip installs under /usr/local.
     local = "/usr/local" if sys.prefix == "/usr" else None
     conda = os.environ.get("CONDA_PREFIX")
-    return [prefix for prefix in (sys.prefix, user, local, sys.base_prefix, conda) if prefix]
+    known = [prefix for prefix in (sys.prefix, user, local, sys.base_prefix, conda) if prefix]
+    # `uv run --with`, for one, puts the packages of other environments on the path.
+    others = [it for it in sys.path if it.endswith("-packages") and not it.startswith((*known,))]
+    return known + (_prefixes_of_drivers(others) if others else [])
+
+
+def _prefixes_of_drivers(package_folders: list[str]) -> list[str]:
+    # These take longer to import than the rest of granum.
+    from importlib import metadata
+    from pathlib import Path
+
+    packages = metadata.distributions(name="intel-opencl-rt", path=package_folders)
+    files = (file for package in packages for file in package.files or ())
+    # A driver registers itself in PREFIX/etc/OpenCL/vendors.
+    return [str(Path(it.locate()).resolve().parents[3]) for it in files if it.suffix == ".icd"]
 
 
 def _interpreter() -> str | None:

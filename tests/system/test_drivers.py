@@ -184,6 +184,21 @@ def test_unregistered_drivers_are_found_beside_the_systems(real):
     assert set(json.loads(found.stdout)) >= {"from a wheel", "bare gpu", *system}
 
 
+def test_a_driver_is_found_in_another_environment_on_the_path(real):
+    """That is where `uv run --with` puts it."""
+    packages = "other/lib/python3/site-packages"
+    fake(real, "overlay", "from another environment", file="other/lib/liboverlay.so")
+    real.write("other/etc/OpenCL/vendors/overlay.icd", "/opt/packager/lib/liboverlay.so\n")
+    record = "../../../etc/OpenCL/vendors/overlay.icd,,\n"
+    real.write(f"{packages}/intel_opencl_rt-1.0.dist-info/RECORD", record)
+    real.write(f"{packages}/intel_opencl_rt-1.0.dist-info/METADATA", "Name: intel-opencl-rt\n")
+
+    settings = dict.fromkeys(["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "GRANUM_DEVICE"])
+    script = f"import sys; sys.path.append({str(real.folder / packages)!r})\n{DEVICES}"
+    found = real.finish(real.start(sys.executable, "-c", script, **settings))
+    assert "from another environment" in json.loads(found.stdout)
+
+
 def test_drivers_leave_signal_handlers_alone(sandbox, real_drivers):
     sandbox.use_only(*real_drivers.values(), fake(sandbox, "thief", "steals signals"))
     script = """
