@@ -37,7 +37,8 @@ fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
     errors::guarded(|| Ok(py.detach(|| granum_cli::run(arguments))))
 }
 
-#[pymodule]
+// Launches read the headers of arrays, which only the GIL keeps other threads from changing.
+#[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     errors::silence_panics();
     logging::start();
