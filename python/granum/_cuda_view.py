@@ -38,7 +38,7 @@ class CudaView(Operators):
 
     def copy_to_host(self) -> NDArray[Any]:
         """The elements as they are now."""
-        return np.array(_foreign.to_host(self.array))
+        return _foreign.copy_to_host(self.array)
 
     def copy_to_device(self, contents: NDArray[Any]) -> None:
         """Replaces all elements."""
@@ -59,7 +59,7 @@ class CudaView(Operators):
         part = self.array[key]
         if isinstance(part, np.generic):
             return part
-        return CudaView(part) if part.shape else np.array(_foreign.to_host(part))[()]
+        return CudaView(part) if part.shape else _foreign.copy_to_host(part)[()]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         contents = self.copy_to_host()

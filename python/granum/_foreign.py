@@ -1,7 +1,8 @@
 """Other libraries' arrays, as NumPy arrays.
 
-A host array is aliased. OpenCL cannot use CUDA's pointers, so a CUDA array is copied to the host
-for each launch, and back if the kernel wrote to it.
+A host array is aliased, unless `_obstacles` finds that its memory is not all that it means. OpenCL
+cannot use CUDA's pointers, so a CUDA array is copied to the host for each launch, and back if the
+kernel wrote to it.
 """
 
 from __future__ import annotations
@@ -10,9 +11,23 @@ import sys
 import threading
 import warnings
 import weakref
+from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
+
+from ._native import ViewBase
+from ._obstacles import (
+    NUMBERS,
+    Obstacle,
+    holds_only_numbers,
+    is_instance,
+    is_masked,
+    obstacle_in,
+    refuse,
+    unlabelled,
+)
 
 _CPU_DEVICES = (1, 3)  # DLPack's ordinary and pinned host memory
 _has_warned = False
@@ -58,19 +73,152 @@ def _is_on_device(value: Any) -> bool:
     return hasattr(value, "__cuda_array_interface__")
 
 
-def to_host(array: Any) -> np.ndarray[Any, Any]:
+def for_kernel(array: Any) -> np.ndarray[Any, Any] | Obstacle:
+    """What a launch takes in place of `array`. An obstacle matters only if the kernel uses it."""
     if _is_on_device(array):
         return _host_copy(array)
+    if is_instance(array, "torch", "Tensor") and (array.is_neg() or array.is_conj()):
+        # PyTorch would export the memory without the sign.
+        remedy = "pass its `.resolve_conj().resolve_neg()`"
+        return Obstacle("tensor whose negation or conjugation is pending", remedy)
     try:
-        # PyTorch exports such a tensor without its sign.
-        if hasattr(type(array), "is_neg") and array.is_neg():
-            raise BufferError("its negation is pending; call `resolve_neg()`")
-        if hasattr(array, "__dlpack__"):
-            return np.from_dlpack(array.detach() if hasattr(array, "detach") else array)
-        return np.asarray(array, copy=False)
-    except (BufferError, RuntimeError, ValueError) as error:
-        kind = type(array).__name__
-        raise TypeError(f"a kernel cannot use the memory of this {kind}: {error}") from error
+        return _on_host(array, copy=False)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        remedy = "convert it to a NumPy array first"
+        if _is_pandas(array):
+            remedy = "pass its `.to_numpy()`, or with gaps its `.to_numpy(float, na_value=np.nan)`"
+        reason = str(error).partition("\n")[0].rstrip(".")
+        return Obstacle(f"{type(array).__name__} that cannot share its memory ({reason})", remedy)
+
+
+def to_numpy(values: Any, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+    """`np.array`, but it raises `TypeError` where that would drop part of what `values` means."""
+    if type(values) is not np.ndarray:
+        values = _converted(values, copy)
+    return np.array(values, dtype, copy=copy)
+
+
+def _converted(values: Any, copy: bool | None) -> Any:
+    """Sequences stay sequences, so that NumPy makes one array of all their items."""
+    if isinstance(values, list | tuple):
+        return values if holds_only_numbers(values) else [_converted(item, None) for item in values]
+    if isinstance(values, (*NUMBERS, ViewBase)):
+        return values
+    if not is_array(values):
+        refuse(values)
+        return values
+    if _is_on_device(values):
+        if copy is False:
+            raise ValueError("another library's GPU array cannot be used without a copy")
+        return copy_to_host(values)
+    array = _on_host(values, copy=None)
+    if isinstance(array, Obstacle):
+        raise array.error()
+    if copy is False and is_temporary(array, values):
+        raise ValueError(f"this {type(values).__name__} cannot be used without a copy")
+    return array
+
+
+def shared(values: Any) -> np.ndarray[Any, Any]:
+    """The memory for a view of `values`. A list is copied, as is a lazy array, with a warning."""
+    array = to_numpy(values)
+    # A view of a pandas object is for reading, whether or not pandas had to convert it.
+    is_expected = not is_array(values) or isinstance(values, np.generic) or _is_pandas(values)
+    if not is_expected and is_temporary(array, values):
+        warnings.warn(
+            f"this {type(values).__name__} cannot share its memory, so stores into the view will "
+            "not reach it; load it into memory first, or ask for a copy with `pk.asarray`",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+    return array
+
+
+def _is_pandas(array: object) -> bool:
+    return hasattr(type(array), "isna") and hasattr(type(array), "to_numpy")
+
+
+def _on_host(array: Any, copy: bool | None) -> np.ndarray[Any, Any] | Obstacle:
+    array = unlabelled(array)
+    if _is_lazy(array):
+        array = array.compute()
+    if obstacle := obstacle_in(array):
+        return obstacle
+    if isinstance(array, np.ndarray | np.generic):
+        return np.asarray(array)
+    if is_instance(array, "torch", "Tensor"):
+        return _from_dlpack(array.detach().resolve_conj().resolve_neg(), is_mutable=True)
+    if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+        return _from_dlpack(array, is_mutable=False)
+    if hasattr(array, "__dlpack__") and copy is False:
+        # Only `__array__` can tell whether a library such as Arrow forbids stores.
+        with suppress(TypeError, ValueError, RuntimeError):
+            return np.asarray(array, copy=False)
+        return _from_dlpack(array, is_mutable=False)
+    # A netCDF variable, for one, gives a masked array.
+    result = np.array(array, copy=copy, subok=True)
+    return obstacle_in(result) or np.asarray(result)
+
+
+def _is_lazy(array: Any) -> bool:
+    return hasattr(type(array), "__dask_graph__") and array.__dask_graph__() is not None
+
+
+def _from_dlpack(producer: Any, is_mutable: bool) -> np.ndarray[Any, Any]:
+    """`np.from_dlpack`, which by itself makes read-only whatever comes by DLPack before 1.0.
+
+    That version has no flag for it, so a producer must refuse to export read-only memory.
+    """
+    array = np.from_dlpack(producer)
+    if array.flags.writeable:
+        return array
+    try:
+        if not is_mutable:
+            producer.__dlpack__()
+    except BufferError:
+        return array
+    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
+def is_temporary(array: np.ndarray[Any, Any], original: Any) -> bool:
+    """Whether `array` was made for one conversion of `original`, which would miss its stores."""
+    if isinstance(original, np.ndarray | ViewBase) or _is_on_device(original) or not array.size:
+        return False
+    if _is_lazy(unlabelled(original)):
+        return True
+    again = for_kernel(original)
+    return isinstance(again, Obstacle) or not np.may_share_memory(array, again)
+
+
+def before_stores(original: Any, array: np.ndarray[Any, Any], name: str) -> None:
+    """Makes sure that the stores of a kernel into `array` will count as stores into `original`."""
+    if is_instance(original, "torch", "Tensor"):
+        torch = sys.modules["torch"]
+        if original.grad_fn is not None and torch.is_grad_enabled():
+            raise TypeError(
+                f"the kernel writes `{name}`, a tensor whose gradient would not follow the stores; "
+                "pass its `.detach()`, or launch under `torch.no_grad()`"
+            )
+        # A backward pass that needs the old values then raises, as after PyTorch's own stores.
+        if not original.is_inference():
+            torch.autograd.graph.increment_version(original)
+    elif is_masked(original):
+        raise TypeError(
+            f"the kernel writes `{name}`, a masked array, and would not keep its mask up to date; "
+            "pass its `.data`"
+        )
+    elif is_temporary(array, original):
+        raise TypeError(
+            f"the kernel writes `{name}`, but this {type(original).__name__} gives only a copy of "
+            "its elements, so the stores would be lost; load it into memory first, as with "
+            f"`{name} = {name}.compute()` or `{name} = np.array({name})`"
+        )
+
+
+def copy_to_host(array: Any) -> np.ndarray[Any, Any]:
+    """The present elements of an array on a device."""
+    return np.array(_host_copy(array))
 
 
 def _host_copy(array: Any) -> HostCopy:

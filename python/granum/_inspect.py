@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import _declarations, _foreign, _native
+from ._obstacles import Obstacle
 from ._random import Random, RandomPool
 from ._sort import BinOp
 from ._wrappers import is_njit, only_forwards
@@ -31,6 +32,8 @@ def classify(value: Any) -> tuple[str, str]:
         return "text", ""
     if value is sys.float_info:
         return "opaque", cls.__name__
+    if isinstance(value, Obstacle):
+        return "obstacle", ""
     if isinstance(value, tuple | list) and not hasattr(cls, "_fields"):
         return "sequence", ""
     if cls in (complex, np.complex64, np.complex128):
@@ -125,17 +128,15 @@ def _own_name(value: Any) -> str | None:
 def element_type(array: np.ndarray[Any, Any]) -> tuple[str, str, list[tuple[str, tuple[int, ...]]]]:
     """The kind of an array's elements, the name of their number type, and their fields."""
     dtype = array.dtype
-    if type(array).__name__ == "MaskedArray":
-        return "other", "masked array", []
     if dtype.names:
         return "record", "", [(name, dtype[name].shape) for name in dtype.names]
     if not dtype.isnative:
-        return "other", "array in another byte order", []
+        return "other", "", []
     if dtype.name in ("complex64", "complex128"):
         return "complex", np.finfo(dtype).dtype.name, []
     if dtype.kind in "biu" or dtype.name in ("float32", "float64"):
         return "real", dtype.name, []
-    return "other", f"array of {dtype.name}", []
+    return "other", "", []
 
 
 def _field(

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 import numpy as np
 
-from . import _dtypes
+from . import _dtypes, _foreign
 from ._conversions import Conversions
 from ._dtypes import DataTypeClass
 from ._native import ViewBase, Window
@@ -185,7 +185,7 @@ class View(ViewType):
         self.layout = _member(Layout, layout, "layout")
         shared = array if cp_array is None else cp_array
         if shared is not None:
-            self._share(np.asarray(shared), extents, dtype)
+            self._share(_foreign.shared(shared), extents, dtype)
             return
         if layout is Layout.LayoutDefault:
             self.layout = get_default_layout(self.space)

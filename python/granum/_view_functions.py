@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from . import _dtypes, _foreign
+from . import _dtypes, _foreign, _obstacles
 from ._cuda_view import CudaView
 from ._native import ViewBase
 from ._spaces import Layout, MemorySpace
@@ -14,19 +14,6 @@ from ._view import View, ViewType, _array_library, _extents, wrap
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-
-def _on_host(values: Any) -> NDArray[Any]:
-    """`values` as a NumPy array, sharing its memory if it has any."""
-    if isinstance(values, ViewType):
-        return values.data
-    if _foreign._is_on_device(values):
-        return np.array(_foreign.to_host(values))
-    # PyTorch exports no memory from a tensor that tracks gradients.
-    values = values.detach() if hasattr(values, "detach") else values
-    if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
-        return np.from_dlpack(values)
-    return np.asarray(values)
 
 
 def _is_standard_array(value: object) -> bool:
@@ -43,7 +30,7 @@ def array(array: Any, space: MemorySpace | None = None, layout: Layout | None = 
     if _foreign._is_on_device(array):
         return cast(View, array if isinstance(array, CudaView) else CudaView(array))
     space, layout = space or MemorySpace.MemorySpaceDefault, layout or Layout.LayoutDefault
-    return wrap(_on_host(array), space, layout)
+    return wrap(_foreign.shared(array), space, layout)
 
 
 def asarray(
@@ -60,8 +47,7 @@ def asarray(
         return obj
     if _foreign._is_on_device(obj) and not copy and element is None:
         return array(obj)
-    values = _on_host(obj) if hasattr(obj, "__dlpack__") else obj
-    return wrap(np.array(values, element and element.np_equiv, copy=copy))
+    return wrap(_foreign.to_numpy(obj, element and element.np_equiv, copy))
 
 
 def astype(view: ViewType, dtype: object) -> View:
@@ -75,6 +61,9 @@ def deep_copy(destination: ViewType | NDArray[Any], source: Any) -> None:
     """Copies a view or array into one of the same shape, or a number into every element."""
     if not isinstance(destination, (ViewType, np.ndarray)):
         raise TypeError(f"the destination must be a view, not {type(destination).__name__}")
+    if not isinstance(source, ViewBase | CudaView) and _foreign.is_array(source):
+        source = _foreign.to_numpy(source)
+    _obstacles.refuse(source)
     shape = np.shape(source)
     if shape not in ((), destination.shape):
         raise ValueError(f"cannot copy shape {shape} into shape {destination.shape}")

@@ -32,6 +32,10 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     let kernel = specialisation::find(form, &arguments, objects, &mut reached)?;
     kernel.warn_of_races(py, &space)?;
 
+    for output in &kernel.foreign_outputs {
+        let arrays = (at(&reached, output.original)?, at(&reached, output.converted)?);
+        helper(py, "_foreign", "before_stores")?.call1((arrays.0, arrays.1, &output.name))?;
+    }
     let mut memory = Memory::default();
     let inputs = memory.gather(&kernel, &reached, objects)?;
     for &pool in &kernel.pools {
@@ -52,8 +56,8 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
         return parts.map(|_| py.None().into_bound(py));
     }
     let parts = parts?;
-    for &copy in &kernel.copies {
-        let copy = at(&reached, copy)?;
+    for output in &kernel.foreign_outputs {
+        let copy = at(&reached, output.converted)?;
         if let Some(write_back) = copy.getattr_opt(intern!(py, "write_back"))? {
             write_back.call0()?;
         }

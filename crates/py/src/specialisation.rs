@@ -45,12 +45,19 @@ pub struct Specialisation {
     pub inputs: Vec<(Slot, Scalar)>,
     /// Each input array, with the size of its elements.
     pub arrays: Vec<(Slot, usize)>,
-    /// The written arrays that may be host copies of another library's device arrays.
-    pub copies: Vec<Slot>,
+    pub foreign_outputs: Vec<ForeignOutput>,
     /// The random pools that the kernel draws from.
     pub pools: Vec<Slot>,
     races: Vec<Diagnostic>,
     has_warned: AtomicBool,
+}
+
+/// Another library's array that the kernel writes.
+pub struct ForeignOutput {
+    pub name: String,
+    pub original: Slot,
+    /// Its NumPy form, which is a copy if the original is on a device.
+    pub converted: Slot,
 }
 
 /// The specialisation for this launch, translated if need be. It leaves in `reached` the objects
@@ -117,7 +124,8 @@ fn translate(
             (recorder, outcome) = attempt(recorder.history, false)?;
         }
     }
-    Ok((recorder, outcome.map_err(errors::refused)?))
+    let translation = outcome.map_err(|refusal| errors::refused(recorder.with_remedy(refusal)))?;
+    Ok((recorder, translation))
 }
 
 fn request(form: Form, arguments: &Arguments<'_>, recorder: &mut Recorder) -> PyResult<Request> {
@@ -192,8 +200,16 @@ impl Specialisation {
         }
         let (races, launcher) =
             py.detach(|| (granum_passes::races(&kernel), Launcher::new(form.device, kernel)));
-        let written = sources.iter().enumerate().filter(|(at, _)| launcher.plan().writes(*at));
-        let copies = written.filter_map(|(_, id)| recorder.copy_behind(id.0 as Slot)).collect();
+        let (plan, mut foreign_outputs) = (launcher.plan(), Vec::new());
+        for (array, position) in plan.kernel().input_arrays() {
+            if plan.writes(position)
+                && let Some(converted) = recorder.copy_behind(sources[position].0 as Slot)
+                && let Ok(original) = recorder.steps[converted].path.parent()
+            {
+                let name = plan.kernel().arrays[array].name.clone();
+                foreign_outputs.push(ForeignOutput { name, original, converted });
+            }
+        }
         let mut roles = Vec::new();
         for role in &arguments.roles {
             roles.push(match role {
@@ -204,7 +220,18 @@ impl Specialisation {
             });
         }
         let (steps, has_warned) = (recorder.steps, AtomicBool::new(races.is_empty()));
-        Ok(Self { form, roles, steps, launcher, inputs, arrays, copies, pools, races, has_warned })
+        Ok(Self {
+            form,
+            roles,
+            steps,
+            launcher,
+            inputs,
+            arrays,
+            foreign_outputs,
+            pools,
+            races,
+            has_warned,
+        })
     }
 
     /// Gives the kernel's `RaceWarning`s, at the first launch whose iterations can meet.

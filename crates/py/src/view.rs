@@ -12,6 +12,7 @@ use pyo3::types::{PyBool, PyDict, PyInt, PyString, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::memory::Window;
+use crate::objects::{has_type, helper, objects};
 
 #[pyclass(frozen, subclass, module = "granum._native")]
 #[derive(Default)]
@@ -145,6 +146,9 @@ impl ViewBase {
     }
 
     fn __setitem__(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
+        if has_length(value) && !has_type(value, &objects(key.py())?.ndarray) {
+            helper(key.py(), "_obstacles", "refuse")?.call1((value,))?;
+        }
         let window = self.window(key.py())?;
         window.get().prepare(key.py(), Access::Write)?;
         window.get().array.bind(key.py()).set_item(key, value)
@@ -185,10 +189,19 @@ fn count_integers(key: &Bound<PyAny>) -> Option<usize> {
 }
 
 #[inline]
-fn is_integer(key: &Bound<PyAny>) -> bool {
+fn has_slot(object: &Bound<PyAny>, slot: c_int) -> bool {
     // SAFETY: the type is that of a live object. (pyo3's `PyIndex_Check` does not link in abi3.)
-    let has = |slot| unsafe { !ffi::PyType_GetSlot(key.get_type_ptr(), slot).is_null() };
+    unsafe { !ffi::PyType_GetSlot(object.get_type_ptr(), slot).is_null() }
+}
+
+#[inline]
+fn has_length(object: &Bound<PyAny>) -> bool {
+    has_slot(object, ffi::Py_mp_length)
+}
+
+#[inline]
+fn is_integer(key: &Bound<PyAny>) -> bool {
     // Arrays have `__index__` too.
-    let is_index = || has(ffi::Py_nb_index) && !has(ffi::Py_mp_length);
+    let is_index = || has_slot(key, ffi::Py_nb_index) && !has_length(key);
     key.is_exact_instance_of::<PyInt>() || is_index() && !key.is_exact_instance_of::<PyBool>()
 }

@@ -5,7 +5,7 @@ Only one thread of a launch runs at a time, so an atomic is a read and a write.
 
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 import granum
 
 from .. import _foreign
+from .._obstacles import Obstacle
 from .functions import REPLACEMENTS
 from .numbers import TYPES, Literal, Rounded, convert
 from .operators import binary, elementwise
@@ -29,6 +30,25 @@ class ReadOnlyError(ValueError):
         self.array = array
 
 
+class ForeignArray(np.ndarray[Any, Any]):
+    """The elements of another library's array, or a part of them."""
+
+    #: Called before a store. It raises if the store would not reach the original.
+    before_store: Callable[[], None] | None = None
+
+    @classmethod
+    def of(cls, original: Any, array: np.ndarray, name: str | None) -> np.ndarray:
+        foreign = array.view(cls)
+        foreign.before_store = cache(
+            partial(_foreign.before_stores, original, array, name or "array")
+        )
+        return foreign
+
+    def __array_finalize__(self, parent: Any) -> None:
+        if isinstance(parent, ForeignArray) and np.may_share_memory(self, parent):
+            self.before_store = parent.before_store
+
+
 class TypedList(list[Any]):
     """A local list whose annotation fixes the type of its items."""
 
@@ -37,18 +57,23 @@ class TypedList(list[Any]):
         self.fit = fit
 
 
-def enter(value: Any) -> Any:
+def enter(value: Any, name: str | None = None) -> Any:
     """A value as a kernel holds it: any kind of array becomes a NumPy array on the same memory."""
     kind = type(value)
     if kind in TYPES:
         return value if kind is Rounded or TYPES[kind] is kind else TYPES[kind](value)
-    if kind is np.ndarray or callable(value) or isinstance(value, _NEVER_ARRAYS):
+    if kind in (np.ndarray, ForeignArray) or callable(value) or isinstance(value, _NEVER_ARRAYS):
         return value
-    if isinstance(value, (granum.ViewType, np.ndarray)):
+    if isinstance(value, granum.ViewType):
         return np.asarray(value)
-    if _foreign.has_buffer(value):
+    if not isinstance(value, np.ndarray) and _foreign.has_buffer(value):
         return np.asarray(memoryview(value))
-    return _foreign.to_host(value) if _foreign.is_array(value) else value
+    if not _foreign.is_array(value):
+        return value
+    array = _foreign.for_kernel(value)
+    if isinstance(array, Obstacle):
+        raise array.error(name)
+    return ForeignArray.of(value, array, name)
 
 
 def _checked(index: Any, extent: int, axis: int) -> Any:
@@ -80,6 +105,8 @@ def store(container: Any, key: Any, value: Any) -> None:
     if isinstance(container, TypedList):
         value = container.fit(value)
     elif isinstance(container, (np.ndarray, np.void)):
+        if isinstance(container, ForeignArray) and container.before_store:
+            container.before_store()
         if isinstance(container, np.ndarray) and not container.flags.writeable:
             raise ReadOnlyError(container)
         dtype = container.dtype[key].base if isinstance(key, str) else container.dtype

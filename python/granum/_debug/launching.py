@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,9 @@ def _bind(
     body: Body, receiver: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
 ) -> dict[str, Any]:
     """Gives `body` its arguments after checking them, and returns them and its members by name."""
-    body.positional = tuple(map(arrays.enter, positional))
-    body.keywords = {name: arrays.enter(value) for name, value in keywords.items()}
+    names = itertools.chain(list(body.signature.parameters)[body.filled :], itertools.repeat(None))
+    body.positional = tuple(map(arrays.enter, positional, names))
+    body.keywords = {name: arrays.enter(value, name) for name, value in keywords.items()}
     try:
         # A misspelt keyword also leaves a parameter unfilled, and is the better thing to report.
         for bind in (body.signature.bind_partial, body.signature.bind):
@@ -98,11 +100,18 @@ def _bind(
     members = getattr(receiver, "__dict__", {})
     body.program.streams.seed_from([*members.values(), *passed.values()])
     fields = body.program.fields(type(receiver))
-    passed = {name: arrays.enter(members[name]) for name in fields if name in members} | passed
+    passed = {name: _member(members[name]) for name in fields if name in members} | passed
     for name, annotation in (fields | body.annotations).items():
         if annotation.number is Real and isinstance(passed.get(name), np.ndarray):
             body.program.real = TYPES[passed[name].dtype.type]
     return passed
+
+
+def _member(value: Any) -> Any:
+    """A member that no kernel can use is an error only where this one tries to."""
+    with suppress(TypeError):
+        return arrays.enter(value)
+    return value
 
 
 def _check(name: str, value: Any, annotation: Annotation) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._conversions import Conversions
+from .._foreign import to_numpy
 from .._native import ViewBase, Window
 from .._operators import Operators
 from .._spaces import (
@@ -224,7 +225,7 @@ def as_array(value: Any) -> Array:
             return from_cell(cell)
         return from_window(value._window, _device_of(value.space))  # type: ignore[attr-defined]
     if isinstance(value, np.ndarray | np.generic):
-        return from_host(np.asarray(value), defaults.space)
+        return from_host(to_numpy(value), defaults.space)
     raise TypeError(f"expected an array, not {type(value).__name__}; asarray makes one")
 
 

@@ -38,13 +38,7 @@ def asarray(
         return astype(x, dtype or x.dtype, copy=bool(copy), device=device)
     if isinstance(obj, list | tuple):
         obj = _on_host(obj)
-    elif _foreign._is_on_device(obj):
-        if copy is False:
-            raise ValueError("another library's GPU array cannot be used without a copy")
-        obj = np.array(_foreign.to_host(obj))
-    elif hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__"):
-        obj = np.from_dlpack(obj)
-    values = np.array(obj, None if dtype is None else _types.resolve(dtype), copy=copy)
+    values = _foreign.to_numpy(obj, None if dtype is None else _types.resolve(dtype), copy)
     if not values.dtype.isnative:
         values = np.array(values, values.dtype.newbyteorder("="), copy=copy)
     return from_host(values, choose_device(device))
@@ -73,8 +67,7 @@ def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = 
     """An array over the memory of anything that has `__dlpack__`."""
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"a {type(x).__name__} has no __dlpack__ method")
-    is_direct = isinstance(x, ViewBase) or _foreign._is_on_device(x)
-    return asarray(x if is_direct else np.from_dlpack(x), device=device, copy=copy)
+    return asarray(x, device=device, copy=copy)
 
 
 def zeros(shape: Any, *, dtype: Any = None, device: Device | None = None) -> Array:

@@ -41,6 +41,9 @@ impl Recorder {
             return Ok((Guard::View(view), Host::Array { element, rank: view.rank, atomic }));
         }
         if let Some(array) = Ndarray::new(object, self.objects) {
+            if !helper(py, "_obstacles", "is_plain")?.call1((&class,))?.is_truthy()? {
+                return Ok((Guard::Type(class), self.converted(py, slot, "foreign")?));
+            }
             let (dtype, rank) = (array.dtype().unbind(), array.rank());
             return Ok((Guard::Ndarray { class, dtype, rank }, self.array(slot, object, rank)?));
         }
@@ -77,6 +80,7 @@ impl Recorder {
             "method" => (Guard::Type(class), self.method(py, slot)?),
             "function" | "workunit" | "forwarder" | "njit" => self.function(py, slot, &kind)?,
             "buffer" | "foreign" => (Guard::Type(class), self.converted(py, slot, &kind)?),
+            "obstacle" => (Guard::Type(class), self.obstacle(object)?),
             // Another number of this type may be one that kernels can take.
             _ if object.is_instance_of::<PyInt>() => (itself, Host::Opaque(name)),
             _ => (Guard::Type(class), Host::Opaque(name)),
@@ -97,16 +101,26 @@ impl Recorder {
         (Guard::Number { ty, weak }, Host::Number { ty, weak, constant: None })
     }
 
-    fn array(&self, slot: Slot, array: &Bound<'_, PyAny>, rank: usize) -> PyResult<Host> {
+    fn array(&mut self, slot: Slot, array: &Bound<'_, PyAny>, rank: usize) -> PyResult<Host> {
         let (kind, name, fields): (String, String, Vec<(String, Vec<usize>)>) =
             helper(array.py(), "_inspect", "element_type")?.call1((array,))?.extract()?;
         let element = match (kind.as_str(), Scalar::from_name(&name)) {
             ("real", Some(ty)) => ElementType::Scalar(ty),
             ("complex", Some(ty)) => ElementType::Complex(ty),
             ("record", _) => ElementType::Record(fields),
-            _ => return Ok(Host::Opaque(name)),
+            _ => {
+                let obstacle = helper(array.py(), "_obstacles", "of_element_type")?;
+                return self.obstacle(&obstacle.call1((array.getattr("dtype")?,))?);
+            }
         };
         Ok(Host::Array { element, rank, atomic: self.notes[slot].is_atomic })
+    }
+
+    /// An array that kernels cannot use. That is an error only if this one tries to.
+    fn obstacle(&mut self, obstacle: &Bound<'_, PyAny>) -> PyResult<Host> {
+        let (noun, remedy): (String, String) = obstacle.extract()?;
+        self.obstacles.push((noun.clone(), remedy));
+        Ok(Host::Opaque(noun))
     }
 
     /// Another library's array, which each launch first makes a NumPy array of.
@@ -116,7 +130,7 @@ impl Recorder {
                 py.import("builtins")?.getattr("memoryview")?,
                 py.import("numpy")?.getattr("asarray")?,
             ],
-            _ => vec![helper(py, "_foreign", "to_host")?],
+            _ => vec![helper(py, "_foreign", "for_kernel")?],
         };
         let mut array = slot;
         for convert in converters {

@@ -7,7 +7,7 @@ mod attributes;
 mod describe;
 mod functions;
 
-use granum_front::{Host, HostId, Resolver};
+use granum_front::{Host, HostId, Refusal, Resolver};
 use granum_ir::Options;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -30,6 +30,8 @@ pub struct Recorder {
     folds_all: bool,
     /// Whether an outer number was made an input because it has changed before.
     pub withheld_constant: bool,
+    /// Each array that kernels cannot use: the phrase that described it, and what to do instead.
+    obstacles: Vec<(String, String)>,
     /// The first exception that a question raised. The answers after it mean nothing.
     pub failure: Option<PyErr>,
 }
@@ -48,7 +50,7 @@ struct Note {
     atomic_members: Vec<String>,
     /// The step that has this object in a form that kernels take: a plain function or an array.
     plain: Option<Slot>,
-    /// The step of the host copy of a device's array that this array is part of.
+    /// The step of the NumPy form of another library's array that this array is part of.
     copy: Option<Slot>,
     description: Option<Host>,
 }
@@ -75,6 +77,7 @@ impl Recorder {
             history,
             folds_all,
             withheld_constant: false,
+            obstacles: Vec::new(),
             failure: None,
         }
     }
@@ -93,6 +96,30 @@ impl Recorder {
 
     pub fn copy_behind(&self, slot: Slot) -> Option<Slot> {
         self.notes[self.plain(slot)].copy
+    }
+
+    /// Adds the remedy to a refusal that is about an array that kernels cannot use.
+    pub fn with_remedy(&self, mut refusal: Refusal) -> Refusal {
+        let remedy_for = |message: &str| {
+            let mut obstacles = self.obstacles.iter();
+            obstacles.rfind(|(noun, _)| message.contains(noun)).map(|(_, remedy)| remedy)
+        };
+        match &mut refusal {
+            Refusal::Argument(message) => {
+                if let Some(remedy) = remedy_for(message) {
+                    *message += &format!("; {remedy}");
+                }
+            }
+            Refusal::Invalid { diagnostics, .. } => {
+                for diagnostic in diagnostics {
+                    if let Some(remedy) = remedy_for(&diagnostic.message) {
+                        diagnostic.help = Some(remedy.clone());
+                    }
+                }
+            }
+            Refusal::NoSource(_) => {}
+        }
+        refusal
     }
 
     pub fn pin(&mut self, slot: Slot) {
@@ -259,7 +286,15 @@ impl Resolver for Recorder {
     fn annotation(&mut self, function: HostId, parameter: &str) -> Option<HostId> {
         let function = self.plain(function.0 as Slot);
         let found = self.answer(|this, py| {
-            let annotations = this.reach_own(py, function, "__annotations__")?;
+            // From Python 3.14 on, reading them evaluates them, and that may fail.
+            let annotations = match this.reach_own(py, function, "__annotations__") {
+                Ok(annotations) => Some(annotations),
+                Err(_) => {
+                    let read = helper(py, "_closures", "annotations_of")?;
+                    this.reach(py, Path::Converted(function, read.unbind()))?
+                }
+            };
+            let Some(annotations) = annotations else { return Ok(None) };
             this.reach_entry(py, annotations, parameter)
         })?;
         found.map(id)
