@@ -19,12 +19,22 @@ _BESSEL_SERIES_FROM = 30.0
 _atomic = threading.Lock()
 
 
+def saturated(value: Any, dtype: np.dtype[Any]) -> Any:
+    """An integer held to the range of an integer type. Anything else stays as it is."""
+    if dtype.kind not in "iu" or not isinstance(value, int | np.integer):
+        return value
+    return dtype.type(min(max(int(value), np.iinfo(dtype).min), np.iinfo(dtype).max))
+
+
 def _update(view: Any, index: _Index, operation: Callable[[Any, Any], Any], value: Any) -> Any:
     array = np.asarray(view)
     key = tuple(index) if isinstance(index, Sequence) else index
     with _atomic:
         old = array[key]
-        array[key] = np.asarray(operation(old.item(), value)).astype(array.dtype)
+        operand = value.item() if isinstance(value, np.integer) else value
+        if operation in (min, max):
+            operand = saturated(operand, array.dtype)
+        array[key] = np.asarray(operation(old.item(), operand)).astype(array.dtype)
     return old
 
 
@@ -38,7 +48,7 @@ def _fetch(name: str, operation: Callable[[Any, Any], Any], new: str) -> Callabl
 
 
 def _divide(element: Any, value: Any) -> Any:
-    return element // int(value) if isinstance(element, int) else element / value
+    return element // value if isinstance(element, int) else element / value
 
 
 atomic_fetch_add = _fetch("add", operator.add, "element + value")

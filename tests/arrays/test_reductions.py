@@ -117,6 +117,14 @@ def test_running_totals(data):
     )
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("shape", [(5,), (5, 2), (20000,)])
+def test_running_totals_keep_the_sign_of_zero(shape, dtype):
+    x = -np.zeros(shape, dtype)
+    x[3] = 0
+    agree("cumulative_sum", x, axis=0)
+
+
 @examples(12)
 def test_searching(data):
     x = data.draw(arrays(REAL, shapes(1, min_side=1)))

@@ -1,6 +1,7 @@
 """A kernel's random numbers depend on seeds and indices alone."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import granum as pk
@@ -47,3 +48,60 @@ def test_a_pool_gives_the_debug_spaces_numbers_and_new_ones_at_each_launch():
         assert_array_equal(dice.out, interpreted.out)
         seen.update(np.asarray(dice.out).flat)
     assert len(seen) == 2 * dice.out.size
+
+
+def distributions(random, mean):
+    return (
+        random.uniform(), random.uniform(0.1, high=0.7), random.uniform(-mean, mean),
+        random.normal(mean, 0.3), random.normal(loc=0.1, scale=mean), random.exponential(),
+        random.exponential(scale=mean), random.poisson(), random.poisson(lam=mean),
+        random.integers(7), random.integers(1, 6, endpoint=True),
+    )  # fmt: skip
+
+
+def test_distributions_give_the_hosts_bits(compiled_and_debug):
+    @pk.workunit
+    def draw(i, means, out):
+        for k, value in enumerate(distributions(pk.Random(3, i), means[i])):
+            out[i, k] = value
+
+    means = np.tile([0, 0.4, 9.9, 10, 77.7, 1e6, 1e15], 30)
+    out = np.zeros((len(means), 11))
+    draw[len(means)](means, out)
+    assert_array_equal(out, [distributions(pk.Random(3, i), it) for i, it in enumerate(means)])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("uniform", (-2, 5)),
+        ("normal", (3, 0.5)),
+        ("exponential", (2.5,)),
+        ("integers", (7,)),
+        *(("poisson", (mean,)) for mean in (0.3, 8, 10, 300, 5000, 1e10)),
+    ],
+)
+def test_distributions_are_numpys(name, arguments):
+    draw, count = getattr(pk.Random(1), name), 5000
+    own = np.sort([draw(*arguments) for _ in range(count)])
+    numpys = np.sort(getattr(np.random.default_rng(1), name)(*arguments, size=100 * count))
+    shares = [np.searchsorted(it, own, "right") / len(it) for it in (own, numpys)]
+    # The Kolmogorov-Smirnov test, at the level 0.001.
+    assert abs(shares[0] - shares[1]).max() < 1.95 / np.sqrt(count)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("uniform", (2, 1)),
+        ("normal", (0, -1)),
+        ("exponential", (-1,)),
+        ("integers", (0,)),
+        ("poisson", (np.nan,)),
+    ],
+)
+def test_a_distribution_refuses_bad_parameters(name, arguments):
+    with pytest.raises(ValueError, match=name):
+        getattr(pk.Random(1), name)(*arguments)

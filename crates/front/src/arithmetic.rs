@@ -80,7 +80,9 @@ impl Translator<'_, '_> {
             && exprs.ty(expr) == Scalar::I64
             && ["floor", "ceil", "trunc", "rint"].contains(&builtin.row().name)
         {
-            return exprs.cast(inner, scalar);
+            // An integer has no negative zero, and adding zero removes it.
+            let (whole, zero) = (exprs.cast(inner, scalar), exprs.constant(Const::int(scalar, 0)));
+            return exprs.binary(BinaryOp::Add, whole, zero);
         }
         exprs.cast(expr, scalar)
     }
@@ -117,8 +119,48 @@ impl Translator<'_, '_> {
 
     pub fn select(&mut self, condition: ExprId, a: Num, b: Num) -> Num {
         let ty = self.type_of(a).join(self.type_of(b));
-        let (a, b) = (self.cast(a.expr, ty.scalar), self.cast(b.expr, ty.scalar));
+        let ty = self.holding(ty, &[&a.into(), &b.into()]);
+        let otherwise = self.exprs().not(condition);
+        let a = self.cast_for_join(a.expr, ty.scalar, condition);
+        let b = self.cast_for_join(b.expr, ty.scalar, otherwise);
         Num::new(self.exprs().select(condition, a, b), ty.weak)
+    }
+
+    /// The exact `Min` or `Max` of a uint64 and an `int` that may be negative, if that is what they are.
+    pub fn unsigned_extreme(&mut self, op: BinaryOp, a: Num, b: Num) -> Option<Num> {
+        let (unsigned, int) = if self.type_of(a) == Type::INT { (b, a) } else { (a, b) };
+        if self.type_of(unsigned).scalar != Scalar::U64
+            || self.type_of(int) != Type::INT
+            || int.literal.is_some_and(|literal| literal >= 0)
+        {
+            return None;
+        }
+        Some(if op == BinaryOp::Max {
+            let raised = self.op_with(op, int.expr, 0);
+            let raised = self.cast(raised, Scalar::U64);
+            Num::new(self.op(op, unsigned.expr, raised), false)
+        } else {
+            let lowered = self.op_with(op, unsigned.expr, i64::MAX.into());
+            let lowered = self.cast(lowered, Scalar::I64);
+            Num::new(self.op(op, lowered, int.expr), true)
+        })
+    }
+
+    /// Raises what NumPy does if a negative literal is to become a uint64. The operations that
+    /// wrap, such as `+` and `&`, can take one.
+    pub fn require_fitting_literals(&mut self, ty: Type, operands: &[Num]) {
+        let is_negative = |num: &&Num| num.literal.is_some_and(|literal| literal < 0);
+        if let Some(negative) =
+            operands.iter().find(is_negative).filter(|_| ty.scalar == Scalar::U64)
+        {
+            let (never, value) = (self.exprs().bool(false), self.cast(negative.expr, Scalar::I64));
+            self.require(
+                never,
+                "OverflowError",
+                "the integer {} is out of bounds for uint64",
+                &[value],
+            );
+        }
     }
 
     /// Calls a row of the table of built-ins on arguments of one type.
@@ -155,6 +197,9 @@ impl Translator<'_, '_> {
                 // These cannot overflow, so nothing widens.
                 ty = self.common_type(a, b);
             }
+        }
+        if matches!(op, FloorDiv | Mod | RShift) {
+            self.require_fitting_literals(ty, &[a, b]);
         }
         let mut b = b;
         let ir_op = match op {
@@ -208,13 +253,14 @@ impl Translator<'_, '_> {
             Operator::BitXor => Some(a ^ b),
             Operator::Div | Operator::MatMult => None,
         };
-        match value {
-            None if op == Operator::Pow => {
-                let power = Const::float(Scalar::F64, (a as f64).powf(b as f64));
-                Some(Num::new(self.exprs().constant(power), true))
-            }
-            _ => Some(self.integer_literal(value?)),
-        }
+        let float = match (value, op) {
+            (Some(value), _) => return Some(self.integer_literal(value)),
+            (None, Operator::Pow) => (a as f64).powf(b as f64),
+            (None, Operator::LShift) if a != 0 && b > 0 => a as f64 * (b as f64).exp2(),
+            (None, Operator::Mult) => a as f64 * b as f64,
+            _ => return None,
+        };
+        Some(Num::new(self.exprs().constant(Const::float(Scalar::F64, float)), true))
     }
 
     /// Raises what Python does for a right operand that an operator on integers cannot take.
@@ -321,6 +367,16 @@ impl Translator<'_, '_> {
             _ => (BinaryOp::Eq, a, b),
         };
         let (left, right) = (self.type_of(a).scalar, self.type_of(b).scalar);
+        // A literal beyond 64 bits is held as a float, but lies beyond every other integer.
+        let is_beyond = |num: Num, scalar: Scalar| num.literal.is_some() && scalar.is_float();
+        let exact = |num: Num, scalar: Scalar| num.literal.or((!scalar.is_float()).then_some(0));
+        if let (Some(x), Some(y)) = (exact(a, left), exact(b, right))
+            && (is_beyond(a, left) || is_beyond(b, right))
+        {
+            let order = Const::int(Scalar::I64, x.cmp(&y) as i128);
+            let holds = order.binary(op, Const::int(Scalar::I64, 0));
+            return Num::new(self.exprs().constant(holds), a.weak && b.weak);
+        }
         let mut scalar = self.common_type(a, b).scalar;
         // A negative number is less than any uint64, and otherwise is one itself.
         let mut negative = None;

@@ -42,6 +42,11 @@ pub trait Resolver: Send {
         None
     }
 
+    /// Whether the present value of a number that is no constant [`Const::exceeds_float32`].
+    fn exceeds_float32(&mut self, _number: HostId) -> bool {
+        false
+    }
+
     /// Whether a function is decorated with `@pk.workunit`.
     fn is_workunit(&mut self, _function: HostId) -> bool {
         false

@@ -16,6 +16,7 @@ use rustpython_parser::text_size::TextRange;
 
 use crate::control::flow::{Flow, Target};
 use crate::control::state::State;
+use crate::control::widening::Sources;
 use crate::data::aliases::Aliases;
 use crate::data::arrays::{LocalArrays, Site};
 use crate::data::records::Object;
@@ -91,6 +92,7 @@ pub struct Translator<'a, 's> {
     pub conditions: usize,
     /// The latest value assigned to each local.
     pub assigned: FxHashMap<LocalId, ExprId>,
+    pub sources: Sources,
     pub targets: Vec<Target>,
     /// The open loops over short constant ranges, each with the local of its variable.
     pub short_loops: Vec<(Span, LocalId)>,
@@ -124,6 +126,7 @@ impl<'a, 's> Translator<'a, 's> {
             flow: Flow::Live,
             conditions: 0,
             assigned: FxHashMap::default(),
+            sources: Sources::default(),
             targets: Vec::new(),
             short_loops: Vec::new(),
             state: State::default(),
@@ -254,6 +257,7 @@ impl<'a, 's> Translator<'a, 's> {
         if let StmtKind::Assign { local, value } = kind {
             self.assigned.insert(local, value);
         }
+        self.sources.note(&kind);
         self.block.push(Stmt { kind, span: self.span });
     }
 

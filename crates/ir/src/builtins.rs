@@ -139,7 +139,7 @@ pub static BUILTINS: &[Builtin] = &[
     row("heaviside", &["numpy.heaviside"], 2, Float, Body("return a > ($T)0 ? ($T)1 : a < ($T)0 ? ($T)0 : a == a ? b : a;")),
     row("logaddexp", &["numpy.logaddexp"], 2, Float, Body("return fmax(a, b) + log1p(a == b ? ($T)1 : exp(-fabs(a - b)));")),
     row("logaddexp2", &["numpy.logaddexp2"], 2, Float, Body("return fmax(a, b) + (a == b ? ($T)1 : log1p(exp2(-fabs(a - b))) / log(($T)2));")),
-    row("gcd", &["math.gcd", "numpy.gcd"], 2, Integer, ScalarBody("$U x = a < 0 ? -($U)a : a, y = b < 0 ? -($U)b : b;\nwhile (y) { $U r = x % y; x = y; y = r; }\nreturn x;")),
+    row("gcd", &["numpy.gcd"], 2, Integer, ScalarBody("$U x = a < 0 ? -($U)a : a, y = b < 0 ? -($U)b : b;\nwhile (y) { $U r = x % y; x = y; y = r; }\nreturn x;")),
     row("bit_count", &["numpy.bitwise_count"], 1, Integer, Body("return popcount(($T)(a < ($T)0 ? as_$T(($U)-as_$U(a)) : a));")),
     row("mul_hi", &[], 2, Integer, Native("mul_hi")),
 ];

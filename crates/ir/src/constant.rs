@@ -72,6 +72,12 @@ impl Const {
         }
     }
 
+    /// Whether a float32 would turn this number into an infinity, or lose its digits to underflow.
+    pub fn exceeds_float32(self) -> bool {
+        let value = self.as_f64();
+        value.is_finite() && f64::from(value as f32) != value && !(value as f32).is_normal()
+    }
+
     pub fn is_true(self) -> bool {
         self.as_f64() != 0.0
     }

@@ -13,16 +13,19 @@ from .numbers import (
     COMPLEXES,
     TYPES,
     WEAK,
+    Literal,
     Rounded,
     common_type,
     compute,
     convert,
+    holding,
     is_integer,
     is_number,
+    require_fitting_literals,
     strong,
     type_of,
 )
-from .operators import binary, elementwise, unary
+from .operators import binary, compare, elementwise, unary
 
 Function = Callable[..., Any]
 
@@ -38,7 +41,7 @@ def _of_floats(function: Function) -> Function:
     """A function of the `math` module. Float32 is computed in float64 and rounded once."""
 
     def call(*values: Any) -> Any:
-        kind = _float_type(values)
+        kind = holding(_float_type(values), values)
         wide = complex if kind in COMPLEXES else float
         result = compute(function, wide, *(convert(value, kind) for value in values))
         return result if isinstance(result, bool) else kind(result)
@@ -89,7 +92,7 @@ _ONLY_BARE: dict[str, Function] = {
 
 def _to_integer(function: Function, value: Any) -> Any:
     if is_integer(type_of(value)):
-        return convert(value, int)
+        return value if type_of(value) is np.uint64 else convert(value, int)
     return Rounded(float(function(value)))
 
 
@@ -103,20 +106,55 @@ def _extreme(beats: Function, *values: Any, key: Function | None = None) -> Any:
     values = tuple(values[0]) if len(values) == 1 else values
     if key or not values or not all(map(is_number, values)):
         return (min if beats is operator.lt else max)(values, key=key)
-    kind = common_type(*values)
-    converted = (convert(value, kind) for value in values)
-    return reduce(lambda best, value: value if beats(value, best) else best, converted)
+    return reduce(partial(_better, beats), values)
+
+
+def _is_unsigned_and_int(*values: Any) -> bool:
+    """Whether these are a uint64 and an `int` that may be negative. No type holds both."""
+    signed = [value for value in values if type(value) is not Literal or value < 0]
+    return {type_of(value) for value in values} == {np.uint64, int} and int in map(type_of, signed)
+
+
+def _better(beats: Function, best: Any, value: Any) -> Any:
+    if _is_unsigned_and_int(best, value):
+        pair = int(best), int(value)
+        return min(pair) if beats is operator.lt else np.uint64(max(pair))
+    kind = holding(common_type(best, value), (best, value))
+    best, value = convert(best, kind), convert(value, kind)
+    return value if beats(value, best) else best
 
 
 def _of_numbers(function: Function, *values: Any) -> Any:
     return compute(function, common_type(*values), *values)
 
 
+_BEATS = {
+    np.minimum: operator.lt,
+    np.fmin: operator.lt,
+    np.maximum: operator.gt,
+    np.fmax: operator.gt,
+}
+
+
 def _ufunc(function: np.ufunc, *values: Any) -> Any:
+    if function in _BEATS and _is_unsigned_and_int(*values):
+        return _better(_BEATS[function], *values)
     kind = common_type(*values)
     if not any(signature.startswith("l") for signature in function.types):
         kind = _float_type(values)
+    require_fitting_literals(kind, values)
     return compute(function, strong(kind), *values)
+
+
+def _ldexp(value: Any, exponent: Any) -> Any:
+    kind = _float_type((value,))
+    return kind(np.ldexp(convert(value, kind), max(-5000, min(int(exponent), 5000))))
+
+
+def _of_integers(function: Function, *values: Any) -> Any:
+    """`math.gcd` and its kin give an `int`, unless they are given a uint64."""
+    whole = function(*(int(value) if type(value) is np.bool_ else value for value in values))
+    return convert(whole % 2**64, np.uint64 if np.uint64 in map(type_of, values) else int)
 
 
 def _strongly(function: Function, *values: Any) -> Any:
@@ -159,9 +197,16 @@ _OPERATOR_UFUNCS: dict[np.ufunc, Function] = {
             "right_shift": "rshift",
         }.items()
     },
+    np.equal: partial(compare, operator.eq),
+    np.not_equal: partial(compare, operator.ne),
+    np.less: partial(compare, operator.lt),
+    np.less_equal: partial(compare, operator.le),
+    np.greater: partial(compare, operator.gt),
+    np.greater_equal: partial(compare, operator.ge),
     np.negative: partial(unary, "neg"),
     np.absolute: partial(unary, "abs"),
     np.square: _square,
+    np.ldexp: _ldexp,
 }
 
 
@@ -174,8 +219,9 @@ def numpy_ufunc(function: np.ufunc) -> Function:
     return partial(elementwise, partial(_ufunc, function))
 
 
-def _clip(value: Any, low: Any, high: Any) -> Any:
-    return numpy_ufunc(np.minimum)(numpy_ufunc(np.maximum)(value, low), high)
+def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    raised = a if a_min is None else numpy_ufunc(np.maximum)(a, a_min)
+    return raised if a_max is None else numpy_ufunc(np.minimum)(raised, a_max)
 
 
 def _select(condition: Any, *choices: Any) -> Any:
@@ -190,7 +236,9 @@ REPLACEMENTS: dict[object, Function] = {
     math.floor: partial(_to_integer, np.floor),
     math.trunc: partial(_to_integer, np.trunc),
     math.nextafter: lambda *values: compute(np.nextafter, _float_type(values), *values),
-    math.gcd: lambda *values: convert(math.gcd(*values), common_type(*values)),
+    math.gcd: partial(_of_integers, math.gcd),
+    math.lcm: partial(_of_integers, math.lcm),
+    math.ldexp: _ldexp,
     round: _round,
     min: partial(_extreme, operator.lt),
     max: partial(_extreme, operator.gt),

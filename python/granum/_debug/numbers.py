@@ -5,6 +5,7 @@ width of a NumPy scalar beside them; NumPy's scalars are strong.
 """
 
 import math
+from collections.abc import Iterable
 from functools import cache, reduce
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 INT64_MIN, INT64_MAX, UINT64_MAX = -(2**63), 2**63 - 1, 2**64 - 1
 _EXACT_IN_FLOAT64 = 2**53
+_LEAST_NORMAL_FLOAT32 = 2.0**-126
 
 
 class Literal(int):
@@ -25,7 +27,7 @@ class Rounded(int):
 
     def __new__(cls, whole: float) -> "Rounded":
         self = super().__new__(cls, convert(whole, int))
-        self.whole = whole
+        self.whole = whole + 0.0  # An integer has no negative zero.
         return self
 
 
@@ -140,6 +142,26 @@ def common_type(*values: Any) -> type:
         if type(value) is Literal:
             kind = promote(kind, _beside(value, kind))
     return kind
+
+
+def holding(kind: type, values: Iterable[Any]) -> type:
+    """`kind`, or float64 if it is float32 and a Python float among `values` is beyond its range."""
+    floats = (value for value in values if type(value) is float and math.isfinite(value))
+    if kind is np.float32 and any(map(_exceeds_float32, floats)):
+        return np.float64
+    return kind
+
+
+def _exceeds_float32(value: float) -> bool:
+    rounded = float(np.float32(value))
+    return rounded != value and not _LEAST_NORMAL_FLOAT32 <= abs(rounded) < math.inf
+
+
+def require_fitting_literals(kind: type, values: Iterable[Any]) -> None:
+    """A negative literal becomes a uint64 only in the operations that wrap, such as `+` and `&`."""
+    for value in values:
+        if kind is np.uint64 and type(value) is Literal and value < 0:
+            raise OverflowError(f"the integer {value} is out of bounds for uint64")
 
 
 def arithmetic_type(left: Any, right: Any) -> type:

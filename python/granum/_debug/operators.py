@@ -19,6 +19,7 @@ from .numbers import (
     compute,
     convert,
     is_integer,
+    require_fitting_literals,
     strong,
     type_of,
     wrap,
@@ -71,6 +72,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
     kind = common_type(left, right) if name in _BITWISE else arithmetic_type(left, right)
     if kind in BOOLEANS:
         return PYTHON[name](left, right)
+    if name in ("floordiv", "mod", "rshift"):
+        require_fitting_literals(kind, (left, right))
     if kind in INTEGER_RANGE:
         if name != "truediv" and not (name == "pow" and type(right) is Literal and right < 0):
             # A count or an exponent keeps its sign beside an unsigned operand.
@@ -95,7 +98,7 @@ def unary(name: str, value: Any) -> Any:
 
 def compare(relation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     kinds = type_of(left), type_of(right)
-    if is_integer(kinds[0]) and is_integer(kinds[1]):
+    if all(isinstance(value, (int, np.integer, np.bool_)) for value in (left, right)):
         holds = relation(int(left), int(right))
     else:
         kind = common_type(left, right)

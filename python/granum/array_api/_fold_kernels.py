@@ -241,7 +241,9 @@ def running(node: Node, target: Window, device: Device, fold: Fold, axis: int) -
     indices, extents, opening = writer.loops(loops)
     body = [*writer.unravel("k", along), *writer.evaluate(node), fold.step(working)]
     body.append(f"{writer.element(target)} = total")
-    opening.append(f"total = {writer.parameter('s', fold.identity(working))}")
+    # Adding to a negative zero changes nothing, while a positive one would absorb a first -0.0.
+    start = -fold.identity(working) if fold is SUM else fold.identity(working)
+    opening.append(f"total = {writer.parameter('s', start)}")
     opening.append(f"for k in range({writer.parameter('n', shape[axis])}):")
     lines = opening + indented(body)
     return writer.finish(f"cumulative_{fold.name}", box(device, extents), indices, lines)

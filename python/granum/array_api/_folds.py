@@ -17,7 +17,7 @@ from .._spaces import is_host_execution_space
 from . import _fold_kernels, _graph, _launches, _memory, _types
 from ._fold_kernels import MAX, MIN, MOST_IN_32_BITS, SUM, Fold, Pieces
 from ._graph import TINY, Device
-from ._launches import Written, argument, workunit
+from ._launches import Written, argument, launch, workunit
 from ._memory import Shape
 from ._nodes import Node, Number, Stored
 from ._types import Type
@@ -144,6 +144,8 @@ def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device
         lines = (_memory.parts(it.derive(np.squeeze)) for it in (stored.window, target))
         for x, out in zip(*lines, strict=True):
             parallel_scan(RangePolicy(device, 0, size), scan, x=argument(x), out=argument(out))
+            if working.kind in "fc":
+                launch(_restore_negative_zeros, device, [1], x, out)
         return
     node = _graph.prepared(node, shape, node.dtype, device)
     _graph.note_use(node)
@@ -155,6 +157,15 @@ def _scan_floats(i: int, total: Acc[float], is_final: bool, x: Any, out: Any) ->
     total += x[i]
     if is_final:
         out[i] = total
+
+
+@workunit
+def _restore_negative_zeros(_: int, x: Any, out: Any) -> None:
+    """A scan starts from a positive zero, which absorbs the negative ones at the start of `x`."""
+    k = 0
+    while k < len(x) and x[k] == 0 and np.signbit(x[k]):
+        out[k] = x[k]
+        k += 1
 
 
 @workunit

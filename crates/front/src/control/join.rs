@@ -9,6 +9,7 @@ use std::rc::Rc;
 use granum_ir::{Block, ExprId, Scalar};
 
 use super::state::{CellId, Changes, Home, Slot};
+use super::widening::Source;
 use crate::data::aliases::Thing;
 use crate::translator::Translator;
 use crate::value::{Kind, Num, Store, Value, View};
@@ -137,7 +138,13 @@ impl Translator<'_, '_> {
                         Num { origins: x.origins | y.origins, ..Num::new(x.expr, ty.weak) }.into(),
                     );
                 }
-                Some(Num::new(self.read_home(home, ty.scalar), ty.weak).into())
+                let ty = self.holding(ty, &[a.0, b.0]);
+                let local = self.home_local(home, ty.scalar);
+                // The moves into a loop's head come too late for the joins in its body.
+                for side in [x, y] {
+                    self.sources.add(Source::Local(local), Source::Expr(side.expr));
+                }
+                Some(Num::new(self.kernel.read(local), ty.weak).into())
             }
             _ if is_optional(a.0) || is_optional(b.0) => {
                 let ((x_flag, x), (y_flag, y)) = (self.presence(a.0), self.presence(b.0));
@@ -157,6 +164,7 @@ impl Translator<'_, '_> {
             (Value::Num(_), Value::Group(Kind::Complex, _))
             | (Value::Group(Kind::Complex, _), Value::Num(_)) => {
                 let ty = self.element_type(a.0)?.join(self.element_type(b.0)?);
+                let ty = self.holding(ty, &[a.0, b.0]);
                 let part = |at| Num::new(self.read_home(home.child(at), ty.scalar), ty.weak).into();
                 Some(Value::group(Kind::Complex, [0, 1].map(part)))
             }
@@ -231,6 +239,7 @@ impl Translator<'_, '_> {
             (x, y) => x.or(y).filter(|_| a.rank() == b.rank())?,
         };
         let ty = self.element_type(a)?.join(self.element_type(b)?);
+        let ty = self.holding(ty, &[a, b]);
         let is_complex = self.holds_complex(a) || self.holds_complex(b);
         if matches!(a, Value::View(view) if join.owns(view))
             && (self.element_type(a), self.holds_complex(a)) == (Some(ty), is_complex)

@@ -6,3 +6,4 @@ mod iteration;
 mod join;
 pub mod state;
 mod transfer;
+pub mod widening;

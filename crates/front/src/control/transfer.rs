@@ -115,7 +115,8 @@ impl Translator<'_, '_> {
         if let Some(local) = self.kernel.exprs.as_local(to).filter(|_| from != Some(to)) {
             let scalar = self.kernel.exprs.ty(to);
             let value = from.unwrap_or_else(|| self.constant(scalar, 0));
-            moves.locals.push((local, self.cast(value, scalar)));
+            let always = self.exprs().bool(true);
+            moves.locals.push((local, self.cast_for_join(value, scalar, always)));
         }
     }
 }

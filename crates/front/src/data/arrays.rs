@@ -124,7 +124,12 @@ impl Translator<'_, '_> {
         let callers: Vec<_> = self.calls.iter().map(|call| call.span).collect();
         let site = (self.span, FxBuildHasher.hash_one((callers, name)));
         if let Some(learnt) = self.session.lessons.lists.get(&site).filter(|_| kind == Kind::List) {
-            ty = ty.join(*learnt);
+            // A list of uint64 has become one of `int` if it was given a negative number.
+            ty = if (ty.scalar, *learnt) == (Scalar::U64, Type::INT) {
+                *learnt
+            } else {
+                ty.join(*learnt)
+            };
         }
         let view = self.allocate_exactly(name, kind, shape, ty, is_complex);
         if kind == Kind::List {
@@ -179,9 +184,18 @@ impl Translator<'_, '_> {
         {
             let held =
                 Type { scalar: self.kernel.arrays[view.arrays()[0]].element, weak: view.weak };
-            if held.join(new) != held {
-                let learnt = self.session.lessons.lists.entry(site).or_insert(held);
-                *learnt = learnt.join(new);
+            let learnt = self.session.lessons.lists.get(&site).copied().unwrap_or(held);
+            let values = [&view.clone().into(), value];
+            if self.holding(held.join(new), &values) != held {
+                let learnt = self.holding(learnt.join(new), &values);
+                self.session.lessons.lists.insert(site, learnt);
+            }
+            // The type of a list is a join, so unlike an array it must not wrap a uint64.
+            let always = self.exprs().bool(true);
+            for element in elements(value) {
+                if let Value::Num(num) = element {
+                    self.cast_for_join(num.expr, held.scalar, always);
+                }
             }
         }
     }
@@ -225,11 +239,14 @@ impl Translator<'_, '_> {
         let (Some(shape), Some(ty)) = (self.fixed_shape(value), self.element_type(value)) else {
             return Err(self.mismatch(value, "a list of numbers"));
         };
-        let is_complex = self.holds_complex(value);
+        let (ty, is_complex) = (self.holding(ty, &[value]), self.holds_complex(value));
         let array = Value::from(match declared {
             Some(declared) => self.allocate_exactly(name, kind, &shape, declared, is_complex),
             None => self.allocate(name, kind, &shape, ty, is_complex),
         });
+        if let Value::View(view) = &array {
+            self.learn_list_type(view, value);
+        }
         self.fill(&array, value)?;
         Ok(array)
     }
@@ -248,6 +265,7 @@ impl Translator<'_, '_> {
             return self.place(value, kind, "table", None);
         };
         self.spend(values.len() / 8)?;
+        let ty = self.holding(ty, &[value]);
         let key =
             (shape.clone(), values.iter().map(|value| value.cast(ty.scalar)).collect::<Vec<_>>());
         let view = match self.local_arrays.tables.get(&key) {

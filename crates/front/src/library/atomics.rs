@@ -1,12 +1,13 @@
 //! Atomic updates: the `atomic_*` functions, and `op=` on a view with the `Atomic` trait.
 
 use granum_ir::{AtomicOp, BinaryOp, ExprId, Scalar, StmtKind};
-use rustpython_parser::ast::Operator;
+use rustpython_parser::ast::{CmpOp, Operator};
 
-use super::taken;
+use super::{Operation, taken};
 use crate::call::Arguments;
 use crate::fault::{Code, Outcome, count};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Num, Value, View};
 
 /// Each update by its name in a function's, with its operator if it has one.
@@ -69,7 +70,8 @@ impl Translator<'_, '_> {
             ("exchange", _) => self.atomic(&view, AtomicOp::Exchange, &values[2], true),
             _ => {
                 let expected = self.as_element(&view, &values[2])?;
-                self.atomic(&view, AtomicOp::CompareExchange { expected }, &values[3], true)
+                let desired = self.desired(&view, &values[2], &values[3])?;
+                self.atomic(&view, AtomicOp::CompareExchange { expected }, &desired, true)
             }
         };
         old.map(Some)
@@ -84,6 +86,9 @@ impl Translator<'_, '_> {
         is_fetch: bool,
     ) -> Outcome<Value> {
         match UPDATES.iter().find(|(_, own, _)| *own == Some(op)) {
+            Some(_) if op == Operator::Div && self.atomic_scalar(view)?.is_integer() => {
+                self.update_by_exchanges(view, BinaryOp::Div, operand)
+            }
             Some((.., op)) => self.atomic_binary(view, *op, operand, is_fetch),
             None => Err(self.mismatch(operand, "an array")),
         }
@@ -98,6 +103,54 @@ impl Translator<'_, '_> {
     fn as_element(&mut self, view: &View, value: &Value) -> Outcome<ExprId> {
         let (scalar, value) = (self.atomic_scalar(view)?, self.number(value)?.expr);
         Ok(self.cast(value, scalar))
+    }
+
+    /// Whether every value that `operand` may have is a value of an integer type.
+    fn always_fits(&self, operand: Num, scalar: Scalar) -> bool {
+        let (own, (least, greatest)) = (self.type_of(operand).scalar, scalar.range());
+        match self.kernel.exprs.as_const(operand.expr) {
+            Some(constant) => {
+                let converted = constant.cast(scalar);
+                converted.as_f64() == constant.as_f64() && converted.cast(own) == constant
+            }
+            None => !own.is_float() && least <= own.range().0 && own.range().1 <= greatest,
+        }
+    }
+
+    /// What a compare-and-exchange stores. No element equals an integer beyond its type's range, so
+    /// the element that matches the wrapped integer gets its own value back.
+    fn desired(&mut self, view: &View, expected: &Value, desired: &Value) -> Outcome<Value> {
+        let (scalar, expected) = (self.atomic_scalar(view)?, self.number(expected)?);
+        if !scalar.is_integer() || self.always_fits(expected, scalar) {
+            return Ok(desired.clone());
+        }
+        let wrapped = self.retyped(expected, Type::strong(scalar));
+        let fits = self.compare_numbers(CmpOp::Eq, wrapped, expected).expr;
+        let desired = Num::new(self.as_element(view, desired)?, false);
+        Ok(self.select(fits, desired, wrapped).into())
+    }
+
+    /// An integer, held to the range of another integer type.
+    fn saturated(&mut self, integer: Num, scalar: Scalar) -> Num {
+        let integer = self.retyped(integer, self.type_of(integer).widened());
+        let (own, wanted) = (self.type_of(integer).scalar.range(), scalar.range());
+        let raised = self.op_with(BinaryOp::Max, integer.expr, wanted.0.max(own.0));
+        Num::new(self.op_with(BinaryOp::Min, raised, wanted.1.min(own.1)), false)
+    }
+
+    /// Updates an integer element by an operand that is not converted first. Gives the old value.
+    fn update_by_exchanges(
+        &mut self,
+        view: &View,
+        op: BinaryOp,
+        operand: &Value,
+    ) -> Outcome<Value> {
+        let operator = UPDATES.iter().find(|update| update.2 == op).and_then(|update| update.1);
+        let combine = operator.and_then(|operator| Operation::Binary(operator).function());
+        let extreme =
+            Value::known(if op == BinaryOp::Min { "builtins.min" } else { "builtins.max" });
+        let arguments = [view.clone().into(), combine.unwrap_or(extreme), operand.clone()];
+        self.call_prelude("update_atomically", arguments)
     }
 
     fn atomic_binary(
@@ -117,10 +170,22 @@ impl Translator<'_, '_> {
             return Ok(Value::None);
         }
         let scalar = self.atomic_scalar(view)?;
-        let mut operand = Num::new(self.as_element(view, operand)?, false);
+        let mut operand = self.number(operand)?;
+        if scalar.is_integer() && op == BinaryOp::Div {
+            op = BinaryOp::FloorDiv;
+        }
+        if scalar.is_integer() && !self.always_fits(operand, scalar) {
+            use BinaryOp::*;
+            match (op, self.type_of(operand).scalar.is_float()) {
+                // These wrap alike, whether the operand or the result is converted.
+                (Add | Sub | Mul, false) | (And | Or | Xor, _) | (Shl | Shr, true) => {}
+                (Min | Max, false) => operand = self.saturated(operand, scalar),
+                _ => return self.update_by_exchanges(view, op, &operand.into()),
+            }
+        }
+        let mut operand = self.retyped(operand, Type::strong(scalar));
         if scalar.is_integer() {
             self.require_integer_operand(op, &mut operand);
-            op = if op == BinaryOp::Div { BinaryOp::FloorDiv } else { op };
         }
         if !op.accepts(scalar) {
             let needed = if scalar.is_float() { "integers" } else { "numbers" };

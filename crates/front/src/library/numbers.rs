@@ -65,7 +65,7 @@ impl Translator<'_, '_> {
             }
             // These take another number of arguments than their rows, which the prelude sees to.
             ("math.log", _) if given == 2 => return Ok(None),
-            ("math.hypot" | "math.gcd", _) if given != 2 => return Ok(None),
+            ("math.hypot", _) if given != 2 => return Ok(None),
             (_, Some(row)) => {
                 let values = taken(arguments).bind_all(
                     name,
@@ -96,15 +96,32 @@ impl Translator<'_, '_> {
                 &values[0],
                 Annotation::Complex(Type { weak: ty.weak && module != "numpy", ..ty }),
             )?;
-            return self.call_with(&function, [argument]);
+            return match self.call_with(&function, [argument])? {
+                Value::Num(answer) if row.typing == Typing::Predicate => {
+                    Ok(Num::new(answer.expr, module != "numpy").into())
+                }
+                result => Ok(result),
+            };
         }
         let numbers = values.iter().map(|value| self.number(value)).collect::<Outcome<Vec<_>>>()?;
         let last = numbers[numbers.len() - 1];
+        let extreme = match row.name {
+            "maximum" | "fmax" => self.unsigned_extreme(BinaryOp::Max, numbers[0], last),
+            "minimum" | "fmin" => self.unsigned_extreme(BinaryOp::Min, numbers[0], last),
+            _ => None,
+        };
+        if let Some(extreme) = extreme {
+            return Ok(extreme.into());
+        }
         let mut ty = self.common_type(numbers[0], last);
         if let [_, middle, _] = numbers[..] {
             ty = ty.join(self.type_of(middle));
         }
+        let is_numpys_bool = ty.scalar == Scalar::Bool && (module == "numpy" || !ty.weak);
         ty = match row.typing {
+            Typing::Float if module == "math" => {
+                self.holding(ty.floating(), &values.iter().collect::<Vec<_>>())
+            }
             Typing::Float | Typing::Predicate => ty.floating(),
             Typing::Integer if ty.scalar.is_float() => {
                 let float = numbers.iter().position(|num| self.type_of(*num).scalar.is_float());
@@ -113,19 +130,32 @@ impl Translator<'_, '_> {
             _ if ty.scalar == Scalar::Bool || row.name == "abs" => ty.widened(),
             Typing::Number | Typing::Integer => ty,
         };
+        if module == "numpy" {
+            self.require_fitting_literals(ty, &numbers);
+        }
         let operands: Vec<_> = numbers.iter().map(|num| self.cast(num.expr, ty.scalar)).collect();
         let expr = match self.kernel.exprs.as_int(operands[0]) {
             Some(constant) if row.name == "abs" => self.constant(ty.scalar, constant.abs()),
             _ => self.exprs().call(builtin, &operands),
         };
-        Ok(Num::new(expr, ty.weak && module != "numpy").into())
+        let (result, is_weak) = (self.kernel.exprs.ty(expr), module != "numpy");
+        let ty = match (row.name, row.typing) {
+            ("bit_count", _) if is_weak => Type::INT,
+            ("bit_count", _) => Type::strong(Scalar::U8),
+            (_, Typing::Predicate) => Type { scalar: result, weak: is_weak },
+            (_, Typing::Number) if is_numpys_bool => Type::strong(Scalar::Bool),
+            _ => Type { scalar: result, weak: ty.weak && is_weak },
+        };
+        Ok(self.retyped(Num::new(expr, is_weak), ty).into())
     }
 
     /// A function that rounds as the row `row` does, and gives an `int`.
     fn rounded(&mut self, name: &str, row: &str, arguments: Arguments) -> Outcome<Value> {
         let [value] = arguments.bind(name, ["x"], 1)?;
         let mut num = self.number(&value)?;
-        if self.type_of(num).scalar.is_float() {
+        if self.type_of(num).scalar == Scalar::U64 {
+            return Ok(num.into());
+        } else if self.type_of(num).scalar.is_float() {
             let fits = |x: f64| x.abs() < i64::MAX as f64;
             num.expr = match (self.kernel.exprs.as_const(num.expr).map(Const::as_f64), row) {
                 (Some(x), "floor") if fits(x) => self.int(x.floor() as i64),
@@ -141,7 +171,14 @@ impl Translator<'_, '_> {
         let mut best = self.number(&values[0])?;
         for (position, value) in values.iter().enumerate().skip(1) {
             let other = self.number(value)?;
-            let ty = self.common_type(best, other);
+            if let Some(extreme) = self.unsigned_extreme(op, best, other) {
+                best = extreme;
+                continue;
+            }
+            let mut ty = self.common_type(best, other);
+            if ty.scalar.is_float() {
+                ty = self.holding(ty, &[&best.into(), value]);
+            }
             let op = match op {
                 BinaryOp::Min if ty.scalar == Scalar::Bool => BinaryOp::And,
                 BinaryOp::Max if ty.scalar == Scalar::Bool => BinaryOp::Or,
@@ -174,6 +211,7 @@ impl Translator<'_, '_> {
             let (real, imag) = (self.number(&real)?, self.number(&imag)?);
             // Like `math.*`, `complex` keeps float32 parts as they are.
             let natural = self.type_of(real).join(self.type_of(imag)).floating();
+            let natural = self.holding(natural, &[&real.into(), &imag.into()]);
             let ty = if declared.weak { natural } else { declared };
             return Ok(Value::group(
                 Kind::Complex,
@@ -184,7 +222,11 @@ impl Translator<'_, '_> {
         if let Value::Text(text) = &value
             && let Ok(parsed) = text.trim().parse::<f64>()
         {
-            let parsed = Value::weak(self.exprs().constant(Const::float(Scalar::F64, parsed)));
+            // A float would lose the last digits of a long integer.
+            let parsed = match text.trim().parse() {
+                Ok(integer) if integer != 0 => self.integer_literal(integer).into(),
+                _ => Value::weak(self.exprs().constant(Const::float(Scalar::F64, parsed))),
+            };
             self.convert(&parsed, element.annotation())
         } else if element == Element::Number(Type::BOOL) {
             self.truth(&value).map(Value::weak)

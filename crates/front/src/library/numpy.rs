@@ -54,6 +54,11 @@ impl Translator<'_, '_> {
                 }
                 let chosen = self.broadcast(&values, &mut |this, items| {
                     let condition = this.truth(&items[0])?;
+                    if let [_, Value::Num(x), Value::Num(y)] = *items {
+                        let ty = this.common_type(x, y);
+                        let (x, y) = (this.retyped(x, ty), this.retyped(y, ty));
+                        return Ok(this.select(condition, x, y).into());
+                    }
                     this.branch(condition, &mut |_, holds| {
                         Ok(items[if holds { 1 } else { 2 }].clone())
                     })
@@ -65,8 +70,13 @@ impl Translator<'_, '_> {
                 let (Element::Number(ty) | Element::Complex(ty)) = self.dtype(&dtype)? else {
                     return Ok(None);
                 };
+                if ty.scalar.is_float() != (name == "numpy.finfo") {
+                    let kind =
+                        if ty.scalar.is_float() { "an integer type" } else { "a float type" };
+                    return Err(self.mismatch(&dtype, kind));
+                }
                 let limits = limits(ty.scalar).map(|limit| {
-                    Num::new(self.exprs().constant(limit), ty.scalar.is_signed()).into()
+                    Num::new(self.exprs().constant(limit), limit.ty() == Scalar::I64).into()
                 });
                 self.call_with(&Value::known("granum.Limits"), limits)?
             }
@@ -157,9 +167,7 @@ fn limits(scalar: Scalar) -> [Const; 4] {
         Scalar::F64 => {
             [f64::MIN, f64::MAX, f64::EPSILON, f64::MIN_POSITIVE].map(|x| Const::float(scalar, x))
         }
-        _ => {
-            let wide = if scalar == Scalar::U64 { scalar } else { Scalar::I64 };
-            [scalar.range().0, scalar.range().1, 1, 1].map(|x| Const::int(wide, x))
-        }
+        _ => [scalar.range().0, scalar.range().1, 1, 1]
+            .map(|x| Const::int(if x > i64::MAX.into() { Scalar::U64 } else { Scalar::I64 }, x)),
     }
 }

@@ -5,7 +5,7 @@ import math
 import native
 import numpy as np
 
-from python import fold, itertools_product, sort
+from python import fold, holds_integers, inexact, itertools_product, power_of_ten, sort
 
 
 def numpy_logical_and(x1, x2):
@@ -41,11 +41,11 @@ def numpy_divmod(x1, x2):
 
 
 def numpy_lcm(x1, x2):
-    return np.asarray(math.lcm(x1, x2))
+    return np.multiply(x1, x2).dtype.type(math.lcm(x1, x2))
 
 
 def numpy_ldexp(x1, x2):
-    return np.asarray(math.ldexp(x1, int(x2)))
+    return np.asarray(math.ldexp(x1, x2 if holds_integers(x2) else int(x2)))
 
 
 def numpy_clip(a, a_min=None, a_max=None):
@@ -54,9 +54,12 @@ def numpy_clip(a, a_min=None, a_max=None):
 
 
 def numpy_round(a, decimals=0):
-    scale = 10.0 ** abs(decimals)
-    rounded = np.rint(a / scale) * scale if decimals < 0 else np.rint(a * scale) / scale
-    return rounded.astype(np.asarray(a).dtype)
+    if holds_integers(a) and decimals >= 0:
+        return np.array(a)
+    scale = power_of_ten(abs(int(decimals)))
+    if decimals < 0:
+        return (np.rint(np.divide(a, scale)) * scale).astype(a.dtype)
+    return (np.rint(np.multiply(a, scale)) / scale).astype(a.dtype)
 
 
 def numpy_sinc(x):
@@ -65,6 +68,7 @@ def numpy_sinc(x):
 
 
 def numpy_isclose(a, b, rtol=1e-5, atol=1e-8):
+    b = inexact(b)
     return np.equal(a, b) | (np.isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
 
 
@@ -161,23 +165,25 @@ def numpy_prod(a, axis=None):
 
 
 def numpy_all(a):
-    return all(numpy_all(item) for item in a) if np.ndim(a) else bool(a)
+    return np.bool_(all(numpy_all(item) for item in a) if np.ndim(a) else bool(a))
 
 
 def numpy_any(a):
-    return any(numpy_any(item) for item in a) if np.ndim(a) else bool(a)
+    return np.bool_(any(numpy_any(item) for item in a) if np.ndim(a) else bool(a))
 
 
 def numpy_allclose(a, b, rtol=1e-5, atol=1e-8):
-    return numpy_all(numpy_isclose(a, b, rtol, atol))
+    return bool(numpy_all(numpy_isclose(a, b, rtol, atol)))
 
 
 def numpy_mean(a, axis=None):
-    return numpy_sum(a) / numpy_size(a) if axis is None else along(numpy_mean, a, axis)
+    if axis is not None:
+        return along(numpy_mean, a, axis)
+    return numpy_sum(inexact(a)) / numpy_size(a)
 
 
 def numpy_var(a, *, ddof=0):
-    return squared(np.asarray(a) - numpy_mean(a)) / (numpy_size(a) - ddof)
+    return squared(np.asarray(a) - numpy_mean(a)) / max(numpy_size(a) - ddof, 0)
 
 
 def numpy_std(a, *, ddof=0):
@@ -186,7 +192,9 @@ def numpy_std(a, *, ddof=0):
 
 def numpy_median(a):
     ordered = numpy_sort(numpy_flatten(a))
-    middle = (ordered[(len(ordered) - 1) // 2] * 1.0 + ordered[len(ordered) // 2]) / 2
+    middle = inexact(ordered[len(ordered) // 2])
+    if len(ordered) % 2 == 0:
+        middle = (ordered[len(ordered) // 2 - 1] + middle) / 2
     return middle if ordered[-1] == ordered[-1] else ordered[-1]
 
 
@@ -195,8 +203,8 @@ def numpy_flatten(a):
 
 
 def numpy_cumsum(a):
-    zero = 0  # Unlike a literal, a variable widens 32-bit integers.
-    sums = native.computed(numpy_flatten(a) + zero)
+    zero = 0  # Unlike a literal, a variable widens 32-bit integers. Adding it would change -0.0.
+    sums = native.computed(numpy_flatten(a) - zero)
     for k in range(1, len(sums)):
         sums[k] += sums[k - 1]
     return sums
@@ -226,7 +234,7 @@ def position(a, beats):
         x = a[k]
         if beats(x, best) or (x != x and best == best):
             best, at = x, k
-    return at
+    return np.int64(at)
 
 
 def numpy_argmin(a):
@@ -253,11 +261,17 @@ def method_sort(items):
 
 
 def numpy_interp(x, xp, fp):
-    last, above = native.common_length(xp, fp) - 1, numpy_searchsorted(xp, x, "right")
+    last, above = native.common_length(xp, fp) - 1, numpy_searchsorted(xp, np.float64(x), "right")
     if above == 0 or above > last:
         return np.float64(fp[min(above, last)] if x == x else x)
-    slope = (np.float64(fp[above]) - fp[above - 1]) / (np.float64(xp[above]) - xp[above - 1])
-    return slope * (np.float64(x) - xp[above - 1]) + fp[above - 1]
+    x0, x1 = np.float64(xp[above - 1]), np.float64(xp[above])
+    y0, y1 = np.float64(fp[above - 1]), np.float64(fp[above])
+    slope = (y1 - y0) / (x1 - x0)
+    y = slope * (x - x0) + y0
+    # An infinity at one end gives NaN from that end only.
+    if y != y:
+        y = y0 if y0 == y1 else slope * (x - x1) + y1
+    return y0 if x == x0 else y
 
 
 def numpy_ndindex(*shape):
@@ -266,14 +280,17 @@ def numpy_ndindex(*shape):
 
 
 def numpy_searchsorted(a, v, side="left"):
-    low, high = 0, len(a)
+    if side != "left" and side != "right":
+        raise ValueError("side must be 'left' or 'right'")
+    low, high, v = 0, len(a), np.asarray(v)
     while low < high:
         middle = (low + high) >> 1
-        if a[middle] <= v if side == "right" else a[middle] < v:
+        entry = a[middle]
+        if (entry <= v) | (v != v) if side == "right" else is_less(entry, v):
             low = middle + 1
         else:
             high = middle
-    return low
+    return np.int64(low)
 
 
 def numpy_matmul(x1, x2):
@@ -290,6 +307,8 @@ def numpy_matmul(x1, x2):
     total = 0
     for k in range(native.common_length(x1, x2)):
         total += x1[k] * x2[k]
+    if holds_integers(total):
+        return (x1.dtype.type(0) * x2.dtype.type(0)).dtype.type(total)
     return np.asarray(total)
 
 
@@ -319,7 +338,7 @@ def numpy_outer(a, b):
 
 
 def numpy_trace(a):
-    return sum(a[k][k] for k in range(min(len(a), len(a[0]))))
+    return np.asarray(sum(a[k][k] for k in range(min(len(a), len(a[0])))))
 
 
 def numpy_cross(a, b):
@@ -342,9 +361,9 @@ def numpy_linalg_norm(x, ord=None, axis=None):
         return np.sqrt(squared(x))
     require_vector(x)
     if ord == math.inf:
-        return max(np.fabs(abs(item)) for item in x)
+        return fold((np.fabs(abs(item)) for item in x), np.maximum)
     if ord == -math.inf:
-        return min(np.fabs(abs(item)) for item in x)
+        return fold((np.fabs(abs(item)) for item in x), np.minimum)
     if ord == 0:
         return sum(np.fabs(abs(item)) ** 0 * (item != 0) for item in x)
     return sum(np.fabs(abs(item)) ** ord for item in x) ** (1 / ord)

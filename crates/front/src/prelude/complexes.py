@@ -2,6 +2,9 @@
 
 Infinities, NaN and the signs of zeros are C99's. The inverse functions use Kahan's formulas, which
 keep the right side of each branch cut. Squares overflow from about 1e150, and `exp` from 700.
+
+As in NumPy, an operator takes a real `x` for `complex(x, 0.0)`. That zero can change the sign of
+another, or meet an infinity and give NaN, so the functions use `scaled` and `shifted` instead.
 """
 
 import math
@@ -9,39 +12,42 @@ import math
 
 class Complex:
     def __add__(self, other):
-        if isinstance(other, complex):
-            return complex(self.real + other.real, self.imag + other.imag)
-        return complex(self.real + other, self.imag)
+        c, d = parts(other)
+        return complex(self.real + c, self.imag + d)
 
     def __radd__(self, other):
         return self + other
 
     def __sub__(self, other):
-        return self + -other
+        c, d = parts(other)
+        return complex(self.real - c, self.imag - d)
 
     def __rsub__(self, other):
         return complex(other - self.real, 0 - self.imag)
 
     def __mul__(self, other):
         a, b = self.real, self.imag
-        if isinstance(other, complex):
-            return complex(a * other.real - b * other.imag, a * other.imag + b * other.real)
-        return complex(a * other, b * other)
+        c, d = parts(other)
+        return complex(a * c - b * d, a * d + b * c)
 
     def __rmul__(self, other):
         return self * other
 
     def __truediv__(self, other):
         a, b = self.real, self.imag
-        if not isinstance(other, complex):
-            return complex(a / other, b / other)
-        # Smith's method: dividing by the larger part first keeps the squares from overflowing.
-        c, d = other.real, other.imag
-        if abs(c) < abs(d):
-            a, b, c, d = b, -a, d, -c
-        ratio = 0.0 if d == 0 else d / c
-        scale = c + d * ratio
-        return complex((a + b * ratio) / scale, (b - a * ratio) / scale)
+        c, d = parts(other)
+        if isinstance(other, complex):
+            # Smith's method: dividing by the larger part first keeps the squares from overflowing.
+            if abs(c) < abs(d):
+                a, b, c, d = b, -a, d, -c
+            ratio = d / c
+            scale = c + d * ratio
+        else:
+            ratio, scale = -0.0 if c < 0 else 0.0, c
+        real, imag = a + b * ratio, b - a * ratio
+        if c == 0 and d == 0:
+            real, imag, scale = a, b, 0
+        return complex(real / scale, imag / scale)
 
     def __rtruediv__(self, other):
         return complex(other) / self
@@ -71,6 +77,22 @@ class Complex:
         return (self.real == other.real) & (self.imag == other.imag)
 
 
+def parts(z):
+    return (z.real, z.imag) if isinstance(z, complex) else (z, 0.0)
+
+
+def scaled(z, factor):
+    return complex(z.real * factor, z.imag * factor)
+
+
+def divided(z, divisor):
+    return complex(z.real / divisor, z.imag / divisor)
+
+
+def shifted(z, x):
+    return complex(z.real + x, z.imag)
+
+
 def whole_power(z, exponent):
     result, base, count = type(z)(1), z, abs(exponent)
     while count:
@@ -81,7 +103,8 @@ def whole_power(z, exponent):
 
 
 def combined(real, imag):
-    return real + imag * 1j
+    (a, b), (c, d) = parts(real), parts(imag)
+    return complex(a - d, b + c if isinstance(real, complex) else c)
 
 
 def times_i(z):
@@ -101,7 +124,10 @@ def cmath_polar(z):
 
 
 def cmath_rect(r, phi):
-    return complex(r * math.cos(phi), r * math.sin(phi))
+    if not math.isfinite(phi) and (r == 0 or math.isinf(r)):
+        return complex(abs(r), 0.0 if r == 0 else math.nan)
+    # An angle of zero stays zero, even for an infinite length.
+    return complex(r * math.cos(phi), (math.copysign(1.0, r) if phi == 0 else r) * math.sin(phi))
 
 
 def complex_abs(z):
@@ -116,8 +142,8 @@ def complex_sign(z):
         return complex(math.copysign(1.0, x), 0.0)
     if math.isinf(y) and math.isfinite(x):
         return complex(0.0, math.copysign(1.0, y))
-    scaled = z / max(abs(x), abs(y))
-    return scaled / abs(scaled)
+    near_one = divided(z, max(abs(x), abs(y)))
+    return divided(near_one, abs(near_one))
 
 
 def complex_isnan(z):
@@ -140,7 +166,7 @@ def complex_sqrt(z):
         return complex(0.0, y)
     larger = max(abs(x), abs(y))
     scale = 0.25 if larger > 1e30 else 2.0**108 if larger < 1e-30 else 1.0
-    major = math.sqrt((abs(x) * scale + abs(z * scale)) / 2) / math.sqrt(scale)
+    major = math.sqrt((abs(x) * scale + abs(scaled(z, scale))) / 2) / math.sqrt(scale)
     minor = abs(y) / (2 * major)
     if x < 0:
         major, minor = minor, major
@@ -150,7 +176,7 @@ def complex_sqrt(z):
 def grown(x, scale, z):
     """`scale * exp(x) * z`, where `exp(x)` alone may overflow."""
     first = math.exp(x / 2 if x > 700 else x)
-    return z * (scale * first) * (first if x > 700 else 1.0)
+    return scaled(scaled(z, scale * first), first if x > 700 else 1.0)
 
 
 def complex_exp(z):
@@ -178,7 +204,7 @@ def log_length(z):
     if 0.7 < larger < 1.4:
         return math.log1p((larger - 1) * (larger + 1) + smaller * smaller) / 2
     scale = 0.5 if larger > 1e30 else 2.0**64 if larger < 1e-30 else 1.0
-    return math.log(abs(z * scale)) - math.log(scale)
+    return math.log(abs(scaled(z, scale))) - math.log(scale)
 
 
 def complex_log(z):
@@ -186,18 +212,18 @@ def complex_log(z):
 
 
 def complex_log2(z):
-    return complex_log(z) / math.log(2)
+    return divided(complex_log(z), math.log(2))
 
 
 def complex_log10(z):
-    return complex_log(z) / math.log(10)
+    return divided(complex_log(z), math.log(10))
 
 
 def complex_log1p(z):
     x, y = z.real, z.imag
     if abs(x) < 0.5 and abs(y) < 0.5:
         return complex(math.log1p(x * (2 + x) + y * y) / 2, math.atan2(y, 1 + x))
-    return complex_log(z + 1)
+    return complex_log(shifted(z, 1))
 
 
 def complex_sinh(z):
@@ -231,7 +257,7 @@ def complex_tanh(z):
     if math.isinf(x) and not math.isfinite(y):
         return complex(math.copysign(1.0, x), 0.0)
     real, imag, sech = math.tanh(x), math.tan(y), 1 / math.cosh(x)
-    return complex(real * (1 + imag * imag), imag * sech * sech) / (1 + (real * imag) ** 2)
+    return divided(complex(real * (1 + imag * imag), imag * sech * sech), 1 + (real * imag) ** 2)
 
 
 def complex_sin(z):
@@ -271,7 +297,7 @@ def complex_acos(z):
         return complex(math.atan2(abs(y), x), -math.copysign(log_length(z) + math.log(2), y))
     if x == 0:
         return complex(math.pi / 2, -math.asinh(y))
-    a, b = complex_sqrt(-z + 1), complex_sqrt(z + 1)
+    a, b = complex_sqrt(shifted(-z, 1)), complex_sqrt(shifted(z, 1))
     return complex(2 * math.atan2(a.real, b.real), math.asinh(b.real * a.imag - b.imag * a.real))
 
 
@@ -285,7 +311,7 @@ def complex_atanh(z):
     if x == 0:
         return complex(z.real, math.atan(y))
     if is_huge(z):
-        half = abs(z / 2)
+        half = abs(scaled(z, 0.5))
         real = 0.0 if math.isinf(half) else x / 4 / half / half
         is_unknown = math.isnan(y) or (math.isnan(x) and not math.isinf(y))
         imag = math.nan if is_unknown else math.pi / 2

@@ -1,8 +1,20 @@
-"""granum's own functions: random numbers and Bessel functions."""
+"""granum's own functions: atomic updates, random numbers and Bessel functions."""
 
 import math
 
 import numpy as np
+
+import granum as pk
+
+
+def update_atomically(element, combine, operand):
+    # The first exchange reads the element, and changes nothing.
+    old = pk.atomic_compare_exchange(element, (), 0, 0)
+    while True:
+        seen = pk.atomic_compare_exchange(element, (), old, combine(old, operand))
+        if seen == old:
+            return old
+        old = seen
 
 
 def draw(generator, bits, is_fraction):
@@ -34,7 +46,7 @@ def bessel(order, x):
             term *= 1j * ((4 * order - (2 * k - 1) ** 2) / (8 * k * size))
             series += term
         wave = complex(math.cos(size), math.sin(size)) * (-1 - 1j if order else 1 - 1j)
-        value = (series * wave).real / math.sqrt(math.pi * size)
+        value = (series * wave).real / math.sqrt(math.pi) / math.sqrt(size)
     return type(x * 1.0)(-value if order and x < 0 else value)
 
 

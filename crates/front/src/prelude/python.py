@@ -88,32 +88,69 @@ def builtins_divmod(x, y):
 def builtins_round(number, ndigits=None):
     if ndigits is None:
         return round(number)
-    if isinstance(number, (int, np.integer)):
-        if ndigits >= 0:
-            return number
-        unit = 10**-ndigits
-        whole, rest = divmod(number, unit)
-        return (whole + (2 * rest + whole % 2 > unit)) * unit
-    scale = 10.0 ** abs(ndigits)
-    if ndigits < 0:
-        return native.rint(number / scale) * scale
-    scaled = number * scale
-    if not abs(scaled) < 2.0**52:
+    if isinstance(number, np.floating):
+        return np.round(number, ndigits)
+    if isinstance(number, float):
+        return rounded_float(number, int(ndigits))
+    return rounded_integer(number, int(ndigits))
+
+
+def rounded_integer(number, digits):
+    if digits >= 0:
+        return number
+    if digits == -19 and not -5 * 10**18 <= number <= 5 * 10**18:
+        raise OverflowError("the rounded number does not fit in 64 bits")
+    unit = 10 ** min(-digits, 18)
+    units, rest = divmod(number, unit)
+    return (units + (2 * rest + units % 2 > unit)) * (unit if digits > -19 else 0)
+
+
+def rounded_float(number, digits):
+    scale = power_of_ten(abs(digits))
+    scaled = number / scale if digits < 0 else number * scale
+    if not abs(scaled) < 2.0**53:
         return number
     nearest = native.rint(scaled)
-    # A product that only became a tie by rounding goes the way of its exact value.
-    error = math.fma(number, scale, -scaled)
+    # A number that only became a tie by being scaled goes the way of its exact value.
+    error = math.fma(-scaled, scale, number) if digits < 0 else math.fma(number, scale, -scaled)
     if abs(scaled - nearest) == 0.5 and error != 0:
-        nearest = scaled + math.copysign(0.5, error)
+        nearest = math.copysign(scaled + math.copysign(0.5, error), number)
+    if digits < 0:
+        return nearest if nearest == 0 else nearest * scale
     return nearest / scale
+
+
+def power_of_ten(n):
+    """Exact as far as an integer can be, which a device's `pow` need not be."""
+    exact = min(n, 18)
+    return 10**exact * 10.0 ** (n - exact)
+
+
+def python_int(n):
+    """An integer of any type as `math` sees it. Only a uint64 does not fit an `int`."""
+    return n if isinstance(n, np.uint64) else int(n | 0)
+
+
+def inexact(a):
+    """A number or an array, with floats in place of integers and booleans."""
+    if not holds_integers(a):
+        return a
+    return np.multiply(a, 1.0) if np.ndim(a) else a * 1.0
+
+
+def holds_integers(a):
+    return isinstance(a.dtype.type(0), (np.integer, np.bool_))
 
 
 def modular_power(base, exponent, modulus):
     if exponent < 0:
         raise ValueError("a kernel's pow() takes no negative exponent with a modulus")
-    if abs(modulus) > 3037000499:
+    if modulus == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
+    if not -3037000499 <= modulus <= 3037000499:
         raise OverflowError("the square of pow()'s modulus does not fit in 64 bits")
-    result, base = 1 % modulus, base % modulus
+    modulus = int(modulus | 0)
+    result, base = 1 % modulus, int(python_int(base) % abs(modulus))
     while exponent:
         if exponent & 1:
             result = result * base % modulus
@@ -134,7 +171,7 @@ def contains(container, wanted):
 
 def in_range(item, start, stop, step):
     inside = start <= item < stop if step > 0 else stop < item <= start
-    return inside and (item - start) % step == 0
+    return inside and item == int(item) and (int(item) - start) % step == 0
 
 
 def precedes(low, high, or_equal):
@@ -170,15 +207,15 @@ def method_index(items, wanted):
 def method_item(x):
     if isinstance(x, (float, np.floating)):
         return float(x)
-    return bool(x) if isinstance(x, (bool, np.bool_)) else int(x)
+    return bool(x) if isinstance(x, (bool, np.bool_)) else python_int(x)
 
 
 def method_is_integer(x):
-    return math.isfinite(x) and x == native.floor(x)
+    return bool(math.isfinite(x) and x == native.floor(x))
 
 
 def method_bit_length(x):
-    bits = np.uint64(abs(x) | 0)
+    bits = np.uint64(abs(python_int(x)))
     for shift in (1, 2, 4, 8, 16, 32):
         bits |= bits >> shift
     return int(native.bit_count(bits))
@@ -196,23 +233,29 @@ def math_hypot(*coordinates):
 
 
 def math_dist(p, q):
-    total = 0.0
-    for k in range(native.common_length(p, q)):
-        total += (p[k] - q[k]) ** 2
-    return math.sqrt(total)
+    total, count = 0.0, native.common_length(p, q)
+    for k in range(count):
+        total += (inexact(p[k]) - inexact(q[k])) ** 2
+    length = math.sqrt(total)
+    # The squares may have overflowed or vanished, which the slower `hypot` avoids.
+    if not 1e-30 < total < math.inf:
+        length = 0.0
+        for k in range(count):
+            length = math.hypot(length, inexact(p[k]) - inexact(q[k]))
+    return length
 
 
 def math_gcd(*integers):
     divisor = 0
     for n in integers:
-        divisor = math.gcd(divisor, n)
+        divisor = native.gcd(divisor, abs(python_int(n)))
     return divisor
 
 
 def math_lcm(*integers):
     multiple = 1
     for n in integers:
-        multiple = abs(multiple // max(math.gcd(multiple, n), 1) * n)
+        multiple = multiple // max(math.gcd(multiple, n), 1) * abs(python_int(n))
     return multiple
 
 
@@ -220,7 +263,7 @@ def math_isqrt(n):
     if n < 0:
         raise ValueError("isqrt() argument must be nonnegative")
     root = int(math.sqrt(n | 0))
-    return root - (root > 0 and root > n // root)
+    return root - bool(root > 0 and root > n // root)
 
 
 def math_factorial(n):
@@ -228,24 +271,34 @@ def math_factorial(n):
 
 
 def math_perm(n, k=None):
-    if k is None:
-        k = n
-    if n < 0 or k < 0:
-        raise ValueError("the arguments must be non-negative integers")
-    product = 1
-    for factor in range(max(n - k + 1, 0), n + 1):
-        product *= factor
-    return product
+    n, k = counts(n, n if k is None else k)
+    ways = int(k <= n)
+    for j in range(k if k <= n else 0):
+        ways = checked_product(ways, n - j)
+    return ways
 
 
 def math_comb(n, k):
+    n, k = counts(n, k)
+    ways = int(k <= n)
+    for j in range(min(k, n - k)):
+        common = math.gcd(ways, j + 1)
+        ways = checked_product(ways // common, (n - j) // ((j + 1) // common))
+    return ways
+
+
+def counts(n, k):
     if n < 0 or k < 0:
         raise ValueError("the arguments must be non-negative integers")
-    ways = int(k <= n)
-    for j in range(1, min(k, n - k) + 1):
-        common = math.gcd(ways, j)
-        ways = ways // common * ((n - j + 1) // (j // common))
-    return ways
+    if n >= 2**63 or k >= 2**63:
+        raise OverflowError("the arguments must be less than 2**63")
+    return int(n | 0), int(k | 0)
+
+
+def checked_product(a, b):
+    if native.mul_hi(a, b) != 0 or a * b < 0:
+        raise OverflowError("the result does not fit in 64 bits; math.gamma gives it as a float")
+    return a * b
 
 
 def math_prod(iterable, start=1):
@@ -261,8 +314,12 @@ def math_modf(x):
 
 
 def math_ldexp(x, i):
-    half = i >> 1
-    return x * math.exp2(half) * math.exp2(i - half)
+    limit = 126 if isinstance(x, np.float32) else 1022
+    total = int(max(min(i | 0, 3 * limit), -3 * limit))
+    # Each factor is a normal float. The most extreme comes last, so a tiny result is rounded once.
+    last = max(min(total, limit), -limit)
+    middle = max(min(total - last, limit), -limit)
+    return x * math.exp2(total - last - middle) * math.exp2(middle) * math.exp2(last)
 
 
 def math_frexp(x):
@@ -275,5 +332,8 @@ def math_frexp(x):
 
 
 def math_isclose(a, b, rel_tol=1e-9, abs_tol=0.0):
-    gap = abs(a - b)
-    return a == b or (gap < math.inf and gap <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    a, b = inexact(a), inexact(b)
+    gap, allowed = abs(a - b), max(rel_tol * max(abs(a), abs(b)), abs_tol)
+    return bool(a == b or (gap < math.inf and gap <= allowed))
