@@ -263,6 +263,8 @@ def math_isqrt(n):
     if n < 0:
         raise ValueError("isqrt() argument must be nonnegative")
     root = int(math.sqrt(n | 0))
+    # A step of Newton's method, for the devices that take that root in float32.
+    root = (root + int(n // root)) // 2 if root else 0
     return root - bool(root > 0 and root > n // root)
 
 
