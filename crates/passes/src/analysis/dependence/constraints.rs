@@ -7,7 +7,6 @@ use granum_ir::{BinaryOp, Expr, ExprId, Scalar, TeamQuery, UnaryOp};
 use rustc_hash::FxHashMap;
 
 use super::{Access, Axes, Doubt, Memory, Symbol, Symbols, Test};
-use crate::Affine;
 use crate::analysis::omega::{Formula, Linear};
 
 /// A product with a larger factor is likely meant to overflow, as in a hash.
@@ -251,7 +250,8 @@ impl<'a> Constraints<'a> {
         match self.symbols.symbol(id)? {
             Symbol::Free => Some(self.variable()),
             Symbol::Position { index, extent } => {
-                let keeps_sign = self.test.keeps_signs && self.is_line(index);
+                let keeps_sign =
+                    self.test.keeps_signs && self.test.accesses.axis_of_line(index).is_some();
                 let key = if keeps_sign { (id, 0) } else { self.key(id, side) };
                 let (index, extent) = (self.value(index, side)?, self.value(extent, side)?);
                 let zero = Linear::default();
@@ -267,14 +267,6 @@ impl<'a> Constraints<'a> {
             }
             Symbol::Carried { .. } | Symbol::Loaded(_) | Symbol::Unknown => Some(self.unknown()),
         }
-    }
-
-    /// Whether an index is a multiple of the loop's counter plus a value from before the loop.
-    fn is_line(&self, index: ExprId) -> bool {
-        Affine::of(&self.symbols.exprs, index).terms.iter().all(|&(term, _)| {
-            let origin = self.symbols.origin(term);
-            !(origin.varies || origin.is_data) || self.test.accesses.counters.contains(&term)
-        })
     }
 
     fn team_rank(&mut self) -> Option<Linear> {

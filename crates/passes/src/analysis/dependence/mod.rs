@@ -2,7 +2,7 @@
 //!
 //! The loop is either a kernel's range or one loop inside an iteration. There are three steps:
 //!
-//! 1. [`Accesses`] runs one iteration on symbols instead of numbers. That gives each access its
+//! 1. `execution` runs one iteration on symbols instead of numbers. That gives each access its
 //!    subscripts and its guard, the condition under which it happens.
 //! 2. For two accesses, `constraints` states in linear arithmetic that two iterations differ, pass
 //!    their guards and reach one element. A negative index counts from the end. Division and
@@ -25,9 +25,10 @@
 
 mod accesses;
 mod constraints;
+mod execution;
 mod symbols;
 
-use granum_ir::{ArrayId, Const, Space};
+use granum_ir::{ArrayId, Const, ExprId, Space};
 
 pub use accesses::{Access, AccessKind, Accesses};
 use constraints::Constraints;
@@ -177,15 +178,20 @@ impl<'a> Test<'a> {
             if a != b && symbols.exprs.as_const(a).and(symbols.exprs.as_const(b)).is_some() {
                 return true;
             }
-            let index = symbols.index_of(a);
-            if let Some(axis) = self.accesses.counters.iter().position(|&it| it == index)
-                && a == b
-                && (a == index || self.bounds(axis).is_some_and(|(begin, _)| begin >= 0))
-            {
-                axes &= !(1 << axis);
+            if a == b {
+                axes &= !self.axes_told_by(a);
             }
         }
         axes == 0
+    }
+
+    /// The axis, if any, along which a subscript is sure to be different in every iteration.
+    fn axes_told_by(&self, subscript: ExprId) -> Axes {
+        let index = self.accesses.symbols.index_of(subscript);
+        let Some(axis) = self.accesses.axis_of_line(index) else { return 0 };
+        let is_not_negative = index == self.accesses.counters[axis]
+            && self.bounds(axis).is_some_and(|(begin, _)| begin >= 0);
+        if index == subscript || self.keeps_signs || is_not_negative { 1 << axis } else { 0 }
     }
 
     /// The begin of an axis of the range, and its end if that is known. `None` for an inner loop,

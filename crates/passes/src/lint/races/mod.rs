@@ -10,7 +10,7 @@
 mod patterns;
 mod report;
 
-use granum_ir::{Diagnostic, ExprId, Kernel};
+use granum_ir::{Diagnostic, ExprId, Kernel, Space};
 use rustc_hash::FxHashSet;
 
 use crate::analysis::dependence::{
@@ -65,17 +65,17 @@ impl Races {
         races
     }
 
-    /// Whether a launch can have a race even if arrays are distinct and no index of its range is
-    /// negative.
-    pub fn has_suspects(&self) -> bool {
-        !self.suspects.is_empty()
+    /// A quick test. If it is false, [`Self::find`] finds nothing.
+    pub fn are_possible(&self, space: &Space, arrays_overlap: bool) -> bool {
+        !self.suspects.is_empty() || any_pair_can_meet(space, arrays_overlap)
     }
 
     /// The warnings for a launch, at most one per array, and the [work](Test::work) they took.
     pub fn find(&self, arguments: Arguments) -> (Vec<Diagnostic>, u64) {
         let test = Test::new(&self.accesses, Some(arguments));
         let mut judge = Judge { accesses: &self.accesses, stores: &self.stores, test };
-        let pairs: Box<dyn Iterator<Item = Pair>> = match are_special(arguments) {
+        let needs_all = any_pair_can_meet(arguments.space, !arguments.overlaps.is_empty());
+        let pairs: Box<dyn Iterator<Item = Pair>> = match needs_all {
             true => Box::new(self.pairs()),
             false => Box::new(self.suspects.iter().copied()),
         };
@@ -128,9 +128,9 @@ impl Races {
     }
 }
 
-/// Whether arrays may overlap or the range has a negative index, so that any accesses could meet.
-fn are_special(arguments: Arguments) -> bool {
-    !arguments.overlaps.is_empty() || arguments.space.bounds.iter().any(|bounds| bounds.0 < 0)
+/// Whether a launch breaks what the search for suspects supposed.
+fn any_pair_can_meet(space: &Space, arrays_overlap: bool) -> bool {
+    arrays_overlap || space.bounds.iter().any(|bounds| bounds.0 < 0)
 }
 
 struct Judge<'a> {
