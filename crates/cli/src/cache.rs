@@ -4,10 +4,10 @@ use std::io::Write;
 use std::time::UNIX_EPOCH;
 
 use clap::Subcommand;
+use comfy_table::CellAlignment::{Left, Right};
 use granum_store::{Damage, Listed, Metadata, Removed, Store};
 use serde::Serialize;
 
-use crate::output::Align::{Left, Right};
 use crate::output::{self, count, printable, size};
 use crate::{Format, Status, Stop};
 

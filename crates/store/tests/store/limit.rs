@@ -56,7 +56,9 @@ fn a_temporary_file_is_deleted_only_once_it_is_old() {
 fn sizes_are_read_as_people_write_them() {
     let sizes = ["0", "4096", "500M", " 1.5 GiB ", "2gb", "64k"].map(|it| parse_size(it).unwrap());
     assert_eq!(sizes, [0, 4096, 500 << 20, 3 << 29, 2 << 30, 64 << 10]);
-    for bad in ["", "M", "-1", "1,5G", "5 bananas", "1e3", "1.2.3"] {
+    let sizes = [".5k", "2.K", "1 b", "1TiB", "99999999999T"].map(|it| parse_size(it).unwrap());
+    assert_eq!(sizes, [512, 2048, 1, 1 << 40, u64::MAX]);
+    for bad in ["", "M", "-1", "1,5G", "5 bananas", "1.2.3"] {
         assert!(parse_size(bad).is_err(), "{bad}");
     }
 }
