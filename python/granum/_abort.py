@@ -13,6 +13,15 @@ from . import _native
 
 #: An abort can overtake the text that `mpiexec` is still forwarding.
 _SECONDS_TO_FORWARD = 0.2
+#: How long a rank leaves it to the one that failed to report the error and end the job.
+_SECONDS_TO_DEFER = 2.0
+
+
+def from_another_rank(error: Exception, rank: int) -> Exception:
+    """Marks the copy of an exception that another rank raised."""
+    error.add_note(f"raised by rank {rank} of this call's communicator")
+    vars(error)["_granum_is_copy"] = True
+    return error
 
 
 def end_job_on_failure() -> None:
@@ -34,6 +43,8 @@ def _install(mpi: ModuleType) -> None:
             return
         world = mpi.COMM_WORLD
         try:
+            if hasattr(error, "_granum_is_copy"):
+                time.sleep(_SECONDS_TO_DEFER)
             error.add_note(f"on MPI rank {world.rank} of {world.size}")
             report(kind, error, frames)
             sys.stderr.flush()

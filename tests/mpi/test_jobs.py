@@ -68,6 +68,93 @@ def test_a_kernel_error_on_one_rank_ends_the_job(ending, tmp_path):
         assert part in done.stderr
 
 
+CATCHING = (
+    FAILING.removesuffix("mpi.parallel_for(8, shift, x=x, y=y)\n")
+    + """
+def add(i, acc, x):
+    acc += x[i + 1 if i == 7 else i]
+
+def add_up(i, acc, is_final, x):
+    acc += x[i + 1 if i == 7 else i]
+
+for launch in (
+    lambda: (mpi.parallel_for(8, shift, x=x, y=y), y.gather()),
+    lambda: mpi.parallel_reduce(8, add, x=x),
+):
+    try:
+        launch()
+    except IndexError as error:
+        assert "index 8" in str(error)
+        print("caught")
+x.local.fill(1)
+assert mpi.parallel_reduce(7, add, x=x) == 7
+"""
+)
+
+
+def test_a_kernel_error_on_one_rank_can_be_caught_on_all(tmp_path):
+    (tmp_path / "catching.py").write_text(CATCHING)
+    done = job(2, "catching.py", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("caught") == 4
+
+
+LEAVING = """
+import sys
+from mpi4py import MPI
+from granum import mpi
+
+x = mpi.View(9, ghosts=1)
+x.exchange()
+if x.comm.rank == 2:
+    {}
+    sys.exit()
+{}
+"""
+
+
+@pytest.mark.parametrize(
+    "leaving, waiting",
+    [
+        ("pass", "for _ in range(3): x.exchange()"),
+        ("pass", "mpi.parallel_reduce(9, lambda i, acc: acc + x[i])"),
+        ("MPI.Finalize()", "x.gather()"),
+    ],
+)
+def test_a_rank_that_exits_leaves_no_other_waiting(leaving, waiting, tmp_path):
+    (tmp_path / "leaving.py").write_text(LEAVING.format(leaving, waiting))
+    done = job(3, "leaving.py", cwd=tmp_path)
+    assert done.returncode != 0
+    assert "MPI rank 2 has exited" in done.stderr
+
+
+def test_ranks_that_make_different_calls_are_told_so(tmp_path):
+    done = job(3, "-c", LEAVING.format("x.gather()", "x.scatter(range(9))"), cwd=tmp_path)
+    assert "calls `scatter`, while rank 2 calls `gather`" in done.stderr
+
+
+def test_ranks_may_finish_at_different_times(tmp_path):
+    done = job(3, "-c", LEAVING.format("MPI.Finalize()", "x.local.fill(1)"), cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+LARGE = """
+import numpy as np
+from granum import mpi
+
+x = mpi.View(2 * 2**31 + 16, np.int8)
+x[x.block[0].stop - 1] = x.comm.rank + 1
+whole = x.gather()
+assert whole is None or (whole[2**31 + 7], whole[-1], np.count_nonzero(whole)) == (1, 2, 2)
+"""
+
+
+@pytest.mark.skipif(not os.environ.get("GRANUM_TEST_LARGE"), reason="takes 6 GiB of memory")
+def test_blocks_of_more_than_two_gibibytes_are_gathered(tmp_path):
+    done = job(2, "-c", LARGE, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
 PLAIN = """
 import numpy as np
 from mpi4py import MPI

@@ -17,6 +17,7 @@ from .._native import Window
 from .._policies import MDRangePolicy
 from .._spaces import ExecutionSpace, Layout, is_host_execution_space
 from .._view import ViewType
+from ._agreement import Group
 
 #: On the host, NumPy copies a smaller face sooner than a kernel starts.
 _SMALLEST_LAUNCH = 1024
@@ -71,6 +72,7 @@ class Halo:
         end = held.shape[axis] - width
         faces, ghosts = (layer(width), layer(end - width)), (layer(0), layer(end))
         self._grid, self._window = grid, held._window
+        self._is_cut = grid.dims[axis] > 1
         order: Any = "F" if held.layout is Layout.LayoutLeft else "C"
         datatype = _datatype_of(faces[0]._window, order)
         own, packs, unpacks, packed, direct = [], [], [], [], []
@@ -91,12 +93,12 @@ class Halo:
             self._on_host = _Route(_Copies(own), direct, _Copies([]))
             weakref.finalize(self, datatype.free)
 
-    def exchange(self, space: ExecutionSpace) -> None:
+    def exchange(self, space: ExecutionSpace, group: Group) -> None:
         """`space` is where the block is in use."""
         is_on_host = is_host_execution_space(space) and not self._window.is_on_device
         before, messages, after = self._on_host if is_on_host else self._on_device
         before.run(space, is_on_host)
-        if not messages:
+        if not self._is_cut:
             return
         if is_on_host:
             # MPI may write by address, which the view must take for a write on the host.
@@ -106,7 +108,7 @@ class Halo:
             # Both neighbours may be one rank, so a tag names the side that a message left.
             requests.append(self._grid.Irecv(incoming, neighbour, 1 - side))
             requests.append(self._grid.Isend(outgoing, neighbour, side))
-        MPI.Request.Waitall(requests)
+        group.wait(requests)
         after.run(space, is_on_host)
 
 

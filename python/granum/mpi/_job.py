@@ -9,12 +9,15 @@ from pathlib import Path
 from mpi4py import MPI
 
 from .. import _abort, _native
+from . import _agreement
 
 
 def join() -> None:
     """Collective over all ranks."""
     if MPI.COMM_WORLD.size == 1:
         return
+    # Exit handlers run in reverse, and a launch that has failed must end the job first.
+    _agreement.watch_for_exits()
     _abort.end_job_on_failure()
     node = MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED)
     rank, affinities = node.rank, node.allgather(_affinity())

@@ -15,6 +15,7 @@ from .._policies import MDRangePolicy, RangePolicy
 from .._spaces import ExecutionSpace
 from . import _partition, _scan
 from ._accumulators import Accumulator, accumulators_of, join_results
+from ._agreement import Group, group_of
 from ._view import View
 
 #: How far into tuples, records and functors a view is looked for.
@@ -30,6 +31,7 @@ class _Launch(NamedTuple):
     #: The initial value or the output.
     last: Any
     comm: MPI.Intracomm
+    group: Group
 
     def accumulators(self) -> tuple[Accumulator, ...]:
         function, receiver, _ = unwrap(self.workunit)
@@ -46,14 +48,19 @@ def parallel_for(*arguments: Any, **keywords: Any) -> None:
     A rank runs the indices that it owns of the workunit's distributed views, or an equal share if
     there are none.
     """
-    label, policy, workunit, output, _ = _share(arguments, keywords)
-    _native.parallel_for(*label, policy, workunit, output, **keywords)
+    label, policy, workunit, output, _, group = _share(arguments, keywords)
+    group.run(
+        "parallel_for", lambda: _native.parallel_for(*label, policy, workunit, output, **keywords)
+    )
 
 
 def parallel_reduce(*arguments: Any, **keywords: Any) -> Any:
     """`granum.parallel_reduce` over a global range. Every rank calls it and gets the result."""
     launch = _share(arguments, keywords)
-    own = _native.parallel_reduce(*launch.label, launch.policy, launch.workunit, **keywords)
+    label, policy, workunit, *_ = launch
+    own = launch.group.run(
+        "parallel_reduce", lambda: _native.parallel_reduce(*label, policy, workunit, **keywords)
+    )
     join = functools.partial(join_results, launch.accumulators())
     return launch.with_initial(launch.comm.allreduce(own, join))
 
@@ -61,7 +68,7 @@ def parallel_reduce(*arguments: Any, **keywords: Any) -> Any:
 def parallel_scan(*arguments: Any, **keywords: Any) -> Any:
     """`granum.parallel_scan` over a global range. Every rank calls it and gets the total."""
     launch = _share(arguments, keywords)
-    label, policy, workunit, _, comm = launch
+    label, policy, workunit, _, comm, _ = launch
     if not isinstance(policy, RangePolicy):
         raise TypeError("a scan takes a count or a RangePolicy")
     accumulators = launch.accumulators()
@@ -87,6 +94,7 @@ def _share(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Launch:
 
     views = _views_among([*keywords.values(), last, *_captured(workunit)], _DEEPEST_VIEW)
     comm: MPI.Intracomm = views[0].comm if views else MPI.COMM_WORLD
+    group = views[0]._group if views else group_of(comm)
     if views:
         _clip(begin, end, views)
     else:
@@ -95,7 +103,7 @@ def _share(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Launch:
     for view in views:
         view._space = policy.space
     part = _policy(isinstance(policy, RangePolicy), policy.space, tuple(begin), tuple(end))
-    return _Launch(label, part, workunit, last, comm)
+    return _Launch(label, part, workunit, last, comm, group)
 
 
 @functools.lru_cache(maxsize=256)

@@ -7,12 +7,13 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 from mpi4py import MPI
+from mpi4py.util import pkl5
 from numpy.typing import NDArray
 
-from .. import _dtypes, _view
+from .. import _dtypes, _foreign, _view
 from .._policies import whole_number
 from .._spaces import ExecutionSpace, Layout, MemorySpace
-from . import _memory, _partition
+from . import _agreement, _memory, _partition
 from ._block import Block
 from ._halo import Halo
 
@@ -69,6 +70,8 @@ class View(Block):
                     f"not {width}"
                 )
 
+        self._group = _agreement.group_of(comm)
+        self._group.run("View", lambda: None)
         #: The Cartesian communicator, whose ranks are those of `comm`.
         self.comm = _partition.grid_over(comm, ranks, wraps)
         #: The global indices that this rank owns, as a slice per axis.
@@ -95,23 +98,15 @@ class View(Block):
         The ghosts beyond an edge that is not periodic have no owner, and may hold boundary values.
         """
         for halo in self._halos:
-            halo.exchange(self._space)
+            halo.exchange(self._space, self._group)
 
     def scatter(self, array: Any, root: int = 0) -> None:
         """Sets all elements, and their ghosts, from the `array` of rank `root`. Collective."""
         self._check_root(root)
-        whole = problem = None
-        if self.comm.rank == root:
-            try:
-                whole = np.asarray(array, self._local._window.dtype)
-                if whole.shape != self.shape:
-                    raise ValueError(f"cannot scatter shape {whole.shape} into {self.shape}")
-            except (TypeError, ValueError, OverflowError) as error:
-                problem = error
-        if problem := self.comm.bcast(problem, root):
-            raise problem
+        is_root = self.comm.rank == root
+        whole = self._group.run("scatter", lambda: self._fitted(array) if is_root else None)
         if whole is None:
-            self._local[...] = self._receive(self.block, root)
+            self._local[...] = self._receive(root)
         else:
             for rank, block in self._other_blocks():
                 self._send(whole[block], rank)
@@ -121,14 +116,23 @@ class View(Block):
     def gather(self, root: int = 0) -> NDArray[Any] | None:
         """All elements, as a NumPy array on rank `root` and `None` on the others. Collective."""
         self._check_root(root)
-        own = self._local._window.peek()
-        if self.comm.rank != root:
+        window, is_root = self._local._window, self.comm.rank == root
+        shape = self.shape if is_root else 0
+        own, whole = self._group.run(
+            "gather", lambda: (window.peek(), np.empty(shape, window.dtype))
+        )
+        if not is_root:
             self._send(own, root)
             return None
-        whole = np.empty(self.shape, own.dtype)
         whole[self.block] = own
         for rank, block in self._other_blocks():
-            whole[block] = self._receive(block, rank)
+            whole[block] = self._receive(rank)
+        return whole
+
+    def _fitted(self, array: Any) -> NDArray[Any]:
+        whole = _foreign.to_numpy(array, self._local._window.dtype)
+        if whole.shape != self.shape:
+            raise ValueError(f"cannot scatter shape {whole.shape} into {self.shape}")
         return whole
 
     def _check_root(self, root: int) -> None:
@@ -141,12 +145,11 @@ class View(Block):
                 yield rank, _partition.block_at(self._cuts, self.comm.Get_coords(rank))
 
     def _send(self, elements: NDArray[Any], rank: int) -> None:
-        self.comm.Send([np.ascontiguousarray(elements), MPI.BYTE], rank, _BLOCK_TAG)
+        # Unlike `Send`, this has no limit of 2 GiB. It does not copy a contiguous array.
+        pkl5.Comm(self.comm).send(np.ascontiguousarray(elements), rank, _BLOCK_TAG)
 
-    def _receive(self, block: tuple[slice, ...], rank: int) -> NDArray[Any]:
-        elements = np.empty([part.stop - part.start for part in block], self._local._window.dtype)
-        self.comm.Recv([elements, MPI.BYTE], rank, _BLOCK_TAG)
-        return elements
+    def _receive(self, rank: int) -> Any:
+        return pkl5.Comm(self.comm).recv(source=rank, tag=_BLOCK_TAG)
 
     def __repr__(self) -> str:
         block = ", ".join(f"{part.start}:{part.stop}" for part in self.block)
