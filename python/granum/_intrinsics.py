@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ._foreign import to_numpy
 from ._policies import PerTeam, PerThread
 
 _Index = int | Sequence[int]
@@ -27,7 +28,7 @@ def saturated(value: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _update(view: Any, index: _Index, operation: Callable[[Any, Any], Any], value: Any) -> Any:
-    array = np.asarray(view)
+    array = to_numpy(view, copy=False)
     key = tuple(index) if isinstance(index, Sequence) else index
     with _atomic:
         old = array[key]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_SPARSE_REMEDY = "pass its `.toarray()`, or use its parts such as `.data` and `.indices`"
 NUMBERS = (int, float, complex, np.generic)
 _NUMPYS_PLAIN_CLASSES = (np.ndarray, np.memmap, np.matrix, np.recarray)
 
@@ -39,6 +40,16 @@ def is_plain(cls: type[np.ndarray[Any, Any]]) -> bool:
         any(getattr(cls, method) is getattr(plain, method) for plain in _NUMPYS_PLAIN_CLASSES)
         for method in ("__getitem__", "__array_ufunc__")
     )
+
+
+def is_scipy_sparse(value: object) -> bool:
+    return is_instance(value, "scipy.sparse", "sparray", "spmatrix")
+
+
+def of_record(record: object) -> Obstacle | None:
+    """A sparse matrix is a record of arrays to a kernel, which cannot index it as a whole."""
+    noun = f"`{type(record).__name__}` object"
+    return Obstacle(noun, _SPARSE_REMEDY) if is_scipy_sparse(record) else None
 
 
 def is_masked(array: object) -> bool:
@@ -70,8 +81,8 @@ def of_element_type(dtype: np.dtype[Any]) -> Obstacle:
     if not dtype.isnative:
         return Obstacle("array in another byte order", f"pass its `.astype('{dtype.name}')`")
     if dtype.kind in "mM":
-        remedy = "give all times one unit with `.astype`, and pass their `.view(np.int64)`"
-        return Obstacle(f"array of {dtype.name}", f"{remedy}, in which NaT is -2**63")
+        remedy = f"use one from weeks to nanoseconds, as with `.astype('{dtype.kind}8[s]')`"
+        return Obstacle(f"{dtype.name}, whose unit kernels lack", remedy)
     return Obstacle(f"array of {dtype.name}", "convert it to numbers, as with `.astype(float)`")
 
 
@@ -82,8 +93,12 @@ def obstacle_in(array: Any) -> Obstacle | None:
     if unit := _unit_of(array):
         remedy = "pass plain numbers in a unit that you choose, as from `.to_value()` or `.m_as()`"
         return Obstacle(f"{kind} whose unit ({unit}) would be lost", remedy)
-    if is_instance(array, "scipy.sparse", "sparray", "spmatrix"):
-        return Obstacle(f"sparse {kind}", "pass its `.toarray()`, or its parts such as `.data`")
+    if is_scipy_sparse(array):
+        return Obstacle(f"sparse {kind}", _SPARSE_REMEDY)
+    if is_instance(array, "torch", "Tensor") and "sparse" in str(array.layout):
+        return Obstacle(f"sparse {kind}", "pass its `.to_dense()`")
+    if is_instance(array, "sparse", "SparseArray"):
+        return Obstacle(f"sparse {kind}", "pass its `.todense()`")
     if not is_numpy:
         return None
     if is_masked(array):

@@ -110,7 +110,7 @@ def store(container: Any, key: Any, value: Any) -> None:
         if isinstance(container, np.ndarray) and not container.flags.writeable:
             raise ReadOnlyError(container)
         dtype = container.dtype[key].base if isinstance(key, str) else container.dtype
-        if dtype.names is None:
+        if dtype.names is None and dtype.kind not in "mM":
             source = np.array(value) if isinstance(value, (list, tuple)) else value
             value = elementwise(partial(convert, kind=TYPES[dtype.type]), source)
     container[position] = int(value) if type(value) is Literal else value

@@ -212,7 +212,7 @@ _OPERATOR_UFUNCS: dict[np.ufunc, Function] = {
 
 def numpy_ufunc(function: np.ufunc) -> Function:
     """What a call to one of NumPy's ufuncs means."""
-    if function.signature is not None:
+    if function.signature is not None or function is np.isnat:
         return function
     if function in _OPERATOR_UFUNCS:
         return partial(elementwise, partial(_strongly, _OPERATOR_UFUNCS[function]))

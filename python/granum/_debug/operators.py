@@ -89,6 +89,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
 
 
 def unary(name: str, value: Any) -> Any:
+    if isinstance(value, np.timedelta64):
+        return PYTHON[name](value)
     keeps_type = name == "invert" and type(value) is not bool
     kind = type_of(value) if keeps_type else arithmetic_type(value, value)
     if kind in INTEGER_RANGE:
