@@ -7,11 +7,12 @@ kernel wrote to it.
 
 from __future__ import annotations
 
+import functools
+import inspect
 import sys
 import threading
 import warnings
 import weakref
-from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -77,7 +78,7 @@ def for_kernel(array: Any) -> np.ndarray[Any, Any] | Obstacle:
     """What a launch takes in place of `array`. An obstacle matters only if the kernel uses it."""
     if _is_on_device(array):
         return _host_copy(array)
-    if is_instance(array, "torch", "Tensor") and (array.is_neg() or array.is_conj()):
+    if _has_pending_sign(array):
         # PyTorch would export the memory without the sign.
         remedy = "pass its `.resolve_conj().resolve_neg()`"
         return Obstacle("tensor whose negation or conjugation is pending", remedy)
@@ -134,6 +135,13 @@ def shared(values: Any) -> np.ndarray[Any, Any]:
     return array
 
 
+def _has_pending_sign(array: Any) -> bool:
+    cls = type(array)
+    return (hasattr(cls, "is_neg") and array.is_neg()) or (
+        hasattr(cls, "is_conj") and array.is_conj()
+    )
+
+
 def _is_pandas(array: object) -> bool:
     return hasattr(type(array), "isna") and hasattr(type(array), "to_numpy")
 
@@ -146,25 +154,31 @@ def _on_host(array: Any, copy: bool | None) -> np.ndarray[Any, Any] | Obstacle:
         return obstacle
     if isinstance(array, np.ndarray | np.generic):
         return np.asarray(array)
-    if is_instance(array, "torch", "Tensor"):
-        return _from_dlpack(array.detach().resolve_conj().resolve_neg(), is_mutable=True)
-    if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
-        return _from_dlpack(array, is_mutable=False)
-    if hasattr(array, "__dlpack__") and copy is False:
-        # Only `__array__` can tell whether a library such as Arrow forbids stores.
-        with suppress(TypeError, ValueError, RuntimeError):
-            return np.asarray(array, copy=False)
-        return _from_dlpack(array, is_mutable=False)
+    cls = array.__class__
+    if hasattr(cls, "detach"):
+        # PyTorch exports no memory from a tensor that tracks gradients.
+        array = array.detach()
+        array = array.resolve_conj().resolve_neg() if _has_pending_sign(array) else array
+    is_tensor = is_instance(array, "torch", "Tensor")
+    if hasattr(cls, "__dlpack__") and (is_tensor or copy is False or not hasattr(cls, "__array__")):
+        return _from_dlpack(array)
+    result = np.array(array, copy=copy if _can_forbid_copies(cls) else None, subok=True)
     # A netCDF variable, for one, gives a masked array.
-    result = np.array(array, copy=copy, subok=True)
     return obstacle_in(result) or np.asarray(result)
+
+
+@functools.lru_cache(maxsize=256)
+def _can_forbid_copies(cls: Any) -> bool:
+    """Before NumPy 2, `__array__` had no parameter `copy`."""
+    convert = getattr(cls, "__array__", None)
+    return not inspect.isfunction(convert) or "copy" in inspect.signature(convert).parameters
 
 
 def _is_lazy(array: Any) -> bool:
     return hasattr(type(array), "__dask_graph__") and array.__dask_graph__() is not None
 
 
-def _from_dlpack(producer: Any, is_mutable: bool) -> np.ndarray[Any, Any]:
+def _from_dlpack(producer: Any) -> np.ndarray[Any, Any]:
     """`np.from_dlpack`, which by itself makes read-only whatever comes by DLPack before 1.0.
 
     That version has no flag for it, so a producer must refuse to export read-only memory.
@@ -172,13 +186,19 @@ def _from_dlpack(producer: Any, is_mutable: bool) -> np.ndarray[Any, Any]:
     array = np.from_dlpack(producer)
     if array.flags.writeable:
         return array
-    try:
-        if not is_mutable:
-            producer.__dlpack__()
-    except BufferError:
+    if not is_instance(producer, "torch", "Tensor") and _is_read_only(producer):
         return array
     interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
+def _is_read_only(producer: Any) -> bool:
+    try:
+        producer.__dlpack__()
+    except BufferError:
+        return True
+    # Arrow, for one, exports its immutable memory all the same.
+    return hasattr(producer, "__array__") and not np.asarray(producer).flags.writeable
 
 
 def is_temporary(array: np.ndarray[Any, Any], original: Any) -> bool:

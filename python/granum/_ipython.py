@@ -6,7 +6,6 @@ import ast
 import linecache
 import re
 import sys
-import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,7 +25,8 @@ def magic_texts() -> Iterator[str]:
 
 
 def _magic_arguments() -> Iterator[str]:
-    for frame, _ in traceback.walk_stack(sys._getframe()):
+    frame: Any = sys._getframe()
+    while frame := frame.f_back:
         if frame.f_code.co_name in _MAGIC_CALLS:
             yield from (frame.f_locals.get(name) or "" for name in ("cell", "line"))
     # IPython keeps each cell here, with its magics rewritten as calls.

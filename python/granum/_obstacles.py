@@ -5,7 +5,7 @@ Kernels see memory alone, so they would give wrong numbers for these.
 
 from __future__ import annotations
 
-import inspect
+import functools
 import sys
 from typing import Any, NamedTuple
 
@@ -30,13 +30,18 @@ class Obstacle(NamedTuple):
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance`, for the classes of a library that is imported only if the program uses it."""
-    names = getattr(sys.modules.get(module), "__dict__", {})
-    return any(isinstance(value, names[name]) for name in classes if name in names)
+    return module in sys.modules and _is_subclass(value.__class__, module, classes)
+
+
+@functools.lru_cache(maxsize=256)
+def _is_subclass(cls: type, module: str, classes: tuple[str, ...]) -> bool:
+    names = getattr(sys.modules[module], "__dict__", {})
+    return any(issubclass(cls, names[name]) for name in classes if name in names)
 
 
 def is_plain(cls: type[np.ndarray[Any, Any]]) -> bool:
     """Whether a subclass of `ndarray` leaves indexing and arithmetic to NumPy."""
-    return all(
+    return cls is np.ndarray or all(
         any(getattr(cls, method) is getattr(plain, method) for plain in _NUMPYS_PLAIN_CLASSES)
         for method in ("__getitem__", "__array_ufunc__")
     )
@@ -118,7 +123,8 @@ def _unit_of(array: Any) -> str | None:
         return None
     for name in "unit", "units":
         # pandas and xarray answer to any name that is among their labels.
-        if inspect.getattr_static(array, name, None) is None or getattr(array, name) is None:
+        is_own = hasattr(type(array), name) or name in getattr(array, "__dict__", ())
+        if not is_own or getattr(array, name) is None:
             continue
         is_label = isinstance(array, np.ndarray) and not (
             type(array).__array_ufunc__ is not np.ndarray.__array_ufunc__

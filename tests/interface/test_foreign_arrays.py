@@ -208,6 +208,31 @@ def test_any_dlpack_array_is_written_unless_it_is_read_only(space):
     assert y.tolist() == [7, 8, 4]
 
 
+class OldConversion:
+    def __init__(self, data):
+        self.data = data
+
+    def __array__(self, dtype=None):
+        return self.data
+
+
+class Immutable(OldDlpack):
+    """Like Arrow's arrays, it exports memory that must not change."""
+
+    def __array__(self, dtype=None, copy=None):
+        return np.broadcast_to(self.data, self.data.shape)
+
+
+@pytest.mark.filterwarnings("error")
+def test_conversions_from_before_numpy_2():
+    y = np.zeros(3)
+    launch(pk.Default, Immutable(np.arange(3.0)), OldConversion(y))
+    pk.array(OldConversion(y))[0] = 7
+    with pytest.raises(ValueError, match=r"`y`.*read-only"):
+        launch(pk.Default, np.ones(3), Immutable(y))
+    assert y.tolist() == [7, 2, 4]
+
+
 @in_both_spaces
 def test_torch_tensors_are_written_in_place(space):
     torch = pytest.importorskip("torch")
