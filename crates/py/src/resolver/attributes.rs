@@ -18,7 +18,9 @@ impl Recorder {
     ) -> PyResult<Option<Slot>> {
         match self.description(py, slot)? {
             Host::Array { element, .. } => self.array_part(py, slot, &element, name),
-            Host::Instance { class } => self.instance_member(py, self.plain(slot), class.0 as Slot, name),
+            Host::Instance { class } => {
+                self.instance_member(py, self.plain(slot), class.0 as Slot, name)
+            }
             Host::Complex { .. } | Host::Range => self.reach_attribute(py, slot, name),
             Host::Number { .. } if name == "value" => self.enum_value(py, slot),
             _ => {
