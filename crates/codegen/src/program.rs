@@ -147,7 +147,7 @@ fn join(reducer: Reducer, total: &mut [Const], new: &[Const]) {
     let loses = match reducer {
         Reducer::Min | Reducer::MinLoc => total[0].binary(BinaryOp::Lt, new[0]).is_true(),
         Reducer::Max | Reducer::MaxLoc => new[0].binary(BinaryOp::Lt, total[0]).is_true(),
-        Reducer::Sum | Reducer::Prod => false,
+        _ => false,
     };
     if !loses {
         let mut exprs = Exprs::default();

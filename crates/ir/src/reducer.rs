@@ -14,6 +14,12 @@ pub enum Reducer {
     /// The lowest location wins a tie.
     MinLoc,
     MaxLoc,
+    /// Bitwise, on integers.
+    And,
+    Or,
+    Xor,
+    /// It has this value until an iteration changes it, and all that do so give it one value.
+    Flag(Const),
 }
 
 /// A running result. The body updates it with ordinary assignments to its locals.
@@ -47,7 +53,9 @@ impl Reducer {
         };
         let nowhere = Const::int(Scalar::I64, i64::MAX.into());
         match self {
-            Self::Sum => smallvec![Const::int(ty, 0)],
+            Self::Sum | Self::Or | Self::Xor => smallvec![Const::int(ty, 0)],
+            Self::And => smallvec![Const::int(ty, -1)],
+            Self::Flag(unset) => smallvec![unset],
             Self::Prod => smallvec![Const::int(ty, 1)],
             Self::Min => smallvec![greatest],
             Self::Max => smallvec![least],
@@ -63,6 +71,14 @@ impl Reducer {
         let (low, high) = match self {
             Self::Sum => return smallvec![exprs.binary(Add, held[0], new[0])],
             Self::Prod => return smallvec![exprs.binary(Mul, held[0], new[0])],
+            Self::And => return smallvec![exprs.binary(And, held[0], new[0])],
+            Self::Or => return smallvec![exprs.binary(Or, held[0], new[0])],
+            Self::Xor => return smallvec![exprs.binary(Xor, held[0], new[0])],
+            Self::Flag(unset) => {
+                let unset = exprs.constant(unset);
+                let is_set = exprs.binary(Ne, new[0], unset);
+                return smallvec![exprs.select(is_set, new[0], held[0])];
+            }
             Self::Min | Self::MinLoc => (new[0], held[0]),
             Self::Max | Self::MaxLoc => (held[0], new[0]),
         };
