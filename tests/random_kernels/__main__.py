@@ -3,10 +3,12 @@
 import argparse
 import queue
 import sys
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from . import oclgrind
 from .check import describe
 from .kernels import generate
 from .shrink import shrink
@@ -22,17 +24,27 @@ def main():
     parser.add_argument("--seconds", type=float, default=1e9, help="start no kernel after this")
     parser.add_argument("--shrink", action="store_true", help="cut each failure down")
     parser.add_argument("--brief", action="store_true", help="print failures without their source")
+    parser.add_argument(
+        "--oclgrind",
+        action="store_true",
+        help="simulate the GPU schedule; fail on any report, or if some form is never reached",
+    )
     options = parser.parse_args()
+    if options.oclgrind:
+        cache = tempfile.TemporaryDirectory()
+        oclgrind.configure(cache.name)
     idle = queue.SimpleQueue()
     for _ in range(options.jobs):
-        idle.put(Worker(options.timeout))
+        idle.put(worker := Worker(options.timeout, is_strict=options.oclgrind))
+    if options.oclgrind and not oclgrind.notices_races(worker):
+        return "Oclgrind did not report a deliberate race. Is it installed?"
 
     deadline = time.monotonic() + options.seconds
 
     def run(seed):
         if time.monotonic() > deadline:
             return None
-        worker, case = idle.get(), generate(seed)
+        worker, case = idle.get(), generate(seed, options.oclgrind)
         verdict = worker.check(case)
         if problem := verdict.problem:
             if options.shrink and not problem.startswith(INVALID):
@@ -50,7 +62,10 @@ def main():
     reached = Counter(name for verdict in verdicts.values() for name in verdict.reached)
     print(*(f"{name}: {count}" for name, count in reached.most_common()), sep=", ")
     print(f"{len(verdicts)} kernels, {len(failed)} failed", *failed)
-    return 1 if failed else 0
+    missed = sorted(oclgrind.REQUIRED - set(reached)) if options.oclgrind else []
+    if missed:
+        print("never reached:", ", ".join(missed))
+    return 1 if failed or missed else 0
 
 
 if __name__ == "__main__":

@@ -12,6 +12,16 @@ import granum as pk"""
 
 
 @dataclass(frozen=True)
+class Teams:
+    """The shape of a team. `None` is automatic."""
+
+    threads: int | None
+    lanes: int | None
+    #: The bytes of scratch memory at each level.
+    team_bytes: list
+
+
+@dataclass(frozen=True)
 class Case:
     seed: int
     #: A module that defines the workunit `kernel`.
@@ -25,3 +35,5 @@ class Case:
     accumulators: list
     #: For a range too long for the interpreter: the parts that it runs, as `(begin, end)`.
     windows: tuple = ()
+    #: With teams, the first axis is the league.
+    teams: Teams | None = None

@@ -12,27 +12,10 @@ import numpy as np
 import granum as pk
 from granum import _debug
 
-from .data import Array
+from . import forms
+from .data import Array, View
 
 KERNEL_ERRORS = (IndexError, ZeroDivisionError, AssertionError)
-#: By name, a pattern that an optimisation of the CPU schedule leaves in the C.
-OPTIMISATIONS = {
-    "lanes": "// lanes",
-    "inner lanes": "trips at once",
-    "edge tests": r"long reach_",
-    "reaching back": "is_new",
-    "hauls": "haul--",
-    "alternate halves": "long middle",
-    "jam": "// jammed",
-    "sweeps": "// sweeps",
-    "strips": "long strip = 0",
-    "slim counts": "drift_",
-    "reloaded indices": r"volatile __global const",
-    "residents": "changed_",
-    "tallies": "tallies_",
-    "prefetch": "__builtin_prefetch",
-    "streaming": "nontemporal",
-}
 
 
 class InvalidCaseError(Exception):
@@ -47,15 +30,25 @@ class Verdict:
     reached: frozenset = frozenset()
 
 
+def _fresh_arguments(case):
+    """The arguments, and all the memory of each array, by name."""
+    given, memory = dict(case.arguments), {}
+    for name, value in case.arguments.items():
+        if isinstance(value, Array):
+            given[name], memory[name] = value.fresh()
+        elif isinstance(value, View):
+            given[name] = given[value.of].view(value.kind)
+    return given, memory
+
+
 def _run(launch, case):
     """The accumulators and all the memory of each array, by name; or the exception."""
-    arrays = {name: a.fresh() for name, a in case.arguments.items() if isinstance(a, Array)}
+    given, memory = _fresh_arguments(case)
     try:
-        result = launch(case.arguments | {name: view for name, (view, _) in arrays.items()})
+        result = launch(given)
     except Exception as error:
         return error
     results = result if len(case.accumulators) > 1 else [result] * len(case.accumulators)
-    memory = {name: whole for name, (_, whole) in arrays.items()}
     return memory | dict(zip(case.accumulators, results, strict=True))
 
 
@@ -81,7 +74,8 @@ def _compare_values(case, expected, actual):
         wanted, found = (np.array(side[name], object, ndmin=1) for side in (expected, actual))
         with np.errstate(invalid="ignore"):
             is_close = abs(wanted - found) <= case.tolerances.get(name, 0)
-        if (wrong := np.argwhere(~(is_close | (wanted == found)))).size:
+            is_same = (wanted == found) | ((wanted != wanted) & (found != found))
+        if (wrong := np.argwhere(~(is_close | is_same))).size:
             first = tuple(wrong[0].tolist())
             where = f"{len(wrong)} of {wanted.size} in {name}, first at {first}"
             return f"values differ, {where}: {found[first]} should be {wanted[first]}"
@@ -104,25 +98,30 @@ def _load(path):
     return names["kernel"]
 
 
-def _policy(begin, end):
+def _policy(case, begin, end):
+    if teams := case.teams:
+        policy = pk.TeamPolicy(end[0], teams.threads or pk.AUTO, teams.lanes or pk.AUTO)
+        for level, size in enumerate(teams.team_bytes):
+            policy.set_scratch_size(level, pk.PerTeam(size))
+        return policy
     return pk.RangePolicy(*begin, *end) if len(begin) == 1 else pk.MDRangePolicy(begin, end)
 
 
 def _interpret(case, kernel, arguments):
     for begin, end in case.windows or [(case.begin, case.end)]:
-        result = _debug.launch(case.pattern, _policy(begin, end), kernel, (), arguments)
+        result = _debug.launch(case.pattern, _policy(case, begin, end), kernel, (), arguments)
     return result
 
 
 def _in_windows(case, expected, actual):
     """Both outcomes, cut down to the elements that the interpreter wrote."""
-    written = expected["out"] != case.arguments["out"].values
+    written = expected["out"] != case.arguments["out"].fresh()[1]
     assert written.any()
     return ({"out": side["out"][written]} for side in (expected, actual))
 
 
 def _check(case, path, kernel):
-    policy = _policy(case.begin, case.end)
+    policy = _policy(case, case.begin, case.end)
     expected = _run(lambda given: _interpret(case, kernel, given), case)
     if not isinstance(expected, (dict, *KERNEL_ERRORS)):
         raise InvalidCaseError(f"seed {case.seed}:\n{case.source}") from expected
@@ -140,9 +139,7 @@ def _check(case, path, kernel):
 
 
 def _reached(case, policy, kernel):
-    given = {n: a.fresh()[0] if isinstance(a, Array) else a for n, a in case.arguments.items()}
-    source = pk.source(kernel, policy, **given)
-    return frozenset(name for name, trace in OPTIMISATIONS.items() if re.search(trace, source))
+    return forms.in_source(pk.source(kernel, policy, **_fresh_arguments(case)[0]))
 
 
 def describe(case, problem):
@@ -155,4 +152,5 @@ def describe(case, problem):
     used = [name for name in case.arguments if re.search(rf"\b{name}\b", body)]
     arguments = ", ".join(f"{name}: {brief(case.arguments[name])}" for name in used)
     launch = f"parallel_{case.pattern} from {case.begin} to {case.end}"
+    launch += f" in {case.teams}" if case.teams else ""
     return f"seed {case.seed}: {problem}\n{launch}; {arguments}\n{case.source}"

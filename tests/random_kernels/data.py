@@ -38,18 +38,36 @@ class Array:
         return view, memory
 
 
+@dataclass(frozen=True)
+class View:
+    """The memory of another argument, as elements of another type."""
+
+    of: str
+    kind: type
+
+
 def near_a_boundary(random, powers):
     return max(1, 2 ** random.choice(powers) * random.choice([1, 1, 1, 3]) + random.randint(-1, 1))
 
 
 class Data:
-    def __init__(self, random, rank):
-        self.random = random
-        self.numbers = np.random.default_rng(random.getrandbits(64))
+    @classmethod
+    def for_range(cls, random, rank):
         powers = {1: [0, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 8, 10], 2: [1, 2, 3, 4, 5], 3: [1, 2, 3, 4]}
         sizes = [random.randint(1, 12 // rank) for _ in range(rank - 1)]
         sizes.insert(random.choice([0, rank, rank]), near_a_boundary(random, powers[rank]))
-        self.begin = [random.choice([0, 0, 0, 1, 2, 5, -3]) for _ in sizes]
+        return cls(random, [random.choice([0, 0, 0, 1, 2, 5, -3]) for _ in sizes], sizes)
+
+    @classmethod
+    def for_teams(cls, random):
+        """The axes are those of the league, the thread ranges and the vector ranges."""
+        inner = [near_a_boundary(random, [1, 2, 3, 4, 5]), random.randint(1, 6)]
+        return cls(random, [0, 0, 0], [random.randint(1, 5), *random.sample(inner, 2)])
+
+    def __init__(self, random, begin, sizes):
+        self.random = random
+        self.numbers = np.random.default_rng(random.getrandbits(64))
+        self.begin = begin
         self.end = [begin + size for begin, size in zip(self.begin, sizes, strict=True)]
         self.size = int(np.prod(sizes))
         spans = [abs(begin) + size for begin, size in zip(self.begin, sizes, strict=True)]

@@ -62,6 +62,8 @@ class Expressions:
         self.columns = []
         self.tables = []
         self.helpers = []
+        #: Writes NaN and infinities, in the kernels that have them.
+        self.nonfinite = None
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -97,7 +99,7 @@ class Expressions:
 
     def column(self):
         if self.columns and self.chance(0.85):
-            return self.pick(*self.columns)
+            return self.pick("{}", "{}", "{}", "{}", "-1 - {}").format(self.pick(*self.columns))
         return self.within(self.row_length()) if self.chance(0.5) else self.pick("0", "-1")
 
     def subscript(self, name, key):
@@ -112,9 +114,11 @@ class Expressions:
             known = [Input(*self.data.array("x", kind, shape, self.chance(0.5)), has_rows)]
             self.inputs += known
         array = self.pick(*known)
-        key = [self.position(array.name, axis) for axis in range(len(self.indices))]
-        key += [self.column()] if has_rows else []
-        return replace(array.element, code=self.subscript(array.name, key))
+        return replace(array.element, code=self.element_of(array.name, has_rows))
+
+    def element_of(self, array, has_rows):
+        key = [self.position(array, axis) for axis in range(len(self.indices))]
+        return self.subscript(array, key + ([self.column()] if has_rows else []))
 
     def argument(self, kinds):
         kind = self.pick(*kinds, kinds[0], kinds[0])
@@ -177,6 +181,8 @@ class Expressions:
     def integer(self, depth):
         if depth <= 0 or self.chance(0.15):
             return self.leaf(INTEGERS)
+        if self.nonfinite and self.indices and self.chance(0.05):
+            return Value(self.nonfinite.integer(depth - 1), int)
         form = self.random.randrange(20)
         if form == 0:
             return Value(f"int({self.condition(depth - 1)})", int, 1)
@@ -270,6 +276,8 @@ class Expressions:
         return float_operation(self.pick(*"+-**"), *operands)
 
     def condition(self, depth):
+        if self.nonfinite and self.indices and self.chance(0.3):
+            return self.nonfinite.condition(depth)
         relation = self.pick("<", "<=", ">", ">=", "==", "!=")
         form = self.random.randrange(12 if depth > 0 else 6)
         if form < 2:

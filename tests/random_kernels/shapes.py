@@ -18,14 +18,14 @@ BEYOND_CACHE = 6_400_000
 class Shape:
     """Each public method sets the range and the arguments, and returns a kernel's body."""
 
-    def __init__(self, random):
-        self.random = random
+    def __init__(self, random, for_simulator):
+        self.random, self.for_simulator = random, for_simulator
         self.numbers = np.random.default_rng(random.getrandbits(64))
         self.kind = self.pick(*NUMBERS)
         self.zero = f"np.{self.kind.__name__}(0)"
         self.pattern, self.accumulators, self.windows, self.arguments = "for", {}, (), {}
         self.begin, self.end = [], []
-        if random.random() < 0.7:
+        if random.random() < 0.7 and not for_simulator:
             # It takes no memory, but makes the launch count as too large for the cache.
             self.arguments["ballast"] = np.broadcast_to(0.0, 2**23)
 
@@ -102,35 +102,88 @@ class Shape:
                 if a[k, 1] > 3:
                     {self.pick("pass", "pass", "break", "return")}""")
 
+    def wrapping_rows(self):
+        """Negative indices, which make two trips of a loop meet at one element."""
+        (n,), length = self._range(self._size(3, 6)), self._size(3, 5, 6)
+        self._array("a", n, length)
+        self._array("out", n, length)
+        self.arguments |= {"m": length, "back": self.pick(0, 1, 2, length)}
+        bounds, column = self.pick(
+            *[("-1, m", "k"), ("-back, m", "k"), ("m + back", "k - back")],
+            *[("-m, 0", "k"), ("-back, m", "-1 - k")],
+        )
+        update = self.pick("+= 1", f"+= a[i, {column}]", "= k")
+        return f"for k in range({bounds}):\n    out[i, {column}] {update}"
+
     def pairs(self):
-        (n,) = self._range(self._size(4, 5, 6))
+        (n,) = self._range(self._size(5, 6) + 1)
         self._array("x", n)
         self._array("out", n, kind=np.float64)
         term = self.pick("x[j] - x[i]", "math.sqrt(float(x[j] - x[i]) ** 2) / 2")
-        guard = self.pick("True", "i != j", "x[j] > 0")
+        guard = self.pick("True", "i != j", "i != j", "j != i and j != 0", "x[j] > 0")
         return f"s = 0.0\nfor j in range(len(x)):\n    if {guard}:\n        s += {term}\nout[i] = s"
 
-    def large_grid(self):
+    def _large_range(self, *choices):
         """Large enough for a GPU to give each work-item several elements."""
-        is_stencil = self.pick(True, True, False)
-        sizes = self.pick((760, 800), *[(3, 200_000), (620_000,), (9, 60, 1200)] * is_stencil)
+        sizes = self.pick(*choices)
         shape = self._range(*(size + self.random.randrange(min(size, 40)) for size in sizes))
         self._watch_both_ends()
-        if is_stencil:
-            self.kind = self.pick(np.uint8, np.uint8, np.int16, np.float32)
-            return self._neighbours(shape, self.pick(*"CCCF"))
-        trips = self._size(2, 4)
-        self._array("a", shape[0], trips)
-        self._array("b", trips, shape[1])
-        self._array("out", *shape, low=9999, high=10000, layout="C")
-        return self._loop(trips, self._fold("a[i, k]", "b[k, j]"), "out[i, j] = s + t")
+        return shape
+
+    def _large_stencil(self, *kinds):
+        self.kind = self.pick(*kinds)
+        if self.for_simulator:
+            shape = self._large_range((17, 256), (4200,), (2, 16, 256))
+        else:
+            shape = self._large_range((760, 800), (3, 200_000), (620_000,), (9, 60, 1200))
+        return self._neighbours(shape, self.pick(*"CCCF"))
+
+    def large_stencil(self):
+        return self._large_stencil(np.uint8, np.int16, np.float32, np.float32)
+
+    def large_image(self):
+        """Narrow elements at plain offsets, which a GPU moves a word at a time."""
+        self.kind = self.pick(np.uint8, np.int8, np.int16, np.uint16)
+        choices = [(17, 260), (4200,)] if self.for_simulator else [(760, 800), (620_000,)]
+        shape = self._large_range(*choices)
+        self._array("a", *(extent + 5 for extent in shape), low=0, layout=self.pick("C", "padded"))
+        self._array("out", *shape, low=100, high=101, layout=self.pick("C", "padded"))
+
+        def element(reach):
+            return ", ".join(f"{it} + {self.random.randint(0, reach)}" for it in "ij"[: len(shape)])
+
+        terms = " + ".join(f"a[{element(5)}]" for _ in range(self.random.randint(1, 4)))
+        return f"out[{element(0)}] = {terms}"
+
+    def _large_product(self, left, right):
+        n, m = self._large_range((100, 165) if self.for_simulator else (760, 800))
+        trips = self._size(1, 2) + 1 if self.for_simulator else self._size(2, 4)
+        if self.for_simulator and self.pick(True, False, False):
+            # Staged loads are fetched 16 trips at a time.
+            trips = 18
+        self._array("a", n, trips, layout=self.pick("C", "F", "padded"))
+        self._array("b", trips, m, layout="C")
+        self._array("out", n, m, low=9999, high=10000, layout="C")
+        self.arguments["m"] = trips
+        in_place = f"for k in range(m):\n    out[i, j] += {left} * {right} + 20"
+        return self.pick(in_place, self._loop(trips, self._fold(left, right), "out[i, j] = s + t"))
+
+    def large_product(self):
+        return self._large_product("a[i, k]", "b[k, j]")
+
+    def large_filter(self):
+        """No load belongs to one row or column of a tile, so none passes through local memory."""
+        return self._large_product("b[k, 0]", self.pick("a[i, 0]", "b[0, j]"))
 
     def _watch_both_ends(self):
         span = [*[1] * (len(self.end) - 1), min(9000, self.end[-1] - self.begin[-1])]
-        self.windows = [
-            (self.begin, np.add(self.begin, span).tolist()),
-            (np.subtract(self.end, span).tolist(), self.end),
-        ]
+        first, last = self.begin, np.subtract(self.end, span).tolist()
+        # No two windows may overlap, since a kernel may add to its output.
+        starts = [first, last] if last[0] >= first[0] + span[0] else [first]
+        if len(span) > 1 and span[-1] < 1000:
+            rows = self.random.sample(range(first[0] + 1, last[0]), min(4, last[0] - first[0] - 1))
+            starts += [[row, *first[1:]] for row in rows]
+        self.windows = [(start, np.add(start, span).tolist()) for start in starts]
 
     def sparse_rows(self):
         (n,), kind = self._range(self._size(3, 5)), self.pick(np.int32, np.int64, np.uint16)
@@ -163,6 +216,18 @@ class Shape:
                     label = k
             out[i] = np.int32((count >> {self.pick(0, 20)}) + label & 0xFFFFFF)""")
 
+    def counted_while(self):
+        (n,) = self._range(self._size(3, 5))
+        self._array("x", n, kind=np.int64, low=-3, high=40)
+        self._array("out", n, kind=np.int64)
+        self.arguments["m"] = self.pick(0, 7, 8, 9, 30, 2**63 - 1)
+        return textwrap.dedent(f"""\
+            count, left = {self.pick(0, 1, "x[0]")}, x[i]
+            while count < m and left > 0:
+                left -= {self.pick(1, 2, "count & 1")}
+                count += 1
+            out[i] = count * 100 + left""")
+
     def generator(self):
         (n,) = self._range(self._size(3, 5, 6))
         self._array("x", n, kind=self.pick(np.uint32, np.int32, np.uint8))
@@ -178,7 +243,7 @@ class Shape:
             out[i] = total + state""")
 
     def bins(self):
-        (n,), count = self._range(self._size(5, 8, 10)), self.pick(5, 5, 300)
+        (n,), count = self._range(self._size(5, 8, 10)), self.pick(5, 5, 5, 300)
         self._array("x", n, kind=self.pick(*NUMBERS[:2]), low=self.pick(0, 0, -1))
         self._array("counts", count)
         if self.pick(True, False, False):
@@ -187,7 +252,9 @@ class Shape:
         return f"pk.atomic_add(counts, [{place}], {self.pick(1, 'i % 3')})"
 
     def long_reduction(self):
-        (n,) = self._range(self._size(12, 13) + self.random.randrange(40))
+        (n,) = self._range(
+            self._size(*[11] if self.for_simulator else [12, 13]) + self.random.randrange(40)
+        )
         self._array("x", n + 1, low=-999, high=999)
         reducer, update = self.pick(
             ("Acc[float]", "acc += x[i] * x[i + 1]"),
@@ -223,6 +290,10 @@ class Shape:
             return f"a[{', '.join([*rows, along])}]"
 
         terms = " + ".join(neighbour() for _ in range(self.random.randint(1, 5)))
+        if outer and self.pick(True, False):
+            # Rows in a column, which neighbouring iterations load too.
+            *planes, row = outer
+            terms += "".join(f" - a[{', '.join([*planes, f'{row} + {it}', last])}]" for it in "01")
         store = f"out[{', '.join([*outer, last])}] = {terms}"
         return self.pick(store, store, f"if 0 < {last} < m - 1:\n    {store}")
 
@@ -249,9 +320,10 @@ class Shape:
 SHAPES = [method for name, method in vars(Shape).items() if name[0] != "_" and name != "pick"]
 
 
-def shaped_case(seed, turn, random):
-    shape = Shape(random)
-    body = SHAPES[turn % len(SHAPES)](shape)
+def shaped_case(seed, turn, random, for_simulator):
+    shape = Shape(random, for_simulator)
+    methods = [it for it in SHAPES if not (for_simulator and it is Shape.beyond_cache)]
+    body = methods[turn % len(methods)](shape)
     if "ballast" in shape.arguments:
         body = f"unused = ballast[0]\n{body}"
     parameters = [

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .data import ELEMENTS, Array
+from .data import ELEMENTS, Array, View
 from .expressions import INTEGER_OPERATORS, Expressions
+from .nonfinite import Nonfinite
 from .values import FLOATS, INTEGERS, Place, Value, capacity, cast, literal, spelling
 
 LOCALS = (int, int, float, np.float64, np.float32, np.int64, np.int32, np.uint32, np.uint64)
@@ -75,14 +76,17 @@ class Statements(Expressions):
                 self.update,
                 self.update,
             ]
-            simple += [self.aggregate, *self.effects[:4]]
+            simple += [self.aggregate, *self.effects[:4], *self.rearrangements() * 3]
             compound = [self.branch, self.branch, self.loop, self.row_sum, self.jump]
             is_compound = self.nesting <= DEEPEST and self.chance(0.55 - 0.1 * self.nesting)
             self.pick(*(compound if is_compound else simple))()
 
     def inner_block(self):
         self.block(self.random.randint(0, 2))
-        self.pick(self.assign, self.update, *self.effects[:2])()
+        self.pick(self.assign, self.update, *self.effects[:2], *self.rearrangements())()
+
+    def rearrangements(self):
+        return [place.rearrange for place in self.places if place.rearrange]
 
     def local(self, name, kind, **options):
         return Place(lambda: name, capacity(kind, exact=self.chance(0.4)), **options)
@@ -99,7 +103,7 @@ class Statements(Expressions):
         self.places.append(place)
 
     def aggregate(self):
-        """Declares a list, a small NumPy array or a record."""
+        """Declares a list, a small NumPy array, a record or a list of rows."""
         name, kind, length = self.fresh("t"), self.pick(*LOCALS[3:]), self.random.randint(2, 4)
         place = self.local(name, kind, converts=False)
         items = ", ".join(self.stored(place, 1) for _ in range(length))
@@ -149,6 +153,12 @@ class Statements(Expressions):
             updated = self.integer_operation(symbol, place.read(), value)
             self.emit(f"{place.spell()} = {cast(updated, place.kind).code}")
 
+    def store(self, place):
+        if self.chance(0.7):
+            self.emit(f"{place.spell()} = {self.stored(place)}")
+        else:
+            self.update(place)
+
     def branch(self):
         for keyword in self.pick(["if"], ["if"], ["if", "else"], ["if", "elif", "else"]):
             with self.under("else:" if keyword == "else" else f"{keyword} {self.condition(2)}:"):
@@ -174,8 +184,11 @@ class Statements(Expressions):
             name = self.fresh(FUEL)
             self.emit(f"{name} = 0")
             header = f"while {name} < {self.pick(6, f'6 and {self.condition(1)}', uneven)}:"
-        elif form == 2 and self.indices and self.affords(self.data.row):
-            header, trips = f"for {name} in range({self.row_length()}):", self.data.row
+        elif form in (2, 4) and self.indices and self.affords(self.data.row + 1):
+            # From -1, the last element is reached twice.
+            length, trips = self.row_length(), self.data.row + 1
+            bounds = self.pick(length, length, f"-1, {length}", f"-{length}, 0", f"-{length}, 1")
+            header = f"for {name} in range({bounds}):"
             columns = [name]
         elif form == 3 and self.tables:
             table, trips, counter.capacity = self.pick(*self.tables)
@@ -240,6 +253,36 @@ class Statements(Expressions):
         if place.capacity.error and not place.readable:
             place.capacity = replace(place.capacity, bound=2.0**12, error=1.0)
         return name, place
+
+    def shared_buffer(self):
+        """Views of several types, in which each iteration owns the same eight bytes.
+
+        Returns what writes a store through one of them.
+        """
+        words, _ = self.data.contents(np.uint64, (*self.data.shape, 1), exact=True)
+        base = self.data.name("words", Array(words))
+        self.nonfinite = self.nonfinite or Nonfinite(self)
+
+        def view(kind):
+            name, count = self.data.name("view", View(base, kind)), 8 // np.dtype(kind).itemsize
+            key = ", ".join(self.indices)
+            return Place(
+                lambda: f"{name}[{key}, {self.random.randrange(count)}]", capacity(kind, True)
+            )
+
+        integers = [view(self.pick(*INTEGERS[1:])) for _ in range(self.pick(1, 2))]
+        floats = view(self.pick(np.float64, np.float32))
+        self.places += integers * 2
+        # The integers may leave any bits in a float.
+        self.nonfinite.elements.append(floats.spell)
+
+        def write():
+            if self.chance(0.5):
+                return self.store(self.pick(*integers))
+            # A zero's sign would show in the integers, and adding zero drops it.
+            self.emit(f"{floats.spell()} = {self.stored(floats)} + 0.0")
+
+        return write
 
     def atomic(self):
         """Returns what writes an update of some shared bins, with one commutative operation."""

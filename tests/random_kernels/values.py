@@ -114,6 +114,8 @@ class Place:
     added_bound: float = 0.0
     added_error: float = 0.0
     assigned_error: float = 0.0
+    #: For a list of rows: writes a statement that moves or names whole rows.
+    rearrange: object = None
 
     @property
     def kind(self):
@@ -122,6 +124,9 @@ class Place:
     @property
     def tolerance(self):
         return self.assigned_error + self.added_error
+
+    def frozen(self):
+        return Place(self.spell, self.capacity, readable=self.readable, writable=False)
 
     def read(self):
         return replace(self.capacity, code=self.spell())

@@ -1,13 +1,23 @@
 """Checks cases in another process, which is started again if it crashes or hangs."""
 
 import multiprocessing
+import os
+import re
+import tempfile
+from pathlib import Path
 
+from . import forms
 from .check import InvalidCaseError, Verdict, check
 
 INVALID = "invalid"
+REPORTED = "reported"
+#: The lines on standard error that are no report: granum's log, and a compiler's count of warnings.
+HARMLESS = re.compile(r"\s*$|granum|\d+ warnings? generated")
 
 
-def _serve(connection):
+def _serve(connection, log):
+    with open(log, "ab") as file:
+        os.dup2(file.fileno(), 2)
     while True:
         try:
             connection.send(check(connection.recv()))
@@ -18,18 +28,35 @@ def _serve(connection):
 
 
 class Worker:
-    def __init__(self, timeout):
-        self.timeout = timeout
+    """If `is_strict`, a case fails when the driver writes to standard error."""
+
+    def __init__(self, timeout, is_strict):
+        self.timeout, self.is_strict = timeout, is_strict
+        self.folder = tempfile.TemporaryDirectory()
+        self.log = Path(self.folder.name, "stderr")
         self._start()
 
     def _start(self):
+        # The child inherits this, and then logs the form of each launch.
+        os.environ["GRANUM_LOG"] = "trace"
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self.process = context.Process(target=_serve, args=(theirs, self.log), daemon=True)
         self.process.start()
         theirs.close()
 
     def check(self, case):
+        self.log.write_bytes(b"")
+        verdict = self._ask(case)
+        log = self.log.read_text(errors="replace")
+        others = [line for line in log.splitlines() if not HARMLESS.match(line)]
+        if others and (verdict.problem or self.is_strict):
+            return Verdict(
+                "\n".join([verdict.problem or f"{REPORTED} by the driver:", *others[:30]])
+            )
+        return Verdict(verdict.problem, verdict.reached | forms.in_log(log))
+
+    def _ask(self, case):
         try:
             self.connection.send(case)
             if self.connection.poll(self.timeout):
