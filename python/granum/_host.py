@@ -1,5 +1,6 @@
-"""Tells the runtime which Python this is, so that it can find and try drivers later."""
+"""Tells the runtime which Python this is, so that it can find its compiler and drivers."""
 
+import importlib.util
 import os
 import site
 import sys
@@ -36,4 +37,9 @@ def _interpreter() -> str | None:
     return sys.executable if name.startswith("python") else None
 
 
-_native.set_host(_interpreter(), _native.__file__, _prefixes())
+def _compiler_package() -> str | None:
+    spec = importlib.util.find_spec("ziglang")
+    return os.path.dirname(spec.origin) if spec and spec.origin else None
+
+
+_native.set_host(_interpreter(), _native.__file__, _prefixes(), _compiler_package())

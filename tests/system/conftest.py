@@ -93,11 +93,11 @@ class Sandbox:
         return library
 
     def use_only(self, *libraries):
-        """Registers these drivers, in this order, and hides all others."""
+        """Registers these drivers, in this order, and hides all others and the host back end."""
         (self.folder / "vendors").mkdir(exist_ok=True)
         for position, library in enumerate(libraries):
             self.write(f"vendors/{position:02}.icd", f"{library}\n")
-        self.variables |= {"OCL_ICD_FILENAMES": None, "GRANUM_DEVICE": None}
+        self.variables |= {"OCL_ICD_FILENAMES": None, "GRANUM_DEVICE": None, "GRANUM_CLANG": "none"}
         self.variables["OCL_ICD_VENDORS"] = self.folder / "vendors"
 
 
@@ -113,7 +113,7 @@ def examined(tmp_path_factory):
     findings = sandbox.listing("doctor", status=None, GRANUM_DEVICE=None)
     usable = [finding for finding in findings if finding["usable"]]
     if not usable or os.environ.get("GRANUM_DEVICE") == "debug":
-        pytest.skip("needs an OpenCL driver")
+        pytest.skip("needs a compiler or a driver")
     return sandbox, usable
 
 
@@ -126,5 +126,6 @@ def real(sandbox, examined):
 
 @pytest.fixture
 def real_drivers(examined):
-    """The library of each usable driver, by the driver's name."""
-    return {finding["driver"]: finding["library"] for finding in examined[1]}
+    """The library of each usable OpenCL driver, by the driver's name."""
+    drivers = {it["driver"]: it["library"] for it in examined[1] if it["driver"] != "host"}
+    return drivers or pytest.skip("needs an OpenCL driver")

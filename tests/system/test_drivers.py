@@ -149,7 +149,7 @@ def test_a_device_without_float64_names_the_line_that_needs_it(sandbox):
 def test_with_no_driver_kernels_run_after_one_warning(sandbox):
     sandbox.use_only()
     warnings = sandbox.python("-W", "always", "square.py").stderr
-    assert warnings.count("no usable OpenCL driver") == 1
+    assert warnings.count("no usable compiler or OpenCL driver") == 1
     assert "pocl" in warnings
     assert "pocl" in sandbox.granum("doctor", status=1).stdout
     assert sandbox.listing("doctor", status=1) == []

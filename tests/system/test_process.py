@@ -1,5 +1,7 @@
 """granum as a guest in a process: threads, forks, signals, memory and exit."""
 
+import ctypes.util
+import os
 import shutil
 import signal
 import sys
@@ -47,10 +49,10 @@ def script(real):
     return lambda text: real.write("main.py", "from kernels import *\n" + textwrap.dedent(text))
 
 
-@pytest.fixture(params=["intel", "pocl"])
-def driver(request, real, real_drivers):
-    """Each CPU driver in turn, since each has its own ways with threads, signals and exit."""
-    if not any(request.param in name.lower() for name in real_drivers):
+@pytest.fixture(params=["host", "intel", "pocl"])
+def driver(request, real, examined):
+    """Each way to a CPU in turn, since each has its own ways with threads, signals and exit."""
+    if not any(request.param in finding["driver"].lower() for finding in examined[1]):
         pytest.skip(f"needs the {request.param} driver")
     real.variables |= {"GRANUM_DEVICE": request.param, "GRANUM_SCHEDULE": None}
     return request.param
@@ -91,20 +93,21 @@ def test_workers_launch_or_are_told_to_use_spawn(real, script, driver):
         def in_pool(method, function):
             with multiprocessing.get_context(method).Pool(2) as pool:
                 try:
-                    print(pool.map(function, [3, 4]))
+                    print(pool.map(function, [3, 4 * 10**6]))
                 except pk.DeviceError as error:
                     print("spawn" in str(error))
 
         if __name__ == "__main__":
             in_pool("fork", count)
-            count(5)
+            count(10**6)
             in_pool("fork", abs)
             in_pool("fork", count)
             in_pool("spawn", count)
             print(count(6))
     """)
     lines = real.python(program).stdout.splitlines()
-    assert lines == ["[3.0, 4.0]", "[3, 4]", "True", "[3.0, 4.0]", "6.0"]
+    after_a_launch = "[3.0, 4000000.0]" if driver == "host" else "True"
+    assert lines == ["[3.0, 4000000.0]", "[3, 4000000]", after_a_launch, "[3.0, 4000000.0]", "6.0"]
 
 
 @pytest.mark.once
@@ -169,11 +172,18 @@ def test_ctrl_c_ends_any_launch(real, script, driver):
             extra[0] = 10**7
             pk.parallel_for(len(x), churn, x=x, rounds=1, extra=extra)
 
+        def long_by_the_data_in_one_iteration():
+            for _ in range(5):
+                pk.parallel_for(1, churn, x=x, rounds=1, extra=extra)
+            extra[0] = 10**12
+            pk.parallel_for(1, churn, x=x, rounds=1, extra=extra)
+
         def endless():
             pk.parallel_for(1, wait_for, x=np.ones(1))
 
         count(10)
-        for launch in many_launches, long_by_an_argument, long_by_the_data, endless:
+        long = long_by_an_argument, long_by_the_data, long_by_the_data_in_one_iteration
+        for launch in many_launches, *long, endless:
             warm_up()
             try:
                 print("started", flush=True)
@@ -183,7 +193,7 @@ def test_ctrl_c_ends_any_launch(real, script, driver):
     """)
     process = real.start(sys.executable, program)
     try:
-        for _ in range(4):
+        for _ in range(5):
             assert process.stdout.readline() == "started\n"
             time.sleep(0.2)
             process.send_signal(signal.SIGINT)
@@ -256,6 +266,88 @@ def test_the_thread_count_changes_no_result(real, script, driver):
     assert five.stdout == one.stdout and "," not in one.stdout
     assert "with 5 threads" in five.stderr and "with 1 thread" in one.stderr
     assert "GRANUM_THREADS must be a positive integer" in run("many", None, status=1).stderr
+
+
+def test_a_thread_with_a_small_stack_launches(real, script, driver):
+    program = script("""
+        import threading
+
+        @pk.workunit
+        def tally(i, x, bins):
+            pk.atomic_add(bins, [x[i]], 1)
+
+        @pk.workunit
+        def roomy(i, x, out):
+            table = np.zeros(60000)
+            table[x[i]] = 1
+            out[i] = table[x[i]] + table[x[i] + 1]
+
+        def launch():
+            x, bins, out = np.arange(10**5) % 256, np.zeros(256, np.int64), np.zeros(4)
+            for _ in range(5):
+                tally[len(x)](x, bins)
+                roomy[4](x, out)
+            print(bins.sum(), *out)
+
+        threading.stack_size(128 << 10)
+        threading.Thread(target=launch).start()
+    """)
+    assert real.python(program).stdout == "500000 1.0 1.0 1.0 1.0\n"
+
+
+def test_more_numbers_than_a_device_takes_as_parameters(real, script, driver):
+    program = script("""
+        @pk.workunit
+        def pick(i, out, numbers):
+            out[i] = numbers[i] + numbers[-1]
+
+        out = np.zeros(600)
+        for start in 0.5, 1.5:
+            numbers = [start + k for k in range(600)]
+            pick[600](out, numbers)
+            print(out.tolist() == [it + numbers[-1] for it in numbers])
+    """)
+    assert real.python(program).stdout == "True\nTrue\n"
+    if driver == "host":
+        assert simulate(real, program).stdout == "True\nTrue\n"
+
+
+def test_threads_are_not_confined_with_openmps_first(real, script, driver):
+    cpus = os.sched_getaffinity(0)
+    if len(cpus) < 2 or not ctypes.util.find_library("gomp"):
+        pytest.skip("needs two CPUs and libgomp")
+    program = script("""
+        import ctypes, os, pathlib, sys
+        if sys.argv[1:]:
+            ctypes.CDLL("libgomp.so.1")
+            assert len(os.sched_getaffinity(0)) == 1
+        count(10**6)
+        tasks = pathlib.Path("/proc/self/task").iterdir()
+        ours = [it for it in tasks if (it / "comm").read_text()[7:].strip().isdigit()]
+        print([len(os.sched_getaffinity(int(it.name))) for it in ours])
+    """)
+    free = dict.fromkeys(["OMP_NUM_THREADS", "GRANUM_THREADS"])
+    bound = real.python(program, "bind", OMP_PROC_BIND="spread", OMP_PLACES="threads", **free)
+    assert bound.stdout == real.python(program, **free).stdout != "[]\n"
+
+
+def test_kernels_are_freed_with_their_functions(real, script, driver):
+    program = script("""
+        import gc, runpy
+
+        def use(numbers):
+            for k in numbers:
+                with open(f"made{k}.py", "w") as file:
+                    file.write(f"def fill(i, x):\\n    x[i] = {k}\\n")
+                pk.parallel_for(1, runpy.run_path(f"made{k}.py")["fill"], x=np.zeros(1))
+                gc.collect()
+            with open("/proc/self/statm") as sizes:
+                return int(sizes.read().split()[1]) * 4
+
+        before = use(range(8))
+        print(use(range(8, 28)) - before)
+    """)
+    assert int(real.python(program).stdout) < 15_000, "kB, for twenty kernels"
 
 
 def test_launches_and_views_leak_nothing(real, script, driver):

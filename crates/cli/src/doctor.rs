@@ -1,7 +1,8 @@
-//! `granum doctor`: a fault is a driver that fails, no usable device, or an unusable setting.
+//! `granum doctor`: a fault is a compiler or driver that fails, no usable device, or an unusable setting.
 
 use std::io::{self, Write};
 
+use granum_runtime::Unattended;
 use granum_runtime::driver::{self, Choice, Finding, Kind};
 use granum_store::Store;
 use serde::Serialize;
@@ -44,14 +45,18 @@ impl<'a> Row<'a> {
 pub(crate) fn run(format: Format, out: &mut dyn Write) -> Result<Status, Stop> {
     let store = Store::shared();
     let limit = cache::limit(&store)?;
-    let findings = driver::examine().map_err(|error| Stop::BadUsage(error.to_string()))?;
+    let findings =
+        driver::examine(&mut Unattended).map_err(|error| Stop::BadUsage(error.to_string()))?;
     let mut faults = Vec::new();
     if findings.iter().all(|finding| finding.problem.is_some()) {
-        faults.push(format!("no usable OpenCL driver was found. {}", driver::install_advice()));
+        faults.push(format!(
+            "no usable compiler or OpenCL driver was found. {}",
+            driver::install_advice(&mut Unattended)
+        ));
     }
     let mut summary = Vec::new();
     for (label, kind) in [("CPU spaces", Kind::Cpu), ("GPU spaces", Kind::Gpu)] {
-        match driver::choose(kind) {
+        match driver::choose(kind, &mut Unattended) {
             Ok(Choice::Device(device) | Choice::Fallback(device)) => {
                 summary
                     .push((label, format!("{} ({}, {})", device.name, device.kind, device.driver)));

@@ -2,16 +2,18 @@
 //!
 //! A [`Plan`] is a kernel prepared for one [`Target`]. Each launch picks a [`Variant`], whose
 //! [`Program`] holds the source and turns the launch into a [`Dispatch`]. Nothing here touches a
-//! driver, and equal input gives equal bytes.
+//! device, and equal input gives equal bytes.
 
 mod c;
 mod cpu;
 mod gpu;
+mod launch;
 mod plan;
 mod program;
-pub mod status;
-mod target;
 
+pub use granum_launch::{Dispatch, Parameter, Schedule, Step, Target, status};
+pub use launch::Planned;
 pub use plan::{Plan, Variant};
-pub use program::{Dispatch, Parameter, Program, Step, Unfit};
-pub use target::{Schedule, Target};
+pub use program::{Program, Unfit};
+
+const _: () = assert!(granum_ir::MAX_FAILURE_VALUES == status::FAILURE_VALUES);

@@ -4,7 +4,7 @@ mod float32;
 mod float64;
 
 use granum_ir::{ArrayId, ArrayLayout, Kernel, Launch, Scalar, Span, Storage};
-use granum_passes::{self as passes, Coverage, Proof};
+use granum_passes::{self as passes, Coverage, Proof, TripBound};
 use smallvec::SmallVec;
 
 use self::float64::Float64;
@@ -19,6 +19,7 @@ pub struct Plan {
     /// By position in `Launch::arrays`.
     written: Vec<bool>,
     coverage: Coverage,
+    trip_bound: TripBound,
     float64: Float64,
 }
 
@@ -62,7 +63,8 @@ impl Plan {
             float64::log_needless(&kernel);
         }
         let (proof, coverage) = (Proof::prepare(&kernel), Coverage::of(&mut kernel));
-        Self { kernel, target, proof, written: flags, coverage, float64 }
+        let trip_bound = TripBound::of(&kernel);
+        Self { kernel, target, trip_bound, proof, written: flags, coverage, float64 }
     }
 
     /// The first line that computes in float32 only because the device has no float64.
@@ -73,6 +75,10 @@ impl Plan {
     /// The kernel, with the messages and sources of the one given.
     pub fn kernel(&self) -> &Kernel {
         &self.kernel
+    }
+
+    pub(crate) fn trip_bound(&self) -> &TripBound {
+        &self.trip_bound
     }
 
     /// Whether a launch may write this entry of [`Launch::arrays`]. The same on every target.

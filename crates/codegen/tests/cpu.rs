@@ -14,6 +14,9 @@ const AVX2: Target = Target {
     has_float64: true,
     has_exact_float32: true,
     has_ptx: false,
+    cuda_capability: None,
+    has_vector_math: true,
+    parameter_bytes: 4096,
     shares_memory: true,
 };
 
@@ -36,7 +39,7 @@ fn source_for(target: Target, pattern: Pattern, arguments: &[(&str, &str)], text
         overlapping: false,
     };
     let plan = Plan::new(kernel, target);
-    plan.program(&plan.variant(&launch)).expect("a kernel that fits").source
+    plan.program(&plan.variant(&launch)).expect("a kernel that fits").module.source.clone()
 }
 
 /// What the first vector loop runs at once, such as `4 iterations`.

@@ -14,10 +14,13 @@ const NVIDIA: Target = Target {
     has_float64: true,
     has_exact_float32: true,
     has_ptx: true,
+    cuda_capability: Some(90),
+    has_vector_math: true,
+    parameter_bytes: 4096,
     shares_memory: false,
 };
 
-const PORTABLE: Target = Target { has_ptx: false, ..NVIDIA };
+const PORTABLE: Target = Target { has_ptx: false, cuda_capability: None, ..NVIDIA };
 
 const ARRAYS: [(&str, &str); 6] = [
     ("a", "float64[:, :]"),
@@ -82,14 +85,16 @@ impl Case {
     }
 
     fn source(&self, leading: &str, body: &str) -> String {
-        self.lay_out(leading, body).expect("a kernel that fits").0.source
+        self.lay_out(leading, body).expect("a kernel that fits").0.module.source.clone()
     }
 
     /// The kernel functions that run, in order.
     fn steps(&self, leading: &str, body: &str) -> String {
         let (program, dispatch) = self.lay_out(leading, body).expect("a kernel that fits");
-        let names =
-            dispatch.steps.iter().map(|step| &program.entries[step.entry]["kernel_".len()..]);
+        let names = dispatch
+            .steps
+            .iter()
+            .map(|step| &program.module.entries[step.entry]["kernel_".len()..]);
         names.collect::<String>().trim_end_matches('_').replace('_', " ")
     }
 }
@@ -119,7 +124,10 @@ fn a_large_product_runs_in_patches_with_no_new_build() {
     let body = "for k in range(len(x)):\n    a[i, j] += x[k]";
     let [small, large] = [100, 2000].map(|n| Case { rank: 2, n, ..LOOP });
     assert_eq!([&small, &large].map(|case| case.steps("i, j", body)), ["for", "patches"]);
-    assert_eq!(small.source("i, j", body), large.source("i, j", body));
+    assert_eq!(
+        small.module.source.clone()("i, j", body),
+        large.module.source.clone()("i, j", body)
+    );
 }
 
 #[test]
@@ -141,7 +149,8 @@ fn only_nvidias_groups_wait_for_each_other() {
 
 #[test]
 fn groups_that_wait_for_each_other_do_not_rely_on_their_ids() {
-    let source = Case { pattern: Pattern::Scan, ..LOOP }.source("i, acc, final", RUNNING_SUM);
+    let source =
+        Case { pattern: Pattern::Scan, ..LOOP }.module.source.clone()("i, acc, final", RUNNING_SUM);
     let (_, scan) = source.split_once("void kernel_scan_").expect("a scan");
     assert!(scan.contains("atom.global.inc") && !scan.contains("get_group_id"), "{scan}");
 }
@@ -170,64 +179,64 @@ fn a_team_that_is_too_large_is_told_the_limit() {
 #[test]
 fn dot_product() {
     let case = Case { pattern: Pattern::Reduce, ..LOOP };
-    insta::assert_snapshot!(case.source("i, acc", "acc += x[i] * y[i]"));
+    insta::assert_snapshot!(case.module.source.clone()("i, acc", "acc += x[i] * y[i]"));
 }
 
 #[test]
 fn scan() {
     let case = Case { pattern: Pattern::Scan, ..LOOP };
-    insta::assert_snapshot!(case.source("i, acc, final", RUNNING_SUM));
+    insta::assert_snapshot!(case.module.source.clone()("i, acc, final", RUNNING_SUM));
 }
 
 #[test]
 fn stencil_with_quotients_and_roots() {
     let body = "if i > 0:\n    b[i, j] = a[i - 1, j] / np.sqrt(a[i, j])";
-    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.module.source.clone()("i, j", body));
 }
 
 #[test]
 fn gather_in_float32_with_a_float_atomic() {
     let body = "v = np.float32(x[at[i]])\nw = np.sqrt(v) / (v + 1)\npk.atomic_add(y, [0], w * w)";
-    insta::assert_snapshot!(LOOP.source("i", body));
+    insta::assert_snapshot!(LOOP.module.source.clone()("i", body));
 }
 
 #[test]
 fn sparse_rows() {
     let body = "s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += x[at[k]]\ny[i] = s";
-    insta::assert_snapshot!(LOOP.source("i", body));
+    insta::assert_snapshot!(LOOP.module.source.clone()("i", body));
 }
 
 #[test]
 fn column_sums() {
-    insta::assert_snapshot!(LOOP.source("i", COLUMN_SUM));
+    insta::assert_snapshot!(LOOP.module.source.clone()("i", COLUMN_SUM));
 }
 
 #[test]
 fn all_pairs() {
     let body =
         "s = 0.0\nfor k in range(len(x)):\n    if k != i:\n        s += x[k] * x[i]\ny[i] = s";
-    insta::assert_snapshot!(LOOP.source("i", body));
+    insta::assert_snapshot!(LOOP.module.source.clone()("i", body));
 }
 
 #[test]
 fn staged_product() {
     let body = "for k in range(len(x)):\n    b[i, j] += a[i, k] * a[k, j]";
-    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.module.source.clone()("i, j", body));
 }
 
 #[test]
 fn packed_bytes() {
     let body = "b[i, j] = np.exp(np.sin(np.cos(1.0 * image[i, j])))";
-    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.module.source.clone()("i, j", body));
 }
 
 #[test]
 fn automatic_team_with_shuffles() {
-    insta::assert_snapshot!(Case::teams(None, None).source("team", TEAM_ROW_SUM));
+    insta::assert_snapshot!(Case::teams(None, None).module.source.clone()("team", TEAM_ROW_SUM));
 }
 
 #[test]
 fn portable_team_of_six() {
     let case = Case { target: PORTABLE, ..Case::teams(Some(6), None) };
-    insta::assert_snapshot!(case.source("team", TEAM_ROW_SUM));
+    insta::assert_snapshot!(case.module.source.clone()("team", TEAM_ROW_SUM));
 }

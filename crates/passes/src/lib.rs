@@ -27,6 +27,7 @@ mod sharing;
 mod split;
 mod tables;
 mod teams;
+mod trips;
 mod unroll;
 
 use granum_ir::{Block, ExprId, Exprs, Kernel, LocalId, Scalar};
@@ -44,6 +45,7 @@ pub use precision::needless_float64;
 pub use proof::Proof;
 pub use races::races;
 pub use teams::{flatten_teams, serialise_teams};
+pub use trips::TripBound;
 
 /// Simplifies a kernel in ways that hold for every launch.
 pub fn optimise(kernel: &mut Kernel) {

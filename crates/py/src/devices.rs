@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use granum_runtime::driver::{self, Choice, ChoiceError, Kind};
+use granum_runtime::driver::{self, Choice, Kind};
 use granum_runtime::{Device, Error};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
@@ -50,31 +50,30 @@ pub fn fence_at_exit(py: Python<'_>) -> PyResult<()> {
 /// The name, kind and driver of each usable device, starting with the one for a kind of space.
 #[pyfunction]
 pub fn devices(py: Python<'_>, wants_gpu: bool) -> PyResult<Vec<(String, String, String)>> {
-    let usable = host::blocking(py, |_| {
-        let mut usable = driver::usable().map_err(unavailable)?;
-        let choice = driver::choose(if wants_gpu { Kind::Gpu } else { Kind::Cpu });
+    let usable = host::blocking(py, |caller| {
+        let mut usable = driver::usable(caller)?;
+        let choice = driver::choose(if wants_gpu { Kind::Gpu } else { Kind::Cpu }, caller);
         if let Ok(Choice::Device(first) | Choice::Fallback(first)) = choice {
-            usable.sort_by_key(|found| !std::ptr::eq(*found, first));
-            granum_runtime::start(first);
+            usable.sort_by_key(|found| *found != first);
+            first.start();
         }
         Ok(usable)
     })?;
-    let descriptions = usable.iter().map(|found| &found.description);
-    Ok(descriptions.map(|it| (it.name.clone(), it.kind.to_string(), it.driver.clone())).collect())
+    Ok(usable.iter().map(|it| (it.name.clone(), it.kind.to_string(), it.driver.clone())).collect())
 }
 
 /// Makes the GPU spaces use this one of their driver's GPUs. With no GPU, 0 is whatever serves them.
 #[pyfunction]
 pub fn select_gpu(py: Python<'_>, number: i64) -> PyResult<()> {
-    let selected = host::blocking(py, |_| {
+    let selected = host::blocking(py, |caller| {
         let mut gpus = Vec::new();
-        if let Choice::Device(first) = driver::choose(Kind::Gpu).map_err(unavailable)? {
-            gpus = driver::usable().map_err(unavailable)?;
-            gpus.retain(|it| it.description.kind == Kind::Gpu);
-            gpus.retain(|it| it.description.driver == first.description.driver);
+        if let Choice::Device(first) = driver::choose(Kind::Gpu, caller)? {
+            gpus = driver::usable(caller)?;
+            gpus.retain(|it| it.kind == Kind::Gpu);
+            gpus.retain(|it| it.driver == first.driver);
         }
         match usize::try_from(number).ok().and_then(|number| gpus.get(number)) {
-            Some(found) => Device::open(found).map(Some),
+            Some(&found) => Device::open(found).map(Some),
             None if number == 0 => Ok(None),
             None => Err(Error::Device(format!("there is no GPU {number}: {} found", gpus.len()))),
         }
@@ -83,14 +82,15 @@ pub fn select_gpu(py: Python<'_>, number: i64) -> PyResult<()> {
     Ok(())
 }
 
-fn unavailable(error: ChoiceError) -> Error {
-    Error::Device(error.to_string())
-}
-
-/// Says which Python this is, and where it may have drivers.
+/// Says which Python this is, and where it may have drivers and a compiler.
 #[pyfunction]
-pub fn set_host(python: Option<PathBuf>, extension: PathBuf, prefixes: Vec<PathBuf>) {
-    driver::set_installation(driver::Installation { python, extension, prefixes });
+pub fn set_host(
+    python: Option<PathBuf>,
+    extension: PathBuf,
+    prefixes: Vec<PathBuf>,
+    ziglang: Option<PathBuf>,
+) {
+    driver::set_installation(driver::Installation { python, extension, prefixes, ziglang });
 }
 
 /// Counts for this process: `compiles`, `disk_hits`, `launches`, `bytes_to_device` and

@@ -1,11 +1,13 @@
 //! Turns the failures of every stage into Python exceptions, a panic included.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
-use granum_codegen::status::Record;
+use granum_codegen::{Plan, Program, Unfit};
 use granum_front::{NoSource, Refusal};
-use granum_ir::{Arena, Diagnostic, Kernel, Label, MessageKind, Severity, Source, Span};
+use granum_ir::{Arena, Diagnostic, Kernel, Label, MessageId, MessageKind, Severity, Source, Span};
+use granum_launch::status::Record;
 use granum_runtime::Error;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -65,35 +67,44 @@ pub fn warn_of_race(py: Python<'_>, race: &Diagnostic, sources: &Arena<Source>) 
     py.import("warnings")?.call_method1("warn_explicit", warning).map(drop)
 }
 
-/// `kernel` is the one being launched, if any.
-pub fn from_runtime(py: Python<'_>, error: Error, kernel: Option<&Kernel>) -> PyErr {
+pub fn unfit(Unfit { message, span }: Unfit, kernel: &Kernel) -> PyErr {
+    match span {
+        Some(span) => DeviceError::new_err(report(kernel, "unfit-device", message, span, &[])),
+        None => PyValueError::new_err(message),
+    }
+}
+
+/// The kernel being launched, and the program chosen for it.
+pub type Origin<'a> = (&'a Kernel, &'a Program);
+
+pub fn from_runtime(py: Python<'_>, error: Error, origin: Option<Origin>) -> PyErr {
     let text = error.to_string();
-    let pointing = |code, span| match kernel {
-        Some(kernel) => report(kernel, code, text.clone(), span, &[]),
-        None => text.clone(),
-    };
     match error {
         Error::Device(_) => DeviceError::new_err(text),
-        Error::Build { log, span, .. } => {
-            BuildError::new_err((pointing("build-failed", span), log))
+        Error::Build { log, line, .. } => {
+            let report = origin.map(|(kernel, program)| {
+                let span = line.and_then(|line| *program.lines.get(line.checked_sub(1)?)?);
+                report(kernel, "build-failed", text.clone(), span.unwrap_or(kernel.span), &[])
+            });
+            BuildError::new_err((report.unwrap_or(text), log))
         }
-        Error::Unfit(unfit) => match unfit.span {
-            Some(span) => DeviceError::new_err(pointing("unfit-device", span)),
-            None => PyValueError::new_err(text),
-        },
+        Error::Unfit(_) => PyValueError::new_err(text),
         Error::OutOfMemory(_) => PyMemoryError::new_err(text),
         Error::ReadOnly { array } => {
-            let named = kernel.and_then(|kernel| {
+            let named = origin.and_then(|(kernel, _)| {
                 let (id, _) = kernel.input_arrays().find(|&(_, position)| position == array)?;
                 let (kernel, array) = (&kernel.name, &kernel.arrays[id].name);
                 Some(format!("`{kernel}` writes to `{array}`, which is read-only"))
             });
             PyValueError::new_err(named.unwrap_or(text))
         }
-        Error::Failed { plan, record } => {
+        Error::Failed { kernel, record } => {
             // It depends on the data, so may strike one rank alone. Its report matters most.
             _ = helper(py, "_abort", "end_job_on_failure").and_then(|it| it.call0());
-            failure(py, plan.kernel(), &record).unwrap_or_else(|it| it)
+            match (&*kernel as &dyn Any).downcast_ref::<Plan>() {
+                Some(plan) => failure(py, plan.kernel(), &record).unwrap_or_else(|it| it),
+                None => GranumError::new_err(text),
+            }
         }
         Error::Interrupted | Error::Abandoned => PyKeyboardInterrupt::new_err(()),
     }
@@ -101,7 +112,7 @@ pub fn from_runtime(py: Python<'_>, error: Error, kernel: Option<&Kernel>) -> Py
 
 /// The built-in exception that a running kernel raised.
 fn failure(py: Python<'_>, kernel: &Kernel, record: &Record) -> PyResult<PyErr> {
-    let raised = &kernel.messages[record.message];
+    let raised = &kernel.messages[MessageId::new(record.message)];
     let name = match &raised.kind {
         MessageKind::Implied(name) => name,
         MessageKind::Raised(name) => name.as_str(),

@@ -2,7 +2,7 @@
 
 use granum_front::Pattern;
 use granum_ir::{Const, Kernel};
-use granum_runtime::{Array, Error};
+use granum_runtime::Array;
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -10,6 +10,7 @@ use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 
 use crate::call::{Arguments, Call};
+use crate::launcher::Operands;
 use crate::ndarray::Ndarray;
 use crate::number::{self, Number};
 use crate::objects::{Objects, Place, helper, objects};
@@ -17,7 +18,7 @@ use crate::policy::Policy;
 use crate::specialisation::{self, Form, Specialisation};
 use crate::trace::{Reached, Slot};
 use crate::view::ViewBase;
-use crate::{devices, errors, host};
+use crate::{devices, errors};
 
 /// Runs `call` over `policy`, and gives the result of its accumulators.
 pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -44,13 +45,10 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     }
     let (launcher, arrays) = (&kernel.launcher, &memory.arrays[..]);
     let mut is_abandoned = false;
-    let parts = host::blocking_for(py, Some(launcher.plan().kernel()), |host| {
-        // SAFETY: `reached` and `memory` hold the owner of every array until the launch returns,
-        // and for ever if it is abandoned.
-        let outcome = unsafe { launcher.launch(space, inputs, arrays, host) };
-        is_abandoned = matches!(outcome, Err(Error::Abandoned));
-        outcome
-    });
+    // SAFETY: `reached` and `memory` hold the owner of every array until the launch returns, and
+    // for ever if it is abandoned.
+    let parts =
+        unsafe { launcher.launch(py, Operands { space, inputs, arrays }, &mut is_abandoned) };
     if is_abandoned {
         std::mem::forget((reached, memory));
         return parts.map(|_| py.None().into_bound(py));
@@ -82,10 +80,7 @@ pub fn source<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult
     let kernel = specialisation::find(form, &arguments, objects, &mut reached)?;
     let mut memory = Memory::default();
     let inputs = memory.gather(&kernel, &reached, objects)?;
-    let (launcher, arrays) = (&kernel.launcher, &memory.arrays[..]);
-    host::blocking_for(py, Some(launcher.plan().kernel()), |_| {
-        launcher.source(space, inputs, arrays)
-    })
+    kernel.launcher.source(py, Operands { space, inputs, arrays: &memory.arrays })
 }
 
 fn interpret<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {

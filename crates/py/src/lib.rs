@@ -11,6 +11,7 @@ mod dispatch;
 mod errors;
 mod host;
 mod launch;
+mod launcher;
 mod logging;
 mod memory;
 mod message;

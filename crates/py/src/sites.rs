@@ -6,6 +6,7 @@
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use granum_ir::Const;
+use pyo3::Python;
 use rustc_hash::FxHashMap;
 
 use crate::specialisation::Specialisation;
@@ -61,11 +62,19 @@ pub fn history(site: usize) -> History {
     sites().get(&site).map(|site| site.history.clone()).unwrap_or_default()
 }
 
-pub fn add(site: usize, specialisation: Arc<Specialisation>, history: History) {
+/// Also drops the translations, and so the binaries, of functions that no longer exist.
+pub fn add(py: Python<'_>, site: usize, specialisation: Arc<Specialisation>, history: History) {
     let mut all = sites();
+    let is_dead = |_: &usize, site: &mut Site| site.specialisations.iter().all(|it| it.is_dead(py));
+    let _dead: Vec<_> = all.extract_if(is_dead).collect();
     let _evicted = (all.len() >= MOST_SITES).then(|| std::mem::take(&mut *all));
     let earlier = all.remove(&site).unwrap_or_default();
-    let kept = earlier.specialisations.iter().take(MOST_PER_SITE - 1).cloned();
+    let kept = earlier
+        .specialisations
+        .iter()
+        .filter(|it| !it.is_dead(py))
+        .take(MOST_PER_SITE - 1)
+        .cloned();
     let specialisations = std::iter::once(specialisation).chain(kept).collect();
     all.insert(site, Site { specialisations, history });
     // Dropping a trace can run Python, so the lock goes first.

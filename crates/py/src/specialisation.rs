@@ -5,17 +5,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use granum_front::{HostId, Pattern, Refusal, Request, Translation};
 use granum_ir::{Diagnostic, Options, Scalar, Space};
-use granum_runtime::{Device, Launcher};
+use granum_runtime::Device;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::call::{Arguments, Role};
 use crate::errors;
+use crate::launcher::Launcher;
 use crate::objects::{Objects, helper};
 use crate::resolver::Recorder;
 use crate::sites::{self, History};
-use crate::trace::{Path, Reached, Slot, Step, replay};
+use crate::trace::{self, Path, Reached, Slot, Step, replay};
 
 /// What tells launches of one workunit apart, other than their arguments.
 #[derive(Clone, Copy)]
@@ -93,7 +94,7 @@ pub fn find<'py>(
     reached.extend((0..recorder.steps.len()).map(|slot| Some(recorder.object(py, slot))));
     let history = recorder.history.clone();
     let made = Arc::new(Specialisation::new(form, arguments, recorder, translation)?);
-    sites::add(site, made.clone(), history);
+    sites::add(py, site, made.clone(), history);
     Ok(made)
 }
 
@@ -232,6 +233,10 @@ impl Specialisation {
             races,
             has_warned,
         })
+    }
+
+    pub fn is_dead(&self, py: Python<'_>) -> bool {
+        trace::is_dead(py, &self.steps)
     }
 
     /// Gives the kernel's `RaceWarning`s, at the first launch whose iterations can meet.

@@ -8,7 +8,7 @@
 use granum_ir::{Options, Scalar};
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType, PyWeakrefReference};
 use smallvec::SmallVec;
 
 use crate::ndarray::Ndarray;
@@ -42,6 +42,8 @@ pub enum Guard {
     Missing,
     Present,
     Is(Py<PyAny>),
+    /// As `Is`, for a function's code, which must be free to go when the function does.
+    Code(Py<PyWeakrefReference>),
     /// The same object as an earlier step's.
     SameAs(Slot),
     Type(Py<PyType>),
@@ -120,6 +122,13 @@ pub fn replay<'py>(
     Ok(true)
 }
 
+/// Whether a function of the trace is gone, so that no launch can match it again.
+pub fn is_dead(py: Python<'_>, steps: &[Step]) -> bool {
+    steps
+        .iter()
+        .any(|step| matches!(&step.guard, Guard::Code(code) if code.bind(py).upgrade().is_none()))
+}
+
 impl Path {
     /// The step that it starts from, or else the launch's argument that it is.
     pub fn parent(&self) -> Result<Slot, usize> {
@@ -173,6 +182,7 @@ impl Guard {
             Self::Missing => false,
             Self::Present => true,
             Self::Is(expected) => object.is(expected),
+            Self::Code(code) => code.bind(object.py()).upgrade().is_some_and(|it| object.is(it)),
             Self::SameAs(slot) => reached[*slot].as_ref().is_some_and(|other| object.is(other)),
             Self::Type(class) => has_type(object, class),
             Self::Text(text) => {

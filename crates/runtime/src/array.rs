@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use granum_ir::ArrayLayout;
 use smallvec::SmallVec;
 
 use crate::Storage;
 
-/// One entry of [`granum_ir::Launch::arrays`]. It need not be aligned, and may overlap others.
+/// One array of a launch. It need not be aligned, and may overlap others.
 #[derive(Clone, Default)]
 pub struct Array {
     /// The address of the element whose indices are all zero.
@@ -98,7 +97,7 @@ impl Array {
 
     /// False only if no byte is in both. It tells apart arrays that interleave, like columns of a
     /// table or fields of a record, by finding a period in which each keeps to its own part.
-    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+    pub fn may_overlap(&self, other: &Self) -> bool {
         if !intersect(&self.span(), &other.span()) {
             return false;
         }
@@ -112,14 +111,9 @@ impl Array {
         })
     }
 
-    /// The layout in a buffer that starts at the span. The array is aligned.
-    pub(crate) fn layout(&self) -> ArrayLayout {
-        let shift = self.element_bytes.trailing_zeros();
-        ArrayLayout {
-            offset: ((self.address - self.span().start) >> shift) as i64,
-            extents: SmallVec::from_slice(&self.extents),
-            strides: self.strides.iter().map(|stride| stride >> shift).collect(),
-        }
+    /// How many elements lie below the one whose indices are all zero. The array is aligned.
+    pub fn offset(&self) -> i64 {
+        ((self.address - self.span().start) >> self.element_bytes.trailing_zeros()) as i64
     }
 }
 
@@ -144,7 +138,7 @@ mod tests {
     fn a_reversed_array_starts_at_its_last_element() {
         let reversed = doubles(1016, &[(3, -8)]);
         assert_eq!(reversed.span(), 1000..1024);
-        assert_eq!(reversed.layout().offset, 2);
+        assert_eq!(reversed.offset(), 2);
         assert!(reversed.is_dense());
     }
 

@@ -1,49 +1,56 @@
 //! Devices in use. Each is opened once and lives as long as the process, so that no driver is
 //! asked to shut down while Python is.
 
-use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
-use granum_codegen::Target;
+use granum_launch::{Kernel, Launch, Module, Target};
 use granum_store::Store;
 use parking_lot::Mutex;
 
-use crate::build::Builds;
+use crate::build::{Build, Builds};
 use crate::discrete::Discrete;
 use crate::driver::{self, Choice, Found, Kind};
-use crate::handles::Context;
-use crate::shared::Shared;
-use crate::{Error, Host, process};
+use crate::shared::{History, Shared};
+use crate::work::{Printed, Words, Work};
+use crate::{Array, Caller, Error, Packing, cpus, process, stats};
 
 pub struct Device {
-    pub(crate) found: &'static Found,
-    pub(crate) context: &'static Context,
-    pub(crate) engine: Engine,
-    pub(crate) builds: Builds,
+    found: Found,
+    engine: Engine,
+    builds: Builds,
 }
 
 /// How launches reach the device.
-pub(crate) enum Engine {
+enum Engine {
     Shared(Shared),
     Discrete(Box<Discrete>),
+}
+
+/// A module for one device. It is built at its first launch.
+pub struct Executable {
+    kernel: Arc<dyn Kernel>,
+    module: Arc<Module>,
+    build: Arc<Build>,
+    history: Mutex<History>,
 }
 
 static OPEN: Mutex<Vec<&'static Device>> = Mutex::new(Vec::new());
 
 /// The device that serves the GPU spaces or the CPU spaces. `None` means the Debug space.
 /// After the first call this is one atomic load.
-pub fn device(wants_gpu: bool, host: &mut dyn Host) -> Result<Option<&'static Device>, Error> {
+pub fn device(wants_gpu: bool, caller: &mut dyn Caller) -> Result<Option<&'static Device>, Error> {
     static CHOSEN: [OnceLock<Option<&'static Device>>; 2] = [const { OnceLock::new() }; 2];
     static WARNED_OF_NO_DRIVER: OnceLock<()> = OnceLock::new();
     let chosen = &CHOSEN[usize::from(wants_gpu)];
     if let Some(&device) = chosen.get() {
         return Ok(device);
     }
-    process::refuse_if_forked()?;
-    let choice = driver::choose(if wants_gpu { Kind::Gpu } else { Kind::Cpu });
+    let choice = driver::choose(if wants_gpu { Kind::Gpu } else { Kind::Cpu }, caller);
     if let Some(warning) = Store::shared().take_warning() {
-        host.warn(&warning);
+        caller.warn(&warning);
     }
-    let (found, warning) = match choice.map_err(|error| Error::Device(error.to_string()))? {
+    let (found, warning) = match choice? {
         Choice::Device(found) => (Some(found), None),
         Choice::Fallback(found) => {
             let warning = format!("no usable GPU was found, so GPU spaces run on {}", found.name);
@@ -54,78 +61,115 @@ pub fn device(wants_gpu: bool, host: &mut dyn Host) -> Result<Option<&'static De
     };
     let device = found.map(Device::open).transpose()?;
     if let (Ok(()), Some(warning)) = (chosen.set(device), warning) {
-        host.warn(&warning);
+        caller.warn(&warning);
     }
     Ok(device)
 }
 
 /// Waits for every queued launch, and reports the first that failed. It starts no driver.
-pub fn fence(host: &mut dyn Host) -> Result<(), Error> {
-    fence_all(false, host)
+pub fn fence(caller: &mut dyn Caller) -> Result<(), Error> {
+    fence_all(false, caller)
 }
 
 /// As [`fence`], but leaves out launches that the user has given up waiting for. A kernel
 /// that is still running will not keep the process from ending.
-pub fn fence_at_exit(host: &mut dyn Host) -> Result<(), Error> {
+pub fn fence_at_exit(caller: &mut dyn Caller) -> Result<(), Error> {
     process::guard_exit();
-    fence_all(true, host)
+    fence_all(true, caller)
 }
 
-fn fence_all(is_exit: bool, host: &mut dyn Host) -> Result<(), Error> {
+fn fence_all(is_exit: bool, caller: &mut dyn Caller) -> Result<(), Error> {
     if process::is_forked() {
         return Ok(());
     }
     let devices = OPEN.lock().clone();
     devices.into_iter().try_for_each(|device| match &device.engine {
         Engine::Shared(_) => Ok(()),
-        Engine::Discrete(engine) => engine.fence(is_exit, host),
+        Engine::Discrete(engine) => engine.fence(is_exit, caller),
     })
-}
-
-/// Lets a CPU's driver finish starting, which it leaves until it is asked for a context. A GPU's
-/// context takes device memory, so it waits until that GPU is certain to be used.
-pub fn start(found: &'static Found) {
-    if found.kind == Kind::Cpu && !process::is_forked() {
-        // The first launch reports a failure.
-        _ = context(found);
-    }
-}
-
-fn context(found: &'static Found) -> Result<&'static Context, Error> {
-    static MADE: Mutex<Vec<(&'static Found, &'static Context)>> = Mutex::new(Vec::new());
-    let mut made = MADE.lock();
-    if let Some(&(_, context)) = made.iter().find(|(owner, _)| std::ptr::eq(*owner, found)) {
-        return Ok(context);
-    }
-    let context = Box::leak(Box::new(Context::new(found)?));
-    made.push((found, context));
-    Ok(context)
 }
 
 impl Device {
     /// The one `Device` for `found`.
-    pub fn open(found: &'static Found) -> Result<&'static Self, Error> {
-        process::refuse_if_forked()?;
+    pub fn open(found: Found) -> Result<&'static Self, Error> {
+        let (backend, threads) = (found.backend(), cpus::threads()?);
+        backend.start()?;
         let mut open = OPEN.lock();
-        if let Some(device) = open.iter().find(|device| std::ptr::eq(device.found, found)) {
+        if let Some(device) = open.iter().find(|device| device.found == found) {
             return Ok(device);
         }
-        let threads = process::threads()?;
-        let context = context(found)?;
-        let engine = if found.target.shares_memory {
-            log::info!("using {} ({}) with {threads} threads", found.name, found.driver);
-            Engine::Shared(Shared::new(found, context, threads))
-        } else {
-            log::info!("using {} ({})", found.name, found.driver);
-            Engine::Discrete(Box::new(Discrete::new(found, context, threads)?))
+        let engine = match backend.memory() {
+            None => {
+                log::info!("using {} ({}) with {threads} threads", found.name, found.driver);
+                Engine::Shared(Shared::new(backend, threads))
+            }
+            Some(memory) => {
+                log::info!("using {} ({})", found.name, found.driver);
+                Engine::Discrete(Box::new(Discrete::new(backend, memory, threads)?))
+            }
         };
-        let device =
-            Box::leak(Box::new(Self { found, context, engine, builds: Builds::default() }));
+        let device = Box::leak(Box::new(Self { found, engine, builds: Builds::default() }));
         open.push(device);
         Ok(device)
     }
 
     pub fn target(&self) -> &Target {
-        &self.found.target
+        self.found.backend().target()
+    }
+
+    /// Builds nothing yet.
+    pub fn executable(&self, kernel: Arc<dyn Kernel>, module: Arc<Module>) -> Executable {
+        let build = self.builds.find(self.found.backend(), &module);
+        Executable { kernel, module, build, history: Mutex::default() }
+    }
+
+    /// Checks the arrays of a launch, and gives them in the form that the kernel will see.
+    pub fn admit<'a>(
+        &self,
+        kernel: &dyn Kernel,
+        arrays: &'a [Array],
+    ) -> Result<Packing<'a>, Error> {
+        if !self.found.backend().survives_fork() {
+            process::refuse_if_forked()?;
+        }
+        Packing::new(arrays, kernel, !self.target().shares_memory)
+    }
+
+    /// Runs a kernel. `launch` is `None` for an empty range, which builds nothing.
+    ///
+    /// # Safety
+    /// Every array must describe live memory. After [`Error::Abandoned`] it must stay so for ever.
+    pub unsafe fn launch(
+        &'static self,
+        executable: &Executable,
+        packing: Packing,
+        launch: Option<&mut dyn Launch>,
+        printed: &mut Printed,
+        caller: &mut dyn Caller,
+    ) -> Result<Words, Error> {
+        let Executable { kernel, module, build, history } = executable;
+        packing.refuse_read_only(&**kernel)?;
+        let Some(launch) = launch else {
+            stats::LAUNCHES.fetch_add(1, Relaxed);
+            return Ok(Words::new());
+        };
+        let busy = process::Busy::new();
+        let built = build.get(self.found.backend(), &**kernel, module, caller)?;
+        stats::LAUNCHES.fetch_add(1, Relaxed);
+
+        let work = Work { kernel, module, built, launch, arrays: packing.arrays() };
+        // SAFETY: the caller vouches for its arrays, and `packing` keeps their stand-ins.
+        let outcome = unsafe {
+            packing.gather(&**kernel, caller)?;
+            let outcome = match &self.engine {
+                Engine::Shared(engine) => engine.run(work, history, printed, caller),
+                Engine::Discrete(engine) => engine.run(work, printed, caller),
+            };
+            outcome.inspect(|_| packing.scatter(&**kernel))
+        };
+        if let Err(Error::Abandoned) = outcome {
+            std::mem::forget((packing, build.clone(), busy));
+        }
+        outcome
     }
 }

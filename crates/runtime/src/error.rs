@@ -1,48 +1,35 @@
-//! What can go wrong between a translated kernel and its results.
+//! What can go wrong between generated source and its results.
 
 use std::sync::Arc;
 
-use granum_codegen::{Plan, Unfit, status::Record};
-use granum_ir::Span;
-use opencl_sys::{CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY};
-
-use crate::driver::CallError;
+use granum_launch::Kernel;
+use granum_launch::status::Record;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// There is no such device, or the driver failed.
     #[error("{0}")]
     Device(String),
-    /// The driver refused the generated code. `span` is the line that it blames, or else the `def`.
-    #[error("the driver could not build the kernel: {summary}")]
-    Build { summary: String, log: String, span: Span },
-    #[error(transparent)]
-    Unfit(#[from] Unfit),
+    /// The compiler refused the generated code, crashed or hung. `line` is the one that it blames.
+    #[error("the kernel could not be built: {summary}")]
+    Build { summary: String, log: String, line: Option<usize> },
+    /// The device cannot run a launch of this shape.
+    #[error("{0}")]
+    Unfit(String),
     #[error("{0}")]
     OutOfMemory(String),
     /// The kernel writes the array at this position.
     #[error("array {array} is read-only")]
     ReadOnly { array: usize },
     /// An iteration failed, perhaps in an earlier launch that was queued.
-    #[error("kernel {} failed", plan.kernel().name)]
-    Failed { plan: Arc<Plan>, record: Record },
-    /// [`crate::Host::is_interrupted`] said so. The kernel no longer touches the caller's memory.
+    #[error("kernel {} failed", kernel.name())]
+    Failed { kernel: Arc<dyn Kernel>, record: Record },
+    /// [`crate::Caller::is_interrupted`] said so. The kernel no longer touches the caller's memory.
     #[error("interrupted")]
     Interrupted,
     /// As `Interrupted`, but the kernel would not stop: its arrays must never be freed.
     #[error("interrupted, and the kernel is still running")]
     Abandoned,
-}
-
-impl From<CallError> for Error {
-    fn from(error: CallError) -> Self {
-        match error.code {
-            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
-                Self::OutOfMemory(format!("the device is out of memory: {error}"))
-            }
-            _ => Self::Device(format!("the driver failed: {error}")),
-        }
-    }
 }
 
 /// Zeros, or an error where `vec!` would abort.

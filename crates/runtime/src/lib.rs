@@ -1,30 +1,37 @@
-//! Devices, buffers, builds and launches: everything that talks to OpenCL.
+//! Devices, memory, builds and launches. Nothing here knows the compiler: see `granum_launch`.
 //!
-//! A [`Launcher`] runs one kernel on one [`Device`]. Arrays are the caller's memory and are up to
-//! date when a launch returns, unless they come with a [`Storage`], which lets them stay on a
-//! device with memory of its own. Only then may a launch be queued; its failure is reported by
-//! the next call that waits. Any thread may call anything, and nothing here prints or panics.
+//! [`driver`] chooses a back end's device, and a [`Device`] builds and launches on it. Arrays are
+//! the caller's memory and are up to date when a launch returns, unless they come with a
+//! [`Storage`], which lets them stay on a device with memory of its own. Only then may a launch be
+//! queued; its failure is reported by the next call that waits. Any thread may call anything, and
+//! nothing here prints or panics.
 
 mod array;
+mod backend;
+mod backends;
 mod build;
+mod caller;
+mod cpus;
 mod device;
 mod discrete;
 pub mod driver;
 mod error;
-mod handles;
-mod host;
-mod launcher;
+mod installation;
 mod packing;
 mod process;
 pub mod profile;
 mod shared;
+mod stamp;
 mod stats;
 mod storage;
+mod work;
 
 pub use array::Array;
-pub use device::{Device, device, fence, fence_at_exit, start};
+pub use caller::{Caller, Unattended};
+pub use cpus::threads;
+pub use device::{Device, Executable, device, fence, fence_at_exit};
 pub use error::Error;
-pub use host::Host;
-pub use launcher::Launcher;
+pub use packing::Packing;
 pub use stats::{Stats, stats};
 pub use storage::{Access, Storage};
+pub use work::{Printed, Words};

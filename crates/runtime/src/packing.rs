@@ -6,32 +6,36 @@
 use std::borrow::Cow;
 use std::ptr;
 
-use granum_codegen::{Plan, Unfit};
+use granum_launch::Kernel;
 use smallvec::SmallVec;
 
 use crate::error::zeroed_words;
-use crate::{Access, Array, Error, Host};
+use crate::{Access, Array, Caller, Error};
 
 /// The arrays of a launch, some of them replaced.
-pub(crate) struct Packing<'a> {
+pub struct Packing<'a> {
     originals: &'a [Array],
-    pub arrays: Cow<'a, [Array]>,
+    arrays: Cow<'a, [Array]>,
     /// The memory of each stand-in, and its position.
     memory: Vec<(usize, Vec<u64>)>,
 }
 
 impl<'a> Packing<'a> {
     /// Chooses and allocates the stand-ins, without filling them.
-    pub fn new(originals: &'a [Array], plan: &Plan, skips_gaps: bool) -> Result<Self, Error> {
+    pub(crate) fn new(
+        originals: &'a [Array],
+        kernel: &dyn Kernel,
+        skips_gaps: bool,
+    ) -> Result<Self, Error> {
         let mut packing = Self { originals, arrays: Cow::Borrowed(originals), memory: Vec::new() };
         for (position, array) in originals.iter().enumerate() {
             let has_gaps = || !array.is_exclusive && array.bytes() < array.span().len();
             if array.is_aligned() && !(skips_gaps && has_gaps()) {
                 continue;
             }
-            let is_entangled = (plan.writes(position) && array.may_overlap_itself())
+            let is_entangled = (kernel.writes(position) && array.may_overlap_itself())
                 || originals.iter().enumerate().any(|(index, other)| {
-                    (plan.writes(position) || plan.writes(index))
+                    (kernel.writes(position) || kernel.writes(index))
                         && array.may_overlap(other)
                         && !array.has_same_elements(other)
                 });
@@ -40,10 +44,36 @@ impl<'a> Packing<'a> {
             } else if !array.is_aligned() {
                 let message = "an array whose elements are not aligned overlaps another argument \
                                or itself, and one of them is written; pass a copy of it";
-                return Err(Unfit { message: message.to_owned(), span: None }.into());
+                return Err(Error::Unfit(message.to_owned()));
             }
         }
         Ok(packing)
+    }
+
+    /// The arrays that the kernel will see.
+    pub fn arrays(&self) -> &[Array] {
+        &self.arrays
+    }
+
+    /// Whether an array that the kernel writes may share memory with another, or with itself.
+    pub fn is_overlapping(&self, kernel: &dyn Kernel) -> bool {
+        let arrays = self.arrays();
+        (0..arrays.len()).any(|first| {
+            let is_written = kernel.writes(first);
+            (is_written && arrays[first].may_overlap_itself())
+                || (0..first).any(|second| {
+                    (is_written || kernel.writes(second))
+                        && arrays[first].may_overlap(&arrays[second])
+                })
+        })
+    }
+
+    pub(crate) fn refuse_read_only(&self, kernel: &dyn Kernel) -> Result<(), Error> {
+        let is_forbidden =
+            |&array: &usize| self.originals[array].is_read_only && kernel.writes(array);
+        (0..self.originals.len())
+            .find(is_forbidden)
+            .map_or(Ok(()), |array| Err(Error::ReadOnly { array }))
     }
 
     fn replace(&mut self, position: usize) -> Result<(), Error> {
@@ -70,12 +100,16 @@ impl<'a> Packing<'a> {
     ///
     /// # Safety
     /// The original arrays describe live memory.
-    pub unsafe fn gather(&self, plan: &Plan, host: &mut dyn Host) -> Result<(), Error> {
+    pub(crate) unsafe fn gather(
+        &self,
+        kernel: &dyn Kernel,
+        caller: &mut dyn Caller,
+    ) -> Result<(), Error> {
         for &(position, _) in &self.memory {
             let original = &self.originals[position];
             // SAFETY: the caller vouches for the original, and the stand-in has the same extents.
             unsafe {
-                original.bring_to_host(Access::of(plan, position), host)?;
+                original.bring_to_host(Access::of(kernel, position), caller)?;
                 copy_elements(original, &self.arrays[position]);
             }
         }
@@ -86,8 +120,8 @@ impl<'a> Packing<'a> {
     ///
     /// # Safety
     /// The original arrays describe live memory.
-    pub unsafe fn scatter(&self, plan: &Plan) {
-        for &(position, _) in self.memory.iter().filter(|(position, _)| plan.writes(*position)) {
+    pub(crate) unsafe fn scatter(&self, kernel: &dyn Kernel) {
+        for &(position, _) in self.memory.iter().filter(|(position, _)| kernel.writes(*position)) {
             // SAFETY: as in `gather`.
             unsafe { copy_elements(&self.arrays[position], &self.originals[position]) };
         }

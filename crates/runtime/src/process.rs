@@ -1,38 +1,80 @@
-//! Facts about the process: how many threads it may use, and whether drivers still work in it.
+//! Living in someone else's process: its forks, its stacks and its exit.
 
-use std::num::NonZero;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::Error;
+use corosensei::stack::DefaultStack;
 
-const MAX_THREADS: usize = 1024;
-pub(crate) const FORKED: &str = "this process was forked after its parent started an OpenCL \
-    driver, which does not survive a fork; start workers with \
-    multiprocessing.get_context(\"spawn\"), or fork before the first launch";
+use crate::caller::{Caller, sleep_until};
+use crate::error::Error;
 
+const FORKED: &str = "this process was forked after its parent started an OpenCL driver, which \
+    does not survive a fork; start workers with multiprocessing.get_context(\"spawn\"), or fork \
+    before the first launch";
+
+/// Private arrays, and on some drivers whole work-groups, live on the stack.
+pub(crate) const STACK_BYTES: usize = 64 << 20;
+
+static GENERATION: AtomicUsize = AtomicUsize::new(1);
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 static FORK_HAZARDS: AtomicUsize = AtomicUsize::new(0);
 static BUSY: AtomicUsize = AtomicUsize::new(0);
 
-/// The threads that a launch on the CPU uses: `GRANUM_THREADS`, else `OMP_NUM_THREADS`, else the
-/// CPUs that affinity and the control group allow.
-pub(crate) fn threads() -> Result<usize, Error> {
-    static THREADS: OnceLock<usize> = OnceLock::new();
-    if let Some(&threads) = THREADS.get() {
-        return Ok(threads);
+fn watch_forks() {
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            GENERATION.fetch_add(1, Relaxed);
+            IS_FORKED.fetch_or(FORK_HAZARDS.load(Relaxed) > 0, Relaxed);
+        }
+        static REGISTER: std::sync::Once = std::sync::Once::new();
+        // SAFETY: the handler only touches atomics.
+        REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
     }
-    let variable = |name| std::env::var(name).ok().filter(|text| !text.trim().is_empty());
-    let parse = |text: &str| text.trim().parse::<NonZero<usize>>().ok();
-    let threads = match variable("GRANUM_THREADS") {
-        Some(text) => Some(parse(&text).ok_or_else(|| {
-            Error::Device(format!("GRANUM_THREADS must be a positive integer, not {text:?}"))
-        })?),
-        // OpenMP allows a list, with a count for each level of nesting.
-        None => variable("OMP_NUM_THREADS").and_then(|text| parse(text.split(',').next()?)),
-    };
-    let threads = threads.or_else(|| std::thread::available_parallelism().ok());
-    Ok(*THREADS.get_or_init(|| threads.map_or(1, NonZero::get).min(MAX_THREADS)))
+}
+
+/// A positive number that grows in a forked child, where no other thread of the parent exists.
+pub(crate) fn generation() -> usize {
+    watch_forks();
+    GENERATION.load(Relaxed)
+}
+
+/// A lock that is held for long. Waiting for it can be interrupted, and a forked child finds it free.
+#[derive(Default)]
+pub(crate) struct Turn {
+    /// The generation of the holder's process, or zero.
+    holder: AtomicUsize,
+}
+
+pub(crate) struct Taken<'a>(&'a Turn);
+
+impl Turn {
+    pub fn take(&self, caller: &mut dyn Caller) -> Result<Taken<'_>, Error> {
+        let claim = |holder| (holder != generation()).then(generation);
+        sleep_until(caller, || self.holder.fetch_update(AcqRel, Acquire, claim).ok())?;
+        Ok(Taken(self))
+    }
+}
+
+impl Drop for Taken<'_> {
+    fn drop(&mut self) {
+        self.0.holder.store(0, Release);
+    }
+}
+
+/// Room for what the calling thread's own stack may be too small for. Unused pages cost nothing.
+pub(crate) struct Stack(DefaultStack);
+
+impl Stack {
+    pub fn new() -> Result<Self, Error> {
+        let failure = |error| Error::OutOfMemory(format!("cannot allocate a stack: {error}"));
+        DefaultStack::new(STACK_BYTES).map(Self).map_err(failure)
+    }
+
+    /// `body` must not call Python, which checks the bounds of the thread's own stack.
+    pub fn run<T>(&mut self, body: impl FnOnce() -> T) -> T {
+        corosensei::on_stack(&mut self.0, body)
+    }
 }
 
 /// Marks the children that are forked while it lives. They inherit the state and locks of a driver,
@@ -41,15 +83,7 @@ pub(crate) struct ForkHazard(());
 
 impl ForkHazard {
     pub fn new() -> Self {
-        #[cfg(unix)]
-        {
-            extern "C" fn in_child() {
-                IS_FORKED.fetch_or(FORK_HAZARDS.load(Relaxed) > 0, Relaxed);
-            }
-            static REGISTER: std::sync::Once = std::sync::Once::new();
-            // SAFETY: the handler only touches atomics.
-            REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
-        }
+        watch_forks();
         FORK_HAZARDS.fetch_add(1, Relaxed);
         Self(())
     }
@@ -61,6 +95,7 @@ impl Drop for ForkHazard {
     }
 }
 
+/// Whether the drivers that this process has loaded were started by its parent.
 pub(crate) fn is_forked() -> bool {
     IS_FORKED.load(Relaxed)
 }

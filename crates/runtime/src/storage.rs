@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use granum_codegen::Plan;
+use granum_launch::Kernel;
 use parking_lot::Mutex;
 
 use crate::discrete::Mirror;
-use crate::{Array, Error, Host};
+use crate::{Array, Caller, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -23,8 +23,8 @@ pub enum Access {
 }
 
 impl Access {
-    pub(crate) fn of(plan: &Plan, array: usize) -> Self {
-        if plan.writes(array) { Self::Write } else { Self::Read }
+    pub(crate) fn of(kernel: &dyn Kernel, array: usize) -> Self {
+        if kernel.writes(array) { Self::Write } else { Self::Read }
     }
 }
 
@@ -89,13 +89,13 @@ impl Storage {
     ///
     /// # Safety
     /// The memory is still allocated.
-    pub unsafe fn access(&self, access: Access, host: &mut dyn Host) -> Result<(), Error> {
+    pub unsafe fn access(&self, access: Access, caller: &mut dyn Caller) -> Result<(), Error> {
         if self.try_access(access) {
             return Ok(());
         }
         let mirror = self.mirror.lock().clone();
         // SAFETY: passed on to the caller.
-        mirror.map_or(Ok(()), |mirror| unsafe { mirror.fetch(self, access, host) })
+        mirror.map_or(Ok(()), |mirror| unsafe { mirror.fetch(self, access, caller) })
     }
 }
 
@@ -105,9 +105,9 @@ impl Array {
     pub(crate) unsafe fn bring_to_host(
         &self,
         access: Access,
-        host: &mut dyn Host,
+        caller: &mut dyn Caller,
     ) -> Result<(), Error> {
         // SAFETY: an array's storage is the allocation that it lies in.
-        self.storage.as_ref().map_or(Ok(()), |storage| unsafe { storage.access(access, host) })
+        self.storage.as_ref().map_or(Ok(()), |storage| unsafe { storage.access(access, caller) })
     }
 }

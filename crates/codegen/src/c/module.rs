@@ -1,6 +1,7 @@
 //! Puts a module together: preamble, argument struct, helpers and entries.
 
 use granum_ir::Scalar;
+use granum_launch::Module;
 
 use super::writer::Writer;
 use super::{CType, Printer, Word, names};
@@ -103,6 +104,7 @@ impl Printer<'_> {
         }
         out.line("} Arguments;\n");
         out.append(&self.helpers.text);
+        let has_indirect_words = self.has_indirect_words(&pointers);
         for entry in &self.entries {
             self.write_entry(&mut out, entry, &pointers, &setup.join("\n"));
         }
@@ -116,18 +118,27 @@ impl Printer<'_> {
         if !self.target.has_float64 {
             build_options += " -cl-single-precision-constant";
         }
-        Program {
+        let module = Module {
             source: out.lines.iter().flat_map(|(text, _)| [text, "\n"]).collect(),
-            lines: out.lines.iter().map(|(_, span)| *span).collect(),
             build_options,
             entries: self.entries.iter().map(|entry| entry.name.clone()).collect(),
             parameters: pointers.iter().map(|pointer| pointer.parameter).collect(),
             can_fail: self.can_fail,
             prints: self.prints,
+            has_indirect_words,
+        };
+        Program {
+            module: module.into(),
+            lines: out.lines.iter().map(|(_, span)| *span).collect(),
             words: self.words.iter().map(|(word, _)| *word).collect(),
             results: Results::of(&self.kernel),
             geometry,
         }
+    }
+
+    /// Whether the argument struct and the pointers would pass the device's limit on parameters.
+    fn has_indirect_words(&self, pointers: &[Pointer]) -> bool {
+        8 * (self.words.len() + pointers.len()) > self.target.parameter_bytes
     }
 
     fn travels_as_address(&self, pointer: &Pointer) -> bool {
@@ -141,7 +152,16 @@ impl Printer<'_> {
             format!(", {ty}{}{name}", if *is_exclusive { "restrict " } else { "" })
         };
         let all: String = pointers.iter().map(declare).collect();
-        let kernel = format!("__kernel {attributes} void {name}(const Arguments args");
+        let (first, fetch) = match (self.has_indirect_words(pointers), self.target.shares_memory) {
+            (false, _) => ("const Arguments args", ""),
+            (true, false) => {
+                ("__global const Arguments *restrict given", "\nconst Arguments args = *given;")
+            }
+            (true, true) => {
+                ("ulong given", "\nconst Arguments args = *(__global const Arguments *)given;")
+            }
+        };
+        let kernel = format!("__kernel {attributes} void {name}({first}");
         if self.target.shares_memory {
             // PoCL analyses a kernel function path by path, which a few dozen branches make endless.
             // It leaves other functions alone unless they ask for a work-item's ids.
@@ -154,7 +174,7 @@ impl Printer<'_> {
             // Intel's compiler reads a parameter's fields again in each trip of a loop, but not a copy's.
             out.line("const Arguments args = given;");
         } else {
-            out.line(&format!("{kernel}{all}) {{"));
+            out.line(&format!("{kernel}{all}) {{{fetch}"));
         }
         out.line(setup);
         out.append(body);
@@ -165,7 +185,7 @@ impl Printer<'_> {
                 true => format!(", ({})args.{}_address", pointer.ty, pointer.name),
                 false => format!(", {}", pointer.name),
             };
-            out.line(&format!("{kernel}{}) {{", real.map(declare).collect::<String>()));
+            out.line(&format!("{kernel}{}) {{{fetch}", real.map(declare).collect::<String>()));
             out.line(&format!(
                 "{name}body(args{});\n}}\n",
                 pointers.iter().map(pass).collect::<String>()

@@ -6,15 +6,16 @@ use super::helpers::PARAMETERS;
 use super::{CType, MOST_STANDARD_LANES, Printer};
 use crate::Schedule;
 
-/// Where a driver's versions for scalars and for each width of vector may round differently.
-const UNSTEADY: &str =
-    "acos asin atan atan2 cbrt erfc exp2 hypot lgamma log10 log2 logaddexp2 tgamma";
-
-fn is_unsteady(function: &str) -> bool {
-    UNSTEADY.split_whitespace().any(|name| name == function)
-}
+/// Where a driver's versions for scalars and for each width of vector may round differently. The
+/// other functions are exact, or granum's own.
+const UNSTEADY: [&str; 3] = ["lgamma", "logaddexp2", "tgamma"];
 
 impl Printer<'_> {
+    fn is_unsteady(&self, function: &str) -> bool {
+        let needs_float64 = function == "log10" && !self.target.has_float64;
+        self.target.has_vector_math && (needs_float64 || UNSTEADY.contains(&function))
+    }
+
     /// Whether a block gives the same bits in a lane as in scalar code.
     pub fn is_steady(&self, block: &[Stmt]) -> bool {
         let (exprs, mut is_steady) = (&self.kernel.exprs, !self.kernel.options.fastmath);
@@ -22,7 +23,7 @@ impl Printer<'_> {
             for operand in stmt.operands() {
                 exprs.walk(operand, &mut |part| {
                     if let Expr::Call(builtin, _) = exprs[part] {
-                        is_steady &= !is_unsteady(builtin.row().name);
+                        is_steady &= !self.is_unsteady(builtin.row().name);
                     }
                 });
             }
@@ -35,7 +36,7 @@ impl Printer<'_> {
     pub(super) fn lanes_for(&self, stem: &str, ty: CType) -> usize {
         let is_fixed = !self.kernel.options.contract
             && self.variant.schedule == Schedule::Cpu
-            && is_unsteady(stem);
+            && self.is_unsteady(stem);
         match is_fixed {
             true => (self.target.vector_bytes / ty.scalar.bytes()).clamp(2, MOST_STANDARD_LANES),
             false => ty.lanes,

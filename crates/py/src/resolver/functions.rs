@@ -6,6 +6,7 @@
 use granum_front::{FunctionSource, Host, NoSource};
 use granum_ir::Source;
 use pyo3::prelude::*;
+use pyo3::types::PyWeakrefReference;
 
 use super::{Recorder, id};
 use crate::objects::helper;
@@ -30,7 +31,8 @@ impl Recorder {
             "njit" => self.reach_attribute(py, slot, "py_func")?,
             _ => {
                 let code = self.reach_own(py, slot, "__code__")?;
-                self.steps[code].guard = Guard::Is(self.object(py, code).unbind());
+                self.steps[code].guard =
+                    Guard::Code(PyWeakrefReference::new(&self.object(py, code))?.unbind());
                 if kind == "forwarder" { self.cell(py, slot, 0)? } else { None }
             }
         };

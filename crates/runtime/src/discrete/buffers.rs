@@ -6,44 +6,44 @@ use std::ops::Deref;
 use parking_lot::Mutex;
 
 use crate::Error;
-use crate::driver::Found;
-use crate::handles::{Buffer, Context, Queue};
+use crate::backend::{Buffer, Memory, Queue};
 
 const MAX_SPARES: usize = 64;
 
 pub(super) struct Allocator {
-    found: &'static Found,
-    context: &'static Context,
+    device: &'static str,
+    memory: &'static dyn Memory,
     /// With their sizes, oldest first.
-    spares: Mutex<Vec<(usize, Buffer)>>,
+    spares: Mutex<Vec<(usize, Box<dyn Buffer>)>>,
 }
 
 /// A buffer that returns to its allocator.
 pub(super) struct Lease {
     allocator: &'static Allocator,
     pub bytes: usize,
-    buffer: std::mem::ManuallyDrop<Buffer>,
+    buffer: std::mem::ManuallyDrop<Box<dyn Buffer>>,
 }
 
 impl Allocator {
-    pub fn new(found: &'static Found, context: &'static Context) -> Self {
-        Self { found, context, spares: Mutex::default() }
+    pub fn new(device: &'static str, memory: &'static dyn Memory) -> Self {
+        Self { device, memory, spares: Mutex::default() }
     }
 
     /// At least `bytes`, in whole words, with any contents.
-    pub fn lease(&'static self, queue: &Queue, bytes: usize) -> Result<Lease, Error> {
+    pub fn lease(&'static self, queue: &dyn Queue, bytes: usize) -> Result<Lease, Error> {
         let out_of_memory = || {
-            let (name, memory_bytes) = (&self.found.name, self.found.memory_bytes);
+            let (name, memory_bytes) = (self.device, self.memory.total_bytes());
             Error::OutOfMemory(format!(
                 "cannot allocate {bytes} bytes on {name}, which has {memory_bytes} in all"
             ))
         };
-        if bytes as u64 > self.found.memory_bytes {
+        if bytes as u64 > self.memory.total_bytes() {
             return Err(out_of_memory());
         }
         let bytes = bytes.max(8).next_multiple_of(8);
         let mut spares = self.spares.lock();
-        let fits = |(size, _): &(usize, Buffer)| (bytes..=bytes + bytes / 8).contains(size);
+        let fits =
+            |(size, _): &(usize, Box<dyn Buffer>)| (bytes..=bytes + bytes / 8).contains(size);
         let spare = spares.iter().rposition(fits).map(|position| spares.remove(position));
         drop(spares);
         let (bytes, buffer) = match spare {
@@ -65,19 +65,19 @@ impl Allocator {
         Ok(Lease { allocator: self, bytes, buffer: std::mem::ManuallyDrop::new(buffer) })
     }
 
-    fn allocate(&self, queue: &Queue, bytes: usize) -> Result<Buffer, Error> {
-        let buffer = self.context.buffer(bytes)?;
+    fn allocate(&self, queue: &dyn Queue, bytes: usize) -> Result<Box<dyn Buffer>, Error> {
+        let buffer = self.memory.allocate(bytes)?;
         // Drivers allocate at the first use, which is too late to recover.
-        queue.clear(&buffer, 0, 8)?;
+        queue.clear((&*buffer, 0), 8)?;
         Ok(buffer)
     }
 }
 
 impl Deref for Lease {
-    type Target = Buffer;
+    type Target = dyn Buffer;
 
-    fn deref(&self) -> &Buffer {
-        &self.buffer
+    fn deref(&self) -> &dyn Buffer {
+        &**self.buffer
     }
 }
 
@@ -86,7 +86,7 @@ impl Drop for Lease {
         if crate::process::is_forked() {
             return;
         }
-        let limit = self.allocator.found.memory_bytes as usize / 8;
+        let limit = self.allocator.memory.total_bytes() as usize / 8;
         let mut spares = self.allocator.spares.lock();
         // SAFETY: the field is not used again.
         spares.push((self.bytes, unsafe { std::mem::ManuallyDrop::take(&mut self.buffer) }));

@@ -9,7 +9,7 @@ use super::stream::Wanted;
 use super::transfer::Direction;
 use crate::array::intersect;
 use crate::storage::Place;
-use crate::{Access, Array, Error, Host, Storage};
+use crate::{Access, Array, Caller, Error, Storage};
 
 pub(crate) struct Mirror {
     pub(super) engine: &'static Discrete,
@@ -25,10 +25,10 @@ impl Mirror {
         &self,
         storage: &Storage,
         access: Access,
-        host: &mut dyn Host,
+        caller: &mut dyn Caller,
     ) -> Result<(), Error> {
-        let mut state = self.engine.lock(host)?;
-        state.stream.wait(Wanted::default(), host)?;
+        let mut state = self.engine.lock(caller)?;
+        state.stream.wait(Wanted::default(), caller)?;
         if storage.place() == Place::Device && access != Access::Overwrite {
             let span = storage.span.clone();
             // SAFETY: passed on to the caller.
@@ -61,23 +61,23 @@ impl Array {
     }
 
     /// Sets each element to `element`, if that can be done on a device that has the array.
-    pub fn fill_on_device(&self, element: &[u8], host: &mut dyn Host) -> Result<bool, Error> {
+    pub fn fill_on_device(&self, element: &[u8], caller: &mut dyn Caller) -> Result<bool, Error> {
         let Some(to) = self.stretch().filter(|_| !self.is_read_only) else { return Ok(false) };
-        let state = to.mirror.engine.lock(host)?;
-        state.stream.queue.fill(&to.mirror.buffer, element, to.offset, self.bytes())?;
+        let state = to.mirror.engine.lock(caller)?;
+        state.stream.queue.fill((&*to.mirror.buffer, to.offset), element, self.bytes())?;
         to.storage.set_place(Place::Device);
         Ok(true)
     }
 
     /// Copies an array of the same type, if that can be done on a device that has both.
-    pub fn copy_on_device(&self, source: &Self, host: &mut dyn Host) -> Result<bool, Error> {
+    pub fn copy_on_device(&self, source: &Self, caller: &mut dyn Caller) -> Result<bool, Error> {
         let (Some(to), Some(from)) = (self.stretch(), source.stretch()) else { return Ok(false) };
         let can_copy = !self.is_read_only
             && std::ptr::eq(to.mirror.engine, from.mirror.engine)
             && self.axes().eq(source.axes())
             && !intersect(&self.span(), &source.span());
         if can_copy {
-            let state = to.mirror.engine.lock(host)?;
+            let state = to.mirror.engine.lock(caller)?;
             let (from, place) =
                 ((&*from.mirror.buffer, from.offset), (&*to.mirror.buffer, to.offset));
             state.stream.queue.copy(from, place, self.bytes())?;

@@ -15,8 +15,7 @@ use std::cell::Cell;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
-use granum_codegen::{Parameter, status};
-use granum_ir::Launch;
+use granum_launch::{Launch, Parameter, status};
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::{SmallVec, smallvec};
 
@@ -25,14 +24,13 @@ pub(crate) use self::mirror::Mirror;
 use self::regions::{Region, regions};
 use self::stream::{Stream, Wanted};
 use self::transfer::{Direction, Staging, Transfer};
-use crate::driver::Found;
+use crate::backend::{Argument, Backend, Memory};
+use crate::caller::POLL_INTERVAL;
 use crate::error::zeroed_words;
-use crate::handles::Context;
-use crate::host::POLL_INTERVAL;
-use crate::launcher::{Printed, Results, Work};
 use crate::packing::copy_elements;
 use crate::storage::Place;
-use crate::{Access, Array, Error, Host, Storage, process};
+use crate::work::{Printed, Words, Work};
+use crate::{Access, Array, Caller, Error, Storage, process};
 
 pub(crate) struct Discrete {
     workers: usize,
@@ -54,19 +52,19 @@ struct Locked<'a>(MutexGuard<'a, State>);
 
 impl Discrete {
     pub fn new(
-        found: &'static Found,
-        context: &'static Context,
+        backend: &'static dyn Backend,
+        memory: &'static dyn Memory,
         threads: usize,
     ) -> Result<Self, Error> {
-        // Oclgrind's queue crashes when two threads use it at once.
-        let threads = if found.driver == "Oclgrind" { 1 } else { threads };
-        let state =
-            State { stream: Stream::new(found, context)?, staging: Staging::new(context, threads) };
-        let allocator = Allocator::new(found, context);
-        Ok(Self { workers: found.target.compute_units, allocator, state: Mutex::new(state) })
+        let target = backend.target();
+        // NVIDIA's driver starts a kernel unasked, and a flush would add a tenth to the launch.
+        let stream = Stream::new(memory, target.cuda_capability.is_none())?;
+        let state = Mutex::new(State { stream, staging: Staging::new(memory, threads) });
+        let allocator = Allocator::new(&backend.description().name, memory);
+        Ok(Self { workers: target.compute_units, allocator, state })
     }
 
-    fn lock(&self, host: &mut dyn Host) -> Result<Locked<'_>, Error> {
+    fn lock(&self, caller: &mut dyn Caller) -> Result<Locked<'_>, Error> {
         process::refuse_if_forked()?;
         if HOLDS_LOCK.get() {
             let message = "a signal handler cannot use the device while a launch is waiting for it";
@@ -77,18 +75,18 @@ impl Discrete {
                 HOLDS_LOCK.set(true);
                 return Ok(Locked(state));
             }
-            if host.is_interrupted() {
+            if caller.is_interrupted() {
                 return Err(Error::Interrupted);
             }
         }
     }
 
-    pub fn fence(&self, is_exit: bool, host: &mut dyn Host) -> Result<(), Error> {
-        let stream = &mut self.lock(host)?.stream;
+    pub fn fence(&self, is_exit: bool, caller: &mut dyn Caller) -> Result<(), Error> {
+        let stream = &mut self.lock(caller)?.stream;
         if is_exit && stream.was_interrupted {
             Ok(())
         } else {
-            stream.wait(Wanted::default(), host)
+            stream.wait(Wanted::default(), caller)
         }
     }
 
@@ -98,49 +96,62 @@ impl Discrete {
         &'static self,
         work: Work,
         printed: &mut Printed,
-        host: &mut dyn Host,
-    ) -> Result<Results, Error> {
+        caller: &mut dyn Caller,
+    ) -> Result<Words, Error> {
         let regions = regions(work.arrays);
-        repeats::warn_of_repeats(&regions, host);
+        repeats::warn_of_repeats(&regions, caller);
         // SAFETY: passed on to the caller.
-        let homes = unsafe { self.place_arrays(work.arrays, work.launch, &regions, host) }?;
+        let homes = unsafe { self.place_arrays(work.arrays, work.launch, &regions, caller) }?;
 
-        let state = &mut *self.lock(host)?;
-        state.stream.make_room(host)?;
+        let state = &mut *self.lock(caller)?;
+        state.stream.make_room(caller)?;
         let mut mirrors: SmallVec<[Arc<Mirror>; 6]> = SmallVec::new();
         for region in &regions {
             // SAFETY: a region is memory that its arrays, or their storage, cover.
-            mirrors.push(unsafe { self.send(state, &work, region, host) }?);
+            mirrors.push(unsafe { self.send(state, &work, region, caller) }?);
         }
         let dispatch =
-            work.program.dispatch(work.launch, state.stream.next_slot(), self.workers)?;
+            work.launch.dispatch(state.stream.next_slot(), self.workers).map_err(Error::Unfit)?;
         let lease = |is_needed: bool, words: usize| {
             is_needed
-                .then(|| self.allocator.lease(&state.stream.queue, words.saturating_mul(8)))
+                .then(|| self.allocator.lease(&*state.stream.queue, words.saturating_mul(8)))
                 .transpose()
         };
         let workspace = lease(dispatch.workspace_words > 0, dispatch.workspace_words)?;
-        let output = lease(work.program.prints, status::OUTPUT_WORDS)?;
+        let output = lease(work.module.prints, status::OUTPUT_WORDS)?;
+        let indirect = lease(work.module.has_indirect_words, dispatch.words.len())?;
+        if let Some(buffer) = indirect.as_deref() {
+            let (address, bytes) = (dispatch.words.as_ptr() as usize, 8 * dispatch.words.len());
+            // The write would wait for earlier launches too, but deaf to Ctrl-C.
+            state.stream.drain(caller)?;
+            // SAFETY: the words are borrowed until the write has ended.
+            unsafe { state.stream.queue.write((buffer, 0), address, bytes) }?.wait()?;
+        }
 
         let mut functions = work.built.take_functions()?;
         for step in &dispatch.steps {
             let function = &mut functions[step.entry];
-            function.set_words(&dispatch.words)?;
-            for (index, parameter) in (1..).zip(&work.program.parameters) {
+            let words =
+                indirect.as_deref().map_or(Argument::Words(&dispatch.words), Argument::Buffer);
+            function.set_argument(0, words)?;
+            for (index, parameter) in (1..).zip(&work.module.parameters) {
                 let buffer = match *parameter {
                     Parameter::Status => None,
                     Parameter::Workspace => workspace.as_deref(),
-                    Parameter::Output => output.as_deref().or(Some(&state.stream.postbox.buffer)),
+                    Parameter::Output => output.as_deref().or(Some(&*state.stream.postbox.buffer)),
                     Parameter::Array(position) => {
                         homes[position].map(|home| &*mirrors[home].buffer)
                     }
                     Parameter::Local => {
-                        function.set_local_memory(index, dispatch.local_bytes)?;
+                        function.set_argument(index, Argument::Local(dispatch.local_bytes))?;
                         continue;
                     }
                 };
                 // Any buffer serves for one that is never touched.
-                function.set_buffer(index, buffer.unwrap_or(&state.stream.status))?;
+                function.set_argument(
+                    index,
+                    Argument::Buffer(buffer.unwrap_or(&*state.stream.status)),
+                )?;
             }
         }
         // SAFETY: the buffers were sized by the regions and the dispatch.
@@ -148,12 +159,12 @@ impl Discrete {
         work.built.give_back(functions);
         for region in regions
             .iter()
-            .filter(|region| region.arrays.iter().any(|&array| work.plan.writes(array)))
+            .filter(|region| region.arrays.iter().any(|&array| work.kernel.writes(array)))
         {
             region.storage.inspect(|storage| storage.set_place(Place::Device));
         }
 
-        let mut words: SmallVec<[u64; 32]> = smallvec![0; dispatch.result_words];
+        let mut words: Words = smallvec![0; dispatch.result_words];
         let is_resident =
             !regions.is_empty() && regions.iter().all(|region| region.storage.is_some());
         if !is_resident || !words.is_empty() || output.is_some() {
@@ -161,7 +172,7 @@ impl Discrete {
                 workspace.as_deref().filter(|_| !words.is_empty()).map(|it| (it, &mut words[..]));
             state.stream.wait(
                 Wanted { results, output: output.as_deref().map(|it| (it, printed)) },
-                host,
+                caller,
             )?;
         }
         for (region, mirror) in
@@ -170,7 +181,7 @@ impl Discrete {
             // SAFETY: passed on to the caller.
             unsafe { state.copy_back(&work, region, mirror) }?;
         }
-        Ok(work.program.results(&words))
+        Ok(words)
     }
 
     /// Sets each array's offset in its region, brings it to the host unless this device keeps it,
@@ -178,20 +189,22 @@ impl Discrete {
     unsafe fn place_arrays(
         &self,
         arrays: &[Array],
-        launch: &mut Launch,
+        launch: &mut dyn Launch,
         regions: &[Region],
-        host: &mut dyn Host,
+        caller: &mut dyn Caller,
     ) -> Result<SmallVec<[Option<usize>; 6]>, Error> {
         let mut homes: SmallVec<_> = smallvec![None; arrays.len()];
         for (index, region) in regions.iter().enumerate() {
             for &position in &region.arrays {
                 let array = &arrays[position];
                 homes[position] = Some(index);
-                launch.arrays[position].offset =
-                    ((array.address - region.base()) / array.element_bytes) as i64;
+                launch.set_offset(
+                    position,
+                    ((array.address - region.base()) / array.element_bytes) as i64,
+                );
                 if region.storage.is_none_or(|storage| self.is_elsewhere(storage)) {
                     // SAFETY: passed on to the caller.
-                    unsafe { array.bring_to_host(Access::Write, host) }?;
+                    unsafe { array.bring_to_host(Access::Write, caller) }?;
                 }
             }
         }
@@ -208,14 +221,14 @@ impl Discrete {
         state: &mut State,
         work: &Work,
         region: &Region,
-        host: &mut dyn Host,
+        caller: &mut dyn Caller,
     ) -> Result<Arc<Mirror>, Error> {
         let kept = region.storage.and_then(|storage| storage.mirror.lock().clone());
         let mirror = match kept.filter(|mirror| std::ptr::eq(mirror.engine, self)) {
             Some(mirror) => mirror,
             None => {
                 let buffer =
-                    self.allocator.lease(&state.stream.queue, region.span.end - region.base())?;
+                    self.allocator.lease(&*state.stream.queue, region.span.end - region.base())?;
                 let mirror = Arc::new(Mirror { engine: self, buffer });
                 region.storage.inspect(|storage| *storage.mirror.lock() = Some(mirror.clone()));
                 mirror
@@ -224,19 +237,19 @@ impl Discrete {
         let is_overwritten = || match region.arrays[..] {
             [only] => {
                 let array = &work.arrays[only];
-                array.span() == region.span
-                    && array.is_dense()
-                    && work.plan.overwrites(only, work.launch)
+                array.span() == region.span && array.is_dense() && work.launch.overwrites(only)
             }
             _ => false,
         };
         match region.storage.map_or(Place::Host, |storage| storage.place()) {
             Place::Both | Place::Device => return Ok(mirror),
             Place::Host | Place::Untouched if is_overwritten() => return Ok(mirror),
-            Place::Untouched => state.stream.queue.clear(&mirror.buffer, 0, mirror.buffer.bytes)?,
+            Place::Untouched => {
+                state.stream.queue.clear((&*mirror.buffer, 0), mirror.buffer.bytes)?
+            }
             Place::Host => {
                 // The transfer would wait for earlier launches too, but deaf to Ctrl-C.
-                state.stream.wait(Wanted::default(), host)?;
+                state.stream.wait(Wanted::default(), caller)?;
                 let offset = region.span.start - region.base();
                 // SAFETY: passed on to the caller.
                 unsafe {
@@ -264,9 +277,9 @@ impl State {
         memory: Range<usize>,
         kernel: Option<&str>,
     ) -> Result<(), Error> {
-        let transfer = Transfer { direction, buffer: &mirror.buffer, offset, memory, kernel };
+        let transfer = Transfer { direction, buffer: &*mirror.buffer, offset, memory, kernel };
         // SAFETY: passed on to the caller.
-        unsafe { self.staging.copy(&self.stream.queue, &transfer) }
+        unsafe { self.staging.copy(&*self.stream.queue, &transfer) }
     }
 
     /// Brings back the elements of the written arrays, and nothing between them.
@@ -276,7 +289,7 @@ impl State {
         region: &Region,
         mirror: &Mirror,
     ) -> Result<(), Error> {
-        for &position in region.arrays.iter().filter(|&&position| work.plan.writes(position)) {
+        for &position in region.arrays.iter().filter(|&&position| work.kernel.writes(position)) {
             let array = &work.arrays[position];
             let span = array.span();
             let mut landing =

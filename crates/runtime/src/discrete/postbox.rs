@@ -7,36 +7,30 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use granum_codegen::status::SLOT_WORDS;
+use granum_launch::status::SLOT_WORDS;
 
 use crate::Error;
-use crate::driver::Found;
-use crate::handles::{Buffer, Context, Queue};
+use crate::backend::{Buffer, Memory, Queue};
 
 /// After this long, the usual way of waiting costs little in comparison.
 const PATIENCE: Duration = Duration::from_millis(5);
 
 pub(super) struct Postbox {
-    pub buffer: Buffer,
+    pub buffer: Box<dyn Buffer>,
     /// Empty if the buffer is the device's own memory, so that posts go unread.
     words: &'static [AtomicU64],
 }
 
 impl Postbox {
-    pub fn new(
-        found: &Found,
-        context: &Context,
-        queue: &Queue,
-        slots: usize,
-    ) -> Result<Self, Error> {
+    pub fn new(memory: &dyn Memory, queue: &dyn Queue, slots: usize) -> Result<Self, Error> {
         let count = slots * SLOT_WORDS;
-        Ok(match context.host_buffer(queue, found, 8 * count) {
+        Ok(match memory.map(queue, 8 * count) {
             Some((buffer, address)) => {
                 // SAFETY: the mapping has this size, and the words are used only while it lives.
                 let words = unsafe { std::slice::from_raw_parts(address as *const _, count) };
                 Self { buffer, words }
             }
-            None => Self { buffer: context.buffer(8 * count)?, words: &[] },
+            None => Self { buffer: memory.allocate(8 * count)?, words: &[] },
         })
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use super::regions::Region;
-use crate::Host;
+use crate::Caller;
 
 /// Copying less costs about as much as the launch itself.
 const LARGE_BYTES: usize = 1 << 20;
@@ -16,11 +16,11 @@ const MOST_REMEMBERED: usize = 32;
 type Counts = Option<Vec<(Range<usize>, u32)>>;
 static COUNTS: Mutex<Counts> = Mutex::new(Some(Vec::new()));
 
-pub(super) fn warn_of_repeats(regions: &[Region], host: &mut dyn Host) {
+pub(super) fn warn_of_repeats(regions: &[Region], caller: &mut dyn Caller) {
     let borrowed = regions.iter().filter(|region| region.storage.is_none());
     for span in borrowed.map(|region| &region.span).filter(|span| span.len() >= LARGE_BYTES) {
         if is_too_often(span) {
-            host.warn(&format!(
+            caller.warn(&format!(
                 "an array of {} MiB has been copied between host and device for {TOO_OFTEN} launches; \
                  to keep it on the device, copy it into a pk.View and hold no NumPy alias of that",
                 span.len() >> 20

@@ -6,16 +6,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use granum_codegen::{Dispatch, Parameter, Plan, status};
+use granum_launch::{Dispatch, Kernel, Parameter, status};
 
 use super::postbox::Postbox;
-use crate::driver::Found;
+use crate::backend::{Buffer, Event, Function, Memory, Queue};
+use crate::caller::{POLL_INTERVAL, spin_until};
 use crate::error::zeroed_words;
-use crate::handles::{Buffer, Context, Event, Function, Queue};
-use crate::host::{POLL_INTERVAL, spin_until};
-use crate::launcher::{Printed, Work};
 use crate::profile::{self, Activity};
-use crate::{Error, Host};
+use crate::work::{Printed, Work};
+use crate::{Caller, Error};
 
 /// The most launches in flight, which also bounds the work left to do at exit.
 const SLOTS: usize = 256;
@@ -24,12 +23,13 @@ const SLOT_BYTES: usize = 8 * status::SLOT_WORDS;
 const MAILBOX_RESULT_WORDS: usize = 1 << 15;
 
 pub(super) struct Stream {
-    found: &'static Found,
-    context: &'static Context,
-    pub queue: Queue,
+    memory: &'static dyn Memory,
+    /// Whether a queued kernel waits for a flush.
+    needs_flush: bool,
+    pub queue: Box<dyn Queue>,
     /// Timing slows a queue down, so it is asked for only while a profile is recorded.
     is_timed: bool,
-    pub status: Buffer,
+    pub status: Box<dyn Buffer>,
     pub postbox: Postbox,
     /// The address of pinned memory with room for a copy of all slots, and then for results.
     mailbox: usize,
@@ -40,32 +40,32 @@ pub(super) struct Stream {
 }
 
 struct Pending {
-    plan: Arc<Plan>,
+    kernel: Arc<dyn Kernel>,
     needs_status: bool,
     posts_results: bool,
     queued: Option<Instant>,
-    timers: Vec<Event>,
+    timers: Vec<Box<dyn Event>>,
 }
 
 /// What to fetch from the last launch.
 #[derive(Default)]
 pub(super) struct Wanted<'a> {
     /// The workspace, and room for its first words.
-    pub results: Option<(&'a Buffer, &'a mut [u64])>,
-    pub output: Option<(&'a Buffer, &'a mut Printed)>,
+    pub results: Option<(&'a dyn Buffer, &'a mut [u64])>,
+    pub output: Option<(&'a dyn Buffer, &'a mut Printed)>,
 }
 
 impl Stream {
-    pub fn new(found: &'static Found, context: &'static Context) -> Result<Self, Error> {
-        let queue = context.queue(found, false)?;
-        let status = context.buffer(SLOTS * SLOT_BYTES)?;
-        queue.clear(&status, 0, SLOTS * SLOT_BYTES)?;
-        let mailbox = context.pin(&queue, SLOTS * SLOT_BYTES + 8 * MAILBOX_RESULT_WORDS)?;
-        let postbox = Postbox::new(found, context, &queue, SLOTS)?;
+    pub fn new(memory: &'static dyn Memory, needs_flush: bool) -> Result<Self, Error> {
+        let queue = memory.queue(false)?;
+        let status = memory.allocate(SLOTS * SLOT_BYTES)?;
+        queue.clear((&*status, 0), SLOTS * SLOT_BYTES)?;
+        let mailbox = memory.pin(&*queue, SLOTS * SLOT_BYTES + 8 * MAILBOX_RESULT_WORDS)?;
+        let postbox = Postbox::new(memory, &*queue, SLOTS)?;
         let pending = Vec::with_capacity(SLOTS);
         Ok(Self {
-            found,
-            context,
+            memory,
+            needs_flush,
             queue,
             is_timed: false,
             status,
@@ -77,14 +77,14 @@ impl Stream {
     }
 
     /// Waits if it has to, so that another launch can be queued.
-    pub fn make_room(&mut self, host: &mut dyn Host) -> Result<(), Error> {
+    pub fn make_room(&mut self, caller: &mut dyn Caller) -> Result<(), Error> {
         let is_timed = profile::is_recording();
         if self.pending.len() == SLOTS || is_timed != self.is_timed {
-            self.wait(Wanted::default(), host)?;
+            self.wait(Wanted::default(), caller)?;
         }
         if is_timed != self.is_timed {
             self.queue.finish()?;
-            (self.queue, self.is_timed) = (self.context.queue(self.found, is_timed)?, is_timed);
+            (self.queue, self.is_timed) = (self.memory.queue(is_timed)?, is_timed);
         }
         Ok(())
     }
@@ -101,44 +101,37 @@ impl Stream {
         &mut self,
         work: &Work,
         dispatch: &Dispatch,
-        functions: &[Function],
+        functions: &[Box<dyn Function>],
     ) -> Result<(), Error> {
         let slot = self.pending.len();
         let posts_results =
-            !work.program.prints && work.program.parameters.contains(&Parameter::Output);
+            !work.module.prints && work.module.parameters.contains(&Parameter::Output);
         if posts_results {
             self.postbox.empty(slot);
         }
         self.pending.push(Pending {
             posts_results,
-            plan: work.plan.clone(),
-            needs_status: work.program.can_fail || work.program.prints,
+            kernel: work.kernel.clone(),
+            needs_status: work.module.can_fail || work.module.prints,
             queued: self.is_timed.then(Instant::now),
             timers: Vec::new(),
         });
         for step in &dispatch.steps {
-            let function = &functions[step.entry];
             // SAFETY: the driver keeps buffers until their commands have ended.
-            unsafe {
-                if self.is_timed {
-                    self.pending[slot].timers.push(self.queue.run_timed(function, step)?);
-                } else {
-                    self.queue.run(function, step)?;
-                }
-            }
+            let timer = unsafe { self.queue.run(&*functions[step.entry], step) }?;
+            self.pending[slot].timers.extend(timer);
             if step.is_pool {
-                self.queue.clear(&self.status, slot * SLOT_BYTES + 8 * status::TICKET, 8)?;
+                self.queue.clear((&*self.status, slot * SLOT_BYTES + 8 * status::TICKET), 8)?;
             }
         }
-        // NVIDIA's driver starts a kernel unasked, and a flush would add a tenth to the launch.
-        if posts_results || !self.found.target.has_ptx {
+        if posts_results || self.needs_flush {
             self.queue.flush()?;
         }
         Ok(())
     }
 
     /// Waits for all launches or for the results of the last, and reports the first that failed.
-    pub fn wait(&mut self, mut wanted: Wanted, host: &mut dyn Host) -> Result<(), Error> {
+    pub fn wait(&mut self, mut wanted: Wanted, caller: &mut dyn Caller) -> Result<(), Error> {
         if self.pending.is_empty() {
             return Ok(());
         }
@@ -157,29 +150,36 @@ impl Stream {
         // SAFETY: both reads fit the mailbox, which is never freed.
         unsafe {
             if slots > 0 {
-                last = Some(self.queue.read(&self.status, 0, self.mailbox, slots * SLOT_BYTES)?);
+                last =
+                    Some(self.queue.read((&*self.status, 0), self.mailbox, slots * SLOT_BYTES)?);
             }
             if let Some((buffer, words)) = &wanted.results
                 && words.len() <= MAILBOX_RESULT_WORDS
             {
-                last = Some(self.queue.read(buffer, 0, results_at, size_of_val(*words))?);
+                last = Some(self.queue.read((*buffer, 0), results_at, size_of_val(*words))?);
             }
         }
         let last = last.map_or_else(|| self.queue.mark(), Ok)?;
-        let outcome = self.wait_for(&last, host).and_then(|()| self.collect(slots, wanted));
+        let outcome = self.wait_for(&*last, caller).and_then(|()| self.collect(slots, wanted));
         if !self.was_interrupted {
             self.pending.drain(..).for_each(|launch| launch.record_time());
         }
         outcome
     }
 
+    /// Waits until the queue is idle, but leaves the launches pending and their failures unread.
+    pub fn drain(&mut self, caller: &mut dyn Caller) -> Result<(), Error> {
+        let last = self.queue.mark()?;
+        self.wait_for(&*last, caller)
+    }
+
     /// An interruption leaves the launches queued: they touch nothing but the device's memory.
-    fn wait_for(&mut self, event: &Event, host: &mut dyn Host) -> Result<(), Error> {
+    fn wait_for(&mut self, event: &dyn Event, caller: &mut dyn Caller) -> Result<(), Error> {
         self.queue.flush()?;
         let start = Instant::now();
         self.was_interrupted = false;
         while !poll(event, start)? {
-            if host.is_interrupted() {
+            if caller.is_interrupted() {
                 self.was_interrupted = true;
                 return Err(Error::Interrupted);
             }
@@ -195,7 +195,7 @@ impl Stream {
         let (copies, results) = mailbox.split_at(SLOTS * status::SLOT_WORDS);
         let copies = &copies[..slots * status::SLOT_WORDS];
         if copies.iter().any(|&word| word != 0) {
-            self.queue.clear(&self.status, 0, slots * SLOT_BYTES)?;
+            self.queue.clear((&*self.status, 0), slots * SLOT_BYTES)?;
         }
         let mut copies = copies.chunks(status::SLOT_WORDS);
         if let (Some((buffer, printed)), Some(slot)) = (wanted.output, copies.clone().next_back()) {
@@ -206,7 +206,7 @@ impl Stream {
         }
         for launch in &self.pending {
             if let Some(record) = copies.next().and_then(status::failure) {
-                return Err(Error::Failed { plan: launch.plan.clone(), record });
+                return Err(Error::Failed { kernel: launch.kernel.clone(), record });
             }
         }
         if let Some((buffer, words)) = wanted.results {
@@ -218,11 +218,13 @@ impl Stream {
         Ok(())
     }
 
-    fn read_now(&self, buffer: &Buffer, words: &mut [u64]) -> Result<(), Error> {
+    fn read_now(&self, buffer: &dyn Buffer, words: &mut [u64]) -> Result<(), Error> {
         if !words.is_empty() {
             // SAFETY: the words are borrowed until the read has ended.
-            unsafe { self.queue.read(buffer, 0, words.as_mut_ptr() as usize, size_of_val(words)) }?
-                .wait()?;
+            unsafe {
+                self.queue.read((buffer, 0), words.as_mut_ptr() as usize, size_of_val(words))
+            }?
+            .wait()?;
         }
         Ok(())
     }
@@ -230,11 +232,11 @@ impl Stream {
 
 impl Pending {
     fn record_time(&self) {
-        let times = |timer: Option<&Event>| timer?.times().ok();
+        let [first, last] = [self.timers.first(), self.timers.last()].map(|it| it?.times().ok());
         if let (Some(host), Some([queued, began, _]), Some([.., ended])) =
-            (self.queued, times(self.timers.first()), times(self.timers.last()))
+            (self.queued, first, last)
         {
-            let (start, name) = (host + began.saturating_sub(queued), &self.plan.kernel().name);
+            let (start, name) = (host + began.saturating_sub(queued), self.kernel.name());
             profile::record(Activity::Launch, Some(name), start, ended.saturating_sub(began), 0);
         }
     }
@@ -242,7 +244,7 @@ impl Pending {
 
 /// Watches `event` for one interval; the driver's own wait could not be interrupted. Naps start
 /// only once they are a small part of the time waited `since`.
-fn poll(event: &Event, since: Instant) -> Result<bool, Error> {
+fn poll(event: &dyn Event, since: Instant) -> Result<bool, Error> {
     const AWAKE: Duration = Duration::from_millis(20);
     let start = Instant::now();
     let is_over = || !matches!(event.is_done(), Ok(false));

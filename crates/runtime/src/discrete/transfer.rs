@@ -8,8 +8,7 @@ use std::ptr::copy_nonoverlapping;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use crate::driver::CallError;
-use crate::handles::{Buffer, Context, Event, Queue};
+use crate::backend::{Buffer, Event, Memory, Queue};
 use crate::profile::{self, Activity};
 use crate::{Error, stats};
 
@@ -25,7 +24,7 @@ pub(super) enum Direction {
 
 pub(super) struct Transfer<'a> {
     pub direction: Direction,
-    pub buffer: &'a Buffer,
+    pub buffer: &'a dyn Buffer,
     pub offset: usize,
     /// Host addresses.
     pub memory: Range<usize>,
@@ -34,26 +33,26 @@ pub(super) struct Transfer<'a> {
 }
 
 pub(super) struct Staging {
-    context: &'static Context,
+    memory: &'static dyn Memory,
     threads: usize,
     /// The address of two pinned chunks for each thread, once they have been needed.
     chunks: Option<usize>,
 }
 
 impl Staging {
-    pub fn new(context: &'static Context, threads: usize) -> Self {
-        Self { context, threads: threads.min(MAX_THREADS), chunks: None }
+    pub fn new(memory: &'static dyn Memory, threads: usize) -> Self {
+        Self { memory, threads: threads.min(MAX_THREADS).min(memory.most_threads()), chunks: None }
     }
 
     /// Returns when the transfer has ended.
     ///
     /// # Safety
     /// The host memory is live.
-    pub unsafe fn copy(&mut self, queue: &Queue, transfer: &Transfer) -> Result<(), Error> {
+    pub unsafe fn copy(&mut self, queue: &dyn Queue, transfer: &Transfer) -> Result<(), Error> {
         let (start, bytes) = (Instant::now(), transfer.memory.len());
         let threads = self.threads.min(bytes / (2 * CHUNK_BYTES));
         if threads > 0 && self.chunks.is_none() {
-            self.chunks = self.context.pin(queue, 2 * CHUNK_BYTES * self.threads).ok();
+            self.chunks = self.memory.pin(queue, 2 * CHUNK_BYTES * self.threads).ok();
         }
         // SAFETY: every command has ended when this block does.
         unsafe {
@@ -76,16 +75,16 @@ impl Transfer<'_> {
     /// Starts to move `part` of the transfer between the buffer and the memory at `address`.
     unsafe fn enqueue(
         &self,
-        queue: &Queue,
+        queue: &dyn Queue,
         part: Range<usize>,
         address: usize,
-    ) -> Result<Event, CallError> {
+    ) -> Result<Box<dyn Event>, Error> {
         let offset = self.offset + part.start;
         // SAFETY: callers wait for the event, or use memory that is never freed.
         let event = unsafe {
             match self.direction {
-                Direction::ToDevice => queue.write(self.buffer, offset, address, part.len()),
-                Direction::ToHost => queue.read(self.buffer, offset, address, part.len()),
+                Direction::ToDevice => queue.write((self.buffer, offset), address, part.len()),
+                Direction::ToHost => queue.read((self.buffer, offset), address, part.len()),
             }
         }?;
         // If this fails, so does the wait.
@@ -95,10 +94,10 @@ impl Transfer<'_> {
 
     unsafe fn in_parallel(
         &self,
-        queue: &Queue,
+        queue: &dyn Queue,
         chunks: usize,
         threads: usize,
-    ) -> Result<(), CallError> {
+    ) -> Result<(), Error> {
         let bytes = self.memory.len();
         let share = bytes.div_ceil(threads).next_multiple_of(4096);
         let run = |thread: usize| {
@@ -119,12 +118,12 @@ impl Transfer<'_> {
 
     unsafe fn through_chunks(
         &self,
-        queue: &Queue,
+        queue: &dyn Queue,
         part: Range<usize>,
         chunks: usize,
-    ) -> Result<(), CallError> {
+    ) -> Result<(), Error> {
         let in_memory = |piece: &Range<usize>| (self.memory.start + piece.start) as *mut u8;
-        let mut travelling: Option<(Event, Range<usize>, usize)> = None;
+        let mut travelling: Option<(Box<dyn Event>, Range<usize>, usize)> = None;
         // The last round starts nothing, and only finishes the piece before.
         for (round, start) in part.clone().step_by(CHUNK_BYTES).map(Some).chain([None]).enumerate()
         {

@@ -1,4 +1,4 @@
-//! Forecasts how long a launch will take from the earlier launches of its program.
+//! Forecasts how long a launch will take from the earlier launches of its module.
 //!
 //! Size alone says nothing, as 64 iterations can be heavy, and any argument can be a trip count.
 //! So a launch is compared with earlier ones by the magnitudes of all its numbers, and assumed to
@@ -9,7 +9,7 @@
 
 use std::ops::RangeInclusive;
 
-use granum_ir::Launch;
+use granum_launch::Launch;
 use smallvec::SmallVec;
 
 const CAPACITY: usize = 16;
@@ -24,18 +24,11 @@ const PATIENCE: RangeInclusive<u32> = 2..=1024;
 pub(crate) struct Magnitudes(SmallVec<[f32; 24]>);
 
 impl Magnitudes {
-    pub fn of(launch: &Launch) -> Self {
+    pub fn of(launch: &dyn Launch) -> Self {
         let mut values = SmallVec::new();
-        let mut push = |value: f32| {
+        launch.sizes(&mut |value| {
             values.push(if value.is_finite() { value.abs().max(1.0) } else { f32::MAX })
-        };
-        push(launch.space.size() as f32);
-        launch.inputs.iter().for_each(|input| push(input.as_f64() as f32));
-        launch
-            .arrays
-            .iter()
-            .flat_map(|array| &array.extents)
-            .for_each(|&extent| push(extent as f32));
+        });
         Self(values)
     }
 

@@ -1,7 +1,7 @@
 //! The exponential, and the functions that follow from it.
 
 use super::Terms;
-use super::tables::{ERF, ERFC, EXP, LN_2, TANH};
+use super::tables::{ERF, ERFC, ERFC_SCALED, EXP, LN_2, TANH};
 
 impl Terms {
     /// Statements that give `r` and `n` with `exp(x) = 2^n exp(r)`, and `biased`, which is `n` and
@@ -33,6 +33,18 @@ impl Terms {
     pub fn exp(&self) -> String {
         let near_one = format!("{} * (r * r) + r + ($T)1", self.polynomial(EXP, "r"));
         format!("{}{}return {};", self.split_exp("a"), self.reduce(LN_2), self.scaled(&near_one))
+    }
+
+    pub fn exp2(&self) -> String {
+        let [low, high] = [(-1076.0, -151.0), (1025.0, 129.0)].map(|it| self.number(self.pick(it)));
+        let (rounder, bias) = (self.rounder(), self.pick((1023, 127)));
+        format!(
+            "$T x = {low} > a ? {low} : a;\nx = {high} < x ? {high} : x;\n\
+             const $T whole = x + {rounder}, r = (x - (whole - {rounder})) * {};\n\
+             const $U biased = as_$U(whole) - as_$U({rounder}) + 2 * {bias};\nreturn {};",
+            self.number(std::f64::consts::LN_2),
+            self.scaled(&format!("{} * (r * r) + r + ($T)1", self.polynomial(EXP, "r"))),
+        )
     }
 
     /// `2^n` itself may overflow where the result does not.
@@ -73,6 +85,18 @@ impl Terms {
             self.number(0.2),
             self.polynomial(ERF, "z"),
             self.polynomial(ERFC, "t"),
+        )
+    }
+
+    /// The exponential would magnify the rounding of `x²`, so that is taken out again.
+    pub fn erfc(&self, exp: &str) -> String {
+        let limit = self.number(27.3);
+        format!(
+            "const $T x = {limit} < fabs(a) ? {limit} : fabs(a), z = x * x, t = (x - ($T)4) / (x + ($T)4);\n\
+             const $T scaled = {} / (x + x + ($T)1);\n\
+             const $T tail = (scaled - scaled * fma(x, x, -z)) * {exp}(-z);\n\
+             return a == ($T)0 ? ($T)1 : a < ($T)0 ? ($T)2 - tail : tail;",
+            self.polynomial(ERFC_SCALED, "t"),
         )
     }
 

@@ -1,4 +1,4 @@
-//! The logarithm, the functions that follow from it, and powers.
+//! The logarithm, the functions that follow from it, powers and roots.
 
 use super::Terms;
 use super::tables::{EXP, LN_2, LOG, LOG_TAIL};
@@ -23,14 +23,64 @@ impl Terms {
         [0, 1].map(|part| self.number(self.pick(LN_2)[part]))
     }
 
-    pub fn log(&self) -> String {
-        let [ln2_high, ln2_low] = self.ln_2();
+    /// A logarithm, given its `value` for a positive finite `a`.
+    fn with_edges(value: &str) -> String {
         format!(
-            "{}const $T s = f / (f + ($T)2), z = s * s;\n\
-             const $T result = k * {ln2_high} + (f - (s * (f - z * {}) - k * {ln2_low}));\n\
-             return a > ($T)0 ? (a < ($T)INFINITY ? result : a) : a == ($T)0 ? ($T)-INFINITY : ($T)NAN;",
-            self.split_log("a"),
-            self.polynomial(LOG, "z"),
+            "const $T result = {value};\n\
+             return a > ($T)0 ? (a < ($T)INFINITY ? result : a) : a == ($T)0 ? ($T)-INFINITY : ($T)NAN;"
+        )
+    }
+
+    /// Statements that give `k`, `f` and `s`, and what `log(1 + f)` falls short of `f` by.
+    fn log_series(&self) -> (String, String) {
+        let statements = self.split_log("a") + "const $T s = f / (f + ($T)2), z = s * s;\n";
+        (statements, format!("s * (f - z * {})", self.polynomial(LOG, "z")))
+    }
+
+    pub fn log(&self) -> String {
+        let ([ln2_high, ln2_low], (series, short)) = (self.ln_2(), self.log_series());
+        series + &Self::with_edges(&format!("k * {ln2_high} + (f - ({short} - k * {ln2_low}))"))
+    }
+
+    pub fn log2(&self) -> String {
+        let ((series, short), scale) = (self.log_series(), self.number(std::f64::consts::LOG2_E));
+        series + &Self::with_edges(&format!("(f - {short}) * {scale} + k"))
+    }
+
+    /// In float64. It is rounded only once, so that a power of ten gives a whole number.
+    pub fn double_log10(&self) -> String {
+        let [high, low] =
+            [std::f64::consts::LOG10_E, 1.098319650216765e-17].map(|it| self.number(it));
+        let value = format!("fma(ln, {high}, (second - ln + rest) * {high} + ln * {low})");
+        format!("const $T x = a;\n{}{}", self.long_log(), Self::with_edges(&value))
+    }
+
+    /// One step of Newton's method, on an exact residual, makes a cube's root exact.
+    pub fn cbrt(&self, exp: &str, log: &str, far: &str) -> String {
+        let least = self.number(self.pick((1e-280, 1e-28)));
+        format!(
+            "const $T x = fabs(a), y = {exp}({log}(x) * {}), square = y * y;\n\
+             const $T excess = fma(square, y, -x) + fma(y, y, -square) * y;\n\
+             $T result = x == ($T)0 ? a : copysign(y - excess / (($T)3 * square), a);\n{}\nreturn result;",
+            self.number(1.0 / 3.0),
+            self.fall_back(
+                &format!("x != ($T)0 && !(x > {least} && x < ($T)INFINITY)"),
+                far,
+                &["a"]
+            ),
+        )
+    }
+
+    /// `far` serves where a square would overflow or lose digits.
+    pub fn hypot(&self, far: &str) -> String {
+        let [least, most] = [(1e-140, 1e-14), (1e150, 1e18)].map(|it| self.number(self.pick(it)));
+        format!(
+            "const $T size = fabs(a) + fabs(b);\n$T result = sqrt(a * a + b * b);\n{}\nreturn result;",
+            self.fall_back(
+                &format!("size != ($T)0 && !(size > {least} && size < {most})"),
+                far,
+                &["a", "b"]
+            ),
         )
     }
 
@@ -64,11 +114,9 @@ impl Terms {
         )
     }
 
-    /// Statements that give `size`, which is `x` to the power `b`, in float64.
-    ///
-    /// Each value comes with the error of its rounding, as `_low`, since the exponential magnifies
-    /// it up to 700 times. So a power that a float can hold comes out exactly.
-    pub fn double_power(&self) -> String {
+    /// Statements that give `ln = log(x)` in float64, and its unrounded value as `second + rest`.
+    /// Each value on the way comes with the error of its rounding, as `_low`.
+    fn long_log(&self) -> String {
         let [ln2_high, ln2_low] = self.ln_2();
         let two_thirds = 2.0 / 3.0;
         let [third, third_low] =
@@ -82,14 +130,26 @@ impl Terms {
              const $T twos = k * {ln2_high}, first = twos + (s + s), second = first + term;\n\
              const $T rest = cube * z * {} + (term_low + (s_low + s_low) + k * {ln2_low})\n\
              + (twos - first + (s + s) + (first - second + term));\n\
-             const $T ln = second + rest, y = b * ln;\n\
+             const $T ln = second + rest;\n",
+            self.split_log("x"),
+            self.polynomial(LOG_TAIL, "z"),
+        )
+    }
+
+    /// Statements that give `size`, which is `x` to the power `b`, in float64.
+    ///
+    /// The exponential magnifies the logarithm's error up to 700 times, so that is carried along.
+    /// Then a power that a float can hold comes out exactly.
+    pub fn double_power(&self) -> String {
+        let [ln2_high, ln2_low] = self.ln_2();
+        format!(
+            "{}const $T y = b * ln;\n\
              const $T y_low = fabs(y) < ($T)800 ? fma(b, ln, -y) + b * (second - ln + rest) : ($T)0;\n\
              {}const $T head = r - n * {ln2_high}, tail = y_low - n * {ln2_low};\n\
              r = head + tail;\n\
              const $T r_low = head - r + tail, sum = r + ($T)1;\n\
              const $T size = {};\n",
-            self.split_log("x"),
-            self.polynomial(LOG_TAIL, "z"),
+            self.long_log(),
             self.split_exp("y"),
             self.scaled(&format!(
                 "sum + ({} * (r * r) + (r_low * sum + (($T)1 - sum + r)))",

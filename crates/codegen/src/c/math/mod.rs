@@ -1,7 +1,7 @@
-//! granum's own versions of the commonest math functions, for CPUs.
+//! granum's own versions of the math functions, for CPUs.
 //!
-//! Drivers' vector versions are calls at best and a loop over lanes at worst, and round differently
-//! from their scalar ones. These inline, have no branch on the common path, and give the same bits
+//! The host back end has no vector versions. Drivers' are calls at best and a loop over lanes at
+//! worst, and round differently from their scalar ones. These inline, have no branch on the common path, and give the same bits
 //! in a lane as in scalar code. They are right with or without fused multiply-add.
 
 mod circular;
@@ -90,8 +90,9 @@ impl Printer<'_> {
             let far = self.far(name, ty, 2);
             return Some(self.function("exact_fmod", ty, ty, 2, &Terms(ty).fmod(&far)));
         }
-        // Fast math would reorder the sums that reduce the argument.
-        if self.variant.schedule != Schedule::Cpu || self.kernel.options.fastmath {
+        // Under fast math, a driver's own versions are quicker.
+        let fastmath = self.kernel.options.fastmath;
+        if self.variant.schedule != Schedule::Cpu || (fastmath && self.target.has_vector_math) {
             return None;
         }
         let terms = Terms(ty);
@@ -102,7 +103,21 @@ impl Printer<'_> {
             "cosh" => terms.cosh(&self.own_math("exp", ty)?),
             "tanh" => terms.tanh(&self.own_math("exp", ty)?),
             "erf" => terms.erf(&self.own_math("exp", ty)?),
+            "erfc" => terms.erfc(&self.own_math("exp", ty)?),
+            "exp2" => terms.exp2(),
             "log" => terms.log(),
+            "log2" => terms.log2(),
+            "log10" => self.log10(ty)?,
+            "cbrt" => terms.cbrt(
+                &self.own_math("exp", ty)?,
+                &self.own_math("log", ty)?,
+                &self.far(name, ty, 1),
+            ),
+            "hypot" => terms.hypot(&self.far(name, ty, 2)),
+            "asin" => terms.asin(),
+            "acos" => terms.acos(),
+            "atan" => terms.atan(),
+            "atan2" => terms.atan2(&self.far(name, ty, 2)),
             "log1p" => terms.log1p(&self.own_math("log", ty)?),
             "asinh" => terms.asinh(&self.own_math("log1p", ty)?),
             "acosh" => terms.acosh(&self.own_math("log1p", ty)?),
@@ -112,9 +127,23 @@ impl Printer<'_> {
             "pow" => terms.pow(&self.power_size(ty)?, &self.far(name, ty, 2)),
             _ => return None,
         };
-        let (arity, body) =
-            (1 + usize::from(name == "pow"), format!("#pragma OPENCL FP_CONTRACT ON\n{body}"));
+        let arity = 1 + usize::from(matches!(name, "atan2" | "hypot" | "pow"));
+        // Fast math would reorder the sums that reduce the argument.
+        let in_order = if fastmath { "#pragma float_control(precise, on)\n" } else { "" };
+        let body = format!("{in_order}#pragma OPENCL FP_CONTRACT ON\n{body}");
         Some(self.function(name, ty, ty, arity, &body))
+    }
+
+    /// For float32, float64's logarithm has the digits to spare.
+    fn log10(&mut self, ty: CType) -> Option<String> {
+        let double = ty.with(Scalar::F64);
+        if ty == double {
+            return Some(Terms(ty).double_log10());
+        }
+        self.target.has_float64.then_some(())?;
+        let (log, a) = (self.own_math("log", double)?, Self::convert("a", ty, double));
+        let value = format!("{log}({a}) * {:?}", std::f64::consts::LOG10_E);
+        Some(format!("return {};", Self::convert(&value, double, ty)))
     }
 
     /// What [`Terms::pow`] needs. For float32, float64's functions have the digits to spare.

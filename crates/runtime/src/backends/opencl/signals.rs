@@ -5,7 +5,7 @@
 
 /// Puts back, when dropped, each handler that a library has replaced since it was made.
 #[must_use]
-pub(crate) struct KeepSignals {
+pub(super) struct KeepSignals {
     #[cfg(unix)]
     saved: std::sync::Arc<unix::Saved>,
 }
@@ -26,7 +26,7 @@ mod unix {
 
     use libc::{c_int, sigaction};
 
-    use crate::driver::library::file_holding;
+    use crate::backends::opencl::library::file_holding;
 
     /// The classic signals; drivers leave the real-time ones alone.
     const SIGNALS: std::ops::Range<c_int> = 1..32;

@@ -5,26 +5,94 @@ use std::ptr;
 
 use opencl_sys::cl_function_types as signatures;
 use opencl_sys::cl_icd::_cl_icd_dispatch;
-use opencl3::error_codes::{CL_SUCCESS, error_text};
+use opencl3::error_codes::{
+    CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_SUCCESS,
+    error_text,
+};
 use opencl3::program::CL_PROGRAM_BUILD_LOG;
 use opencl3::types::{cl_device_id, cl_int, cl_platform_id, cl_program};
 
+use crate::error::Error;
+use crate::process;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{call} failed with {} ({code})", error_text(*code))]
-pub struct CallError {
+pub(super) struct CallError {
     pub call: &'static str,
     pub code: cl_int,
 }
 
-pub(crate) fn check(code: cl_int, call: &'static str) -> Result<(), CallError> {
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        match error.code {
+            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
+                Self::OutOfMemory(format!("the device is out of memory: {error}"))
+            }
+            _ => Self::Device(format!("the driver failed: {error}")),
+        }
+    }
+}
+
+pub(super) fn check(code: cl_int, call: &'static str) -> Result<(), CallError> {
     if code == CL_SUCCESS { Ok(()) } else { Err(CallError { call, code }) }
+}
+
+/// Calls a function that returns a status.
+macro_rules! call {
+    ($owner:expr, $function:ident($($argument:expr),*)) => {
+        super::api::check(($owner.api.$function)($($argument),*), stringify!($function))
+    };
+}
+
+/// Calls a function that returns a pointer, and takes a place for its status last.
+macro_rules! create {
+    ($owner:expr, $function:ident($($argument:expr),*)) => {{
+        let mut status = 0;
+        let raw = ($owner.api.$function)($($argument),*, &mut status);
+        super::api::check(status, stringify!($function)).map(|()| raw)
+    }};
+}
+pub(super) use {call, create};
+
+type Release = unsafe extern "C" fn(*mut c_void) -> cl_int;
+
+/// One reference to a driver's object. Dropping it never panics, and does nothing in a forked child.
+pub(super) struct Handle {
+    pub api: &'static Api,
+    pub raw: *mut c_void,
+    release: Release,
+}
+
+// SAFETY: every OpenCL call is thread-safe except setting arguments, which takes `&mut`.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+impl Handle {
+    pub fn new(api: &'static Api, raw: *mut c_void, release: Release) -> Self {
+        Self { api, raw, release }
+    }
+
+    /// Owns another object of the same driver.
+    pub fn sibling(&self, raw: *mut c_void, release: Release) -> Self {
+        Self::new(self.api, raw, release)
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if !process::is_forked() {
+            // SAFETY: this is the one reference that creating the object gave.
+            unsafe { (self.release)(self.raw) };
+        }
+    }
 }
 
 macro_rules! api {
     ($($name:ident: $signature:ident,)*) => {
         /// Every function is present. Objects must go back to the driver that made them.
         #[allow(non_snake_case)]
-        pub(crate) struct Api {
+        pub(super) struct Api {
             // A signature is an `Option` of a function pointer, and this is the pointer.
             $(pub $name: <signatures::$signature as IntoIterator>::Item,)*
         }

@@ -3,8 +3,6 @@
 //! Each launch in flight has a slot of [`SLOT_WORDS`] in the status buffer. It starts as zeros, and
 //! is zeros again when a launch ends that was not stopped and did not fail or print.
 
-use granum_ir::{MAX_FAILURE_VALUES, MessageId};
-
 pub const SLOT_WORDS: usize = 32;
 /// Once this word is not zero, no further block of the range starts. The host may set it.
 pub const STOP: usize = 0;
@@ -13,30 +11,33 @@ pub const TICKET: usize = 1;
 /// How many words of output the kernel has asked room for.
 pub const OUTPUT_LENGTH: usize = 2;
 /// A bit for each share of the workspace that a worker is using.
-pub(crate) const SHARES: usize = 3;
+pub const SHARES: usize = 3;
 /// How many blocks of a scan have passed on their running total.
-pub(crate) const SCANNED: usize = 4;
+pub const SCANNED: usize = 4;
 /// The failure: the message, then each value, cut into 16-bit pieces. Each word holds a piece
 /// under the complement of the iteration's number and is written by atomic maximum, so that all
 /// words come from the lowest failing iteration with no lock.
-pub(crate) const FAILURE: usize = 8;
+pub const FAILURE: usize = 8;
+/// The most values that a failure has.
+pub const FAILURE_VALUES: usize = 5;
 
 /// The size of the buffer for `print`.
 pub const OUTPUT_WORDS: usize = 1 << 23;
 
-/// A message with the bits of its values, for `Const::from_bits`.
+/// A message with the bits of its values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    pub message: MessageId,
+    /// The number of the message in the kernel's list.
+    pub message: usize,
     pub values: Vec<u64>,
 }
 
 /// The failure of the lowest iteration that had one.
 pub fn failure(slot: &[u64]) -> Option<Record> {
-    let words = slot.get(FAILURE..FAILURE + 2 + 4 * MAX_FAILURE_VALUES)?;
+    let words = slot.get(FAILURE..FAILURE + 2 + 4 * FAILURE_VALUES)?;
     let join = |pieces: &[u64]| pieces.iter().rev().fold(0, |all, word| all << 16 | word & 0xffff);
     (words[0] != 0).then(|| Record {
-        message: MessageId::new(join(&words[..2]) as usize),
+        message: join(&words[..2]) as usize,
         values: words[2..].chunks(4).map(join).collect(),
     })
 }
@@ -49,7 +50,7 @@ pub fn output(mut words: &[u64]) -> Vec<Record> {
     // An entry is its length and message in one word, its iteration, and its values.
     while let Some(entry) = words.first().and_then(|head| words.get(..(head >> 32) as usize)) {
         let [head, iteration, values @ ..] = entry else { break };
-        let message = MessageId::new(*head as u32 as usize);
+        let message = *head as u32 as usize;
         records.push((*iteration, Record { message, values: values.to_vec() }));
         words = &words[entry.len()..];
     }

@@ -1,41 +1,14 @@
 //! A device, and what its driver says about it.
 
-use std::ops::Deref;
-use std::{fmt, ptr};
+use std::ptr;
 
-use granum_codegen::{Schedule, Target};
-use opencl_sys as cl;
+use granum_launch::{Schedule, Target};
+use opencl3::device as cl;
 use opencl3::types::{cl_device_id, cl_device_info};
-use serde::{Deserialize, Serialize};
 
 use super::api::{Api, query_text};
 use super::pocl;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Cpu,
-    Gpu,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Cpu => "cpu",
-            Self::Gpu => "gpu",
-        })
-    }
-}
-
-/// What identifies a device from one process to the next.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Description {
-    pub name: String,
-    pub kind: Kind,
-    pub driver: String,
-    pub driver_version: String,
-    pub has_float64: bool,
-}
+use crate::backend::{Description, Kind};
 
 impl Description {
     /// Whether a trial of this device vouches for `other`. PoCL names its CPU after the way it
@@ -48,37 +21,22 @@ impl Description {
 }
 
 /// A device of a driver that stays loaded for the life of the process.
-#[derive(Clone)]
-pub struct Found {
-    pub(crate) api: &'static Api,
-    pub(crate) id: cl_device_id,
+pub(super) struct Device {
+    pub api: &'static Api,
+    pub id: cl_device_id,
     /// Whether an enqueued kernel runs on the thread that enqueues it, and on no other.
-    pub(crate) runs_on_caller: bool,
+    pub runs_on_caller: bool,
     pub description: Description,
-    pub(crate) memory_bytes: u64,
-    pub(crate) target: Target,
+    pub memory_bytes: u64,
+    pub target: Target,
 }
 
 // SAFETY: OpenCL's device handles may be used from any thread, and these are never released.
-unsafe impl Send for Found {}
+unsafe impl Send for Device {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Found {}
+unsafe impl Sync for Device {}
 
-impl Deref for Found {
-    type Target = Description;
-
-    fn deref(&self) -> &Description {
-        &self.description
-    }
-}
-
-impl fmt::Debug for Found {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.description.fmt(formatter)
-    }
-}
-
-impl Found {
+impl Device {
     /// `None` for a device that is neither a CPU nor a GPU. Only a trial can establish
     /// `shares_memory`, so it starts false.
     pub(super) fn query(api: &'static Api, id: cl_device_id, driver: &str) -> Option<Self> {
@@ -91,6 +49,11 @@ impl Found {
         let has_float64 = device.number::<u64>(cl::CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
         let float32 = device.number::<u64>(cl::CL_DEVICE_SINGLE_FP_CONFIG);
         let float32_lanes = device.number::<u32>(cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT) as usize;
+        let is_nvidia = kind == Kind::Gpu && driver == "NVIDIA";
+        let cuda_capability = is_nvidia.then(|| {
+            10 * device.number::<u32>(cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)
+                + device.number::<u32>(cl::CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV)
+        });
         let target = Target {
             schedule,
             vector_bytes: (4 * float32_lanes).next_power_of_two().clamp(16, 64),
@@ -99,7 +62,11 @@ impl Found {
             local_bytes: device.number::<u64>(cl::CL_DEVICE_LOCAL_MEM_SIZE) as usize,
             has_float64,
             has_exact_float32: float32 & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
-            has_ptx: kind == Kind::Gpu && driver == "NVIDIA",
+            has_ptx: is_nvidia,
+            cuda_capability,
+            has_vector_math: true,
+            // OpenCL promises 1024.
+            parameter_bytes: device.number::<usize>(cl::CL_DEVICE_MAX_PARAMETER_SIZE).max(1024),
             shares_memory: false,
         };
         let version = device.text(cl::CL_DRIVER_VERSION);

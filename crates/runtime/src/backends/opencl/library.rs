@@ -5,11 +5,15 @@ use std::path::PathBuf;
 use std::{mem, ptr};
 
 use libloading::Library;
-use opencl_sys as cl;
+use opencl3::device::CL_DEVICE_TYPE_ALL;
+use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};
+use opencl3::platform::platform::CL_PLATFORM_NAME;
 use opencl3::types::{cl_int, cl_platform_id, cl_uint};
 
 use super::api::{Api, CallError, check, query_text};
-use super::{Found, KeepSignals, pocl};
+use super::device::Device;
+use super::pocl;
+use super::signals::KeepSignals;
 use crate::process::ForkHazard;
 
 type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
@@ -39,7 +43,7 @@ pub(super) struct Loaded {
     /// The file that the dynamic linker chose, where it tells.
     pub file: Option<PathBuf>,
     /// At least one.
-    pub devices: Vec<Found>,
+    pub devices: Vec<Device>,
 }
 
 /// The library is never unloaded: drivers leave threads and exit handlers behind.
@@ -103,10 +107,10 @@ fn entry_point(library: &Library) -> Result<(GetPlatforms, bool), LoadError> {
     }
 }
 
-fn devices_of(api: &'static Api, platform: cl_platform_id) -> Result<Vec<Found>, LoadError> {
+fn devices_of(api: &'static Api, platform: cl_platform_id) -> Result<Vec<Device>, LoadError> {
     // SAFETY: the platform is live, and `query_text` passes a buffer of `size` bytes.
     let platform_name = query_text(|size, text, needed| unsafe {
-        (api.clGetPlatformInfo)(platform, cl::CL_PLATFORM_NAME, size, text, needed)
+        (api.clGetPlatformInfo)(platform, CL_PLATFORM_NAME, size, text, needed)
     });
     let platform_name = platform_name.unwrap_or_default();
     let short = DRIVER_NAMES.iter().find(|(part, _)| platform_name.contains(part));
@@ -115,9 +119,9 @@ fn devices_of(api: &'static Api, platform: cl_platform_id) -> Result<Vec<Found>,
     let _settings = (driver == "PoCL").then(pocl::Settings::apply);
     // SAFETY: the platform is live, and `list` passes room for `room` handles.
     let ids = list("clGetDeviceIDs", |room, ids, count| unsafe {
-        (api.clGetDeviceIDs)(platform, cl::CL_DEVICE_TYPE_ALL, room, ids, count)
+        (api.clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, room, ids, count)
     })?;
-    Ok(ids.iter().filter_map(|id| Found::query(api, *id, driver)).collect())
+    Ok(ids.iter().filter_map(|id| Device::query(api, *id, driver)).collect())
 }
 
 /// Asks for the number of handles, and then for the handles.
@@ -127,7 +131,7 @@ fn list(
 ) -> Result<Vec<*mut c_void>, CallError> {
     let mut count = 0;
     match get(0, ptr::null_mut(), &mut count) {
-        cl::CL_DEVICE_NOT_FOUND | cl::CL_PLATFORM_NOT_FOUND_KHR => return Ok(Vec::new()),
+        CL_DEVICE_NOT_FOUND | CL_PLATFORM_NOT_FOUND_KHR => return Ok(Vec::new()),
         code => check(code, call)?,
     }
     let mut handles = vec![ptr::null_mut(); count as usize];

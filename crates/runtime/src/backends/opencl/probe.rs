@@ -6,10 +6,10 @@
 
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use granum_store::{Key, Store};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,9 @@ use serde::{Deserialize, Serialize};
 use super::library::{self, LoadError};
 use super::search::Candidate;
 use super::trial::Trial;
-use super::{Description, INSTALLATION, Kind, setting};
+use crate::backend::{Description, Kind};
+use crate::installation::{self, INSTALLATION, setting};
+use crate::stamp::Stamp;
 
 /// The hidden command that must reach [`serve_probe`], with a library and a device's index.
 pub const PROBE_COMMAND: &str = "_probe";
@@ -54,17 +56,6 @@ pub(super) struct Outcome {
     pub is_absent: bool,
 }
 
-/// Changes when the driver is replaced.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Stamp(PathBuf, u64, SystemTime);
-
-impl Stamp {
-    fn of(file: &Path) -> Option<Self> {
-        let found = file.metadata().ok()?;
-        Some(Self(file.to_str()?.into(), found.len(), found.modified().ok()?))
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 enum Step {
     Started,
@@ -81,7 +72,7 @@ enum Step {
 pub(super) fn remembered(candidate: &Candidate) -> Option<Outcome> {
     let outcome: Outcome =
         serde_json::from_slice(&Store::shared().get_note(&key(candidate))?).ok()?;
-    let is_current = outcome.file.iter().all(|stamp| Stamp::of(&stamp.0).as_ref() == Some(stamp));
+    let is_current = outcome.file.iter().all(Stamp::is_current);
     (is_current && outcome.is_success()).then_some(outcome)
 }
 
@@ -119,7 +110,7 @@ pub(super) fn probe(candidate: &Candidate) -> Outcome {
 impl Outcome {
     /// The file that the library's name turned out to mean.
     pub(super) fn file(&self) -> Option<PathBuf> {
-        self.file.as_ref()?.0.canonicalize().ok()
+        self.file.as_ref()?.file().canonicalize().ok()
     }
 
     fn is_success(&self) -> bool {
@@ -183,7 +174,7 @@ fn watch_child(
     progress: &mut Progress,
 ) -> io::Result<String> {
     let (installation, python) =
-        INSTALLATION.get().zip(super::host_python()).ok_or(io::ErrorKind::Unsupported)?;
+        INSTALLATION.get().zip(installation::python()).ok_or(io::ErrorKind::Unsupported)?;
     let (output, writer) = io::pipe()?;
     let mut command = Command::new(python);
     command.args(["-P", "-S", "-c", CHILD_SCRIPT]).arg(&installation.extension).arg(PROBE_COMMAND);
@@ -245,12 +236,13 @@ fn take_steps(name: &OsStr, first_device: usize, may_crash: bool, report: &mut d
     };
     let listed = loaded.devices.iter().map(|device| device.description.clone()).collect();
     report(Step::Listed(loaded.file.as_deref().and_then(Stamp::of), listed));
-    for device in loaded.devices.iter().skip(first_device) {
+    for device in loaded.devices.into_iter().skip(first_device) {
+        let is_host =
+            device.description.kind == Kind::Cpu && device.description.driver != "Oclgrind";
         match Trial::pass(device) {
             Err(failure) => report(Step::Tried(Verdict::Fails(failure.to_string()))),
             Ok(trial) => {
                 report(Step::Tried(Verdict::Works { shares_memory: false }));
-                let is_host = device.kind == Kind::Cpu && device.driver != "Oclgrind";
                 if may_crash && is_host && trial.reads_host_memory() {
                     report(Step::SharesMemory);
                 }

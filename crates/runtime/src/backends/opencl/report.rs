@@ -1,27 +1,16 @@
-//! What `granum doctor` says: every driver, tried afresh, and what would repair it.
+//! What `granum doctor` says of OpenCL: every driver, tried afresh, and what would repair it.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::choice::Drivers;
+use super::drivers::Drivers;
 use super::probe::Verdict;
 use super::search::{self, Candidate, Family};
-use super::{ChoiceError, Description, host_python, setting};
-
-/// One device, or one library that gave none.
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub library: String,
-    /// The file or variable that names the library.
-    pub origin: String,
-    pub device: Option<Description>,
-    /// `None` if the device built and ran a kernel.
-    pub problem: Option<String>,
-    pub fix: Option<String>,
-}
+use crate::backends::Finding;
+use crate::error::Error;
+use crate::installation::{pip, setting};
 
 /// Loads no driver into this process.
-pub fn examine() -> Result<Vec<Finding>, ChoiceError> {
+pub fn examine() -> Result<Vec<Finding>, Error> {
     let mut drivers = Drivers::lock()?;
     let mut findings = Vec::new();
     let mut files = HashSet::new();
@@ -90,12 +79,6 @@ fn repair(candidate: &Candidate) -> String {
             format!("Reinstall this driver, or remove it from {}.", candidate.origin)
         }
     }
-}
-
-fn pip(arguments: &str) -> String {
-    let python = host_python().map_or(Cow::from("python"), |path| path.to_string_lossy());
-    let quote = if python.contains(' ') { "\"" } else { "" };
-    format!("`{quote}{python}{quote} -m pip install {arguments}`")
 }
 
 #[cfg(test)]

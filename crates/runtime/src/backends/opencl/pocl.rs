@@ -3,7 +3,11 @@
 use std::env;
 use std::ffi::OsString;
 
-use super::setting;
+use crate::backend::Description;
+use crate::installation::setting;
+
+/// With this on, PoCL 7 repeats loads of local memory on the far side of a barrier.
+const REMATERIALISE: &str = "POCL_PREGION_VALUE_REMAT";
 
 /// Lives while PoCL first lists its devices. It then unsets what PoCL reads only once, so that
 /// child processes do not inherit it.
@@ -13,6 +17,7 @@ impl Settings {
     pub(super) fn apply() -> Self {
         // Otherwise exporting a binary generates its code a second time. Read at every build.
         set_default("POCL_WORK_GROUP_SPECIALIZATION", || Some("0".into()));
+        set_default(REMATERIALISE, || Some("0".into()));
         // granum's own threads on this device launch some ten times sooner than PoCL's pool.
         let devices = set_default("POCL_DEVICES", || Some("basic".into()));
         let cache = set_default("POCL_CACHE_DIR", spare_cache);
@@ -36,6 +41,13 @@ impl Drop for Settings {
             unsafe { env::remove_var(name) };
         }
     }
+}
+
+/// Build options that change no code. They keep a binary made with rematerialisation, as earlier
+/// releases stored them, from being found in granum's cache or in PoCL's own.
+pub(super) fn extra_options(device: &Description) -> String {
+    let is_off = setting(REMATERIALISE).is_some_and(|value| value == "0");
+    if device.driver == "PoCL" && is_off { format!(" -D{REMATERIALISE}=0") } else { String::new() }
 }
 
 pub(super) fn runs_on_caller(device_name: &str) -> bool {

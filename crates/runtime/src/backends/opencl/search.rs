@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::{INSTALLATION, setting};
+use crate::installation::{INSTALLATION, setting};
 
 /// What a library's name suggests. It only orders the search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +89,11 @@ fn in_python_environment() -> Vec<Candidate> {
         found
     };
     INSTALLATION.get().iter().flat_map(|it| &it.prefixes).flat_map(in_prefix).collect()
+}
+
+/// Whether the program runs under `oclgrind`, which asks for every kernel to be simulated.
+pub(crate) fn is_simulated() -> bool {
+    preloaded_oclgrind().is_some()
 }
 
 /// `oclgrind CMD` preloads a library that stands in for all of OpenCL.

@@ -1,0 +1,145 @@
+//! One kernel on one device: picks the variant for each launch, and hands it to the runtime.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use granum_codegen::{Plan, Planned, Program, Variant};
+use granum_ir::{ArrayLayout, Const, Kernel, Launch, Space};
+use granum_runtime::{Array, Device, Error, Executable, Packing, Printed};
+use pyo3::prelude::*;
+use smallvec::SmallVec;
+
+use crate::{errors, host, message};
+
+const RECENT_LAUNCHES: usize = 4;
+
+/// A kernel, and the programs generated from it for one device.
+pub struct Launcher {
+    device: &'static Device,
+    plan: Arc<Plan>,
+    /// Locked only by a thread that holds the interpreter's lock, so never across a `fork`.
+    variants: Mutex<Variants>,
+}
+
+#[derive(Default)]
+struct Variants {
+    all: HashMap<Variant, Arc<Compiled>>,
+    /// The latest launches that differed, newest first. Repeating one skips the bounds proof.
+    recent: Vec<(Launch, Arc<Compiled>)>,
+}
+
+struct Compiled {
+    program: Program,
+    executable: Executable,
+}
+
+/// What a launch passes to its kernel.
+pub struct Operands<'a> {
+    pub space: Space,
+    pub inputs: SmallVec<[Const; 8]>,
+    pub arrays: &'a [Array],
+}
+
+impl Launcher {
+    /// Builds nothing yet.
+    pub fn new(device: &'static Device, kernel: Kernel) -> Self {
+        let plan = Arc::new(Plan::new(kernel, device.target().clone()));
+        Self { device, plan, variants: Mutex::default() }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Runs the kernel, and returns the parts of each accumulator, in order.
+    ///
+    /// # Safety
+    /// Every array must describe live memory, and stay so for ever if `is_abandoned` is set.
+    pub unsafe fn launch(
+        &self,
+        py: Python<'_>,
+        operands: Operands,
+        is_abandoned: &mut bool,
+    ) -> PyResult<SmallVec<[Const; 2]>> {
+        let (packing, launch, compiled) = self.prepare(py, operands)?;
+        let Compiled { program, executable } = &*compiled;
+        let mut printed = Printed::default();
+        let words = host::blocking_for(py, Some((self.plan.kernel(), program)), |caller| {
+            let mut planned = Planned { plan: &self.plan, program, launch };
+            let launch = (planned.launch.space.size() > 0).then_some(&mut planned as _);
+            // SAFETY: passed on to the caller.
+            let outcome =
+                unsafe { self.device.launch(executable, packing, launch, &mut printed, caller) };
+            *is_abandoned = matches!(outcome, Err(Error::Abandoned));
+            outcome
+        });
+        if printed.is_cut || !printed.records.is_empty() {
+            message::print(py, self.plan.kernel(), &printed)?;
+        }
+        Ok(program.results(&words?))
+    }
+
+    /// The OpenCL C that this launch would use.
+    pub fn source(&self, py: Python<'_>, operands: Operands) -> PyResult<String> {
+        Ok(self.prepare(py, operands)?.2.program.module.source.clone())
+    }
+
+    fn prepare<'a>(
+        &self,
+        py: Python<'_>,
+        Operands { space, inputs, arrays }: Operands<'a>,
+    ) -> PyResult<(Packing<'a>, Launch, Arc<Compiled>)> {
+        let packing = self.device.admit(&*self.plan, arrays);
+        let packing = packing.map_err(|error| errors::from_runtime(py, error, None))?;
+        let arrays = packing.arrays().iter().map(layout).collect();
+        let launch =
+            Launch { space, inputs, arrays, overlapping: packing.is_overlapping(&*self.plan) };
+        let compiled = self.compiled(py, &launch)?;
+        Ok((packing, launch, compiled))
+    }
+
+    fn compiled(&self, py: Python<'_>, launch: &Launch) -> PyResult<Arc<Compiled>> {
+        let variants = || self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_alike = |(seen, _): &&(Launch, _)| has_same_variant(seen, launch);
+        if let Some((_, known)) = variants().recent.iter().find(is_alike) {
+            return Ok(known.clone());
+        }
+        let variant = self.plan.variant(launch);
+        let known = variants().all.get(&variant).cloned();
+        let compiled = match known {
+            Some(known) => known,
+            None => {
+                let program = py.detach(|| self.plan.program(&variant));
+                let program = program.map_err(|unfit| errors::unfit(unfit, self.plan.kernel()))?;
+                let executable = self.device.executable(self.plan.clone(), program.module.clone());
+                let compiled = Arc::new(Compiled { program, executable });
+                variants().all.entry(variant).or_insert(compiled).clone()
+            }
+        };
+        let recent = &mut variants().recent;
+        recent.truncate(RECENT_LAUNCHES - 1);
+        recent.insert(0, (launch.clone(), compiled.clone()));
+        Ok(compiled)
+    }
+}
+
+/// The layout of an aligned array in a buffer that starts at its lowest element.
+fn layout(array: &Array) -> ArrayLayout {
+    let shift = array.element_bytes.trailing_zeros();
+    ArrayLayout {
+        offset: array.offset(),
+        extents: SmallVec::from_slice(&array.extents),
+        strides: array.strides.iter().map(|stride| stride >> shift).collect(),
+    }
+}
+
+/// Compares all that [`Plan::variant`] looks at.
+fn has_same_variant(first: &Launch, second: &Launch) -> bool {
+    let mut inputs = first.inputs.iter().zip(&second.inputs);
+    let mut arrays = first.arrays.iter().zip(&second.arrays);
+    (&first.space, first.overlapping) == (&second.space, second.overlapping)
+        && inputs.all(|(first, second)| first == second || first.ty().is_float())
+        && arrays.all(|(first, second)| {
+            first.extents == second.extents && first.strides == second.strides
+        })
+}
