@@ -2,7 +2,7 @@
 
 use granum_front::Pattern;
 use granum_front::testing::Launch as Request;
-use granum_ir::{ArrayLayout, Const, Kernel, Launch, Scalar, Space};
+use granum_ir::{ArrayLayout, BinaryOp, Const, Kernel, Launch, Scalar, Space, StmtKind};
 use granum_passes::Proof;
 
 const ARGUMENTS: &[(&str, &str)] = &[("a", "float64[:]"), ("b", "int64[:]"), ("n", "int")];
@@ -71,4 +71,17 @@ fn a_small_list_in_a_short_loop_becomes_locals() {
 #[test]
 fn an_early_return_becomes_a_branch() {
     insta::assert_snapshot!(optimised("if b[i] < 0:\n    return\nx = 1\nx = x + n\na[i] = x"));
+}
+
+#[test]
+fn a_part_that_is_shared_at_every_level_is_computed_once() {
+    let mut kernel = translate("b[i] = b[i] + 1");
+    granum_ir::walk_mut(&mut kernel.body, &mut |stmt| {
+        if let StmtKind::Store { value, .. } = &mut stmt.kind {
+            (0..200).for_each(|_| *value = kernel.exprs.binary(BinaryOp::Mul, *value, *value));
+        }
+    });
+    granum_ir::validate(&kernel).expect("valid IR");
+    granum_passes::optimise(&mut kernel);
+    assert!(kernel.to_string().matches("mul(").count() < 300);
 }
