@@ -136,7 +136,7 @@ fn search<'a>(
             Formula::Any(parts) => choices.push_back(parts),
         }
     }
-    if !system.clone().is_satisfiable(fuel)? {
+    if !system.clone().solve(fuel)? {
         return Some(false);
     }
     let Some(alternatives) = choices.pop_front() else { return Some(true) };
@@ -156,7 +156,8 @@ struct System {
 }
 
 impl System {
-    fn is_satisfiable(mut self, fuel: &mut u64) -> Option<bool> {
+    /// Whether there is a solution.
+    fn solve(mut self, fuel: &mut u64) -> Option<bool> {
         loop {
             spend(fuel, 1 + self.equalities.len() + self.inequalities.len())?;
             let is_possible = match self.equalities.pop() {
@@ -226,11 +227,11 @@ impl System {
     /// Decides a system of inequalities by projecting one variable away.
     fn eliminate(self, fuel: &mut u64) -> Option<bool> {
         let Some((variable, is_exact)) = self.easiest_variable() else { return Some(true) };
-        let is_real = self.shadow(variable, false, fuel)?.is_satisfiable(fuel)?;
+        let is_real = self.shadow(variable, false, fuel)?.solve(fuel)?;
         if is_exact || !is_real {
             return Some(is_real);
         }
-        if self.shadow(variable, true, fuel)?.is_satisfiable(fuel)? {
+        if self.shadow(variable, true, fuel)?.solve(fuel)? {
             return Some(true);
         }
         // Any solution outside the dark shadow lies close to one of the lower bounds.
@@ -239,7 +240,7 @@ impl System {
             let factor = lower.at(variable);
             for gap in 0..=(factor * steepest - factor - steepest).div_euclid(steepest) {
                 let splinter = Self { equalities: vec![lower.offset(-gap)?], ..self.clone() };
-                if splinter.is_satisfiable(fuel)? {
+                if splinter.solve(fuel)? {
                     return Some(true);
                 }
             }
