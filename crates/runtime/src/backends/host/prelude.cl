@@ -142,7 +142,6 @@ __MUL_HI(2) __MUL_HI(4) __MUL_HI(8) __MUL_HI(16)
 __INLINE ulong mad_sat(ulong a, ulong b, ulong c) {
   return min((unsigned __int128)a * b + c, ULONG_MAX);
 }
-#define add_sat(a, b) mad_sat(a, 1UL, b)
 
 // The system's math library. A float32 result is the float64 one, rounded.
 __PURE double granum_acos(double), granum_acosh(double), granum_asin(double), granum_asinh(double),
