@@ -37,12 +37,12 @@ macro_rules! with_convention {
 }
 
 macro_rules! wrap {
-    ($abi:literal, |$($name:ident: $ty:ty),*| -> $result:ty $body:block) => {{
+    ($abi:literal, fn($($name:ident: $ty:ty),*) -> $result:ty $body:block) => {{
         extern $abi fn wrapper($($name: $ty),*) -> $result $body
         wrapper as *const () as usize
     }};
     ($abi:literal, $ty:ty, $function:path, $($name:ident),*) => {
-        wrap!($abi, |$($name: $ty),*| -> $ty { $function($($name),*) })
+        wrap!($abi, fn($($name: $ty),*) -> $ty { $function($($name),*) })
     };
 }
 
@@ -50,11 +50,11 @@ macro_rules! table {
     ($abi:literal, $name:expr) => {
         Some(match $name {
             // What the prelude declares.
-            BARRIER => wrap!($abi, || -> () { groups::barrier() }),
-            "granum_local_id" => wrap!($abi, || -> usize { ITEM.get().local_id }),
-            "granum_group_id" => wrap!($abi, || -> usize { ITEM.get().group_id }),
-            "granum_local_size" => wrap!($abi, || -> usize { ITEM.get().group_size }),
-            "granum_num_groups" => wrap!($abi, || -> usize { ITEM.get().groups }),
+            BARRIER => wrap!($abi, fn() -> () { groups::barrier() }),
+            "granum_local_id" => wrap!($abi, fn() -> usize { ITEM.get().local_id }),
+            "granum_group_id" => wrap!($abi, fn() -> usize { ITEM.get().group_id }),
+            "granum_local_size" => wrap!($abi, fn() -> usize { ITEM.get().group_size }),
+            "granum_num_groups" => wrap!($abi, fn() -> usize { ITEM.get().groups }),
             "granum_acos" => wrap!($abi, f64, f64::acos, x),
             "granum_acosh" => wrap!($abi, f64, c::acosh, x),
             "granum_asin" => wrap!($abi, f64, f64::asin, x),
@@ -104,13 +104,13 @@ macro_rules! table {
             "trunc" => wrap!($abi, f64, f64::trunc, x),
             "truncf" => wrap!($abi, f32, f32::trunc, x),
             "memcpy" | "memmove" => {
-                wrap!($abi, |to: *mut u8, from: *const u8, bytes: usize| -> *mut u8 {
+                wrap!($abi, fn(to: *mut u8, from: *const u8, bytes: usize) -> *mut u8 {
                     // SAFETY: only compiled kernels call this, with C's meaning.
                     unsafe { to.copy_from(from, bytes) };
                     to
                 })
             }
-            "memset" => wrap!($abi, |to: *mut u8, byte: i32, bytes: usize| -> *mut u8 {
+            "memset" => wrap!($abi, fn(to: *mut u8, byte: i32, bytes: usize) -> *mut u8 {
                 // SAFETY: only compiled kernels call this, with C's meaning.
                 unsafe { to.write_bytes(byte as u8, bytes) };
                 to
