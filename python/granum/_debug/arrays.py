@@ -14,6 +14,7 @@ import numpy as np
 import granum
 
 from .. import _foreign
+from .._intrinsics import saturated
 from .._obstacles import Obstacle
 from .functions import REPLACEMENTS
 from .numbers import TYPES, Literal, Rounded, convert
@@ -119,8 +120,21 @@ def store(container: Any, key: Any, value: Any) -> None:
 def _fetch(update: Callable[..., Any], array: Any, indices: Any, *operands: Any) -> Any:
     key = tuple(indices) if isinstance(indices, (list, tuple)) else indices
     old = load(array, key)
-    store(array, key, update(old, *(convert(operand, type(old)) for operand in operands)))
+    # An integer element meets its operands as they are, since its type may not hold them.
+    if not isinstance(old, np.integer):
+        operands = tuple(convert(operand, type(old)) for operand in operands)
+    store(array, key, update(old, *map(partial(_beside, old), operands)))
     return old
+
+
+def _beside(old: Any, operand: Any) -> Any:
+    """An integer in the type of an integer element if it fits, so that the two make no float."""
+    fitted = saturated(operand, old.dtype)
+    return fitted if fitted == operand else operand
+
+
+def _extreme(choose: Callable[..., Any], old: Any, value: Any) -> Any:
+    return choose(old, saturated(value, old.dtype))
 
 
 def _divide(old: Any, divisor: Any) -> Any:
@@ -133,8 +147,8 @@ _UPDATES: dict[str, Callable[..., Any]] = {
         for name in ("add", "sub", "mul", "mod", "and", "or", "xor", "lshift", "rshift")
     },
     "fetch_div": _divide,
-    "fetch_min": REPLACEMENTS[min],
-    "fetch_max": REPLACEMENTS[max],
+    "fetch_min": partial(_extreme, REPLACEMENTS[min]),
+    "fetch_max": partial(_extreme, REPLACEMENTS[max]),
     "add": partial(binary, "add"),
     "increment": lambda old: binary("add", old, Literal(1)),
     "exchange": lambda _old, new: new,

@@ -25,7 +25,7 @@ from .numbers import (
     strong,
     type_of,
 )
-from .operators import binary, compare, elementwise, unary
+from .operators import binary, compare, elementwise, on_widened, unary
 
 Function = Callable[..., Any]
 
@@ -67,10 +67,11 @@ _SAME_IN_NUMPY = (
     *("cbrt", "copysign", "cos", "cosh", "degrees", "exp", "exp2", "expm1", "fabs", "fmod"),
     *("isfinite", "isinf", "isnan", "log10", "log1p", "log2", "radians"),
     *("sin", "sinh", "sqrt", "tan", "tanh", "acos", "acosh", "asin", "asinh", "atan", "atan2"),
-    *("atanh", "pow"),
+    "atanh",
 )
 _MATH: dict[str, Function] = {
     **{name: getattr(np, name) for name in _SAME_IN_NUMPY},
+    "pow": operator.pow,
     "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
     "hypot": lambda *sides: reduce(np.hypot, sides, np.float64(0)),
     "fma": lambda a, b, c: np.float64(np.longdouble(a) * b + c),
@@ -212,8 +213,10 @@ _OPERATOR_UFUNCS: dict[np.ufunc, Function] = {
 
 def numpy_ufunc(function: np.ufunc) -> Function:
     """What a call to one of NumPy's ufuncs means."""
-    if function.signature is not None or function is np.isnat:
+    if function is np.isnat:
         return function
+    if function.signature is not None:
+        return partial(on_widened, function)
     if function in _OPERATOR_UFUNCS:
         return partial(elementwise, partial(_strongly, _OPERATOR_UFUNCS[function]))
     return partial(elementwise, partial(_ufunc, function))
@@ -244,6 +247,8 @@ REPLACEMENTS: dict[object, Function] = {
     max: partial(_extreme, operator.gt),
     pow: lambda *values: binary("pow", *values) if len(values) == 2 else pow(*map(int, values)),
     divmod: lambda left, right: (binary("floordiv", left, right), binary("mod", left, right)),
+    **{function: partial(on_widened, function) for function in (np.cross, np.dot, np.outer)},
+    np.angle: lambda z: numpy_ufunc(np.arctan2)(z.imag, z.real),
     np.clip: _clip,
     np.where: partial(elementwise, _select),
 }

@@ -65,6 +65,17 @@ def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
     return np.array(results, strong(common_type(*results))).reshape(shape)
 
 
+def on_widened(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
+    """Applies a function that multiplies whole arrays. Narrow integers widen, as single ones do."""
+    arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
+    if all(array.dtype.kind in "biu" and array.dtype != np.uint64 for array in arrays):
+        operands = tuple(
+            it.astype(np.int64) if isinstance(it, np.ndarray) and it.itemsize < 4 else it
+            for it in operands
+        )
+    return function(*operands, **options)
+
+
 def binary(name: str, left: Any, right: Any) -> Any:
     if name == "mod" and type(right) is Literal and right == 2**64 and is_integer(type_of(left)):
         # The usual way to wrap a hash, though the divisor fits no integer type.
