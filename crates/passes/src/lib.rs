@@ -21,7 +21,6 @@ mod precision;
 mod proof;
 mod propagate;
 mod prune;
-mod races;
 mod ranges;
 mod sharing;
 mod split;
@@ -43,9 +42,13 @@ pub use mentions::{Mentions, assigned_locals, outer_exits};
 pub use place::Place;
 pub use precision::needless_float64;
 pub use proof::Proof;
-pub use races::races;
 pub use teams::{flatten_teams, serialise_teams};
 pub use trips::TripBound;
+
+/// The warnings that hold for every launch. There are none: see [`Races`].
+pub fn races(_: &Kernel) -> Vec<granum_ir::Diagnostic> {
+    Vec::new()
+}
 
 /// Simplifies a kernel in ways that hold for every launch.
 pub fn optimise(kernel: &mut Kernel) {

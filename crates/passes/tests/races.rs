@@ -20,7 +20,8 @@ fn codes(body: &str) -> Vec<&'static str> {
     let text =
         format!("def kernel({indices}, a, x, m, b, n):\n    {}\n", body.replace('\n', "\n    "));
     let translation = Request { rank, ..Request::new(Pattern::For, ARGUMENTS) }.translate(&text);
-    let kernel = translation.expect("a valid kernel").kernel;
+    let mut kernel = translation.expect("a valid kernel").kernel;
+    granum_passes::optimise(&mut kernel);
     let space = Space { bounds: vec![(1, 9); rank].into(), serial: false, team: None };
     let inputs = vec![Const::int(Scalar::I64, 3); kernel.inputs.len()];
     let memory = Memory { address: 0, element_bytes: 8, extents: &[100; 2], strides: &[] };

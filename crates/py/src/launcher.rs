@@ -1,7 +1,9 @@
 //! One kernel on one device: picks the variant for each launch, and hands it to the runtime.
 
+mod races;
+
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use granum_codegen::{Plan, Planned, Program, Variant};
 use granum_ir::{ArrayLayout, Const, Kernel, Launch, Space};
@@ -10,6 +12,7 @@ use pyo3::prelude::*;
 use smallvec::SmallVec;
 
 use crate::{errors, host, message};
+use races::RaceCheck;
 
 const RECENT_LAUNCHES: usize = 4;
 
@@ -17,6 +20,7 @@ const RECENT_LAUNCHES: usize = 4;
 pub struct Launcher {
     device: &'static Device,
     plan: Arc<Plan>,
+    races: RaceCheck,
     /// Locked only by a thread that holds the interpreter's lock, so never across a `fork`.
     variants: Mutex<Variants>,
 }
@@ -24,7 +28,8 @@ pub struct Launcher {
 #[derive(Default)]
 struct Variants {
     all: HashMap<Variant, Arc<Compiled>>,
-    /// The latest launches that differed, newest first. Repeating one skips the bounds proof.
+    /// The latest launches that differed, newest first. Repeating one skips the bounds proof
+    /// and the search for races.
     recent: Vec<(Launch, Arc<Compiled>)>,
 }
 
@@ -44,7 +49,7 @@ impl Launcher {
     /// Builds nothing yet.
     pub fn new(device: &'static Device, kernel: Kernel) -> Self {
         let plan = Arc::new(Plan::new(kernel, device.target().clone()));
-        Self { device, plan, variants: Mutex::default() }
+        Self { device, races: RaceCheck::new(plan.clone()), plan, variants: Mutex::default() }
     }
 
     pub fn plan(&self) -> &Plan {
@@ -61,7 +66,14 @@ impl Launcher {
         operands: Operands,
         is_abandoned: &mut bool,
     ) -> PyResult<SmallVec<[Const; 2]>> {
-        let (packing, launch, compiled) = self.prepare(py, operands)?;
+        let arrays = operands.arrays;
+        let (packing, launch) = self.prepare(py, operands)?;
+        let recent = self.recent(&launch);
+        // Which elements overlap depends on addresses, and recent launches may have had others.
+        if recent.is_none() || launch.overlapping {
+            self.races.warn(py, &launch, arrays)?;
+        }
+        let compiled = recent.map_or_else(|| self.remember(py, &launch), Ok)?;
         let Compiled { program, executable } = &*compiled;
         let mut printed = Printed::default();
         let words = host::blocking_for(py, Some((self.plan.kernel(), program)), |caller| {
@@ -81,45 +93,53 @@ impl Launcher {
 
     /// The OpenCL C that this launch would use.
     pub fn source(&self, py: Python<'_>, operands: Operands) -> PyResult<String> {
-        Ok(self.prepare(py, operands)?.2.program.module.source.clone())
+        let (_, launch) = self.prepare(py, operands)?;
+        Ok(self.compiled(py, &launch)?.program.module.source.clone())
     }
 
     fn prepare<'a>(
         &self,
         py: Python<'_>,
         Operands { space, inputs, arrays }: Operands<'a>,
-    ) -> PyResult<(Packing<'a>, Launch, Arc<Compiled>)> {
+    ) -> PyResult<(Packing<'a>, Launch)> {
         let packing = self.device.admit(&*self.plan, arrays);
         let packing = packing.map_err(|error| errors::from_runtime(py, error, None))?;
         let arrays = packing.arrays().iter().map(layout).collect();
         let launch =
             Launch { space, inputs, arrays, overlapping: packing.is_overlapping(&*self.plan) };
-        let compiled = self.compiled(py, &launch)?;
-        Ok((packing, launch, compiled))
+        Ok((packing, launch))
+    }
+
+    fn variants(&self) -> MutexGuard<'_, Variants> {
+        self.variants.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn recent(&self, launch: &Launch) -> Option<Arc<Compiled>> {
+        let is_alike = |(seen, _): &&(Launch, _)| has_same_variant(seen, launch);
+        self.variants().recent.iter().find(is_alike).map(|(_, known)| known.clone())
+    }
+
+    fn remember(&self, py: Python<'_>, launch: &Launch) -> PyResult<Arc<Compiled>> {
+        let compiled = self.compiled(py, launch)?;
+        let recent = &mut self.variants().recent;
+        recent.truncate(RECENT_LAUNCHES - 1);
+        recent.insert(0, (launch.clone(), compiled.clone()));
+        Ok(compiled)
     }
 
     fn compiled(&self, py: Python<'_>, launch: &Launch) -> PyResult<Arc<Compiled>> {
-        let variants = || self.variants.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_alike = |(seen, _): &&(Launch, _)| has_same_variant(seen, launch);
-        if let Some((_, known)) = variants().recent.iter().find(is_alike) {
-            return Ok(known.clone());
-        }
         let variant = self.plan.variant(launch);
-        let known = variants().all.get(&variant).cloned();
-        let compiled = match known {
+        let known = self.variants().all.get(&variant).cloned();
+        Ok(match known {
             Some(known) => known,
             None => {
                 let program = py.detach(|| self.plan.program(&variant));
                 let program = program.map_err(|unfit| errors::unfit(unfit, self.plan.kernel()))?;
                 let executable = self.device.executable(self.plan.clone(), program.module.clone());
                 let compiled = Arc::new(Compiled { program, executable });
-                variants().all.entry(variant).or_insert(compiled).clone()
+                self.variants().all.entry(variant).or_insert(compiled).clone()
             }
-        };
-        let recent = &mut variants().recent;
-        recent.truncate(RECENT_LAUNCHES - 1);
-        recent.insert(0, (launch.clone(), compiled.clone()));
-        Ok(compiled)
+        })
     }
 }
 

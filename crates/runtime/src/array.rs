@@ -76,7 +76,7 @@ impl Array {
     }
 
     /// False only if no two elements share a byte.
-    pub(crate) fn may_overlap_itself(&self) -> bool {
+    pub fn may_overlap_itself(&self) -> bool {
         !self.nests(|stride, inner| stride >= inner) && !self.is_empty()
     }
 

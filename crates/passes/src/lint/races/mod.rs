@@ -43,10 +43,9 @@ struct Store {
 type Pair = (Store, usize);
 
 impl Races {
+    /// For a kernel that has been [optimised](crate::optimise).
     pub fn of(kernel: &Kernel) -> Self {
-        let mut kernel = kernel.clone();
-        crate::optimise(&mut kernel);
-        let accesses = Accesses::of_range(&kernel);
+        let accesses = Accesses::of_range(kernel);
         let (mut stores, mut loaded) = (Vec::new(), FxHashSet::default());
         for (number, access) in accesses.list.iter().enumerate() {
             match access.kind {
