@@ -1,5 +1,7 @@
 //! The one table of built-in functions.
 
+use crate::Scalar::{self, F32, U32};
+
 /// How the front end types a call. It converts all arguments to one type first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Typing {
@@ -11,12 +13,15 @@ pub enum Typing {
     Number,
     /// Takes integers and gives their type.
     Integer,
+    /// Takes the first type and gives the second.
+    Conversion(Scalar, Scalar),
 }
 
 /// The OpenCL C of a built-in. It serves scalars and vectors alike.
 ///
 /// A function body sees its arguments as `a`, `b` and `c`. In it `$T` is their type, `$S` the type
-/// of one lane, and `$I` and `$U` the signed and unsigned integer types of the shape of `$T`.
+/// of one lane, `$I` and `$U` the signed and unsigned integer types of the shape of `$T`, and `$F`
+/// as many lanes of float32.
 #[derive(Clone, Copy, Debug)]
 pub enum Code {
     /// OpenCL's own function.
@@ -73,7 +78,7 @@ const fn native(name: &'static str, python: &'static [&'static str], arity: usiz
 }
 
 use Code::{Body, ByKind, Native, ScalarBody};
-use Typing::{Float, Integer, Number, Predicate};
+use Typing::{Conversion, Float, Integer, Number, Predicate};
 
 // OpenCL's integer `abs` is avoided: PoCL takes it to be undefined for the least value.
 // `math.floor`, `math.ceil`, `math.trunc` and `round` give integers, so they are not listed here:
@@ -142,4 +147,38 @@ pub static BUILTINS: &[Builtin] = &[
     row("gcd", &["numpy.gcd"], 2, Integer, ScalarBody("$U x = a < 0 ? -($U)a : a, y = b < 0 ? -($U)b : b;\nwhile (y) { $U r = x % y; x = y; y = r; }\nreturn x;")),
     row("bit_count", &["numpy.bitwise_count"], 1, Integer, Body("return popcount(($T)(a < ($T)0 ? as_$T(($U)-as_$U(a)) : a));")),
     row("mul_hi", &[], 2, Integer, Native("mul_hi")),
+    row("from_float16", &[], 1, Conversion(U32, F32), Body(FROM_FLOAT16)),
+    row("to_float16", &[], 1, Conversion(F32, U32), Body(TO_FLOAT16)),
+    row("from_bfloat16", &[], 1, Conversion(U32, F32), Body("return as_$F(a << 16);")),
+    row("to_bfloat16", &[], 1, Conversion(F32, U32), Body(TO_BFLOAT16)),
+    row("round_to_odd", &[], 1, Number, Body(ROUND_TO_ODD)),
 ];
+
+/// The value of a float16's bits. No step has a subnormal float32, which a device may flush to zero.
+const FROM_FLOAT16: &str = "\
+const $T rebiased = ((a & 0x7fffu) << 13) + 0x38000000u;
+const $T subnormal = as_$T(as_$F(rebiased + 0x800000u) - 0x1p-14f);
+const $T finite = rebiased < 0x38800000u ? subnormal : rebiased;
+return as_$F((rebiased < 0x47800000u ? finite : rebiased + 0x38000000u) | (a & 0x8000u) << 16);";
+
+/// The bits of the nearest float16, ties to even. A NaN keeps the top of its payload.
+///
+/// Floats near 0.5 are as far apart as subnormal float16s, so adding 0.5 rounds to one of those.
+const TO_FLOAT16: &str = "\
+const $U size = as_$U(a) & 0x7fffffffu, top = size >> 13;
+const $U subnormal = as_$U(as_$T(size) + 0.5f) - 0x3f000000u;
+const $U normal = (size - 0x38000000u + 0xfffu + (top & 1u)) >> 13;
+const $U finite = size < 0x38800000u ? subnormal : min(normal, ($U)0x7c00u);
+return (size > 0x7f800000u ? max(top & 0x7fffu, ($U)0x7c01u) : finite) | (as_$U(a) >> 16 & 0x8000u);";
+
+/// As [`TO_FLOAT16`], for a bfloat16, which is the upper half of a float32.
+const TO_BFLOAT16: &str = "\
+const $U bits = as_$U(a), top = bits >> 16;
+const $U quiet = (top & 0x7fu) == 0u ? top | 0x40u : top;
+return (bits & 0x7fffffffu) > 0x7f800000u ? quiet : (bits + 0x7fffu + (top & 1u)) >> 16;";
+
+/// Cuts a float to the digits of a float32, and sets the last one if any were lost. Rounding the
+/// result to fewer digits then gives what rounding the argument would (Boldo and Melquiond, 2008).
+const ROUND_TO_ODD: &str = "\
+const $U bits = as_$U(a), lost = ($U)(sizeof($S) == 8 ? 0x1fffffff : 0);
+return as_$T((bits | ((bits & lost) + lost)) & ~lost);";

@@ -280,6 +280,7 @@ impl Exprs {
     pub fn call(&mut self, builtin: BuiltinId, arguments: &[ExprId]) -> ExprId {
         let ty = match builtin.row().typing {
             Typing::Predicate => Scalar::Bool,
+            Typing::Conversion(_, to) => to,
             _ => self.ty(arguments[0]),
         };
         self.intern(Expr::Call(builtin, arguments.into()), ty)

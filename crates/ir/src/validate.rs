@@ -149,6 +149,7 @@ impl Validator<'_> {
                     Typing::Float | Typing::Predicate => first.is_float(),
                     Typing::Number => first != Scalar::Bool,
                     Typing::Integer => first.is_integer(),
+                    Typing::Conversion(from, _) => first == from,
                 };
                 kind_fits
                     && arguments.len() == builtin.row().arity

@@ -78,7 +78,8 @@ impl Printer<'_> {
             Expr::Select(..) => narrowed(ty, format!("({a} ? {} : {})", operands[1], operands[2])),
             Expr::Call(builtin, _) => {
                 let row = builtin.row();
-                let to = if row.typing == Typing::Predicate { ty.signed() } else { ty };
+                let to =
+                    if row.typing == Typing::Predicate { ty.signed() } else { ty.with(result) };
                 let function = self.implement(row.name, row.code, ty, to, row.arity);
                 let arguments: Vec<_> = operands.iter().map(|text| Self::unwrapped(text)).collect();
                 let call = format!("{function}({})", arguments.join(", "));

@@ -138,4 +138,5 @@ pub(super) fn expand(template: &str, ty: CType) -> String {
         .replace("$S", &ty.lane().to_string())
         .replace("$I", &ty.signed().to_string())
         .replace("$U", &ty.unsigned().to_string())
+        .replace("$F", &ty.with(Scalar::F32).to_string())
 }

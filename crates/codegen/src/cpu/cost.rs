@@ -15,6 +15,8 @@ const ATOMIC: f64 = 20.0;
 /// Per lane: taking out the index, the access, and putting in or taking out the value.
 const GATHER: f64 = 1.5;
 const SCATTER: f64 = 2.0;
+/// A conversion to or from a 16-bit float.
+const ROUNDING: f64 = 6.0;
 
 /// Built-ins that are an instruction or two.
 const CHEAP_CALLS: [&str; 17] = [
@@ -191,6 +193,8 @@ impl<'a> Costs<'a> {
             Expr::Binary(BinaryOp::Div, ..) => (DIVISION, false),
             Expr::Call(builtin, _) => match builtin.row().name {
                 name if CHEAP_CALLS.contains(&name) => (1.0, false),
+                "from_bfloat16" => (1.0, false),
+                "from_float16" | "to_float16" | "to_bfloat16" | "round_to_odd" => (ROUNDING, false),
                 "sqrt" | "rsqrt" => (DIVISION, false),
                 _ => (MATH_CALL, matches!(builtin.row().code, Code::ScalarBody(_))),
             },

@@ -129,6 +129,7 @@ impl Translator<'_, '_> {
             }
             _ if ty.scalar == Scalar::Bool || row.name == "abs" => ty.widened(),
             Typing::Number | Typing::Integer => ty,
+            Typing::Conversion(from, _) => Type::strong(from),
         };
         if module == "numpy" {
             self.require_fitting_literals(ty, &numbers);
