@@ -129,6 +129,9 @@ impl Plan {
         if let Float64::Refused(unfit) = &self.float64 {
             return Err(unfit.clone());
         }
+        if !self.target.has_int64_atomics {
+            crate::c::refuse_wide_atomics(&self.kernel)?;
+        }
         let mut kernel = self.kernel.clone();
         if variant.is_proved {
             self.proof.apply(&mut kernel);

@@ -12,6 +12,7 @@ const AVX2: Target = Target {
     max_group_size: 1024,
     local_bytes: 32 << 10,
     has_float64: true,
+    has_int64_atomics: true,
     has_exact_float32: true,
     has_ptx: false,
     cuda_capability: None,

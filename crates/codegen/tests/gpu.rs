@@ -12,6 +12,7 @@ const NVIDIA: Target = Target {
     max_group_size: 1024,
     local_bytes: 48 << 10,
     has_float64: true,
+    has_int64_atomics: true,
     has_exact_float32: true,
     has_ptx: true,
     cuda_capability: Some(90),
@@ -124,10 +125,7 @@ fn a_large_product_runs_in_patches_with_no_new_build() {
     let body = "for k in range(len(x)):\n    a[i, j] += x[k]";
     let [small, large] = [100, 2000].map(|n| Case { rank: 2, n, ..LOOP });
     assert_eq!([&small, &large].map(|case| case.steps("i, j", body)), ["for", "patches"]);
-    assert_eq!(
-        small.module.source.clone()("i, j", body),
-        large.module.source.clone()("i, j", body)
-    );
+    assert_eq!(small.source("i, j", body), large.source("i, j", body));
 }
 
 #[test]
@@ -149,8 +147,7 @@ fn only_nvidias_groups_wait_for_each_other() {
 
 #[test]
 fn groups_that_wait_for_each_other_do_not_rely_on_their_ids() {
-    let source =
-        Case { pattern: Pattern::Scan, ..LOOP }.module.source.clone()("i, acc, final", RUNNING_SUM);
+    let source = Case { pattern: Pattern::Scan, ..LOOP }.source("i, acc, final", RUNNING_SUM);
     let (_, scan) = source.split_once("void kernel_scan_").expect("a scan");
     assert!(scan.contains("atom.global.inc") && !scan.contains("get_group_id"), "{scan}");
 }
@@ -170,6 +167,25 @@ fn a_large_image_moves_in_words() {
 }
 
 #[test]
+fn float64_is_added_in_one_instruction_only_where_there_is_one() {
+    let uses_instruction = |capability| {
+        let case = Case { target: Target { cuda_capability: Some(capability), ..NVIDIA }, ..LOOP };
+        case.source("i", "pk.atomic_add(y, [at[i]], x[i])").contains(".add.f64")
+    };
+    assert_eq!([52, 60].map(uses_instruction), [false, true]);
+}
+
+#[test]
+fn a_device_without_64_bit_floats_or_atomics_is_given_none() {
+    let target = Target { has_float64: false, has_int64_atomics: false, ..PORTABLE };
+    let case = Case { pattern: Pattern::Reduce, target, ..LOOP };
+    let source = case.source("i, acc", "acc += at[at[i]] / 3");
+    assert!(!source.contains("double") && !source.contains("atom_"), "{source}");
+    let refusal = case.lay_out("i, acc", "acc += x[i]").expect_err("a float64 array");
+    assert!(refusal.message.contains("`x` holds float64"), "{refusal}");
+}
+
+#[test]
 fn a_team_that_is_too_large_is_told_the_limit() {
     let refusal =
         Case::teams(Some(64), Some(32)).lay_out("team", TEAM_ROW_SUM).expect_err("2048 work-items");
@@ -179,64 +195,64 @@ fn a_team_that_is_too_large_is_told_the_limit() {
 #[test]
 fn dot_product() {
     let case = Case { pattern: Pattern::Reduce, ..LOOP };
-    insta::assert_snapshot!(case.module.source.clone()("i, acc", "acc += x[i] * y[i]"));
+    insta::assert_snapshot!(case.source("i, acc", "acc += x[i] * y[i]"));
 }
 
 #[test]
 fn scan() {
     let case = Case { pattern: Pattern::Scan, ..LOOP };
-    insta::assert_snapshot!(case.module.source.clone()("i, acc, final", RUNNING_SUM));
+    insta::assert_snapshot!(case.source("i, acc, final", RUNNING_SUM));
 }
 
 #[test]
 fn stencil_with_quotients_and_roots() {
     let body = "if i > 0:\n    b[i, j] = a[i - 1, j] / np.sqrt(a[i, j])";
-    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.module.source.clone()("i, j", body));
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
 }
 
 #[test]
 fn gather_in_float32_with_a_float_atomic() {
     let body = "v = np.float32(x[at[i]])\nw = np.sqrt(v) / (v + 1)\npk.atomic_add(y, [0], w * w)";
-    insta::assert_snapshot!(LOOP.module.source.clone()("i", body));
+    insta::assert_snapshot!(LOOP.source("i", body));
 }
 
 #[test]
 fn sparse_rows() {
     let body = "s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += x[at[k]]\ny[i] = s";
-    insta::assert_snapshot!(LOOP.module.source.clone()("i", body));
+    insta::assert_snapshot!(LOOP.source("i", body));
 }
 
 #[test]
 fn column_sums() {
-    insta::assert_snapshot!(LOOP.module.source.clone()("i", COLUMN_SUM));
+    insta::assert_snapshot!(LOOP.source("i", COLUMN_SUM));
 }
 
 #[test]
 fn all_pairs() {
     let body =
         "s = 0.0\nfor k in range(len(x)):\n    if k != i:\n        s += x[k] * x[i]\ny[i] = s";
-    insta::assert_snapshot!(LOOP.module.source.clone()("i", body));
+    insta::assert_snapshot!(LOOP.source("i", body));
 }
 
 #[test]
 fn staged_product() {
     let body = "for k in range(len(x)):\n    b[i, j] += a[i, k] * a[k, j]";
-    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.module.source.clone()("i, j", body));
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
 }
 
 #[test]
 fn packed_bytes() {
     let body = "b[i, j] = np.exp(np.sin(np.cos(1.0 * image[i, j])))";
-    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.module.source.clone()("i, j", body));
+    insta::assert_snapshot!(Case { rank: 2, ..LOOP }.source("i, j", body));
 }
 
 #[test]
 fn automatic_team_with_shuffles() {
-    insta::assert_snapshot!(Case::teams(None, None).module.source.clone()("team", TEAM_ROW_SUM));
+    insta::assert_snapshot!(Case::teams(None, None).source("team", TEAM_ROW_SUM));
 }
 
 #[test]
 fn portable_team_of_six() {
     let case = Case { target: PORTABLE, ..Case::teams(Some(6), None) };
-    insta::assert_snapshot!(case.module.source.clone()("team", TEAM_ROW_SUM));
+    insta::assert_snapshot!(case.source("team", TEAM_ROW_SUM));
 }

@@ -14,6 +14,9 @@ pub const OUTPUT_LENGTH: usize = 2;
 pub const SHARES: usize = 3;
 /// How many blocks of a scan have passed on their running total.
 pub const SCANNED: usize = 4;
+/// Set by a failure on a device without 64-bit atomics. Each half of a word of [`FAILURE`] then
+/// holds 8 bits of the piece, under a key of its own.
+pub const HAS_NARROW_KEYS: usize = 7;
 /// The failure: the message, then each value, cut into 16-bit pieces. Each word holds a piece
 /// under the complement of the iteration's number and is written by atomic maximum, so that all
 /// words come from the lowest failing iteration with no lock.
@@ -35,7 +38,11 @@ pub struct Record {
 /// The failure of the lowest iteration that had one.
 pub fn failure(slot: &[u64]) -> Option<Record> {
     let words = slot.get(FAILURE..FAILURE + 2 + 4 * FAILURE_VALUES)?;
-    let join = |pieces: &[u64]| pieces.iter().rev().fold(0, |all, word| all << 16 | word & 0xffff);
+    let piece = |word: u64| match slot[HAS_NARROW_KEYS] {
+        0 => word & 0xffff,
+        _ => word >> 24 & 0xff00 | word & 0xff,
+    };
+    let join = |words: &[u64]| words.iter().rev().fold(0, |all, &word| all << 16 | piece(word));
     (words[0] != 0).then(|| Record {
         message: join(&words[..2]) as usize,
         values: words[2..].chunks(4).map(join).collect(),

@@ -19,6 +19,7 @@ pub struct Target {
     /// The most bytes that a kernel function's parameters may have together.
     pub parameter_bytes: usize,
     pub has_float64: bool,
+    pub has_int64_atomics: bool,
     /// Whether `-cl-fp32-correctly-rounded-divide-sqrt` is accepted.
     pub has_exact_float32: bool,
     /// Whether NVIDIA's inline assembly is accepted.

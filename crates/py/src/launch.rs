@@ -37,6 +37,8 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
         let arrays = (at(&reached, output.original)?, at(&reached, output.converted)?);
         helper(py, "_foreign", "before_stores")?.call1((arrays.0, arrays.1, &output.name))?;
     }
+    crate::precision::warn_once(py, kernel.launcher.plan())?;
+
     let mut memory = Memory::default();
     let inputs = memory.gather(&kernel, &reached, objects)?;
     for &pool in &kernel.pools {

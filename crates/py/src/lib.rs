@@ -19,6 +19,7 @@ mod ndarray;
 mod number;
 mod objects;
 mod policy;
+mod precision;
 mod profile;
 mod resolver;
 mod sites;
@@ -59,6 +60,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dispatch::parallel_reduce, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::parallel_scan, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::source, module)?)?;
+    module.add_function(wrap_pyfunction!(precision::has_float64, module)?)?;
     module.add_function(wrap_pyfunction!(spares::spare_block, module)?)?;
     module.add_function(wrap_pyfunction!(run_cli, module)?)?;
     // The package decides what is public.

@@ -13,7 +13,14 @@ from ._array import Array, as_array, choose_device, from_host, from_window
 from ._graph import TINY, Device
 from ._launches import launch, workunit
 from ._nodes import Number
-from ._types import INT64, UINT64, Scalar
+from ._types import INT64, UINT64, Scalar, Type
+
+
+def _chosen(dtype: Any, device: Device | None, default: Type = _types.FLOAT64) -> Type:
+    """The type that a `dtype` argument names, or else `default` as far as the device has it."""
+    if dtype is None:
+        return _types.available(default, choose_device(device))
+    return _types.resolve(dtype)
 
 
 def copy_of(x: Array, device: Device | None = None) -> Array:
@@ -36,12 +43,22 @@ def asarray(
         if copy is False and not (is_same and choose_device(device, x.device) is x.device):
             raise ValueError("another type or device needs a copy")
         return astype(x, dtype or x.dtype, copy=bool(copy), device=device)
+    is_untyped = dtype is None and _holds_python_numbers(obj)
     if isinstance(obj, list | tuple):
         obj = _on_host(obj)
     values = _foreign.to_numpy(obj, None if dtype is None else _types.resolve(dtype), copy)
     if not values.dtype.isnative:
         values = np.array(values, values.dtype.newbyteorder("="), copy=copy)
+    if is_untyped:
+        values = values.astype(_chosen(None, device, values.dtype), copy=False)
     return from_host(values, choose_device(device))
+
+
+def _holds_python_numbers(obj: Any) -> bool:
+    """Whether `obj` is a Python number, or nested sequences that start with one."""
+    while isinstance(obj, list | tuple) and obj:
+        obj = obj[0]
+    return type(obj) in (*_types.SCALARS, list, tuple)
 
 
 def _on_host(items: Any) -> Any:
@@ -71,19 +88,19 @@ def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = 
 
 
 def zeros(shape: Any, *, dtype: Any = None, device: Device | None = None) -> Array:
-    """An array of zeros, of float64 by default."""
-    window = _memory.allocate(_axes.extents(shape), _types.resolve(dtype), zeroed=True)
+    """An array of zeros, of the default float type unless `dtype` is given."""
+    window = _memory.allocate(_axes.extents(shape), _chosen(dtype, device), zeroed=True)
     return from_window(window, choose_device(device))
 
 
 def empty(shape: Any, *, dtype: Any = None, device: Device | None = None) -> Array:
-    """An array whose elements are unspecified, of float64 by default."""
+    """An array of unspecified elements, of the default float type unless `dtype` is given."""
     return zeros(shape, dtype=dtype, device=device)
 
 
 def ones(shape: Any, *, dtype: Any = None, device: Device | None = None) -> Array:
-    """An array of ones, of float64 by default."""
-    return full(shape, 1, dtype=_types.resolve(dtype), device=device)
+    """An array of ones, of the default float type unless `dtype` is given."""
+    return full(shape, 1, dtype=_chosen(dtype, device), device=device)
 
 
 def full(
@@ -91,7 +108,7 @@ def full(
 ) -> Array:
     """An array with `fill_value` in every element, of its type by default."""
     shape, device = _axes.extents(shape), choose_device(device)
-    value = asarray(fill_value, dtype=dtype)._window.peek()
+    value = asarray(fill_value, dtype=dtype, device=device)._window.peek()
     if value.ndim:
         raise TypeError(f"the fill value must be a number, not an array of shape {value.shape}")
     if math.prod(shape) <= TINY:
@@ -140,6 +157,8 @@ def _spaced(count: int, start: Any, step: Any, end: Any, dtype: Any, device: obj
         first, stride, final = (
             getattr(it, name) for it in (start, step, start if end is None else end)
         )
+        if isinstance(first, float) and not _types.has_float64(device):
+            first, stride, final = map(np.float32, (first, stride, final))
         last = -1 if end is None else count - 1
         launch(_progression, device, [count], out, first, stride, last, final)
     return from_window(window, device)
@@ -167,7 +186,7 @@ def arange(
     count = math.ceil(max(-((start - stop) // step) if are_integers else (stop - start) / step, 0))
     # The quotient may have underflowed.
     count = max(count, int(start < stop if step > 0 else start > stop))
-    dtype = _types.resolve(dtype, INT64 if are_integers else _types.FLOAT64)
+    dtype = _chosen(dtype, device, INT64 if are_integers else _types.FLOAT64)
     _types.require("arange", dtype, "iufc")
     if dtype.kind in "fc":
         # As in NumPy, the step is what is left of it after the first addition.
@@ -198,7 +217,7 @@ def linspace(
     steps = max(1, count - bool(endpoint))
     step = (stop - start) / steps
     step = stop / steps - start / steps if abs(step.real) == math.inf else step
-    dtype = _types.resolve(dtype, natural)
+    dtype = _chosen(dtype, device, natural)
     if natural.kind == "c":
         _types.require("linspace of complex numbers", dtype, "c")
     return _spaced(count, start, step, stop if endpoint and count > 1 else None, dtype, device)

@@ -107,12 +107,16 @@ def _applied(function: str, operands: Sequence[Any], for_views: bool) -> Cell:
             function, operands = "square", operands[:1]
         elif exponent == 0.5 and dtype.kind == "f":
             function, operands = _operations.HALF_POWER, operands[:1]
-    code, dtype, result = _operations.typed(function, dtype, for_views)
-    if result.kind == "b" and len(operands) == 2 and not _holds(dtype, operands):
+    code, common, result, needs_float64 = _operations.typed(function, dtype, for_views)
+    if result.kind == "b" and len(operands) == 2 and not _holds(common, operands):
         # Kernels compare any two integers exactly.
         operands = [it if isinstance(it, Array) else _exactly(int(it)) for it in operands]
         return _expression(code, operands, [promoted([it]) for it in operands], result)
-    return _expression(code, operands, [dtype] * len(operands), result)
+    if needs_float64 and not any(map(_types.is_double, types)):
+        device = common_device([it for it in operands if type(it) is Array])
+        if not _types.has_float64(device):
+            code, common, result, _ = _operations.typed(function, dtype, for_views, False)
+    return _expression(code, operands, [common] * len(operands), result)
 
 
 def _holds(dtype: Type, operands: Sequence[Any]) -> bool:

@@ -32,12 +32,13 @@ class Fold(NamedTuple):
     accumulator: str
     update: str
 
-    def working_type(self, node: Node) -> Type:
+    def working_type(self, node: Node, device: Device) -> Type:
         dtype = node.dtype
         if self.accumulator in ("Acc", "Prod"):
             if dtype.kind == "b" and math.prod(node.shape) <= MOST_IN_32_BITS:
                 return _types.INT32
-            return _types.WIDEST[dtype.kind]
+            widest = _types.WIDEST[dtype.kind]
+            return dtype if dtype == widest else _types.available(widest, device)
         return _types.UINT8 if dtype.kind == "b" else dtype
 
     def identity(self, dtype: Type) -> Any:
@@ -91,7 +92,7 @@ EXTREMES = {ARGMIN: MIN, ARGMAX: MAX}
 
 
 def of_whole(node: Node, _: None, device: Device, fold: Fold) -> Written:
-    node, shape = cast(node, fold.working_type(node)), node.shape
+    node, shape = cast(node, fold.working_type(node, device)), node.shape
     axes = range(len(shape))
     split = max((axis for axis in axes if math.prod(shape[axis:]) >= _LEAST_ROW), default=0)
     groups = [axes[:split], axes[split:]] if math.prod(shape[:split]) > 1 else [axes]
@@ -143,7 +144,7 @@ def _along(axes: Shape, node: Node) -> Writer:
 def by_loops(
     node: Node, target: Window, device: Device, fold: Fold, axes: Shape, pieces: Pieces
 ) -> Written:
-    node, writer = cast(node, fold.working_type(node)), _along(axes, node)
+    node, writer = cast(node, fold.working_type(node, device)), _along(axes, node)
     kept, folded = writer.runs
     indices, extents, lines = writer.loops(innermost(kept, 2))
     body = [*writer.unravel("k", folded), *writer.evaluate(node), fold.step(node.dtype)]
@@ -162,7 +163,7 @@ def by_sweeps(
     node: Node, target: Window, device: Device, fold: Fold, axes: Shape, pieces: Pieces
 ) -> Written:
     """Each team sweeps along rows, from a few streams at once, into totals that stay in cache."""
-    node, writer = cast(node, fold.working_type(node)), _along(axes, node)
+    node, writer = cast(node, fold.working_type(node, device)), _along(axes, node)
     (*outer, inner), folded = writer.runs
     rows, width, length = writer.size(outer), writer.extents[inner], writer.size(folded)
     blocks, stream = -(-width // _SWEEP_WIDTH), -(-length // _STREAMS)
@@ -195,7 +196,7 @@ def by_sweeps(
 def by_teams(
     node: Node, target: Window, device: Device, fold: Fold, axes: Shape, pieces: Pieces
 ) -> Written:
-    node, writer = cast(node, fold.working_type(node)), _along(axes, node)
+    node, writer = cast(node, fold.working_type(node, device)), _along(axes, node)
     kept, folded = writer.runs
     rows = writer.size(kept)
     length, end = (writer.parameter("n", it) for it in (pieces.length, writer.size(folded)))
@@ -231,7 +232,7 @@ def _team_fold(result: str, fold: Fold, dtype: Type, body: list[str]) -> list[st
 
 
 def running(node: Node, target: Window, device: Device, fold: Fold, axis: int) -> Written:
-    shape, working = node.shape, fold.working_type(node)
+    shape, working = node.shape, fold.working_type(node, device)
     node = cast(node, working)
     groups = [range(axis), range(axis + 1, len(shape)), [axis]]
     writer = Writer(shape, groups, [target, *node.windows])

@@ -1,7 +1,7 @@
 """Folds an expression along axes, for reductions and running totals, with a kernel to suit.
 
 The order of a fold depends on the shape and the device alone, and never on the layout or on what is
-fused into it. Sums and products accumulate in 64 bits.
+fused into it. Sums and products accumulate in 64 bits, where the device has them.
 """
 
 import math
@@ -57,7 +57,7 @@ def reduce(
         target = _memory.allocate(result, dtype)
         _launches.run(write, node, target, device, fold, axes, Pieces(1, piece, divisor))
         return Stored(target)
-    partial = _memory.allocate((pieces, *result), fold.working_type(node))
+    partial = _memory.allocate((pieces, *result), fold.working_type(node, device))
     _launches.run(write, node, partial, device, fold, axes, Pieces(pieces, piece, None))
     return reduce(fold, Stored(partial), (0,), dtype, device, divisor)
 
@@ -137,10 +137,12 @@ def places_in_rows(fold: Fold, node: Node, device: Device) -> Window:
 def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device) -> None:
     """Stores the running totals along `axis` in `target`. `node` is not empty."""
     shape, size = node.shape, math.prod(node.shape)
-    working = fold.working_type(node)
+    working = fold.working_type(node, device)
     if fold is SUM and size == shape[axis] >= _LEAST_PARALLEL_SCAN:
         stored = node if isinstance(node, Stored) else _graph.evaluate(node, device)
-        scan = _scan_floats if working.kind in "fc" else _scan_integers
+        scan = {"d": _scan_floats, "f": _scan_float32}.get(
+            _types.part(working).char, _scan_integers
+        )
         lines = (_memory.parts(it.derive(np.squeeze)) for it in (stored.window, target))
         for x, out in zip(*lines, strict=True):
             parallel_scan(RangePolicy(device, 0, size), scan, x=argument(x), out=argument(out))
@@ -166,6 +168,13 @@ def _restore_negative_zeros(_: int, x: Any, out: Any) -> None:
     while k < len(x) and x[k] == 0 and np.signbit(x[k]):
         out[k] = x[k]
         k += 1
+
+
+@workunit
+def _scan_float32(i: int, total: Acc[np.float32], is_final: bool, x: Any, out: Any) -> None:
+    total += x[i]
+    if is_final:
+        out[i] = total
 
 
 @workunit

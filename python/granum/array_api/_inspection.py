@@ -4,6 +4,8 @@ from typing import Any
 
 from .. import _dtypes, _process
 from .._spaces import ExecutionSpace, defaults, is_host_execution_space
+from . import _types
+from ._array import choose_device
 from ._dtype_functions import isdtype
 from ._graph import Device
 
@@ -25,9 +27,10 @@ class Info:
 
     def default_dtypes(self, *, device: Device | None = None) -> dict[str, Any]:
         """The types that Python's numbers and indices get."""
+        has_float64 = _types.has_float64(choose_device(device))
         return {
-            "real floating": _dtypes.float64,
-            "complex floating": _dtypes.complex128,
+            "real floating": _dtypes.float64 if has_float64 else _dtypes.float32,
+            "complex floating": _dtypes.complex128 if has_float64 else _dtypes.complex64,
             "integral": _dtypes.int64,
             "indexing": _dtypes.int64,
         }
@@ -40,8 +43,9 @@ class Info:
         return [defaults.space, other] if has_other else [defaults.space]
 
     def dtypes(self, *, device: Device | None = None, kind: Any = None) -> dict[str, Any]:
-        """The element types by name, or those of one `kind`."""
-        types = _dtypes._BY_NUMPY.values()
+        """The device's element types by name, or those of one `kind`."""
+        device, known = choose_device(device), _dtypes._BY_NUMPY.items()
+        types = [it for dtype, it in known if _types.available(dtype, device) == dtype]
         return {it.value: it for it in types if kind is None or isdtype(it, kind)}
 
 

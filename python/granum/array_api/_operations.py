@@ -157,30 +157,37 @@ class Typed(NamedTuple):
     code: str
     operands: Type
     result: Type
+    #: Whether it computes with float64 anywhere.
+    needs_float64: bool
 
 
 @functools.cache
-def typed(function: str, promoted: Type, for_views: bool = False) -> Typed:
+def typed(
+    function: str, promoted: Type, for_views: bool = False, has_float64: bool = True
+) -> Typed:
     """Picks the code for operands of type `promoted`.
 
     An inexact function of complex64 computes in 64-bit parts. `for_views`, so does one of float32,
-    and `//` with an infinity is NumPy's.
+    and `//` with an infinity is NumPy's. Without float64, float32 takes its place.
     """
     operation = OPERATIONS.get(function) or _HIDDEN[function]
     dtype = operation.operands(promoted)
+    dtype = dtype if has_float64 else _types.single(dtype)
     _types.require(function, dtype, "".join(operation.code))
     code = next(code for kinds, code in operation.code.items() if dtype.kind in kinds)
     if function == "floor_divide" and dtype.kind == "f" and for_views:
         code = "{0} // {1}"
     if dtype.kind in "iu":
-        code = _narrowed(function, dtype, code)
-    if operation.is_inexact and (dtype == COMPLEX64 or (for_views and dtype == FLOAT32)):
+        code = _narrowed(function, dtype, code, has_float64)
+    is_widened = dtype == COMPLEX64 or (for_views and dtype == FLOAT32)
+    if operation.is_inexact and is_widened and has_float64:
         code = code.format(*(converted(it, _types.WIDEST[dtype.kind]) for it in ("{0}", "{1}")))
     result = operation.result(dtype)
-    return Typed(converted(code, result), dtype, result)
+    needs_float64 = _types.is_double(dtype) or "float64" in code or "complex128" in code
+    return Typed(converted(code, result), dtype, result, needs_float64)
 
 
-def _narrowed(function: str, dtype: Type, code: str) -> str:
+def _narrowed(function: str, dtype: Type, code: str, has_float64: bool) -> str:
     """Spares narrow integers the 64 bits and the lane-by-lane division of plain kernel code."""
     if dtype.itemsize == 8:
         return code
@@ -188,7 +195,7 @@ def _narrowed(function: str, dtype: Type, code: str) -> str:
         return "np.int32({0}) >> np.int32(np.minimum(np.uint32({1}), 31))"
     if function.endswith("shift"):
         return f"np.uint32({{0}}) {'<<' if 'left' in function else '>>'} np.uint32({{1}})"
-    if function not in ("floor_divide", "remainder"):
+    if function not in ("floor_divide", "remainder") or not (has_float64 or dtype.itemsize < 4):
         return code
     # Half a unit keeps the quotient clear of whole numbers, by more than these floats can err.
     a, b = (converted(it, FLOAT32 if dtype.itemsize < 4 else FLOAT64) for it in ("{0}", "{1}"))

@@ -123,9 +123,17 @@ def count_nonzero(x: Array, /, *, axis: Axes | None = None, keepdims: bool = Fal
     return _reduce(SUM, truth(x), axis, keepdims, INT64, 0)
 
 
+def _widest_float(x: Array) -> Type:
+    return _types.available(_types.FLOAT64, x.device)
+
+
+def _floating(x: Array) -> Type:
+    return x._type if x._type.kind in "fc" else _widest_float(x)
+
+
 def _average(x: Array, axis: Axes | None, keepdims: bool, dtype: Type, less: float = 0) -> Array:
     divisor = _count(x, axis) - less
-    x = _expressions.convert(x, _types.floating(x._type))
+    x = _expressions.convert(x, _floating(x))
     nan: Any = complex(math.nan, math.nan) if dtype.kind == "c" else math.nan
     return _reduce(SUM, x, axis, keepdims, dtype, nan, divisor if divisor > 0 else math.nan)
 
@@ -133,12 +141,12 @@ def _average(x: Array, axis: Axes | None, keepdims: bool, dtype: Type, less: flo
 def mean(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """The mean over the given axes, or over all."""
     x = as_array(x)
-    return _average(x, axis, keepdims, _types.floating(x._type))
+    return _average(x, axis, keepdims, _floating(x))
 
 
 def _variance(x: Array, axis: Axes | None, correction: float, keepdims: bool, dtype: Type) -> Array:
     _types.require("a variance", x._type, "biuf")
-    centre = _average(x, axis, True, _types.FLOAT64)
+    centre = _average(x, axis, True, _widest_float(x))
     deviation = x - (centre._window.peek().ravel()[0] if centre.size == 1 else centre)
     return _average(deviation * deviation, axis, keepdims, dtype, correction)
 
@@ -148,7 +156,7 @@ def var(
 ) -> Array:
     """The variance: the sum of squared deviations over their number less `correction`."""
     x = as_array(x)
-    return _variance(x, axis, correction, keepdims, _types.floating(x._type))
+    return _variance(x, axis, correction, keepdims, _floating(x))
 
 
 def std(
@@ -156,8 +164,8 @@ def std(
 ) -> Array:
     """The standard deviation, which is the square root of `var`."""
     x = as_array(x)
-    root = _elementwise.sqrt(_variance(x, axis, correction, keepdims, _types.FLOAT64))
-    return _expressions.convert(root, _types.floating(x._type))
+    root = _elementwise.sqrt(_variance(x, axis, correction, keepdims, _widest_float(x)))
+    return _expressions.convert(root, _floating(x))
 
 
 def _accumulate(fold: Fold, x: Array, axis: int | None, dtype: Any, include_initial: bool) -> Array:

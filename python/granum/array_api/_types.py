@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _dtypes
+from .. import _dtypes, _native
+from .._spaces import ExecutionSpace, is_host_execution_space
 
 Type: TypeAlias = np.dtype[Any]
 Scalar: TypeAlias = bool | int | float | complex
@@ -26,6 +27,28 @@ COMPLEX128: Type = np.dtype(np.complex128)
 #: The widest type of each kind.
 WIDEST = {"b": INT64, "i": INT64, "u": UINT64, "f": FLOAT64, "c": COMPLEX128}
 SCALARS = (bool, int, float, complex)
+
+
+@functools.cache
+def has_float64(device: ExecutionSpace) -> bool:
+    """Whether what serves this space has float64, and so complex128. Apple's GPUs do not."""
+    is_interpreted = device is ExecutionSpace.Debug
+    return is_interpreted or _native.has_float64(not is_host_execution_space(device))
+
+
+def is_double(dtype: Any) -> bool:
+    """Whether a type has float64 parts. Python's own classes do not count."""
+    return isinstance(dtype, np.dtype) and dtype.char in "dD"
+
+
+def single(dtype: Type) -> Type:
+    """The type with float32 parts in place of float64 ones."""
+    return {"d": FLOAT32, "D": COMPLEX64}.get(dtype.char, dtype)
+
+
+def available(dtype: Type, device: ExecutionSpace) -> Type:
+    """The nearest type that the device has, for where the library and not the user chooses."""
+    return single(dtype) if is_double(dtype) and not has_float64(device) else dtype
 
 
 def resolve(dtype: object, default: Type = FLOAT64) -> Type:

@@ -6,7 +6,7 @@ from .. import _dtypes
 from .. import array_api as xp
 from .._native import ViewBase
 from .._view import View
-from ..array_api import Array
+from ..array_api import Array, _types
 from ..array_api._array import as_view
 from ._bridge import to_array, to_operand
 
@@ -37,8 +37,10 @@ def any(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> View:
 
 
 def _in_float64(view: Any) -> Array:
+    """In float32 on a device that has nothing wider."""
     x = to_array(view)
-    return xp.astype(x, xp.result_type(x, xp.float64), copy=False)
+    wider = _types.available(_types.promote(x._type, _types.FLOAT64), x.device)
+    return x if _types.is_double(x._type) else xp.astype(x, wider, copy=False)
 
 
 def _number_or_view(x: Array) -> Any:

@@ -1,15 +1,42 @@
 //! Atomics on every type: the device's own where it has one, otherwise compare-and-swap.
 
-use granum_ir::{ArrayId, AtomicOp, BinaryOp, ExprId, Scalar};
+use granum_ir::{ArrayId, AtomicOp, BinaryOp, ExprId, Kernel, Scalar, StmtKind, Storage};
 
 use super::{CType, Printer, helpers};
+use crate::Unfit;
 
-/// GPUs add 32 bits to local memory in one step, but 64 only by compare-and-swap.
-const ADD_BY_HALVES: &str = "\
-volatile __local uint *halves = (volatile __local uint *)a;
-const uint low = b, high = (uint)(b >> 32) + (atomic_add(halves, low) > ~low);
-if (high) atomic_add(halves + 1, high);
-return 0;";
+/// NVIDIA's first architecture with `atom.add.f64`.
+const FLOAT64_ADD_CAPABILITY: u32 = 60;
+
+/// Adds 64 bits with 32-bit atomics. The sum is whole once all additions have ended, so there is
+/// no old value to give.
+fn add_by_halves(space: &str) -> String {
+    format!(
+        "volatile {space} uint *halves = (volatile {space} uint *)a;\n\
+         const uint low = b, high = (uint)(b >> 32) + (atomic_add(halves, low) > ~low);\n\
+         if (high) atomic_add(halves + 1, high);\nreturn 0;"
+    )
+}
+
+/// Refuses the atomics that a device with only 32-bit ones cannot do by halves.
+pub(crate) fn refuse_wide_atomics(kernel: &Kernel) -> Result<(), Unfit> {
+    let mut refusal = None;
+    granum_ir::walk(&kernel.body, &mut |stmt| {
+        let StmtKind::Atomic { op, element, old, .. } = &stmt.kind else { return };
+        let array = &kernel.arrays[element.array];
+        let only_adds =
+            matches!((op, old), (AtomicOp::Update(BinaryOp::Add | BinaryOp::Sub), None));
+        let is_private = matches!(array.storage, Storage::Private { .. });
+        if array.element.bytes() == 8 && !only_adds && !is_private {
+            let message = format!(
+                "this needs 64-bit atomics, which the device lacks; make `{}` int32 or uint32",
+                array.name
+            );
+            refusal.get_or_insert(Unfit { message, span: Some(stmt.span) });
+        }
+    });
+    refusal.map_or(Ok(()), Err)
+}
 
 impl Printer<'_> {
     /// A call that performs `op` at `address` and gives the old value. `operand` prints the
@@ -55,8 +82,9 @@ impl Printer<'_> {
     /// The name of a function that adds a value of 4 or 8 bytes, for when nobody needs the old one.
     pub fn atomic_addition(&mut self, space: &str, element: Scalar) -> String {
         let ty = CType::of(element);
+        // GPUs add 32 bits to local memory in one step, but 64 only by compare-and-swap.
         let body = if space == "__local" && element.is_integer() && element.bytes() == 8 {
-            ADD_BY_HALVES.to_owned()
+            add_by_halves(space)
         } else {
             (self.native_atomic(AtomicOp::Update(BinaryOp::Add), element, space))
                 .unwrap_or_else(|| self.swap_loop(element, space, "old + b"))
@@ -76,6 +104,7 @@ impl Printer<'_> {
         if let AtomicOp::Update(op @ (Add | Sub)) = op
             && ty.is_float()
             && self.target.has_ptx
+            && (ty == Scalar::F32 || self.target.cuda_capability >= Some(FLOAT64_ADD_CAPABILITY))
         {
             let (register, sign) =
                 (if ty == Scalar::F32 { 'f' } else { 'd' }, if op == Sub { "-" } else { "" });
@@ -92,6 +121,12 @@ impl Printer<'_> {
         }
         let call = match op {
             _ if !ty.is_integer() || ty.bytes() < 4 => return None,
+            AtomicOp::Update(op @ (Add | Sub))
+                if ty.bytes() == 8 && !self.target.has_int64_atomics =>
+            {
+                let negation = if op == Sub { "b = -($U)b;\n" } else { "" };
+                return Some(format!("{negation}{}", add_by_halves(space)));
+            }
             AtomicOp::Update(op @ (Add | Sub | Min | Max | And | Or | Xor)) => {
                 format!("{op:?}(a, b)").to_lowercase()
             }

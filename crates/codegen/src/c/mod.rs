@@ -26,6 +26,7 @@ use granum_ir::{ArrayId, Block, ExitId, Kernel, LocalId, Stmt, StmtKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use arguments::Word;
+pub(crate) use atomics::refuse_wide_atomics;
 pub(crate) use report::add_scratch_failures;
 pub(crate) use stmt::{Lowering, Plain};
 pub(crate) use types::{CType, literal};

@@ -10,7 +10,7 @@ use granum_ir::{
 
 use super::{CType, Printer, emit};
 use crate::Schedule;
-use crate::status::{FAILURE, OUTPUT_LENGTH, OUTPUT_WORDS};
+use crate::status::{FAILURE, HAS_NARROW_KEYS, OUTPUT_LENGTH, OUTPUT_WORDS};
 
 const SCRATCH_FAILURE: MessageKind = MessageKind::Implied("ValueError");
 
@@ -33,6 +33,33 @@ pub(crate) fn add_scratch_failures(kernel: &mut Kernel) {
             });
         }
     });
+}
+
+/// The C that writes 32 `bits` to two `words`, and the C that declares their `key`. Pieces of 16
+/// bits leave 48 for the iteration.
+fn wide_keys() -> (&'static str, String) {
+    let begin = format!(
+        "const ulong key = ~min(iteration, 0xfffffffffffeUL) << 16;\n\
+         if (atom_max(status + {FAILURE}, 0) >> 16 > key >> 16) return;"
+    );
+    ("atom_max(words, key | (bits & 0xffff));\natom_max(words + 1, key | bits >> 16);", begin)
+}
+
+/// The same with 32-bit atomics, where pieces of 8 bits leave 24. Later iterations would share one
+/// key and mix their pieces, so of those only the first to arrive reports.
+fn narrow_keys() -> (&'static str, String) {
+    let write_half = "volatile __global uint *halves = (volatile __global uint *)words;\n\
+         atomic_max(halves, (uint)key | (bits & 0xff));\n\
+         atomic_max(halves + 1, (uint)key | (bits >> 8 & 0xff));\n\
+         atomic_max(halves + 2, (uint)key | (bits >> 16 & 0xff));\n\
+         atomic_max(halves + 3, (uint)key | bits >> 24);";
+    let begin = format!(
+        "const uint key = ~(uint)min(iteration, 0xfffffeUL) << 8;\n\
+         const uint is_late = atomic_xchg((volatile __global uint *)(status + {HAS_NARROW_KEYS}), 1);\n\
+         if (is_late && iteration >= 0xfffffe) return;\n\
+         if (atomic_max((volatile __global uint *)(status + {FAILURE}), 0u) >> 8 > key >> 8) return;"
+    );
+    (write_half, begin)
 }
 
 impl Printer<'_> {
@@ -66,8 +93,11 @@ impl Printer<'_> {
             Schedule::Cpu => "static __attribute__((noinline))",
             Schedule::Gpu => "HELPER",
         };
-        // Pieces of 16 bits leave 48 for the iteration. Without 64-bit atomics the first failure
-        // to arrive is kept. There is no loop, because one here crashed Intel's optimiser.
+        let (write_half, begin) = match self.target.has_int64_atomics {
+            true => wide_keys(),
+            false => narrow_keys(),
+        };
+        // There is no loop, because one here crashed Intel's optimiser.
         self.define("Failure", || {
             let value = |k| {
                 let word = FAILURE + 2 + 4 * k;
@@ -80,20 +110,10 @@ impl Printer<'_> {
             format!(
                 "typedef struct {{\nuint message;\nulong values[{MAX_FAILURE_VALUES}];\n}} Failure;\n\n\
                  HELPER void report_half(volatile __global ulong *words, ulong key, uint bits) {{\n\
-                 #ifdef cl_khr_int64_extended_atomics\n\
-                 atom_max(words, key | (bits & 0xffff));\natom_max(words + 1, key | bits >> 16);\n\
-                 #else\n\
-                 words[0] = key | (bits & 0xffff);\nwords[1] = key | bits >> 16;\n\
-                 #endif\n}}\n\n\
+                 {write_half}\n}}\n\n\
                  {linkage} void report(__global ulong *status, ulong iteration, Failure failure) {{\n\
-                 const ulong key = ~min(iteration, 0xfffffffffffeUL) << 16;\n\
-                 #ifdef cl_khr_int64_extended_atomics\n\
-                 if (atom_max(status + {FAILURE}, 0) >> 16 > key >> 16) return;\n\
-                 #else\n\
-                 if (atomic_xchg((volatile __global uint *)(status + {claim}), 1)) return;\n\
-                 #endif\n\
+                 {begin}\n\
                  report_half(status + {FAILURE}, key, failure.message - 1);\n{values}}}",
-                claim = FAILURE - 1,
                 values = (0..MAX_FAILURE_VALUES).map(value).collect::<String>(),
             )
         });

@@ -40,6 +40,7 @@ impl Host {
             local_bytes: 1 << 20,
             parameter_bytes: usize::MAX,
             has_float64: true,
+            has_int64_atomics: true,
             has_exact_float32: true,
             has_vector_math: false,
             has_ptx: false,

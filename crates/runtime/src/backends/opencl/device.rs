@@ -36,12 +36,19 @@ unsafe impl Send for Device {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Device {}
 
+/// Mesa's driver. On a CPU it imitates a GPU, and its compiler aborts on code that uses host
+/// addresses.
+pub(super) const RUSTICL: &str = "rusticl";
+
 impl Device {
     /// `None` for a device that is neither a CPU nor a GPU. Only a trial can establish
     /// `shares_memory`, so it starts false.
     pub(super) fn query(api: &'static Api, id: cl_device_id, driver: &str) -> Option<Self> {
         let device = Query { api, id };
         let (kind, schedule) = match device.number::<u64>(cl::CL_DEVICE_TYPE) {
+            bits if bits & cl::CL_DEVICE_TYPE_CPU != 0 && driver == RUSTICL => {
+                (Kind::Cpu, Schedule::Gpu)
+            }
             bits if bits & cl::CL_DEVICE_TYPE_CPU != 0 => (Kind::Cpu, Schedule::Cpu),
             bits if bits & cl::CL_DEVICE_TYPE_GPU != 0 => (Kind::Gpu, Schedule::Gpu),
             _ => return None,
@@ -54,6 +61,7 @@ impl Device {
             10 * device.number::<u32>(cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)
                 + device.number::<u32>(cl::CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV)
         });
+        let extensions = device.text(cl::CL_DEVICE_EXTENSIONS);
         let target = Target {
             schedule,
             vector_bytes: (4 * float32_lanes).next_power_of_two().clamp(16, 64),
@@ -61,8 +69,12 @@ impl Device {
             max_group_size: device.number::<usize>(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE).max(1),
             local_bytes: device.number::<u64>(cl::CL_DEVICE_LOCAL_MEM_SIZE) as usize,
             has_float64,
+            has_int64_atomics: ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]
+                .iter()
+                .all(|name| extensions.contains(name)),
             has_exact_float32: float32 & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
-            has_ptx: is_nvidia,
+            // The funnel shift needs 3.2, so an older device takes the portable code.
+            has_ptx: cuda_capability >= Some(32),
             cuda_capability,
             has_vector_math: true,
             // OpenCL promises 1024.

@@ -136,7 +136,7 @@ impl Drivers {
         let schedule = self.schedule;
         let admit = |(mut device, (tried, verdict)): (Device, &(Description, Verdict))| {
             let Verdict::Works { shares_memory } = *verdict else { return None };
-            device.target.shares_memory = shares_memory;
+            device.target.shares_memory = shares_memory && tried.driver != super::device::RUSTICL;
             device.target.schedule = schedule.unwrap_or(device.target.schedule);
             tried.vouches_for(&device.description).then(|| OpenCl::new(device))
         };
