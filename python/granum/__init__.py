@@ -5,13 +5,21 @@ from importlib import import_module as _import_module
 
 # The extension calls these, on threads that must not wait for the import lock.
 from . import _host, _inspect, _launch  # noqa: F401
+from ._algorithms import inclusive_scan, lower_bound, upper_bound
 from ._annotations import (
     Acc,
+    BAnd,
+    BOr,
+    LAnd,
+    LOr,
     Max,
     MaxLoc,
     Min,
     MinLoc,
+    MinMax,
+    MinMaxLoc,
     Prod,
+    Reducer,
     ScratchView,
     ScratchView1D,
     ScratchView2D,
@@ -21,6 +29,7 @@ from ._annotations import (
     ScratchView6D,
     ScratchView7D,
     ScratchView8D,
+    Sum,
     TeamMember,
     View1D,
     View2D,
@@ -65,7 +74,14 @@ from ._dtypes import (
 )
 from ._dtypes import bool as bool
 from ._dtypes import float as float
-from ._errors import BuildError, DeviceError, GranumError, RaceWarning, TranslationError
+from ._errors import (
+    BuildError,
+    DeviceError,
+    GranumError,
+    RaceWarning,
+    ResultWarning,
+    TranslationError,
+)
 from ._intrinsics import (
     atomic_add,
     atomic_compare_exchange,
@@ -201,6 +217,8 @@ __all__ = [
     "SYCL",
     "Acc",
     "Atomic",
+    "BAnd",
+    "BOr",
     "BinOp",
     "BinOp1D",
     "BinOp3D",
@@ -225,6 +243,8 @@ __all__ = [
     "HostSpace",
     "Iterate",
     "KernelProfile",
+    "LAnd",
+    "LOr",
     "Layout",
     "LayoutDefault",
     "LayoutLeft",
@@ -236,6 +256,8 @@ __all__ = [
     "MemorySpaceDefault",
     "Min",
     "MinLoc",
+    "MinMax",
+    "MinMaxLoc",
     "OpenMP",
     "OpenMPTargetSpace",
     "PerTeam",
@@ -250,7 +272,9 @@ __all__ = [
     "Random_XorShift1024_Pool",
     "RangePolicy",
     "Rank",
+    "Reducer",
     "Restrict",
+    "ResultWarning",
     "ScratchView",
     "ScratchView1D",
     "ScratchView2D",
@@ -262,6 +286,7 @@ __all__ = [
     "ScratchView8D",
     "Serial",
     "Subview",
+    "Sum",
     "TeamMember",
     "TeamPolicy",
     "TeamThreadMDRange",
@@ -327,6 +352,7 @@ __all__ = [
     "get_default_memory_space",
     "get_default_precision",
     "get_default_space",
+    "inclusive_scan",
     "initialize",
     "int8",
     "int16",
@@ -334,6 +360,7 @@ __all__ = [
     "int64",
     "is_host_execution_space",
     "is_uvm_enabled",
+    "lower_bound",
     "main",
     "parallel_for",
     "parallel_reduce",
@@ -353,6 +380,7 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "upper_bound",
     "workload",
     "workunit",
 ]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from types import GenericAlias
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Protocol, TypeVar, get_origin
 
 import numpy as np
 
@@ -19,6 +19,45 @@ REDUCERS = ("Acc", "Prod", "Min", "Max", "MinLoc", "MaxLoc")
 
 _T = TypeVar("_T")
 _Element = TypeVar("_Element", covariant=True)
+
+
+if TYPE_CHECKING:
+    from abc import ABCMeta as _ProtocolMeta
+else:
+    _ProtocolMeta = type(Protocol)
+
+
+class Reducer(_ProtocolMeta):
+    """The type of the values of `reducer=`. They are classes, since some are annotations too."""
+
+
+def aliased(annotation: Any) -> Any:
+    """The type that an `Annotated[...]` or a `type` statement stands for, or else `None`."""
+    if get_origin(annotation) is Annotated:
+        return annotation.__origin__
+    alias = get_origin(annotation) or annotation
+    if type(alias).__name__ != "TypeAliasType":
+        return None
+    try:
+        value = alias.__value__
+        if alias is annotation:
+            return value
+        given = dict(zip(alias.__type_params__, annotation.__args__, strict=True))
+        if isinstance(value, TypeVar):
+            return given[value]
+        return value[tuple(given[parameter] for parameter in value.__parameters__)]
+    except Exception:
+        # The value is evaluated only now, and may name what exists only for type checkers.
+        return None
+
+
+def unaliased(annotation: Any) -> Any:
+    """An annotation without its aliases. One may stand for itself, so the search has a limit."""
+    for _ in range(16):
+        if (plain := aliased(annotation)) is None:
+            break
+        annotation = plain
+    return annotation
 
 
 class _Arithmetic(Protocol[_Element]):
@@ -40,10 +79,17 @@ class _Arithmetic(Protocol[_Element]):
 
 
 class Acc(_Arithmetic[_Element], Protocol):
-    """`acc: Acc[T]` is a sum of type `T`, updated with `+=` and `-=`."""
+    """`acc: Acc[T]` is an accumulator of type `T`: a sum, unless the launch or body says not."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, member: str) -> Any: ...
+        def __setattr__(self, member: str, value: Any) -> None: ...
+        def __and__(self, other: Any, /) -> Any: ...
+        def __or__(self, other: Any, /) -> Any: ...
 
 
-class Prod(_Arithmetic[_Element], Protocol):
+class Prod(_Arithmetic[_Element], Protocol, metaclass=Reducer):
     """`acc: Prod[T]` is a product of type `T`, updated with `*=`."""
 
 
@@ -52,11 +98,11 @@ class _Extreme(Protocol[_Element]):
         """Offers a value. NaN wins, as in `np.min`."""
 
 
-class Min(_Extreme[_Element], Protocol):
+class Min(_Extreme[_Element], Protocol, metaclass=Reducer):
     """`acc: Min[T]` is the least value given to `acc.join(value)`."""
 
 
-class Max(_Extreme[_Element], Protocol):
+class Max(_Extreme[_Element], Protocol, metaclass=Reducer):
     """`acc: Max[T]` is the greatest value given to `acc.join(value)`."""
 
 
@@ -65,12 +111,40 @@ class _Located(Protocol[_Element]):
         """Offers a value and where it is. The lowest index wins a tie."""
 
 
-class MinLoc(_Located[_Element], Protocol):
+class MinLoc(_Located[_Element], Protocol, metaclass=Reducer):
     """`acc: MinLoc[T]` is the least `(value, index)` given to `acc.join(value, index)`."""
 
 
-class MaxLoc(_Located[_Element], Protocol):
+class MaxLoc(_Located[_Element], Protocol, metaclass=Reducer):
     """`acc: MaxLoc[T]` is the greatest `(value, index)` given to `acc.join(value, index)`."""
+
+
+class Sum(metaclass=Reducer):
+    """`reducer=Sum` starts at 0, and adds partial results."""
+
+
+class BAnd(metaclass=Reducer):
+    """`reducer=BAnd` starts with all bits set, and joins partial results with `&`."""
+
+
+class BOr(metaclass=Reducer):
+    """`reducer=BOr` starts at 0, and joins partial results with `|`."""
+
+
+class LAnd(metaclass=Reducer):
+    """`reducer=LAnd` starts true, and joins partial results with `and`."""
+
+
+class LOr(metaclass=Reducer):
+    """`reducer=LOr` starts false, and joins partial results with `or`."""
+
+
+class MinMax(metaclass=Reducer):
+    """`reducer=MinMax` keeps the least `acc.min_val` and the greatest `acc.max_val`."""
+
+
+class MinMaxLoc(metaclass=Reducer):
+    """`reducer=MinMaxLoc` is `MinMax` with the locations `acc.min_loc` and `acc.max_loc`."""
 
 
 class TeamMember(Protocol):
@@ -134,7 +208,7 @@ class ScratchView(Generic[_T]):
     @classmethod
     def shmem_size(cls, *extents: int) -> int:
         """The bytes of scratch that a view with these extents needs."""
-        return _scratch_bytes(float, extents)
+        return scratch_bytes(float, extents)
 
 
 class _ScratchAlias(GenericAlias):
@@ -142,11 +216,11 @@ class _ScratchAlias(GenericAlias):
 
     def __getattribute__(self, name: str) -> Any:
         if name == "shmem_size":
-            return lambda *extents: _scratch_bytes(self.__args__[0], extents)
+            return lambda *extents: scratch_bytes(self.__args__[0], extents)
         return super().__getattribute__(name)
 
 
-def _scratch_bytes(element: Any, extents: tuple[int, ...]) -> int:
+def scratch_bytes(element: Any, extents: tuple[int, ...]) -> int:
     """Whole words, so that the sizes of several views add up with each one aligned."""
     itemsize: int = np.dtype(getattr(element, "np_equiv", element)).itemsize
     return -(-itemsize * math.prod(map(int, extents)) // 8) * 8

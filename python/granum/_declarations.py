@@ -12,7 +12,7 @@ import inspect
 import sys
 from collections.abc import Mapping
 from types import FunctionType
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -38,7 +38,8 @@ def meaning(annotation: ast.expr | None, scope: Mapping[str, Any]) -> Any:
     """The class that an annotation names, without its subscript, or `None`."""
     match _unquoted(annotation):
         case ast.Name(id=name) if name in scope:
-            return getattr(scope[name], "__origin__", scope[name])
+            plain = _annotations.unaliased(scope[name])
+            return getattr(plain, "__origin__", plain)
         # A function does not capture a local import that only its annotations use.
         case ast.Name(id="pk" | "granum" | "pykokkos"):
             return sys.modules["granum"]
@@ -46,6 +47,8 @@ def meaning(annotation: ast.expr | None, scope: Mapping[str, Any]) -> Any:
             return getattr(builtins, name, None) or getattr(sys.modules["granum"], name, None)
         case ast.Attribute(value=owner, attr=name):
             return getattr(meaning(owner, scope), name, int if name == "int" else None)
+        case ast.Subscript(generic, ast.Tuple([first, *_])) if meaning(generic, scope) is Annotated:
+            return meaning(first, scope)
         case ast.Subscript(value=generic):
             return meaning(generic, scope)
     return None

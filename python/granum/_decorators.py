@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
@@ -11,6 +11,8 @@ from typing import Any, TypeVar, overload
 from . import _ipython, _native, _source
 from ._annotations import ViewTypeInfo
 from ._closures import annotations_of
+from ._local_types import evaluate_local_types
+from ._scratch import Request, requests
 from ._spaces import Trait
 from ._wrappers import is_njit, only_forwards
 
@@ -42,6 +44,8 @@ class Workunit(_native.WorkunitBase):
     __wrapped__: Callable[..., Any]
     # Python would otherwise iterate through `__getitem__`, for ever.
     __iter__ = None
+    #: What each launch reserves for a team.
+    _scratch: tuple[Request, ...] | None = None
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self.__wrapped__(*arguments, **keywords)
@@ -63,6 +67,7 @@ class Workunit(_native.WorkunitBase):
             body.__code__, body.__globals__, None, body.__defaults__, body.__closure__
         )
         twin.__kwdefaults__, twin.__annotations__ = body.__kwdefaults__, annotations_of(body)
+        vars(twin)["_scratch"] = self._scratch
         twin.__qualname__ = f"{self.__qualname__}._twin"
         return twin
 
@@ -115,14 +120,18 @@ def make_workunit(
     fastmath: bool = False,
     contract: bool = True,
     atomic: list[str] | None = None,
+    scratch: tuple[Request, ...] | None = None,
 ) -> Workunit:
     """`workunit`, with the options that only granum's own kernels need."""
     if not callable(body):
         raise TypeError(f"@workunit decorates a function, not {type(body).__name__}")
     _source.remember(body)
     _follow_autoreload()
+    evaluate_local_types(body)
     kernel = Workunit(body, bool(check_bounds), bool(fastmath), contract, atomic or [])
     functools.update_wrapper(kernel, body)
+    if scratch:
+        kernel._scratch = scratch
     return kernel
 
 
@@ -130,7 +139,11 @@ def make_workunit(
 def workunit(body: Callable[..., Any], /) -> Workunit: ...
 @overload
 def workunit(
-    *, check_bounds: bool = True, fastmath: bool = False, **views: ViewTypeInfo
+    *,
+    check_bounds: bool = True,
+    fastmath: bool = False,
+    scratch: Iterable[tuple[Any, ...]] | ViewTypeInfo = (),
+    **views: ViewTypeInfo,
 ) -> Callable[[Callable[..., Any]], Workunit]: ...
 def workunit(
     body: Callable[..., Any] | None = None,
@@ -138,6 +151,7 @@ def workunit(
     *,
     check_bounds: bool = True,
     fastmath: bool = False,
+    scratch: Iterable[tuple[Any, ...]] | ViewTypeInfo = (),
     **views: ViewTypeInfo,
 ) -> Any:
     """Marks a function or method as the body of a parallel loop.
@@ -145,10 +159,21 @@ def workunit(
     Its parameters are the indices (or the team), the accumulators of a reduction or scan, a scan's
     final-pass flag, and then the arguments of the launch. `check_bounds=False` drops the index
     checks; `fastmath=True` lets the compiler reorder float arithmetic.
+
+    Each `(dtype, size)` or `(dtype, size, level)` of `scratch` reserves that many elements for each
+    team. `size` may be a function of an object that has the attributes of the policy and the
+    arguments of the launch.
     """
+    if isinstance(scratch, ViewTypeInfo):
+        # It describes a view that is called `scratch`.
+        views["scratch"], scratch = scratch, ()
     atomic = _atomic_names("workunit", views)
     decorate = functools.partial(
-        make_workunit, check_bounds=check_bounds, fastmath=fastmath, atomic=atomic
+        make_workunit,
+        check_bounds=check_bounds,
+        fastmath=fastmath,
+        atomic=atomic,
+        scratch=requests(scratch or ()),
     )
     return decorate if body is None else decorate(body)
 
@@ -156,6 +181,7 @@ def workunit(
 def function(body: _Function, /) -> _Function:
     """Marks a function or method that kernels call. They can call unmarked ones too."""
     _source.remember(body)
+    evaluate_local_types(body)
     if isinstance(body, FunctionType):
         body._granum_role = Decorator.KokkosFunction  # type: ignore[attr-defined]
     return body

@@ -63,3 +63,9 @@ class RaceWarning(RuntimeWarning):
     """Iterations update one element without an atomic, or read what another one writes."""
 
     __module__ = "granum"
+
+
+class ResultWarning(RuntimeWarning):
+    """A launch may not give the result that its code suggests, or drops a returned value."""
+
+    __module__ = "granum"

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import _declarations, _foreign, _native
+from ._annotations import aliased, unaliased
 from ._obstacles import Obstacle
 from ._random import Random, RandomPool
 from ._sort import BinOp
@@ -54,6 +55,8 @@ def classify(value: Any) -> tuple[str, str]:
         return "property", ""
     if isinstance(value, ModuleType):
         return "module", value.__name__
+    if (plain := unaliased(value)) is not value and aliased(plain) is None:
+        return "alias", ""
     if isinstance(typing.get_origin(value), type) and hasattr(value, "__origin__"):
         return "generic", ""
     if isinstance(value, type):

@@ -2,40 +2,46 @@
 
 from __future__ import annotations
 
-import numbers
-import operator
-from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
-from . import _declarations, _foreign, _native
+from . import _declarations, _foreign, _native, _reductions, _scratch
 from ._decorators import unwrap
-from ._policies import ExecutionPolicy, MDRangePolicy, RangePolicy
-
-_JOINS: dict[str | None, Callable[[Any, Any], Any]] = {
-    None: operator.add,
-    "Acc": operator.add,
-    "Prod": operator.mul,
-    "Min": lambda result, initial: np.minimum(result, initial).item(),
-    "Max": lambda result, initial: np.maximum(result, initial).item(),
-}
+from ._policies import ExecutionPolicy, MDRangePolicy, RangePolicy, TeamPolicy
 
 
 def as_policy(policy: Any) -> ExecutionPolicy:
-    """The policy that a count or a shape stands for."""
+    """The policy that a count, a range, a slice or a tuple of these stands for."""
     if isinstance(policy, ExecutionPolicy):
         return policy
     if isinstance(policy, tuple):
-        return MDRangePolicy([0] * len(policy), policy)
+        axes = [_bounds(axis) for axis in policy]
+        return MDRangePolicy([begin for begin, _ in axes], [end for _, end in axes])
+    if isinstance(policy, range | slice):
+        return RangePolicy(*_bounds(policy))
     try:
         return RangePolicy(0, policy)
     except TypeError:
         kind = type(policy).__name__
+        hint = "; the policy comes before the workunit" if callable(policy) else ""
         raise TypeError(
-            f"the policy must be an integer or a policy such as RangePolicy, not {kind}"
+            f"the policy must be an integer or a policy such as RangePolicy, not {kind}{hint}"
         ) from None
+
+
+def _bounds(axis: Any) -> tuple[Any, Any]:
+    if not isinstance(axis, range | slice):
+        return 0, axis
+    if axis.step not in (None, 1):
+        remedy = "launch over the count, and compute the index in the kernel"
+        raise ValueError(f"the indices of a launch go in steps of 1, not {axis.step}; {remedy}")
+    begin = 0 if axis.start is None else axis.start
+    if isinstance(axis, slice) and (axis.stop is None or min(begin, axis.stop) < 0):
+        raise ValueError(
+            "a launch has no length for a slice to count from: give both ends, as in "
+            "`kernel[1 : len(a) - 1]`, or use a `range` for negative indices"
+        )
+    return begin, axis.stop
 
 
 def function_of(workunit: object) -> FunctionType:
@@ -58,21 +64,22 @@ def positional_name(workunit: object, rank: int, position: int) -> str | None:
     return names[position] if position < len(names) else None
 
 
-def joiner(workunit: Any, initial: Any) -> Callable[[Any], Any]:
-    """What joins a reduction's result with its initial value."""
-    if not isinstance(initial, numbers.Real):
-        kind = type(initial).__name__
-        raise TypeError(f"the initial value must be a number, not {kind}; arguments go by keyword")
-    last = workunit[-1] if isinstance(workunit, list | tuple) and workunit else workunit
-    reducers = [role for role in parameter_roles(last).values() if role not in (None, "TeamMember")]
-    join = _JOINS.get(reducers[0] if reducers else None)
-
-    def joined(result: Any) -> Any:
-        if join is None or isinstance(result, tuple):
-            raise TypeError("an initial value needs a single accumulator, with no location")
-        return join(result, type(result)(initial))
-
-    return joined
+def with_scratch(
+    policy: TeamPolicy,
+    workunit: Any,
+    positional: tuple[Any, ...] | None,
+    keywords: dict[str, Any] | None,
+) -> TeamPolicy:
+    """The policy with the scratch memory that its workunits' decorators ask for."""
+    keywords = keywords or {}
+    if isinstance(workunit, list | tuple):
+        for position, each in enumerate(workunit):
+            policy = with_scratch(policy, each, None, keywords.get(f"args_{position}"))
+        return policy
+    if not (wanted := getattr(workunit, "_scratch", None)):
+        return policy
+    named = {positional_name(workunit, 1, at): value for at, value in enumerate(positional or ())}
+    return _scratch.reserve(policy, wanted, {k: v for k, v in named.items() if k} | keywords)
 
 
 def interpret(
@@ -82,7 +89,9 @@ def interpret(
     positional: tuple[Any, ...] | None,
     keywords: dict[str, Any] | None,
     output: Any,
-) -> Any:
+    initial: Any,
+    carry: tuple[Any, ...] | None,
+) -> _reductions.Partial:
     """Runs a launch in the Debug space."""
     from . import _debug
 
@@ -93,6 +102,5 @@ def interpret(
     with _foreign.Staging() as on_host:
         positional = tuple(map(on_host, positional or ()))
         keywords = {name: on_host(value) for name, value in (keywords or {}).items()}
-        return _debug.launch(
-            pattern, as_policy(policy), workunit, positional, keywords, output=on_host(output)
-        )
+        launch = pattern, as_policy(policy), workunit, positional, keywords
+        return _debug.launch_part(*launch, output=on_host(output), initial=initial, carry=carry)

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from ._reductions import Partial, Reduction
+
 __version__: str
 
 def parallel_for(*arguments: Any, **keywords: Any) -> None:
@@ -26,6 +28,23 @@ def stats() -> dict[str, int]:
 
 def fence_at_exit() -> None: ...
 def source(pattern: str, policy: object, workunit: object, keywords: dict[str, Any]) -> str: ...
+def launch_part(
+    pattern: str,
+    policy: object,
+    workunit: object,
+    keywords: dict[str, Any],
+    initial: object,
+    carry: object,
+) -> Partial: ...
+def outline(
+    pattern: str,
+    policy: object,
+    workunit: object,
+    positional: tuple[Any, ...],
+    keywords: dict[str, Any],
+    output: object,
+    initial: object,
+) -> tuple[tuple[Reduction, ...], tuple[Reduction, ...], list[tuple[str, str, int]]]: ...
 def devices(wants_gpu: bool) -> list[tuple[str, str, str]]: ...
 def has_float64(wants_gpu: bool) -> bool: ...
 def select_gpu(number: int) -> None: ...

@@ -196,3 +196,39 @@ def test_an_argument_that_the_body_cannot_use_is_a_type_error_too(wrong):
         "type-mismatch",
         first.__wrapped__.__code__.co_firstlineno + 2,
     )
+
+
+def test_swapped_arguments_are_named():
+    @pk.workunit
+    def scale(i, a, x):
+        x[i] *= a
+
+    with pytest.raises(TypeError, match=r"gives a float for `x`") as raised:
+        scale[3](np.ones(3), 2.0)
+    assert "arguments are (a, x)" in str(raised.value)
+    with pytest.raises(TypeError, match="policy comes before the workunit"):
+        pk.parallel_for(scale, 3, a=2.0, x=np.ones(3))
+
+
+def test_argument_counts_leave_out_self():
+    class Scaler:
+        def __init__(self, factor):
+            self.factor = factor
+
+        def apply(self, value):
+            return self.factor * value
+
+    @pk.workunit
+    def miscount(team, x):
+        x[0] = Scaler(1, 2).factor
+        x[1] = Scaler(1).apply(1, 2, 3)
+        x[2] = team.league_rank(1)
+
+    with pytest.raises(pk.TranslationError) as raised:
+        miscount[pk.TeamPolicy(1, 1)](np.ones(3))
+    for words in (
+        "`__init__` takes 1 positional argument, but this call gives 2",
+        "`apply` takes 1 positional argument, but this call gives 3",
+        "`league_rank` takes 0 arguments in a kernel, but this call gives 1",
+    ):
+        assert words in str(raised.value)

@@ -103,6 +103,23 @@ def test_short_launch():
         axpy[4](x, y, 1.0, 2.0)
 
 
+def test_a_short_launch_takes_slices_and_ranges():
+    @pk.workunit
+    def digits(i, acc: pk.Acc[int]):
+        acc += i * 10 ** abs(i)
+
+    @pk.workunit
+    def cells(i, j, acc: pk.Acc[int]):
+        acc += 10 * i + j
+
+    assert digits[1:5]() == digits[range(1, 5)]() == digits[:5]() == 43210
+    assert (digits[range(-2, 0)](), digits[3:3]()) == (-210, 0)
+    assert cells[1:3, 2]() == cells[range(1, 3), 0:2]() == 10 + 11 + 20 + 21
+    for policy in np.s_[1:], np.s_[1:-1], np.s_[0:9:2], range(5, 0, -1):
+        with pytest.raises(ValueError, match=r"give both ends|steps of 1"):
+            digits[policy]()
+
+
 def test_the_atomic_trait_by_decorator():
     atomic = pk.ViewTypeInfo(trait=pk.Atomic)
 

@@ -153,6 +153,35 @@ def check_scan():
         assert_array_equal(whole(record), np.pad(np.maximum.accumulate(part), rim))
 
 
+def span(i, acc: pk.Acc[int], x):
+    if x[i] < acc.min_val:
+        acc.min_val, acc.min_loc = x[i], i
+    if x[i] > acc.max_val:
+        acc.max_val, acc.max_loc = x[i], i
+
+
+def running_low(i, acc, final, x, out):
+    acc = min(acc, x[i])
+    if final:
+        out[i] = acc
+
+
+def check_named_and_inferred_reducers():
+    values = np.random.default_rng(1).integers(2, 9, 23)
+    x, out = spread(values), mpi.View(23)
+    for space in pk.Default, pk.Debug:
+        policy = pk.RangePolicy(space, 0, 23)
+        found = mpi.parallel_reduce(policy, span, reducer=pk.MinMaxLoc, x=x)
+        assert found == (values.min(), values.argmin(), values.max(), values.argmax())
+        assert mpi.parallel_reduce(policy, lambda i, acc: acc or x[i] == 8, reducer=pk.LOr) is True
+        assert mpi.parallel_reduce(policy, lambda i, acc: max(acc, x[i])) == values.max()
+        assert mpi.parallel_reduce(policy, lambda i, acc: acc * 2, 3) == 3 * 2**23
+        assert mpi.parallel_reduce(policy, lambda i, acc: 1 if i == 20 else acc, -1) == 1
+        assert mpi.parallel_reduce(policy, squares, acc=1) == 1 + sum(i * i for i in range(23))
+        assert mpi.parallel_scan(policy, running_low, 4, x=x, out=out) == values.min()
+        assert_array_equal(whole(out), np.minimum(np.minimum.accumulate(values), 4))
+
+
 class Rows:
     def __init__(self, array):
         self.rows = spread(array, ghosts=(1, 0), periodic=True, ranks=(WORLD.size, 1))

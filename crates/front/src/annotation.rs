@@ -96,9 +96,15 @@ impl<'a> Translator<'a, '_> {
                 _ => None,
             },
             Expr::Subscript(subscript) => {
-                let parts =
-                    [&subscript.value, &subscript.slice].map(|part| self.type_expression(part));
-                Some(Value::group(Kind::Generic, parts))
+                let base = self.type_expression(&subscript.value);
+                if let Expr::Tuple(parts) = &*subscript.slice
+                    && base == Value::known("typing.Annotated")
+                {
+                    return Some(self.type_expression(parts.elts.first()?));
+                }
+                // Subscripting an alias such as `type Top[T] = pk.Max[T]` fills in its parameter.
+                let origin = base.parts(Kind::Generic).map_or(&base, |parts| &parts[0]).clone();
+                Some(Value::group(Kind::Generic, [origin, self.type_expression(&subscript.slice)]))
             }
             Expr::Constant(ast::ExprConstant { value: Constant::Str(text), .. }) => {
                 match &syntax::parse(text.trim()).ok()?[..] {

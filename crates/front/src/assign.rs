@@ -1,6 +1,6 @@
 //! Assignments to names, fields, elements and accumulators.
 
-use granum_ir::{Reducer, Scalar};
+use granum_ir::Scalar;
 use rustpython_parser::ast::{self, Expr, Operator, Ranged};
 
 use crate::annotation::Annotation;
@@ -71,7 +71,7 @@ impl<'a> Translator<'a, '_> {
                 self.recover(place)?
             }
             Expr::Attribute(field) => {
-                let base = self.expr(&field.value);
+                let base = self.owner(&field.value);
                 self.recover(base)?
             }
             _ => Value::None,
@@ -174,7 +174,7 @@ impl<'a> Translator<'a, '_> {
         match target {
             Expr::Name(name) => self.assign_name(&name.id, value),
             Expr::Attribute(field) => {
-                let base = self.after(&mut earlier, |this| this.expr(&field.value))?;
+                let base = self.after(&mut earlier, |this| this.owner(&field.value))?;
                 self.set_attribute(&base, &field.attr, &earlier[0])
             }
             Expr::Subscript(subscript) => {
@@ -198,6 +198,14 @@ impl<'a> Translator<'a, '_> {
             }
             Expr::Starred(starred) => self.assign(&starred.value, value),
             _ => Err(Code::Syntax.says("this cannot be assigned to")),
+        }
+    }
+
+    /// The `x` of a target `x.name`. An accumulator stays one, since it may have members.
+    fn owner(&mut self, expr: &'a Expr) -> Outcome<Value> {
+        match self.raw(expr)? {
+            accumulator @ Value::Accumulator(_) => Ok(accumulator),
+            value => self.at(expr.range(), |this| this.plain(value)),
         }
     }
 
@@ -259,12 +267,10 @@ impl<'a> Translator<'a, '_> {
         Ok(())
     }
 
-    /// A sum or product is read as a number when it is copied. The others can only be joined.
+    /// An accumulator that is a number is read when it is copied. The others are references.
     pub fn unless_sum(&mut self, value: Value) -> Value {
         match value {
-            Value::Accumulator(at)
-                if matches!(self.accumulators[at].reducer, Reducer::Sum | Reducer::Prod) =>
-            {
+            Value::Accumulator(at) if self.accumulators[at].is_number() => {
                 self.accumulated(at).into()
             }
             _ => value,

@@ -10,11 +10,13 @@ use crate::value::{Kind, Value};
 pub struct Arguments {
     pub positional: Vec<Value>,
     pub keywords: Vec<(String, Value)>,
+    /// Whether the first is a method's object, which the user does not count as an argument.
+    pub has_receiver: bool,
 }
 
 impl Arguments {
     pub fn of(positional: impl IntoIterator<Item = Value>) -> Self {
-        Self { positional: positional.into_iter().collect(), keywords: Vec::new() }
+        Self { positional: positional.into_iter().collect(), ..Self::default() }
     }
 
     pub fn take_keyword(&mut self, name: &str) -> Option<Value> {
@@ -53,6 +55,9 @@ impl Arguments {
             return Err(fault.suggest(keyword, names));
         }
         if given > names.len() || values[..required].iter().any(Option::is_none) {
+            let hidden = usize::from(self.has_receiver && given > 0 && !names.is_empty());
+            let (names, required) = (&names[hidden..], required.saturating_sub(hidden));
+            let given = given - hidden;
             let most = count(names.len(), "argument", "arguments");
             let takes =
                 if required == names.len() { most } else { format!("{required} to {most}") };
@@ -67,7 +72,7 @@ impl Arguments {
 
     /// The arguments of a function that takes no keywords.
     pub fn only_positional(self, function: &str) -> Outcome<Vec<Value>> {
-        Self { positional: Vec::new(), keywords: self.keywords }.bind(function, [], 0)?;
+        Self { keywords: self.keywords, ..Self::default() }.bind(function, [], 0)?;
         Ok(self.positional)
     }
 }
@@ -101,7 +106,7 @@ impl<'a> Translator<'a, '_> {
         }
         let keywords = names.into_iter().zip(values.split_off(end_of_positional)).collect();
         let positional = values.split_off(1);
-        self.call(&values[0], Arguments { positional, keywords })
+        self.call(&values[0], Arguments { positional, keywords, has_receiver: false })
     }
 
     pub fn call_with(
@@ -117,6 +122,7 @@ impl<'a> Translator<'a, '_> {
             Value::Function(function) => self.inline(*function, arguments),
             Value::Group(Kind::Method, parts) => {
                 arguments.positional.insert(0, parts[1].clone());
+                arguments.has_receiver = true;
                 self.call(&parts[0], arguments)
             }
             Value::Group(Kind::Partial, parts) => {

@@ -3,7 +3,7 @@
 //! A parameter has the type of its annotation, and is otherwise unknown, as is whatever depends on
 //! it. So a fault reported here is one that every launch which reaches it would meet.
 
-use granum_ir::{Arena, Diagnostic, Label, Options, Severity, Source, Span};
+use granum_ir::{Arena, Diagnostic, Label, Options, Reducer, Severity, Source, Span};
 
 use crate::Refusal;
 use crate::annotation::{Annotation, Element};
@@ -95,7 +95,13 @@ impl Translator<'_, '_> {
                 Annotation::View { rank: Some(rank), element: Element::Number(ty) } => {
                     self.add_input_array(name, ty.scalar, rank).into()
                 }
-                Annotation::Accumulator(..) => self.add_accumulator(name, annotation)?.0,
+                Annotation::Accumulator(..) => {
+                    // The launch may name a reducer, which gives a plain accumulator members.
+                    match annotation {
+                        Annotation::Accumulator(Reducer::Sum, Some(_)) => Value::Unknown,
+                        _ => Value::Accumulator(self.add_accumulator(name, annotation, None)?),
+                    }
+                }
                 Annotation::Team => Value::group(
                     Kind::Team,
                     [Value::weak(self.add_input(name, granum_ir::Scalar::I64))],

@@ -74,7 +74,14 @@ impl Translator<'_, '_> {
             return Stop::Silent;
         }
         let found = self.describe(value);
-        let fault = Code::TypeMismatch.says(format!("expected {expected}, but found {found}"));
+        let mut fault = Code::TypeMismatch.says(format!("expected {expected}, but found {found}"));
+        if let Some(name) = self.argument_name(value) {
+            fault = fault.label(format!("the launch gives {found} for `{name}`"));
+            if self.arguments.len() > 1 {
+                let names: Vec<_> = self.arguments.iter().map(|(name, _)| name.as_str()).collect();
+                fault = fault.help(format!("the workunit's arguments are ({})", names.join(", ")));
+            }
+        }
         match value {
             Value::Host(object) if matches!(*self.host(*object), Host::Opaque(_)) => {
                 fault.help("a kernel can use numbers, arrays, tuples, lists, records and functions")

@@ -4,12 +4,23 @@ use granum_ir::Options;
 
 use crate::fault::Code;
 use crate::translator::{Session, Translator, Trees};
-use crate::{Refusal, Request, Resolver, Translation};
+use crate::{Outline, Refusal, Request, Resolver, Translation};
 
 pub fn translate(request: &Request, resolver: &mut dyn Resolver) -> Result<Translation, Refusal> {
     let trees = Trees::new();
     let mut session = Session::new(resolver, &trees, false);
     attempt(&mut session, request.options, &mut |translator| translator.launch(request))
+}
+
+pub fn outline(request: &Request, resolver: &mut dyn Resolver) -> Outline {
+    let (trees, mut last) = (Trees::new(), Outline::default());
+    let mut session = Session::new(resolver, &trees, false);
+    _ = attempt(&mut session, request.options, &mut |translator| {
+        let outcome = translator.launch(request);
+        last = translator.outline();
+        outcome
+    });
+    last
 }
 
 pub fn attempt<'a>(
@@ -30,6 +41,10 @@ pub fn attempt<'a>(
 }
 
 impl Translator<'_, '_> {
+    fn outline(&self) -> Outline {
+        Outline { notes: self.notes.clone(), sources: self.session.sources.clone() }
+    }
+
     fn finish(mut self) -> Result<Translation, Refusal> {
         self.kernel.body = std::mem::take(&mut self.block);
         self.diagnostics.extend(self.session.unparsed.iter().cloned());
@@ -58,6 +73,7 @@ impl Translator<'_, '_> {
             inputs: self.imports.inputs,
             arrays: self.imports.arrays,
             pinned,
+            notes: self.notes,
         })
     }
 }

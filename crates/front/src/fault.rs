@@ -56,6 +56,7 @@ codes! {
     UnknownAttribute "unknown-attribute",
     UnknownName "unknown-name",
     Unsupported "unsupported",
+    UnusedResult "unused-result",
 }
 
 impl Code {

@@ -1,14 +1,15 @@
 //! Gives each workunit of a launch its indices, accumulators and arguments, and checks that they fit.
 
-use granum_ir::Scalar;
+use granum_ir::{ExprId, Scalar};
 use rustpython_parser::ast;
 
 use crate::annotation::{Annotation, Element};
 use crate::fault::{Stop, count, nearest};
+use crate::reductions::accumulators::Named;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Value};
-use crate::workunit::Workunit;
+use crate::workunit::{Initial, Workunit};
 use crate::{Call, Host, HostId, Pattern, Refusal, Request};
 
 impl<'a> Translator<'a, '_> {
@@ -84,28 +85,31 @@ impl<'a> Translator<'a, '_> {
             }
             (false, _) => workunit.arguments.positional.extend(indices.clone()),
         }
+        let mut call = call.clone();
         let mut needed = count(indices.len(), "index", "indices");
-        let is_reduction = matches!(pattern, Pattern::Reduce | Pattern::Scan);
+        workunit.is_scan = matches!(pattern, Pattern::Scan | Pattern::ScanTotal);
+        workunit.has_output = call.output.is_some();
+        let is_reduction = pattern == Pattern::Reduce || workunit.is_scan;
         if pattern != Pattern::For {
-            match self.pass_accumulators(&mut workunit, indices.len(), is_reduction) {
-                Ok(accumulators) => self.kernel.accumulators = accumulators,
-                Err(stop) => {
-                    self.record(stop);
-                    return Ok(());
-                }
+            let named = self.take_reducer(&mut call, &workunit).map_err(refuse)?;
+            let is_required = is_reduction || named.is_some();
+            if let Err(stop) =
+                self.pass_accumulators(&mut workunit, indices.len(), is_required, named)
+            {
+                self.record(stop);
+                return Ok(());
             }
+            self.take_initial(&mut call, &mut workunit).map_err(refuse)?;
         }
-        if is_reduction {
-            needed += if pattern == Pattern::Scan {
-                ", an accumulator and the flag of the final pass"
-            } else {
-                " and an accumulator"
-            };
-        }
-        if pattern == Pattern::Scan {
-            let flag = self.kernel.add_local("is_final", Scalar::Bool);
-            self.kernel.final_pass = Some(flag);
-            workunit.arguments.positional.push(Value::weak(self.kernel.read(flag)));
+        if workunit.is_scan {
+            needed += ", an accumulator and the flag of the final pass";
+            let flag =
+                (pattern == Pattern::Scan).then(|| self.kernel.add_local("is_final", Scalar::Bool));
+            self.kernel.final_pass = flag;
+            let flag = flag.map(|flag| Value::weak(self.kernel.read(flag)));
+            workunit.arguments.positional.push(flag.unwrap_or_else(|| self.boolean(false)));
+        } else if is_reduction || !workunit.accumulators.is_empty() {
+            needed += " and an accumulator";
         }
         let leading = workunit.arguments.positional.len() - own;
         let takes_any = self.functions[workunit.function].definition.parameters.vararg.is_some();
@@ -113,7 +117,7 @@ impl<'a> Translator<'a, '_> {
             call.keywords.iter().any(|(keyword, _)| keyword == parameter.def.arg.as_str())
         };
         if (leading > workunit.room && !takes_any)
-            || (is_reduction && self.kernel.accumulators.is_empty())
+            || (is_reduction && workunit.accumulators.is_empty())
             || workunit.parameters.iter().take(leading).any(is_named)
         {
             return Err(refuse(format!(
@@ -127,18 +131,65 @@ impl<'a> Translator<'a, '_> {
                 call.positional.len()
             )));
         }
-        self.pass_arguments(call, &mut workunit, leading).map_err(refuse)?;
-        let outcome = self
-            .start_random_numbers(workunit.function)
-            .and_then(|()| self.run(workunit))
-            .and_then(|result| {
-                let Some(output) = call.output else { return Ok(()) };
-                let (output, result) = (self.import(output, "output")?, self.plain(result)?);
-                self.store_item(&output, &Value::group(Kind::Tuple, indices), &result)
-            });
-        if let Err(stop) = outcome {
+        self.pass_arguments(&call, &mut workunit, leading).map_err(refuse)?;
+        let (body, outcome) = self.capture(|this| {
+            this.start_random_numbers(workunit.function)?;
+            let result = this.run(workunit.clone())?;
+            let Some(output) = call.output else { return Ok(()) };
+            let (output, result) = (this.import(output, "output")?, this.plain(result)?);
+            this.store_item(&output, &Value::group(Kind::Tuple, indices), &result)
+        });
+        self.kernel.accumulators = self.shared_accumulators(&workunit);
+        let resumed = match call.carry {
+            Some(carry) => self.resume_scan(carry, body),
+            None => {
+                self.block.extend(body);
+                Ok(())
+            }
+        };
+        if let Err(stop) = outcome.and(resumed) {
             self.record(stop);
         }
+        Ok(())
+    }
+
+    /// Takes `reducer=` out of a call, unless the workunit has such a parameter.
+    fn take_reducer(
+        &mut self,
+        call: &mut Call,
+        workunit: &Workunit,
+    ) -> Result<Option<Named>, String> {
+        let at = call.keywords.iter().position(|(keyword, _)| keyword == "reducer");
+        let Some(at) = at.filter(|_| !workunit.has_parameter("reducer")) else { return Ok(None) };
+        match self.import(call.keywords.remove(at).1, "reducer").unwrap_or(Value::Unknown) {
+            Value::None => Ok(None),
+            value => Named::of(&value).map(Some).map_err(|expected| {
+                let given = self.describe(&value);
+                format!("expects {expected} for `reducer`, but the launch gives {given}")
+            }),
+        }
+    }
+
+    /// Takes the keywords that name accumulators, such as `acc=0.0`, out of a call. That of a single
+    /// accumulator is its initial value, unless `reducer=` says where it starts.
+    fn take_initial(&mut self, call: &mut Call, workunit: &mut Workunit) -> Result<(), String> {
+        for &at in &workunit.accumulators {
+            let name = self.accumulators[at].name.clone();
+            let Some(position) = call.keywords.iter().position(|(keyword, _)| *keyword == name)
+            else {
+                continue;
+            };
+            let object = call.keywords[position].1;
+            let has_reducer = self.accumulators[at].named.is_some();
+            if has_reducer || matches!(*self.host(object), Host::Number { .. }) {
+                call.keywords.remove(position);
+                if !has_reducer && call.initial.replace(object).is_some() {
+                    return Err("is given two initial values".to_owned());
+                }
+                self.notes.initial = (!has_reducer).then_some(object);
+            }
+        }
+        workunit.initial = call.initial.map(Initial::Host);
         Ok(())
     }
 
@@ -206,6 +257,7 @@ impl<'a> Translator<'a, '_> {
             }
             other => other.unwrap_or(Value::Unknown),
         };
+        self.arguments.push((name.to_owned(), value.clone()));
         let expected = match annotation {
             _ if matches!(*self.host(object), Host::Opaque(_))
                 && self.number_type(&value).is_none() =>
@@ -232,6 +284,24 @@ impl<'a> Translator<'a, '_> {
             "expects {expected} for `{name}`, but the launch gives {}",
             self.describe(&value)
         ))
+    }
+
+    /// The parameter whose argument this value is, if it is one.
+    pub fn argument_name(&self, value: &Value) -> Option<String> {
+        let copied_from =
+            |&id: &ExprId| self.assigned.get(&self.kernel.exprs.as_local(id)?).copied();
+        let is_value = |argument: &Value| match (argument, value) {
+            (Value::Num(argument), Value::Num(num)) => {
+                let copies = std::iter::successors(Some(num.expr), copied_from);
+                copies.take(self.calls.len() + 2).any(|id| id == argument.expr)
+            }
+            (Value::View(whole), Value::View(view)) => {
+                !view.arrays().is_empty()
+                    && (whole.arrays(), whole.axes.len()) == (view.arrays(), view.axes.len())
+            }
+            _ => false,
+        };
+        self.arguments.iter().find(|(_, argument)| is_value(argument)).map(|(name, _)| name.clone())
     }
 
     fn fits_view(&self, value: &Value, rank: Option<usize>, element: Element) -> bool {

@@ -5,7 +5,6 @@
 //! Every call is inlined, so only numbers reach the IR. It learns about the running program through
 //! a [`Resolver`] alone. What needs no special knowledge is written in Python, in `prelude/`.
 
-mod accumulators;
 mod annotation;
 mod arithmetic;
 mod assign;
@@ -30,6 +29,7 @@ mod operators;
 mod parameters;
 mod prelude;
 mod pykokkos;
+mod reductions;
 mod resolver;
 mod stmt;
 mod syntax;
@@ -53,6 +53,12 @@ const STACK_BYTES: usize = 256 << 20;
 /// The resolver is called from another thread, while this one waits.
 pub fn translate(request: &Request, resolver: &mut dyn Resolver) -> Result<Translation, Refusal> {
     on_large_stack(|| entry::translate(request, resolver))
+}
+
+/// What [`translate`] would find out about the results. It gives what it can in spite of faults,
+/// since the Debug space runs more than the compiler accepts.
+pub fn outline(request: &Request, resolver: &mut dyn Resolver) -> Outline {
+    on_large_stack(|| entry::outline(request, resolver))
 }
 
 /// Where no such thread can be had, the caller's stack serves all but extreme code.

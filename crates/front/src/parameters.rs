@@ -22,7 +22,7 @@ impl<'a> Translator<'a, '_> {
                 .says(format!("`{name}` takes `**` keywords, which a kernel cannot collect"))
                 .help("name each parameter"));
         }
-        let Arguments { mut positional, mut keywords } = arguments;
+        let Arguments { mut positional, mut keywords, has_receiver } = arguments;
         let (given, room) = (positional.len(), definition.positional().count());
         let extra = positional.split_off(room.min(given));
         let mut bound = Vec::new();
@@ -30,6 +30,8 @@ impl<'a> Translator<'a, '_> {
             Some(rest) => bound.push((&**rest, Value::group(Kind::Tuple, extra))),
             None if extra.is_empty() => {}
             None => {
+                let hidden = usize::from(has_receiver && room > 0);
+                let (given, room) = (given - hidden, room - hidden);
                 let room = count(room, "positional argument", "positional arguments");
                 return Err(Code::BadCall
                     .says(format!("`{name}` takes {room}, but this call gives {given}")));

@@ -3,7 +3,7 @@
 //! A translation depends on nothing but the answers it was given. So the host records each
 //! question, and may reuse the translation for as long as the answers stay the same.
 
-use granum_ir::{Arena, Const, Diagnostic, Kernel, Options, Scalar, Source};
+use granum_ir::{Arena, Const, Diagnostic, Kernel, Options, Reducer, Scalar, Source};
 
 /// A way to reach a Python object: an argument, or a path of names and items from one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -45,6 +45,11 @@ pub trait Resolver: Send {
     /// Whether the present value of a number that is no constant [`Const::exceeds_float32`].
     fn exceeds_float32(&mut self, _number: HostId) -> bool {
         false
+    }
+
+    /// The present value of a number, to be compiled in.
+    fn number(&mut self, _object: HostId) -> Option<Const> {
+        None
     }
 
     /// Whether a function is decorated with `@pk.workunit`.
@@ -196,6 +201,8 @@ pub enum Pattern {
     For,
     Reduce,
     Scan,
+    /// A scan's total alone: a reduction in which the flag of the final pass is false.
+    ScanTotal,
     /// A reduction if the workunit has an annotated accumulator, otherwise a plain loop.
     ForOrReduce,
 }
@@ -213,7 +220,7 @@ pub struct Request {
 
 #[derive(Clone, Debug)]
 pub struct Call {
-    /// A [`Host::Function`] or [`Host::Method`]. In a reduction, a lambda gives the accumulator's
+    /// A [`Host::Function`] or [`Host::Method`]. In a reduction, it may return the accumulator's
     /// new value.
     pub workunit: HostId,
     /// Arguments for the parameters after the indices, accumulators and flag.
@@ -221,6 +228,71 @@ pub struct Call {
     pub keywords: Vec<(String, HostId)>,
     /// An array that takes the workunit's result at the iteration's index.
     pub output: Option<HostId>,
+    /// The initial value of a reduction or scan. The host joins it with the result.
+    pub initial: Option<HostId>,
+    /// For a scan that goes on from another: the first index, then the parts of the total so far.
+    /// The range starts one index sooner, where that total is joined in.
+    pub carry: Option<HostId>,
+}
+
+impl Call {
+    pub fn of(workunit: HostId) -> Self {
+        let (positional, keywords, output, initial, carry) = Default::default();
+        Self { workunit, positional, keywords, output, initial, carry }
+    }
+}
+
+/// What chose an accumulator's reducer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// An annotation such as `pk.Max[T]`.
+    Annotation,
+    /// The launch's `reducer=`.
+    Keyword,
+    /// What the body does with a plain accumulator.
+    Body,
+}
+
+/// One accumulator parameter, for the host to make a result of its parts.
+#[derive(Clone, Debug)]
+pub struct Reduction {
+    pub name: String,
+    /// The line of its function.
+    pub line: u32,
+    pub origin: Origin,
+    /// The name of the `reducer=`, which may stand for two of the IR's reducers.
+    pub keyword: Option<&'static str>,
+    pub reducer: Reducer,
+    pub ty: Scalar,
+    /// Whether what the function returns is the accumulator's new value.
+    pub takes_result: bool,
+}
+
+/// A reason to doubt a launch's result.
+#[derive(Clone, Debug)]
+pub struct Warning {
+    pub diagnostic: Diagnostic,
+    /// Whether the result is right when the indices run one after another.
+    pub needs_parallel: bool,
+}
+
+/// What a translation tells the host about results.
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
+    /// The kernel's own accumulators.
+    pub reductions: Vec<Reduction>,
+    /// Those of nested patterns. Of two for one parameter, the later holds.
+    pub nested: Vec<Reduction>,
+    pub warnings: Vec<Warning>,
+    /// The initial value, if a keyword that names the accumulator gave it.
+    pub initial: Option<HostId>,
+}
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    pub notes: Notes,
+    /// What the warnings point into.
+    pub sources: Arena<Source>,
 }
 
 #[derive(Debug)]
@@ -233,6 +305,7 @@ pub struct Translation {
     /// Numbers whose values shaped the kernel, such as the length of a local array. They must
     /// stay constants even after they are seen to change.
     pub pinned: Vec<HostId>,
+    pub notes: Notes,
 }
 
 #[derive(Debug)]

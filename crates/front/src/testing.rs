@@ -40,7 +40,7 @@ impl<'t> Launch<'t> {
                 .iter()
                 .map(|(name, ty)| ((*name).to_owned(), resolver.add(described(ty))))
                 .collect();
-            let calls = vec![Call { workunit, positional: Vec::new(), keywords, output: None }];
+            let calls = vec![Call { keywords, ..Call::of(workunit) }];
             let Self { pattern, rank, has_teams, options, .. } = self;
             crate::entry::translate(
                 &Request { pattern, rank, has_teams, options, calls },

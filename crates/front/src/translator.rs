@@ -6,9 +6,9 @@
 use std::rc::Rc;
 
 use granum_ir::{
-    Accumulator, Arena, BinaryOp, Block, Const, Diagnostic, Expr, ExprId, Exprs, Kernel, Label,
-    LocalId, Message, MessageId, MessageKind, Options, Piece, Scalar, Severity, Source, SourceId,
-    Span, Stmt, StmtKind,
+    Arena, BinaryOp, Block, Const, Diagnostic, Expr, ExprId, Exprs, Kernel, Label, LocalId,
+    Message, MessageId, MessageKind, Options, Piece, Scalar, Severity, Source, SourceId, Span,
+    Stmt, StmtKind,
 };
 use rustc_hash::FxHashMap;
 use rustpython_parser::ast;
@@ -27,9 +27,10 @@ use crate::inline::Activation;
 use crate::library::teams::TeamContext;
 use crate::names::{Frame, FrameId};
 use crate::pykokkos::Legacy;
+use crate::reductions::accumulators::Running;
 use crate::types::Type;
 use crate::value::{Path, Value};
-use crate::{HostId, Resolver};
+use crate::{HostId, Notes, Resolver};
 
 /// How many expressions and statements a kernel may have once its calls are inlined.
 const MAX_STEPS: usize = 2_000_000;
@@ -104,7 +105,10 @@ pub struct Translator<'a, 's> {
     pub generators: Vec<(&'a ast::ExprGeneratorExp, FrameId)>,
     pub labels: FxHashMap<Rc<str>, usize>,
     pub objects: Arena<Object>,
-    pub accumulators: Vec<Accumulator>,
+    pub accumulators: Vec<Running>,
+    pub notes: Notes,
+    /// The launch's arguments, by the name of their parameter.
+    pub arguments: Vec<(String, Value)>,
     pub local_arrays: LocalArrays,
     pub aliases: Aliases,
     pub imports: Imports,
@@ -138,6 +142,8 @@ impl<'a, 's> Translator<'a, 's> {
             labels: FxHashMap::default(),
             objects: Arena::default(),
             accumulators: Vec::new(),
+            notes: Notes::default(),
+            arguments: Vec::new(),
             local_arrays: LocalArrays::default(),
             aliases: Aliases::default(),
             imports: Imports::default(),

@@ -7,6 +7,7 @@ use crate::HostId;
 use crate::annotation::Annotation;
 use crate::call::Arguments;
 use crate::fault::Outcome;
+use crate::reductions::accumulators::Named;
 use crate::translator::Translator;
 use crate::value::Value;
 
@@ -19,6 +20,26 @@ pub struct Workunit<'a> {
     pub parameters: Vec<(&'a ast::ArgWithDefault, Annotation)>,
     /// How many of those can be given by position.
     pub room: usize,
+    /// Its accumulators, as positions in `Translator::accumulators`.
+    pub accumulators: Vec<usize>,
+    pub initial: Option<Initial>,
+    pub is_scan: bool,
+    /// Whether the launch stores what it returns.
+    pub has_output: bool,
+}
+
+/// The initial value of the first accumulator.
+#[derive(Clone)]
+pub enum Initial {
+    /// It is imported only if the kernel needs it.
+    Host(HostId),
+    Value(Value),
+}
+
+impl Workunit<'_> {
+    pub fn has_parameter(&self, name: &str) -> bool {
+        self.parameters.iter().any(|(parameter, _)| parameter.def.arg.as_str() == name)
+    }
 }
 
 impl<'a> Translator<'a, '_> {
@@ -43,49 +64,46 @@ impl<'a> Translator<'a, '_> {
         };
         let parameters = definition.named().skip(skipped).map(annotated).collect();
         let room = definition.positional().count().saturating_sub(skipped);
-        Workunit { function, arguments: Arguments::of(receiver), parameters, room }
+        let arguments = Arguments::of(receiver);
+        let (accumulators, initial, is_scan, has_output) = Default::default();
+        Workunit {
+            function,
+            arguments,
+            parameters,
+            room,
+            accumulators,
+            initial,
+            is_scan,
+            has_output,
+        }
     }
 
     /// Makes the accumulators of the parameters from `first` on, and adds them to the arguments.
-    /// The first needs no annotation if `is_required`.
+    /// The first needs no annotation if `is_required`, and has the reducer `named`.
     pub fn pass_accumulators(
         &mut self,
         workunit: &mut Workunit,
         first: usize,
         is_required: bool,
-    ) -> Outcome<Vec<Accumulator>> {
-        let mut accumulators = Vec::new();
+        mut named: Option<Named>,
+    ) -> Outcome<()> {
         for &(parameter, annotation) in workunit.parameters[..workunit.room].iter().skip(first) {
             if !(matches!(annotation, Annotation::Accumulator(..))
-                || (is_required && accumulators.is_empty()))
+                || (is_required && workunit.accumulators.is_empty()))
             {
                 break;
             }
-            let (value, accumulator) = self.add_accumulator(&parameter.def.arg, annotation)?;
-            workunit.arguments.positional.push(value);
-            accumulators.push(accumulator);
+            let at = self.add_accumulator(&parameter.def.arg, annotation, named.take())?;
+            self.accumulators[at].is_obscure =
+                parameter.def.annotation.is_some() && annotation == Annotation::Unknown;
+            workunit.arguments.positional.push(Value::Accumulator(at));
+            workunit.accumulators.push(at);
         }
-        Ok(accumulators)
+        Ok(())
     }
 
-    /// Inlines a workunit whose arguments are complete. A lambda gives its accumulator's new value.
-    pub fn run(&mut self, workunit: Workunit) -> Outcome<Value> {
-        let is_lambda = matches!(
-            self.functions[workunit.function].definition.body,
-            crate::syntax::Body::Lambda(_)
-        );
-        let accumulator = workunit.arguments.positional.iter().find_map(|value| match value {
-            Value::Accumulator(at) if is_lambda => Some(*at),
-            _ => None,
-        });
-        let outer = self.team.launched.replace(self.calls.len() + 1);
-        let result = self.inline(workunit.function, workunit.arguments);
-        self.team.launched = outer;
-        match (result?, accumulator) {
-            (result, Some(at)) if result != Value::None => {
-                self.set_accumulator(at, &result).map(|()| Value::None)
-            }
-            (result, _) => Ok(result),
-        }
+    /// What the pattern of a workunit joins, once the workunit has run.
+    pub fn shared_accumulators(&self, workunit: &Workunit) -> Vec<Accumulator> {
+        workunit.accumulators.iter().flat_map(|&at| self.accumulators[at].shared.clone()).collect()
     }
 }

@@ -18,7 +18,36 @@ pub struct Call<'a, 'py> {
     pub positional: Option<&'a Bound<'py, PyTuple>>,
     pub keywords: Option<&'a Bound<'py, PyDict>>,
     pub output: Option<&'a Bound<'py, PyAny>>,
+    pub initial: Option<&'a Bound<'py, PyAny>>,
+    /// See [`granum_front::Call::carry`].
+    pub carry: Option<&'a Bound<'py, PyAny>>,
+    /// Whether to return a `_reductions.Partial`, for joining with the results of other ranks.
+    pub is_partial: bool,
 }
+
+impl<'a, 'py> Call<'a, 'py> {
+    pub fn new(
+        pattern: Pattern,
+        workunit: &'a Bound<'py, PyAny>,
+        keywords: Option<&'a Bound<'py, PyDict>>,
+    ) -> Self {
+        let (positional, output, initial, carry, is_partial) = Default::default();
+        Self { pattern, workunit, positional, keywords, output, initial, carry, is_partial }
+    }
+
+    pub fn is_fused(&self) -> bool {
+        self.workunit.is_instance_of::<PyList>() || self.workunit.is_instance_of::<PyTuple>()
+    }
+}
+
+/// The names by which granum's Python code speaks of patterns.
+pub const PATTERNS: [(&str, Pattern); 5] = [
+    ("for", Pattern::For),
+    ("reduce", Pattern::Reduce),
+    ("scan", Pattern::Scan),
+    ("scan_total", Pattern::ScanTotal),
+    ("auto", Pattern::ForOrReduce),
+];
 
 /// What an object is to its launch. Arguments belong to the last workunit before them.
 pub enum Role<Name> {
@@ -26,6 +55,8 @@ pub enum Role<Name> {
     Positional,
     Keyword(Name),
     Output,
+    Initial,
+    Carry,
 }
 
 #[derive(Default)]
@@ -47,9 +78,22 @@ impl<'py> Arguments<'py> {
     }
 
     pub fn fill(&mut self, call: &Call<'_, 'py>) -> PyResult<()> {
-        if call.workunit.is_instance_of::<PyList>() || call.workunit.is_instance_of::<PyTuple>() {
-            return self.fill_fused(call);
+        if call.is_fused() {
+            self.fill_fused(call)?;
+        } else {
+            self.fill_single(call);
         }
+        for (role, object) in
+            [(Role::Output, call.output), (Role::Initial, call.initial), (Role::Carry, call.carry)]
+        {
+            if let Some(object) = object {
+                self.push(role, object.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn fill_single(&mut self, call: &Call<'_, 'py>) {
         self.push(Role::Workunit, call.workunit.clone());
         for argument in call.positional.into_iter().flatten() {
             self.push(Role::Positional, argument);
@@ -57,14 +101,10 @@ impl<'py> Arguments<'py> {
         if let Some(keywords) = call.keywords {
             self.push_keywords(keywords);
         }
-        if let Some(output) = call.output {
-            self.push(Role::Output, output.clone());
-        }
-        Ok(())
     }
 
     fn fill_fused(&mut self, call: &Call<'_, 'py>) -> PyResult<()> {
-        if call.pattern == Pattern::Scan {
+        if matches!(call.pattern, Pattern::Scan | Pattern::ScanTotal) {
             return Err(PyRuntimeError::new_err("a scan takes one workunit, not a list of them"));
         }
         let count = call.workunit.len()?;
@@ -85,9 +125,10 @@ impl<'py> Arguments<'py> {
             self.push(Role::Workunit, workunit?);
             self.push_keywords(keywords.cast().map_err(not_dict)?);
         }
-        for name in call.keywords.iter().filter(|all| all.len() > count).flat_map(|all| all.keys())
-        {
-            if !(0..count).any(|position| name.to_string() == format!("args_{position}")) {
+        for (name, value) in call.keywords.into_iter().filter(|all| all.len() > count).flatten() {
+            if call.pattern == Pattern::Reduce && name.eq("reducer")? {
+                self.push(Role::Keyword(name), value);
+            } else if !(0..count).any(|position| name.to_string() == format!("args_{position}")) {
                 let message =
                     format!("`{name}` belongs in the `args_` dict of one of the workunits");
                 return Err(PyTypeError::new_err(message));
@@ -104,7 +145,9 @@ impl<'py> Arguments<'py> {
                 }
                 (Role::Workunit, Role::Workunit)
                 | (Role::Positional, Role::Positional)
-                | (Role::Output, Role::Output) => true,
+                | (Role::Output, Role::Output)
+                | (Role::Initial, Role::Initial)
+                | (Role::Carry, Role::Carry) => true,
                 _ => false,
             })
     }

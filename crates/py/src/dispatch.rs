@@ -1,15 +1,15 @@
 //! The functions and objects through which Python launches kernels.
 
-use granum_front::Pattern;
+use granum_front::{Outline, Pattern};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
-use crate::call::Call;
+use crate::call::{Call, PATTERNS};
 use crate::errors::guarded;
-use crate::launch;
 use crate::objects::helper;
+use crate::{launch, results};
 
 /// parallel_for([label,] policy, workunit, **arguments)
 ///
@@ -31,6 +31,8 @@ pub fn parallel_for<'py>(
 ///
 /// Runs `workunit` once for each index of `policy`, and returns the value of its accumulator joined
 /// with `initial`. Several accumulators give a tuple, in the order of the parameters.
+///
+/// `reducer=pk.Max`, or another `Reducer`, says where the accumulator starts and how it is joined.
 #[pyfunction]
 #[pyo3(signature = (*arguments, **keywords))]
 pub fn parallel_reduce<'py>(
@@ -78,11 +80,17 @@ fn dispatch<'py>(
     let last = (count - start == 3).then(|| arguments.get_item(count - 1)).transpose()?;
     let last = last.filter(|last| !last.is_none());
     let (output, initial) = if pattern == Pattern::For { (last, None) } else { (None, last) };
-    let call =
-        Call { pattern, workunit: &workunit, positional: None, keywords, output: output.as_ref() };
-    let Some(initial) = initial else { return guarded(|| launch::run(&policy, &call)) };
-    let join = helper(arguments.py(), "_launch", "joiner")?.call1((workunit, initial))?;
-    join.call1((guarded(|| launch::run(&policy, &call))?,))
+    if let Some(initial) = &initial {
+        helper(arguments.py(), "_reductions", "check_initial")?.call1((initial,))?;
+    }
+    let (output, initial) = (output.as_ref(), initial.as_ref());
+    guarded(|| {
+        launch::run(&policy, &Call { output, initial, ..Call::new(pattern, &workunit, keywords) })
+    })
+}
+
+fn pattern_named(name: &str) -> Pattern {
+    PATTERNS.into_iter().find(|(own, _)| *own == name).map_or(Pattern::For, |(_, pattern)| pattern)
 }
 
 /// The OpenCL C of a launch of this pattern: `"for"`, `"reduce"` or `"scan"`.
@@ -93,13 +101,40 @@ pub fn source<'py>(
     workunit: &Bound<'py, PyAny>,
     keywords: &Bound<'py, PyDict>,
 ) -> PyResult<String> {
-    let pattern = match pattern {
-        "reduce" => Pattern::Reduce,
-        "scan" => Pattern::Scan,
-        _ => Pattern::For,
-    };
-    let call = Call { pattern, workunit, positional: None, keywords: Some(keywords), output: None };
-    guarded(|| launch::source(policy, &call))
+    guarded(|| launch::source(policy, &Call::new(pattern_named(pattern), workunit, Some(keywords))))
+}
+
+/// Runs one rank's part of a reduction or scan, and gives a `_reductions.Partial`.
+#[pyfunction]
+pub fn launch_part<'py>(
+    pattern: &str,
+    policy: &Bound<'py, PyAny>,
+    workunit: &Bound<'py, PyAny>,
+    keywords: &Bound<'py, PyDict>,
+    initial: Option<&Bound<'py, PyAny>>,
+    carry: Option<&Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let call = Call::new(pattern_named(pattern), workunit, Some(keywords));
+    guarded(|| launch::run(policy, &Call { initial, carry, is_partial: true, ..call }))
+}
+
+/// For the Debug space: a launch's own reductions, its nested ones, and its warnings.
+#[pyfunction]
+pub fn outline<'py>(
+    pattern: &str,
+    policy: &Bound<'py, PyAny>,
+    workunit: &Bound<'py, PyAny>,
+    positional: &Bound<'py, PyTuple>,
+    keywords: &Bound<'py, PyDict>,
+    output: Option<&Bound<'py, PyAny>>,
+    initial: Option<&Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let (py, call) = (policy.py(), Call::new(pattern_named(pattern), workunit, Some(keywords)));
+    let call = Call { positional: Some(positional), output, initial, ..call };
+    let Outline { notes, sources } = guarded(|| launch::outline(policy, &call))?;
+    let warnings: Vec<_> = notes.warnings.iter().map(|it| results::report(it, &sources)).collect();
+    let [own, nested] = [notes.reductions, notes.nested].map(|all| results::described(py, &all));
+    (own?, nested?, warnings).into_pyobject(py)
 }
 
 /// A workunit with a policy: `kernel[policy]`. Calling it with the kernel's arguments launches it.
@@ -119,8 +154,7 @@ impl ShortLaunch {
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = arguments.py();
         let (workunit, positional) = (self.workunit.bind(py), Some(arguments));
-        let call =
-            Call { pattern: Pattern::ForOrReduce, workunit, positional, keywords, output: None };
+        let call = Call { positional, ..Call::new(Pattern::ForOrReduce, workunit, keywords) };
         guarded(|| launch::run(self.policy.bind(py), &call))
     }
 

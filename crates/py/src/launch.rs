@@ -1,7 +1,7 @@
 //! Runs one launch. When it is warm, no Python runs between here and the driver.
 
-use granum_front::Pattern;
-use granum_ir::{Const, Kernel};
+use granum_front::Outline;
+use granum_ir::Const;
 use granum_runtime::Array;
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
@@ -9,11 +9,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 
-use crate::call::{Arguments, Call};
+use crate::call::{Arguments, Call, PATTERNS};
 use crate::launcher::Operands;
 use crate::ndarray::Ndarray;
-use crate::number::{self, Number};
-use crate::objects::{Objects, Place, helper, objects};
+use crate::number::Number;
+use crate::objects::{Objects, Place, derives_from, helper, objects};
 use crate::policy::Policy;
 use crate::specialisation::{self, Form, Specialisation};
 use crate::trace::{Reached, Slot};
@@ -24,13 +24,16 @@ use crate::{devices, errors};
 pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
     let py = policy.py();
     let objects = objects(py)?;
-    let Policy { space, place } = Policy::read(policy, objects)?;
     let mut arguments = Arguments::default();
     arguments.fill(call)?;
+    let larger = with_scratch(policy, call, objects)?;
+    let policy = larger.as_ref().unwrap_or(policy);
+    let Policy { space, place } = Policy::read(policy, objects)?;
     let Some(device) = devices::serving(py, place)? else { return interpret(policy, call) };
     let mut reached = Reached::new();
     let form = Form::new(call.pattern, &space, device);
     let kernel = specialisation::find(form, &arguments, objects, &mut reached)?;
+    kernel.results.warn(py, &space, &kernel.launcher.plan().kernel().sources)?;
     kernel.warn_of_races(py, &space)?;
 
     for output in &kernel.foreign_outputs {
@@ -62,16 +65,18 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
             write_back.call0()?;
         }
     }
-    results(py, launcher.plan().kernel(), &parts)
+    kernel.results.of(call, &reached, launcher.plan().kernel(), &parts)
 }
 
 /// The OpenCL C that [`run`] would use.
 pub fn source<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<String> {
     let py = policy.py();
     let objects = objects(py)?;
-    let Policy { space, place } = Policy::read(policy, objects)?;
     let mut arguments = Arguments::default();
     arguments.fill(call)?;
+    let larger = with_scratch(policy, call, objects)?;
+    let policy = larger.as_ref().unwrap_or(policy);
+    let Policy { space, place } = Policy::read(policy, objects)?;
     let place = if place == Place::Debug { Place::Cpu } else { place };
     let Some(device) = devices::serving(py, place)? else {
         let reason = "kernels run in the Debug space here, and it generates no code";
@@ -85,15 +90,43 @@ pub fn source<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult
     kernel.launcher.source(py, Operands { space, inputs, arrays: &memory.arrays })
 }
 
+/// What the compiler finds out about the results of a launch that it does not run.
+pub fn outline<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Outline> {
+    let objects = objects(policy.py())?;
+    let mut arguments = Arguments::default();
+    arguments.fill(call)?;
+    specialisation::outline(
+        call.pattern,
+        &Policy::read(policy, objects)?.space,
+        &arguments,
+        objects,
+    )
+}
+
+/// Another policy, if the workunit's decorator reserves scratch memory.
+fn with_scratch<'py>(
+    policy: &Bound<'py, PyAny>,
+    call: &Call<'_, 'py>,
+    objects: &Objects,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let py = policy.py();
+    let reserves = || call.workunit.getattr(intern!(py, "_scratch")).is_ok_and(|it| !it.is_none());
+    if !derives_from(policy, &objects.team_policy) || !(call.is_fused() || reserves()) {
+        return Ok(None);
+    }
+    let launch = (policy, call.workunit, call.positional, call.keywords);
+    helper(py, "_launch", "with_scratch")?.call1(launch).map(Some)
+}
+
 fn interpret<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
-    let pattern = match call.pattern {
-        Pattern::For => "for",
-        Pattern::Reduce => "reduce",
-        Pattern::Scan => "scan",
-        Pattern::ForOrReduce => "auto",
-    };
-    let launch = (pattern, policy, call.workunit, call.positional, call.keywords, call.output);
-    helper(policy.py(), "_launch", "interpret")?.call1(launch)
+    let Call { workunit, positional, keywords, output, initial, carry, .. } = *call;
+    let pattern = PATTERNS.into_iter().find(|(_, own)| *own == call.pattern).map(|(name, _)| name);
+    let launch = (pattern, policy, workunit, positional, keywords, output, initial, carry);
+    let partial = helper(policy.py(), "_launch", "interpret")?.call1(launch)?;
+    if call.is_partial {
+        return Ok(partial);
+    }
+    helper(policy.py(), "_reductions", "finish")?.call1(partial.cast::<PyTuple>()?)
 }
 
 /// A launch's arrays, and the owners of its views' memory, which a `resize` would otherwise free.
@@ -144,24 +177,4 @@ fn at<'a, 'py>(reached: &'a Reached<'py>, slot: Slot) -> PyResult<&'a Bound<'py,
 
 fn changed() -> PyErr {
     PyTypeError::new_err("an argument changed while the launch was being prepared")
-}
-
-fn results<'py>(py: Python<'py>, kernel: &Kernel, parts: &[Const]) -> PyResult<Bound<'py, PyAny>> {
-    fn one_or_tuple<'py>(
-        py: Python<'py>,
-        mut values: SmallVec<[Bound<'py, PyAny>; 2]>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        match values.len() {
-            0 => Ok(py.None().into_bound(py)),
-            1 => Ok(values.remove(0)),
-            _ => Ok(PyTuple::new(py, values)?.into_any()),
-        }
-    }
-    let mut parts = parts.iter().map(|&part| number::to_python(py, part));
-    let mut results = SmallVec::new();
-    for accumulator in &kernel.accumulators {
-        let own = parts.by_ref().take(accumulator.locals().len()).collect::<PyResult<_>>()?;
-        results.push(one_or_tuple(py, own)?);
-    }
-    one_or_tuple(py, results)
 }

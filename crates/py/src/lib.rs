@@ -22,6 +22,7 @@ mod policy;
 mod precision;
 mod profile;
 mod resolver;
+mod results;
 mod sites;
 mod spares;
 mod specialisation;
@@ -56,6 +57,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(devices::select_gpu, module)?)?;
     module.add_function(wrap_pyfunction!(devices::set_host, module)?)?;
     module.add_function(wrap_pyfunction!(devices::stats, module)?)?;
+    module.add_function(wrap_pyfunction!(dispatch::launch_part, module)?)?;
+    module.add_function(wrap_pyfunction!(dispatch::outline, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::parallel_for, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::parallel_reduce, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::parallel_scan, module)?)?;

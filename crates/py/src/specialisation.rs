@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use granum_front::{HostId, Pattern, Refusal, Request, Translation};
+use granum_front::{HostId, Outline, Pattern, Refusal, Request, Translation};
 use granum_ir::{Diagnostic, Options, Scalar, Space};
 use granum_runtime::Device;
 use pyo3::exceptions::PyTypeError;
@@ -15,6 +15,7 @@ use crate::errors;
 use crate::launcher::Launcher;
 use crate::objects::{Objects, helper};
 use crate::resolver::Recorder;
+use crate::results::Results;
 use crate::sites::{self, History};
 use crate::trace::{self, Path, Reached, Slot, Step, replay};
 
@@ -43,6 +44,7 @@ pub struct Specialisation {
     roles: Vec<Role<Py<PyString>>>,
     steps: Vec<Step>,
     pub launcher: Launcher,
+    pub results: Results,
     pub inputs: Vec<(Slot, Scalar)>,
     /// Each input array, with the size of its elements.
     pub arrays: Vec<(Slot, usize)>,
@@ -107,7 +109,7 @@ fn translate(
     let py = arguments.objects[0].py();
     let attempt = |history, folds_all| -> PyResult<(Recorder, Result<Translation, Refusal>)> {
         let mut recorder = Recorder::new(objects, &arguments.objects, history, folds_all);
-        let request = request(form, arguments, &mut recorder)?;
+        let request = request(form.pattern, form.rank, form.has_teams, arguments, &mut recorder)?;
         let outcome = py.detach(|| granum_front::translate(&request, &mut recorder));
         if let Some(failure) = recorder.failure.take() {
             return Err(failure);
@@ -129,7 +131,28 @@ fn translate(
     Ok((recorder, translation))
 }
 
-fn request(form: Form, arguments: &Arguments<'_>, recorder: &mut Recorder) -> PyResult<Request> {
+/// Translates a launch only to learn about its results. That needs no device, and is not kept.
+pub fn outline(
+    pattern: Pattern,
+    space: &Space,
+    arguments: &Arguments<'_>,
+    objects: &'static Objects,
+) -> PyResult<Outline> {
+    let mut recorder = Recorder::new(objects, &arguments.objects, History::default(), true);
+    let (rank, has_teams) = (space.bounds.len(), space.team.is_some());
+    let request = request(pattern, rank, has_teams, arguments, &mut recorder)?;
+    let py = arguments.objects[0].py();
+    let outline = py.detach(|| granum_front::outline(&request, &mut recorder));
+    recorder.failure.map_or(Ok(outline), Err)
+}
+
+fn request(
+    pattern: Pattern,
+    rank: usize,
+    has_teams: bool,
+    arguments: &Arguments<'_>,
+    recorder: &mut Recorder,
+) -> PyResult<Request> {
     let py = arguments.objects[0].py();
     let mut calls: Vec<granum_front::Call> = Vec::new();
     let mut options = Options { check_bounds: false, fastmath: true, contract: true };
@@ -141,7 +164,7 @@ fn request(form: Form, arguments: &Arguments<'_>, recorder: &mut Recorder) -> Py
             (Role::Positional, Some(call)) => {
                 if !atomic.is_empty() {
                     let workunit = &arguments.objects[call.workunit.0 as Slot];
-                    let place = (workunit, form.rank, call.positional.len());
+                    let place = (workunit, rank, call.positional.len());
                     parameter =
                         helper(py, "_launch", "positional_name")?.call1(place)?.extract()?;
                 }
@@ -154,6 +177,8 @@ fn request(form: Form, arguments: &Arguments<'_>, recorder: &mut Recorder) -> Py
                 parameter = Some(name);
             }
             (Role::Output, Some(call)) => call.output = Some(id),
+            (Role::Initial, Some(call)) => call.initial = Some(id),
+            (Role::Carry, Some(call)) => call.carry = Some(id),
             _ => {
                 helper(py, "_launch", "function_of")?.call1((&arguments.objects[slot],))?;
                 let own;
@@ -161,15 +186,13 @@ fn request(form: Form, arguments: &Arguments<'_>, recorder: &mut Recorder) -> Py
                 options.check_bounds |= own.check_bounds;
                 options.fastmath &= own.fastmath;
                 options.contract &= own.contract;
-                let (positional, keywords) = (Vec::new(), Vec::new());
-                calls.push(granum_front::Call { workunit: id, positional, keywords, output: None });
+                calls.push(granum_front::Call::of(id));
             }
         }
         if parameter.is_some_and(|name| atomic.contains(&name)) {
             recorder.make_atomic(slot);
         }
     }
-    let Form { pattern, rank, has_teams, .. } = form;
     Ok(Request { pattern, rank, has_teams, options, calls })
 }
 
@@ -181,7 +204,8 @@ impl Specialisation {
         translation: Translation,
     ) -> PyResult<Self> {
         let py = arguments.objects[0].py();
-        let Translation { kernel, inputs, arrays: sources, .. } = translation;
+        let Translation { kernel, inputs, arrays: sources, notes, .. } = translation;
+        let results = Results::new(py, notes)?;
         let types = kernel.inputs.iter().map(|(_, input)| input.ty);
         let inputs: Vec<_> = inputs.iter().map(|id| id.0 as Slot).zip(types).collect();
         let mut arrays: Vec<_> =
@@ -218,6 +242,8 @@ impl Specialisation {
                 Role::Positional => Role::Positional,
                 Role::Keyword(name) => Role::Keyword(name.cast::<PyString>()?.clone().unbind()),
                 Role::Output => Role::Output,
+                Role::Initial => Role::Initial,
+                Role::Carry => Role::Carry,
             });
         }
         let (steps, has_warned) = (recorder.steps, AtomicBool::new(races.is_empty()));
@@ -226,6 +252,7 @@ impl Specialisation {
             roles,
             steps,
             launcher,
+            results,
             inputs,
             arrays,
             foreign_outputs,

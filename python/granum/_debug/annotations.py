@@ -12,7 +12,7 @@ import numpy as np
 
 import granum
 
-from .._annotations import REDUCERS
+from .._annotations import REDUCERS, unaliased
 from .numbers import TYPES
 
 
@@ -70,6 +70,7 @@ def interpret(annotation: Any, *namespaces: Mapping[str, Any]) -> Annotation:
             annotation = eval(annotation, {}, names)
         except (NameError, AttributeError, TypeError, SyntaxError):
             return Annotation()
+    annotation = unaliased(annotation)
     if isinstance(annotation, typing.ForwardRef):
         return interpret(annotation.__forward_arg__, *namespaces)
     origin = getattr(annotation, "__origin__", annotation)

@@ -12,16 +12,23 @@ import granum
 from .. import _source
 from .._closures import cells_of, contents
 from .._decorators import unwrap
+from .._reductions import Partial, finish
 from . import arrays
 from .annotations import Annotation, Real
-from .bodies import Body, results
+from .bodies import Body
 from .numbers import FLOATS, INTEGER_RANGE, TYPES, is_number
+from .outline import Outline
 from .program import Program
 from .reducers import Total
 from .teams import Member, Team, team_size
 
 
-def launch(
+def launch(*arguments: Any, **options: Any) -> Any:
+    """`launch_part`, with the result as a user gets it."""
+    return finish(*launch_part(*arguments, **options))
+
+
+def launch_part(
     pattern: str,
     policy: Any,
     workunit: Any,
@@ -29,14 +36,19 @@ def launch(
     keywords: dict[str, Any],
     *,
     output: Any = None,
-) -> Any:
+    initial: Any = None,
+    carry: tuple[Any, ...] | None = None,
+) -> Partial:
     """Runs a launch to its end, and returns what its accumulators hold.
 
-    `pattern` is "for", "reduce", "scan", or "auto" to reduce if an accumulator is annotated.
+    `pattern` is "for", "reduce", "scan", or "auto" to reduce if an accumulator is annotated;
+    "scan_total" is a scan with no final pass.
     `workunit` may be a list, with the keywords of each under `args_0`, `args_1` and so on.
     `output` is the array that takes the value of each iteration.
+    `carry` is the first index of a scan that goes on from another, and the parts of that total.
     """
     program = Program()
+    program.outline = Outline(pattern, policy, workunit, positional, keywords, output, initial)
     is_fused = isinstance(workunit, (list, tuple))
     targets = workunit if is_fused else [workunit]
     rank = len(policy.begin) if isinstance(policy, granum.MDRangePolicy) else 1
@@ -46,11 +58,14 @@ def launch(
         for position, target in enumerate(targets):
             program.functors.add(id(unwrap(target)[1]))
             is_last = position == len(targets) - 1
-            bodies.append(Body(program, pattern if is_last else "for", target, rank))
             own = keywords[f"args_{position}"] if is_fused else keywords
-            passed |= _bind(bodies[-1], _owner(target), positional, own)
+            if is_last and "reducer" in keywords:
+                own = own | {"reducer": keywords["reducer"]}
+            body = Body(program, pattern if is_last else "for", target, rank, own, initial)
+            passed |= _bind(body, _owner(target), positional, body.keywords)
+            bodies.append(body)
         with np.errstate(all="ignore"):
-            totals = _run(policy, bodies, arrays.enter(output))
+            totals = _run(policy, bodies, arrays.enter(output), carry)
     except arrays.ReadOnlyError as error:
         names = (name for name, value in passed.items() if _overlaps(value, error.array))
         if name := next(names, None):
@@ -60,7 +75,8 @@ def launch(
         report = f"a function of this kernel has no source: {error}"
         raise granum.TranslationError(report, "no-source") from None
     program.streams.finish()
-    return results([total.result() for total in totals])
+    parts = sum((total.parts() for total in totals), ())
+    return Partial(tuple(total.reduction for total in totals), parts, bodies[-1].initial)
 
 
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -144,7 +160,7 @@ def _box(axes: list[range]) -> Iterator[tuple[int, ...]]:
             yield (*outer, index)
 
 
-def _run(policy: Any, bodies: list[Body], output: Any) -> list[Total]:
+def _run(policy: Any, bodies: list[Body], output: Any, carry: Any) -> list[Total]:
     if isinstance(policy, granum.TeamPolicy):
         return _run_teams(policy, bodies)
     if isinstance(policy, granum.MDRangePolicy):
@@ -152,6 +168,12 @@ def _run(policy: Any, bodies: list[Body], output: Any) -> list[Total]:
     else:
         axes = [range(policy.begin, policy.end)]
     totals = bodies[-1].accumulators()
+    if carry is not None:
+        begin, *parts = carry
+        axes = [range(begin, policy.end)]
+        for total in totals:
+            total.absorb(tuple(parts[: total.reduction.size]))
+            del parts[: total.reduction.size]
     for indices in _box(axes) if all(axes) else ():
         bodies[0].program.streams.start(indices)
         for body in bodies:
@@ -174,5 +196,5 @@ def _run_teams(policy: Any, bodies: list[Body]) -> list[Total]:
         Team(policy, league_rank).run(run_thread)
     for others in by_rank[1:]:
         for total, other in zip(by_rank[0], others, strict=True):
-            total.absorb(other)
+            total.absorb(other.parts())
     return by_rank[0]

@@ -22,6 +22,7 @@ from . import arrays, operators, teams
 from .annotations import Annotation, Real, interpret, number_type
 from .functions import BARE, BESSEL, REPLACEMENTS, cast, numpy_ufunc
 from .numbers import convert, is_number, strong
+from .outline import Outline
 from .reducers import Total
 from .scope import ANNOTATIONS, Scope
 from .streams import Streams
@@ -55,6 +56,7 @@ class Program:
         #: What `pk.real` means.
         self.real: type = number_type(granum.get_default_precision()) or np.float64
         self.streams = Streams()
+        self.outline = Outline()
         #: Accumulators, by the identity of a value that was read from them.
         self.lent: dict[int, Total] = {}
         #: The identities of the objects whose members may be named without `self.`.
@@ -147,6 +149,9 @@ class Program:
     def fit(self, value: Any, annotation: Annotation, *, is_local: bool = False) -> Any:
         """`value`, converted as its annotation asks."""
         kind = self.concrete(annotation.number)
+        if annotation.reducer and kind in (bool, np.bool_):
+            # A sum of booleans counts them.
+            return value
         if kind and (annotation.reducer or (kind is float and is_local)):
             kind = strong(kind)
         if annotation.parts and type(value) is tuple:

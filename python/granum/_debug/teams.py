@@ -22,9 +22,8 @@ import numpy as np
 import granum
 
 from .._closures import cells_of, contents
-from .bodies import Body, results
+from .bodies import Body
 from .numbers import convert, is_number, strong
-from .reducers import Extremum
 from .rewrite import total_of
 
 if TYPE_CHECKING:
@@ -196,11 +195,11 @@ def _own_indices(policy: Any) -> list[tuple[int, ...]]:
     return indices[share * policy.team.team_rank() :][:share]
 
 
-def nested(program: Program, pattern: str, *arguments: Any) -> Any:
+def nested(program: Program, pattern: str, /, *arguments: Any, **keywords: Any) -> Any:
     """`parallel_for`, `parallel_reduce` or `parallel_scan` inside a team."""
     policy, target, *initial = arguments[1:] if isinstance(arguments[0], str) else arguments
     rank = len(policy.bounds) if isinstance(policy, granum.TeamThreadMDRange) else 1
-    body = Body(program, pattern, target, rank)
+    body = Body(program, pattern, target, rank, keywords, *initial, is_nested=True)
     is_joint = pattern != "for" and not isinstance(policy, granum.ThreadVectorRange)
     totals = policy.team.share(body.accumulators) if is_joint else body.accumulators()
     if is_joint:
@@ -212,13 +211,8 @@ def nested(program: Program, pattern: str, *arguments: Any) -> Any:
             body(indices, totals)
     if is_joint:
         policy.team.team_barrier()
-    values = [
-        (total.value, total.location)
-        if isinstance(total, Extremum) and total.located
-        else total.value
-        for total in totals
-    ]
-    return program.combine("add", values[0], initial[0]) if initial else results(values)
+    values = [total.result(body.initial if total is totals[0] else None) for total in totals]
+    return tuple(values) if len(values) > 1 else next(iter(values), None)
 
 
 def single(program: Program, who: Any, target: Any) -> None:

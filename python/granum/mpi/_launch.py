@@ -10,11 +10,11 @@ from mpi4py import MPI
 
 from .. import _native
 from .._decorators import unwrap
-from .._launch import as_policy, function_of, joiner, parameter_roles
+from .._launch import as_policy, function_of
 from .._policies import MDRangePolicy, RangePolicy
+from .._reductions import check_initial, finish
 from .._spaces import ExecutionSpace
 from . import _partition, _scan
-from ._accumulators import Accumulator, accumulators_of, join_results
 from ._agreement import Group, group_of
 from ._view import View
 
@@ -33,14 +33,6 @@ class _Launch(NamedTuple):
     comm: MPI.Intracomm
     group: Group
 
-    def accumulators(self) -> tuple[Accumulator, ...]:
-        function, receiver, _ = unwrap(self.workunit)
-        indices = 1 if isinstance(self.policy, RangePolicy) else len(self.policy.begin)
-        return accumulators_of(function, indices + (receiver is not None))
-
-    def with_initial(self, result: Any) -> Any:
-        return result if self.last is None else joiner(self.workunit, self.last)(result)
-
 
 def parallel_for(*arguments: Any, **keywords: Any) -> None:
     """`granum.parallel_for` over a global range, with global indices. Every rank must call it.
@@ -56,27 +48,27 @@ def parallel_for(*arguments: Any, **keywords: Any) -> None:
 
 def parallel_reduce(*arguments: Any, **keywords: Any) -> Any:
     """`granum.parallel_reduce` over a global range. Every rank calls it and gets the result."""
-    launch = _share(arguments, keywords)
-    label, policy, workunit, *_ = launch
-    own = launch.group.run(
-        "parallel_reduce", lambda: _native.parallel_reduce(*label, policy, workunit, **keywords)
+    _, policy, workunit, initial, comm, group = _share(arguments, keywords)
+    if initial is not None:
+        check_initial(initial)
+    own = group.run(
+        "parallel_reduce",
+        lambda: _native.launch_part("reduce", policy, workunit, keywords, initial, None),
     )
-    join = functools.partial(join_results, launch.accumulators())
-    return launch.with_initial(launch.comm.allreduce(own, join))
+    return finish(own.reductions, comm.allreduce(own.parts, own.join), own.initial)
 
 
 def parallel_scan(*arguments: Any, **keywords: Any) -> Any:
     """`granum.parallel_scan` over a global range. Every rank calls it and gets the total."""
-    launch = _share(arguments, keywords)
-    label, policy, workunit, _, comm, _ = launch
+    _, policy, workunit, initial, comm, group = _share(arguments, keywords)
     if not isinstance(policy, RangePolicy):
         raise TypeError("a scan takes a count or a RangePolicy")
-    accumulators = launch.accumulators()
-    # The ordinary scan explains what a workunit with too few parameters lacks.
-    if comm.size == 1 or len(parameter_roles(workunit)) < 2 + max(1, len(accumulators)):
-        return launch.with_initial(_native.parallel_scan(*label, policy, workunit, **keywords))
-    total = _scan.scan(label, policy, workunit, accumulators, keywords, comm)
-    return launch.with_initial(comm.bcast(total, comm.size - 1))
+    if comm.size == 1:
+        return _native.parallel_scan(policy, workunit, initial, **keywords)
+    if initial is not None:
+        check_initial(initial)
+    own = _scan.scan(policy, workunit, initial, keywords, comm, group)
+    return finish(own.reductions, comm.bcast(own.parts, comm.size - 1), own.initial)
 
 
 def _share(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Launch:

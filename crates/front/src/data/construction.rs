@@ -29,6 +29,9 @@ impl Translator<'_, '_> {
 
     /// `base.name = value`.
     pub fn set_attribute(&mut self, base: &Value, name: &str, value: &Value) -> Outcome<()> {
+        if let Value::Accumulator(at) = *base {
+            return self.set_accumulator_member(at, name, value);
+        }
         match self.special_method(base, "__setattr__").filter(|_| self.enum_value(base).is_none()) {
             Some(own) => self.call_with(&own, [Value::Text(name.into()), value.clone()]).map(drop),
             None => self.set_field(base, name, value),

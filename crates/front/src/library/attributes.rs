@@ -62,8 +62,7 @@ impl Translator<'_, '_> {
         }
         match base {
             Value::Accumulator(_) if name == "join" => method(),
-            Value::Accumulator(at) if name == "val" => Ok(self.accumulated(*at).into()),
-            Value::Accumulator(_) => Err(self.no_attribute(base, name, ["join"])),
+            Value::Accumulator(at) => self.accumulator_member(*at, name),
             Value::Group(Kind::Team, _) if TEAM_METHODS.contains(&name) => method(),
             Value::Group(Kind::Team, _) => Err(self.no_attribute(base, name, TEAM_METHODS)),
             Value::Text(_) if name == "format" => method(),

@@ -130,6 +130,7 @@ impl Translator<'_, '_> {
         if let ("method.join", Some(&Value::Accumulator(at))) = (name, arguments.positional.first())
         {
             arguments.positional.remove(0);
+            arguments.has_receiver = false;
             return self.join_accumulator(at, arguments).map(|()| Value::None);
         }
         for value in arguments

@@ -8,9 +8,10 @@ use super::taken;
 use crate::annotation::{Annotation, Element, view_rank};
 use crate::call::{Arguments, short_name};
 use crate::fault::{Code, Outcome, count};
+use crate::reductions::accumulators::Named;
 use crate::translator::Translator;
 use crate::value::{Kind, Num, Value};
-use crate::workunit::Workunit;
+use crate::workunit::{Initial, Workunit};
 
 #[derive(Default)]
 pub struct TeamContext {
@@ -160,18 +161,22 @@ impl<'a> Translator<'a, '_> {
             axes.iter().map(|axis| Value::weak(self.kernel.read(axis.index))).collect();
         workunit.arguments.positional.extend(indices.clone());
         workunit.arguments.keywords = keywords;
-        let mut accumulators = Vec::new();
+        workunit.is_scan = name == "granum.parallel_scan";
         if name != "granum.parallel_for" {
-            accumulators = self.pass_accumulators(&mut workunit, axes.len(), true)?;
-            if accumulators.is_empty() {
+            let named = self.nested_reducer(&mut workunit)?;
+            self.pass_accumulators(&mut workunit, axes.len(), true, named)?;
+            let Some(&first) = workunit.accumulators.first() else {
                 let indices = count(axes.len(), "index", "indices");
                 return Err(
                     Code::BadCall.says(format!("the body must take {indices} and an accumulator"))
                 );
-            }
+            };
+            let by_name = workunit.arguments.take_keyword(&self.accumulators[first].name);
+            let initial = Some(initial).filter(|initial| *initial != Value::None);
+            let initial = initial.or(by_name.filter(|_| named.is_none()));
+            workunit.initial = initial.map(|value| Initial::Value(self.keep_value(&value)));
         }
-        let final_pass = (name == "granum.parallel_scan")
-            .then(|| self.kernel.add_local("is_final", Scalar::Bool));
+        let final_pass = workunit.is_scan.then(|| self.kernel.add_local("is_final", Scalar::Bool));
         workunit
             .arguments
             .positional
@@ -192,32 +197,29 @@ impl<'a> Translator<'a, '_> {
         self.emit(StmtKind::Nested(Nested {
             level,
             axes,
-            accumulators: accumulators.clone(),
+            accumulators: self.shared_accumulators(&workunit),
             final_pass,
             body: body?,
         }));
 
-        let first = self
-            .accumulators
-            .iter()
-            .position(|own| accumulators.first().is_some_and(|first| first.value == own.value));
-        if let Some(first) = first.filter(|_| initial != Value::None) {
-            self.join_accumulator(first, Arguments::of([initial]))?;
-        }
-        let mut total = |accumulator: &granum_ir::Accumulator| {
-            let value = Num::new(self.kernel.read(accumulator.value), false).into();
-            match accumulator.location {
-                Some(location) => {
-                    Value::group(Kind::Tuple, [value, Value::weak(self.kernel.read(location))])
-                }
-                None => value,
-            }
-        };
-        Ok(match &accumulators[..] {
+        self.finish_nested(&workunit)?;
+        let totals: Outcome<Vec<_>> =
+            workunit.accumulators.iter().map(|&at| self.total(at)).collect();
+        Ok(match &totals?[..] {
             [] => Value::None,
-            [only] => total(only),
-            several => Value::group(Kind::Tuple, several.iter().map(total)),
+            [only] => only.clone(),
+            several => Value::group(Kind::Tuple, several.to_vec()),
         })
+    }
+
+    /// Takes `reducer=` out of the arguments, unless the body has such a parameter.
+    fn nested_reducer(&mut self, body: &mut Workunit) -> Outcome<Option<Named>> {
+        let given =
+            (!body.has_parameter("reducer")).then(|| body.arguments.take_keyword("reducer"));
+        let Some(value) = given.flatten().filter(|value| *value != Value::None) else {
+            return Ok(None);
+        };
+        Named::of(&value).map(Some).map_err(|expected| self.mismatch(&value, &expected))
     }
 
     fn single(&mut self, arguments: Arguments) -> Outcome<Value> {

@@ -14,11 +14,12 @@ use crate::syntax::{self, Definition};
 use crate::translator::Translator;
 use crate::value::Value;
 
-const SOURCES: [&str; 4] = [
+const SOURCES: [&str; 5] = [
     include_str!("python.py"),
     include_str!("arrays.py"),
     include_str!("complexes.py"),
     include_str!("kokkos.py"),
+    include_str!("teams.py"),
 ];
 
 /// A function's text. It is parsed on first use, since most kernels need few of them or none.

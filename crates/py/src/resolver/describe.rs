@@ -65,6 +65,11 @@ impl Recorder {
             "known" => (itself, Host::Known(name)),
             "module" => (itself, Host::Module { name }),
             "generic" => (Guard::Type(class), self.generic(py, slot)?),
+            "alias" => {
+                let unaliased = helper(py, "_annotations", "unaliased")?.unbind();
+                let plain = self.reach(py, Path::Converted(slot, unaliased))?;
+                (Guard::Type(class), self.description(py, plain.unwrap_or(slot))?)
+            }
             "class" => (itself, Host::Class(self.class(slot, object, name)?)),
             "instance" | "record" => {
                 let class_of = if kind == "record" { "dtype" } else { "__class__" };

@@ -8,11 +8,12 @@ mod describe;
 mod functions;
 
 use granum_front::{Host, HostId, Refusal, Resolver};
-use granum_ir::Options;
+use granum_ir::{Const, Options};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use rustc_hash::FxHashMap;
 
+use crate::number::Number;
 use crate::objects::{Objects, helper};
 use crate::sites::History;
 use crate::trace::{Guard, Path, Slot, Step};
@@ -298,6 +299,16 @@ impl Resolver for Recorder {
             this.reach_entry(py, annotations, parameter)
         })?;
         found.map(id)
+    }
+
+    fn number(&mut self, object: HostId) -> Option<Const> {
+        let slot = object.0 as Slot;
+        self.answer(|this, py| {
+            this.description(py, slot)?;
+            let number = Number::read(&this.object(py, slot), this.objects);
+            Ok(number.inspect(|&number| this.steps[slot].guard = Guard::Constant(number)))
+        })?
+        .map(|number| number.value)
     }
 
     fn extent(&mut self, array: HostId, axis: usize, limit: usize) -> Option<usize> {
