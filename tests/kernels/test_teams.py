@@ -75,6 +75,15 @@ def test_code_outside_a_vector_range_takes_effect_once_per_thread(threads, lanes
     assert (tickets == 1).all()
 
 
+def test_each_accumulator_of_a_team_keeps_its_own_sum():
+    @pk.workunit
+    def count(team, ones: pk.Acc[int], hundreds: pk.Acc[int]):
+        ones += 1
+        hundreds += 100
+
+    assert pk.parallel_reduce(pk.TeamPolicy(2, 4), count) == (8, 800)
+
+
 @pytest.mark.oclgrind
 def test_a_program_for_teams_of_one_is_right_under_auto():
     @pk.workunit

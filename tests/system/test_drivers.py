@@ -260,6 +260,27 @@ def test_pocl_keeps_the_users_settings_and_needs_no_home(sandbox, real_drivers):
     assert len(devices(sandbox, POCL_DEVICES="pthread basic")) == 2
 
 
+def test_binaries_that_pocl_was_free_to_rematerialise_are_not_reused(sandbox, real_drivers):
+    """PoCL 7 then repeats loads across barriers, and earlier releases stored such binaries."""
+    if "PoCL" not in real_drivers:
+        pytest.skip("needs PoCL")
+    sandbox.use_only(real_drivers["PoCL"])
+    sandbox.variables["POCL_CACHE_DIR"] = sandbox.folder / "pocl"
+    script = """
+        import granum as pk
+
+        @pk.workunit
+        def count(team, ones: pk.Acc[int], hundreds: pk.Acc[int]):
+            ones += 1
+            hundreds += 100
+
+        print(*pk.parallel_reduce(pk.TeamPolicy(2, 4), count), pk.stats()["compiles"])
+    """
+    path = sandbox.write("teams.py", script)
+    sandbox.python(path, POCL_PREGION_VALUE_REMAT="1")
+    assert sandbox.python(path, POCL_PREGION_VALUE_REMAT=None).stdout == "8 800 1\n"
+
+
 def test_pocl_serves_after_another_library_has_started_it(sandbox, real_drivers):
     if "PoCL" not in real_drivers:
         pytest.skip("needs PoCL")
