@@ -4,7 +4,7 @@ on:
   push:
     tags: ["v*"]
   pull_request:
-    paths: [.github/workflows/wheels.yml, Cargo.lock, pyproject.toml]
+    paths: [.github/workflows/wheels.yml, Cargo.lock, pyproject.toml, crates/runtime/**]
   workflow_dispatch:
 
 permissions:
@@ -16,12 +16,16 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { runner: ubuntu-24.04, target: x86_64, driver: intel }
-          - { runner: ubuntu-24.04-arm, target: aarch64, driver: pocl }
-          - { runner: macos-15, target: aarch64, driver: none }
-          - { runner: macos-15-intel, target: x86_64, driver: none }
-          - { runner: windows-2022, target: x64, driver: intel }
+          - { runner: ubuntu-24.04, target: x86_64 }
+          - { runner: ubuntu-24.04-arm, target: aarch64 }
+          - { runner: macos-15, target: aarch64 }
+          - { runner: macos-15-intel, target: x86_64 }
+          - { runner: windows-2022, target: x64 }
     runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    env:
+      # Without its compiler the job must fail, not fall back to a driver or the interpreter.
+      GRANUM_DEVICE: host
     defaults:
       run:
         shell: bash
@@ -40,17 +44,13 @@ jobs:
           name: wheel-${{ matrix.runner }}
           path: dist
       - name: Install the wheel
-        run: |
-          python -m pip install "$(echo dist/*.whl)[cpu]"
-          granum --version
-      - name: Install PoCL
-        if: matrix.driver == 'pocl'
-        run: sudo apt-get update && sudo apt-get install -y pocl-opencl-icd
+        run: python -m pip install dist/*.whl pytest pytest-xdist scipy
       - name: Run the doctor and the demo
-        if: matrix.driver != 'none'
         run: |
           granum doctor
           python examples/lennard_jones.py
+      - name: Run the kernel tests
+        run: python -m pytest -q -n auto tests/kernels tests/system/test_host.py
 
   sdist:
     runs-on: ubuntu-24.04
