@@ -6,8 +6,6 @@ PYTEST_ARGS ?= -n auto --maxprocesses 8
 
 BIN := $(abspath $(VENV))/bin
 PIP := "$(BIN)/python" -m pip --disable-pip-version-check --quiet
-HAS_DRIVER := env -u GRANUM_DEVICE "$(BIN)/python" -W ignore -c \
-	'import granum; raise SystemExit(not granum.devices())'
 SOURCES := Cargo.toml Cargo.lock $(shell find crates -type f -not -path '*/tests/*')
 
 # PyO3 and maturin must use this environment, whichever one is active.
@@ -19,9 +17,6 @@ unexport CONDA_PREFIX
 .PRECIOUS: $(VENV)/.has-%
 
 setup: $(VENV)/.built
-	@$(HAS_DRIVER) || { \
-		echo "No usable OpenCL driver: installing granum[cpu] (Intel's CPU runtime, 830 MB) into $(VENV)."; \
-		$(PIP) install "granum[cpu]" && { $(HAS_DRIVER) || "$(BIN)/granum" doctor; }; }
 
 demo: setup
 	GRANUM_CACHE_DIR="$(CURDIR)/cache/demo" "$(BIN)/python" examples/lennard_jones.py
