@@ -22,6 +22,8 @@ class DataType(Enum):
     double = "float64"
     float32 = "float32"  # noqa: PIE796
     float64 = "float64"  # noqa: PIE796
+    float16 = "float16"
+    bfloat16 = "bfloat16"
     real = "real"
     bool = "bool"
     complex64 = "complex64"
@@ -57,15 +59,28 @@ class DataTypeClass(metaclass=_ElementType):
         return np.asarray(re).astype(target)[()] if im is None else target(re, im)
 
 
+#: The types that are stored in 16 bits and computed in float32.
+HALF_NAMES = ("float16", "bfloat16")
+
+
+class _LazyBfloat16:
+    """NumPy has no bfloat16, and only programs that use it should wait for ml_dtypes to load."""
+
+    def __get__(self, instance: object, owner: object) -> Any:
+        import ml_dtypes
+
+        return ml_dtypes.bfloat16
+
+
 _BY_NUMPY: dict[np.dtype[Any], type[DataTypeClass]] = {}
 _BY_NAME: dict[str, type[DataTypeClass]] = {}
 
 
-def _define(name: str, np_equiv: type[np.generic] | None, doc: str) -> Any:
+def _define(name: str, np_equiv: Any, doc: str) -> Any:
     members = {"np_equiv": np_equiv, "value": name, "__doc__": doc, "__module__": "granum"}
     defined: Any = _ElementType(name, (DataTypeClass,), members)
     _BY_NAME[name] = defined
-    if np_equiv is not None:
+    if np_equiv is not None and name not in HALF_NAMES:
         _BY_NUMPY[np.dtype(np_equiv)] = defined
     return defined
 
@@ -80,6 +95,8 @@ if TYPE_CHECKING:
     uint16: TypeAlias = int
     uint32: TypeAlias = int
     uint64: TypeAlias = int
+    float16: TypeAlias = builtins.float
+    bfloat16: TypeAlias = builtins.float
     float32: TypeAlias = builtins.float
     float64: TypeAlias = builtins.float
     real: TypeAlias = builtins.float
@@ -95,6 +112,8 @@ else:
     uint16 = _define("uint16", np.uint16, "An unsigned 16-bit integer.")
     uint32 = _define("uint32", np.uint32, "An unsigned 32-bit integer.")
     uint64 = _define("uint64", np.uint64, "An unsigned 64-bit integer.")
+    float16 = _define("float16", np.float16, "A 16-bit float, computed in float32.")
+    bfloat16 = _define("bfloat16", _LazyBfloat16(), "A 16-bit float with the range of a float32.")
     float32 = _define("float32", np.float32, "A 32-bit float, also called `pk.float`.")
     float64 = _define("float64", np.float64, "A 64-bit float, also called `pk.double`.")
     real = _define("real", None, "The default precision; in a kernel, the type of its views.")
@@ -113,6 +132,8 @@ def resolve(dtype: object) -> type[DataTypeClass]:
     found = None
     if isinstance(dtype, (_ElementType, DataType)):
         found = _BY_NAME.get(dtype.value)
+    elif isinstance(dtype, str) and dtype in HALF_NAMES:
+        found = _BY_NAME[dtype]
     elif dtype is int:
         found = _BY_NAME["int32"]
     elif isinstance(dtype, (str, type, np.dtype)):
@@ -127,7 +148,14 @@ def resolve(dtype: object) -> type[DataTypeClass]:
 
 def from_numpy(dtype: np.dtype[Any]) -> type[DataTypeClass] | None:
     """The class for a NumPy type, if views can hold it."""
+    if is_half(dtype.type) and dtype.isnative:
+        return _BY_NAME[dtype.name]
     return _BY_NUMPY.get(dtype)
+
+
+def is_half(cls: type) -> builtins.bool:
+    """Whether a class of numbers or an element type is float16 or bfloat16."""
+    return cls.__name__ in HALF_NAMES and not issubclass(cls, np.dtype)
 
 
 def stored_as(dtype: type[DataTypeClass]) -> Any:

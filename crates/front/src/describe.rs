@@ -37,7 +37,9 @@ impl Translator<'_, '_> {
             Value::View(view) if view.kind == Kind::Array => {
                 let element = match self.element_type(value) {
                     Some(_) if self.holds_complex(value) => "complex numbers".to_owned(),
-                    Some(ty) => ty.to_string(),
+                    Some(ty) => {
+                        self.half_of(value).map_or(ty.to_string(), |half| half.name().to_owned())
+                    }
                     None => "records".to_owned(),
                 };
                 match self.fixed_shape(value) {

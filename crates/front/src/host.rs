@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use granum_ir::{Array, Expr, ExprId, Input, MAX_RANK, Scalar, Storage};
+use granum_ir::{Array, ArrayId, Expr, ExprId, Input, MAX_RANK, Scalar, Storage};
 use rustc_hash::FxHashMap;
 
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
@@ -10,12 +10,14 @@ use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Num, Store, Value, View};
-use crate::{Class, ClassKind, ElementType, Host, HostId, NoSource};
+use crate::{Class, ClassKind, ElementType, Half, Host, HostId, NoSource, RealType};
 
 #[derive(Default)]
 pub struct Imports {
     pub inputs: Vec<HostId>,
     pub arrays: Vec<HostId>,
+    /// The arrays of uint16 that hold 16-bit floats.
+    pub halves: FxHashMap<ArrayId, Half>,
     /// The numbers that were compiled in, in the order of the bits of [`Num::origins`].
     constants: Vec<HostId>,
     /// The origins of the constants in the expression being translated.
@@ -227,16 +229,10 @@ impl Translator<'_, '_> {
         rank: usize,
     ) -> Outcome<View> {
         match element {
-            ElementType::Scalar(element) => {
-                let mut view = self.add_input_array(name, *element, rank);
-                for axis in &mut view.axes {
-                    if let Some(&extent) = self.session.lessons.extents.get(&(object, axis.along)) {
-                        axis.length = self.int(extent as i64);
-                    }
-                }
-                self.imports.arrays.push(object);
-                Ok(view)
+            &ElementType::Scalar(ty) => {
+                Ok(self.import_reals(object, name, RealType::Scalar(ty), rank))
             }
+            &ElementType::Half(ty) => Ok(self.import_reals(object, name, RealType::Half(ty), rank)),
             ElementType::Complex(_) => {
                 let [real, imag] =
                     [self.part_view(object, name, "real")?, self.part_view(object, name, "imag")?];
@@ -259,6 +255,18 @@ impl Translator<'_, '_> {
                 })
             }
         }
+    }
+
+    fn import_reals(&mut self, object: HostId, name: &str, ty: RealType, rank: usize) -> View {
+        let mut view = self.add_input_array(name, ty.stored(), rank);
+        self.note_element_type(view.arrays()[0], ty);
+        for axis in &mut view.axes {
+            if let Some(&extent) = self.session.lessons.extents.get(&(object, axis.along)) {
+                axis.length = self.int(extent as i64);
+            }
+        }
+        self.imports.arrays.push(object);
+        view
     }
 
     pub fn add_input_array(&mut self, name: &str, element: Scalar, rank: usize) -> View {

@@ -19,6 +19,7 @@ mod expr;
 mod fault;
 mod formats;
 mod functions;
+mod half;
 mod host;
 mod inline;
 mod launch;
@@ -43,6 +44,7 @@ mod workunit;
 
 pub use check::{Findings, check};
 pub use fault::CODES;
+pub use half::{Half, RealType};
 pub use resolver::*;
 
 /// Room for the deepest code that the limits let through. Only the part in use takes memory.

@@ -218,6 +218,7 @@ impl<'a> Translator<'a, '_> {
             {
                 Some(scalar)
             }
+            Host::Array { element: ElementType::Half(_), .. } if is_real => Some(Scalar::F32),
             _ => None,
         };
         candidates.into_iter().find_map(fitting).unwrap_or(Scalar::F64)

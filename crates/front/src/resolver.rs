@@ -136,6 +136,7 @@ pub enum Host {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ElementType {
     Scalar(Scalar),
+    Half(crate::Half),
     /// Of two floats of this type.
     Complex(Scalar),
     /// A structured type, by its field names. A field with a shape has that many more axes.

@@ -177,8 +177,9 @@ const $U bits = as_$U(a), top = bits >> 16;
 const $U quiet = (top & 0x7fu) == 0u ? top | 0x40u : top;
 return (bits & 0x7fffffffu) > 0x7f800000u ? quiet : (bits + 0x7fffu + (top & 1u)) >> 16;";
 
-/// Cuts a float to the digits of a float32, and sets the last one if any were lost. Rounding the
-/// result to fewer digits then gives what rounding the argument would (Boldo and Melquiond, 2008).
+/// Cuts a float64 to 13 binary digits, and sets the last one if any were lost. Rounding the result to
+/// at most 11 digits then gives what rounding the argument would (Boldo and Melquiond, 2008). So few
+/// digits fit even the subnormal float32s in bfloat16's range. A float32 stays as it is.
 const ROUND_TO_ODD: &str = "\
-const $U bits = as_$U(a), lost = ($U)(sizeof($S) == 8 ? 0x1fffffff : 0);
+const $U bits = as_$U(a), lost = ($U)(sizeof($S) == 8 ? 0xffffffffffUL : 0);
 return as_$T((bits | ((bits & lost) + lost)) & ~lost);";

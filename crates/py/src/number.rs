@@ -1,5 +1,6 @@
 //! Numbers, between Python and the IR.
 
+use granum_front::Half;
 use granum_ir::{Const, Scalar};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -30,7 +31,9 @@ impl Number {
         } else if object.is_instance_of::<PyFloat>() {
             read_as(object, Scalar::F64)
         } else {
-            None
+            // By name, since the class of bfloat16 belongs to a library that may not be imported.
+            Half::from_name(object.get_type().name().ok()?.to_str().ok()?)?;
+            return Some(Self { value: read_as(object, Scalar::F32)?, weak: false });
         };
         Some(Self { value: value?, weak: true })
     }

@@ -13,7 +13,8 @@ import numpy as np
 import granum
 
 from .._annotations import REDUCERS, unaliased
-from .numbers import TYPES
+from .._dtypes import is_half
+from .numbers import TYPES, computed_in
 
 
 class Real:
@@ -59,7 +60,8 @@ def number_type(spelling: Any) -> type | None:
         return None
     if spelling is granum.real:
         return Real
-    return TYPES.get(getattr(spelling, "np_equiv", spelling))
+    kind = getattr(spelling, "np_equiv", spelling)
+    return kind if is_half(spelling) else TYPES.get(kind)
 
 
 def interpret(annotation: Any, *namespaces: Mapping[str, Any]) -> Annotation:
@@ -80,10 +82,10 @@ def interpret(annotation: Any, *namespaces: Mapping[str, Any]) -> Annotation:
     if origin is tuple:
         return Annotation(parts=parts if ... not in typing.get_args(annotation) else ())
     if origin is list:
-        return Annotation(element, is_list=True)
+        return Annotation(computed_in(element), is_list=True)
     if origin is getattr(granum, name, None):
         if name in REDUCERS:
-            return Annotation(element, reducer=name)
+            return Annotation(computed_in(element), reducer=name)
         if view := re.fullmatch(r"(?:Scratch)?View(\d)D", name):
             return Annotation(element, rank=int(view[1]))
     return Annotation(number_type(annotation))

@@ -15,9 +15,10 @@ import granum
 
 from .. import _foreign
 from .._intrinsics import saturated
+from .._dtypes import is_half
 from .._obstacles import Obstacle
 from .functions import REPLACEMENTS
-from .numbers import TYPES, Literal, Rounded, convert
+from .numbers import TYPES, Literal, Rounded, convert, strong
 from .operators import binary, elementwise
 
 _NEVER_ARRAYS = (ModuleType, str, list, tuple, np.generic)
@@ -63,6 +64,8 @@ def enter(value: Any, name: str | None = None) -> Any:
     kind = type(value)
     if kind in TYPES:
         return value if kind is Rounded or TYPES[kind] is kind else TYPES[kind](value)
+    if is_half(kind):
+        return np.float32(value)
     if kind in (np.ndarray, ForeignArray) or callable(value) or isinstance(value, _NEVER_ARRAYS):
         return value
     if isinstance(value, granum.ViewType):
@@ -113,7 +116,7 @@ def store(container: Any, key: Any, value: Any) -> None:
         dtype = container.dtype[key].base if isinstance(key, str) else container.dtype
         if dtype.names is None and dtype.kind not in "mM":
             source = np.array(value) if isinstance(value, (list, tuple)) else value
-            value = elementwise(partial(convert, kind=TYPES[dtype.type]), source)
+            value = elementwise(partial(convert, kind=strong(dtype.type)), source)
     container[position] = int(value) if type(value) is Literal else value
 
 

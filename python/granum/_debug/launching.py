@@ -12,11 +12,12 @@ import granum
 from .. import _source
 from .._closures import cells_of, contents
 from .._decorators import unwrap
+from .._dtypes import is_half
 from .._reductions import Partial, finish
 from . import arrays
 from .annotations import Annotation, Real
 from .bodies import Body
-from .numbers import FLOATS, INTEGER_RANGE, TYPES, is_number
+from .numbers import FLOATS, INTEGER_RANGE, TYPES, computed_in, is_number
 from .outline import Outline
 from .program import Program
 from .reducers import Total
@@ -119,7 +120,7 @@ def _bind(
     passed = {name: _member(members[name]) for name in fields if name in members} | passed
     for name, annotation in (fields | body.annotations).items():
         if annotation.number is Real and isinstance(passed.get(name), np.ndarray):
-            body.program.real = TYPES[passed[name].dtype.type]
+            body.program.real = TYPES[computed_in(passed[name].dtype.type)]
     return passed
 
 
@@ -149,7 +150,9 @@ def _check(name: str, value: Any, annotation: Annotation) -> None:
         **dict.fromkeys((bool, np.bool_, np.uint8), (np.bool_, np.uint8)),
     }
     accepted = families.get(wanted, (wanted,))
-    if wanted and wanted is not Real and TYPES.get(value.dtype.type) not in accepted:
+    held = TYPES.get(value.dtype.type, value.dtype.type)
+    is_accepted = held in accepted or (wanted is float and is_half(held))
+    if wanted and wanted is not Real and not is_accepted:
         raise TypeError(f"`{name}` must hold {wanted.__name__}, not {value.dtype}")
 
 

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from .._dtypes import is_half
+
 INT64_MIN, INT64_MAX, UINT64_MAX = -(2**63), 2**63 - 1, 2**64 - 1
 _EXACT_IN_FLOAT64 = 2**53
 _LEAST_NORMAL_FLOAT32 = 2.0**-126
@@ -57,7 +59,7 @@ TYPES: dict[type, type] = {
 
 
 def is_number(value: object) -> bool:
-    return type(value) in TYPES or isinstance(value, (int, float))
+    return type(value) in TYPES or isinstance(value, (int, float)) or is_half(type(value))
 
 
 def is_integer(kind: type) -> bool:
@@ -69,6 +71,8 @@ def type_of(value: Any) -> type:
     if kind is None:
         if not is_number(value):
             raise NotANumberError(f"expected a number, found {type(value).__name__}")
+        if is_half(type(value)):
+            return np.float32
         kind = int if isinstance(value, int) else float
     if kind is int and not INT64_MIN <= value <= INT64_MAX:
         return np.uint64 if 0 < value <= UINT64_MAX else float
@@ -77,7 +81,18 @@ def type_of(value: Any) -> type:
 
 def strong(kind: type) -> type:
     """The type in which values of `kind` are stored."""
-    return TYPES[np.dtype(kind).type]
+    return kind if is_half(kind) else TYPES[np.dtype(kind).type]
+
+
+def computed_in(kind: Any) -> Any:
+    """The type that a load of a `kind` gives."""
+    return np.float32 if kind and is_half(kind) else kind
+
+
+def widened(value: Any) -> Any:
+    """A float32 copy of a number or an array of 16-bit floats; anything else as it is."""
+    is_narrow = isinstance(value, (np.ndarray, np.generic)) and is_half(value.dtype.type)
+    return value.astype(np.float32) if is_narrow else value
 
 
 def wrap(value: int, kind: type) -> Any:
@@ -95,6 +110,10 @@ def convert(value: Any, kind: type) -> Any:
     """The value that a store into a `kind` leaves there."""
     if type(value) is kind:
         return value
+    if is_half(kind):
+        exact = convert(value, np.float32 if is_integer(type_of(value)) else np.float64)
+        return np.float32(kind(exact))
+    value = widened(value)
     source = type_of(value)
     if kind in BOOLEANS:
         return kind(value)

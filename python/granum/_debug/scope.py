@@ -19,7 +19,7 @@ from .._inspect import member_place
 from . import arrays, operators
 from .annotations import Annotation, interpret
 from .functions import BARE
-from .numbers import Literal, NotANumberError, is_number
+from .numbers import Literal, NotANumberError, is_number, widened
 from .reducers import Extremum, Total
 from .rewrite import SCOPE, rewritten_code
 
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 #: The attribute of a rewritten function that holds its parameters' annotations.
 ANNOTATIONS = "_granum_annotations"
+
+_NUMPY_FUNCTIONS = (np.ufunc, type(np.sum))
+_NEED_THE_ARRAY_ITSELF = ("fill", "transpose")
 
 
 class _Items:
@@ -75,7 +78,7 @@ class _Compared:
     """Stands for an operand of a comparison, so that Python still does the chaining."""
 
     def __init__(self, program: Program, value: Any) -> None:
-        self.program, self.value = program, value
+        self.program, self.value = program, widened(value)
 
     def _compare(self, name: str, other: _Compared) -> Any:
         relation = getattr(operator, name)
@@ -93,6 +96,19 @@ class _Compared:
 
     def __contains__(self, wanted: _Compared) -> bool:
         return any(wanted == _Compared(self.program, item) for item in self.value)
+
+
+def _in_float32(target: Any, function: Any) -> Any:
+    """`function`, which stands for `target`, with no way for NumPy to compute in 16-bit floats."""
+    name = getattr(target, "__name__", None)
+    if name in _NEED_THE_ARRAY_ITSELF or (name == "sort" and hasattr(target, "__self__")):
+        return function
+    array = getattr(target, "__self__", None)
+    if (wide := widened(array)) is not array:
+        function = getattr(wide, target.__name__)
+    elif not isinstance(array, np.ndarray) and not isinstance(target, _NUMPY_FUNCTIONS):
+        return function
+    return lambda *arguments, **keywords: function(*map(widened, arguments), **keywords)
 
 
 class Scope:
@@ -179,7 +195,9 @@ class Scope:
 
     def callee(self, target: Any, name: str | None) -> Any:
         """What to call. A math name wins over data of that name."""
-        return BARE[name] if name in BARE and not callable(target) else self.program.callee(target)
+        if name in BARE and not callable(target):
+            return BARE[name]
+        return _in_float32(target, self.program.callee(target))
 
     def is_member(self, name: str, receiver: Any) -> bool:
         return (
@@ -211,7 +229,7 @@ class Scope:
             return operators.binary(name, left, right)
         except NotANumberError:
             pass
-        return self.program.combine(name, left, right)
+        return self.program.combine(name, widened(left), widened(right))
 
     def inplace(self, name: str, held: Any, value: Any) -> Any:
         if isinstance(held, np.ndarray):

@@ -55,12 +55,22 @@ def resolve(dtype: object, default: Type = FLOAT64) -> Type:
     """The type that a `dtype` argument names. Python's `int` has 64 bits here."""
     if dtype is None:
         return default
-    return INT64 if dtype is int else np.dtype(_dtypes.resolve(dtype).np_equiv)
+    return INT64 if dtype is int else supported(np.dtype(_dtypes.resolve(dtype).np_equiv))
+
+
+def supported(dtype: Type) -> Type:
+    """`dtype`, unless it is one that only kernels and views have."""
+    if _dtypes.is_half(dtype.type):
+        raise TypeError(
+            f"array functions and operators do not take {dtype}; "
+            "use a kernel, or convert the view with `pk.astype(view, pk.float32)`"
+        )
+    return dtype
 
 
 def public(dtype: Type) -> Any:
     """The class that users know a type by."""
-    found = _dtypes.from_numpy(dtype)
+    found = _dtypes.from_numpy(supported(dtype))
     if found is None:
         raise TypeError(f"an array cannot hold elements of type {dtype}")
     return found

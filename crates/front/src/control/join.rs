@@ -208,6 +208,7 @@ impl Translator<'_, '_> {
             _ if a.store == b.store => true,
             (Store::Numbers { arrays: x, .. }, Store::Numbers { arrays: y, .. }) => {
                 self.kernel.arrays[x[0]].element == self.kernel.arrays[y[0]].element
+                    && self.half_in(x[0]) == self.half_in(y[0])
                     && !self.is_private(x[0])
                     && !self.is_private(y[0])
             }

@@ -90,10 +90,9 @@ impl Translator<'_, '_> {
         match value {
             Value::Num(num) => Some(self.type_of(*num)),
             Value::Group(Kind::Deferred, _) => self.element_type(value.deferred()?.sample),
-            Value::View(view) => Some(Type {
-                scalar: self.kernel.arrays[*view.arrays().first()?].element,
-                weak: view.weak,
-            }),
+            Value::View(view) => {
+                Some(Type { scalar: self.loaded_type(*view.arrays().first()?), weak: view.weak })
+            }
             Value::Group(Kind::Tuple | Kind::List | Kind::Array | Kind::Complex, items) => {
                 let first = self.element_type(items.first()?)?;
                 items[1..]

@@ -118,7 +118,7 @@ impl<'a, 's> Translator<'a, 's> {
                 true => StmtKind::Atomic { op: AtomicOp::Read, element, value, old: Some(local) },
                 false => StmtKind::Load { local, element },
             });
-            Ok(Num::new(loaded, view.weak).into())
+            Ok(Num::new(this.decoded(first, loaded)?, view.weak).into())
         })
     }
 
@@ -181,7 +181,7 @@ impl<'a, 's> Translator<'a, 's> {
                 .try_for_each(|(part, value)| self.write(part, &value.into()));
         }
         let value = self.number(value)?.expr;
-        let value = self.cast(value, self.kernel.arrays[view.arrays()[0]].element);
+        let value = self.encoded(view.arrays()[0], value)?;
         let mut store = |this: &mut Self, element| {
             this.emit(match view.atomic {
                 true => StmtKind::Atomic { op: AtomicOp::Exchange, element, value, old: None },

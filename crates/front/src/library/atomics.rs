@@ -212,6 +212,10 @@ impl Translator<'_, '_> {
                 .says(format!("`{}` belongs to one iteration, so it needs no atomic", view.name))
                 .help("use an ordinary assignment"));
         }
+        if self.half_in(view.arrays()[0]).is_some() {
+            let old = self.atomic_on_half(view, op, value)?;
+            return Ok(if is_fetch { old } else { Value::None });
+        }
         self.access(view, &mut |this, element| {
             let old = is_fetch.then(|| this.kernel.add_local("old", scalar));
             this.emit(StmtKind::Atomic { op, element, value, old });

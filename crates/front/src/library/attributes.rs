@@ -55,6 +55,11 @@ impl Translator<'_, '_> {
         let method = || Ok(bound(&format!("method.{name}"), base));
         let (is_number, kind) =
             (matches!(base, Value::Num(_)) || base.is_complex(), base.sequence_kind());
+        // The prelude asks for a `dtype` in order to compute in it.
+        let is_users = self.frames[self.frame].placement.is_some();
+        if let Some(half) = self.half_of(base).filter(|_| name == "dtype" && is_users) {
+            return Ok(Value::known(&format!("numpy.{}", half.name())));
+        }
         if name == "dtype"
             && let Some(ty) = self.element_type(base)
         {
