@@ -116,6 +116,17 @@ def test_reductions_and_scans(space):
     np.testing.assert_array_equal(out, x.cumsum())
 
 
+def test_reducers_that_the_body_implies():
+    @pk.workunit
+    def search(i, found, x, wanted):
+        if x[i] == wanted:
+            found = 1  # noqa: F841
+
+    x = np.arange(5000, dtype=np.float32)
+    assert [search[5000](x, wanted) for wanted in (4321, -1)] == [1, 0]
+    assert pk.parallel_reduce(5000, lambda i, acc: max(acc, x[i])) == 4999
+
+
 @pytest.mark.parametrize("threads", [pk.AUTO, 4])
 def test_teams_with_scratch(threads):
     @pk.workunit

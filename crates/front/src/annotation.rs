@@ -160,6 +160,17 @@ impl<'a> Translator<'a, '_> {
 
     /// The type of number that a class such as `float`, `np.int32` or `pk.double` stands for.
     pub fn number_type(&mut self, value: &Value) -> Option<Element> {
+        let element = self.element_named(value)?;
+        if let Element::Number(ty) | Element::Complex(ty) = element
+            && ty == Type::strong(Scalar::F64)
+            && *value != Value::known("granum.real")
+        {
+            self.note_float64();
+        }
+        Some(element)
+    }
+
+    fn element_named(&mut self, value: &Value) -> Option<Element> {
         let (module, name) = match value {
             Value::Known(name) => name.split_once('.')?,
             Value::Text(text) => match name_of_code(text) {

@@ -1,6 +1,9 @@
 //! Rewrites a kernel's float64 as float32, for a device that has nothing wider.
 
-use granum_ir::{BinaryOp, Const, Expr, ExprId, Exprs, Kernel, Piece, Scalar, Storage};
+use granum_ir::{
+    Accumulator, BinaryOp, Const, Expr, ExprId, Exprs, Kernel, Piece, Reducer, Scalar, StmtKind,
+    Storage,
+};
 use rustc_hash::FxHashMap;
 
 /// The greatest float32 below 1.
@@ -25,13 +28,23 @@ pub(super) fn replace_float64(kernel: &mut Kernel) {
             }
         }
     }
+    kernel.accumulators.iter_mut().for_each(narrow_flag);
     let mut done = FxHashMap::default();
     granum_ir::walk_mut(&mut kernel.body, &mut |stmt| {
+        if let StmtKind::Nested(nested) = &mut stmt.kind {
+            nested.accumulators.iter_mut().for_each(narrow_flag);
+        }
         for operand in stmt.operands_mut() {
             *operand = rewrite(&mut kernel.exprs, *operand, &mut done);
         }
     });
     debug_assert!(granum_ir::validate(kernel).is_ok(), "after replacing float64:\n{kernel}");
+}
+
+fn narrow_flag(accumulator: &mut Accumulator) {
+    if let Reducer::Flag(unset) = &mut accumulator.reducer {
+        *unset = unset.cast(narrowed(unset.ty()));
+    }
 }
 
 fn narrowed(ty: Scalar) -> Scalar {
