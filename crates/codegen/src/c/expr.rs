@@ -60,15 +60,15 @@ impl Printer<'_> {
             Expr::Unary(UnaryOp::Neg, _) => wrapping(ty, &format!("(({ty})0)"), "-", a),
             Expr::Unary(UnaryOp::Not, _) if ty.scalar == Scalar::Bool => format!("(!{a})"),
             Expr::Unary(UnaryOp::Not, _) => narrowed(ty, format!("(~{a})")),
-            Expr::Binary(BinaryOp::Pow, ..)
-                if operand.is_float()
-                    && let Some((stem, code)) = exprs
-                        .as_const(last)
-                        .and_then(|power| operators::half_power(power.as_f64())) =>
-            {
-                format!("{}({})", self.implement(stem, code, ty, ty, 1), Self::unwrapped(a))
-            }
             Expr::Binary(op, ..) => {
+                if op == BinaryOp::Pow
+                    && operand.is_float()
+                    && let Some(power) = exprs.as_const(last)
+                    && let Some((stem, code)) = operators::half_power(power.as_f64())
+                {
+                    let function = self.implement(stem, code, ty, ty, 1);
+                    return format!("{function}({})", Self::unwrapped(a));
+                }
                 let text = self.binary(op, ty, a, &operands[1], exprs.as_int(last));
                 if op.is_comparison() { Self::convert(&text, ty.signed(), truth) } else { text }
             }

@@ -243,9 +243,8 @@ struct InnerLanes<'a>(&'a Choice, &'a ScanTraffic);
 impl Lowering for InnerLanes<'_> {
     fn stmt(&mut self, p: &mut Printer, stmt: &Stmt) -> bool {
         match &stmt.kind {
-            StmtKind::For { exit, counter, start, stop, body, .. }
-                if let Some(lanes) = self.0.inner.get(exit) =>
-            {
+            StmtKind::For { exit, counter, start, stop, body, .. } => {
+                let Some(lanes) = self.0.inner.get(exit) else { return self.1.print(p, stmt) };
                 let (start, end) = (p.expr(*start), p.fresh("stop"));
                 emit!(p, "const long {end} = {};", p.bare(*stop));
                 p.set(*counter, &start);

@@ -41,6 +41,20 @@ impl Vector<'_> {
         self.truth.with(CType::stored(p.kernel.arrays[element.array].element).scalar)
     }
 
+    fn index_by_lane(&self, p: &mut Printer, index: ExprId) -> Vec<String> {
+        let local = p.kernel.exprs.as_local(index);
+        if let Some(names) = local.and_then(|local| self.positions.get(&local)) {
+            return names.clone();
+        }
+        let long = self.ty(Scalar::I64);
+        let mut value = self.value(p, index);
+        if self.is_masked {
+            value = format!("{value} & {}", Printer::convert("live", self.truth, long));
+        }
+        let name = self.keep(p, long, "at", &value);
+        (0..long.lanes).map(|lane| format!("{name}[{lane}]")).collect()
+    }
+
     /// Each lane's element. Under a mask, inactive lanes get one that is inside the array.
     fn places(&self, p: &mut Printer, element: &Element) -> Vec<String> {
         let long = self.ty(Scalar::I64);
@@ -51,20 +65,9 @@ impl Vector<'_> {
                 Shape::Linear(slope) if !self.is_masked => {
                     (0..long.lanes as i64).map(|lane| format!("{}L", lane * slope)).collect()
                 }
-                _ if let Some(names) =
-                    p.kernel.exprs.as_local(index).and_then(|local| self.positions.get(&local)) =>
-                {
-                    fixed.indices[axis] = p.kernel.exprs.int(0);
-                    names.clone()
-                }
                 _ => {
                     fixed.indices[axis] = p.kernel.exprs.int(0);
-                    let mut value = self.value(p, index);
-                    if self.is_masked {
-                        value = format!("{value} & {}", Printer::convert("live", self.truth, long));
-                    }
-                    let name = self.keep(p, long, "at", &value);
-                    (0..long.lanes).map(|lane| format!("{name}[{lane}]")).collect()
+                    self.index_by_lane(p, index)
                 }
             };
             moving.push((by_lane, p.stride(element.array, axis)));
