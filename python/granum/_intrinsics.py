@@ -88,8 +88,12 @@ def single(scope: PerTeam | PerThread, body: Callable[[], object], /) -> None:
 
 def printf(format: str, /, *values: Any) -> None:
     """Prints `format % values` with no added newline. C's length modifiers are accepted."""
-    plain = re.sub(r"(%[-+ #0-9.*]*)(?:hh?|ll?|[Ljzt])?(.)", r"\1\2", format)
-    sys.stdout.write(plain % values)
+    sys.stdout.write(without_length_modifiers(format) % values)
+
+
+def without_length_modifiers(format: str) -> str:
+    """A format of C's, such as `%lld`, as Python takes it."""
+    return re.sub(r"(%[-+ #0-9.*]*)(?:hh?|ll?|[Ljzt])?(.)", r"\1\2", format)
 
 
 def bessel(order: int, x: Any) -> Any:

@@ -40,7 +40,7 @@ OF_ONE_NUMBER = {
         np.clip(a, -1, 5); np.clip(a, None, 5); max(a, -1); min(a, -1); a in range(-3, 9, 2)
         a in range(9, -3, -3); float(a).is_integer(); pk.cyl_bessel_j0(a % 40) + 2
         pk.cyl_bessel_j1(a % 40) + 2; rsqrt(a * 1.0)""",
-    "fc": "np.reciprocal(a); cmath.sqrt(-1 * a)",
+    "fc": "a.real * ((1 << 200) / 2**199); np.reciprocal(a); cmath.sqrt(-1 * a)",
     "iu": """int(a) % 2**64; math.isqrt(a); math.factorial(a % 23); math.perm(a % 23)
         np.bitwise_count(a) - 1.0
         a.bit_count() - 70; int(a // 2).bit_length(); round(int(a // 4), -1)
@@ -115,5 +115,8 @@ EITHER_ZERO = (
 #: Of a complex zero, infinity or NaN, these differ between C libraries and versions of Python.
 UNSPECIFIED = r"\*\*|expm1|log1p|np\.sign|np\.reciprocal|cmath\.a?(sin|cos|tan|exp|rect)"
 
-#: What no expression can show: methods of views, and how `math.comb` sees an overflow.
-TESTED_ELSEWHERE = {".extent", ".fill", ".rank", "mul_hi"}
+#: What no expression here can show: methods of views, Kokkos' algorithms, and the compiler's steps.
+TESTED_ELSEWHERE = {
+    *(".extent", ".fill", ".rank", "pk.inclusive_scan", "pk.lower_bound", "pk.upper_bound"),
+    *("mul_hi", "round_to_odd", "from_float16", "to_float16", "from_bfloat16", "to_bfloat16"),
+}

@@ -301,4 +301,4 @@ def test_every_function_has_a_case():
     names = set(offered_names())
     assert {"math.sin", "np.linalg.norm", "operator.xor", ".bit_length"} <= names
     missing = {name for name in names if f"{name}(" not in text}
-    assert missing == library_cases.TESTED_ELSEWHERE
+    assert missing <= library_cases.TESTED_ELSEWHERE

@@ -39,7 +39,7 @@ def test_a_float_beyond_float32_survives_a_join_with_one(compiled_and_debug):
         out[i, 11] = math.copysign(1e300, x[i])
 
     x = np.float32([-1, 2, -3, -4, 5])
-    for limit in (7.0,):
+    for limit in (7.0, 1e200, 7.0):
         assert_array_equal(*interpreted_and_launched(join, 5, [12], x, limit))
 
 

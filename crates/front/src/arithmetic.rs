@@ -246,7 +246,7 @@ impl Translator<'_, '_> {
             Operator::FloorDiv => floor(),
             Operator::Mod => a.checked_sub(floor()?.checked_mul(b)?),
             Operator::Pow => a.checked_pow(count?),
-            Operator::LShift => a.checked_mul(2_i128.checked_pow(count?)?),
+            Operator::LShift => 2_i128.checked_pow(count?).and_then(|power| a.checked_mul(power)),
             Operator::RShift => a.checked_shr(count?),
             Operator::BitAnd => Some(a & b),
             Operator::BitOr => Some(a | b),

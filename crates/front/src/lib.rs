@@ -17,7 +17,6 @@ mod describe;
 mod entry;
 mod expr;
 mod fault;
-mod formats;
 mod functions;
 mod half;
 mod host;

@@ -3,7 +3,15 @@
 //! A translation depends on nothing but the answers it was given. So the host records each
 //! question, and may reuse the translation for as long as the answers stay the same.
 
-use granum_ir::{Arena, Const, Diagnostic, Kernel, Options, Reducer, Scalar, Source};
+use std::sync::OnceLock;
+
+use granum_ir::{Arena, Const, Diagnostic, Kernel, Options, Piece, Reducer, Scalar, Source};
+
+/// Tries a format in Python, on any numbers of the right types, and gives Python's objection.
+///
+/// The answer depends on no program, so one function serves launches and `check` alike. Until it is
+/// set, a bad format fails only when its text is shown.
+pub static FORMAT_CHECK: OnceLock<fn(&Piece) -> Option<String>> = OnceLock::new();
 
 /// A way to reach a Python object: an argument, or a path of names and items from one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

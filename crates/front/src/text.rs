@@ -1,28 +1,16 @@
 //! Text for `print`, `printf` and failures. Only the numbers in it exist on the device.
+//!
+//! Formats are not read here. They go to the host with their arguments, for Python to apply.
 
-use granum_ir::{ExprId, Format, MAX_FAILURE_VALUES, MessageKind, Piece, StmtKind};
+use granum_ir::{Compound, ExprId, MAX_FAILURE_VALUES, MessageKind, Piece, StmtKind};
 use rustpython_parser::ast;
 
+use crate::FORMAT_CHECK;
 use crate::call::Arguments;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
-
-#[derive(Default)]
-struct Text {
-    pieces: Vec<Piece>,
-    values: Vec<ExprId>,
-}
-
-impl Text {
-    fn push(&mut self, text: &str) {
-        match self.pieces.last_mut() {
-            Some(Piece::Text(last)) => last.push_str(text),
-            _ => self.pieces.push(Piece::Text(text.to_owned())),
-        }
-    }
-}
 
 pub fn text(text: &str) -> Value {
     Value::Text(text.into())
@@ -57,93 +45,86 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    fn add_text(&mut self, out: &mut Text, value: &Value) -> Outcome<()> {
+    /// How the host makes a value. Its numbers are added to `values`.
+    fn piece(&mut self, value: &Value, values: &mut Vec<ExprId>) -> Outcome<Piece> {
         self.spend(1)?;
-        let (number, format) = match value {
-            Value::Text(text) => {
-                out.push(text);
-                return Ok(());
+        let (compound, parts) = match (value, value.sequence_kind()) {
+            (Value::Text(text), _) => return Ok(Piece::Text(text.to_string())),
+            (Value::None, _) => return Ok(Piece::None),
+            (Value::Group(Kind::Concatenation, parts), _) => {
+                (Compound::Concatenation, parts.to_vec())
             }
-            Value::None => return self.add_text(out, &text("None")),
-            Value::Group(Kind::Concatenation, parts) => {
-                return parts.iter().try_for_each(|part| self.add_text(out, part));
+            (Value::Group(Kind::Complex, parts), _) => (Compound::Complex, parts.to_vec()),
+            (Value::Group(Kind::Converted, parts), _) => (Compound::Percent, parts.to_vec()),
+            (Value::Group(Kind::Formatted, parts), _) => {
+                let keywords = parts[2..].iter().filter_map(|keyword| match keyword {
+                    Value::Text(keyword) => Some(keyword.to_string()),
+                    _ => None,
+                });
+                let operands = [&parts[..1], &self.items(&parts[1])?].concat();
+                (Compound::Format(keywords.collect()), operands)
             }
-            Value::Group(kind @ (Kind::Formatted | Kind::Converted), parts) => {
-                match (kind, &parts[..]) {
-                    (Kind::Formatted, [number, Value::Text(spec)]) => {
-                        (number, Format::Spec(spec.to_string()))
-                    }
-                    (Kind::Converted, [number, Value::Text(spec)]) => {
-                        (number, Format::Percent(spec.to_string()))
-                    }
-                    _ => (value, Format::Str),
-                }
+            (_, Some(Kind::Tuple)) => (Compound::Tuple, self.items(value)?),
+            (_, Some(Kind::List)) => (Compound::List, self.items(value)?),
+            (_, Some(_)) => (Compound::Array, self.items(value)?),
+            (_, None) => {
+                let number = self.number(value).map_err(|stop| {
+                    stop.help("text can show numbers, strings, tuples and lists")
+                })?;
+                values.push(number.expr);
+                let (position, ty) = (values.len() - 1, self.type_of(number).scalar);
+                return Ok(Piece::Value { position, ty });
             }
-            Value::Group(Kind::Complex, parts) => {
-                let imag = Value::group(Kind::Formatted, [parts[1].clone(), text("+")]);
-                return self.add_text(
-                    out,
-                    &concatenation(vec![text("("), parts[0].clone(), imag, text("j)")]),
-                );
-            }
-            _ => match value.sequence_kind() {
-                Some(kind) => return self.add_items(out, kind, value),
-                None => (value, Format::Str),
-            },
         };
-        let number = self
-            .number(number)
-            .map_err(|stop| stop.help("text can show numbers, strings, tuples and lists"))?;
-        out.pieces.push(Piece::Value {
-            position: out.values.len(),
-            ty: self.type_of(number).scalar,
-            format,
-        });
-        out.values.push(number.expr);
-        Ok(())
+        let parts = parts.iter().map(|part| self.piece(part, values));
+        Ok(Piece::Compound(compound, parts.collect::<Outcome<_>>()?))
     }
 
-    fn add_items(&mut self, out: &mut Text, kind: Kind, sequence: &Value) -> Outcome<()> {
-        let items = self.items(sequence)?;
-        out.push(if kind == Kind::Tuple { "(" } else { "[" });
-        for (position, item) in items.iter().enumerate() {
-            out.push(if position == 0 {
-                ""
-            } else if kind == Kind::Array {
-                " "
-            } else {
-                ", "
-            });
-            let quote = if is_text(item) { "'" } else { "" };
-            self.add_text(out, &concatenation(vec![text(quote), item.clone(), text(quote)]))?;
+    /// `template % arguments`.
+    pub fn percent_format(&mut self, template: &str, arguments: &[Value]) -> Outcome<Value> {
+        let arguments = Value::group(Kind::Tuple, arguments.to_vec());
+        self.checked_format(Value::group(Kind::Converted, [text(template), arguments]))
+    }
+
+    /// `template.format(...)`.
+    pub fn brace_format(&mut self, template: &str, arguments: Arguments) -> Outcome<Value> {
+        let (keywords, named): (Vec<_>, Vec<_>) = arguments.keywords.into_iter().unzip();
+        let operands = Value::group(Kind::Tuple, arguments.positional.into_iter().chain(named));
+        let keywords = keywords.iter().map(|keyword| text(keyword));
+        self.checked_format(Value::group(
+            Kind::Formatted,
+            [text(template), operands].into_iter().chain(keywords),
+        ))
+    }
+
+    fn checked_format(&mut self, format: Value) -> Outcome<Value> {
+        let format = limited(format)?;
+        let piece = self.capture(|this| this.piece(&format, &mut Vec::new())).1?;
+        match FORMAT_CHECK.get().and_then(|check| check(&piece)) {
+            Some(objection) => {
+                Err(Code::BadFormat.says(format!("Python cannot apply this format: {objection}")))
+            }
+            None => Ok(format),
         }
-        out.push(if kind != Kind::Tuple {
-            "]"
-        } else if items.len() == 1 {
-            ",)"
-        } else {
-            ")"
-        });
-        Ok(())
     }
 
     pub fn failure_text(&mut self, message: &Value) -> Outcome<(Vec<Piece>, Vec<ExprId>)> {
-        let mut out = Text::default();
-        self.add_text(&mut out, message)?;
-        if out.values.len() > MAX_FAILURE_VALUES {
+        let mut values = Vec::new();
+        let piece = self.piece(message, &mut values)?;
+        if values.len() > MAX_FAILURE_VALUES {
             let excess = format!(
                 "the message of an exception can show at most {MAX_FAILURE_VALUES} numbers"
             );
             return Err(Code::TooLarge.says(excess).help("`print` the others first"));
         }
-        Ok((out.pieces, out.values))
+        Ok((vec![piece], values))
     }
 
     pub fn output(&mut self, value: &Value) -> Outcome<Value> {
-        let mut out = Text::default();
-        self.add_text(&mut out, value)?;
-        let message = self.message(MessageKind::Output, out.pieces);
-        self.emit(StmtKind::Print { message, values: out.values });
+        let mut values = Vec::new();
+        let piece = self.piece(value, &mut values)?;
+        let message = self.message(MessageKind::Output, vec![piece]);
+        self.emit(StmtKind::Print { message, values });
         Ok(Value::None)
     }
 
@@ -160,18 +141,10 @@ impl<'a> Translator<'a, '_> {
 
     /// A `{...}` of an f-string.
     pub fn formatted_value(&mut self, field: &'a ast::ExprFormattedValue) -> Outcome<Value> {
-        let value = self.expr(&field.value)?;
-        let mut spec = Text::default();
-        if let Some(given) = &field.format_spec {
-            let given = self.expr(given)?;
-            self.add_text(&mut spec, &given)?;
-        }
-        match &spec.pieces[..] {
-            [] => self.formatted(value, ""),
-            [Piece::Text(spec)] => self.formatted(value, spec),
-            _ => Err(Code::NotConstant
-                .says("a format specification must be written out")
-                .help("write one such as `{x:.3f}`")),
-        }
+        let operands =
+            self.operands([&*field.value].into_iter().chain(field.format_spec.as_deref()))?;
+        let conversion = field.conversion.to_char().map_or(String::new(), |it| format!("!{it}"));
+        let spec = if operands.len() > 1 { ":{}" } else { "" };
+        self.brace_format(&format!("{{{conversion}{spec}}}"), Arguments::of(operands))
     }
 }

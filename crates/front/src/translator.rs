@@ -342,8 +342,7 @@ impl<'a, 's> Translator<'a, 's> {
     pub fn implied(&mut self, exception: &'static str, text: &str) -> MessageId {
         let mut pieces = Vec::new();
         for (at, part) in text.split("{}").enumerate() {
-            let format = granum_ir::Format::Str;
-            let value = |position| Piece::Value { position, ty: Scalar::I64, format };
+            let value = |position| Piece::Value { position, ty: Scalar::I64 };
             pieces.extend(at.checked_sub(1).map(value));
             pieces.push(Piece::Text(part.to_owned()));
         }

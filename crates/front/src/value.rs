@@ -86,9 +86,9 @@ pub enum Kind {
     Label,
     /// Values whose text is put together.
     Concatenation,
-    /// A number and a format specification.
+    /// A call of `str.format`: the template, a tuple of arguments, and the keywords of the last ones.
     Formatted,
-    /// A number and a `%` conversion.
+    /// The two operands of a string's `%`.
     Converted,
     /// The rank in the league.
     Team,

@@ -104,25 +104,43 @@ pub enum MessageKind {
     Raised(String),
 }
 
+/// A Python object that the host makes for a message, which shows its `str`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
     Text(String),
+    None,
     /// One of the statement's values, by position.
     Value {
         position: usize,
         ty: Scalar,
-        format: Format,
     },
+    Compound(Compound, Vec<Piece>),
 }
 
+/// What Python makes of some pieces.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// `str(value)`
-    Str,
-    /// `format(value, spec)`
-    Spec(String),
-    /// `conversion % value`, with a conversion such as `%5.2f`.
-    Percent(String),
+pub enum Compound {
+    /// Their texts, one after another.
+    Concatenation,
+    Tuple,
+    List,
+    Array,
+    Complex,
+    /// `first % second`
+    Percent,
+    /// `first.format(*rest)`, where the last of the rest have these keywords.
+    Format(Vec<String>),
+}
+
+impl Piece {
+    /// Visits the type of each value.
+    pub fn types_mut(&mut self, visit: &impl Fn(&mut Scalar)) {
+        match self {
+            Self::Value { ty, .. } => visit(ty),
+            Self::Compound(_, parts) => parts.iter_mut().for_each(|part| part.types_mut(visit)),
+            Self::Text(_) | Self::None => {}
+        }
+    }
 }
 
 impl Kernel {

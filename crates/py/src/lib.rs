@@ -45,6 +45,7 @@ fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     errors::silence_panics();
     logging::start();
+    granum_front::FORMAT_CHECK.get_or_init(|| message::objection);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<memory::Window>()?;
     module.add_class::<profile::Recording>()?;

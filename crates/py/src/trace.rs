@@ -53,6 +53,12 @@ pub enum Guard {
         ty: Scalar,
         weak: bool,
     },
+    /// A number that meets a float32 where paths join, and whether it is beyond that type's range.
+    Ranged {
+        ty: Scalar,
+        weak: bool,
+        exceeds_float32: bool,
+    },
     Constant(Number),
     Ndarray {
         class: Py<PyType>,
@@ -191,6 +197,10 @@ impl Guard {
             Self::Sequence(class, length) => has_type(object, class) && object.len()? == *length,
             Self::Number { ty, weak } => Number::read(object, objects)
                 .is_some_and(|number| number.value.ty() == *ty && number.weak == *weak),
+            Self::Ranged { ty, weak, exceeds_float32 } => Number::read(object, objects)
+                .is_some_and(|Number { value, weak: own }| {
+                    (value.ty(), own, value.exceeds_float32()) == (*ty, *weak, *exceeds_float32)
+                }),
             Self::Constant(number) => Number::read(object, objects) == Some(*number),
             Self::Ndarray { class, dtype, rank } => match Ndarray::new(object, objects) {
                 Some(array) if has_type(object, class) && array.rank() == *rank => {

@@ -81,6 +81,7 @@ class Program:
             },
             abs: partial(self.apply, "abs"),
             sum: lambda values, start=0: reduce(partial(self.combine, "add"), values, start),
+            math.prod: lambda values, start=1: reduce(partial(self.combine, "mul"), values, start),
         }
 
     def concrete(self, kind: type | None) -> Any:
@@ -138,7 +139,7 @@ class Program:
             method = self.method(holder, special)
             if method and (result := method(other)) is not NotImplemented:
                 return result
-        return operators.PYTHON[name](left, right)
+        return operators.on_widened(operators.PYTHON[name], left, right)
 
     def apply(self, name: str, value: Any) -> Any:
         """A unary operator, or `abs`, on anything."""

@@ -4,8 +4,7 @@
 //! row-major number of the running iteration, wherever it reports or prints.
 
 use granum_ir::{
-    ExprId, Format, Kernel, MAX_FAILURE_VALUES, Message, MessageId, MessageKind, Piece, Scalar,
-    StmtKind,
+    ExprId, Kernel, MAX_FAILURE_VALUES, Message, MessageId, MessageKind, Piece, Scalar, StmtKind,
 };
 
 use super::{CType, Printer, emit};
@@ -20,7 +19,7 @@ pub(crate) fn add_scratch_failures(kernel: &mut Kernel) {
         if let StmtKind::Scratch { .. } = stmt.kind {
             let pieces = vec![
                 Piece::Text("there is no room left for ".to_owned()),
-                Piece::Value { position: 0, ty: Scalar::U64, format: Format::Str },
+                Piece::Value { position: 0, ty: Scalar::U64 },
                 Piece::Text(
                     " bytes of scratch memory; ask for more with `set_scratch_size`".to_owned(),
                 ),

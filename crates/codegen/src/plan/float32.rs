@@ -1,8 +1,7 @@
 //! Rewrites a kernel's float64 as float32, for a device that has nothing wider.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Const, Expr, ExprId, Exprs, Kernel, Piece, Reducer, Scalar, StmtKind,
-    Storage,
+    Accumulator, BinaryOp, Const, Expr, ExprId, Exprs, Kernel, Reducer, Scalar, StmtKind, Storage,
 };
 use rustc_hash::FxHashMap;
 
@@ -23,9 +22,7 @@ pub(super) fn replace_float64(kernel: &mut Kernel) {
     }
     for message in kernel.messages.ids() {
         for piece in &mut kernel.messages[message].pieces {
-            if let Piece::Value { ty, .. } = piece {
-                narrow(ty);
-            }
+            piece.types_mut(&narrow);
         }
     }
     kernel.accumulators.iter_mut().for_each(narrow_flag);

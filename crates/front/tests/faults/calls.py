@@ -14,5 +14,5 @@ def kernel(i, acc, a):
     a[3] = depth(i)
     acc *= 2
     acc = max(acc, a[i])
-    pk.printf("%d %d\n", i)
+    pk.printf(i)
     pk.parallel_for(10, halve)

@@ -315,6 +315,16 @@ impl Resolver for Recorder {
         self.answer(|this, py| this.short_extent(py, array.0 as Slot, axis, limit))?
     }
 
+    fn exceeds_float32(&mut self, number: HostId) -> bool {
+        let slot = number.0 as Slot;
+        let found = self.answer(|this, py| Ok(Number::read(&this.object(py, slot), this.objects)));
+        let exceeds_float32 = found.flatten().is_some_and(|it| it.value.exceeds_float32());
+        if let Guard::Number { ty, weak } = self.steps[slot].guard {
+            self.steps[slot].guard = Guard::Ranged { ty, weak, exceeds_float32 };
+        }
+        exceeds_float32
+    }
+
     fn is_workunit(&mut self, function: HostId) -> bool {
         matches!(self.steps[function.0 as Slot].guard, Guard::Workunit { .. })
     }
