@@ -21,12 +21,17 @@ from ._wrappers import is_njit, only_forwards
 
 _LIBRARIES = ("builtins", "math", "cmath", "numpy", "typing", "operator", "_operator")
 _LONG_NAMES: dict[type, str] = {np.longlong: "numpy.int64", np.ulonglong: "numpy.uint64"}
+_TIMES = (np.datetime64, np.timedelta64)
 _ABSENT = object()
 
 
 def classify(value: Any) -> tuple[str, str]:
     """The kind of anything but a number, a view or a NumPy array, and a name for it."""
     cls = type(value)
+    if isinstance(value, _TIMES):
+        return "time", ""
+    if any(value is function for function in (*_TIMES, np.isnat)):
+        return "time function", ""
     if name := _known_name(value):
         return "known", name
     if isinstance(value, str) and not isinstance(value, Enum):
@@ -41,6 +46,9 @@ def classify(value: Any) -> tuple[str, str]:
         return "complex", cls.__name__
     if isinstance(value, _native.WorkunitBase):
         return "workunit", ""
+    # Indexing a sparse matrix would inline much of SciPy, and report all that is wrong with it.
+    if isinstance(value, FunctionType) and value.__module__ == "scipy.sparse._index":
+        return "opaque", "method of a sparse matrix"
     if isinstance(value, FunctionType):
         return "forwarder" if only_forwards(value) else "function", ""
     if isinstance(value, MethodType | _native.BoundWorkunit):
@@ -133,6 +141,8 @@ def element_type(array: np.ndarray[Any, Any]) -> tuple[str, str, list[tuple[str,
     dtype = array.dtype
     if dtype.names:
         return "record", "", [(name, dtype[name].shape) for name in dtype.names]
+    if dtype.kind in "mM":
+        return "time", "", []
     if not dtype.isnative:
         return "other", "", []
     if dtype.name in ("complex64", "complex128"):

@@ -170,6 +170,8 @@ def test_a_view_of_a_lazy_array_is_known_to_be_a_copy(make):
     for convert in pk.asarray, xp.asarray:
         with pytest.raises(ValueError, match="without a copy"):
             convert(make(), copy=False)
+    with pytest.raises(ValueError, match="without a copy"):
+        pk.atomic_add(make(), [0], 1)
 
 
 @in_both_spaces
@@ -183,6 +185,9 @@ def test_a_sparse_matrix_is_not_taken_for_its_elements():
     for use in pk.sum, pk.array, xp.asarray:
         with pytest.raises(TypeError, match="toarray"):
             use(matrix)
+    with pytest.raises(TypeError, match=r"x\[i\](.|\n)*toarray"):
+        launch(pk.Default, matrix, np.zeros(3))
+    assert pk.parallel_reduce(3, lambda i, acc: acc + matrix.data[i] * matrix.indices[i]) == 3
 
 
 @in_both_spaces

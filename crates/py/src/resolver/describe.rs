@@ -74,6 +74,8 @@ impl Recorder {
             "instance" | "record" => {
                 let class_of = if kind == "record" { "dtype" } else { "__class__" };
                 let class_slot = self.reach_own(py, slot, class_of)?;
+                let obstacle = helper(py, "_obstacles", "of_record")?.call1((object,))?;
+                self.obstacles.extend(obstacle.extract::<Option<_>>()?);
                 (Guard::Type(class), Host::Instance { class: id(class_slot) })
             }
             "property" => (
@@ -84,7 +86,8 @@ impl Recorder {
             "partial" => (Guard::Type(class), self.partial(py, slot)?),
             "method" => (Guard::Type(class), self.method(py, slot)?),
             "function" | "workunit" | "forwarder" | "njit" => self.function(py, slot, &kind)?,
-            "buffer" | "foreign" => (Guard::Type(class), self.converted(py, slot, &kind)?),
+            "buffer" | "foreign" | "time" => (Guard::Type(class), self.converted(py, slot, &kind)?),
+            "time function" => (itself, self.converted(py, slot, "time")?),
             "obstacle" => (Guard::Type(class), self.obstacle(object)?),
             // Another number of this type may be one that kernels can take.
             _ if object.is_instance_of::<PyInt>() => (itself, Host::Opaque(name)),
@@ -113,6 +116,7 @@ impl Recorder {
             ("real", Some(ty)) => ElementType::Scalar(ty),
             ("complex", Some(ty)) => ElementType::Complex(ty),
             ("record", _) => ElementType::Record(fields),
+            ("time", _) => return self.converted(array.py(), slot, "time"),
             _ => {
                 let obstacle = helper(array.py(), "_obstacles", "of_element_type")?;
                 return self.obstacle(&obstacle.call1((array.getattr("dtype")?,))?);
@@ -128,13 +132,15 @@ impl Recorder {
         Ok(Host::Opaque(noun))
     }
 
-    /// Another library's array, which each launch first makes a NumPy array of.
+    /// Something that each launch first converts: another library's array to NumPy's, or times to
+    /// records of integers.
     fn converted(&mut self, py: Python<'_>, slot: Slot, kind: &str) -> PyResult<Host> {
         let converters = match kind {
             "buffer" => vec![
                 py.import("builtins")?.getattr("memoryview")?,
                 py.import("numpy")?.getattr("asarray")?,
             ],
+            "time" => vec![helper(py, "_times", "stand_in")?],
             _ => vec![helper(py, "_foreign", "for_kernel")?],
         };
         let mut array = slot;
@@ -145,8 +151,9 @@ impl Recorder {
         if kind == "foreign" {
             self.notes[array].copy = Some(array);
         }
-        self.notes[slot].plain = Some(array);
-        self.description(py, array)
+        let description = self.description(py, array)?;
+        self.notes[slot].plain = Some(self.plain(array));
+        Ok(description)
     }
 
     fn generic(&mut self, py: Python<'_>, slot: Slot) -> PyResult<Host> {
