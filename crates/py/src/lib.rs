@@ -40,6 +40,13 @@ fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
     errors::guarded(|| Ok(py.detach(|| granum_cli::run(arguments))))
 }
 
+/// The CPUs that this thread's affinity and the control group allow. Unlike the runtime's thread
+/// count, asking fixes nothing.
+#[pyfunction]
+fn available_cpus() -> PyResult<usize> {
+    Ok(std::thread::available_parallelism()?.get())
+}
+
 // Launches read the headers of arrays, which only the GIL keeps other threads from changing.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -66,6 +73,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dispatch::source, module)?)?;
     module.add_function(wrap_pyfunction!(precision::has_float64, module)?)?;
     module.add_function(wrap_pyfunction!(spares::spare_block, module)?)?;
+    module.add_function(wrap_pyfunction!(available_cpus, module)?)?;
     module.add_function(wrap_pyfunction!(run_cli, module)?)?;
     // The package decides what is public.
     module.delattr("__all__")

@@ -2,9 +2,7 @@
 
 import os
 from collections import Counter
-from contextlib import suppress
 from fractions import Fraction
-from pathlib import Path
 
 from mpi4py import MPI
 
@@ -25,7 +23,7 @@ def join() -> None:
     if len(affinities) == 1:
         return
     if not (os.environ.get("GRANUM_THREADS") or os.environ.get("OMP_NUM_THREADS")):
-        os.environ["GRANUM_THREADS"] = str(share_of_cores(rank, affinities, _quota()))
+        os.environ["GRANUM_THREADS"] = str(share_of_cores(rank, affinities, _quota(affinities)))
     if (gpus := _count_gpus()) > 1:
         _native.select_gpu(rank % gpus)
 
@@ -43,12 +41,16 @@ def _affinity() -> set[int]:
     return set(range(os.cpu_count() or 1))
 
 
-def _quota() -> int | None:
-    """The cores' worth of time that a container allows, if it has a limit."""
-    with suppress(OSError, ValueError):
-        allowed, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return allowed // period
-    return None
+def _quota(affinities: list[set[int]]) -> int | None:
+    """The cores' worth of time that a container allows, if the ranks could use more."""
+    if not hasattr(os, "sched_setaffinity"):
+        return None
+    # A rank that is bound to a few cores would see those, and not the quota.
+    own = _affinity()
+    os.sched_setaffinity(0, set().union(*affinities))
+    cores, allowed = len(_affinity()), _native.available_cpus()
+    os.sched_setaffinity(0, own)
+    return allowed if allowed < cores else None
 
 
 def _count_gpus() -> int:
