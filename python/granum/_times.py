@@ -1,6 +1,6 @@
 """`datetime64` and `timedelta64` in kernels, as records of integers that the compiler inlines.
 
-`stand_in` swaps NumPy's objects for these, so the classes are written in the kernel language. A time
+`stand_in` swaps NumPy's objects for these, so the classes are in the kernel language. A time
 is a count of ticks and a unit, the nanoseconds in a tick. The unit is 0 for a bare count or NaT,
 which takes the unit of the other operand. The Debug space uses NumPy's own scalars instead.
 """

@@ -80,6 +80,7 @@ def add_up(i, acc, is_final, x):
 for launch in (
     lambda: (mpi.parallel_for(8, shift, x=x, y=y), y.gather()),
     lambda: mpi.parallel_reduce(8, add, x=x),
+    lambda: mpi.parallel_scan(8, add_up, x=x),
 ):
     try:
         launch()
@@ -96,7 +97,7 @@ def test_a_kernel_error_on_one_rank_can_be_caught_on_all(tmp_path):
     (tmp_path / "catching.py").write_text(CATCHING)
     done = job(2, "catching.py", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("caught") == 4
+    assert done.stdout.count("caught") == 6
 
 
 LEAVING = """
