@@ -56,7 +56,7 @@ def test_spellings_of_types():
     }
     for dtype, others in spellings.items():
         assert [pk.View([1], other).dtype for other in others] == [dtype] * len(others)
-    for unknown in "text", str, object, np.float16, None, 3, pk.DataTypeClass:
+    for unknown in "text", str, object, np.bytes_, None, 3, pk.DataTypeClass:
         with pytest.raises(TypeError, match="not an element type"):
             pk.View([1], unknown)
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from . import _declarations, _foreign, _native
 from ._annotations import aliased, unaliased
+from ._dtypes import is_half
 from ._obstacles import Obstacle
 from ._random import Random, RandomPool
 from ._sort import BinOp
@@ -103,6 +104,8 @@ def _known_name(value: Any) -> str | None:
         return f"numpy.{name}" if vars(np).get(name) is value else None
     if isinstance(value, np.dtype):
         return None if value.names else f"numpy.{value.name}"
+    if isinstance(value, type) and issubclass(value, np.generic) and is_half(value):
+        return f"numpy.{value.__name__}"
     if isinstance(value, type) and issubclass(value, np.number | np.bool):
         return _LONG_NAMES.get(value) or _own_name(value)
     if isinstance(value, Enum) and type(value).__module__.startswith("granum."):
@@ -147,7 +150,7 @@ def element_type(array: np.ndarray[Any, Any]) -> tuple[str, str, list[tuple[str,
         return "other", "", []
     if dtype.name in ("complex64", "complex128"):
         return "complex", np.finfo(dtype).dtype.name, []
-    if dtype.kind in "biu" or dtype.name in ("float32", "float64"):
+    if dtype.kind in "biu" or dtype.name in ("float32", "float64") or is_half(dtype.type):
         return "real", dtype.name, []
     return "other", "", []
 

@@ -106,7 +106,7 @@ OUT = np.zeros(2)
         (TypeError, "valu", (2, fill), {"out": OUT, "valu": 1}),
         (TypeError, "out", (2, fill), {}),
         (TypeError, "out", (2, fill), {"out": {1, 2}}),
-        (TypeError, "out", (2, fill), {"out": np.zeros(2, np.float16)}),
+        (TypeError, "out", (2, fill), {"out": np.zeros(2, "S2")}),
         (TypeError, "out", (2, fill), {"out": np.zeros(2, ">f8")}),
         (TypeError, "out", (2, fill), {"out": np.ma.zeros(2)}),
         (TypeError, "value", (2, fill), {"out": OUT, "value": 1 << 70}),

@@ -7,13 +7,15 @@ use crate::fault::Outcome;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Value};
-use crate::{Host, library, syntax};
+use crate::{Half, Host, library, syntax};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Annotation {
     #[default]
     Unknown,
     Number(Type),
+    /// A float32 that has been rounded to this type.
+    Half(Half),
     /// With the type of its parts.
     Complex(Type),
     View {
@@ -33,6 +35,7 @@ pub enum Element {
     /// `pk.real`.
     Real,
     Number(Type),
+    Half(Half),
     Complex(Type),
 }
 
@@ -129,6 +132,7 @@ impl<'a> Translator<'a, '_> {
         };
         let number = match element {
             Element::Number(ty) => Some(ty),
+            Element::Half(_) => Some(Type::strong(Scalar::F32)),
             Element::Real => Some(Type::strong(self.real())),
             Element::Any | Element::Complex(_) => None,
         };
@@ -151,9 +155,7 @@ impl<'a> Translator<'a, '_> {
             "typing.Final" => number.map_or(Annotation::Unknown, Annotation::Number),
             _ => match (view_rank(name), self.number_type(origin)) {
                 (Some(rank), _) => Annotation::View { rank, element },
-                (_, Some(Element::Number(ty))) => Annotation::Number(ty),
-                (_, Some(Element::Complex(ty))) => Annotation::Complex(ty),
-                _ => Annotation::Unknown,
+                (_, element) => element.map_or(Annotation::Unknown, Element::annotation),
             },
         }
     }
@@ -201,7 +203,9 @@ impl<'a> Translator<'a, '_> {
             ("numpy", "intc") => sized(Scalar::I32),
             ("numpy", "intp" | "int_" | "longlong") => sized(Scalar::I64),
             ("numpy", "uintp" | "ulonglong") => sized(Scalar::U64),
-            ("granum" | "numpy", _) => sized(Scalar::from_name(name)?),
+            ("granum" | "numpy", _) => {
+                Half::from_name(name).map(Element::Half).or_else(|| sized(Scalar::from_name(name)?))
+            }
             _ => None,
         }
     }
@@ -210,7 +214,7 @@ impl<'a> Translator<'a, '_> {
     pub fn is_convertible(&self, value: &Value, annotation: Annotation) -> bool {
         let is_real = matches!(value, Value::Num(_) | Value::Accumulator(_));
         match annotation {
-            Annotation::Number(_) => is_real,
+            Annotation::Number(_) | Annotation::Half(_) => is_real,
             Annotation::Complex(_) => is_real || value.is_complex(),
             _ => true,
         }
@@ -219,6 +223,7 @@ impl<'a> Translator<'a, '_> {
     pub fn convert(&mut self, value: &Value, annotation: Annotation) -> Outcome<Value> {
         match annotation {
             Annotation::Number(ty) => self.number(value).map(|num| self.retyped(num, ty).into()),
+            Annotation::Half(half) => self.rounded_to_half(half, value),
             Annotation::Complex(ty) => {
                 let parts = self.complex_parts(value)?;
                 Ok(Value::group(Kind::Complex, parts.map(|part| self.retyped(part, ty).into())))
@@ -252,6 +257,7 @@ impl Element {
     pub fn annotation(self) -> Annotation {
         match self {
             Self::Number(ty) => Annotation::Number(ty),
+            Self::Half(half) => Annotation::Half(half),
             Self::Complex(ty) => Annotation::Complex(ty),
             Self::Any | Self::Real => Annotation::Unknown,
         }

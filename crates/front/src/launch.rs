@@ -268,6 +268,7 @@ impl<'a> Translator<'a, '_> {
             Annotation::View { rank, element } if !self.fits_view(&value, rank, element) => {
                 let element = match element {
                     Element::Number(ty) => format!(" of {ty}"),
+                    Element::Half(half) => format!(" of {}", half.name()),
                     Element::Complex(ty) => format!(" of complex{}", 2 * ty.scalar.bits()),
                     Element::Any | Element::Real => String::new(),
                 };
@@ -312,6 +313,7 @@ impl<'a> Translator<'a, '_> {
         let fits = |found: Scalar, ty: Type| match ty {
             Type::INT => found.is_integer(),
             Type::FLOAT => found.is_float(),
+            _ if self.half_of(value).is_some() => false,
             // PyKokkos keeps booleans as uint8.
             _ => found == ty.scalar || (is_byte(found) && is_byte(ty.scalar)),
         };
@@ -319,6 +321,7 @@ impl<'a> Translator<'a, '_> {
             && match element {
                 Element::Any | Element::Real => true,
                 Element::Number(ty) => !is_complex && found.is_some_and(|found| fits(found, ty)),
+                Element::Half(half) => self.half_of(value) == Some(half),
                 Element::Complex(ty) => is_complex && found.is_some_and(|found| fits(found, ty)),
             }
     }

@@ -14,8 +14,8 @@ import numpy as np
 import granum
 
 from .. import _foreign
-from .._intrinsics import saturated
 from .._dtypes import is_half
+from .._intrinsics import saturated
 from .._obstacles import Obstacle
 from .functions import REPLACEMENTS
 from .numbers import TYPES, Literal, Rounded, convert, strong

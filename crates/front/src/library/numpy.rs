@@ -67,15 +67,17 @@ impl Translator<'_, '_> {
             }
             "numpy.finfo" | "numpy.iinfo" => {
                 let [dtype] = taken(arguments).bind(name, ["dtype"], 1)?;
-                let (Element::Number(ty) | Element::Complex(ty)) = self.dtype(&dtype)? else {
-                    return Ok(None);
+                let limits = match self.dtype(&dtype)? {
+                    Element::Number(ty) | Element::Complex(ty) => limits(ty.scalar),
+                    Element::Half(half) => half.limits().map(|x| Const::float(Scalar::F32, x)),
+                    Element::Any | Element::Real => return Ok(None),
                 };
-                if ty.scalar.is_float() != (name == "numpy.finfo") {
-                    let kind =
-                        if ty.scalar.is_float() { "an integer type" } else { "a float type" };
+                let is_float = limits[0].ty().is_float();
+                if is_float != (name == "numpy.finfo") {
+                    let kind = if is_float { "an integer type" } else { "a float type" };
                     return Err(self.mismatch(&dtype, kind));
                 }
-                let limits = limits(ty.scalar).map(|limit| {
+                let limits = limits.map(|limit| {
                     Num::new(self.exprs().constant(limit), limit.ty() == Scalar::I64).into()
                 });
                 self.call_with(&Value::known("granum.Limits"), limits)?
@@ -103,11 +105,15 @@ impl Translator<'_, '_> {
         match self.number_type(value) {
             Some(Element::Number(ty)) => Ok(Element::Number(Type::strong(ty.scalar))),
             Some(Element::Complex(ty)) => Ok(Element::Complex(Type::strong(ty.scalar))),
+            Some(half @ Element::Half(_)) => Ok(half),
             _ => Err(self.mismatch(value, "a type of number, such as `np.float32`")),
         }
     }
 
     fn array_element(&self, array: &Value) -> Option<Element> {
+        if let Some(half) = self.half_of(array) {
+            return Some(Element::Half(half));
+        }
         let ty = self.element_type(array)?;
         Some(if self.holds_complex(array) { Element::Complex(ty) } else { Element::Number(ty) })
     }

@@ -161,6 +161,7 @@ impl Translator<'_, '_> {
             ("builtins.float", _) => own.is_some_and(|own| own.scalar == Scalar::F64),
             ("builtins.complex", _) => value.is_complex(),
             (_, Some(Element::Number(ty))) => own == Some(ty),
+            (_, Some(Element::Half(_))) => false,
             (_, Some(Element::Complex(ty))) => {
                 value.is_complex() && self.element_type(value) == Some(ty)
             }

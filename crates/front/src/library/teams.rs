@@ -5,6 +5,7 @@ use granum_ir::{
 };
 
 use super::taken;
+use crate::RealType;
 use crate::annotation::{Annotation, Element, view_rank};
 use crate::call::{Arguments, short_name};
 use crate::fault::{Code, Outcome, count};
@@ -261,15 +262,16 @@ impl<'a> Translator<'a, '_> {
             Annotation::View { element: Element::Number(ty), .. }
                 if ty == crate::types::Type::INT =>
             {
-                Scalar::I32
+                RealType::Scalar(Scalar::I32)
             }
-            Annotation::View { element: Element::Number(ty), .. } => ty.scalar,
+            Annotation::View { element: Element::Number(ty), .. } => RealType::Scalar(ty.scalar),
+            Annotation::View { element: Element::Half(half), .. } => RealType::Half(half),
             Annotation::View { element: Element::Complex(_), .. } => {
                 return Err(Code::Unsupported
                     .says("a scratch view cannot hold complex numbers")
                     .help("use one view for each part"));
             }
-            _ => self.real(),
+            _ => RealType::Scalar(self.real()),
         };
         let mut extents = vec![self.int(0); rank];
         for (extent, length) in extents.iter_mut().zip(lengths) {
@@ -279,8 +281,13 @@ impl<'a> Translator<'a, '_> {
         }
         let level = self.constant_integer(&level[0], "a scratch level")? as usize;
         let storage = Storage::Scratch { level, per_thread: *per_thread };
-        let array =
-            self.kernel.arrays.push(Array { name: "scratch".to_owned(), element, rank, storage });
+        let array = self.kernel.arrays.push(Array {
+            name: "scratch".to_owned(),
+            element: element.stored(),
+            rank,
+            storage,
+        });
+        self.note_element_type(array, element);
         self.emit(StmtKind::Scratch { array, extents: extents[..].into() });
         Ok(self.whole(array, &extents).into())
     }

@@ -1,6 +1,6 @@
 //! Says what an object is, and guards its step so that the description stays true.
 
-use granum_front::{Class, ClassKind, ElementType, Field, Host};
+use granum_front::{Class, ClassKind, ElementType, Field, Host, RealType};
 use granum_ir::Scalar;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -112,9 +112,9 @@ impl Recorder {
     fn array(&mut self, slot: Slot, array: &Bound<'_, PyAny>, rank: usize) -> PyResult<Host> {
         let (kind, name, fields): (String, String, Vec<(String, Vec<usize>)>) =
             helper(array.py(), "_inspect", "element_type")?.call1((array,))?.extract()?;
-        let element = match (kind.as_str(), Scalar::from_name(&name)) {
-            ("real", Some(ty)) => ElementType::Scalar(ty),
-            ("complex", Some(ty)) => ElementType::Complex(ty),
+        let element = match (kind.as_str(), RealType::from_name(&name)) {
+            ("real", Some(ty)) => ty.into(),
+            ("complex", Some(RealType::Scalar(ty))) => ElementType::Complex(ty),
             ("record", _) => ElementType::Record(fields),
             ("time", _) => return self.converted(array.py(), slot, "time"),
             _ => {
