@@ -120,10 +120,10 @@ def test_reducers_that_the_body_implies():
     @pk.workunit
     def search(i, found, x, wanted):
         if x[i] == wanted:
-            found = 1  # noqa: F841
+            found = 1
 
     x = np.arange(5000, dtype=np.float32)
-    assert [search[5000](x, wanted) for wanted in (4321, -1)] == [1, 0]
+    assert [pk.parallel_reduce(5000, search, x=x, wanted=it) for it in (4321, -1)] == [1, 0]
     assert pk.parallel_reduce(5000, lambda i, acc: max(acc, x[i])) == 4999
 
 
