@@ -75,7 +75,7 @@ def measure(benchmark: Benchmark, dtype: Any, size: Size, tools: list[Tool], rou
                 placed[tool.memory] = _place(problem, tool.memory)
             arguments = placed[tool.memory]
             adopted = {name: tool.adopt(value) for name, value in arguments.items()}
-            run = benchmark.versions[tool.version](tool.kit(dtype), **adopted)
+            run = tool.wrap(benchmark.versions[tool.version](tool.kit(dtype), **adopted))
             _check(run, problem, arguments, tool.memory, dtype)
             entrants[tool.name] = Timed(run, tool.memory.wait)
         except Exception as error:

@@ -33,6 +33,18 @@ def kernel_targets(results: Results) -> Iterator[Figure]:
             named = [label for label in order if ratios[label] < floor] or order[:1]
             yield Figure(f"worst {what}", ratios[order[0]], "x", floor, detail=", ".join(named))
 
+    for tool, floor in ("granum", 0.85 if results.kind == "cpu" else 0.9), ("on-cupy", 0.9):
+        timed = [row for row in results.rows if {tool, "opencl"} <= row.seconds.keys()]
+        if ratios := {row.label: row.seconds["opencl"] / row.seconds[tool] for row in timed}:
+            yield Figure(
+                f"{tool} against OpenCL, geometric mean", geometric_mean(ratios.values()), "x", 1
+            )
+            worst = sorted(ratios, key=ratios.__getitem__)[:3]
+            detail = ", ".join(f"{label} {ratios[label]:.2f}" for label in worst)
+            yield Figure(
+                f"{tool} against OpenCL, worst", ratios[worst[0]], "x", floor, detail=detail
+            )
+
     if ratios := speedups(suite, "unchecked"):
         cost = 100 * (1 / geometric_mean(ratios.values()) - 1)
         worst = min(ratios, key=ratios.__getitem__)

@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 
 import granum as pk
+from granum import _native
 
+from .case import Run
 from .machine import threads
-from .memories import CUDA, HOST, VIEWS, Memory
+from .memories import CUDA, HOST, VIEWS, Memory, Views
 from .peers import CudaC, NumbaJit
 
 
@@ -30,6 +32,8 @@ class Tool:
     kit: Callable[[Any], Any]
     #: Adapts an argument from the shared memory.
     adopt: Callable[[Any], Any] = lambda value: value
+    #: Adapts the call that is timed.
+    wrap: Callable[[Run], Run] = lambda run: run
 
     @property
     def is_peer(self) -> bool:
@@ -37,7 +41,7 @@ class Tool:
 
     def start(self) -> str:
         """Imports the tool, and returns its release."""
-        self.kit(np.float64)
+        self.wrap(lambda: self.kit(np.float64))()
         self.memory.wait()
         release = importlib.import_module(self.package).__version__
         return release if isinstance(release, str) else ".".join(map(str, release))
@@ -77,6 +81,17 @@ def _as_numba_array(value: Any) -> Any:
     return cuda.as_cuda_array(value, sync=False) if is_array else value
 
 
+def _through_opencl(on_gpu: bool, run: Run) -> Run:
+    def switched() -> Any:
+        _native.use_opencl(True, on_gpu)
+        try:
+            return run()
+        finally:
+            _native.use_opencl(False, on_gpu)
+
+    return switched
+
+
 def tools(on_gpu: bool) -> list[Tool]:
     """All tools for one kind of device, granum first."""
     memory = VIEWS if on_gpu else HOST
@@ -85,10 +100,20 @@ def tools(on_gpu: bool) -> list[Tool]:
         Tool("granum", "granum", "granum", memory, lambda dtype: pk.workunit),
         Tool("unchecked", "granum", "granum", memory, lambda dtype: unchecked),
         Tool("scalars", "scalars", "granum", memory, lambda dtype: pk.workunit),
+        # Views of its own, so that they need not move between the back ends.
+        Tool(
+            "opencl",
+            "granum",
+            "granum",
+            Views() if on_gpu else HOST,
+            lambda dtype: pk.workunit,
+            wrap=functools.partial(_through_opencl, on_gpu),
+        ),
     ]
     if on_gpu:
         return [
             *ours,
+            Tool("on-cupy", "granum", "granum", CUDA, lambda dtype: pk.workunit),
             Tool("cupy", "cupy", "cupy", CUDA, _module("cupy")),
             Tool("cupy-raw", "cupy-raw", "cupy", CUDA, CudaC),
             Tool("numba-cuda", "numba-cuda", "numba", CUDA, _numba_cuda, _as_numba_array),

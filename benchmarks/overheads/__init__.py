@@ -4,7 +4,7 @@ from .elements import element_access
 from .launch import launch
 from .scaling import scaling_in_elements, scaling_in_statements
 from .setting import Setting
-from .start import first_call, import_time
+from .start import first_call, import_time, short_script
 from .upload import upload
 
 __all__ = ["OVERHEADS", "Setting"]
@@ -12,6 +12,7 @@ __all__ = ["OVERHEADS", "Setting"]
 OVERHEADS = {
     "launch": launch,
     "first-call": first_call,
+    "short-script": short_script,
     "import": import_time,
     "scaling-elements": scaling_in_elements,
     "scaling-statements": scaling_in_statements,

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
@@ -19,6 +20,17 @@ _IMPORT = (
     "import time, numpy; start = time.perf_counter(); import granum; "
     "print(time.perf_counter() - start)"
 )
+_SHORT_SCRIPT = """
+import numpy as np
+import granum as pk
+
+@pk.workunit
+def dot(i, acc, x, y):
+    acc += x[i] * y[i]
+
+x = np.ones(1000)
+assert pk.parallel_reduce(len(x), dot, x=x, y=x) == 1000
+"""
 #: The drivers' own caches must be empty too.
 _CACHES = ("GRANUM_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 
@@ -43,6 +55,31 @@ def import_time(setting: Setting) -> Iterator[Figure]:
     yield Figure("import granum, after NumPy", best, "ms", at_most=25)
 
 
+def short_script(setting: Setting) -> Iterator[Figure]:
+    """A whole process with a warm cache, beyond one that only imports NumPy."""
+
+    def cost(script: Path) -> tuple[float, float]:
+        start = time.perf_counter()
+        (kilobytes,) = _milliseconds(str(script), caches=str(script.parent))
+        return 1e3 * (time.perf_counter() - start), kilobytes / 1e6
+
+    # Unlike `getrusage`, this does not count what the parent had at the fork.
+    peak = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    if sys.platform != "linux":
+        return
+    _write_bytecode()
+    with tempfile.TemporaryDirectory() as folder:
+        scripts = [Path(folder, "plain.py"), Path(folder, "short.py")]
+        for script, text in zip(scripts, ("import numpy", _SHORT_SCRIPT), strict=True):
+            script.write_text(text + peak)
+        rounds = [[cost(script) for script in scripts] for _ in range(1 + 2 * setting.rounds)]
+    plain, short = (min(costs) for costs in zip(*rounds, strict=True))
+    is_host = setting.driver == "host"
+    for part, unit, target in (0, "ms", 40), (1, "MB", 25):
+        extra, goal = short[part] - plain[part], target if is_host else None
+        yield Figure("a short script, beyond importing NumPy", extra, unit, at_most=goal)
+
+
 def first_call(setting: Setting) -> Iterator[Figure]:
     _write_bytecode()
     runs: dict[str, list[list[float]]] = {"cold": [], "warm": [], "numba": []}
@@ -56,11 +93,11 @@ def first_call(setting: Setting) -> Iterator[Figure]:
     first = {name: min(run[0] for run in each) for name, each in runs.items() if each}
     later = {name: min(mean(run[1:]) for run in each) for name, each in runs.items() if each}
 
-    for what, times, target in (("first call", first, 1), ("each further kernel", later, 4)):
+    for what, times, target in (("first call", first, 4), ("each further kernel", later, 4)):
         yield Figure(f"{what}, empty cache", times["cold"], "ms")
         if "numba" in times:
-            # These two targets are set for Intel's runtime alone.
-            goal = target if "intel" in setting.driver.lower() else None
+            # These two targets are set for the host back end alone.
+            goal = target if setting.driver == "host" else None
             ratio, detail = times["numba"] / times["cold"], f"numba: {times['numba']:.0f} ms"
             yield Figure(f"{what}, against numba", ratio, "x", goal, detail=detail)
     detail = f"each further kernel: {later['warm']:.1f} ms"

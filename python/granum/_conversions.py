@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 if TYPE_CHECKING:
     from ._native import Window
 
@@ -36,6 +34,3 @@ class Conversions:
 
     def __complex__(self) -> complex:
         return complex(self._item())
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return np.empty(0).__dlpack_device__()

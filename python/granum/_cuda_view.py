@@ -1,25 +1,25 @@
 """What `pk.array` makes of a CUDA array, such as CuPy's.
 
-OpenCL cannot use CUDA's memory. So the array stays the only lasting copy: a launch treats this
-wrapper as it would the array, and the host's accesses go to the array too.
+The array stays the only lasting copy: a launch treats this wrapper as it would the array, and the
+host's accesses go to the array too.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from . import _foreign
+from ._gpu_arrays import CUDA_DEVICES
 from ._operators import Operators
-from ._spaces import MemorySpace
+from ._spaces import Layout, MemorySpace
 from ._view import View, wrap
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-_CUDA_DEVICE = (2, 0)
 
 
 @View.register
@@ -29,9 +29,13 @@ class CudaView(Operators):
     def __init__(self, array: Any) -> None:
         self.array = array
         self.shape: tuple[int, ...] = tuple(array.shape)
-        snapshot = self._snapshot()
-        self.dtype, self.layout, self.trait = snapshot.dtype, snapshot.layout, snapshot.trait
-        self.space, self.ndim, self.size = snapshot.space, snapshot.ndim, snapshot.size
+        # An empty slice has the element type, and costs nothing to copy.
+        sample = wrap(_foreign.copy_to_host(array[:0] if self.shape else array))
+        self.dtype, self.trait, self.space = sample.dtype, sample.trait, MemorySpace.CudaSpace
+        self.ndim, self.size = len(self.shape), math.prod(self.shape)
+        strides = array.stride() if hasattr(array, "stride") else getattr(array, "strides", ())
+        is_left = self.ndim > 1 and bool(strides) and strides[0] < strides[-1]
+        self.layout = Layout.LayoutLeft if is_left else Layout.LayoutRight
 
     def _snapshot(self) -> View:
         return wrap(self.copy_to_host(), MemorySpace.CudaSpace)
@@ -94,7 +98,15 @@ class CudaView(Operators):
         return np.asarray(self.copy_to_host(), dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _CUDA_DEVICE
+        ask = getattr(self.array, "__dlpack_device__", None)
+        return tuple(ask()) if ask else (CUDA_DEVICES[0], 0)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.array.__dlpack__(**options)
+
+    @property
+    def __cuda_array_interface__(self) -> Any:
+        return self.array.__cuda_array_interface__
 
     def __repr__(self) -> str:
         return str(self.copy_to_host())

@@ -1,8 +1,8 @@
 """Other libraries' arrays, as NumPy arrays.
 
-A host array is aliased, unless `_obstacles` finds that its memory is not all that it means. OpenCL
-cannot use CUDA's pointers, so a CUDA array is copied to the host for each launch, and back if the
-kernel wrote to it.
+A host array is aliased, unless `_obstacles` finds that its memory is not all that it means. A GPU
+array is used in place by the CUDA back end (see `_gpu_arrays`). For any other it is copied to the
+host at each launch, and back if the kernel wrote to it.
 """
 
 from __future__ import annotations
@@ -13,11 +13,13 @@ import sys
 import threading
 import warnings
 import weakref
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 
+from . import _gpu_arrays, _native
 from ._native import ViewBase
 from ._obstacles import (
     NUMBERS,
@@ -69,9 +71,24 @@ def is_array(value: object) -> bool:
 
 
 def _is_on_device(value: Any) -> bool:
+    """Whether it is another library's array on a GPU."""
+    if isinstance(value, ViewBase):
+        return False
     if hasattr(type(value), "__dlpack_device__"):
         return value.__dlpack_device__()[0] not in _CPU_DEVICES
     return hasattr(value, "__cuda_array_interface__")
+
+
+def converter(array: Any, in_place: bool) -> Callable[[Any], Any]:
+    """What each launch calls on arrays of this class. With `in_place`, they may stay on a GPU."""
+    if not in_place or isinstance(array, np.ndarray):
+        return for_kernel
+    read = _gpu_arrays.reader_for(array)
+
+    def convert(array: Any) -> Any:
+        return read(array) or for_kernel(array)
+
+    return _gpu_arrays.in_rust(array, convert)
 
 
 def for_kernel(array: Any) -> np.ndarray[Any, Any] | Obstacle:
@@ -211,7 +228,7 @@ def is_temporary(array: np.ndarray[Any, Any], original: Any) -> bool:
     return isinstance(again, Obstacle) or not np.may_share_memory(array, again)
 
 
-def before_stores(original: Any, array: np.ndarray[Any, Any], name: str) -> None:
+def before_stores(original: Any, array: Any, name: str) -> None:
     """Makes sure that the stores of a kernel into `array` will count as stores into `original`."""
     if is_instance(original, "torch", "Tensor"):
         torch = sys.modules["torch"]
@@ -238,7 +255,15 @@ def before_stores(original: Any, array: np.ndarray[Any, Any], name: str) -> None
 
 def copy_to_host(array: Any) -> np.ndarray[Any, Any]:
     """The present elements of an array on a device."""
-    return np.array(_host_copy(array))
+    if hasattr(array, "copy_to_host"):
+        return np.asarray(array.copy_to_host())
+    if hasattr(array, "cpu"):
+        return to_numpy(array.detach().cpu())
+    if hasattr(array, "get"):
+        return np.asarray(array.get())
+    if is_instance(array, "jax", "Array"):
+        return np.asarray(array)
+    raise TypeError(f"cannot copy this {type(array).__name__} to the host; pass a pk.View")
 
 
 def _host_copy(array: Any) -> HostCopy:
@@ -246,16 +271,11 @@ def _host_copy(array: Any) -> HostCopy:
     key = (threading.get_ident(), id(array))
     if (copy := _copies.get(key)) is not None:
         return copy
-    if hasattr(array, "copy_to_host"):
-        contents = array.copy_to_host()
-    elif hasattr(array, "cpu"):
-        contents = array.detach().cpu().numpy()
-    elif hasattr(array, "get"):
-        contents = array.get()
-    else:
-        raise TypeError(f"cannot copy this {type(array).__name__} to the host; pass a pk.View")
+    contents = copy_to_host(array)
     if not _has_warned:
-        advice = "keep the data in a pk.View to leave it on the GPU"
+        advice = 'to use it in place, install NVRTC with `pip install "granum[cuda]"`'
+        if _native.has_cuda():
+            advice = "to use it in place, launch in the Cuda space and leave GRANUM_DEVICE unset"
         warnings.warn(
             f"a CUDA array is copied through the host at every launch; {advice}",
             RuntimeWarning,
@@ -284,7 +304,8 @@ class Staging:
 
     def __exit__(self, *_: object) -> None:
         for copy in self._copies:
-            copy.write_back()
+            if copy.flags.writeable:
+                copy.write_back()
         # A traceback may keep a copy alive, and it must not serve a later launch.
         for copy in self._copies:
             _copies.pop((threading.get_ident(), id(copy.original)), None)

@@ -37,9 +37,16 @@ def _interpreter() -> str | None:
     return sys.executable if name.startswith("python") else None
 
 
-def _compiler_package() -> str | None:
-    spec = importlib.util.find_spec("ziglang")
-    return os.path.dirname(spec.origin) if spec and spec.origin else None
+def _folders_of(package: str) -> list[str]:
+    """Where a package is installed. This does not import it."""
+    spec = importlib.util.find_spec(package)
+    return list(spec.submodule_search_locations or ()) if spec else []
 
 
-_native.set_host(_interpreter(), _native.__file__, _prefixes(), _compiler_package())
+_native.set_host(
+    _interpreter(),
+    _native.__file__,
+    _prefixes(),
+    next(iter(_folders_of("ziglang")), None),
+    _folders_of("nvidia"),
+)

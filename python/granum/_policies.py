@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._spaces import ExecutionSpace, ExecutionSpaceInstance, defaults, resolve_space
+from ._spaces import ExecutionSpace, ExecutionSpaceInstance, defaults, request_of, resolve_space
 
 _SPACES = (ExecutionSpace, ExecutionSpaceInstance)
 _AUTOMATIC = -1
@@ -57,6 +57,10 @@ class ExecutionPolicy:
 
     __slots__ = ()
     space: ExecutionSpace
+    _request: object
+
+    def _set_space(self, space: object) -> None:
+        self.space, self._request = resolve_space(space), request_of(space)  # type: ignore[misc]
 
     def __repr__(self) -> str:
         names: tuple[str, ...] = self.__slots__
@@ -67,14 +71,17 @@ class ExecutionPolicy:
 class RangePolicy(ExecutionPolicy):
     """`RangePolicy([space,] begin, end)`: the indices of `range(begin, end)`."""
 
-    __slots__ = ("begin", "end", "space")
+    __slots__ = ("_request", "begin", "end", "space")
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         # The plain forms skip the search by name, since programs make one for each launch.
         if keywords or len(arguments) not in (2, 3):
             given = _bound("RangePolicy", ("begin", "end"), 2, arguments, keywords)
-            arguments = (given.get("space", defaults.space), given["begin"], given["end"])
-        self.space = resolve_space(arguments[0]) if len(arguments) == 3 else defaults.space
+            arguments = (given.get("space", ExecutionSpace.Default), given["begin"], given["end"])
+        if len(arguments) == 3:
+            self._set_space(arguments[0])
+        else:
+            self.space, self._request = defaults.space, defaults._request
         self.begin = whole_number(arguments[-2], "begin")
         self.end = whole_number(arguments[-1], "end")
 
@@ -104,7 +111,7 @@ class MDRangePolicy(ExecutionPolicy):
     The space may also come first, as in the other policies. Tiling and orders are hints.
     """
 
-    __slots__ = ("begin", "end", "space", "tiling")
+    __slots__ = ("_request", "begin", "end", "space", "tiling")
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         if arguments and isinstance(arguments[0], _SPACES):
@@ -121,7 +128,7 @@ class MDRangePolicy(ExecutionPolicy):
         iter_inner: Iterate = Iterate.Default,
         rank: Rank | None = None,
     ) -> None:
-        self.space = resolve_space(space)
+        self._set_space(space)
         self.begin = [whole_number(bound, "each entry of begin") for bound in begin]
         self.end = [whole_number(bound, "each entry of end") for bound in end]
         self.tiling = tiling
@@ -163,6 +170,7 @@ class TeamPolicy(ExecutionPolicy):
     """
 
     __slots__ = (
+        "_request",
         "_team_scratch",
         "_thread_scratch",
         "league_size",
@@ -174,7 +182,7 @@ class TeamPolicy(ExecutionPolicy):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         names = ("league_size", "team_size", "vector_length")
         given = _bound("TeamPolicy", names, 2, arguments, keywords)
-        self.space = resolve_space(given.get("space", defaults.space))
+        self._set_space(given.get("space", ExecutionSpace.Default))
         self.league_size = whole_number(given["league_size"], "league_size")
         self.team_size = _size_or_automatic(given["team_size"], "team_size")
         self.vector_length = _size_or_automatic(given.get("vector_length"), "vector_length")

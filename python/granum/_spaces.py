@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
+from typing import Any
 
 
 class ExecutionSpace(Enum):
@@ -61,6 +62,8 @@ class _Defaults(threading.local):
     """The class holds the process's settings; `execute` overrides the space for one thread."""
 
     space = ExecutionSpace.OpenMP
+    #: See `request_of`.
+    _request: object = ExecutionSpace.Default
     uvm = False
     is_in_main = False
 
@@ -69,19 +72,39 @@ defaults = _Defaults()
 
 
 class ExecutionSpaceInstance:
-    """A space with an optional CuPy stream, accepted wherever a space is.
+    """A space with an optional stream of CuPy or Torch, accepted wherever a space is.
 
-    granum orders all launches on a device, so the stream changes no result.
+    With the CUDA back end, launches run on that stream. Otherwise it changes nothing.
     """
 
     def __init__(self, space: ExecutionSpace, stream: object = None) -> None:
         self.space = resolve_space(space)
-        if stream is not None:
-            if not any(base.__module__.startswith("cupy") for base in type(stream).__mro__):
-                raise TypeError(f"stream must be a CuPy stream, not {type(stream).__name__}")
-            if self.space not in (ExecutionSpace.Cuda, ExecutionSpace.HIP):
-                raise ValueError(f"a stream needs the Cuda or HIP space, not {self.space.name}")
+        self._handle = None if stream is None else _stream_handle(stream)
+        if stream is not None and self.space not in (ExecutionSpace.Cuda, ExecutionSpace.HIP):
+            raise ValueError(f"a stream needs the Cuda or HIP space, not {self.space.name}")
         self.stream = stream
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A stream means nothing in another process."""
+        return type(self), (self.space,)
+
+
+def _stream_handle(stream: Any) -> int:
+    for name in ("cuda_stream", "ptr"):
+        if isinstance(handle := getattr(stream, name, None), int):
+            return handle
+    raise TypeError(f"stream must be a CuPy or Torch stream, not {type(stream).__name__}")
+
+
+def request_of(space: object) -> object:
+    """What a launch needs to know of `space` beyond where it resolves to.
+
+    That is `Default` if the launch may follow its arguments to a GPU, an instance if it has a
+    stream, and otherwise `None`.
+    """
+    if space is ExecutionSpace.Default:
+        return defaults._request
+    return space if getattr(space, "_handle", None) is not None else None
 
 
 def resolve_space(space: object) -> ExecutionSpace:
@@ -100,7 +123,7 @@ def running_main(space: object) -> Iterator[None]:
     """Makes `space` the default of this thread while a workload's `main` runs."""
     overrides = vars(defaults)
     before = dict(overrides)
-    defaults.space = resolve_space(space)
+    defaults.space, defaults._request = resolve_space(space), request_of(space)
     defaults.is_in_main = True
     try:
         yield
@@ -117,6 +140,7 @@ def get_default_space() -> ExecutionSpace:
 def set_default_space(space: ExecutionSpace) -> None:
     """Chooses the space of later launches that name none."""
     _Defaults.space = resolve_space(space)
+    _Defaults._request = request_of(space) or ExecutionSpace.Default
 
 
 def is_host_execution_space(space: ExecutionSpace) -> bool:

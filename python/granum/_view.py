@@ -18,6 +18,7 @@ import numpy as np
 from . import _dtypes, _foreign
 from ._conversions import Conversions
 from ._dtypes import DataTypeClass
+from ._exports import Exports
 from ._native import ViewBase, Window
 from ._operators import Operators
 from ._spaces import Layout, MemorySpace, Trait, get_default_layout, get_default_memory_space
@@ -36,7 +37,7 @@ def _array_library() -> Any:
     return _bridge
 
 
-class ViewType(Conversions, Operators, ViewBase, metaclass=abc.ABCMeta):
+class ViewType(Conversions, Exports, Operators, ViewBase, metaclass=abc.ABCMeta):
     """What `View` and `Subview` have in common.
 
     Integer indices give what NumPy gives: a scalar, or an array that shares the memory. Slices
@@ -64,7 +65,8 @@ class ViewType(Conversions, Operators, ViewBase, metaclass=abc.ABCMeta):
     def data(self) -> NDArray[Any]:
         """A NumPy array that shares the view's memory. Assigning to it copies into the view.
 
-        While that array lives, each launch on a GPU copies the view there and back.
+        While that array lives, each launch on a GPU copies the view there and back. While Torch or
+        CuPy shares the view's memory on the GPU, the array is read-only.
         """
         return self._window.alias()
 
@@ -108,7 +110,7 @@ class ViewType(Conversions, Operators, ViewBase, metaclass=abc.ABCMeta):
         element = np.empty((), self.dtype.np_equiv)
         element[()] = value
         if not self._window.fill_on_device(element.tobytes()):
-            self._window.blank()[...] = element
+            self._window.overwrite(element)
 
     def __len__(self) -> int:
         return self.extent(0)
@@ -141,8 +143,8 @@ class ViewType(Conversions, Operators, ViewBase, metaclass=abc.ABCMeta):
         self._raise_export_error()
         return np.array(self.data, dtype, copy=copy)
 
-    def __dlpack__(self, **options: Any) -> Any:
-        return self.data.__dlpack__(**options)
+    def _is_for_gpu(self) -> bool:
+        return self.space is not MemorySpace.HostSpace
 
     def __str__(self) -> str:
         return str(self._window.peek())

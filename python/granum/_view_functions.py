@@ -23,7 +23,7 @@ def _is_standard_array(value: object) -> bool:
 def array(array: Any, space: MemorySpace | None = None, layout: Layout | None = None) -> View:
     """A view that shares the memory of an array, with any strides. A list or number is copied.
 
-    The view of a CUDA array is copied through the host at every use.
+    Kernels use the view of a GPU array in place; each access from the host copies.
     """
     if _is_standard_array(array):
         return cast(View, _array_library().to_views(array))
@@ -78,7 +78,7 @@ def deep_copy(destination: ViewType | NDArray[Any], source: Any) -> None:
     if isinstance(destination, np.ndarray):
         destination[...] = source
     elif isinstance(source, np.ndarray) and np.can_cast(source.dtype, destination.dtype.np_equiv):
-        destination._window.blank()[...] = source
+        destination._window.overwrite(source)
     else:
         destination.fill(source)
 

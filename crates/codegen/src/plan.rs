@@ -33,6 +33,9 @@ pub struct Variant {
     pub(crate) is_serial: bool,
     /// The size of the range and every element's offset fit in 32 bits. Never set on the CPU.
     pub(crate) is_narrow: bool,
+    /// Whether the words that hold a narrow array may reach into memory that is not granum's. The
+    /// runtime knows, so [`Plan::variant`] leaves it false.
+    pub has_partial_words: bool,
     /// For each input array, the axis along which its elements are adjacent.
     unit_axes: SmallVec<[Option<u8>; 16]>,
     /// The choices of the GPU schedule.
@@ -116,6 +119,7 @@ impl Plan {
             overlapping: launch.overlapping,
             is_serial: space.serial,
             is_narrow: is_gpu && space.size() < NARROW_LIMIT && launch.arrays.iter().all(is_narrow),
+            has_partial_words: false,
             unit_axes: launch.arrays.iter().map(unit_axis).collect(),
             gpu: if is_gpu {
                 gpu::Variant::of(&self.target, launch)

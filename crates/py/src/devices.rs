@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use granum_runtime::driver::{self, Choice, Kind};
 use granum_runtime::{Device, Error};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
-use crate::host;
 use crate::objects::Place;
+use crate::{gpu, host};
 
 /// Whether the device for the CPU spaces, and for the GPU spaces, has been chosen.
 static IS_CHOSEN: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
@@ -18,10 +18,17 @@ static IS_CHOSEN: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 /// The GPU that `set_device_id` chose.
 static SELECTED: Mutex<Option<&'static Device>> = Mutex::new(None);
 
+/// The device that stands in for all others while `USES_OPENCL` is set.
+static OPENCL: OnceLock<&'static Device> = OnceLock::new();
+static USES_OPENCL: AtomicBool = AtomicBool::new(false);
+
 /// `None` means that the interpreter runs the kernel.
 pub fn serving(py: Python<'_>, place: Place) -> PyResult<Option<&'static Device>> {
     if place == Place::Debug {
         return Ok(None);
+    }
+    if USES_OPENCL.load(Relaxed) {
+        return Ok(OPENCL.get().copied());
     }
     let wants_gpu = place == Place::Gpu;
     if wants_gpu && let Some(device) = *SELECTED.lock().unwrap_or_else(PoisonError::into_inner) {
@@ -36,9 +43,30 @@ pub fn serving(py: Python<'_>, place: Place) -> PyResult<Option<&'static Device>
     Ok(device)
 }
 
+/// Whether `GRANUM_DEVICE` decides where every launch runs. Like the devices, it is read once.
+pub static IS_FORCED: LazyLock<bool> = LazyLock::new(driver::is_forced);
+
+/// The GPU that CUDA knows by this number, if that back end is in use.
+pub fn by_ordinal(py: Python<'_>, ordinal: u32) -> PyResult<Option<&'static Device>> {
+    host::blocking(py, |_| granum_runtime::cuda_device(ordinal))
+}
+
+/// The device of the GPU spaces, if the CUDA back end serves them.
+pub fn cuda(py: Python<'_>) -> PyResult<Option<&'static Device>> {
+    let device = if has_cuda() { serving(py, Place::Gpu)? } else { None };
+    Ok(device.filter(|device| device.ordinal().is_some()))
+}
+
+/// Whether there are an NVIDIA GPU and NVRTC.
+#[pyfunction]
+pub fn has_cuda() -> bool {
+    driver::cuda(0).is_some()
+}
+
 /// Waits for all launches, and raises the error of the first one that failed.
 #[pyfunction]
 pub fn fence(py: Python<'_>) -> PyResult<()> {
+    gpu::wait_for_all(py)?;
     host::blocking(py, granum_runtime::fence)
 }
 
@@ -82,6 +110,20 @@ pub fn select_gpu(py: Python<'_>, number: i64) -> PyResult<()> {
     Ok(())
 }
 
+/// Sends all launches through OpenCL, or stops doing so. The benchmarks compare back ends with it.
+#[pyfunction]
+pub fn use_opencl(py: Python<'_>, is_used: bool, wants_gpu: bool) -> PyResult<()> {
+    if is_used && OPENCL.get().is_none() {
+        let device = host::blocking(py, |_| {
+            let found = driver::opencl(if wants_gpu { Kind::Gpu } else { Kind::Cpu })?;
+            Device::open(found.ok_or_else(|| Error::Device("no OpenCL driver works".to_owned()))?)
+        })?;
+        _ = OPENCL.set(device);
+    }
+    USES_OPENCL.store(is_used, Relaxed);
+    Ok(())
+}
+
 /// Says which Python this is, and where it may have drivers and a compiler.
 #[pyfunction]
 pub fn set_host(
@@ -89,8 +131,15 @@ pub fn set_host(
     extension: PathBuf,
     prefixes: Vec<PathBuf>,
     ziglang: Option<PathBuf>,
+    nvidia_packages: Vec<PathBuf>,
 ) {
-    driver::set_installation(driver::Installation { python, extension, prefixes, ziglang });
+    driver::set_installation(driver::Installation {
+        python,
+        extension,
+        prefixes,
+        ziglang,
+        nvidia_packages,
+    });
 }
 
 /// Counts for this process: `compiles`, `disk_hits`, `launches`, `bytes_to_device` and

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use granum_codegen::{Plan, Planned, Program, Variant};
 use granum_ir::{ArrayLayout, Const, Kernel, Launch, Space};
-use granum_runtime::{Array, Device, Error, Executable, Packing, Printed};
+use granum_runtime::{Array, Completion, Device, Error, Executable, Packing, Printed, Request};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
@@ -36,6 +36,7 @@ struct Variants {
 struct Compiled {
     program: Program,
     executable: Executable,
+    has_partial_words: bool,
 }
 
 /// What a launch passes to its kernel.
@@ -43,6 +44,8 @@ pub struct Operands<'a> {
     pub space: Space,
     pub inputs: SmallVec<[Const; 8]>,
     pub arrays: &'a [Array],
+    /// CUDA streams, as [`Request`] takes them.
+    pub streams: &'a [usize],
 }
 
 impl Launcher {
@@ -52,6 +55,10 @@ impl Launcher {
         Self { device, races: RaceCheck::new(plan.clone()), plan, variants: Mutex::default() }
     }
 
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
     pub fn plan(&self) -> &Plan {
         &self.plan
     }
@@ -59,48 +66,50 @@ impl Launcher {
     /// Runs the kernel, and returns the parts of each accumulator, in order.
     ///
     /// # Safety
-    /// Every array must describe live memory, and stay so for ever if `is_abandoned` is set.
+    /// Every array must describe live memory until the completion, if there is one, and for ever
+    /// if `is_abandoned` is set.
     pub unsafe fn launch(
         &self,
         py: Python<'_>,
         operands: Operands,
         is_abandoned: &mut bool,
-    ) -> PyResult<SmallVec<[Const; 2]>> {
-        let arrays = operands.arrays;
+    ) -> PyResult<(SmallVec<[Const; 2]>, Option<Completion>)> {
+        let Operands { arrays, streams, .. } = operands;
         let (packing, launch) = self.prepare(py, operands)?;
-        let recent = self.recent(&launch);
+        let has_partial_words = packing.has_partial_words();
+        let recent = self.recent(&launch, has_partial_words);
         // Which elements overlap depends on addresses, and recent launches may have had others.
         if recent.is_none() || launch.overlapping {
             self.races.warn(py, &launch, arrays)?;
         }
-        let compiled = recent.map_or_else(|| self.remember(py, &launch), Ok)?;
-        let Compiled { program, executable } = &*compiled;
+        let compiled = recent.map_or_else(|| self.remember(py, &launch, has_partial_words), Ok)?;
+        let Compiled { program, executable, .. } = &*compiled;
         let mut printed = Printed::default();
-        let words = host::blocking_for(py, Some((self.plan.kernel(), program)), |caller| {
+        let outcome = host::blocking_for(py, Some((self.plan.kernel(), program)), |caller| {
             let mut planned = Planned { plan: &self.plan, program, launch };
             let launch = (planned.launch.space.size() > 0).then_some(&mut planned as _);
+            let request = Request { arrays: packing, launch, streams };
             // SAFETY: passed on to the caller.
-            let outcome =
-                unsafe { self.device.launch(executable, packing, launch, &mut printed, caller) };
+            let outcome = unsafe { self.device.launch(executable, request, &mut printed, caller) };
             *is_abandoned = matches!(outcome, Err(Error::Abandoned));
             outcome
         });
         if printed.is_cut || !printed.records.is_empty() {
             message::print(py, self.plan.kernel(), &printed)?;
         }
-        Ok(program.results(&words?))
+        outcome.map(|outcome| (program.results(&outcome.words), outcome.completion))
     }
 
     /// The OpenCL C that this launch would use.
     pub fn source(&self, py: Python<'_>, operands: Operands) -> PyResult<String> {
-        let (_, launch) = self.prepare(py, operands)?;
-        Ok(self.compiled(py, &launch)?.program.module.source.clone())
+        let (packing, launch) = self.prepare(py, operands)?;
+        Ok(self.compiled(py, &launch, packing.has_partial_words())?.program.module.source.clone())
     }
 
     fn prepare<'a>(
         &self,
         py: Python<'_>,
-        Operands { space, inputs, arrays }: Operands<'a>,
+        Operands { space, inputs, arrays, .. }: Operands<'a>,
     ) -> PyResult<(Packing<'a>, Launch)> {
         let packing = self.device.admit(&*self.plan, arrays);
         let packing = packing.map_err(|error| errors::from_runtime(py, error, None))?;
@@ -114,21 +123,34 @@ impl Launcher {
         self.variants.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn recent(&self, launch: &Launch) -> Option<Arc<Compiled>> {
-        let is_alike = |(seen, _): &&(Launch, _)| has_same_variant(seen, launch);
+    fn recent(&self, launch: &Launch, has_partial_words: bool) -> Option<Arc<Compiled>> {
+        let is_alike = |(seen, known): &&(Launch, Arc<Compiled>)| {
+            has_same_variant(seen, launch) && known.has_partial_words == has_partial_words
+        };
         self.variants().recent.iter().find(is_alike).map(|(_, known)| known.clone())
     }
 
-    fn remember(&self, py: Python<'_>, launch: &Launch) -> PyResult<Arc<Compiled>> {
-        let compiled = self.compiled(py, launch)?;
+    fn remember(
+        &self,
+        py: Python<'_>,
+        launch: &Launch,
+        has_partial_words: bool,
+    ) -> PyResult<Arc<Compiled>> {
+        let compiled = self.compiled(py, launch, has_partial_words)?;
         let recent = &mut self.variants().recent;
         recent.truncate(RECENT_LAUNCHES - 1);
         recent.insert(0, (launch.clone(), compiled.clone()));
         Ok(compiled)
     }
 
-    fn compiled(&self, py: Python<'_>, launch: &Launch) -> PyResult<Arc<Compiled>> {
-        let variant = self.plan.variant(launch);
+    fn compiled(
+        &self,
+        py: Python<'_>,
+        launch: &Launch,
+        has_partial_words: bool,
+    ) -> PyResult<Arc<Compiled>> {
+        let mut variant = self.plan.variant(launch);
+        variant.has_partial_words = has_partial_words;
         let known = self.variants().all.get(&variant).cloned();
         Ok(match known {
             Some(known) => known,
@@ -136,7 +158,7 @@ impl Launcher {
                 let program = py.detach(|| self.plan.program(&variant));
                 let program = program.map_err(|unfit| errors::unfit(unfit, self.plan.kernel()))?;
                 let executable = self.device.executable(self.plan.clone(), program.module.clone());
-                let compiled = Arc::new(Compiled { program, executable });
+                let compiled = Arc::new(Compiled { program, executable, has_partial_words });
                 self.variants().all.entry(variant).or_insert(compiled).clone()
             }
         })

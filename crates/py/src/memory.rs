@@ -6,15 +6,17 @@
 
 use std::mem::MaybeUninit;
 use std::slice;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use granum_ir::Scalar;
-use granum_runtime::{Access, Array, Storage};
+use granum_runtime::{Access, Array, Device, Export, Storage};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 
+use crate::devices;
+use crate::gpu::SharedMemory;
 use crate::host::blocking;
 use crate::objects::helper;
 
@@ -28,6 +30,8 @@ struct Memory {
     is_watched: AtomicBool,
     /// The size of the owner, if it is a block of bytes that may be used again.
     spare_bytes: Option<usize>,
+    /// Shares the GPU's copy for as long as the memory lives.
+    lasting_export: OnceLock<Arc<Export>>,
 }
 
 impl Drop for Memory {
@@ -128,8 +132,38 @@ impl Window {
         let is_private = |owner| references(owner) == 1 + windows.load(Relaxed);
         Array {
             storage: Some(storage.clone()),
-            is_exclusive: owner.as_ref().is_some_and(is_private),
+            is_exclusive: owner.as_ref().is_some_and(is_private) && !storage.is_exported(),
             ..self.layout.clone()
+        }
+    }
+
+    /// Follows a write to `self.array`, so that a library that shares the GPU's copy sees it.
+    #[inline]
+    pub fn publish(&self, py: Python) -> PyResult<()> {
+        let storage = &self.memory.storage;
+        // SAFETY: `self.array` keeps the memory alive.
+        if storage.is_exported() {
+            blocking(py, |host| unsafe { storage.publish(host) })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Makes a new array over the memory read-only, if writes to it would never reach the GPU.
+    pub fn protect<'py>(&self, array: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        if self.memory.storage.is_exported() {
+            array.call_method1("setflags", (false,))?;
+        }
+        Ok(array)
+    }
+
+    /// The GPU on which the memory could be shared.
+    fn sharing_device(&self, py: Python) -> PyResult<Option<&'static Device>> {
+        let array = self.argument(py);
+        match array.on_gpu().and_then(|there| there.gpu) {
+            Some(ordinal) => devices::by_ordinal(py, ordinal),
+            None if array.is_exclusive && !array.extents.contains(&0) => devices::cuda(py),
+            None => Ok(None),
         }
     }
 
@@ -167,6 +201,7 @@ impl Window {
             windows: AtomicIsize::new(0),
             is_watched: AtomicBool::new(false),
             spare_bytes,
+            lasting_export: OnceLock::new(),
         };
         Ok(Self::over(Arc::new(memory), array, layout, Scalar::from_name(element)))
     }
@@ -195,7 +230,7 @@ impl Window {
 
     /// An up-to-date array over the same memory, for any use.
     pub fn alias<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.share(py, Access::Write)
+        self.protect(self.share(py, Access::Write)?)
     }
 
     /// As `alias`, but never to be written through, so that a device's copy stays good.
@@ -203,10 +238,33 @@ impl Window {
         self.share(py, Access::Read)
     }
 
-    /// As `alias`, for a caller that is certain to write every element.
-    fn blank<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    /// Sets every element on the host, as NumPy's assignment would.
+    fn overwrite(&self, py: Python, values: &Bound<PyAny>) -> PyResult<()> {
         let is_all = !self.layout.is_read_only && self.memory.storage.is_covered_by(&self.layout);
-        self.share(py, if is_all { Access::Overwrite } else { Access::Write })
+        let blank = self.share(py, if is_all { Access::Overwrite } else { Access::Write })?;
+        blank.set_item(py.Ellipsis(), values)?;
+        self.publish(py)
+    }
+
+    /// CUDA's number for the GPU that `export` would use, if it would succeed.
+    fn gpu_for_export(&self, py: Python) -> PyResult<Option<u32>> {
+        Ok(self.sharing_device(py)?.and_then(Device::ordinal))
+    }
+
+    /// Puts the memory on a GPU for another library, unless a NumPy array shares it.
+    #[pyo3(signature = (for_good=false))]
+    fn export(&self, py: Python, for_good: bool) -> PyResult<Option<SharedMemory>> {
+        self.settle(py)?;
+        let (Some(device), array) = (self.sharing_device(py)?, self.argument(py)) else {
+            return Ok(None);
+        };
+        // SAFETY: `self.array` keeps the memory alive.
+        let export = blocking(py, |host| unsafe { device.export(&array, host) })?.map(Arc::new);
+        let Some((export, there)) = export.zip(array.on_gpu()) else { return Ok(None) };
+        if for_good {
+            _ = self.memory.lasting_export.set(export.clone());
+        }
+        Ok(Some(SharedMemory::new(export, there)))
     }
 
     /// Sets all elements to these bytes and returns true, if a device can do it where they are.

@@ -25,6 +25,7 @@ pub struct Objects {
     pub places: Vec<(Py<PyAny>, Place)>,
     /// Its attribute `space` is the default space of the calling thread.
     pub defaults: Py<PyAny>,
+    pub default_space: Py<PyAny>,
 }
 
 static OBJECTS: PyOnceLock<Objects> = PyOnceLock::new();
@@ -62,6 +63,7 @@ pub fn objects(py: Python<'_>) -> PyResult<&'static Objects> {
             team_policy: class("granum._policies", "TeamPolicy")?,
             places,
             defaults: spaces.getattr("defaults")?.unbind(),
+            default_space: spaces.getattr("ExecutionSpace")?.getattr("Default")?.unbind(),
         })
     })
 }

@@ -12,6 +12,17 @@ use crate::objects::{Objects, Place, derives_from, helper};
 pub struct Policy {
     pub space: Space,
     pub place: Place,
+    pub request: Request,
+}
+
+/// What was asked for beyond the place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Request {
+    Nothing,
+    /// No space was named, so the launch may follow its arguments to a GPU.
+    AnySpace,
+    /// The handle of a CUDA stream.
+    Stream(usize),
 }
 
 impl Policy {
@@ -50,10 +61,17 @@ impl Policy {
             }
             // A range inside a team reaches the host only while the interpreter runs the team.
             let space = Space { bounds: SmallVec::new(), serial: true, team: None };
-            return Ok(Self { space, place: Place::Debug });
+            return Ok(Self { space, place: Place::Debug, request: Request::Nothing });
         };
         let place = place(&holder.getattr(intern!(py, "space"))?, objects)?;
-        Ok(Self { space: Space { bounds, serial: place == Place::Serial, team }, place })
+        // A policy that an earlier release pickled has no request.
+        let request = match holder.getattr_opt(intern!(py, "_request"))?.filter(|it| !it.is_none())
+        {
+            None => Request::Nothing,
+            Some(space) if space.is(&objects.default_space) => Request::AnySpace,
+            Some(instance) => Request::Stream(instance.getattr(intern!(py, "_handle"))?.extract()?),
+        };
+        Ok(Self { space: Space { bounds, serial: place == Place::Serial, team }, place, request })
     }
 }
 

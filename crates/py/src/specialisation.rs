@@ -4,20 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use granum_front::{HostId, Outline, Pattern, Refusal, Request, Translation};
-use granum_ir::{Diagnostic, Options, Scalar, Space};
+use granum_ir::{Diagnostic, Kernel, Options, Scalar, Space};
 use granum_runtime::Device;
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::call::{Arguments, Role};
-use crate::errors;
 use crate::launcher::Launcher;
-use crate::objects::{Objects, helper};
+use crate::objects::{Objects, Place, helper};
+use crate::policy::{self, Policy};
 use crate::resolver::Recorder;
 use crate::results::Results;
 use crate::sites::{self, History};
-use crate::trace::{self, Path, Reached, Slot, Step, replay};
+use crate::trace::{self, Guard, Path, Reached, Slot, Step, replay};
+use crate::{devices, errors};
 
 /// What tells launches of one workunit apart, other than their arguments.
 #[derive(Clone, Copy)]
@@ -26,16 +27,29 @@ pub struct Form {
     rank: usize,
     has_teams: bool,
     device: &'static Device,
+    /// Whether other libraries' GPU arrays are used in place, and so choose the device.
+    uses_gpu_arrays: bool,
 }
 
 impl Form {
-    pub fn new(pattern: Pattern, space: &Space, device: &'static Device) -> Self {
-        Self { pattern, rank: space.bounds.len(), has_teams: space.team.is_some(), device }
+    pub fn new(pattern: Pattern, policy: &Policy, device: &'static Device) -> Self {
+        let Policy { space, place, request } = policy;
+        let may_move =
+            (*place, *request) == (Place::Cpu, policy::Request::AnySpace) && !*devices::IS_FORCED;
+        let uses_gpu_arrays = may_move || device.ordinal().is_some();
+        Self {
+            pattern,
+            rank: space.bounds.len(),
+            has_teams: space.team.is_some(),
+            device,
+            uses_gpu_arrays,
+        }
     }
 
     fn equals(&self, other: &Self) -> bool {
         (self.pattern, self.rank, self.has_teams) == (other.pattern, other.rank, other.has_teams)
             && std::ptr::eq(self.device, other.device)
+            && self.uses_gpu_arrays == other.uses_gpu_arrays
     }
 }
 
@@ -59,8 +73,9 @@ pub struct Specialisation {
 pub struct ForeignOutput {
     pub name: String,
     pub original: Slot,
-    /// Its NumPy form, which is a copy if the original is on a device.
+    /// The form that the launch takes. A NumPy array is a copy if the original is on a device.
     pub converted: Slot,
+    pub is_tensor: bool,
 }
 
 /// The specialisation for this launch, translated if need be. It leaves in `reached` the objects
@@ -109,6 +124,7 @@ fn translate(
     let py = arguments.objects[0].py();
     let attempt = |history, folds_all| -> PyResult<(Recorder, Result<Translation, Refusal>)> {
         let mut recorder = Recorder::new(objects, &arguments.objects, history, folds_all);
+        recorder.uses_gpu_arrays = form.uses_gpu_arrays;
         let request = request(form.pattern, form.rank, form.has_teams, arguments, &mut recorder)?;
         let outcome = py.detach(|| granum_front::translate(&request, &mut recorder));
         if let Some(failure) = recorder.failure.take() {
@@ -196,6 +212,28 @@ fn request(
     Ok(Request { pattern, rank, has_teams, options, calls })
 }
 
+/// The GPU that holds the kernel's arrays from other libraries, if it has any.
+fn gpu_of_arrays(
+    py: Python<'_>,
+    kernel: &Kernel,
+    arrays: &[(Slot, usize)],
+    recorder: &Recorder,
+) -> PyResult<Option<&'static Device>> {
+    let mut homes = kernel.input_arrays().filter_map(|(array, position)| {
+        match recorder.steps[arrays[position].0].guard {
+            Guard::Gpu(kind) => Some((&kernel.arrays[array].name, kind.ordinal)),
+            _ => None,
+        }
+    });
+    let Some((first, ordinal)) = homes.next() else { return Ok(None) };
+    match homes.find(|&(_, other)| other != ordinal) {
+        Some((second, other)) => Err(PyValueError::new_err(format!(
+            "`{first}` is on GPU {ordinal} and `{second}` on GPU {other}; move them to one GPU"
+        ))),
+        None => devices::by_ordinal(py, ordinal),
+    }
+}
+
 impl Specialisation {
     fn new(
         form: Form,
@@ -213,6 +251,7 @@ impl Specialisation {
         for (array, position) in kernel.input_arrays() {
             arrays[position].1 = kernel.arrays[array].element.bytes();
         }
+        let device = gpu_of_arrays(py, &kernel, &arrays, &recorder)?.unwrap_or(form.device);
         let pool_class = helper(py, "_random", "RandomPool")?;
         let mut pools = Vec::new();
         for &(slot, _) in &inputs {
@@ -224,7 +263,7 @@ impl Specialisation {
             }
         }
         let (races, launcher) =
-            py.detach(|| (granum_passes::races(&kernel), Launcher::new(form.device, kernel)));
+            py.detach(|| (granum_passes::races(&kernel), Launcher::new(device, kernel)));
         let (plan, mut foreign_outputs) = (launcher.plan(), Vec::new());
         for (array, position) in plan.kernel().input_arrays() {
             if plan.writes(position)
@@ -232,7 +271,10 @@ impl Specialisation {
                 && let Ok(original) = recorder.steps[converted].path.parent()
             {
                 let name = plan.kernel().arrays[array].name.clone();
-                foreign_outputs.push(ForeignOutput { name, original, converted });
+                let question = (recorder.object(py, original), "torch", "Tensor");
+                let is_tensor =
+                    helper(py, "_obstacles", "is_instance")?.call1(question)?.is_truthy()?;
+                foreign_outputs.push(ForeignOutput { name, original, converted, is_tensor });
             }
         }
         let mut roles = Vec::new();

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType, PyWeakrefReference};
 use smallvec::SmallVec;
 
+use crate::gpu::{GpuArray, GpuKind, TensorReader};
 use crate::ndarray::Ndarray;
 use crate::number::Number;
 use crate::objects::{Objects, has_type};
@@ -66,6 +67,7 @@ pub enum Guard {
         rank: usize,
     },
     View(ViewKind),
+    Gpu(GpuKind),
     Workunit {
         options: Options,
         atomic: Vec<String>,
@@ -172,7 +174,10 @@ impl Path {
                     parent.cast::<Workunit>().ok().map(|it| it.get().function.bind(py).clone())
                 }
             }),
-            Self::Converted(_, convert) => convert.bind(py).call1((parent,)).map(Some),
+            Self::Converted(_, convert) => match convert.bind(py).cast_exact::<TensorReader>() {
+                Ok(reader) => reader.get().read(parent).map(Some),
+                Err(_) => convert.bind(py).call1((parent,)).map(Some),
+            },
         }
     }
 }
@@ -209,6 +214,9 @@ impl Guard {
                 }
                 _ => false,
             },
+            Self::Gpu(kind) => {
+                object.cast_exact::<GpuArray>().is_ok_and(|it| it.get().kind == *kind)
+            }
             Self::View(kind) => ViewKind::of(object)? == Some(*kind),
             Self::Workunit { options, atomic } => object
                 .cast::<Workunit>()

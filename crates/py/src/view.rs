@@ -142,7 +142,8 @@ impl ViewBase {
         let window = window.get();
         let is_element = indices >= window.rank();
         window.prepare(py, if is_element { Access::Read } else { Access::Write })?;
-        window.array.bind(py).get_item(key)
+        let found = window.array.bind(py).get_item(key)?;
+        if is_element { Ok(found) } else { window.protect(found) }
     }
 
     fn __setitem__(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
@@ -151,7 +152,8 @@ impl ViewBase {
         }
         let window = self.window(key.py())?;
         window.get().prepare(key.py(), Access::Write)?;
-        window.get().array.bind(key.py()).set_item(key, value)
+        window.get().array.bind(key.py()).set_item(key, value)?;
+        window.get().publish(key.py())
     }
 
     fn _raise_export_error(&self) -> PyResult<()> {

@@ -1,4 +1,4 @@
-//! An array as a launch receives it: host memory with any strides.
+//! An array as a launch receives it: memory with any strides.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,6 +22,8 @@ pub struct Array {
     /// Whether the host reaches this memory only after asking `storage`, so that it may stay on
     /// a device.
     pub is_exclusive: bool,
+    /// CUDA's number for the GPU that the address belongs to, if it is not the host's.
+    pub gpu: Option<u32>,
 }
 
 impl Array {
@@ -30,7 +32,7 @@ impl Array {
     }
 
     /// The size of the elements themselves.
-    pub(crate) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let times = |bytes: usize, &extent| bytes.saturating_mul(extent as usize);
         self.extents.iter().fold(self.element_bytes, times)
     }

@@ -25,6 +25,12 @@ pub enum Kind {
     Gpu,
 }
 
+impl Kind {
+    pub(crate) fn other(self) -> Self {
+        if self == Self::Cpu { Self::Gpu } else { Self::Cpu }
+    }
+}
+
 impl fmt::Display for Kind {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(match self {
@@ -130,6 +136,35 @@ pub(crate) trait Memory: Send + Sync {
 
     /// A buffer in host memory that running kernels write to, and its address, if there is such.
     fn map(&self, queue: &dyn Queue, bytes: usize) -> Option<(Box<dyn Buffer>, usize)>;
+
+    /// `None` if the device cannot share memory and streams with other libraries.
+    fn interop(&self) -> Option<&dyn Interop> {
+        None
+    }
+}
+
+/// A GPU that CuPy, Torch and their kin use too. A stream is known by its handle, and their arrays
+/// by their addresses, which a function takes as [`Argument::Words`].
+pub(crate) trait Interop: Send + Sync {
+    /// The number by which they know the GPU.
+    fn ordinal(&self) -> u32;
+
+    fn address(&self, buffer: &dyn Buffer) -> Result<usize>;
+
+    /// One of their streams as a queue.
+    fn borrow(&self, stream: usize, is_timed: bool) -> Result<Box<dyn Queue>>;
+
+    /// Makes the later commands of `then` wait for those that `first` has now.
+    fn order(&self, first: &dyn Queue, then: &dyn Queue) -> Result;
+
+    /// Whether the stream is recording its commands in a graph, in place of running them.
+    fn is_capturing(&self, stream: usize) -> Result<bool>;
+
+    /// Memory that the graph being captured owns, for the commands up to when it is dropped.
+    fn graph_memory(&self, stream: usize, bytes: usize) -> Result<Box<dyn Buffer>>;
+
+    /// Waits for all streams.
+    fn synchronise(&self) -> Result;
 }
 
 /// Device memory. Commands that are already queued may still use one that has been dropped.

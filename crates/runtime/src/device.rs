@@ -4,15 +4,15 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use granum_launch::{Kernel, Launch, Module, Target};
+use granum_launch::{Kernel, Module, Target};
 use granum_store::Store;
 use parking_lot::Mutex;
 
 use crate::build::{Build, Builds};
-use crate::discrete::Discrete;
+use crate::discrete::{Discrete, Export};
 use crate::driver::{self, Choice, Found, Kind};
 use crate::shared::{History, Shared};
-use crate::work::{Printed, Words, Work};
+use crate::work::{Outcome, Printed, Request, Work};
 use crate::{Array, Caller, Error, Packing, cpus, process, stats};
 
 pub struct Device {
@@ -66,6 +66,11 @@ pub fn device(wants_gpu: bool, caller: &mut dyn Caller) -> Result<Option<&'stati
     Ok(device)
 }
 
+/// The GPU that CUDA knows by this number, if that back end is in use.
+pub fn cuda_device(ordinal: u32) -> Result<Option<&'static Device>, Error> {
+    driver::cuda(ordinal).map(Device::open).transpose()
+}
+
 /// Waits for every queued launch, and reports the first that failed. It starts no driver.
 pub fn fence(caller: &mut dyn Caller) -> Result<(), Error> {
     fence_all(false, caller)
@@ -117,6 +122,27 @@ impl Device {
         self.found.backend().target()
     }
 
+    /// CUDA's number for the device, if it can use other libraries' arrays and streams.
+    pub fn ordinal(&self) -> Option<u32> {
+        Some(self.found.backend().memory()?.interop()?.ordinal())
+    }
+
+    /// Puts a view's memory on this device, to be shared. `None` if that cannot be done.
+    ///
+    /// # Safety
+    /// The array describes live memory.
+    pub unsafe fn export(
+        &'static self,
+        array: &Array,
+        caller: &mut dyn Caller,
+    ) -> Result<Option<Export>, Error> {
+        match &self.engine {
+            Engine::Shared(_) => Ok(None),
+            // SAFETY: passed on to the caller.
+            Engine::Discrete(engine) => unsafe { engine.export(array, caller) },
+        }
+    }
+
     /// Builds nothing yet.
     pub fn executable(&self, kernel: Arc<dyn Kernel>, module: Arc<Module>) -> Executable {
         let build = self.builds.find(self.found.backend(), &module);
@@ -135,37 +161,39 @@ impl Device {
         Packing::new(arrays, kernel, !self.target().shares_memory)
     }
 
-    /// Runs a kernel. `launch` is `None` for an empty range, which builds nothing.
+    /// Runs a kernel.
     ///
     /// # Safety
-    /// Every array must describe live memory. After [`Error::Abandoned`] it must stay so for ever.
+    /// Every array must describe live memory, on the host or on this device, and stay so until the
+    /// outcome's completion; after [`Error::Abandoned`], for ever. The streams are this device's.
     pub unsafe fn launch(
         &'static self,
         executable: &Executable,
-        packing: Packing,
-        launch: Option<&mut dyn Launch>,
+        Request { arrays: packing, launch, streams }: Request,
         printed: &mut Printed,
         caller: &mut dyn Caller,
-    ) -> Result<Words, Error> {
+    ) -> Result<Outcome, Error> {
         let Executable { kernel, module, build, history } = executable;
         packing.refuse_read_only(&**kernel)?;
         let Some(launch) = launch else {
             stats::LAUNCHES.fetch_add(1, Relaxed);
-            return Ok(Words::new());
+            return Ok(Outcome::default());
         };
         let busy = process::Busy::new();
         let built = build.get(self.found.backend(), &**kernel, module, caller)?;
         stats::LAUNCHES.fetch_add(1, Relaxed);
 
-        let work = Work { kernel, module, built, launch, arrays: packing.arrays() };
+        let work = Work { kernel, module, build, built, launch, arrays: packing.arrays(), streams };
         // SAFETY: the caller vouches for its arrays, and `packing` keeps their stand-ins.
         let outcome = unsafe {
             packing.gather(&**kernel, caller)?;
             let outcome = match &self.engine {
-                Engine::Shared(engine) => engine.run(work, history, printed, caller),
+                Engine::Shared(engine) => engine
+                    .run(work, history, printed, caller)
+                    .map(|words| Outcome { words, completion: None }),
                 Engine::Discrete(engine) => engine.run(work, printed, caller),
             };
-            outcome.inspect(|_| packing.scatter(&**kernel))
+            outcome.and_then(|outcome| packing.scatter(&**kernel, caller).map(|()| outcome))
         };
         if let Err(Error::Abandoned) = outcome {
             std::mem::forget((packing, build.clone(), busy));

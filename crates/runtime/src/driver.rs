@@ -5,6 +5,8 @@ use std::ops::Deref;
 use crate::backend::Backend;
 pub use crate::backend::{Description, Kind};
 pub use crate::backends::Finding;
+use crate::backends::cuda;
+pub use crate::backends::cuda::gpu_holding;
 use crate::backends::host::{self, Search};
 use crate::backends::opencl::{self, Drivers};
 pub use crate::backends::opencl::{PROBE_COMMAND, serve_probe};
@@ -61,7 +63,6 @@ pub enum Choice {
 
 /// The device for a space of this kind, unless `GRANUM_DEVICE` says otherwise.
 pub fn choose(kind: Kind, caller: &mut dyn Caller) -> Result<Choice, Error> {
-    let other = if kind == Kind::Cpu { Kind::Gpu } else { Kind::Cpu };
     let choice = match word("GRANUM_DEVICE").as_deref() {
         Some("debug") => Choice::Debug,
         Some(wanted) => {
@@ -69,10 +70,8 @@ pub fn choose(kind: Kind, caller: &mut dyn Caller) -> Result<Choice, Error> {
                 "cpu" => best(Kind::Cpu, caller)?,
                 "gpu" => best(Kind::Gpu, caller)?,
                 "host" => host::find(caller)?.found().map(Found::of),
-                "opencl" => {
-                    let mut drivers = Drivers::lock()?;
-                    drivers.of_kind(kind).or_else(|| drivers.of_kind(other)).map(Found::of)
-                }
+                "cuda" => cuda::devices().first().map(Found::of),
+                "opencl" => opencl(kind)?,
                 part => Drivers::lock()?.named(part, kind).map(Found::of),
             };
             match device {
@@ -82,7 +81,7 @@ pub fn choose(kind: Kind, caller: &mut dyn Caller) -> Result<Choice, Error> {
         }
         None => match best(kind, caller)? {
             Some(device) => Choice::Device(device),
-            None => match best(other, caller)? {
+            None => match best(kind.other(), caller)? {
                 Some(device) => Choice::Fallback(device),
                 None => Choice::NoDriver(format!(
                     "no usable compiler or OpenCL driver was found, so kernels run in the Python \
@@ -106,15 +105,43 @@ fn best(kind: Kind, caller: &mut dyn Caller) -> Result<Option<Found>, Error> {
     {
         return Ok(Some(Found::of(host)));
     }
+    if kind == Kind::Gpu
+        && !opencl::is_simulated()
+        && let Some(gpu) = cuda::devices().first()
+    {
+        return Ok(Some(Found::of(gpu)));
+    }
     Ok(Drivers::lock()?.of_kind(kind).map(Found::of))
 }
 
+/// The devices of every back end but OpenCL's, which are slower to start.
+fn without_drivers(caller: &mut dyn Caller) -> Result<impl Iterator<Item = Found> + use<>, Error> {
+    let host = host::find(caller)?.found().map(Found::of);
+    Ok(host.into_iter().chain(cuda::devices().iter().map(Found::of)))
+}
+
+/// The best OpenCL device for a space of this kind.
+pub fn opencl(kind: Kind) -> Result<Option<Found>, Error> {
+    let mut drivers = Drivers::lock()?;
+    Ok(drivers.of_kind(kind).or_else(|| drivers.of_kind(kind.other())).map(Found::of))
+}
+
+/// The GPU that CUDA knows by this number, if that back end is in use.
+pub fn cuda(ordinal: u32) -> Option<Found> {
+    cuda::devices().get(ordinal as usize).map(Found::of)
+}
+
+/// Whether `GRANUM_DEVICE` decides where every launch runs.
+pub fn is_forced() -> bool {
+    word("GRANUM_DEVICE").is_some()
+}
+
 fn no_match(wanted: &str, caller: &mut dyn Caller) -> Result<Error, Error> {
-    let host = host::find(caller)?.found().map(|host| host.description().clone());
+    let others = without_drivers(caller)?.map(|found| Description::clone(&found));
     let describe = |it: Description| {
         format!("{} ({}, {})", it.name.escape_debug(), it.kind, it.driver.escape_debug())
     };
-    let usable: Vec<_> = host.into_iter().chain(Drivers::lock()?.all()).map(describe).collect();
+    let usable: Vec<_> = others.chain(Drivers::lock()?.all()).map(describe).collect();
     Ok(Error::Device(format!(
         "GRANUM_DEVICE={wanted:?} matches no usable device. Usable devices: {}. \
          `granum doctor` explains each driver.",
@@ -127,13 +154,18 @@ pub fn usable(caller: &mut dyn Caller) -> Result<Vec<Found>, Error> {
     if word("GRANUM_DEVICE").as_deref() == Some("debug") {
         return Ok(Vec::new());
     }
-    let host = host::find(caller)?.found().map(Found::of);
-    Ok(host.into_iter().chain(Drivers::lock()?.load_all().into_iter().map(Found::of)).collect())
+    Ok(without_drivers(caller)?
+        .chain(Drivers::lock()?.load_all().into_iter().map(Found::of))
+        .collect())
 }
 
-/// Tries every back end afresh. It loads no driver into this process.
+/// Tries every back end afresh. It loads no OpenCL driver into this process.
 pub fn examine(caller: &mut dyn Caller) -> Result<Vec<Finding>, Error> {
-    Ok(host::examine(caller)?.into_iter().chain(opencl::examine()?).collect())
+    Ok(host::examine(caller)?
+        .into_iter()
+        .chain(cuda::examine(caller))
+        .chain(opencl::examine()?)
+        .collect())
 }
 
 /// Sentences that say how to get compiled kernels on this machine's CPU.

@@ -19,6 +19,8 @@ pub struct Installation {
     pub prefixes: Vec<PathBuf>,
     /// The folder of the `ziglang` package, which holds a clang.
     pub ziglang: Option<PathBuf>,
+    /// The folders of the `nvidia` package, which may hold NVRTC.
+    pub nvidia_packages: Vec<PathBuf>,
 }
 
 pub(crate) static INSTALLATION: OnceLock<Installation> = OnceLock::new();

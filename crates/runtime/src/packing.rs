@@ -29,6 +29,13 @@ impl<'a> Packing<'a> {
     ) -> Result<Self, Error> {
         let mut packing = Self { originals, arrays: Cow::Borrowed(originals), memory: Vec::new() };
         for (position, array) in originals.iter().enumerate() {
+            if array.gpu.is_some() {
+                if array.is_aligned() {
+                    continue;
+                }
+                let message = "a GPU array's elements are not aligned; pass a copy of it";
+                return Err(Error::Unfit(message.to_owned()));
+            }
             let has_gaps = || !array.is_exclusive && array.bytes() < array.span().len();
             if array.is_aligned() && !(skips_gaps && has_gaps()) {
                 continue;
@@ -66,6 +73,17 @@ impl<'a> Packing<'a> {
                         && arrays[first].may_overlap(&arrays[second])
                 })
         })
+    }
+
+    /// Whether the aligned 32-bit words that hold an array's elements reach outside it, in memory
+    /// that is not granum's own.
+    pub fn has_partial_words(&self) -> bool {
+        self.originals.iter().filter(|array| array.gpu.is_some() && array.element_bytes < 4).any(
+            |array| {
+                let span = array.span();
+                !array.is_dense() || (span.start | span.end) % 4 != 0
+            },
+        )
     }
 
     pub(crate) fn refuse_read_only(&self, kernel: &dyn Kernel) -> Result<(), Error> {
@@ -116,15 +134,28 @@ impl<'a> Packing<'a> {
         Ok(())
     }
 
-    /// Copies back the stand-ins that the kernel may have written.
+    /// Copies back the stand-ins that the kernel may have written, and then publishes the views.
     ///
     /// # Safety
     /// The original arrays describe live memory.
-    pub(crate) unsafe fn scatter(&self, kernel: &dyn Kernel) {
+    pub(crate) unsafe fn scatter(
+        &self,
+        kernel: &dyn Kernel,
+        caller: &mut dyn Caller,
+    ) -> Result<(), Error> {
         for &(position, _) in self.memory.iter().filter(|(position, _)| kernel.writes(*position)) {
             // SAFETY: as in `gather`.
             unsafe { copy_elements(&self.arrays[position], &self.originals[position]) };
         }
+        for (position, array) in self.originals.iter().enumerate() {
+            if let Some(storage) = array.storage.as_ref().filter(|it| it.is_exported())
+                && kernel.writes(position)
+            {
+                // SAFETY: an array's storage is the allocation that it lies in.
+                unsafe { storage.publish(caller) }?;
+            }
+        }
+        Ok(())
     }
 }
 

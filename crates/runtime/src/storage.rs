@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 
 use granum_launch::Kernel;
 use parking_lot::Mutex;
@@ -42,13 +42,20 @@ pub struct Storage {
     pub(crate) span: Range<usize>,
     place: AtomicU8,
     pub(crate) mirror: Mutex<Option<Arc<Mirror>>>,
+    /// How many exports share the mirror. While any does, the place is `Device`.
+    pub(crate) exports: AtomicUsize,
 }
 
 impl Storage {
     /// Tracks the memory from the lowest to the highest element of `whole`.
     pub fn new(whole: &Array, is_zero: bool) -> Self {
         let place = if is_zero { Place::Untouched } else { Place::Host };
-        Self { span: whole.span(), place: AtomicU8::new(place as u8), mirror: Mutex::new(None) }
+        Self {
+            span: whole.span(),
+            place: AtomicU8::new(place as u8),
+            mirror: Mutex::new(None),
+            exports: AtomicUsize::new(0),
+        }
     }
 
     #[inline]

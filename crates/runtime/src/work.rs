@@ -6,18 +6,44 @@ use granum_launch::{Kernel, Launch, Module, status};
 use smallvec::SmallVec;
 
 use crate::array::Array;
-use crate::build::Built;
+use crate::backend::Event;
+use crate::build::{Build, Built};
+use crate::packing::Packing;
 
 /// The start of a launch's workspace, which holds its partial results.
 pub type Words = SmallVec<[u64; 32]>;
+
+/// One launch, as the caller asks for it.
+pub struct Request<'a> {
+    pub arrays: Packing<'a>,
+    /// `None` for an empty range, which builds nothing.
+    pub launch: Option<&'a mut dyn Launch>,
+    /// The handles of CUDA streams, each once. The launch runs on the first, in order with all.
+    pub streams: &'a [usize],
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub words: Words,
+    /// If the launch was left running on one of the request's streams.
+    pub completion: Option<Completion>,
+}
+
+/// The end of a launch on another library's stream. Its arrays must live until then.
+pub struct Completion {
+    pub(crate) event: Box<dyn Event>,
+    pub(crate) _build: Arc<Build>,
+}
 
 /// The range is not empty, and the arrays are aligned.
 pub(crate) struct Work<'a> {
     pub kernel: &'a Arc<dyn Kernel>,
     pub module: &'a Module,
+    pub build: &'a Arc<Build>,
     pub built: &'a Built,
     pub launch: &'a mut dyn Launch,
     pub arrays: &'a [Array],
+    pub streams: &'a [usize],
 }
 
 impl Work<'_> {

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._conversions import Conversions
+from .._exports import Exports
 from .._foreign import to_numpy
 from .._native import ViewBase, Window
 from .._operators import Operators
@@ -42,7 +43,7 @@ def _namespace() -> Any:
     return array_api
 
 
-class Array(Conversions, Operators, ViewBase):
+class Array(Conversions, Exports, Operators, ViewBase):
     """An array of the Array API standard. `asarray` and the other creation functions make them.
 
     It is a kernel argument, and `pk.asarray` gives a `View` of the same memory.
@@ -158,19 +159,8 @@ class Array(Conversions, Operators, ViewBase):
         self._raise_export_error()
         return np.array(self._window.alias(), dtype, copy=copy)
 
-    def __dlpack__(
-        self,
-        /,
-        *,
-        stream: Any = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: Any = None,
-        copy: bool | None = None,
-    ) -> Any:
-        # NumPy 2.0 knows only `stream`.
-        options = {"max_version": max_version, "dl_device": dl_device, "copy": copy}
-        given: Any = {name: value for name, value in options.items() if value is not None}
-        return self._window.alias().__dlpack__(stream=stream, **given)
+    def _is_for_gpu(self) -> bool:
+        return not is_host_execution_space(self.device)
 
     def __str__(self) -> str:
         return str(self._window.peek())

@@ -183,7 +183,7 @@ def _assign(target: Array, value: Any, is_near_host: bool) -> None:
     is_direct = is_near_host and target.size <= TINY and value._type == target._type
     with value._cell.reading(target.device) as node:
         if is_direct and type(node) is Number:
-            target._window.blank()[...] = node.value
+            target._window.overwrite(node.value)
         else:
             _graph.assign(target._window, node, target.device)
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from mpi4py import MPI
 
+from .._cuda_view import CudaView
 from .._decorators import workunit
 from .._native import Window
 from .._policies import MDRangePolicy
@@ -63,7 +64,9 @@ class _Route(NamedTuple):
 class Halo:
     """The ghosts at both ends of one axis."""
 
-    def __init__(self, grid: MPI.Cartcomm, held: ViewType, axis: int, width: int) -> None:
+    def __init__(
+        self, grid: MPI.Cartcomm, held: ViewType | CudaView, axis: int, width: int
+    ) -> None:
         def layer(start: int) -> Any:
             # An axis of one element would leave the kernel with rows too short for its lanes.
             key = start if width == 1 and held.ndim > 1 else slice(start, start + width)
@@ -71,16 +74,18 @@ class Halo:
 
         end = held.shape[axis] - width
         faces, ghosts = (layer(width), layer(end - width)), (layer(0), layer(end))
-        self._grid, self._window = grid, held._window
+        self._grid = grid
+        #: `None` for another library's GPU array.
+        self._window = None if isinstance(held, CudaView) else held._window
         self._is_cut = grid.dims[axis] > 1
         order: Any = "F" if held.layout is Layout.LayoutLeft else "C"
-        datatype = _datatype_of(faces[0]._window, order)
+        datatype = _datatype_of(faces[0]._window, order) if self._window else None
         own, packs, unpacks, packed, direct = [], [], [], [], []
         for side, neighbour in enumerate(grid.Shift(axis, 1)):
             if neighbour == grid.rank:
                 own.append((ghosts[side], faces[1 - side]))
             elif neighbour != MPI.PROC_NULL:
-                outgoing = np.empty(faces[side].shape, held._window.dtype, order)
+                outgoing = np.empty(faces[side].shape, held.dtype.np_equiv, order)
                 incoming = np.empty_like(outgoing)
                 packs.append((outgoing, faces[side]))
                 unpacks.append((ghosts[side], incoming))
@@ -95,14 +100,16 @@ class Halo:
 
     def exchange(self, space: ExecutionSpace, group: Group) -> None:
         """`space` is where the block is in use."""
-        is_on_host = is_host_execution_space(space) and not self._window.is_on_device
+        window = self._window
+        is_on_host = bool(window and is_host_execution_space(space) and not window.is_on_device)
+        space = space if window else ExecutionSpace.Cuda
         before, messages, after = self._on_host if is_on_host else self._on_device
         before.run(space, is_on_host)
         if not self._is_cut:
             return
-        if is_on_host:
+        if window and is_on_host:
             # MPI may write by address, which the view must take for a write on the host.
-            self._window.alias()
+            window.alias()
         requests = []
         for side, neighbour, outgoing, incoming in messages:
             # Both neighbours may be one rank, so a tag names the side that a message left.

@@ -94,15 +94,22 @@ def _share(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Launch:
         begin[0], end[0] = begin[0] + starts[comm.rank], begin[0] + starts[comm.rank + 1]
     for view in views:
         view._space = policy.space
-    part = _policy(isinstance(policy, RangePolicy), policy.space, tuple(begin), tuple(end))
+    is_range = isinstance(policy, RangePolicy)
+    part = _policy(is_range, policy.space, policy._request, tuple(begin), tuple(end))
     return _Launch(label, part, workunit, last, comm, group)
 
 
 @functools.lru_cache(maxsize=256)
 def _policy(
-    is_range: bool, space: ExecutionSpace, begin: tuple[int, ...], end: tuple[int, ...]
+    is_range: bool,
+    space: ExecutionSpace,
+    request: object,
+    begin: tuple[int, ...],
+    end: tuple[int, ...],
 ) -> RangePolicy | MDRangePolicy:
-    return RangePolicy(space, *begin, *end) if is_range else MDRangePolicy(space, begin, end)
+    part = RangePolicy(space, *begin, *end) if is_range else MDRangePolicy(space, begin, end)
+    part._request = request
+    return part
 
 
 def _captured(workunit: Any) -> list[Any]:

@@ -2,12 +2,15 @@
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .. import _dtypes
+from .. import _dtypes, _view_functions
+from .._cuda_view import CudaView
 from .._spaces import Layout, MemorySpace, get_default_layout
-from .._view import View, wrap
+from .._view import View, ViewType, wrap
 
 _LINE, _PAGE = 64, 4096
 _SHORTEST_PADDED_ROW = 8 * _LINE
@@ -31,3 +34,18 @@ def allocate(
     start = (next(_PLACES_IN_PAGE) - widths[axis] * size - memory.ctypes.data) % _PAGE
     rows = np.ndarray(padded, element, memory, start, order="F" if axis == 0 else "C")
     return wrap(rows[tuple(map(slice, sides))], space, layout)
+
+
+def adopt(array: Any, sides: list[int]) -> View:
+    """The user's memory for a block, given as an array or as a function of the shape."""
+    held = _view_functions.array(array(tuple(sides)) if callable(array) else array)
+    if held.shape != tuple(sides):
+        raise ValueError(
+            f"this rank's block has shape {tuple(sides)} with its ghosts, not {held.shape}"
+        )
+    return held
+
+
+def on_host(part: ViewType) -> NDArray[Any]:
+    """The elements, for reading."""
+    return part.copy_to_host() if isinstance(part, CudaView) else part._window.peek()

@@ -40,4 +40,5 @@ def scan(
         return launch("scan", part)
     # A scan starts from the identity, so it runs one index sooner and joins the total in there.
     sooner = RangePolicy(part.space, part.begin - 1, max(part.begin, part.end))
+    sooner._request = part._request
     return launch("scan", sooner, (part.begin, *earlier))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 import numpy as np
 from mpi4py import MPI
@@ -35,6 +35,9 @@ class View(Block):
 
     Indices are global and never count from the end: -1 is a ghost cell. One that lies outside this
     rank's block and ghosts is an `IndexError`.
+
+    `array` gives the block's memory, ghosts included, in place of new zeros: an array of NumPy,
+    CuPy or Torch, or a function that makes one from its shape, such as `cupy.zeros`.
     """
 
     def __init__(
@@ -48,6 +51,7 @@ class View(Block):
         comm: MPI.Intracomm = MPI.COMM_WORLD,
         space: MemorySpace = MemorySpace.MemorySpaceDefault,
         layout: Layout = Layout.LayoutRight,
+        array: Any = None,
     ) -> None:
         extents = _view._extents(shape)
         if not extents:
@@ -78,10 +82,13 @@ class View(Block):
         self.block = _partition.block_at(self._cuts, self.comm.coords)
         rims = list(zip(self.block, widths, strict=True))
         sides = [part.stop - part.start + 2 * width for part, width in rims]
-        held = _memory.allocate(sides, widths, dtype, space, layout)
+        if array is None:
+            held = _memory.allocate(sides, widths, dtype, space, layout)
+        else:
+            held = self._group.run("View", lambda: _memory.adopt(array, sides))
         super().__init__(held, tuple(part.start - width for part, width in rims), extents)
         inner = (slice(width, side - width) for side, width in zip(sides, widths, strict=True))
-        self._local = _view.Subview(held, tuple(inner))
+        self._local = cast(_view.Subview, held[tuple(inner)])
         self._halos = [Halo(self.comm, held, *rim) for rim in enumerate(widths) if rim[1]]
         is_on_host = held.space is MemorySpace.HostSpace
         #: Where the block was last used, and so where `exchange` works on it.
@@ -116,10 +123,10 @@ class View(Block):
     def gather(self, root: int = 0) -> NDArray[Any] | None:
         """All elements, as a NumPy array on rank `root` and `None` on the others. Collective."""
         self._check_root(root)
-        window, is_root = self._local._window, self.comm.rank == root
+        local, is_root = self._local, self.comm.rank == root
         shape = self.shape if is_root else 0
         own, whole = self._group.run(
-            "gather", lambda: (window.peek(), np.empty(shape, window.dtype))
+            "gather", lambda: (_memory.on_host(local), np.empty(shape, self.dtype.np_equiv))
         )
         if not is_root:
             self._send(own, root)
@@ -130,7 +137,7 @@ class View(Block):
         return whole
 
     def _fitted(self, array: Any) -> NDArray[Any]:
-        whole = _foreign.to_numpy(array, self._local._window.dtype)
+        whole = _foreign.to_numpy(array, self.dtype.np_equiv)
         if whole.shape != self.shape:
             raise ValueError(f"cannot scatter shape {whole.shape} into {self.shape}")
         return whole

@@ -38,6 +38,23 @@ pub(crate) fn refuse_wide_atomics(kernel: &Kernel) -> Result<(), Unfit> {
     refusal.map_or(Ok(()), Err)
 }
 
+/// PTX names local memory by a 32-bit address. CUDA's prelude has its own way to get one.
+const LOCAL_ADDRESS: &str = "\
+#ifndef LOCAL_ADDRESS
+#define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
+#endif
+";
+
+/// An update of one narrow element that touches no neighbour, under a lock from CUDA's prelude.
+fn under_lock(new: &str) -> String {
+    format!(
+        "$T old;\nfor (bool is_done = false; !is_done;) {{\n\
+         if (atomic_cmpxchg(LOCK_FOR(a), 0, 1) == 0) {{\n\
+         mem_fence(CLK_GLOBAL_MEM_FENCE);\nold = *a;\n*a = {new};\nmem_fence(CLK_GLOBAL_MEM_FENCE);\n\
+         atomic_xchg(LOCK_FOR(a), 0);\nis_done = true;\n}}\n}}\nreturn old;"
+    )
+}
+
 impl Printer<'_> {
     /// A call that performs `op` at `address` and gives the old value. `operand` prints the
     /// operands as scalars.
@@ -111,10 +128,11 @@ impl Printer<'_> {
             let (memory, address) = if space == "__global" {
                 ("global", "\"l\"(a)")
             } else {
-                ("shared", "\"r\"((uint)(size_t)a)")
+                ("shared", "\"r\"(LOCAL_ADDRESS(a))")
             };
+            let definition = if space == "__global" { "" } else { LOCAL_ADDRESS };
             return Some(format!(
-                "$T old;\nasm volatile(\"atom.{memory}.add.f{} %0, [%1], %2;\" \
+                "{definition}$T old;\nasm volatile(\"atom.{memory}.add.f{} %0, [%1], %2;\" \
                  : \"={register}\"(old) : {address}, \"{register}\"({sign}b) : \"memory\");\nreturn old;",
                 ty.bits()
             ));
@@ -141,6 +159,9 @@ impl Printer<'_> {
     /// Retries until the word that holds the element is replaced undisturbed. A plain read for the
     /// first guess would race with other updates, which only NVIDIA is known to allow.
     fn swap_loop(&self, ty: Scalar, space: &str, new: &str) -> String {
+        if ty.bytes() < 4 && space == "__global" && self.variant.has_partial_words {
+            return under_lock(new);
+        }
         let (word, setup, old, replaced) = match ty.bytes() {
             4 | 8 => (
                 "$U",

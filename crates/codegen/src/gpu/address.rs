@@ -28,7 +28,11 @@ return product;
 #define MOVED(type, start, count) \\
 ((__global type *)((__global char *)(start) + wide_product(count, sizeof(type))))
 
-#define HIDDEN(type, start, count) ((__global type *)hidden_address((ulong)(start), count, sizeof(type)))
+#ifndef GLOBAL_POINTER
+#define GLOBAL_POINTER(address) (address)
+#endif
+#define HIDDEN(type, start, count) \\
+((__global type *)GLOBAL_POINTER(hidden_address((ulong)(start), count, sizeof(type))))
 
 HELPER ulong hidden_address(ulong start, int count, int size) {
 asm(\"mad.wide.s32 %0, %1, %2, %0;\" : \"+l\"(start) : \"r\"(count), \"r\"(size));

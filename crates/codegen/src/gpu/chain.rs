@@ -47,7 +47,7 @@ pub(super) fn clear(p: &mut Printer, size: usize) {
 
 /// Declares `tile`, the number of work-groups that started before this one.
 pub(super) fn take_tile(p: &mut Printer) {
-    emit!(p, "__local uint taken;\nif (member == 0) {{\nuint earlier;");
+    emit!(p, "local uint taken;\nif (member == 0) {{\nuint earlier;");
     emit!(
         p,
         "{}\ntaken = earlier;\n}}\n{BARRIER}\nconst uint tile = taken;",

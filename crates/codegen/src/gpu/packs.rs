@@ -26,6 +26,9 @@ const MOST_WEIGHT: usize = 768;
 pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
     let (mut axes, size) = (by_contiguity(p, body), group_size(p.target).min(4 * WARP));
     let runs = (MOST_WEIGHT / RUN / weight(p, body)).min(MOST_RUNS);
+    if p.variant.has_partial_words {
+        return None;
+    }
     if runs == 0 || size < 2 * WARP || axes.is_crossed || has_loop(body) || !is_straight(p, body) {
         return None;
     }
@@ -179,7 +182,11 @@ fn store(p: &mut Printer, value: ExprId, run: &[Cell], first: &Element) {
         values.push(name);
     }
     emit!(p, "if ({} && (size_t){at} % sizeof({ty}) == 0) {{", p.expr(run[0].exists));
-    emit!(p, "*(__global {ty} *){at} = ({ty})({});\n}} else {{", values.join(", "));
+    emit!(
+        p,
+        "const {ty} run = {{{}}};\n*(__global {ty} *){at} = run;\n}} else {{",
+        values.join(", ")
+    );
     for (step, (cell, value)) in run.iter().zip(values).enumerate() {
         emit!(p, "if ({}) {at}[{step}] = {value};", p.expr(cell.exists));
     }

@@ -60,7 +60,7 @@ impl Scan {
     /// memory, so that each lane can scan neighbouring ones by itself.
     fn in_one_pass(&self, p: &mut Printer, body: &Block, batch: &Batch) -> Group {
         let (own, copies) = (all_parts(p, &self.accumulators), batch.copies);
-        emit!(p, "__local ulong terms[{}];", self.words * self.slots(batch));
+        emit!(p, "local ulong terms[{}];", self.words * self.slots(batch));
         let mut group = self.begin(p);
         chain::take_tile(p);
         let (ty, size) = (place_type(p), self.size);

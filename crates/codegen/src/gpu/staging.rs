@@ -103,7 +103,7 @@ impl Stages {
                 return false;
             };
             let (ty, name, length) = (CType::of(local.ty), &load.name, depth * pitch(side));
-            emit!(p, "__local {ty} {name}[{length}] __attribute__((aligned({VECTOR_BYTES})));");
+            emit!(p, "local {ty} {name}[{length}] __attribute__((aligned({VECTOR_BYTES})));");
             load.values = (0..side.cells).map(|_| p.kernel.locals.push(local.clone())).collect();
             room = left;
             true

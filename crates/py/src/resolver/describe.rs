@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString};
 
 use super::{Recorder, id};
+use crate::gpu::GpuArray;
 use crate::ndarray::Ndarray;
 use crate::number::Number;
 use crate::objects::helper;
@@ -39,6 +40,14 @@ impl Recorder {
             let element = view.element.map_or(ElementType::Complex(part), ElementType::Scalar);
             let atomic = view.is_atomic || self.notes[slot].is_atomic;
             return Ok((Guard::View(view), Host::Array { element, rank: view.rank, atomic }));
+        }
+        if let Ok(array) = object.cast_exact::<GpuArray>() {
+            let kind = array.get().kind;
+            let part = if kind.element() == "complex64" { Scalar::F32 } else { Scalar::F64 };
+            let element = RealType::from_name(kind.element())
+                .map_or(ElementType::Complex(part), ElementType::from);
+            let atomic = self.notes[slot].is_atomic;
+            return Ok((Guard::Gpu(kind), Host::Array { element, rank: kind.rank, atomic }));
         }
         if let Some(array) = Ndarray::new(object, self.objects) {
             if !helper(py, "_obstacles", "is_plain")?.call1((&class,))?.is_truthy()? {
@@ -132,8 +141,8 @@ impl Recorder {
         Ok(Host::Opaque(noun))
     }
 
-    /// Something that each launch first converts: another library's array to NumPy's, or times to
-    /// records of integers.
+    /// Something that each launch first converts: another library's array to NumPy's or a `GpuArray`,
+    /// or times to records of integers.
     fn converted(&mut self, py: Python<'_>, slot: Slot, kind: &str) -> PyResult<Host> {
         let converters = match kind {
             "buffer" => vec![
@@ -141,7 +150,10 @@ impl Recorder {
                 py.import("numpy")?.getattr("asarray")?,
             ],
             "time" => vec![helper(py, "_times", "stand_in")?],
-            _ => vec![helper(py, "_foreign", "for_kernel")?],
+            _ => {
+                let choose = helper(py, "_foreign", "converter")?;
+                vec![choose.call1((self.object(py, slot), self.uses_gpu_arrays))?]
+            }
         };
         let mut array = slot;
         for convert in converters {

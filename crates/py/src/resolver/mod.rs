@@ -29,6 +29,8 @@ pub struct Recorder {
     pub history: History,
     /// Whether to offer outer numbers as constants even if they have changed before.
     folds_all: bool,
+    /// Whether other libraries' GPU arrays may be used where they are.
+    pub uses_gpu_arrays: bool,
     /// Whether an outer number was made an input because it has changed before.
     pub withheld_constant: bool,
     /// Each array that kernels cannot use: the phrase that described it, and what to do instead.
@@ -77,6 +79,7 @@ impl Recorder {
             by_address: FxHashMap::default(),
             history,
             folds_all,
+            uses_gpu_arrays: false,
             withheld_constant: false,
             obstacles: Vec::new(),
             failure: None,

@@ -9,9 +9,13 @@ pub(super) fn refusal(log: String, otherwise: String) -> Error {
 }
 
 /// The first error in a log, and its line of the source. Compilers write
-/// `file:LINE:COLUMN: error: text` or `error: file:LINE:COLUMN: text`.
+/// `file:LINE:COLUMN: error: text`, `error: file:LINE:COLUMN: text` or `file(LINE): error: text`.
 pub(super) fn first_error(log: &str) -> Option<(String, Option<usize>)> {
     let report = log.lines().find(|line| line.to_ascii_lowercase().contains("error"))?;
+    if let Some((place, text)) = report.split_once("): error: ") {
+        let line = place.rsplit_once('(').and_then(|(_, line)| line.parse().ok());
+        return Some((text.to_owned(), line));
+    }
     // Inside a macro, PoCL adds a second position that is not in our source.
     let spelling = report
         .split_once(" <Spelling=")
@@ -38,6 +42,7 @@ mod tests {
             "Compilation started\n1:2:59: error: unknown type\nCompilation failed",
             "error: /tmp/pocl/tempfile_MwAX2U.cl:2:59: unknown type",
             "error: /tmp/a.cl:2:37 <Spelling=<command line>:6:19>: unknown type",
+            "kernel(2): error: unknown type",
             "<kernel>:1:1: warning: unused\n<kernel>:2:7: error: unknown type",
         ] {
             assert_eq!(first_error(log), Some(("unknown type".to_owned(), Some(2))));

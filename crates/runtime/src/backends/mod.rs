@@ -1,5 +1,6 @@
 //! The implementations of [`crate::backend::Backend`], and what they share.
 
+pub(crate) mod cuda;
 pub(crate) mod host;
 mod log;
 pub(crate) mod opencl;

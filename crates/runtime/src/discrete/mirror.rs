@@ -29,16 +29,22 @@ impl Mirror {
     ) -> Result<(), Error> {
         let mut state = self.engine.lock(caller)?;
         state.stream.wait(Wanted::default(), caller)?;
+        let is_exported = storage.is_exported();
+        if let Some(interop) = self.engine.interop.filter(|_| is_exported) {
+            interop.synchronise()?;
+        }
         if storage.place() == Place::Device && access != Access::Overwrite {
             let span = storage.span.clone();
             // SAFETY: passed on to the caller.
             unsafe {
                 state.copy(Direction::ToHost, self, span.start - base_of(&span), span, None)
             }?;
-            storage.set_place(Place::Both);
         }
-        if access != Access::Read {
-            storage.set_place(Place::Host);
+        match (access, storage.place()) {
+            _ if is_exported => {}
+            (Access::Read, Place::Device) => storage.set_place(Place::Both),
+            (Access::Read, _) => {}
+            _ => storage.set_place(Place::Host),
         }
         Ok(())
     }

@@ -1,14 +1,19 @@
 //! Launches on a device with memory of its own.
 //!
 //! Borrowed arrays are copied there and back around each launch. Views that nothing else can
-//! reach stay there, and a launch that has only those and returns nothing is just queued.
+//! reach stay there, and a launch that has only those and returns nothing is just queued. Other
+//! libraries' GPU arrays are used where they are, and a launch on them waits if it can fail.
 
 mod buffers;
+mod events;
+mod export;
+mod graphs;
 mod mirror;
 mod postbox;
 mod regions;
 mod repeats;
 mod stream;
+mod streams;
 mod transfer;
 
 use std::cell::Cell;
@@ -20,27 +25,32 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::{SmallVec, smallvec};
 
 use self::buffers::Allocator;
+pub use self::export::Export;
+use self::graphs::Graphs;
 pub(crate) use self::mirror::Mirror;
 use self::regions::{Region, regions};
 use self::stream::{Stream, Wanted};
+use self::streams::Streams;
 use self::transfer::{Direction, Staging, Transfer};
-use crate::backend::{Argument, Backend, Memory};
+use crate::backend::{Argument, Backend, Interop, Memory};
 use crate::caller::POLL_INTERVAL;
 use crate::error::zeroed_words;
 use crate::packing::copy_elements;
 use crate::storage::Place;
-use crate::work::{Printed, Words, Work};
-use crate::{Access, Array, Caller, Error, Storage, process};
+use crate::work::{Outcome, Printed, Words, Work};
+use crate::{Access, Array, Caller, Error, Storage, process, profile};
 
 pub(crate) struct Discrete {
     workers: usize,
     allocator: Allocator,
+    interop: Option<&'static dyn Interop>,
     state: Mutex<State>,
 }
 
 struct State {
     stream: Stream,
     staging: Staging,
+    graphs: Option<Graphs>,
 }
 
 thread_local! {
@@ -59,9 +69,11 @@ impl Discrete {
         let target = backend.target();
         // NVIDIA's driver starts a kernel unasked, and a flush would add a tenth to the launch.
         let stream = Stream::new(memory, target.cuda_capability.is_none())?;
-        let state = Mutex::new(State { stream, staging: Staging::new(memory, threads) });
+        let interop = memory.interop();
+        let graphs = interop.map(|it| Graphs::new(memory, it, &*stream.queue)).transpose()?;
+        let state = Mutex::new(State { stream, staging: Staging::new(memory, threads), graphs });
         let allocator = Allocator::new(&backend.description().name, memory);
-        Ok(Self { workers: target.compute_units, allocator, state })
+        Ok(Self { workers: target.compute_units, allocator, interop, state })
     }
 
     fn lock(&self, caller: &mut dyn Caller) -> Result<Locked<'_>, Error> {
@@ -82,22 +94,68 @@ impl Discrete {
     }
 
     pub fn fence(&self, is_exit: bool, caller: &mut dyn Caller) -> Result<(), Error> {
-        let stream = &mut self.lock(caller)?.stream;
+        let State { stream, graphs, .. } = &mut *self.lock(caller)?;
         if is_exit && stream.was_interrupted {
-            Ok(())
-        } else {
-            stream.wait(Wanted::default(), caller)
+            return Ok(());
         }
+        stream.wait(Wanted::default(), caller)?;
+        graphs.as_ref().map_or(Ok(()), |graphs| graphs.fence(&*stream.queue))
     }
 
     /// # Safety
-    /// The arrays describe live memory.
+    /// As for [`crate::Device::launch`].
     pub unsafe fn run(
         &'static self,
         work: Work,
         printed: &mut Printed,
         caller: &mut dyn Caller,
-    ) -> Result<Words, Error> {
+    ) -> Result<Outcome, Error> {
+        let Some(interop) = self.interop.filter(|_| !work.streams.is_empty()) else {
+            // SAFETY: passed on to the caller.
+            return unsafe { self.run_in_queue(work, printed, caller) };
+        };
+        for &stream in work.streams {
+            if interop.is_capturing(stream)?
+                && let Some(graphs) = &mut self.lock(caller)?.graphs
+            {
+                // SAFETY: a graph's user keeps its arrays alive, as for any captured kernel.
+                return unsafe { graphs.capture(work, stream) }.map(|()| Outcome::default());
+            }
+        }
+        if work.arrays.iter().all(|array| array.gpu.is_some())
+            && !profile::is_recording()
+            && let dispatch = work.launch.dispatch(0, self.workers).map_err(Error::Unfit)?
+            && streams::is_self_contained(&work, &dispatch)
+            && let Some(streams) = Streams::of(interop, &work, false)?
+        {
+            let address = |parameter| match parameter {
+                Parameter::Array(position) => work.arrays[position].span().start,
+                _ => 0,
+            };
+            // SAFETY: the caller vouches for the arrays, and the kernel touches nothing else.
+            streams.in_order(None, |queue| unsafe {
+                streams::enqueue(queue, &work, &dispatch, address)
+            })?;
+            return Ok(Outcome {
+                words: Words::new(),
+                completion: Some(streams.completion(&work)?),
+            });
+        }
+        // SAFETY: passed on to the caller.
+        match unsafe { self.run_in_queue(work, printed, caller) } {
+            // The kernel goes on, in memory that is not ours.
+            Err(Error::Interrupted) => Err(Error::Abandoned),
+            outcome => outcome,
+        }
+    }
+
+    /// A launch that takes its turn in granum's own queue.
+    unsafe fn run_in_queue(
+        &'static self,
+        work: Work,
+        printed: &mut Printed,
+        caller: &mut dyn Caller,
+    ) -> Result<Outcome, Error> {
         let regions = regions(work.arrays);
         repeats::warn_of_repeats(&regions, caller);
         // SAFETY: passed on to the caller.
@@ -108,7 +166,7 @@ impl Discrete {
         let mut mirrors: SmallVec<[Arc<Mirror>; 6]> = SmallVec::new();
         for region in &regions {
             // SAFETY: a region is memory that its arrays, or their storage, cover.
-            mirrors.push(unsafe { self.send(state, &work, region, caller) }?);
+            mirrors.push(unsafe { self.send(state, region, Some(&work), caller) }?);
         }
         let dispatch =
             work.launch.dispatch(state.stream.next_slot(), self.workers).map_err(Error::Unfit)?;
@@ -139,6 +197,11 @@ impl Discrete {
                     Parameter::Status => None,
                     Parameter::Workspace => workspace.as_deref(),
                     Parameter::Output => output.as_deref().or(Some(&*state.stream.postbox.buffer)),
+                    Parameter::Array(position) if work.arrays[position].gpu.is_some() => {
+                        let start = work.arrays[position].span().start as u64;
+                        function.set_argument(index, Argument::Words(&[start]))?;
+                        continue;
+                    }
                     Parameter::Array(position) => {
                         homes[position].map(|home| &*mirrors[home].buffer)
                     }
@@ -154,8 +217,10 @@ impl Discrete {
                 )?;
             }
         }
+        let streams = self.interop.map(|it| Streams::of(it, &work, state.stream.is_timed));
+        let streams = streams.transpose()?.flatten();
         // SAFETY: the buffers were sized by the regions and the dispatch.
-        unsafe { state.stream.push(&work, &dispatch, &functions) }?;
+        unsafe { state.stream.push(&work, &dispatch, &functions, streams.as_ref()) }?;
         work.built.give_back(functions);
         for region in regions
             .iter()
@@ -165,9 +230,15 @@ impl Discrete {
         }
 
         let mut words: Words = smallvec![0; dispatch.result_words];
-        let is_resident =
-            !regions.is_empty() && regions.iter().all(|region| region.storage.is_some());
-        if !is_resident || !words.is_empty() || output.is_some() {
+        let has_gpu_arrays = work.arrays.iter().any(|array| array.gpu.is_some());
+        let is_resident = (has_gpu_arrays || !regions.is_empty())
+            && regions.iter().all(|region| region.storage.is_some());
+        let must_report = has_gpu_arrays && work.module.can_fail;
+        let mut completion = None;
+        if is_resident && !must_report && words.is_empty() && output.is_none() {
+            completion =
+                streams.filter(|_| has_gpu_arrays).map(|it| it.completion(&work)).transpose()?;
+        } else {
             let results =
                 workspace.as_deref().filter(|_| !words.is_empty()).map(|it| (it, &mut words[..]));
             state.stream.wait(
@@ -181,7 +252,7 @@ impl Discrete {
             // SAFETY: passed on to the caller.
             unsafe { state.copy_back(&work, region, mirror) }?;
         }
-        Ok(words)
+        Ok(Outcome { words, completion })
     }
 
     /// Sets each array's offset in its region, brings it to the host unless this device keeps it,
@@ -215,12 +286,12 @@ impl Discrete {
         storage.mirror.lock().as_ref().is_some_and(|mirror| !std::ptr::eq(mirror.engine, self))
     }
 
-    /// Gives the region a buffer with the contents that the kernel needs.
+    /// Gives the region a buffer with the contents that the kernel, if there is one, needs.
     unsafe fn send(
         &'static self,
         state: &mut State,
-        work: &Work,
         region: &Region,
+        work: Option<&Work>,
         caller: &mut dyn Caller,
     ) -> Result<Arc<Mirror>, Error> {
         let kept = region.storage.and_then(|storage| storage.mirror.lock().clone());
@@ -234,8 +305,8 @@ impl Discrete {
                 mirror
             }
         };
-        let is_overwritten = || match region.arrays[..] {
-            [only] => {
+        let is_overwritten = || match (work, &region.arrays[..]) {
+            (Some(work), &[only]) => {
                 let array = &work.arrays[only];
                 array.span() == region.span && array.is_dense() && work.launch.overwrites(only)
             }
@@ -258,7 +329,7 @@ impl Discrete {
                         &mirror,
                         offset,
                         region.span.clone(),
-                        work.name(),
+                        work.and_then(Work::name),
                     )
                 }?;
             }

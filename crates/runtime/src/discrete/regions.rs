@@ -32,10 +32,12 @@ pub(super) fn base_of(span: &Range<usize>) -> usize {
     span.start - span.start % ALIGNMENT
 }
 
-/// Empty arrays are in no region.
+/// Empty arrays, and those that are on the GPU already, are in no region.
 pub(super) fn regions(arrays: &[Array]) -> SmallVec<[Region<'_>; 6]> {
     let mut regions: SmallVec<[Region; 6]> = SmallVec::new();
-    for (position, array) in arrays.iter().enumerate().filter(|(_, array)| !array.is_empty()) {
+    for (position, array) in
+        arrays.iter().enumerate().filter(|(_, array)| !array.is_empty() && array.gpu.is_none())
+    {
         let storage = array.storage.as_ref().filter(|_| array.is_exclusive);
         let span = storage.map_or_else(|| array.span(), |storage| storage.span.clone());
         let mut region = Region { span, arrays: smallvec![position], storage };

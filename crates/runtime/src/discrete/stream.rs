@@ -4,13 +4,15 @@
 //! slots that could hold one, and frees them all.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use granum_launch::{Dispatch, Kernel, Parameter, status};
 
+use super::events;
 use super::postbox::Postbox;
+use super::streams::Streams;
 use crate::backend::{Buffer, Event, Function, Memory, Queue};
-use crate::caller::{POLL_INTERVAL, spin_until};
+use crate::build::Build;
 use crate::error::zeroed_words;
 use crate::profile::{self, Activity};
 use crate::work::{Printed, Work};
@@ -28,7 +30,7 @@ pub(super) struct Stream {
     needs_flush: bool,
     pub queue: Box<dyn Queue>,
     /// Timing slows a queue down, so it is asked for only while a profile is recorded.
-    is_timed: bool,
+    pub is_timed: bool,
     pub status: Box<dyn Buffer>,
     pub postbox: Postbox,
     /// The address of pinned memory with room for a copy of all slots, and then for results.
@@ -41,6 +43,7 @@ pub(super) struct Stream {
 
 struct Pending {
     kernel: Arc<dyn Kernel>,
+    _build: Arc<Build>,
     needs_status: bool,
     posts_results: bool,
     queued: Option<Instant>,
@@ -102,6 +105,7 @@ impl Stream {
         work: &Work,
         dispatch: &Dispatch,
         functions: &[Box<dyn Function>],
+        streams: Option<&Streams>,
     ) -> Result<(), Error> {
         let slot = self.pending.len();
         let posts_results =
@@ -112,17 +116,25 @@ impl Stream {
         self.pending.push(Pending {
             posts_results,
             kernel: work.kernel.clone(),
+            _build: work.build.clone(),
             needs_status: work.module.can_fail || work.module.prints,
             queued: self.is_timed.then(Instant::now),
             timers: Vec::new(),
         });
-        for step in &dispatch.steps {
-            // SAFETY: the driver keeps buffers until their commands have ended.
-            let timer = unsafe { self.queue.run(&*functions[step.entry], step) }?;
-            self.pending[slot].timers.extend(timer);
-            if step.is_pool {
-                self.queue.clear((&*self.status, slot * SLOT_BYTES + 8 * status::TICKET), 8)?;
+        let mut enqueue = |queue: &dyn Queue| {
+            for step in &dispatch.steps {
+                // SAFETY: the driver keeps buffers until their commands have ended.
+                let timer = unsafe { queue.run(&*functions[step.entry], step) }?;
+                self.pending[slot].timers.extend(timer);
+                if step.is_pool {
+                    queue.clear((&*self.status, slot * SLOT_BYTES + 8 * status::TICKET), 8)?;
+                }
             }
+            Ok(())
+        };
+        match streams {
+            Some(streams) => streams.in_order(Some(&*self.queue), enqueue)?,
+            None => enqueue(&*self.queue)?,
         }
         if posts_results || self.needs_flush {
             self.queue.flush()?;
@@ -176,15 +188,9 @@ impl Stream {
     /// An interruption leaves the launches queued: they touch nothing but the device's memory.
     fn wait_for(&mut self, event: &dyn Event, caller: &mut dyn Caller) -> Result<(), Error> {
         self.queue.flush()?;
-        let start = Instant::now();
-        self.was_interrupted = false;
-        while !poll(event, start)? {
-            if caller.is_interrupted() {
-                self.was_interrupted = true;
-                return Err(Error::Interrupted);
-            }
-        }
-        Ok(())
+        let outcome = events::wait(event, caller);
+        self.was_interrupted = matches!(outcome, Err(Error::Interrupted));
+        outcome
     }
 
     /// Takes in what `wait` had sent to the mailbox.
@@ -240,19 +246,4 @@ impl Pending {
             profile::record(Activity::Launch, Some(name), start, ended.saturating_sub(began), 0);
         }
     }
-}
-
-/// Watches `event` for one interval; the driver's own wait could not be interrupted. Naps start
-/// only once they are a small part of the time waited `since`.
-fn poll(event: &dyn Event, since: Instant) -> Result<bool, Error> {
-    const AWAKE: Duration = Duration::from_millis(20);
-    let start = Instant::now();
-    let is_over = || !matches!(event.is_done(), Ok(false));
-    while !is_over() && start.elapsed() < POLL_INTERVAL {
-        match since.elapsed() {
-            waited if waited < AWAKE => _ = spin_until(is_over),
-            waited => std::thread::sleep((waited / 200).min(POLL_INTERVAL)),
-        }
-    }
-    Ok(event.is_done()?)
 }

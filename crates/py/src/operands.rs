@@ -1,0 +1,105 @@
+//! Takes a launch's arrays, numbers and streams from the objects of its trace.
+
+use granum_ir::Const;
+use granum_runtime::{Array, Completion};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use smallvec::SmallVec;
+
+use crate::gpu::{self, DEFAULT_STREAM, GpuArray};
+use crate::ndarray::Ndarray;
+use crate::number::Number;
+use crate::objects::Objects;
+use crate::policy::Request;
+use crate::specialisation::Specialisation;
+use crate::trace::{Reached, Slot};
+use crate::view::ViewBase;
+
+#[derive(Default)]
+pub struct Memory {
+    pub arrays: SmallVec<[Array; 6]>,
+    /// The CUDA streams that the launch is ordered with, starting with the one that it runs on.
+    pub streams: SmallVec<[usize; 2]>,
+    /// What keeps the memory of views, which a `resize` would otherwise free, and of GPU arrays.
+    owners: gpu::Owners,
+}
+
+impl Memory {
+    pub fn gather(
+        &mut self,
+        kernel: &Specialisation,
+        reached: &Reached,
+        request: Request,
+        objects: &Objects,
+    ) -> PyResult<()> {
+        let ordinal = kernel.launcher.device().ordinal();
+        if let (Request::Stream(stream), Some(_)) = (request, ordinal) {
+            self.add_stream(stream.max(DEFAULT_STREAM));
+        }
+        for (position, &(slot, _)) in kernel.arrays.iter().enumerate() {
+            if kernel.launcher.plan().writes(position)
+                && let object = at(reached, slot)?
+                && Ndarray::new(object, objects).is_none()
+                && let Ok(view) = object.cast::<ViewBase>()
+            {
+                view.get().settle(object.py())?;
+            }
+        }
+        for &(slot, element_bytes) in &kernel.arrays {
+            let object = at(reached, slot)?;
+            if let Some(array) = Ndarray::new(object, objects) {
+                self.arrays.push(array.memory(element_bytes));
+            } else if let Ok(array) = object.cast_exact::<GpuArray>() {
+                let GpuArray { layout, stream, owner, .. } = array.get();
+                self.arrays.push(layout.clone());
+                self.owners.push(owner.clone_ref(object.py()));
+                self.add_stream(*stream);
+            } else {
+                let argument = object.cast::<ViewBase>()?.get().argument(object.py())?;
+                // A view that another library shares is treated as that library's own array.
+                let shared = argument.array.on_gpu().filter(|there| there.gpu == ordinal);
+                if shared.is_some() {
+                    self.add_stream(DEFAULT_STREAM);
+                }
+                self.arrays.push(shared.unwrap_or(argument.array));
+                self.owners.push(argument.owner);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_stream(&mut self, stream: usize) {
+        if !self.streams.contains(&stream) {
+            self.streams.push(stream);
+        }
+    }
+
+    /// Keeps the arrays alive while a launch that was left running uses them.
+    pub fn keep_until(self, py: Python<'_>, completion: Completion) -> PyResult<()> {
+        let on_gpu = self.arrays.iter().filter(|array| array.gpu.is_some());
+        let stream = (on_gpu.clone().find_map(|array| array.gpu).unwrap_or(0), self.streams[0]);
+        let bytes = on_gpu.map(Array::bytes).fold(0, usize::saturating_add);
+        gpu::keep_until(py, completion, stream, self.owners, bytes)
+    }
+}
+
+pub fn inputs(
+    kernel: &Specialisation,
+    reached: &Reached,
+    objects: &Objects,
+) -> PyResult<SmallVec<[Const; 8]>> {
+    let mut inputs = SmallVec::new();
+    for &(slot, ty) in &kernel.inputs {
+        let number = Number::read(at(reached, slot)?, objects).ok_or_else(changed)?;
+        inputs.push(if number.value.ty() == ty { number.value } else { number.value.cast(ty) });
+    }
+    Ok(inputs)
+}
+
+pub fn at<'a, 'py>(reached: &'a Reached<'py>, slot: Slot) -> PyResult<&'a Bound<'py, PyAny>> {
+    reached[slot].as_ref().ok_or_else(changed)
+}
+
+fn changed() -> PyErr {
+    PyTypeError::new_err("an argument changed while the launch was being prepared")
+}
