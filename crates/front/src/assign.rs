@@ -25,6 +25,7 @@ impl<'a> Translator<'a, '_> {
             // The targets share one list or array.
             value = self.settle(&value, "list")?;
             value = self.keep_value(&value);
+            self.hold(&value);
         }
         stmt.targets.iter().for_each(|target| self.assign_or_forget(target, value.clone()));
         self.reached()
@@ -77,7 +78,7 @@ impl<'a> Translator<'a, '_> {
             _ => Value::None,
         };
         if let Some([base, key]) = held.parts(Kind::Tuple).filter(|_| target.is_subscript_expr())
-            && matches!(base, Value::View(_))
+            && matches!(base, Value::View(view) if view.kind == Kind::Array || view.axes.len() == 1 || key.parts(Kind::Tuple).is_some())
         {
             return self.update_element(base, key, stmt);
         }
@@ -89,6 +90,8 @@ impl<'a> Translator<'a, '_> {
             _ => Err(Code::Syntax.says("this cannot be assigned to")),
         });
         let mut earlier = [self.recover(old)?, held];
+        let references = self.state.held.len();
+        self.hold(&earlier[0]);
         let operand = self.after(&mut earlier, |this| this.expr(&stmt.value))?;
         let old;
         [old, held] = earlier;
@@ -96,7 +99,14 @@ impl<'a> Translator<'a, '_> {
             self.check_accumulator_operator(accumulator, op)?;
         }
         let old = self.plain(old)?;
-        let Some(new) = self.in_place(op, &old, &operand)? else { return Ok(()) };
+        let Some(mut new) = self.in_place(op, &old, &operand)? else { return Ok(()) };
+        if [&old, &new].iter().all(|list| list.sequence_kind() == Some(Kind::List)) {
+            if self.known_length(&old) == self.known_length(&new) {
+                return Ok(());
+            }
+            self.state.held.truncate(references);
+            new = self.resize_list(&old, &new, target.is_subscript_expr())?;
+        }
         match (target, &held) {
             (Expr::Subscript(_), Value::Group(_, parts)) => {
                 self.store_item(&parts[0], &parts[1], &new)
@@ -191,6 +201,7 @@ impl<'a> Translator<'a, '_> {
                     value => self.unpack(&value, elts)?,
                 };
                 let items: Vec<_> = items.iter().map(|item| self.keep_value(item)).collect();
+                items.iter().for_each(|item| self.hold(item));
                 elts.iter()
                     .zip(items)
                     .for_each(|(target, item)| self.assign_or_forget(target, item));
@@ -263,6 +274,7 @@ impl<'a> Translator<'a, '_> {
             }
         }
         let value = self.settle_as(&value, &name, element)?;
+        self.release(&value);
         self.put(cell, &value);
         Ok(())
     }

@@ -108,6 +108,7 @@ fn noun(kind: Kind) -> &'static str {
         Kind::Generic => "type",
         Kind::Label => "string that depends on the path taken",
         Kind::Concatenation | Kind::Formatted | Kind::Converted => "string",
+        Kind::Rows { .. } => "list",
         Kind::Team => "team",
         Kind::TeamRange(_) => "nested range",
         Kind::Once(_) => "`PerTeam` or `PerThread`",

@@ -3,7 +3,7 @@
 use granum_ir::{BinaryOp, Const, ExprId, Scalar};
 use rustpython_parser::ast::{self, BoolOp, Constant, Expr, Ranged};
 
-use crate::data::sequences::{MAX_ITEMS, too_many_items};
+use crate::data::sequences::{MAX_WEIGHT, too_many_items};
 use crate::fault::{Code, Outcome, Stop};
 use crate::syntax::Definition;
 use crate::translator::Translator;
@@ -28,7 +28,16 @@ impl<'a> Translator<'a, '_> {
     pub fn raw(&mut self, expr: &'a Expr) -> Outcome<Value> {
         self.at(expr.range(), |this| {
             let outer = std::mem::take(&mut this.imports.origins);
+            let held = this.state.held.len();
             let mut outcome = this.evaluate(expr);
+            this.state.held.truncate(held);
+            if let Ok(value) = &outcome {
+                // A call such as `zip(z, z)` doubles a value at no cost, and later walks would not end.
+                if expr.is_call_expr() && value.weight(MAX_WEIGHT) >= MAX_WEIGHT {
+                    return Err(too_many_items());
+                }
+                this.hold(value);
+            }
             let inner = std::mem::replace(&mut this.imports.origins, outer);
             if let Ok(Value::Num(num)) = &mut outcome {
                 if this.kernel.exprs.as_const(num.expr).is_some() {
@@ -80,7 +89,9 @@ impl<'a> Translator<'a, '_> {
     pub fn push_operand(&mut self, values: &mut Vec<Value>, expr: &'a Expr) -> Outcome<()> {
         if let Expr::Starred(starred) = expr {
             let iterable = self.after(values, |this| this.expr(&starred.value))?;
-            values.extend(self.at(starred.range, |this| this.items(&iterable))?);
+            let items = self.at(starred.range, |this| this.items(&iterable))?;
+            items.iter().for_each(|item| self.hold(item));
+            values.extend(items);
         } else {
             let value = self.after(values, |this| this.raw(expr));
             values.push(self.recover(value)?);
@@ -108,8 +119,8 @@ impl<'a> Translator<'a, '_> {
     /// A tuple, list or array, unless it is too large.
     pub fn sequence(&mut self, kind: Kind, items: Vec<Value>) -> Outcome<Value> {
         let sequence = Value::group(kind, items);
-        match sequence.weight(4 * MAX_ITEMS) {
-            weight if weight >= 4 * MAX_ITEMS => Err(too_many_items()),
+        match sequence.weight(MAX_WEIGHT) {
+            weight if weight >= MAX_WEIGHT => Err(too_many_items()),
             weight => self.spend(weight / 4).map(|()| sequence),
         }
     }
@@ -158,6 +169,8 @@ impl<'a> Translator<'a, '_> {
                     let mut value = this.raw(if taken { &choice.body } else { &choice.orelse })?;
                     if this.kernel.exprs.as_const(condition).is_none() {
                         value = this.force(&value)?;
+                        let items = value.parts(Kind::List).unwrap_or_default();
+                        value = this.list_of_pooled("list", items)?.unwrap_or(value);
                     }
                     Ok(this.unless_sum(value))
                 })
@@ -174,14 +187,10 @@ impl<'a> Translator<'a, '_> {
             Expr::Tuple(tuple) => self.display(Kind::Tuple, &tuple.elts),
             Expr::List(list) => self.display(Kind::List, &list.elts),
             Expr::ListComp(list) => {
-                let items = self.comprehension(self.frame, &list.generators, &list.elt)?;
+                let items = self.list_comprehension(list)?;
                 self.sequence(Kind::List, items)
             }
-            Expr::GeneratorExp(generator) => {
-                self.frames[self.frame].is_captured = true;
-                self.generators.push((generator, self.frame));
-                Ok(Value::Generator(self.generators.len() - 1))
-            }
+            Expr::GeneratorExp(generator) => self.generator(generator),
             Expr::JoinedStr(text) => self.operands(&text.values).map(crate::text::concatenation),
             Expr::FormattedValue(field) => self.formatted_value(field),
             _ => Err(unsupported::expression(expr)),
@@ -316,7 +325,7 @@ impl<'a> Translator<'a, '_> {
             ["__bool__", "__len__"].iter().find_map(|name| self.special_method(value, name))
         {
             let result = self.call_with(&method, [])?;
-            return self.truth(&result);
+            return self.nested_in(|this| this.truth(&result));
         }
         match value {
             Value::Unknown => Err(Stop::Silent),

@@ -114,7 +114,7 @@ impl<'a> Translator<'a, '_> {
                 defaults.push((parameter.def.arg.as_str(), cell));
             }
         }
-        self.frames[self.frame].is_captured = true;
+        self.capture_frames();
         let Frame { placement, host, .. } = self.frames[self.frame];
         Ok(self.add_function(Function {
             definition,

@@ -48,15 +48,39 @@ impl<'a> Translator<'a, '_> {
         translate: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let variables = FxHashMap::default();
-        self.frames.push(Frame { variables, parent: Some(parent), ..self.frames[parent] });
+        self.frames.push(Frame {
+            variables,
+            parent: Some(parent),
+            is_captured: false,
+            ..self.frames[parent]
+        });
         self.in_frame(self.frames.len() - 1, |this| {
             let mut bindings = Bindings::default();
             clauses.iter().for_each(|clause| bindings.add_target(&clause.target));
             for name in bindings.assigned {
                 this.add_variable(name);
             }
-            translate(this)
+            let result = translate(this);
+            this.end_variables();
+            result
         })
+    }
+
+    /// Lets joins ignore the variables of the current frame, unless something may still read them.
+    pub fn end_variables(&mut self) {
+        let frame = &self.frames[self.frame];
+        if !frame.is_captured {
+            frame.variables.values().for_each(|&cell| self.state.cells[cell].is_dead = true);
+        }
+    }
+
+    /// Keeps the variables in reach alive, for a function or generator that is written here.
+    pub fn capture_frames(&mut self) {
+        let mut frame = Some(self.frame);
+        while let Some(at) = frame {
+            self.frames[at].is_captured = true;
+            frame = self.frames[at].parent;
+        }
     }
 
     /// The variable of this name in the current frame, which is made if it is new.

@@ -40,6 +40,9 @@ impl Translator<'_, '_> {
             return self.arithmetic(op, *a, *b).map(Value::Num);
         }
         let (symbol, stem) = spelling(op);
+        if !is_array(a) && !is_array(b) {
+            self.require_one_kind(a).and(self.require_one_kind(b))?;
+        }
         if (is_array(a) || is_array(b)) && self.class_of(a).is_none() {
             return match op {
                 Operator::MatMult => self.call_prelude("numpy_matmul", [a.clone(), b.clone()]),
@@ -218,7 +221,7 @@ impl Translator<'_, '_> {
         };
         let mut all = self.exprs().bool(left.len() == right.len());
         for (x, y) in left.into_iter().zip(right) {
-            let same = self.compare(CmpOp::Eq, x, y)?;
+            let same = self.nested_in(|this| this.compare(CmpOp::Eq, x, y))?;
             let (same, before) = (self.truth(&same)?, self.share(all));
             all = self.op(BinaryOp::And, before, same);
         }

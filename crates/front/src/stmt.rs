@@ -19,7 +19,10 @@ impl<'a> Translator<'a, '_> {
             if self.flow != Flow::Live {
                 return self.rule_out(&block[position..]);
             }
-            if let Err(Stop::Silent) = self.at(self.first_line(stmt), |this| this.statement(stmt)) {
+            let held = self.state.held.len();
+            let outcome = self.at(self.first_line(stmt), |this| this.statement(stmt));
+            self.state.held.truncate(held);
+            if let Err(Stop::Silent) = outcome {
                 let mut bindings = Bindings::default();
                 bindings.add_own(stmt);
                 self.forget(&bindings);

@@ -14,11 +14,13 @@ use rustc_hash::FxHashMap;
 use rustpython_parser::ast;
 use rustpython_parser::text_size::TextRange;
 
+use crate::control::comprehension::Generator;
 use crate::control::flow::{Flow, Target};
 use crate::control::state::State;
 use crate::control::widening::Sources;
 use crate::data::aliases::Aliases;
-use crate::data::arrays::{LocalArrays, Site};
+use crate::data::arrays::LocalArrays;
+use crate::data::layouts::Layouts;
 use crate::data::records::Object;
 use crate::fault::{Code, Outcome, Stop};
 use crate::functions::{Function, Parsed};
@@ -28,7 +30,6 @@ use crate::library::teams::TeamContext;
 use crate::names::{Frame, FrameId};
 use crate::pykokkos::Legacy;
 use crate::reductions::accumulators::Running;
-use crate::types::Type;
 use crate::value::{Path, Value};
 use crate::{HostId, Notes, Resolver};
 
@@ -60,8 +61,8 @@ pub struct Session<'a> {
 pub struct Lessons<'a> {
     /// By function, the variables that are read where they may be unassigned.
     pub doubtful: FxHashMap<usize, Vec<&'a str>>,
-    /// The type of everything stored in each list.
-    pub lists: FxHashMap<Site, Type>,
+    /// How to make each list.
+    pub lists: Layouts,
     /// The loops whose counter picks among values that are not numbers, and that are written out.
     pub unrolled: Vec<Span>,
     /// The extents that are constants, by array and axis.
@@ -102,7 +103,7 @@ pub struct Translator<'a, 's> {
     pub frame: FrameId,
     pub calls: Vec<Activation>,
     pub functions: Vec<Function<'a>>,
-    pub generators: Vec<(&'a ast::ExprGeneratorExp, FrameId)>,
+    pub generators: Vec<Generator<'a>>,
     pub labels: FxHashMap<Rc<str>, usize>,
     pub objects: Arena<Object>,
     pub accumulators: Vec<Running>,
@@ -170,6 +171,14 @@ impl<'a, 's> Translator<'a, 's> {
             self.spend(1).and_then(|()| translate(self)).map_err(|stop| self.record(stop));
         self.depth -= 1;
         self.span = outer;
+        outcome
+    }
+
+    /// Counts a step of a recursion that follows values, which unlike syntax may lead in a circle.
+    pub fn nested_in<T>(&mut self, translate: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        self.depth += 1;
+        let outcome = self.spend(1).and_then(|()| translate(self));
+        self.depth -= 1;
         outcome
     }
 
@@ -269,8 +278,9 @@ impl<'a, 's> Translator<'a, 's> {
 
     /// Collects what `translate` emits instead of adding it to the open block.
     pub fn capture<T>(&mut self, translate: impl FnOnce(&mut Self) -> T) -> (Block, T) {
-        let outer = std::mem::take(&mut self.block);
+        let (outer, held) = (std::mem::take(&mut self.block), self.state.held.len());
         let result = translate(self);
+        self.state.held.truncate(held);
         (std::mem::replace(&mut self.block, outer), result)
     }
 

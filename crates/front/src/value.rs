@@ -58,6 +58,11 @@ pub enum Kind {
     Tuple,
     /// A list that has no name yet, or one that holds more than numbers.
     List,
+    /// A list of references to lists or arrays, by its row in a pool: see `data::pools`.
+    Rows {
+        pool: usize,
+        rank: usize,
+    },
     /// A NumPy array that has no name yet, by its first axis.
     Array,
     /// An array that is not computed yet: see `data::deferred`.
@@ -208,6 +213,7 @@ impl Value {
         match self {
             Self::Group(kind @ (Kind::Tuple | Kind::List | Kind::Array), _) => Some(*kind),
             Self::Group(Kind::Deferred, _) => Some(Kind::Array),
+            Self::Group(Kind::Rows { .. }, _) => Some(Kind::List),
             Self::View(view) if !view.axes.is_empty() => Some(view.kind),
             _ => None,
         }
@@ -217,6 +223,7 @@ impl Value {
     pub fn rank(&self) -> usize {
         match self {
             Self::View(view) => view.axes.len(),
+            Self::Group(Kind::Rows { rank, .. }, _) => *rank,
             Self::Group(Kind::Deferred, _) => {
                 self.deferred().map_or(0, |deferred| deferred.shape.len())
             }
@@ -247,7 +254,7 @@ impl Value {
                     }
                     _ => part.map_leaves(path.child(at), map),
                 };
-                Self::group(*kind, parts.iter().enumerate().map(mapped))
+                self.with_parts(parts.iter().enumerate().map(mapped).collect())
             }
             Self::View(view) => {
                 let mut view = View::clone(view);
@@ -255,6 +262,16 @@ impl Value {
                     *leaf = map(path.child(at), *leaf);
                 }
                 view.into()
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// A group of the same kind. With the same parts it is the same object, which `+=` can tell.
+    pub fn with_parts(&self, parts: Rc<[Self]>) -> Self {
+        match self {
+            Self::Group(kind, own) if *kind != Kind::List || *own != parts => {
+                Self::Group(*kind, parts)
             }
             _ => self.clone(),
         }

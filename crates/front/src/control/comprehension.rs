@@ -7,13 +7,50 @@ use super::state::CellId;
 use crate::bindings::Bindings;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome};
+use crate::names::FrameId;
 use crate::translator::Translator;
 use crate::value::Value;
 
+/// A generator expression that was evaluated.
+#[derive(Clone, Copy)]
+pub struct Generator<'a> {
+    syntax: &'a ast::ExprGeneratorExp,
+    frame: FrameId,
+    /// Holds the first iterable, which Python evaluates at once. The rest waits for a consumer.
+    iterable: CellId,
+}
+
 impl<'a, 's> Translator<'a, 's> {
-    /// Visits the items of a generator expression, in loops that may have any length.
-    pub(super) fn generate(
+    pub fn generator(&mut self, syntax: &'a ast::ExprGeneratorExp) -> Outcome<Value> {
+        let first = self.expr(&syntax.generators[0].iter)?;
+        let first = self.force_for_user(&first)?;
+        let iterable = self.state.add("items");
+        self.put(iterable, &first);
+        self.capture_frames();
+        self.generators.push(Generator { syntax, frame: self.frame, iterable });
+        Ok(Value::Generator(self.generators.len() - 1))
+    }
+
+    /// Visits the items of a generator, in loops that may have any length.
+    pub(super) fn for_each_generated(
         &mut self,
+        generator: usize,
+        assigned: &[CellId],
+        visit: Visit<'_, 'a, 's>,
+    ) -> Outcome<()> {
+        let (Generator { syntax, frame, iterable }, consumer) =
+            (self.generators[generator], self.frame);
+        let first = self.get(iterable, || "this generator".to_owned())?;
+        let mut pass_on = |this: &mut Self, item| this.in_frame(consumer, |this| visit(this, item));
+        self.in_comprehension(frame, &syntax.generators, |this| {
+            this.generate(Some(first), &syntax.generators, &syntax.elt, assigned, &mut pass_on)
+        })
+    }
+
+    /// `first` is the first clause's iterable, if that has been evaluated.
+    fn generate(
+        &mut self,
+        first: Option<Value>,
         clauses: &'a [ast::Comprehension],
         element: &'a ast::Expr,
         assigned: &[CellId],
@@ -24,7 +61,7 @@ impl<'a, 's> Translator<'a, 's> {
             let item = self.recover(item)?;
             return visit(self, item);
         };
-        let iterable = self.expr(&clause.iter)?;
+        let iterable = first.map_or_else(|| self.expr(&clause.iter), Ok)?;
         let iterable = self.force_for_user(&iterable)?;
         let mut bindings = Bindings::default();
         bindings.add_target(&clause.target);
@@ -32,24 +69,40 @@ impl<'a, 's> Translator<'a, 's> {
         self.for_each(&iterable, &changed, &mut |this, item| {
             this.assign_or_forget(&clause.target, item);
             let passes = this.all_hold(&clause.ifs, true)?;
-            this.when(passes, &mut |this| this.generate(rest, element, assigned, visit))
+            this.when(passes, &mut |this| this.generate(None, rest, element, assigned, visit))
         })
     }
 
+    pub fn generated_items(&mut self, generator: usize) -> Outcome<Vec<Value>> {
+        let Generator { syntax, frame, iterable } = self.generators[generator];
+        let first = self.get(iterable, || "this generator".to_owned())?;
+        self.comprehension(frame, first, &syntax.generators, &syntax.elt)
+    }
+
+    pub fn list_comprehension(&mut self, list: &'a ast::ExprListComp) -> Outcome<Vec<Value>> {
+        // The comprehension's own variables do not hide others from its first iterable.
+        let first = self.expr(&list.generators[0].iter)?;
+        self.comprehension(self.frame, first, &list.generators, &list.elt)
+    }
+
     /// The items of a comprehension written in `frame`. Their number must be fixed.
-    pub fn comprehension(
+    fn comprehension(
         &mut self,
-        frame: usize,
+        frame: FrameId,
+        first: Value,
         clauses: &'a [ast::Comprehension],
         element: &'a ast::Expr,
     ) -> Outcome<Vec<Value>> {
         let mut items = Vec::new();
-        self.in_comprehension(frame, clauses, |this| this.collect(clauses, element, &mut items))?;
+        self.in_comprehension(frame, clauses, |this| {
+            this.collect(Some(first), clauses, element, &mut items)
+        })?;
         Ok(items)
     }
 
     fn collect(
         &mut self,
+        first: Option<Value>,
         clauses: &'a [ast::Comprehension],
         element: &'a ast::Expr,
         items: &mut Vec<Value>,
@@ -60,13 +113,13 @@ impl<'a, 's> Translator<'a, 's> {
             items.push(self.keep_value(&item));
             return if items.len() > MAX_ITEMS { Err(too_many_items()) } else { Ok(()) };
         };
-        let iterable = self.expr(&clause.iter)?;
+        let iterable = first.map_or_else(|| self.expr(&clause.iter), Ok)?;
         for item in self.at(clause.iter.range(), |this| this.items(&iterable))? {
             self.assign_or_forget(&clause.target, item);
             let passes = self.all_hold(&clause.ifs, true)?;
             match self.kernel.exprs.as_int(passes) {
                 Some(0) => {}
-                Some(_) => self.collect(rest, element, items)?,
+                Some(_) => self.collect(None, rest, element, items)?,
                 None => {
                     return Err(Code::NotConstant
                         .says("the length of this list depends on a condition that is not constant")

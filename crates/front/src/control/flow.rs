@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::join::Join;
 use super::state::{CellId, Changes, Home, Slot};
+use crate::data::aliases::Thing;
 use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::value::{Num, Value};
@@ -186,7 +187,9 @@ impl Translator<'_, '_> {
             conditions: self.conditions,
             jumps: Vec::new(),
         });
+        let held = self.state.held.len();
         body(self, self.targets.len() - 1);
+        self.state.held.truncate(held);
         let jumps = self.targets.pop().map(|target| target.jumps).unwrap_or_default();
         if jumps.is_empty() {
             return;
@@ -264,14 +267,22 @@ impl Translator<'_, '_> {
         let jumps: Vec<_> = self.targets.iter().map(|target| target.jumps.len()).collect();
         let (diagnostics, declarations) = (self.diagnostics.len(), self.state.declarations.len());
         let mut join = Join::default();
+        let (arrays, objects) = (self.kernel.arrays.len(), self.objects.len());
+        let is_old = |thing| match thing {
+            Thing::Array(array) => array.index() < arrays,
+            Thing::Object(object) => object.index() < objects,
+        };
         for _ in 0..MAX_LOOP_PASSES {
             let older_cells = self.state.cells.len();
+            let hazards = self.aliases.count_hazards(is_old);
             let mut pass = self.explore(|this| body(this));
             self.aliases.refresh(&join.copies);
             if pass.flow != Flow::Live {
                 pass.changes.clear();
             }
-            if !self.widen_head(&mut join, &pass.changes, older_cells) {
+            let is_settled =
+                pass.flow != Flow::Live || self.aliases.count_hazards(is_old) == hazards;
+            if !self.widen_head(&mut join, &pass.changes, older_cells) && is_settled {
                 let mut entry = Changes::new();
                 entry.extend(self.state.log[entry_mark..].iter().rev().cloned());
                 let before = self.moves_to_head(&join, &entry);

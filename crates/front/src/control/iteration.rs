@@ -87,15 +87,10 @@ impl<'a, 's> Translator<'a, 's> {
         visit: Visit<'_, 'a, 's>,
     ) -> Outcome<()> {
         if let Value::Generator(position) = *iterable {
-            let ((generator, frame), consumer) = (self.generators[position], self.frame);
-            let mut pass_on =
-                |this: &mut Self, item| this.in_frame(consumer, |this| visit(this, item));
-            return self.in_comprehension(frame, &generator.generators, |this| {
-                this.generate(&generator.generators, &generator.elt, assigned, &mut pass_on)
-            });
+            return self.nested_in(|this| this.for_each_generated(position, assigned, visit));
         }
         if let Some(items) = self.own_items(iterable)? {
-            return self.for_each(&items, assigned, visit);
+            return self.nested_in(|this| this.for_each(&items, assigned, visit));
         }
         let is_range = iterable.is_range();
         let is_short =
@@ -105,6 +100,7 @@ impl<'a, 's> Translator<'a, 's> {
         {
             let iterable = self.keep_value(iterable);
             let iterable = self.settle(&iterable, "items")?;
+            self.hold(&iterable);
             for position in 0..self.fixed_length(&iterable)? {
                 let position = self.int(position as i64);
                 let item = self.item_at(&iterable, position)?;

@@ -11,6 +11,7 @@ use granum_ir::{Block, ExprId, Scalar};
 use super::state::{CellId, Changes, Home, Slot};
 use super::widening::Source;
 use crate::data::aliases::Thing;
+use crate::data::layouts::Layout;
 use crate::translator::Translator;
 use crate::value::{Kind, Num, Store, Value, View};
 
@@ -179,7 +180,10 @@ impl Translator<'_, '_> {
             (Value::View(x), Value::View(y)) if self.can_refer_to_both(join, x, y) => {
                 Some(self.widen_view(join, home, x, y).into())
             }
-            (Value::View(_), _) | (_, Value::View(_)) => self.widen_array(join, home, a.0, b.0),
+            (Value::View(_) | Value::Group(Kind::Rows { .. }, _), _)
+            | (_, Value::View(_) | Value::Group(Kind::Rows { .. }, _)) => {
+                self.widen_array(join, home, a.0, b.0)
+            }
             _ => self.widen_record(join, a, b),
         }
     }
@@ -234,7 +238,7 @@ impl Translator<'_, '_> {
     }
 
     fn widen_array(&mut self, join: &mut Join, home: Home, a: &Value, b: &Value) -> Option<Value> {
-        let kind = a.sequence_kind().filter(|_| a.sequence_kind() == b.sequence_kind())?;
+        a.sequence_kind().filter(|_| a.sequence_kind() == b.sequence_kind())?;
         let shape = match (self.fixed_shape(a), self.fixed_shape(b)) {
             (Some(x), Some(y)) => (x == y).then_some(x)?,
             (x, y) => x.or(y).filter(|_| a.rank() == b.rank())?,
@@ -248,7 +252,8 @@ impl Translator<'_, '_> {
             return Some(a.clone());
         }
         let name = self.state.cells[home.0].name.clone();
-        let copy = self.allocate(&name, kind, &shape, ty, is_complex);
+        let layout = Layout { ty: Some(ty), ..self.layout_of(a).join(&self.layout_of(b)) };
+        let copy = self.allocate_as(&name, &shape, self.plan(&name, layout, None, is_complex));
         join.adopt(self, Thing::Array(copy.arrays()[0]), [a, b]);
         Some(copy.into())
     }
@@ -303,7 +308,11 @@ impl Join {
 
     fn adopt(&mut self, translator: &mut Translator, copy: Thing, sources: [&Value; 2]) {
         self.copies.push(copy);
-        for source in sources.into_iter().filter_map(Thing::of) {
+        let parts = sources.into_iter().flat_map(|source| match source {
+            Value::Object(_) => vec![source],
+            _ => source.lists(),
+        });
+        for source in parts.filter_map(|part| translator.thing_of(part)).collect::<Vec<_>>() {
             translator.aliases.link(copy, source);
         }
     }

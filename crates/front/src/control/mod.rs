@@ -1,6 +1,6 @@
 //! Control flow: what variables hold on each path, and what they hold where paths join.
 
-mod comprehension;
+pub mod comprehension;
 pub mod flow;
 mod iteration;
 mod join;

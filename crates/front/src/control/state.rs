@@ -11,6 +11,7 @@ use granum_ir::{Arena, ExprId, Id, LocalId, Scalar, Span, StmtKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::annotation::Annotation;
+use crate::data::sequences::MAX_WEIGHT;
 use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::value::{Path, Value};
@@ -78,6 +79,8 @@ pub struct State {
     pub log: Vec<(CellId, Slot)>,
     /// Each annotation, with the one that it replaced.
     pub declarations: Vec<(CellId, Option<(Annotation, Span)>)>,
+    /// The lists among the values of unfinished expressions and statements.
+    pub held: Vec<Value>,
     homes: FxHashMap<(Home, Scalar), LocalId>,
 }
 
@@ -133,6 +136,7 @@ impl Translator<'_, '_> {
 
     /// Makes a cell hold a value, as it is.
     pub fn put(&mut self, cell: CellId, value: &Value) {
+        self.session.steps = self.session.steps.saturating_add(value.weight(MAX_WEIGHT) / 16);
         let mut moves = Vec::new();
         let held = value.map_leaves(Path::default(), &mut |path, leaf| {
             if self.is_fixed(leaf) {

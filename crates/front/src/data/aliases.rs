@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
-use crate::value::{ObjectId, Value};
+use crate::value::{Kind, ObjectId, Value};
 
 const HELP: &str = "assign a copy, or change the fields or elements instead of rebinding the name";
 
@@ -16,16 +16,6 @@ const HELP: &str = "assign a copy, or change the fields or elements instead of r
 pub enum Thing {
     Object(ObjectId),
     Array(ArrayId),
-}
-
-impl Thing {
-    pub fn of(value: &Value) -> Option<Self> {
-        match value {
-            Value::Object(object) => Some(Self::Object(*object)),
-            Value::View(view) => view.arrays().first().copied().map(Self::Array),
-            _ => None,
-        }
-    }
 }
 
 type Links = FxHashMap<Thing, Vec<Thing>>;
@@ -36,6 +26,8 @@ pub struct Aliases {
     copies: Links,
     /// With the change that each has missed.
     stale: FxHashMap<Thing, Span>,
+    /// Lists, each with an array that it should refer to but holds a copy of.
+    items: Vec<(Thing, Thing)>,
 }
 
 impl Aliases {
@@ -45,6 +37,28 @@ impl Aliases {
         if let Some(&change) = self.stale.get(&source) {
             self.stale.insert(copy, change);
         }
+    }
+
+    pub fn link_item(&mut self, list: Thing, source: Thing) {
+        if !self.items.contains(&(list, source)) {
+            self.items.push((list, source));
+        }
+    }
+
+    pub fn with_sources(&self, thing: Thing) -> Vec<Thing> {
+        reachable(&self.sources, thing).into_iter().chain([thing]).collect()
+    }
+
+    /// Whether one is a copy of the other.
+    pub fn are_linked(&self, a: Thing, b: Thing) -> bool {
+        reachable(&self.sources, a).contains(&b) || reachable(&self.sources, b).contains(&a)
+    }
+
+    /// How much is known about the things that pass the test. It grows if
+    /// a loop's next trip may read what this one made stale.
+    pub fn count_hazards(&self, is_old: impl Fn(Thing) -> bool) -> usize {
+        let links = self.items.iter().filter(|&&(list, source)| is_old(list) && is_old(source));
+        links.count() + self.stale.keys().filter(|&&thing| is_old(thing)).count()
     }
 
     /// Notes that a loop fills its copies anew after each trip.
@@ -62,6 +76,31 @@ fn reachable(links: &Links, start: Thing) -> FxHashSet<Thing> {
 }
 
 impl Translator<'_, '_> {
+    pub fn thing_of(&self, value: &Value) -> Option<Thing> {
+        let view = match value {
+            Value::Object(object) => return Some(Thing::Object(*object)),
+            Value::View(view) => view,
+            Value::Group(Kind::Rows { pool, .. }, _) => self.pool_numbers(*pool),
+            _ => return None,
+        };
+        view.arrays().first().copied().map(Thing::Array)
+    }
+
+    /// As [`Self::note_change`], for a store that a list which refers to the array would see too.
+    pub fn note_store(&mut self, thing: Thing) -> Outcome<()> {
+        for (list, source) in self.aliases.items.clone() {
+            if list == thing && self.is_shared(source) {
+                return Err(Code::Aliasing
+                    .says("this may change part of an argument that was put into a list")
+                    .help("put a `.copy()` of the part into the list"));
+            }
+            if list == thing || source == thing {
+                self.aliases.stale.insert(if list == thing { source } else { list }, self.span);
+            }
+        }
+        self.note_change(thing)
+    }
+
     fn is_shared(&self, thing: Thing) -> bool {
         let Thing::Array(array) = thing else { return false };
         matches!(self.kernel.arrays[array].storage, Storage::Input(_) | Storage::Scratch { .. })
@@ -84,13 +123,15 @@ impl Translator<'_, '_> {
         Ok(())
     }
 
-    pub fn note_use(&self, thing: Thing) -> Outcome<()> {
-        match self.aliases.stale.get(&thing) {
-            Some(&change) => Err(Code::Aliasing
-                .says("whether this was changed through another name depends on the path taken")
-                .also(change, "this may change the same object")
-                .help(HELP)),
-            None => Ok(()),
+    pub fn note_use(&mut self, thing: Thing) -> Outcome<()> {
+        let Some(&change) = self.aliases.stale.get(&thing) else { return Ok(()) };
+        // Lists of one pool need no copy where paths join.
+        for copy in reachable(&self.aliases.copies, thing).into_iter().chain([thing]) {
+            self.pool_with_sources(copy);
         }
+        Err(Code::Aliasing
+            .says("whether this was changed through another name depends on the path taken")
+            .also(change, "this may change the same object")
+            .help(HELP))
     }
 }

@@ -3,11 +3,11 @@
 //! While one has no name it is only its elements, a nested [`Value::Group`]. It *settles* into
 //! private memory when something could refer to it twice.
 
-use std::hash::BuildHasher;
+use granum_ir::{Array, ArrayId, Const, ExprId, MAX_RANK, Scalar, Storage};
+use rustc_hash::FxHashMap;
 
-use granum_ir::{Array, ArrayId, Const, ExprId, MAX_RANK, Scalar, Span, Storage};
-use rustc_hash::{FxBuildHasher, FxHashMap};
-
+use super::layouts::{Layout, Plan};
+use super::pools::Pool;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::Outcome;
 use crate::translator::Translator;
@@ -17,13 +17,10 @@ use crate::value::{Kind, Store, Value, View};
 /// A longer run of equal elements is stored by a loop.
 const MAX_REPEATED_STORES: usize = 32;
 
-/// The place in the inlined code that makes a list: a span, and a hash of its callers and name.
-pub type Site = (Span, u64);
-
 #[derive(Default)]
 pub struct LocalArrays {
-    /// The lists whose type follows what is stored in them.
-    sites: FxHashMap<ArrayId, Site>,
+    pub plans: FxHashMap<ArrayId, Plan>,
+    pub pools: Vec<Pool>,
     tables: FxHashMap<(Vec<usize>, Vec<Const>), ArrayId>,
 }
 
@@ -60,6 +57,7 @@ impl Translator<'_, '_> {
     pub fn fixed_shape(&self, value: &Value) -> Option<Vec<usize>> {
         match value {
             Value::Num(_) | Value::Group(Kind::Complex, _) => Some(Vec::new()),
+            Value::Group(Kind::Rows { pool, .. }, _) => Some(self.pool_shape(*pool).to_vec()),
             Value::View(view) => (view.axes.iter())
                 .map(|axis| {
                     self.kernel
@@ -72,7 +70,7 @@ impl Translator<'_, '_> {
             Value::Group(kind @ (Kind::Tuple | Kind::List | Kind::Array), items) => {
                 // A list that holds a view or a named list refers to it, and is no block of numbers.
                 let shape = |item: &Value| match item {
-                    Value::View(_) => None,
+                    Value::View(_) | Value::Group(Kind::Rows { .. }, _) => None,
                     Value::Group(Kind::List | Kind::Array, _) if *kind == Kind::Tuple => None,
                     _ => self.fixed_shape(item),
                 };
@@ -90,6 +88,7 @@ impl Translator<'_, '_> {
         match value {
             Value::Num(num) => Some(self.type_of(*num)),
             Value::Group(Kind::Deferred, _) => self.element_type(value.deferred()?.sample),
+            Value::Group(Kind::Rows { .. }, _) => Some(self.plan_of(value)?.ty),
             Value::View(view) => {
                 Some(Type { scalar: self.loaded_type(*view.arrays().first()?), weak: view.weak })
             }
@@ -106,52 +105,35 @@ impl Translator<'_, '_> {
     pub fn holds_complex(&self, value: &Value) -> bool {
         let is_complex = |element: &&Value| match element {
             Value::View(view) => matches!(view.store, Store::Complex(_)),
+            Value::Group(Kind::Rows { .. }, _) => {
+                self.plan_of(element).is_some_and(|plan| plan.is_complex)
+            }
             _ => element.deferred().map_or(*element, |deferred| deferred.sample).is_complex(),
         };
         elements(value).iter().any(is_complex)
     }
 
-    /// New private memory. The type of a list also holds what earlier attempts stored in it.
-    pub fn allocate(
-        &mut self,
-        name: &str,
-        kind: Kind,
-        shape: &[usize],
-        mut ty: Type,
-        is_complex: bool,
-    ) -> View {
-        let callers: Vec<_> = self.calls.iter().map(|call| call.span).collect();
-        let site = (self.span, FxBuildHasher.hash_one((callers, name)));
-        if let Some(learnt) = self.session.lessons.lists.get(&site).filter(|_| kind == Kind::List) {
-            // A list of uint64 has become one of `int` if it was given a negative number.
-            ty = if (ty.scalar, *learnt) == (Scalar::U64, Type::INT) {
-                *learnt
-            } else {
-                ty.join(*learnt)
-            };
+    /// A new local array.
+    pub fn allocate(&mut self, name: &str, shape: &[usize], ty: Type, is_complex: bool) -> View {
+        let layout =
+            Layout { ty: Some(ty), kinds: vec![Kind::Array; shape.len()], ..Layout::default() };
+        self.allocate_as(name, shape, self.plan(name, layout, None, is_complex))
+    }
+
+    /// New private memory, in one block.
+    pub fn allocate_as(&mut self, name: &str, shape: &[usize], plan: Plan) -> View {
+        let mut view = self.private_array(name, plan.ty.scalar, shape);
+        if plan.is_complex {
+            let imag = self.private_array(&format!("{name}.imag"), plan.ty.scalar, shape);
+            view.store = Store::Complex([view.arrays()[0], imag.arrays()[0]]);
         }
-        let view = self.allocate_exactly(name, kind, shape, ty, is_complex);
-        if kind == Kind::List {
-            self.local_arrays.sites.insert(view.arrays()[0], site);
-        }
+        let view = View { kind: plan.kind(shape.len()), weak: plan.ty.weak, ..view };
+        self.local_arrays.plans.insert(view.arrays()[0], plan);
         view
     }
 
-    fn allocate_exactly(
-        &mut self,
-        name: &str,
-        kind: Kind,
-        shape: &[usize],
-        ty: Type,
-        is_complex: bool,
-    ) -> View {
-        let storage = Storage::Private { shape: shape.to_vec() };
-        let mut view = self.fixed_array(name, ty.scalar, shape, storage.clone());
-        if is_complex {
-            let imag = self.fixed_array(&format!("{name}.imag"), ty.scalar, shape, storage);
-            view.store = Store::Complex([view.arrays()[0], imag.arrays()[0]]);
-        }
-        View { kind, weak: ty.weak, ..view }
+    pub fn private_array(&mut self, name: &str, element: Scalar, shape: &[usize]) -> View {
+        self.fixed_array(name, element, shape, Storage::Private { shape: shape.to_vec() })
     }
 
     fn fixed_array(
@@ -176,18 +158,15 @@ impl Translator<'_, '_> {
     }
 
     /// Lets the next attempt give a list a type that holds this value too.
-    pub fn learn_list_type(&mut self, view: &View, value: &Value) {
-        if let Some(&site) =
-            view.arrays().first().and_then(|array| self.local_arrays.sites.get(array))
+    pub fn learn_list_type(&mut self, list: &Value, value: &Value) {
+        if let Some(&Plan { site, ty: held, is_typed: false, .. }) = self.plan_of(list)
             && let Some(new) = self.element_type(value)
         {
-            let held =
-                Type { scalar: self.kernel.arrays[view.arrays()[0]].element, weak: view.weak };
-            let learnt = self.session.lessons.lists.get(&site).copied().unwrap_or(held);
-            let values = [&view.clone().into(), value];
+            let learnt = self.session.lessons.lists.type_at(site).unwrap_or(held);
+            let values = [list, value];
             if self.holding(held.join(new), &values) != held {
                 let learnt = self.holding(learnt.join(new), &values);
-                self.session.lessons.lists.insert(site, learnt);
+                self.session.lessons.lists.set_type(site, learnt);
             }
             // The type of a list is a join, so unlike an array it must not wrap a uint64.
             let always = self.exprs().bool(true);
@@ -212,40 +191,37 @@ impl Translator<'_, '_> {
     ) -> Outcome<Value> {
         match value {
             Value::Group(Kind::Deferred, _) => self.force_for_user(value),
-            Value::Group(kind @ (Kind::List | Kind::Array), _)
-                if self.fixed_shape(value).is_some() =>
-            {
-                self.place(value, *kind, name, declared)
+            Value::Group(Kind::List | Kind::Array, _) if self.fixed_shape(value).is_some() => {
+                self.place(value, name, declared)
             }
             Value::Group(kind, parts)
-                if parts.iter().any(|part| matches!(part, Value::Group(..))) =>
+                if *kind == Kind::List
+                    || parts.iter().any(|part| matches!(part, Value::Group(..))) =>
             {
                 self.spend(parts.len())?;
                 let parts = parts.iter().map(|part| self.settle(part, name));
-                Ok(Value::Group(*kind, parts.collect::<Outcome<_>>()?))
+                let settled = value.with_parts(parts.collect::<Outcome<_>>()?);
+                let items = settled.parts(Kind::List).unwrap_or_default();
+                Ok(self.list_of_pooled(name, items)?.unwrap_or(settled))
             }
             _ => Ok(value.clone()),
         }
     }
 
-    fn place(
-        &mut self,
-        value: &Value,
-        kind: Kind,
-        name: &str,
-        declared: Option<Type>,
-    ) -> Outcome<Value> {
+    fn place(&mut self, value: &Value, name: &str, declared: Option<Type>) -> Outcome<Value> {
         let (Some(shape), Some(ty)) = (self.fixed_shape(value), self.element_type(value)) else {
             return Err(self.mismatch(value, "a list of numbers"));
         };
         let (ty, is_complex) = (self.holding(ty, &[value]), self.holds_complex(value));
-        let array = Value::from(match declared {
-            Some(declared) => self.allocate_exactly(name, kind, &shape, declared, is_complex),
-            None => self.allocate(name, kind, &shape, ty, is_complex),
-        });
-        if let Value::View(view) = &array {
-            self.learn_list_type(view, value);
+        let layout = Layout { ty: Some(ty), ..self.layout_of(value) };
+        let plan = self.plan(name, layout, declared, is_complex);
+        if plan.layout.is_pooled {
+            let pool = self.pool_for(name, &plan, &shape)?;
+            let row = self.row_for(pool, value)?;
+            return Ok(self.pooled(pool, row));
         }
+        let array = self.allocate_as(name, &shape, plan).into();
+        self.learn_list_type(&array, value);
         self.fill(&array, value)?;
         Ok(array)
     }
@@ -253,6 +229,10 @@ impl Translator<'_, '_> {
     /// Nested groups of numbers in memory, where a run-time index can reach them.
     pub fn table(&mut self, value: &Value) -> Outcome<Value> {
         let kind = value.sequence_kind().unwrap_or(Kind::Tuple);
+        // A table's rows are of its own kind.
+        if self.layout_of(value).kinds.iter().any(|&inner| inner != kind) {
+            return self.place(value, "table", None);
+        }
         let constant = |element: &Value| match element {
             Value::Num(num) => self.kernel.exprs.as_const(num.expr),
             _ => None,
@@ -261,7 +241,7 @@ impl Translator<'_, '_> {
         let (Some(values), Some(shape), Some(ty)) =
             (constants, self.fixed_shape(value), self.element_type(value))
         else {
-            return self.place(value, kind, "table", None);
+            return self.place(value, "table", None);
         };
         self.spend(values.len() / 8)?;
         let ty = self.holding(ty, &[value]);

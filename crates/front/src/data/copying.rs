@@ -55,7 +55,7 @@ impl Translator<'_, '_> {
                 _ => source.clone(),
             };
             let copy = self.force(&copy)?;
-            return self.store(&target.clone().into(), &copy);
+            return self.copy_elements(target, &copy);
         }
         let [mut forward, mut backward] = [self.exprs().bool(true); 2];
         for view in moved {

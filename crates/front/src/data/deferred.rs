@@ -214,7 +214,7 @@ impl Translator<'_, '_> {
         self.pin(value);
         super::arrays::require_small(&shape)?;
         let ty = self.element_type(deferred.sample).ok_or(Stop::Silent)?;
-        let array = self.allocate("array", Kind::Array, &shape, ty, deferred.sample.is_complex());
+        let array = self.allocate("array", &shape, ty, deferred.sample.is_complex());
         self.copy_by_loops(&array, value)?;
         Ok(array.into())
     }

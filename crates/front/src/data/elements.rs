@@ -71,6 +71,12 @@ impl<'a, 's> Translator<'a, 's> {
         self.advance(&mut part, axis, position);
         self.require_held(&part, axis, position);
         part.axes.remove(axis);
+        if let Some(plan) = self.plan_of_view(view).filter(|_| view.kind != Kind::Array)
+            && axis == 0
+            && !part.axes.is_empty()
+        {
+            part.kind = plan.kind(part.axes.len());
+        }
         part
     }
 
@@ -105,7 +111,7 @@ impl<'a, 's> Translator<'a, 's> {
     /// What Python gets for a part of an array: a number, or if it has axes or fields the part itself.
     pub fn read(&mut self, view: View) -> Outcome<Value> {
         let Some(&first) = view.arrays().first().filter(|_| view.axes.is_empty()) else {
-            return Ok(view.into());
+            return Ok(self.copied_tuple(&view)?.unwrap_or_else(|| view.into()));
         };
         self.note_use(Thing::Array(first))?;
         if let Some([real, imag]) = self.complex_views(&view) {
@@ -126,14 +132,22 @@ impl<'a, 's> Translator<'a, 's> {
     pub fn store(&mut self, target: &Value, value: &Value) -> Outcome<()> {
         let Value::View(view) = target else { return Err(Stop::Silent) };
         self.require_writable(view)?;
-        self.learn_list_type(view, value);
+        if view.kind == Kind::List {
+            self.learn_list_type(target, value);
+        }
+        self.copy_elements(view, value)
+    }
+
+    /// As [`Self::store`], where the caller answers for whoever else refers to the target.
+    pub fn copy_elements(&mut self, view: &View, value: &Value) -> Outcome<()> {
+        let target = &view.clone().into();
         if view.arrays().is_empty() && view.axes.is_empty() {
             return self.write(view, value);
         }
         if !view.arrays().is_empty()
             && let Some(tuple) = self.as_tuple(value)
         {
-            return self.store(target, &tuple);
+            return self.copy_elements(view, &tuple);
         }
         if value.rank() == 0 {
             return self.write_everywhere(view, value);
@@ -150,20 +164,33 @@ impl<'a, 's> Translator<'a, 's> {
             matches!(self.kernel.arrays[*array].storage, Storage::Constant { .. })
         };
         if view.kind == Kind::Tuple || view.arrays().iter().any(is_constant) {
+            self.learn_to_change(&view.clone().into());
             return Err(super::subscript::immutable());
         }
-        view.arrays().first().map_or(Ok(()), |&array| self.note_change(Thing::Array(array)))
+        view.arrays().first().map_or(Ok(()), |&array| self.note_store(Thing::Array(array)))
     }
 
     /// Stores one value in every element, by loops.
     pub fn write_everywhere(&mut self, view: &View, value: &Value) -> Outcome<()> {
         let Some(axis) = view.axes.first() else { return self.write(view, value) };
-        let (value, counter) = (self.share_value(value), self.kernel.add_local("k", Scalar::I64));
+        let value = self.share_value(value);
+        self.count_up_to(axis.length, |this, position| {
+            let part = this.fix_axis(view, 0, position);
+            this.write_everywhere(&part, &value)
+        })
+    }
+
+    /// A loop from zero, whose body assigns no variable.
+    pub fn count_up_to(
+        &mut self,
+        stop: ExprId,
+        body: impl FnOnce(&mut Self, ExprId) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let counter = self.kernel.add_local("k", Scalar::I64);
         let position = self.kernel.read(counter);
-        let part = self.fix_axis(view, 0, position);
-        let (body, outcome) = self.capture(|this| this.write_everywhere(&part, &value));
+        let (body, outcome) = self.capture(|this| body(this, position));
         let (exit, start, step) = (self.kernel.exits.push(Exit), self.int(0), self.int(1));
-        self.emit(StmtKind::For { exit, counter, start, stop: axis.length, step, body });
+        self.emit(StmtKind::For { exit, counter, start, stop, step, body });
         outcome
     }
 

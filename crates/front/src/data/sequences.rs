@@ -8,6 +8,8 @@ use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
 pub const MAX_ITEMS: usize = 1 << 16;
+/// How many values one value may consist of.
+pub const MAX_WEIGHT: usize = 4 * MAX_ITEMS;
 
 pub fn range_bounds(range: &Value) -> [ExprId; 3] {
     let leaves = range.leaves();
@@ -43,6 +45,9 @@ impl Translator<'_, '_> {
             Value::View(view) if !view.axes.is_empty() => Ok(view.axes[0].length),
             Value::Group(Kind::Tuple | Kind::List | Kind::Array, items) => {
                 Ok(self.int(items.len() as i64))
+            }
+            Value::Group(Kind::Rows { pool, .. }, _) => {
+                Ok(self.int(self.pool_shape(*pool)[0] as i64))
             }
 
             Value::Group(Kind::Range, _) => {
@@ -127,11 +132,10 @@ impl Translator<'_, '_> {
     /// All the items of a value of fixed length.
     pub fn items(&mut self, value: &Value) -> Outcome<Vec<Value>> {
         if let Value::Generator(position) = *value {
-            let (generator, frame) = self.generators[position];
-            return self.comprehension(frame, &generator.generators, &generator.elt);
+            return self.nested_in(|this| this.generated_items(position));
         }
         if let Some(items) = self.own_items(value)? {
-            return self.items(&items);
+            return self.nested_in(|this| this.items(&items));
         }
         let length = self.fixed_length(value)?;
         self.first_items(value, length)
@@ -158,6 +162,11 @@ impl Translator<'_, '_> {
             Value::View(view) if !view.axes.is_empty() => {
                 let part = self.fix_axis(view, 0, position);
                 self.read(part)
+            }
+            Value::Group(Kind::Rows { .. }, _) => {
+                let (rows, pool) = self.item_rows(value)?;
+                let row = self.item_at(&rows, position)?;
+                Ok(self.pooled(pool, row.leaves()[0]))
             }
 
             Value::Group(Kind::Range, _) => {

@@ -37,11 +37,23 @@ impl Translator<'_, '_> {
             Value::View(view) => {
                 let part = self.locate(base, key)?;
                 if is_slice && view.kind != Kind::Array {
-                    let copy =
-                        self.broadcast(&[part.into()], &mut |_, items| Ok(items[0].clone()))?;
-                    return Ok(Value::group(view.kind, self.items(&copy)?));
+                    return Ok(Value::group(view.kind, self.items(&part.into())?));
                 }
                 self.read(part)
+            }
+            // NumPy's functions index lists as they do arrays.
+            Value::Group(Kind::Rows { .. }, _) if key.parts(Kind::Tuple).is_some() => {
+                let array = self.call_with(&Value::known("numpy.array"), [base.clone()])?;
+                self.subscript(&array, key)
+            }
+            Value::Group(Kind::Rows { .. }, _) => {
+                let (rows, pool) = self.item_rows(base)?;
+                let part = self.locate(&rows, key)?;
+                let rows =
+                    if is_slice { self.items(&part.into())? } else { vec![self.read(part)?] };
+                let mut items: Vec<_> =
+                    rows.iter().map(|row| self.pooled(pool, row.leaves()[0])).collect();
+                Ok(if is_slice { Value::group(Kind::List, items) } else { items.remove(0) })
             }
             Value::Group(Kind::Array, _)
                 if !matches!(key, Value::Num(_)) && self.fixed_shape(base).is_some() =>
@@ -143,9 +155,16 @@ impl Translator<'_, '_> {
         if let Some(method) = self.special_method(base, "__setitem__") {
             return self.call_with(&method, [key.clone(), value.clone()]).map(drop);
         }
+        if base.sequence_kind() == Some(Kind::List)
+            && base.parts(Kind::List).is_none()
+            && key.parts(Kind::Tuple).is_none()
+        {
+            return self.replace_items(base, key, value);
+        }
         if !matches!(base, Value::View(_))
             && (base.sequence_kind().is_some() || self.as_tuple(base).is_some())
         {
+            self.learn_to_change(base);
             return Err(immutable());
         }
         let part = self.locate(base, key)?;
