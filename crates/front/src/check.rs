@@ -27,7 +27,7 @@ pub struct Findings {
 /// Checks every function of a Python file that is decorated with `workunit`.
 pub fn check(filename: &str, text: &str) -> Findings {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    crate::on_large_stack(|| match syntax::parse(&text) {
+    crate::on_large_stack(|| match syntax::outline(&text) {
         Ok(module) => check_module(&mut Offline::new(filename, &text, &module, &[])),
         Err(unparsed) => unparsable(filename, &text, unparsed),
     })

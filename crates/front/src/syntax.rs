@@ -1,6 +1,9 @@
 //! Parsing, within limits that keep every later walk of the tree short and shallow.
 
+mod dialect;
+
 use rustpython_parser::ast::{self, Expr, Stmt};
+use rustpython_parser::lexer::Spanned;
 use rustpython_parser::text_size::TextRange;
 use rustpython_parser::{Mode, Tok, lexer};
 use unicode_normalization::UnicodeNormalization;
@@ -18,6 +21,16 @@ pub struct Unparsed {
 }
 
 pub fn parse(text: &str) -> Result<Vec<Stmt>, Unparsed> {
+    parse_with(text, |tokens| tokens)
+}
+
+/// Parses a file of any version of Python, for its names and the places of its functions.
+/// Formatted strings lose their contents.
+pub fn outline(text: &str) -> Result<Vec<Stmt>, Unparsed> {
+    parse_with(&dialect::without_interpolation(text), dialect::older_tokens)
+}
+
+fn parse_with(text: &str, adapt: fn(Vec<Spanned>) -> Vec<Spanned>) -> Result<Vec<Stmt>, Unparsed> {
     let invalid = |reason: String, offset: u32| Unparsed {
         stop: (Code::Syntax.says(format!("this code cannot be parsed: {reason}")))
             .help("kernels use the syntax of Python 3.11"),
@@ -25,7 +38,8 @@ pub fn parse(text: &str) -> Result<Vec<Stmt>, Unparsed> {
     };
     let mut tokens = Vec::new();
     let (mut nesting, mut length) = (0_usize, 0);
-    for token in lexer::lex(text, Mode::Module) {
+    let text = dialect::without_indenting_tabs(text);
+    for token in lexer::lex(&text, Mode::Module) {
         let (mut token, range) =
             token.map_err(|error| invalid(error.error.to_string(), error.location.into()))?;
         length += 1;
@@ -46,9 +60,9 @@ pub fn parse(text: &str) -> Result<Vec<Stmt>, Unparsed> {
             let stop = Code::TooLarge.says(excess).help("give parts of it names of their own");
             return Err(Unparsed { stop, offset: range.start().into() });
         }
-        tokens.push(Ok((token, range)));
+        tokens.push((token, range));
     }
-    match rustpython_parser::parse_tokens(tokens, Mode::Module, "") {
+    match rustpython_parser::parse_tokens(adapt(tokens).into_iter().map(Ok), Mode::Module, "") {
         Ok(module) => Ok(module.module().map(|module| module.body).unwrap_or_default()),
         Err(error) => Err(invalid(error.error.to_string(), error.offset.into())),
     }
