@@ -8,12 +8,13 @@ from . import _native, _run
 
 def main() -> int:
     """Runs the command in ``sys.argv`` and returns its exit status."""
-    arguments = sys.argv[1:]
-    if arguments[:1] == ["run"] and (program := _run.parse(arguments[1:])):
-        return _run.run(program)
     # Python's own handler would wait for the command to finish.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.run_cli(arguments)
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    outcome = _native.run_cli(sys.argv[1:])
+    if isinstance(outcome, int):
+        return outcome
+    signal.signal(signal.SIGINT, handler)
+    return _run.run(_run.Program(*outcome))
 
 
 if __name__ == "__main__":

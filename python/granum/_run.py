@@ -22,28 +22,11 @@ class Program(NamedTuple):
     target: str
     is_module: bool
     arguments: list[str]
-    is_profiled: bool = False
+    is_profiled: bool
 
 
 class _NotFound(Exception):
     """There is no such script or module."""
-
-
-def parse(arguments: list[str]) -> Program | None:
-    """What follows ``run``, or None if that asks for help or is bad usage."""
-    match arguments:
-        case ["--profile", *rest]:
-            program = parse(rest)
-            return program and program._replace(is_profiled=True)
-        case ["-m", module, *rest]:
-            return Program(module, True, rest)
-        case [option, *rest] if option.startswith("-m") and option != "-m":
-            return Program(option.removeprefix("-m"), True, rest)
-        case ["--", script, *rest]:
-            return Program(script, False, rest)
-        case [script, *rest] if not script.startswith("-"):
-            return Program(script, False, rest)
-    return None
 
 
 def run(program: Program) -> int:

@@ -60,3 +60,37 @@ def test_an_unreadable_file_is_a_fault_and_a_missing_one_bad_usage(sandbox):
     assert "wide.py" in done.stderr
     assert "1 workunit" in done.stdout
     assert "absent.py" in sandbox.granum("check", "absent.py", status=2).stderr
+
+
+def test_bytes_in_any_encoding_that_python_knows(sandbox):
+    declared = BAD.replace("import granum as pk\n\n", "# coding: cp437\nimport granum as pk\n")
+    (sandbox.folder / "dos.py").write_bytes(declared.encode("cp437"))
+    assert places(sandbox.listing("check", "dos.py", status=1)) == [("dos.py", 8, 21)]
+
+
+NEWER = """
+type Pair[T = float] = tuple[T, T]
+
+class Box[T: (int, float) = int, *Ts = *tuple[int, ...]]:
+    def show[U = T](self, names, width=3):
+        try:
+            print(f"{names["a"]:'>{width}} {{ {"\\n".join(f"{k!r}" for k in names)}", t"{width}")
+            print(f'{
+                width  # it's a comment
+            }' rf"\\{width}" f"\\N{BULLET}")
+        except KeyError, ValueError:
+            pass
+"""
+
+
+def test_newer_syntax_outside_the_workunits_is_no_fault(sandbox):
+    sandbox.write("newer.py", BAD + NEWER)
+    assert places(sandbox.listing("check", "newer.py", status=1)) == [("newer.py", 8, 21)]
+    sandbox.write("broken.py", GOOD + NEWER + "x = = 1\n")
+    assert [row["code"] for row in sandbox.listing("check", "broken.py", status=1)] == ["syntax"]
+
+
+def test_indentation_may_mix_spaces_and_tabs(sandbox):
+    mixed = GOOD + "    if i:\n    \tout[i] = misspelt\n    \tout[i] += 1\n    out[i] += 1\n"
+    (sandbox.folder / "mixed.py").write_text(mixed, encoding="utf-8")
+    assert places(sandbox.listing("check", "mixed.py", status=1)) == [("mixed.py", 9, 15)]

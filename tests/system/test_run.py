@@ -16,7 +16,9 @@ sys.exit(3)
 """
 
 
-@pytest.mark.parametrize("program", ["sub/program.py", "-m sub.program", "-m sub"])
+@pytest.mark.parametrize(
+    "program", ["sub/program.py", "-m sub.program", "-m sub", "-msub", "-- sub/program.py"]
+)
 def test_a_program_sees_what_it_would_under_python(sandbox, program):
     sandbox.write("sub/program.py", SURROUNDINGS)
     sandbox.write("sub/__main__.py", SURROUNDINGS)

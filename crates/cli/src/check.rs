@@ -1,15 +1,16 @@
 //! `granum check`: translates the workunits of files that are read, never run.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use anstream::{AutoStream, ColorChoice};
 use granum_ir::{Arena, Diagnostic, Severity, Source};
 use serde::Serialize;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::output::{self, count};
-use crate::{Format, Status, Stop, python_text};
+use crate::{Decode, Format, Status, Stop};
 
 #[derive(Serialize)]
 struct Row {
@@ -40,16 +41,20 @@ impl Row {
     }
 }
 
-pub(crate) fn run(paths: &[PathBuf], format: Format, out: &mut dyn Write) -> Result<Status, Stop> {
+pub(crate) fn run(
+    paths: &[PathBuf],
+    format: Format,
+    decode: Decode,
+    out: &mut dyn Write,
+) -> Result<Status, Stop> {
     if let Some(missing) = paths.iter().find(|path| !path.exists()) {
         return Err(Stop::BadUsage(format!("there is no file or folder {missing:?}")));
     }
-    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let colour = io::stdout().is_terminal() && !is_refused;
+    let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
     let (mut files, mut workunits, mut errors) = (0, 0, 0);
     let mut rows = Vec::new();
     for file in python_files(paths) {
-        let findings = match file.and_then(|file| check_file(&file)) {
+        let findings = match file.and_then(|file| check_file(&file, decode)) {
             Ok(findings) => findings,
             Err(problem) => {
                 output::complain(&problem);
@@ -78,12 +83,12 @@ pub(crate) fn run(paths: &[PathBuf], format: Format, out: &mut dyn Write) -> Res
     Ok(Status::fault_if(errors > 0))
 }
 
-fn check_file(file: &Path) -> Result<granum_front::Findings, String> {
+fn check_file(file: &Path, decode: Decode) -> Result<granum_front::Findings, String> {
     if file.extension().is_some_and(|extension| extension == "ipynb") {
         return Err(format!("{file:?} is a notebook; `jupyter nbconvert --to script` it first"));
     }
     let text = std::fs::read(file).map_err(|error| error.to_string());
-    let text = text.and_then(|bytes| python_text::decode(&bytes));
+    let text = text.and_then(|bytes| decode(&bytes));
     let text = text.map_err(|problem| format!("cannot read {file:?}: {problem}"))?;
     Ok(granum_front::check(&file.to_string_lossy(), &text))
 }

@@ -1,13 +1,11 @@
 //! The command line. Results go to standard output, complaints to standard error.
 //!
-//! `granum run` needs the interpreter, so Python takes it over; only its help and usage errors
-//! come from here.
+//! `granum run` needs the interpreter, so it is only parsed here, and Python carries it out.
 
 mod cache;
 mod check;
 mod doctor;
 mod output;
-mod python_text;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -25,7 +23,7 @@ enum Command {
     #[command(
         override_usage = "granum run [--profile] SCRIPT [ARGS]...\n       granum run [--profile] -m MODULE [ARGS]..."
     )]
-    Run(Run),
+    Run(Program),
     /// Report translation errors in workunits, without running the files
     Check {
         /// Python files, or folders to search for them
@@ -43,17 +41,28 @@ enum Command {
     Probe { library: OsString, first_device: usize },
 }
 
+/// What follows `granum run`.
 #[derive(Args)]
-struct Run {
+#[command(args_override_self = true)]
+pub struct Program {
     /// Afterwards, print the time taken by each kernel to standard error
     #[arg(long)]
-    profile: bool,
+    pub profile: bool,
     /// Run a module instead of a script
-    #[arg(short, value_name = "MODULE")]
-    module: Option<OsString>,
-    /// The script, and the arguments to pass on
-    #[arg(value_name = "SCRIPT", required_unless_present = "module", trailing_var_arg = true)]
-    arguments: Vec<OsString>,
+    #[arg(short = 'm')]
+    pub is_module: bool,
+    /// The script or module, and the arguments to pass on
+    #[arg(value_name = "SCRIPT", required = true, trailing_var_arg = true)]
+    pub arguments: Vec<OsString>,
+}
+
+/// Turns the bytes of a Python file into its text, or says why they are none.
+pub type Decode<'d> = &'d dyn Fn(&[u8]) -> Result<String, String>;
+
+/// What is left to do after [`run`].
+pub enum Next {
+    Exit(u8),
+    Run(Program),
 }
 
 #[derive(Args, Clone, Copy)]
@@ -95,10 +104,36 @@ impl From<granum_store::FolderError> for Stop {
     }
 }
 
-/// Runs one command and returns its exit status. `arguments` leaves out the program's name.
-pub fn run(arguments: Vec<OsString>) -> u8 {
+/// Runs one command. `arguments` leaves out the program's name.
+pub fn run(mut arguments: Vec<OsString>, decode: Decode) -> Next {
+    detach_module(&mut arguments);
     let out = &mut io::stdout();
-    let outcome = Command::try_parse_from(arguments).map_or_else(usage, |it| execute(it, out));
+    let outcome = match Command::try_parse_from(arguments) {
+        Ok(Command::Run(program)) => return Next::Run(program),
+        Ok(Command::Check { paths, format }) => check::run(&paths, format, decode, out),
+        Ok(Command::Cache(command)) => cache::run(command, out),
+        Ok(Command::Doctor(format)) => doctor::run(format, out),
+        Ok(Command::Probe { library, first_device }) => {
+            driver::serve_probe(&library, first_device);
+            Ok(Status::Fine)
+        }
+        Err(error) => usage(error),
+    };
+    Next::Exit(finish(outcome, out))
+}
+
+/// Turns `run -mname` into `run -m name`. As a flag, `-m` lets the module's own options through.
+fn detach_module(arguments: &mut Vec<OsString>) {
+    let at = 1 + arguments.iter().skip(1).take_while(|it| *it == "--profile").count();
+    let attached = arguments.get(at).and_then(|it| it.to_str()?.strip_prefix("-m"));
+    if let Some(name) = attached.filter(|name| !name.is_empty() && arguments[0] == "run") {
+        let detached = ["-m", name].map(OsString::from);
+        arguments.splice(at..=at, detached);
+    }
+}
+
+/// Reports how a command ended, and returns its exit status.
+fn finish(outcome: Result<Status, Stop>, out: &mut dyn Write) -> u8 {
     let (status, message) = match outcome.and_then(|status| Ok(out.flush().map(|()| status)?)) {
         Ok(status) => return status as u8,
         // The reader, such as `head`, has seen enough.
@@ -114,17 +149,4 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
 fn usage(error: clap::Error) -> Result<Status, Stop> {
     error.print()?;
     Ok(if error.use_stderr() { Status::BadUsage } else { Status::Fine })
-}
-
-fn execute(command: Command, out: &mut dyn Write) -> Result<Status, Stop> {
-    match command {
-        Command::Run(_) => Err(Stop::BadUsage("name a script, or a module after -m".to_owned())),
-        Command::Check { paths, format } => check::run(&paths, format, out),
-        Command::Cache(command) => cache::run(command, out),
-        Command::Doctor(format) => doctor::run(format, out),
-        Command::Probe { library, first_device } => {
-            driver::serve_probe(&library, first_device);
-            Ok(Status::Fine)
-        }
-    }
 }

@@ -6,6 +6,7 @@
 //! Loading the module imports nothing, since the child process that tries a driver loads it alone.
 
 mod call;
+mod cli;
 mod devices;
 mod dispatch;
 mod errors;
@@ -32,15 +33,7 @@ mod trace;
 mod view;
 mod workunit;
 
-use std::ffi::OsString;
-
 use pyo3::prelude::*;
-
-/// Runs the command line, and gives its exit status.
-#[pyfunction]
-fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
-    errors::guarded(|| Ok(py.detach(|| granum_cli::run(arguments))))
-}
 
 /// The CPUs that this thread's affinity and the control group allow. Unlike the runtime's thread
 /// count, asking fixes nothing.
@@ -81,7 +74,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(precision::has_float64, module)?)?;
     module.add_function(wrap_pyfunction!(spares::spare_block, module)?)?;
     module.add_function(wrap_pyfunction!(available_cpus, module)?)?;
-    module.add_function(wrap_pyfunction!(run_cli, module)?)?;
+    module.add_function(wrap_pyfunction!(cli::run_cli, module)?)?;
     // The package decides what is public.
     module.delattr("__all__")
 }
