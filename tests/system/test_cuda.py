@@ -1,4 +1,4 @@
-"""What the CUDA back end asks of its driver, seen through a fake one. tests/cuda has the real GPU."""
+"""What the CUDA back end asks of a fake driver. tests/cuda has the tests for a real GPU."""
 
 import importlib.util
 import textwrap
@@ -72,14 +72,19 @@ def test_a_launch_follows_its_arrays_to_their_gpu_and_stream(run):
         assert pk.stats()["bytes_to_device"] == pk.stats()["bytes_to_host"] == 0
 
         double[pk.RangePolicy(0, 8)](Foreign(), Foreign(8))
-        assert calls() == ["1 waits for 8", "double_for_ runs on GPU 0, stream 1", "8 waits for 1"]
+        assert calls() == [
+            "1 waits for 8", "double_for_ runs on GPU 0, stream 1", "8 waits for 1"
+        ]
 
         double[on_stream(5)](pk.View([8]), pk.View([8]))
-        assert calls() == ["5 waits for 99", "double_for_ runs on GPU 0, stream 5", "99 waits for 5"]
+        assert calls() == [
+            "5 waits for 99", "double_for_ runs on GPU 0, stream 5", "99 waits for 5"
+        ]
 
         assert "`x` is on GPU 0 and `y` on GPU 1" in error_of(lambda: double[8](Foreign(), y))
-        assert "`x`, which is read-only" in error_of(lambda: double[8](Foreign(read_only=True), Foreign()))
-        assert "cannot copy this Foreign" in error_of(lambda: double[pk.RangePolicy(pk.OpenMP, 0, 8)](x, y))
+        fixed, on_cpu = Foreign(read_only=True), pk.RangePolicy(pk.OpenMP, 0, 8)
+        assert "`x`, which is read-only" in error_of(lambda: double[8](fixed, Foreign()))
+        assert "cannot copy this Foreign" in error_of(lambda: double[on_cpu](x, y))
     """)
 
 

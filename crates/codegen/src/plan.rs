@@ -52,7 +52,11 @@ impl Variant {
 }
 
 impl Plan {
-    pub fn new(mut kernel: Kernel, target: Target) -> Self {
+    pub fn new(kernel: Kernel, target: Target) -> Self {
+        granum_ir::on_large_stack(|| Self::analyse(kernel, target))
+    }
+
+    fn analyse(mut kernel: Kernel, target: Target) -> Self {
         let written = passes::written_arrays(&kernel.body);
         let mut flags = vec![false; kernel.input_arrays().count()];
         kernel
@@ -130,6 +134,10 @@ impl Plan {
     }
 
     pub fn program(&self, variant: &Variant) -> Result<Program, Unfit> {
+        granum_ir::on_large_stack(|| self.generate(variant))
+    }
+
+    fn generate(&self, variant: &Variant) -> Result<Program, Unfit> {
         if let Float64::Refused(unfit) = &self.float64 {
             return Err(unfit.clone());
         }

@@ -41,13 +41,12 @@ mod unsupported;
 mod value;
 mod workunit;
 
+use granum_ir::on_large_stack;
+
 pub use check::{Findings, check};
 pub use fault::CODES;
 pub use half::{Half, RealType};
 pub use resolver::*;
-
-/// Room for the deepest code that the limits let through. Only the part in use takes memory.
-const STACK_BYTES: usize = 256 << 20;
 
 /// Translates one launch's workunits for the argument types that `resolver` describes.
 ///
@@ -60,17 +59,4 @@ pub fn translate(request: &Request, resolver: &mut dyn Resolver) -> Result<Trans
 /// since the Debug space runs more than the compiler accepts.
 pub fn outline(request: &Request, resolver: &mut dyn Resolver) -> Outline {
     on_large_stack(|| entry::outline(request, resolver))
-}
-
-/// Where no such thread can be had, the caller's stack serves all but extreme code.
-fn on_large_stack<T: Send>(mut work: impl FnMut() -> T + Send) -> T {
-    let joined = std::thread::scope(|scope| {
-        let thread =
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &mut work);
-        thread.map(|thread| thread.join())
-    });
-    match joined {
-        Ok(outcome) => outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(_) => work(),
-    }
 }

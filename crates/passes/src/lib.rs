@@ -45,11 +45,6 @@ pub use proof::Proof;
 pub use teams::{flatten_teams, serialise_teams};
 pub use trips::TripBound;
 
-/// The warnings that hold for every launch. There are none: see [`Races`].
-pub fn races(_: &Kernel) -> Vec<granum_ir::Diagnostic> {
-    Vec::new()
-}
-
 /// Simplifies a kernel in ways that hold for every launch.
 pub fn optimise(kernel: &mut Kernel) {
     run(kernel, "name shared parts", sharing::name_shared_parts);

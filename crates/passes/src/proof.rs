@@ -11,12 +11,16 @@ use crate::interval::Interval;
 use crate::ranges::Ranges;
 use crate::{Definitions, accumulator_locals};
 
+/// A launch proves a kernel that nests no deeper on its caller's stack, which saves starting a thread.
+const SHALLOW_NESTING: usize = 48;
+
 #[derive(Debug)]
 pub struct Proof {
     definitions: Definitions,
     /// For each statement, in the order of `granum_ir::walk`.
     provable: Vec<bool>,
     is_complete: bool,
+    is_deep: bool,
 }
 
 impl Proof {
@@ -37,7 +41,12 @@ impl Proof {
             is_complete &= is_provable || !stmt.can_fail();
             provable.push(is_provable);
         });
-        Self { definitions, provable, is_complete }
+        Self {
+            definitions,
+            provable,
+            is_complete,
+            is_deep: nesting(&kernel.body) > SHALLOW_NESTING,
+        }
     }
 
     /// Whether nothing can fail once the proof holds.
@@ -52,12 +61,19 @@ impl Proof {
             return true;
         }
         let (mut provable, mut holds) = (self.provable.iter(), true);
-        let mut ranges = Ranges::new(kernel, &self.definitions, Some(launch), most_threads);
-        ranges.run(&kernel.body, &mut |ranges, stmt| {
-            if provable.next() == Some(&true) && ranges.is_reachable() {
-                holds &= passes(kernel, ranges, stmt);
-            }
-        });
+        let mut prove = || {
+            let mut ranges = Ranges::new(kernel, &self.definitions, Some(launch), most_threads);
+            ranges.run(&kernel.body, &mut |ranges, stmt| {
+                if provable.next() == Some(&true) && ranges.is_reachable() {
+                    holds &= passes(kernel, ranges, stmt);
+                }
+            });
+        };
+        if self.is_deep {
+            granum_ir::on_large_stack(prove)
+        } else {
+            prove()
+        }
         holds
     }
 
@@ -107,4 +123,8 @@ fn is_decidable(kernel: &Kernel, ranges: &Ranges, condition: ExprId) -> bool {
         }
         _ => false,
     }
+}
+
+fn nesting(block: &[Stmt]) -> usize {
+    block.iter().flat_map(Stmt::blocks).map(|inner| 1 + nesting(inner)).max().unwrap_or(0)
 }

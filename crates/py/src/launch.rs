@@ -30,7 +30,6 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     let Policy { space, request, .. } = asked;
     let kernel = specialisation::find(form, &arguments, objects, &mut reached)?;
     kernel.results.warn(py, &space, &kernel.launcher.plan().kernel().sources)?;
-    kernel.warn_of_races(py, &space)?;
 
     before_stores(py, &kernel, &reached)?;
     crate::precision::warn_once(py, kernel.launcher.plan())?;

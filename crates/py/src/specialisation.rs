@@ -1,10 +1,9 @@
 //! One translation, with the trace that says which launches it is right for.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use granum_front::{HostId, Outline, Pattern, Refusal, Request, Translation};
-use granum_ir::{Diagnostic, Kernel, Options, Scalar, Space};
+use granum_ir::{Kernel, Options, Scalar, Space};
 use granum_runtime::Device;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -65,8 +64,6 @@ pub struct Specialisation {
     pub foreign_outputs: Vec<ForeignOutput>,
     /// The random pools that the kernel draws from.
     pub pools: Vec<Slot>,
-    races: Vec<Diagnostic>,
-    has_warned: AtomicBool,
 }
 
 /// Another library's array that the kernel writes.
@@ -262,8 +259,7 @@ impl Specialisation {
                 pools.push(owner);
             }
         }
-        let (races, launcher) =
-            py.detach(|| (granum_passes::races(&kernel), Launcher::new(device, kernel)));
+        let launcher = py.detach(|| Launcher::new(device, kernel));
         let (plan, mut foreign_outputs) = (launcher.plan(), Vec::new());
         for (array, position) in plan.kernel().input_arrays() {
             if plan.writes(position)
@@ -288,7 +284,7 @@ impl Specialisation {
                 Role::Carry => Role::Carry,
             });
         }
-        let (steps, has_warned) = (recorder.steps, AtomicBool::new(races.is_empty()));
+        let steps = recorder.steps;
         Ok(Self {
             form,
             roles,
@@ -299,27 +295,10 @@ impl Specialisation {
             arrays,
             foreign_outputs,
             pools,
-            races,
-            has_warned,
         })
     }
 
     pub fn is_dead(&self, py: Python<'_>) -> bool {
         trace::is_dead(py, &self.steps)
-    }
-
-    /// Gives the kernel's `RaceWarning`s, at the first launch whose iterations can meet.
-    pub fn warn_of_races(&self, py: Python<'_>, space: &Space) -> PyResult<()> {
-        if self.has_warned.load(Relaxed)
-            || space.serial
-            || (space.team.is_none() && space.size() < 2)
-        {
-            return Ok(());
-        }
-        for race in &self.races {
-            errors::warn_of_race(py, race, &self.launcher.plan().kernel().sources)?;
-        }
-        self.has_warned.store(true, Relaxed);
-        Ok(())
     }
 }
