@@ -145,3 +145,26 @@ def test_a_queued_launch_reports_at_the_next_wait():
         pk.parallel_for(11, overrun, view=view)
     pk.parallel_for(8, overrun, view=view)
     assert list(view)[3:] == [1] * 8
+
+
+def test_a_failure_gives_its_iteration():
+    @pk.workunit
+    def gather(i, where, out):
+        out[i] = out[where[i]]
+
+    @pk.workunit
+    def divide(i, j, by, out):
+        out[i, j] = 7 // by[i, j]
+
+    @pk.workunit
+    def check(team: pk.TeamMember, where):
+        assert where[team.league_rank()] < 300
+
+    where, by = np.arange(300), np.ones((9, 50), int)
+    where[[117, 250]], by[5, 31], by[7, 2] = 300, 0, 0
+    with fails(IndexError, "in iteration 117"):
+        pk.parallel_for(pk.RangePolicy(10, 300), gather, where=where, out=np.zeros(300))
+    with fails(ZeroDivisionError, "in iteration (5, -19)"):
+        pk.parallel_for(pk.MDRangePolicy([1, -50], [9, 0]), divide, by=by, out=by.copy())
+    with fails(AssertionError, "in team 117"):
+        pk.parallel_for(pk.TeamPolicy(300, 2), check, where=where)

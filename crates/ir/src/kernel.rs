@@ -133,6 +133,15 @@ pub enum Compound {
 }
 
 impl Piece {
+    /// One more than the last position that it shows.
+    fn value_count(&self) -> usize {
+        match self {
+            Self::Value { position, .. } => position + 1,
+            Self::Compound(_, parts) => parts.iter().map(Self::value_count).max().unwrap_or(0),
+            Self::Text(_) | Self::None => 0,
+        }
+    }
+
     /// Visits the type of each value.
     pub fn types_mut(&mut self, visit: &impl Fn(&mut Scalar)) {
         match self {
@@ -144,6 +153,16 @@ impl Piece {
 }
 
 impl Kernel {
+    /// The indices that a failure carries, each with its position among the failure's values.
+    /// They follow the values that messages show, and are left out if there is no room for all.
+    pub fn reported_indices(&self) -> Vec<(usize, LocalId)> {
+        let failures =
+            self.messages.iter().filter(|(_, message)| message.kind != MessageKind::Output);
+        let first = failures.flat_map(|(_, message)| &message.pieces).map(Piece::value_count).max().unwrap_or(0);
+        let has_room = first + self.indices.len() <= crate::MAX_FAILURE_VALUES;
+        (first..).zip(self.indices.iter().copied()).filter(|_| has_room).collect()
+    }
+
     /// A kernel with nothing in it.
     pub fn new(name: String, span: Span, options: Options) -> Self {
         Self {

@@ -69,7 +69,9 @@ pub fn warn_of_race(py: Python<'_>, race: &Diagnostic, sources: &Arena<Source>) 
 
 pub fn unfit(Unfit { message, span }: Unfit, kernel: &Kernel) -> PyErr {
     match span {
-        Some(span) => DeviceError::new_err(report(kernel, "unfit-device", message, span, &[])),
+        Some(span) => {
+            DeviceError::new_err(report(kernel, "unfit-device", message, (span, ""), &[]))
+        }
         None => PyValueError::new_err(message),
     }
 }
@@ -84,7 +86,7 @@ pub fn from_runtime(py: Python<'_>, error: Error, origin: Option<Origin>) -> PyE
         Error::Build { log, line, .. } => {
             let report = origin.map(|(kernel, program)| {
                 let span = line.and_then(|line| *program.lines.get(line.checked_sub(1)?)?);
-                report(kernel, "build-failed", text.clone(), span.unwrap_or(kernel.span), &[])
+                report(kernel, "build-failed", text.clone(), (span.unwrap_or(kernel.span), ""), &[])
             });
             BuildError::new_err((report.unwrap_or(text), log))
         }
@@ -120,17 +122,35 @@ fn failure(py: Python<'_>, kernel: &Kernel, record: &Record) -> PyResult<PyErr> 
     };
     let text = message::text(py, kernel, record)?;
     let text = if text.is_empty() { format!("raised in `{}`", kernel.name) } else { text };
-    let report = report(kernel, "kernel-failed", text, raised.span, &raised.callers);
+    let report = report(
+        kernel,
+        "kernel-failed",
+        text,
+        (raised.span, &iteration(kernel, record)),
+        &raised.callers,
+    );
     // The exception's class is heading enough.
     let report = report.strip_prefix("error[kernel-failed]: ").unwrap_or(&report);
     Ok(PyErr::from_value(py.import("builtins")?.call_method1(name, (report,))?))
+}
+
+/// Says which iteration failed.
+fn iteration(kernel: &Kernel, record: &Record) -> String {
+    let index = |(position, _): (usize, _)| (record.values[position] as i64).to_string();
+    let indices: Vec<_> = kernel.reported_indices().into_iter().map(index).collect();
+    match &indices[..] {
+        [] => String::new(),
+        [rank] if kernel.has_teams => format!("in team {rank}"),
+        [index] => format!("in iteration {index}"),
+        _ => format!("in iteration ({})", indices.join(", ")),
+    }
 }
 
 fn report(
     kernel: &Kernel,
     code: &'static str,
     message: String,
-    span: Span,
+    (span, remark): (Span, &str),
     callers: &[Span],
 ) -> String {
     let label = |span, text: &str| Label { span, text: text.to_owned() };
@@ -138,7 +158,7 @@ fn report(
         severity: Severity::Error,
         code,
         message,
-        primary: label(span, ""),
+        primary: label(span, remark),
         related: callers.iter().map(|&call| label(call, "called from here")).collect(),
         help: None,
     };

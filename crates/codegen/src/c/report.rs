@@ -4,7 +4,8 @@
 //! row-major number of the running iteration, wherever it reports or prints.
 
 use granum_ir::{
-    ExprId, Kernel, MAX_FAILURE_VALUES, Message, MessageId, MessageKind, Piece, Scalar, StmtKind,
+    ExprId, Kernel, LocalId, MAX_FAILURE_VALUES, Message, MessageId, MessageKind, Piece, Scalar,
+    StmtKind,
 };
 
 use super::{CType, Printer, emit};
@@ -117,6 +118,18 @@ impl Printer<'_> {
             )
         });
         emit!(self, "Failure failure = {{0, {{0}}}};");
+    }
+
+    /// The statements that report `failure` under `rank`, with the indices of its iteration.
+    /// `in_lane` is the index that runs along the lanes, if the variable `lane` says which one failed.
+    pub fn report(&mut self, rank: &str, in_lane: Option<LocalId>) -> String {
+        let mut code = String::new();
+        for (position, index) in self.kernel.reported_indices() {
+            let lane = if in_lane == Some(index) { " + lane" } else { "" };
+            code +=
+                &format!("failure.values[{position}] = (long){}{lane};\n", self.local_name(index));
+        }
+        code + &format!("report(status, {rank}, failure);")
     }
 
     /// Fills in `failure` from C expressions of type `ulong`.

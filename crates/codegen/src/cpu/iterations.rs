@@ -177,7 +177,8 @@ impl Iterations {
         p.failure_exit = p.fresh("failed");
         p.block(&version.body, &mut InnerLanes(&version.choice, &self.scan_traffic));
         if p.can_fail() {
-            emit!(p, "continue;\n{}:\nreport(status, iteration, failure);", p.failure_exit);
+            let report = p.report("iteration", None);
+            emit!(p, "continue;\n{}:\n{report}", p.failure_exit);
             // In any other order a lower iteration may be still to come.
             if self.order.is_sorted() && self.strip_width.is_none() {
                 emit!(p, "atomic_xchg({}, 1);\ngoto {end_of_block};", status_word(STOP));

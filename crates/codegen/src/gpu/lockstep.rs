@@ -118,10 +118,8 @@ impl<'a> Lockstep<'a> {
                 }
                 _ => "iteration".to_owned(),
             };
-            emit!(
-                p,
-                "if (RARE(failure.message)) report(status, {rank}, failure);\nfailure.message = 0;"
-            );
+            let report = p.report(&rank, None);
+            emit!(p, "if (RARE(failure.message)) {{\n{report}\n}}\nfailure.message = 0;");
         }
     }
 

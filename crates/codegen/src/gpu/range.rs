@@ -72,7 +72,7 @@ pub(super) fn run_iteration(
     emit!(p, "{{");
     batch.run(p, body, lowering);
     emit!(p, "}}\n{}:", p.failure_exit);
-    emit!(p, "if (RARE(failure.message)) report(status, {rank}, failure);");
+    emit!(p, "if (RARE(failure.message)) {{\n{}\n}}", p.report(rank, None));
 }
 
 /// Where a work-item's iterations lie. Its copies step along one axis from `first`.

@@ -122,11 +122,8 @@ impl Vector<'_> {
         };
         let words: Vec<_> = values.iter().map(word).collect();
         p.set_failure(failure, &words);
-        emit!(
-            p,
-            "report(status, {}, failure);",
-            iteration_number(p, Some((self.plan.counter, "lane")))
-        );
+        let rank = iteration_number(p, Some((self.plan.counter, "lane")));
+        emit!(p, "{}", p.report(&rank, Some(self.plan.counter)));
         match failing {
             Failing::All(_) => self.leave(p, self.plan.group),
             Failing::Some(_) => self.drop_lanes(p, &lanes),
