@@ -18,7 +18,7 @@ from ._dtypes import is_half
 from ._obstacles import Obstacle
 from ._random import Random, RandomPool
 from ._sort import BinOp
-from ._wrappers import is_njit, only_forwards
+from ._wrappers import is_njit, keeps_meaning, only_forwards
 
 _LIBRARIES = ("builtins", "math", "cmath", "numpy", "typing", "operator", "_operator")
 _LONG_NAMES: dict[type, str] = {np.longlong: "numpy.int64", np.ulonglong: "numpy.uint64"}
@@ -50,6 +50,8 @@ def classify(value: Any) -> tuple[str, str]:
     # Indexing a sparse matrix would inline much of SciPy, and report all that is wrong with it.
     if isinstance(value, FunctionType) and value.__module__ == "scipy.sparse._index":
         return "opaque", "method of a sparse matrix"
+    if keeps_meaning(value):
+        return "wrapper", ""
     if isinstance(value, FunctionType):
         return "forwarder" if only_forwards(value) else "function", ""
     if isinstance(value, MethodType | _native.BoundWorkunit):
@@ -101,7 +103,10 @@ def _known_name(value: Any) -> str | None:
             return f"{module}.{name}"
     if isinstance(value, np.ufunc):
         name = value.__name__
-        return f"numpy.{name}" if vars(np).get(name) is value else None
+        for module in "numpy", "scipy.special":
+            if getattr(sys.modules.get(module), "__dict__", {}).get(name) is value:
+                return f"{module}.{name}"
+        return None
     if isinstance(value, np.dtype):
         return None if value.names else f"numpy.{value.name}"
     if isinstance(value, type) and issubclass(value, np.generic) and is_half(value):

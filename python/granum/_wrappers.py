@@ -1,7 +1,27 @@
 """Recognises the wrappers around a function that kernels see through."""
 
+import functools
 from types import FunctionType
 from typing import Any
+
+import numpy as np
+
+_CACHE = type(functools.cache(print))
+_ERRSTATE = np.errstate()(print).__code__  # type: ignore[attr-defined]
+
+
+def keeps_meaning(value: object) -> bool:
+    """Whether it is a library's wrapper that gives what its `__wrapped__` function does."""
+    if isinstance(value, FunctionType) and value.__code__ is _ERRSTATE:
+        # A kernel's floats never raise or warn, so only settings that hide such errors are kept.
+        (state,) = (
+            it
+            for cell in value.__closure__ or ()
+            if isinstance(it := cell.cell_contents, np.errstate)
+        )
+        names = ("_all", "_divide", "_over", "_under", "_invalid")
+        return all(getattr(state, name, "") in (None, "ignore", "warn") for name in names)
+    return type(value) in (_CACHE, staticmethod)
 
 
 def is_njit(value: object) -> bool:

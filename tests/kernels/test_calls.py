@@ -1,5 +1,6 @@
 """Helpers, closures and outer names."""
 
+import functools
 from math import sqrt as root
 
 import numpy as np
@@ -150,3 +151,60 @@ def test_lambdas_as_kernels():
     pk.parallel_for(20, lambda i: x[i] * SCALE, out)
     assert_array_equal(out, x * SCALE)
     assert pk.parallel_reduce(20, lambda i, acc: acc + x[i]) == x.sum()
+
+
+def test_decorators_keep_their_meaning(compiled_and_debug):
+    @functools.lru_cache(maxsize=8)
+    def cached(x, by=2):
+        return x * by
+
+    @np.errstate(all="ignore")
+    @functools.cache
+    def quiet(x):
+        return x + 1
+
+    def negated(function):
+        @functools.wraps(function)
+        def wrapper(x):
+            return -function(x)
+
+        return wrapper
+
+    opposite = negated(cached)
+
+    @pk.workunit
+    def kernel(i, out):
+        out[i] = cached(i), quiet(i), opposite(i)
+
+    out = np.zeros((5, 3))
+    kernel[5](out)
+    assert_array_equal(out, [[2 * i, i + 1, -2 * i] for i in range(5)])
+
+
+def test_a_decorator_that_changes_the_meaning_is_not_dropped():
+    def half(x):
+        return x / 2
+
+    for helper in np.errstate(all="raise")(half), np.vectorize(half, otypes=[int]):
+        with pytest.raises(pk.TranslationError):
+            pk.parallel_reduce(3, lambda i, acc: acc + helper(i))
+
+
+def test_scipys_special_functions():
+    special = pytest.importorskip("scipy.special")
+    names = "cbrt erf erfc exp2 expm1 gamma gammaln log1p"
+    functions = tuple(getattr(special, name) for name in names.split())
+
+    @pk.workunit
+    def kernel(i, x, out):
+        for k, function in enumerate(functions):
+            out[k, i] = function(x[i])
+        out[-1, i] = special.erf(x[:3]).sum()
+
+    x = np.array([-2.5, -1, -0.3, -0.0, 0, 1e-9, 0.5, 4, 200, np.inf, np.nan])
+    out = np.zeros((len(functions) + 1, len(x)))
+    kernel[len(x)](x, out)
+    np.testing.assert_allclose(out[:-1], [function(x) for function in functions], rtol=1e-13)
+    np.testing.assert_allclose(out[-1], special.erf(x[:3]).sum(), rtol=1e-13)
+    with pytest.raises(pk.TranslationError, match=r"cannot call `scipy\.special\.jv`"):
+        pk.parallel_reduce(3, lambda i, acc: acc + special.jv(0, i))

@@ -10,6 +10,7 @@ mod numpy;
 mod operators;
 mod python;
 mod random;
+mod special;
 pub mod teams;
 
 pub use operators::Operation;
@@ -159,6 +160,7 @@ impl Translator<'_, '_> {
                 Self::atomics,
                 Self::teams,
                 Self::random,
+                Self::special,
             ] {
                 if let Some(result) = module(self, &name, &mut arguments)? {
                     return Ok(result);

@@ -94,9 +94,11 @@ impl Recorder {
             "range" => (Guard::Type(class), Host::Range),
             "partial" => (Guard::Type(class), self.partial(py, slot)?),
             "method" => (Guard::Type(class), self.method(py, slot)?),
-            "function" | "workunit" | "forwarder" | "njit" => self.function(py, slot, &kind)?,
             "buffer" | "foreign" | "time" => (Guard::Type(class), self.converted(py, slot, &kind)?),
             "time function" => (itself, self.converted(py, slot, "time")?),
+            "function" | "workunit" | "forwarder" | "njit" | "wrapper" => {
+                self.function(py, slot, &kind)?
+            }
             "obstacle" => (Guard::Type(class), self.obstacle(object)?),
             // Another number of this type may be one that kernels can take.
             _ if object.is_instance_of::<PyInt>() => (itself, Host::Opaque(name)),

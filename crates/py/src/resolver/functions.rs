@@ -29,6 +29,7 @@ impl Recorder {
                 self.reach(py, Path::Body(slot))?
             }
             "njit" => self.reach_attribute(py, slot, "py_func")?,
+            "wrapper" => self.reach_attribute(py, slot, "__wrapped__")?,
             _ => {
                 let code = self.reach_own(py, slot, "__code__")?;
                 self.steps[code].guard =
