@@ -158,7 +158,11 @@ impl Kernel {
     pub fn reported_indices(&self) -> Vec<(usize, LocalId)> {
         let failures =
             self.messages.iter().filter(|(_, message)| message.kind != MessageKind::Output);
-        let first = failures.flat_map(|(_, message)| &message.pieces).map(Piece::value_count).max().unwrap_or(0);
+        let first = failures
+            .flat_map(|(_, message)| &message.pieces)
+            .map(Piece::value_count)
+            .max()
+            .unwrap_or(0);
         let has_room = first + self.indices.len() <= crate::MAX_FAILURE_VALUES;
         (first..).zip(self.indices.iter().copied()).filter(|_| has_room).collect()
     }

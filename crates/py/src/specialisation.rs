@@ -285,17 +285,7 @@ impl Specialisation {
             });
         }
         let steps = recorder.steps;
-        Ok(Self {
-            form,
-            roles,
-            steps,
-            launcher,
-            results,
-            inputs,
-            arrays,
-            foreign_outputs,
-            pools,
-        })
+        Ok(Self { form, roles, steps, launcher, results, inputs, arrays, foreign_outputs, pools })
     }
 
     pub fn is_dead(&self, py: Python<'_>) -> bool {
