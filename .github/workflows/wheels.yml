@@ -26,6 +26,8 @@ jobs:
     env:
       # Without its compiler the job must fail, not fall back to a driver or the interpreter.
       GRANUM_DEVICE: host
+      # A folder that lists no driver. The doctor would fail if the runner had a broken one.
+      OCL_ICD_VENDORS: dist
     defaults:
       run:
         shell: bash
