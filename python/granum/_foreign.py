@@ -20,6 +20,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import _gpu_arrays, _native
+from . import _dtypes
 from ._native import ViewBase
 from ._obstacles import (
     NUMBERS,
@@ -46,9 +47,17 @@ class HostCopy(np.ndarray[Any, Any]):
         if hasattr(original, "copy_to_device"):
             original.copy_to_device(contents)
         elif hasattr(original, "copy_"):
-            original.detach().copy_(sys.modules["torch"].from_numpy(contents))
+            original.detach().copy_(_as_tensor(contents))
         else:
             original[...] = sys.modules["cupy"].asarray(contents)
+
+
+def _as_tensor(array: np.ndarray[Any, Any]) -> Any:
+    """`torch.from_numpy`, which by itself lacks bfloat16."""
+    torch = sys.modules["torch"]
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
 
 
 # The copies of the launches in progress, so that an array passed twice is still one array.
@@ -177,6 +186,13 @@ def _on_host(array: Any, copy: bool | None) -> np.ndarray[Any, Any] | Obstacle:
         array = array.detach()
         array = array.resolve_conj().resolve_neg() if _has_pending_sign(array) else array
     is_tensor = is_instance(array, "torch", "Tensor")
+    if str(getattr(array, "dtype", "")).endswith("bfloat16"):
+        # NumPy's DLPack lacks the type.
+        if not is_tensor:
+            return np.array(array, copy=copy)
+        return _from_dlpack(array.view(sys.modules["torch"].int16)).view(
+            _dtypes.resolve("bfloat16").dtype
+        )
     if hasattr(cls, "__dlpack__") and (is_tensor or copy is False or not hasattr(cls, "__array__")):
         return _from_dlpack(array)
     result = np.array(array, copy=copy if _can_forbid_copies(cls) else None, subok=True)

@@ -53,7 +53,10 @@ def asarray(
 def astype(view: ViewType, dtype: object) -> View:
     """A copy of `view` with its elements converted to `dtype`."""
     converted = View(view.shape, dtype, view.space, view.layout)
-    _array_library().assign(converted, view)
+    if {converted.dtype, view.dtype} & {_dtypes.float16, _dtypes.bfloat16}:
+        deep_copy(converted, view)
+    else:
+        _array_library().assign(converted, view)
     return converted
 
 

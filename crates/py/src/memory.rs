@@ -9,7 +9,7 @@ use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use granum_ir::Scalar;
+use granum_front::RealType;
 use granum_runtime::{Access, Array, Device, Export, Storage};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -51,7 +51,7 @@ pub struct Window {
     /// Never handed out. Its elements may be stale.
     pub array: Py<PyAny>,
     /// `None` if kernels have no such type.
-    pub element: Option<Scalar>,
+    pub element: Option<RealType>,
     layout: Array,
     memory: Arc<Memory>,
 }
@@ -61,7 +61,7 @@ impl Window {
         memory: Arc<Memory>,
         array: Bound<PyAny>,
         layout: Array,
-        element: Option<Scalar>,
+        element: Option<RealType>,
     ) -> Self {
         memory.windows.fetch_add(1, Relaxed);
         Self { array: array.unbind(), element, layout, memory }
@@ -86,7 +86,7 @@ impl Window {
                         return Err(PyValueError::new_err("a window can only become real numbers"));
                     }
                 };
-                Scalar::from_name(&format!("{kind}{}", 8 * layout.element_bytes))
+                RealType::from_name(&format!("{kind}{}", 8 * layout.element_bytes))
             }
         };
         Ok(Self::over(self.memory.clone(), array, layout, element))
@@ -203,7 +203,7 @@ impl Window {
             spare_bytes,
             lasting_export: OnceLock::new(),
         };
-        Ok(Self::over(Arc::new(memory), array, layout, Scalar::from_name(element)))
+        Ok(Self::over(Arc::new(memory), array, layout, RealType::from_name(element)))
     }
 
     /// The part that a key of integers, slices and an ellipsis picks. Moves no data.

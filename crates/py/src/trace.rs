@@ -5,6 +5,7 @@
 //! front end would get the same answers, and so its kernel is still right. A trace holds no array
 //! and no instance, so it keeps none alive.
 
+use granum_front::RealType;
 use granum_ir::{Options, Scalar};
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
@@ -78,7 +79,7 @@ pub enum Guard {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ViewKind {
     /// `None` for complex numbers.
-    pub element: Option<Scalar>,
+    pub element: Option<RealType>,
     pub element_bytes: usize,
     pub rank: usize,
     pub is_atomic: bool,

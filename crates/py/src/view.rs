@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use granum_ir::Scalar;
+use granum_front::RealType;
 use granum_runtime::{Access, Array};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -31,7 +31,7 @@ pub struct ViewBase {
 pub struct Argument {
     pub array: Array,
     /// `None` if kernels have no such type.
-    pub element: Option<Scalar>,
+    pub element: Option<RealType>,
     pub is_atomic: bool,
     /// Keeps the memory alive.
     pub owner: Py<PyAny>,

@@ -213,6 +213,7 @@ def as_array(value: Any) -> Array:
     if isinstance(value, ViewBase):
         if (cell := value._deferred) is not None:
             return from_cell(cell)
+        _types.supported(value._window.dtype)
         return from_window(value._window, _device_of(value.space))  # type: ignore[attr-defined]
     if isinstance(value, np.ndarray | np.generic):
         return from_host(to_numpy(value), defaults.space)

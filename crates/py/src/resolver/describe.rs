@@ -37,7 +37,7 @@ impl Recorder {
         }
         if let Some(view) = ViewKind::of(object)? {
             let part = if view.element_bytes == 8 { Scalar::F32 } else { Scalar::F64 };
-            let element = view.element.map_or(ElementType::Complex(part), ElementType::Scalar);
+            let element = view.element.map_or(ElementType::Complex(part), ElementType::from);
             let atomic = view.is_atomic || self.notes[slot].is_atomic;
             return Ok((Guard::View(view), Host::Array { element, rank: view.rank, atomic }));
         }
