@@ -19,8 +19,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _gpu_arrays, _native
-from . import _dtypes
+from . import _dtypes, _gpu_arrays, _native
 from ._native import ViewBase
 from ._obstacles import (
     NUMBERS,
