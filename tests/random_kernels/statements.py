@@ -8,6 +8,7 @@ import numpy as np
 
 from .data import ELEMENTS, Array, View
 from .expressions import INTEGER_OPERATORS, Expressions
+from .nested import Table
 from .nonfinite import Nonfinite
 from .values import FLOATS, INTEGERS, Place, Value, capacity, cast, literal, spelling
 
@@ -104,6 +105,8 @@ class Statements(Expressions):
 
     def aggregate(self):
         """Declares a list, a small NumPy array, a record or a list of rows."""
+        if self.chance(0.35):
+            return Table(self).rearrange()
         name, kind, length = self.fresh("t"), self.pick(*LOCALS[3:]), self.random.randint(2, 4)
         place = self.local(name, kind, converts=False)
         items = ", ".join(self.stored(place, 1) for _ in range(length))
