@@ -189,9 +189,8 @@ def _on_host(array: Any, copy: bool | None) -> np.ndarray[Any, Any] | Obstacle:
         # NumPy's DLPack lacks the type.
         if not is_tensor:
             return np.array(array, copy=copy)
-        return _from_dlpack(array.view(sys.modules["torch"].int16)).view(
-            _dtypes.resolve("bfloat16").dtype
-        )
+        bfloat16: np.dtype[Any] = _dtypes.resolve("bfloat16").dtype
+        return _from_dlpack(array.view(sys.modules["torch"].int16)).view(bfloat16)
     if hasattr(cls, "__dlpack__") and (is_tensor or copy is False or not hasattr(cls, "__array__")):
         return _from_dlpack(array)
     result = np.array(array, copy=copy if _can_forbid_copies(cls) else None, subok=True)
