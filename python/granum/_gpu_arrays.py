@@ -72,7 +72,7 @@ def _from_dlpack(array: Any) -> GpuArray | None:
 
 def _from_interface(array: Any) -> GpuArray | None:
     given = getattr(array, "__cuda_array_interface__", None)
-    if given is None or given.get("mask") is not None:
+    if not given or given.get("mask") is not None:
         return None
     address, is_read_only = given["data"]
     layout, element = (given["shape"], given.get("strides")), _name(np.dtype(given["typestr"]))

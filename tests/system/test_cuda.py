@@ -88,6 +88,23 @@ def test_a_launch_follows_its_arrays_to_their_gpu_and_stream(run):
     """)
 
 
+def test_a_first_launch_takes_the_stream_of_the_thread_that_makes_it(run):
+    run("""
+        import threading
+        current = threading.local()
+        current.stream = 7
+
+        class Current:
+            @property
+            def __cuda_array_interface__(self):
+                return memory.__cuda_array_interface__ | {"stream": vars(current).get("stream")}
+
+        memory = Foreign()
+        double[8](Current(), Current())
+        assert calls() == ["double_for_ runs on GPU 0, stream 7"]
+    """)
+
+
 def test_arrays_live_until_their_kernel_ends(run):
     run("""
         x, y = Foreign(), Foreign()

@@ -100,6 +100,6 @@ pub fn at<'a, 'py>(reached: &'a Reached<'py>, slot: Slot) -> PyResult<&'a Bound<
     reached[slot].as_ref().ok_or_else(changed)
 }
 
-fn changed() -> PyErr {
+pub fn changed() -> PyErr {
     PyTypeError::new_err("an argument changed while the launch was being prepared")
 }

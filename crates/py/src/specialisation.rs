@@ -17,7 +17,7 @@ use crate::resolver::Recorder;
 use crate::results::Results;
 use crate::sites::{self, History};
 use crate::trace::{self, Guard, Path, Reached, Slot, Step, replay};
-use crate::{devices, errors};
+use crate::{devices, errors, operands};
 
 /// What tells launches of one workunit apart, other than their arguments.
 #[derive(Clone, Copy)]
@@ -109,6 +109,12 @@ pub fn find<'py>(
     let history = recorder.history.clone();
     let made = Arc::new(Specialisation::new(form, arguments, recorder, translation)?);
     sites::add(py, site, made.clone(), history);
+    // The translation ran on a thread of its own, whose current streams are not this one's.
+    if made.steps.iter().any(|step| matches!(step.guard, Guard::Gpu(_)))
+        && !replay(&made.steps, &arguments.objects, objects, reached)?
+    {
+        return Err(operands::changed());
+    }
     Ok(made)
 }
 

@@ -69,8 +69,7 @@ impl Printer<'_> {
                 }
                 Storage::Constant { mut values, .. } => self.define(&name, || {
                     values.resize(values.len().max(1), Const::int(array.element, 0));
-                    let values: Vec<_> = values.into_iter().map(initialiser).collect();
-                    format!("__constant {} {name}[] = {{{}}};", ty.lane(), values.join(", "))
+                    table(&name, ty.lane(), &values)
                 }),
                 Storage::Input(_) | Storage::Scratch { .. } => {}
             }
@@ -78,12 +77,18 @@ impl Printer<'_> {
     }
 }
 
-/// A literal that is a constant expression on every driver.
-fn initialiser(value: Const) -> String {
-    match value.as_f64() {
-        number if number.is_nan() => "NAN".to_owned(),
-        f64::INFINITY => "INFINITY".to_owned(),
-        f64::NEG_INFINITY => "-INFINITY".to_owned(),
-        _ => literal(value),
+/// Defines a constant array. NVRTC has no constant expression for NaN or an infinity, so a table
+/// that holds one is written as bits.
+fn table(name: &str, ty: CType, values: &[Const]) -> String {
+    let list = |text: &dyn Fn(Const) -> String| {
+        values.iter().map(|&it| text(it)).collect::<Vec<_>>().join(", ")
+    };
+    if values.iter().all(|value| value.as_f64().is_finite()) {
+        return format!("__constant {ty} {name}[] = {{{}}};", list(&literal));
     }
+    let bits = list(&|value| format!("{:#x}", value.bits()));
+    format!(
+        "__constant {} {name}bits[] = {{{bits}}};\n#define {name} ((constant {ty} *){name}bits)",
+        ty.unsigned()
+    )
 }

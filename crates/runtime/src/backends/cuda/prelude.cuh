@@ -16,10 +16,11 @@ typedef unsigned long ulong;
 #define LONG_MAX 0x7fffffffffffffffL
 #define LONG_MIN (-LONG_MAX - 1)
 #define ULONG_MAX 0xffffffffffffffffUL
-#define INFINITY __builtin_huge_valf()
-#define NAN __builtin_nanf("")
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
 
-// Pointers have no address space. `local`, with no underscores, declares a variable.
+// Pointers have no address space. `__constant` and `local` declare variables, and the other
+// spellings qualify pointers.
 #define __kernel extern "C" __global__
 #define reqd_work_group_size(x, y, z) launch_bounds(x)
 #define vec_type_hint(type)
@@ -28,6 +29,7 @@ typedef unsigned long ulong;
 #define __local
 #define __private
 #define __constant static __device__ const
+#define constant const
 #define local __shared__
 extern __shared__ __align__(16) ulong local_memory[];
 // Inline PTX takes and gives addresses within a space, which CUDA's pointers are not.
@@ -106,6 +108,7 @@ template <class T> INLINE T popcount(T a) {
 }
 INLINE uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
 INLINE ulong mul_hi(ulong a, ulong b) { return __umul64hi(a, b); }
+INLINE long mul_hi(long a, long b) { return __mul64hi(a, b); }
 INLINE ulong mad_sat(ulong a, ulong b, ulong c) {
   return mul_hi(a, b) || a * b + c < c ? ULONG_MAX : a * b + c;
 }

@@ -135,9 +135,11 @@ __LANES_OF(uchar) __LANES_OF(ushort) __LANES_OF(uint) __LANES_OF(ulong) __LANES_
 #define __MUL_HI(n) __INLINE uint##n mul_hi(uint##n a, uint##n b) { \
   const ulong##n product = __builtin_convertvector(a, ulong##n) * __builtin_convertvector(b, ulong##n); \
   return __builtin_convertvector(product >> 32, uint##n); } \
-  __INLINE ulong##n mul_hi(ulong##n a, ulong##n b) { return __EACH2(mul_hi(__x, __y), a, b); }
+  __INLINE ulong##n mul_hi(ulong##n a, ulong##n b) { return __EACH2(mul_hi(__x, __y), a, b); } \
+  __INLINE long##n mul_hi(long##n a, long##n b) { return __EACH2(mul_hi(__x, __y), a, b); }
 __INLINE uint mul_hi(uint a, uint b) { return (ulong)a * b >> 32; }
 __INLINE ulong mul_hi(ulong a, ulong b) { return (unsigned __int128)a * b >> 64; }
+__INLINE long mul_hi(long a, long b) { return (__int128)a * b >> 64; }
 __MUL_HI(2) __MUL_HI(4) __MUL_HI(8) __MUL_HI(16)
 __INLINE ulong mad_sat(ulong a, ulong b, ulong c) {
   return min((unsigned __int128)a * b + c, ULONG_MAX);
