@@ -162,7 +162,9 @@ def test_powers(dtype):
     np.testing.assert_array_equal(got[is_special], rounded[is_special])
     assert (np.signbit(got) == np.signbit(rounded))[~np.isnan(rounded)].all()
     assert ulps[~is_special].max() <= 16
-    if "pow_" in pk.source(power, x=x, y=y, out=got):
+    # On Windows and Apple's CPUs, a long double is only a float64.
+    is_wider = np.finfo(np.longdouble).eps < info.eps
+    if is_wider and "pow_" in pk.source(power, x=x, y=y, out=got):
         # granum's own version is closer, and exact for whole numbers.
         assert ulps[~is_special].max() < 2
         is_whole = (x == np.rint(x)) & (exact == rounded)
