@@ -1,6 +1,7 @@
 """Helpers, closures and outer names."""
 
 import functools
+import os
 from math import sqrt as root
 
 import numpy as np
@@ -11,6 +12,10 @@ import granum as pk
 
 SCALE = 2
 WEIGHTS = np.array([1.0, 10.0])
+
+compiled = pytest.mark.skipif(
+    os.environ.get("GRANUM_DEVICE") == "debug", reason="the interpreter can call any function"
+)
 
 
 @pk.function
@@ -181,6 +186,7 @@ def test_decorators_keep_their_meaning(compiled_and_debug):
     assert_array_equal(out, [[2 * i, i + 1, -2 * i] for i in range(5)])
 
 
+@compiled
 def test_a_decorator_that_changes_the_meaning_is_not_dropped():
     def half(x):
         return x / 2
@@ -206,5 +212,10 @@ def test_scipys_special_functions():
     kernel[len(x)](x, out)
     np.testing.assert_allclose(out[:-1], [function(x) for function in functions], rtol=1e-13)
     np.testing.assert_allclose(out[-1], special.erf(x[:3]).sum(), rtol=1e-13)
+
+
+@compiled
+def test_scipys_other_functions_are_refused_by_name():
+    special = pytest.importorskip("scipy.special")
     with pytest.raises(pk.TranslationError, match=r"cannot call `scipy\.special\.jv`"):
         pk.parallel_reduce(3, lambda i, acc: acc + special.jv(0, i))
