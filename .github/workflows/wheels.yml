@@ -46,7 +46,7 @@ jobs:
           name: wheel-${{ matrix.runner }}
           path: dist
       - name: Install the wheel
-        run: python -m pip install dist/*.whl pytest pytest-xdist scipy
+        run: python -m pip install dist/*.whl ml_dtypes pytest pytest-xdist scipy
       - name: Run the doctor and the demo
         run: |
           granum doctor
