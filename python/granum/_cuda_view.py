@@ -33,7 +33,7 @@ class CudaView(Operators):
         sample = wrap(_foreign.copy_to_host(array[:0] if self.shape else array))
         self.dtype, self.trait, self.space = sample.dtype, sample.trait, MemorySpace.CudaSpace
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
-        strides = array.stride() if hasattr(array, "stride") else getattr(array, "strides", ())
+        strides: Any = array.stride() if hasattr(array, "stride") else getattr(array, "strides", ())
         is_left = self.ndim > 1 and bool(strides) and strides[0] < strides[-1]
         self.layout = Layout.LayoutLeft if is_left else Layout.LayoutRight
 

@@ -298,7 +298,7 @@ def _host_copy(array: Any) -> HostCopy:
         _has_warned = True
     copy = _copies[key] = contents.view(HostCopy)
     copy.original = array
-    return copy  # type: ignore[no-any-return]
+    return copy
 
 
 class Staging:

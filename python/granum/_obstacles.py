@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Obstacle(NamedTuple):
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance`, for the classes of a library that is imported only if the program uses it."""
-    return module in sys.modules and _is_subclass(value.__class__, module, classes)
+    return module in sys.modules and _is_subclass(cast(Any, value).__class__, module, classes)
 
 
 @functools.lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 _CACHE = type(functools.cache(print))
-_ERRSTATE = np.errstate()(print).__code__  # type: ignore[attr-defined]
+_ERRSTATE = np.errstate()(print).__code__
 
 
 def keeps_meaning(value: object) -> bool:

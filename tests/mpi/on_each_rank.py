@@ -66,6 +66,47 @@ def check_large_faces():
 
 
 @pk.workunit
+def neighbours(i, j, u, out):
+    out[i, j] = u[i - 1, j - 1] + 2 * u[i + 1, j] + 4 * u[i, j + 1]
+
+
+def given_memory(zeros, to_host):
+    """The blocks are the caller's own arrays, so results and ghosts must show in those."""
+    array = np.arange(41.0 * 37).reshape(41, 37)
+    expected = (
+        np.roll(array, (1, 1), (0, 1)) + 2 * np.roll(array, -1, 0) + 4 * np.roll(array, -1, 1)
+    )
+    for ranks in (WORLD.size, 1), (1, WORLD.size):
+        made = []
+
+        def remembered(shape):
+            made.append(zeros(shape))
+            return made[-1]
+
+        options = {"ghosts": 1, "periodic": True, "ranks": ranks, "array": remembered}
+        u, out = spread(array, **options), mpi.View(array.shape, **options)
+        mpi.parallel_for(array.shape, neighbours, u=u, out=out)
+        out.exchange()
+        with_ghosts = tuple(slice(part.start, part.stop + 2) for part in out.block)
+        assert_array_equal(to_host(made[1]), np.pad(expected, 1, "wrap")[with_ghosts])
+        assert_array_equal(whole(out), expected)
+    with pytest.raises(ValueError, match="with its ghosts"):
+        mpi.View(array.shape, array=zeros((2, 2)))
+
+
+def check_given_memory():
+    given_memory(np.zeros, np.asarray)
+
+
+def gpu_arrays():
+    import cupy
+    import torch
+
+    given_memory(cupy.zeros, cupy.asnumpy)
+    given_memory(lambda shape: torch.zeros(shape, dtype=torch.float64).cuda(), torch.Tensor.cpu)
+
+
+@pk.workunit
 def every_reducer(
     i,
     total: pk.Acc[float],

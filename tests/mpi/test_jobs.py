@@ -46,6 +46,16 @@ def test_the_debug_space_agrees(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_ghosts_of_cupy_and_torch_arrays(ranks, tmp_path):
+    pytest.importorskip("cupy")
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs an NVIDIA GPU")
+    strict = "error:a CUDA array"
+    done = job(ranks, "-W", strict, CHECKS, "gpu_arrays", cwd=tmp_path, GRANUM_DEVICE="cuda")
+    assert done.returncode == 0, done.stderr
+
+
 FAILING = """
 import granum as pk
 from granum import mpi

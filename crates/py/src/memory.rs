@@ -141,8 +141,8 @@ impl Window {
     #[inline]
     pub fn publish(&self, py: Python) -> PyResult<()> {
         let storage = &self.memory.storage;
-        // SAFETY: `self.array` keeps the memory alive.
         if storage.is_exported() {
+            // SAFETY: `self.array` keeps the memory alive.
             blocking(py, |host| unsafe { storage.publish(host) })
         } else {
             Ok(())

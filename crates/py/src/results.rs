@@ -40,7 +40,8 @@ impl Results {
     /// Gives each `ResultWarning` once, at the first launch that it applies to.
     pub fn warn(&self, py: Python<'_>, space: &Space, sources: &Arena<Source>) -> PyResult<()> {
         for (warning, is_given) in &self.warnings {
-            if !is_given.load(Relaxed) && !(warning.needs_parallel && space.serial) {
+            let applies = !(warning.needs_parallel && space.serial);
+            if applies && !is_given.load(Relaxed) {
                 helper(py, "_reductions", "warn")?.call1(report(warning, sources))?;
                 is_given.store(true, Relaxed);
             }

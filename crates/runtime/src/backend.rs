@@ -18,6 +18,9 @@ use crate::error::Error;
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
 
+/// A built module, and the bytes that [`Backend::load`] takes, if there are any.
+pub(crate) type Built = (Box<dyn Binary>, Option<Vec<u8>>);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -64,12 +67,7 @@ pub(crate) trait Backend: Send + Sync {
     /// All that shapes a binary besides its source and the description. It is part of the key.
     fn options(&self, module: &Module) -> String;
 
-    /// Also gives the bytes that [`Self::load`] takes, if there are any.
-    fn build(
-        &self,
-        module: &Module,
-        caller: &mut dyn Caller,
-    ) -> Result<(Box<dyn Binary>, Option<Vec<u8>>)>;
+    fn build(&self, module: &Module, caller: &mut dyn Caller) -> Result<Built>;
 
     fn load(&self, module: &Module, bytes: &[u8]) -> Result<Box<dyn Binary>>;
 

@@ -8,9 +8,9 @@ use corosensei::stack::DefaultStack;
 use crate::caller::{Caller, sleep_until};
 use crate::error::Error;
 
-const FORKED: &str = "this process was forked after its parent started an OpenCL driver, which \
-    does not survive a fork; start workers with multiprocessing.get_context(\"spawn\"), or fork \
-    before the first launch";
+const FORKED: &str = "this process was forked after its parent started an OpenCL or CUDA \
+    driver, which does not survive a fork; start workers with \
+    multiprocessing.get_context(\"spawn\"), or fork before the first launch";
 
 /// Private arrays, and on some drivers whole work-groups, live on the stack.
 pub(crate) const STACK_BYTES: usize = 64 << 20;

@@ -120,8 +120,11 @@ fn literal(text: &[u8], start: usize, depth: usize) -> Option<Literal> {
 
 /// The position after the `}` that closes the field of an f-string.
 fn end_of_field(text: &[u8], mut at: usize, depth: usize) -> Option<usize> {
+    if depth > MAX_FIELD_DEPTH {
+        return None;
+    }
     let (mut brackets, mut is_format) = (0, false);
-    while depth <= MAX_FIELD_DEPTH {
+    loop {
         match (*text.get(at)?, brackets) {
             (b'}', 0) => return Some(at + 1),
             (b':', 0) => is_format = true,
@@ -136,5 +139,4 @@ fn end_of_field(text: &[u8], mut at: usize, depth: usize) -> Option<usize> {
             (false, _) => step_in_code(text, at, depth)?.0,
         };
     }
-    None
 }

@@ -149,11 +149,7 @@ impl Backend for Cuda {
         self.arguments(module).join(" ")
     }
 
-    fn build(
-        &self,
-        module: &Module,
-        _: &mut dyn Caller,
-    ) -> Result<(Box<dyn backend::Binary>, Option<Vec<u8>>)> {
+    fn build(&self, module: &Module, _: &mut dyn Caller) -> Result<backend::Built> {
         // CUDA has no parameter for local memory. With its name gone, the prelude's array is found.
         let source = module.source.replace(", __local ulong *local_memory)", ", void *)");
         let source = source.replace(", __local ulong *local_memory,", ", void *,");

@@ -114,11 +114,7 @@ impl Backend for Host {
         self.arguments(module).join(" ")
     }
 
-    fn build(
-        &self,
-        module: &Module,
-        caller: &mut dyn Caller,
-    ) -> Result<(Box<dyn backend::Binary>, Option<Vec<u8>>)> {
+    fn build(&self, module: &Module, caller: &mut dyn Caller) -> Result<backend::Built> {
         let object =
             self.clang.compile(&self.arguments(module), &translation_unit(module), caller)?;
         Ok((self.load(module, &object)?, Some(object)))

@@ -85,11 +85,7 @@ impl Backend for OpenCl {
         module.build_options.clone() + &pocl::extra_options(self.description())
     }
 
-    fn build(
-        &self,
-        module: &Module,
-        _: &mut dyn Caller,
-    ) -> Result<(Box<dyn Binary>, Option<Vec<u8>>)> {
+    fn build(&self, module: &Module, _: &mut dyn Caller) -> Result<backend::Built> {
         let _signals = KeepSignals::new();
         let mut pauses = RETRY_PAUSES.into_iter();
         let program = loop {
