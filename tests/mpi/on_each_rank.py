@@ -84,7 +84,8 @@ def given_memory(zeros, to_host):
             return made[-1]
 
         options = {"ghosts": 1, "periodic": True, "ranks": ranks, "array": remembered}
-        u, out = spread(array, **options), mpi.View(array.shape, **options)
+        u, out = (mpi.View(array.shape, **options) for _ in range(2))
+        u.scatter(array)
         mpi.parallel_for(array.shape, neighbours, u=u, out=out)
         out.exchange()
         with_ghosts = tuple(slice(part.start, part.stop + 2) for part in out.block)

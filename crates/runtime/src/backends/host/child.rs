@@ -44,7 +44,7 @@ fn no_room(error: io::Error) -> Error {
     Error::Device(format!("the compiler's temporary files cannot be used: {error}"))
 }
 
-fn timeout() -> Result<Duration, Error> {
+pub(super) fn timeout() -> Result<Duration, Error> {
     let Some(text) = word(TIMEOUT_SETTING) else { return Ok(USUAL_TIMEOUT) };
     let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0);
     seconds.map(|it| Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX)).ok_or_else(|| {

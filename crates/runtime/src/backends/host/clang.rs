@@ -24,6 +24,8 @@ pub(super) const OPTIONS: &[&str] = &[
     "-Xclang",
     "-cl-ext=-all,+cl_khr_fp64,+cl_khr_byte_addressable_store,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics",
     "-O2",
+    // Or the optimiser turns loops into calls of the C library, such as `strlen`.
+    "-fno-builtin",
     "-fsigned-char",
     "-fno-strict-aliasing",
     "-fPIC",

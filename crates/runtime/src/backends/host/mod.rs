@@ -60,6 +60,8 @@ fn search(caller: &mut dyn Caller) -> Result<Search, Error> {
         return Ok(Search::Off);
     };
     let schedule = forced_schedule()?;
+    // Checked here, or a bad value would pass for a broken compiler.
+    child::timeout()?;
     match clang.version(caller) {
         Ok(version) => Ok(Search::Found(Box::new(Host::new(clang, version, cpu, schedule)))),
         Err(Error::Device(problem)) if setting(clang::SETTING).is_some() => {
