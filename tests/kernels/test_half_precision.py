@@ -80,6 +80,8 @@ def test_a_copy_keeps_every_bit(dtype):
 @in_both_spaces
 @pytest.mark.parametrize("wide", [np.float32, np.float64])
 def test_a_store_rounds_to_nearest_even(dtype, wide):
+    if wide is np.float64:
+        pytest.importorskip("ml_dtypes", "0.7", reason="older releases round twice")
     x = sampled(near_ties(dtype, wide))
     assert_same(copied(x, dtype), x.astype(dtype))
 

@@ -156,6 +156,9 @@ def is_right(case, operands, found, bits, expected, precision):
     if any(np.iscomplexobj(it) and not np.isfinite(it).all() for it in operands):
         # C99 leaves some signs open here.
         found, expected = (complex(abs(it.real), abs(it.imag)) for it in (found, expected))
+    if "logaddexp" in case and abs(expected) < 1:
+        # Such a result is a difference of numbers near 1, and has their error.
+        found, expected = found + 2, expected + 2
     if is_close(found, expected, precision, not re.search(EITHER_ZERO, case)):
         return True
     # Where a product underflows, the sign of the zero depends on whether it was fused.

@@ -34,6 +34,31 @@ def test_a_team_reduces_each_row(threads):
         assert pk.parallel_reduce(policy, quadratic_form, y=y, a=a, x=x) == y @ a @ x
 
 
+@pytest.mark.parametrize("columns", [9, 70, 5000])
+def test_neighbouring_teams_meet_a_different_number_of_times(columns):
+    @pk.workunit
+    def uneven(team, a, totals, sums):
+        row = team.league_rank()
+
+        def term(j, total):
+            total += a[row, j]
+
+        def running(j, total, final):
+            total += a[row, j]
+            if final:
+                sums[row, j] = total
+
+        for _ in range(row % 4):
+            totals[row] += pk.parallel_reduce(pk.TeamThreadRange(team, columns), term)
+        pk.parallel_scan(pk.TeamThreadRange(team, columns >> row % 3), running)
+
+    a, totals, sums = whole_numbers(37, columns), np.zeros(37), np.zeros((37, columns))
+    pk.parallel_for(pk.TeamPolicy(37, pk.AUTO), uneven, a=a, totals=totals, sums=sums)
+    rows = np.arange(37)
+    assert np.array_equal(totals, rows % 4 * a.sum(1))
+    assert np.array_equal(sums, a.cumsum(1) * (np.arange(columns) < columns >> rows[:, None] % 3))
+
+
 @pytest.mark.oclgrind
 @pytest.mark.parametrize(("threads", "lanes"), [(pk.AUTO, pk.AUTO), (3, 8), (2, 32)])
 def test_code_outside_a_vector_range_takes_effect_once_per_thread(threads, lanes):

@@ -68,7 +68,7 @@ impl Group {
             "const uint lane_bits = {bits}, lanes = 1u << lane_bits, lane = member & (lanes - 1);"
         );
         if self.has_ptx && self.has_wide_lanes {
-            // No loop holds a meeting of such lanes, so whole warps attend, which is far cheaper.
+            // The whole group attends each meeting of such lanes, and a full mask is far cheaper.
             emit!(p, "const uint lane_mask = ~0u;");
         } else if self.has_ptx {
             emit!(
@@ -104,7 +104,8 @@ impl Group {
 
     /// Who must reach an operation of `crew`.
     pub fn attendance(&self, crew: Crew) -> Crew {
-        if crew == Crew::Lanes && !self.has_ptx { Crew::Group } else { crew }
+        let needs_group = !self.has_ptx || self.has_wide_lanes;
+        if crew == Crew::Lanes && needs_group { Crew::Group } else { crew }
     }
 
     fn exchange(&mut self, words: usize) -> String {

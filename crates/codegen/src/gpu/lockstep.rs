@@ -8,7 +8,8 @@
 //! all who must attend its barriers have left it. Everything in between is printed plainly.
 
 use granum_ir::{
-    ArrayId, ExitId, Expr, ExprId, Level, LocalId, Scalar, Stmt, StmtKind, Storage, TeamQuery,
+    ArrayId, ExitId, Expr, ExprId, Kernel, Level, LocalId, Scalar, Stmt, StmtKind, Storage,
+    TeamQuery,
 };
 use granum_passes::{Definitions, Mentions, is_private, outer_exits};
 use rustc_hash::FxHashSet;
@@ -69,8 +70,9 @@ impl<'a> Lockstep<'a> {
             changing.extend(p.kernel.input_arrays().map(|(array, _)| array));
         }
         changing.retain(|&array| !is_private(&p.kernel, array));
+        let may_vote = !p.target.has_ptx || meets_in_a_loop(&p.kernel, body);
         if matches!(sharing, Sharing::Threads { .. })
-            || group.attendance(Crew::Lanes) == Crew::Group
+            || (may_vote && group.attendance(Crew::Lanes) == Crew::Group)
         {
             group.prepare_votes(p);
         }
@@ -163,10 +165,6 @@ impl<'a> Lockstep<'a> {
         if has_team_work(alone) {
             return Role::Collective;
         }
-        let keeps_private = granum_ir::contains(alone, &|stmt| {
-            matches!(stmt.kind, StmtKind::Scratch { .. })
-                || stmt.written().is_some_and(|element| is_private(&p.kernel, element.array))
-        });
         let has_effect = self.crew != Crew::Alone
             && (self.touches_memory(alone)
                 || granum_ir::contains(alone, &|stmt| {
@@ -174,7 +172,7 @@ impl<'a> Lockstep<'a> {
                         || stmt.assigned().iter().any(|local| self.open.contains(local))
                         || stmt.operands().into_iter().any(|id| self.reads_open(p, id))
                 }));
-        match (has_effect, keeps_private) {
+        match (has_effect, keeps_private(&p.kernel, alone)) {
             (true, true) if !stmt.blocks().is_empty() => Role::Collective,
             (_, true) => Role::Everyone,
             (true, false) => Role::Leader,
@@ -369,6 +367,25 @@ impl<'a> Lockstep<'a> {
 pub(super) fn has_team_work(block: &[Stmt]) -> bool {
     granum_ir::contains(block, &|stmt| {
         matches!(stmt.kind, StmtKind::Nested(_) | StmtKind::Single { .. } | StmtKind::Barrier)
+    })
+}
+
+/// Whether work-items may have to meet a number of times that depends on their iteration.
+fn meets_in_a_loop(kernel: &Kernel, block: &[Stmt]) -> bool {
+    granum_ir::contains(block, &|stmt| {
+        let alone = std::slice::from_ref(stmt);
+        match &stmt.kind {
+            StmtKind::Nested(nested) => nested.final_pass.is_some() || has_team_work(&nested.body),
+            _ => stmt.is_loop() && (has_team_work(alone) || keeps_private(kernel, alone)),
+        }
+    })
+}
+
+/// Whether the code changes memory of which each work-item has its own.
+fn keeps_private(kernel: &Kernel, block: &[Stmt]) -> bool {
+    granum_ir::contains(block, &|stmt| {
+        matches!(stmt.kind, StmtKind::Scratch { .. })
+            || stmt.written().is_some_and(|element| is_private(kernel, element.array))
     })
 }
 

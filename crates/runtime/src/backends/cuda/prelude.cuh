@@ -106,6 +106,13 @@ template <class T> INLINE T radians(T a) { return a * (T)0.017453292519943295; }
 template <class T> INLINE T popcount(T a) {
   return __popcll((ulong)a & ULONG_MAX >> (64 - 8 * sizeof a));
 }
+// CUDA's may round the largest finite number up to infinity, where the other is too small to count.
+template <class T> INLINE T careful_hypot(T a, T b) {
+  const T result = hypot(a, b), most = fmax(fabs(a), fabs(b));
+  const T share = sizeof(T) == 4 ? (T)0x1p-13 : (T)0x1p-27;
+  return isinf(result) && fmin(fabs(a), fabs(b)) < most * share ? most : result;
+}
+#define hypot careful_hypot
 INLINE uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
 INLINE ulong mul_hi(ulong a, ulong b) { return __umul64hi(a, b); }
 INLINE long mul_hi(long a, long b) { return __mul64hi(a, b); }
