@@ -79,6 +79,7 @@ int cuModuleGetFunction(char **function, Handle module, const char *name) {
   *function = strdup(name);
   DONE;
 }
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) { *blocks = 3; DONE; }
 // The fourth parameter is the first array's address, in a kernel with no output or local memory.
 int cuLaunchKernel(char *function, int x, int y, int z, int width, int height, int depth,
                    int shared, Handle stream, Handle **parameters) {

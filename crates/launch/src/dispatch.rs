@@ -45,9 +45,12 @@ pub struct Step {
     /// The step is `global[0]` workers that take blocks from the status slot and never ask for
     /// their ids. As many launches of one work-item each, on any threads, do the same.
     pub is_pool: bool,
+    /// Fewer work-groups do the same work, and it is fastest if all of them run at once.
+    pub is_one_wave: bool,
 }
 
 impl Step {
     /// A single work-item of the first entry.
-    pub const ONE_ITEM: Self = Self { entry: 0, global: [1; 3], local: [1; 3], is_pool: false };
+    pub const ONE_ITEM: Self =
+        Self { entry: 0, global: [1; 3], local: [1; 3], is_pool: false, is_one_wave: false };
 }

@@ -99,6 +99,7 @@ impl Geometry {
             global: [workers, 1, 1],
             local: [1; 3],
             is_pool: true,
+            is_one_wave: false,
         });
         named
     }

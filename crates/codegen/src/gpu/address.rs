@@ -39,6 +39,11 @@ asm(\"mad.wide.s32 %0, %1, %2, %0;\" : \"+l\"(start) : \"r\"(count), \"r\"(size)
 return start;
 }";
 
+/// C for an address in global memory, ready to be cast. CUDA would forget the kind of memory.
+pub(super) fn pointer(p: &Printer, address: &str) -> String {
+    if p.target.has_ptx { format!("GLOBAL_POINTER({address})") } else { format!("({address})") }
+}
+
 /// Spells each index that is a local plus a constant as that sum, where [`place`] can see it.
 pub(super) fn expose_constants(p: &mut Printer, body: &mut Block) {
     let definitions = Definitions::of(body, &accumulator_locals(&p.kernel.accumulators));

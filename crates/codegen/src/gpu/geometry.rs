@@ -141,11 +141,14 @@ impl Geometry {
         dispatch.result_words =
             self.parts * if self.leaves_partial_results() { groups as usize } else { 1 };
         dispatch.workspace_words = dispatch.workspace_words.max(groups as usize * self.parts);
+        // The order of a reduction's sums must not depend on the registers that it got.
+        let is_one_wave = self.parts == 0 && Bins::are_used(&named);
         let step = |entry, groups: u64, size: usize| Step {
             entry,
             global: [groups.max(1) as usize * size, 1, 1],
             local: [size, 1, 1],
             is_pool: false,
+            is_one_wave,
         };
         let passes: &[u64] = match self.shape {
             Shape::Scan { .. } => &[groups; 2],

@@ -70,9 +70,8 @@ impl<'a> Lockstep<'a> {
             changing.extend(p.kernel.input_arrays().map(|(array, _)| array));
         }
         changing.retain(|&array| !is_private(&p.kernel, array));
-        let may_vote = !p.target.has_ptx || meets_in_a_loop(&p.kernel, body);
         if matches!(sharing, Sharing::Threads { .. })
-            || (may_vote && group.attendance(Crew::Lanes) == Crew::Group)
+            || (group.attendance(Crew::Lanes) == Crew::Group && meets_in_a_loop(&p.kernel, body))
         {
             group.prepare_votes(p);
         }

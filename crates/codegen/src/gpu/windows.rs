@@ -58,8 +58,9 @@ pub(super) fn load_windows(p: &mut Printer, windows: &[Window]) {
         let (name, bytes) = (&window.name, window.bytes(p, window.high + 1));
         let place = address::place(p, &window.element, &|_| false);
         emit!(p, "const size_t {name} = (size_t)&{place};\nconst uint {name}_skew = {name} & 3;");
+        let first = address::pointer(p, &format!("{name} & ~3UL"));
         for word in 0..=bytes.div_ceil(4) {
-            let mut value = format!("((__global const uint *)({name} & ~3UL))[{word}]");
+            let mut value = format!("((__global const uint *){first})[{word}]");
             if 4 * word >= bytes {
                 value = format!("{name}_skew > {} ? {value} : 0", 4 * word - bytes);
             }

@@ -104,7 +104,7 @@ impl Cuda {
         if let Some(context) = self.context.get() {
             return Ok(context);
         }
-        let context = Context::retain(self.device)?;
+        let context = Context::retain(self.device, self.target.compute_units)?;
         Ok(self.context.get_or_init(|| Box::leak(Box::new(context))))
     }
 

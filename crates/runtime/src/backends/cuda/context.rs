@@ -52,6 +52,7 @@ unsafe impl<T> Sync for Raw<T> {}
 /// It is never released.
 pub(super) struct Context {
     raw: Raw<CUcontext>,
+    pub multiprocessors: usize,
     /// Events with no timing that are free to use again. Making one costs as much as recording it.
     pub spare_events: Mutex<Vec<Raw<CUevent>>>,
 }
@@ -64,11 +65,11 @@ pub(super) struct Entered {
 }
 
 impl Context {
-    pub fn retain(device: CUdevice) -> Result<Self> {
+    pub fn retain(device: CUdevice, multiprocessors: usize) -> Result<Self> {
         let mut raw = null_mut();
         // SAFETY: the argument is a place for the answer.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut raw, device)) }?;
-        Ok(Self { raw: Raw(raw), spare_events: Mutex::default() })
+        Ok(Self { raw: Raw(raw), multiprocessors, spare_events: Mutex::default() })
     }
 
     pub fn enter(&self) -> Result<Entered> {

@@ -21,7 +21,7 @@ struct Loaded {
 
 pub(super) struct Function {
     raw: Raw<CUfunction>,
-    _module: Arc<Loaded>,
+    module: Arc<Loaded>,
     /// The value of each parameter.
     arguments: Vec<SmallVec<[u64; 1]>>,
     local_bytes: usize,
@@ -52,8 +52,8 @@ impl backend::Binary for Binary {
         let (_entered, mut raw) = (self.0.context.enter()?, null_mut());
         // SAFETY: the module is live, and the first argument is a place for the answer.
         unsafe { call!(cuModuleGetFunction(&mut raw, self.0.raw.0, name.as_ptr())) }?;
-        let _module = self.0.clone();
-        Ok(Box::new(Function { raw: Raw(raw), _module, arguments: Vec::new(), local_bytes: 0 }))
+        let module = self.0.clone();
+        Ok(Box::new(Function { raw: Raw(raw), module, arguments: Vec::new(), local_bytes: 0 }))
     }
 }
 
@@ -76,12 +76,32 @@ impl backend::Function for Function {
 }
 
 impl Function {
+    /// How many work-groups the GPU can run at once, given the registers that each needs.
+    ///
+    /// # Safety
+    /// The context is current.
+    unsafe fn resident_groups(&self, step: &Step) -> Result<u32> {
+        let (mut each, size) = (0, step.local[0] as i32);
+        // SAFETY: the function is live, and the first argument is a place for the answer.
+        unsafe {
+            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut each,
+                self.raw.0,
+                size,
+                self.local_bytes
+            ))
+        }?;
+        Ok(each.max(1) as u32 * self.module.context.multiprocessors as u32)
+    }
+
     /// # Safety
     /// The context is current, and the arguments describe live memory.
     pub unsafe fn launch(&self, stream: CUstream, step: &Step) -> Result {
         let mut values: SmallVec<[*mut c_void; 16]> =
             self.arguments.iter().map(|value| value.as_ptr().cast_mut().cast()).collect();
         let [x, y, z] = [0, 1, 2].map(|axis| (step.global[axis] / step.local[axis]) as u32);
+        // SAFETY: passed on to the caller.
+        let x = if step.is_one_wave { x.min(unsafe { self.resident_groups(step) }?) } else { x };
         let [width, height, depth] = step.local.map(|size| size as u32);
         let (shared, values) = (self.local_bytes as u32, values.as_mut_ptr());
         // SAFETY: there is a value for each parameter, which the driver only reads.
