@@ -8,6 +8,7 @@ mod c;
 mod cpu;
 mod gpu;
 mod launch;
+mod parameters;
 mod plan;
 mod program;
 

@@ -7,6 +7,7 @@ use granum_launch::{Dispatch, Module};
 use smallvec::SmallVec;
 
 use crate::c::Word;
+use crate::parameters::{Param, ParamSet, Params};
 use crate::{cpu, gpu};
 
 #[derive(Clone, Debug)]
@@ -15,6 +16,8 @@ pub struct Program {
     /// The Python behind each line of the source.
     pub lines: Vec<Option<Span>>,
     pub(crate) words: Vec<Word>,
+    /// By each of the module's entries.
+    pub(crate) params_read: Vec<ParamSet>,
     pub(crate) geometry: Geometry,
     pub(crate) results: Results,
 }
@@ -25,9 +28,6 @@ pub(crate) enum Geometry {
     Cpu(cpu::Geometry),
     Gpu(gpu::Geometry),
 }
-
-/// The values of a launch's [`Word::Named`].
-pub(crate) type NamedWords = SmallVec<[(&'static str, u64); 8]>;
 
 /// A kernel or launch that the device cannot run.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -53,13 +53,33 @@ impl Program {
                 span: None,
             });
         }
-        let mut dispatch = Dispatch::default();
-        let named = match &self.geometry {
-            Geometry::Cpu(geometry) => geometry.lay_out(launch, workers, &mut dispatch),
-            Geometry::Gpu(geometry) => geometry.lay_out(launch, &mut dispatch)?,
-        };
-        dispatch.words.extend(self.words.iter().map(|word| word.value(launch, slot, &named)));
+        let (mut dispatch, mut params) = (Dispatch::default(), Params::new());
+        params.set(Param::Size, launch.space.size());
+        match &self.geometry {
+            Geometry::Cpu(it) => it.lay_out(launch, workers, &mut dispatch, &mut params),
+            Geometry::Gpu(it) => it.lay_out(launch, &mut dispatch, &mut params)?,
+        }
+        for step in &dispatch.steps {
+            self.check_params(step.entry, &params)?;
+        }
+        dispatch.words.extend(self.words.iter().map(|word| word.value(launch, slot, &params)));
         Ok(dispatch)
+    }
+
+    fn check_params(&self, entry: usize, params: &Params) -> Result<(), Unfit> {
+        let read = self.params_read[entry];
+        if params.covers(read) {
+            return Ok(());
+        }
+        let missing = self.words.iter().filter_map(|word| match *word {
+            Word::Param(it) if read.contains(it) && params.get(it).is_none() => {
+                Some(it.to_string())
+            }
+            _ => None,
+        });
+        let names = missing.collect::<Vec<_>>().join(", ");
+        let message = format!("this is a bug in granum: the launch gives no value for {names}");
+        Err(Unfit { message, span: None })
     }
 
     /// Joins partial results into the parts of each accumulator, in order. No words give the

@@ -4,6 +4,7 @@
 use granum_ir::{InputId, Launch, Scalar, Storage};
 
 use super::{CType, Printer};
+use crate::parameters::{Param, Params};
 use crate::status::SLOT_WORDS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,11 +23,11 @@ pub(crate) enum Word {
     /// Where the launch's status slot starts.
     Slot,
     /// A `long` that the schedule works out for each launch.
-    Named(&'static str),
+    Param(Param),
 }
 
 impl Word {
-    pub fn value(self, launch: &Launch, slot: usize, named: &[(&'static str, u64)]) -> u64 {
+    pub fn value(self, launch: &Launch, slot: usize, params: &Params) -> u64 {
         match self {
             Self::Input(input) => launch.inputs[input.index()].bits(),
             Self::Float32(input) => launch.inputs[input.index()].cast(Scalar::F32).bits(),
@@ -36,9 +37,8 @@ impl Word {
             Self::Begin(axis) => launch.space.bounds[axis].0 as u64,
             Self::Count(axis) => launch.space.extent(axis),
             Self::Slot => (slot * SLOT_WORDS) as u64,
-            Self::Named(name) => {
-                named.iter().find(|(key, _)| *key == name).map_or(0, |pair| pair.1)
-            }
+            // One that is not given belongs to a kernel function that this launch does not call.
+            Self::Param(param) => params.get(param).unwrap_or(0),
         }
     }
 }
@@ -62,7 +62,10 @@ impl Printer<'_> {
             Word::Begin(axis) => format!("begin{axis}"),
             Word::Count(axis) => format!("count{axis}"),
             Word::Slot => "slot".to_owned(),
-            Word::Named(name) => name.to_owned(),
+            Word::Param(param) => {
+                self.params_read.insert(param);
+                param.to_string()
+            }
         };
         let text = format!("args.{field}");
         if !self.words.iter().any(|(known, _)| *known == word) {
@@ -74,9 +77,9 @@ impl Printer<'_> {
         }
     }
 
-    /// Shorthand for [`Word::Named`].
-    pub fn named(&mut self, name: &'static str) -> String {
-        self.word(Word::Named(name))
+    /// Shorthand for [`Word::Param`].
+    pub fn param(&mut self, param: Param) -> String {
+        self.word(Word::Param(param))
     }
 
     fn word_type(&self, word: Word) -> Scalar {

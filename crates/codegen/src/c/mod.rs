@@ -32,6 +32,7 @@ pub(crate) use stmt::{Lowering, Plain};
 pub(crate) use types::{CType, literal};
 pub(crate) use wide::MOST_STANDARD_LANES;
 
+use crate::parameters::ParamSet;
 use crate::{Target, Variant};
 
 pub(crate) struct Printer<'a> {
@@ -54,6 +55,8 @@ pub(crate) struct Printer<'a> {
     names: names::Names,
     helpers: helpers::Helpers,
     words: Vec<(Word, String)>,
+    /// By the kernel function that is being printed.
+    params_read: ParamSet,
     entries: Vec<module::Entry>,
     declared: FxHashSet<LocalId>,
     exit_labels: FxHashMap<ExitId, String>,
@@ -89,6 +92,7 @@ impl<'a> Printer<'a> {
             names: names::Names::default(),
             helpers: helpers::Helpers::default(),
             words: Vec::new(),
+            params_read: ParamSet::default(),
             entries: Vec::new(),
             declared: FxHashSet::default(),
             exit_labels: FxHashMap::default(),

@@ -5,6 +5,7 @@ use granum_launch::Module;
 
 use super::writer::Writer;
 use super::{CType, Printer, Word, names};
+use crate::parameters::ParamSet;
 use crate::program::{Geometry, Results};
 use crate::{Parameter, Program, Schedule};
 
@@ -12,6 +13,7 @@ pub(super) struct Entry {
     name: String,
     attributes: String,
     body: Writer,
+    params: ParamSet,
 }
 
 /// A parameter after the argument struct.
@@ -43,7 +45,8 @@ impl Printer<'_> {
         let name = format!("{}_{role}_", names::stem(&self.kernel.name));
         let body = std::mem::take(&mut self.out);
         self.declared.clear();
-        self.entries.push(Entry { name, attributes: attributes.to_owned(), body });
+        let params = std::mem::take(&mut self.params_read);
+        self.entries.push(Entry { name, attributes: attributes.to_owned(), body, params });
     }
 
     fn pointers(&mut self) -> Vec<Pointer> {
@@ -131,6 +134,7 @@ impl Printer<'_> {
             module: module.into(),
             lines: out.lines.iter().map(|(_, span)| *span).collect(),
             words: self.words.iter().map(|(word, _)| *word).collect(),
+            params_read: self.entries.iter().map(|entry| entry.params).collect(),
             results: Results::of(&self.kernel),
             geometry,
         }
@@ -146,7 +150,7 @@ impl Printer<'_> {
     }
 
     fn write_entry(&self, out: &mut Writer, entry: &Entry, pointers: &[Pointer], setup: &str) {
-        let Entry { name, attributes, body } = entry;
+        let Entry { name, attributes, body, .. } = entry;
         let declare = |pointer: &Pointer| {
             let Pointer { ty, name, is_exclusive, .. } = pointer;
             format!(", {ty}{}{name}", if *is_exclusive { "restrict " } else { "" })

@@ -6,6 +6,7 @@ use super::iterations::Iterations;
 use super::sync::{peek, status_word};
 use super::{Geometry, choice, order, scan, scratch, tallies};
 use crate::c::{Printer, emit};
+use crate::parameters::Param;
 use crate::status::{STOP, TICKET};
 use crate::{Program, program};
 
@@ -33,7 +34,7 @@ pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     p.declare_arrays(1);
     tallies.iter().for_each(|tally| tally.clear(p));
     let uses_scratch = scratch::claim(p);
-    let (size, block_size) = (p.named("size"), p.named("block_size"));
+    let (size, block_size) = (p.param(Param::Size), p.param(Param::BlockSize));
     take_block(p, is_even);
     emit!(p, "const long block_start = block * {block_size};");
     emit!(p, "const long block_length = min({block_size}, {size} - block_start);");
@@ -86,12 +87,12 @@ fn geometry(
 
 /// Opens the loop over this worker's blocks. A block that has been taken is always run.
 fn take_block(p: &mut Printer, in_hauls: bool) {
-    let (blocks, ticket, is_stopped) = (p.named("blocks"), status_word(TICKET), peek(p, STOP));
+    let (blocks, ticket, is_stopped) = (p.param(Param::Blocks), status_word(TICKET), peek(p, STOP));
     if !in_hauls {
         emit!(p, "while (!{is_stopped}) {{\nconst long block = atomic_inc({ticket});");
     } else {
         let [hauls, first, round] =
-            ["hauls", "first_haul", "first_round"].map(|name| p.named(name));
+            [Param::Hauls, Param::FirstHaul, Param::FirstRound].map(|it| p.param(it));
         emit!(p, "for (long block = 0, haul = 0;; block++, haul--) {{\nif (!haul) {{");
         emit!(p, "if ({is_stopped}) break;\nconst long taken = {};", peek(p, TICKET));
         emit!(

@@ -4,12 +4,11 @@
 //! same inputs give the same bits on any number of threads.
 
 use granum_ir::{ArrayLayout, Launch};
-use smallvec::smallvec;
 
 use super::iterations::JAMMED_ROWS;
 use super::order::STRIP_ROWS;
 use super::sweeps::SWEEP_COLUMNS;
-use crate::program::NamedWords;
+use crate::parameters::{Param, Params};
 use crate::{Dispatch, Step};
 
 /// Enough to balance uneven work on many cores, and few enough for the host to join.
@@ -53,7 +52,13 @@ pub(crate) struct Geometry {
 }
 
 impl Geometry {
-    pub fn lay_out(&self, launch: &Launch, workers: usize, dispatch: &mut Dispatch) -> NamedWords {
+    pub fn lay_out(
+        &self,
+        launch: &Launch,
+        workers: usize,
+        dispatch: &mut Dispatch,
+        params: &mut Params,
+    ) {
         let size = launch.space.size();
         let elements = |array: &ArrayLayout| {
             array.extents.iter().fold(1, |all: u64, &n| all.saturating_mul(n as u64))
@@ -71,28 +76,28 @@ impl Geometry {
         let mut workers = workers.clamp(1, blocks.clamp(1, MOST_BLOCKS) as usize);
         dispatch.result_words = self.parts * if self.is_scan { 1 } else { blocks as usize };
         dispatch.workspace_words = dispatch.result_words;
-        let mut named: NamedWords = smallvec![
-            ("size", size),
-            ("block_size", block_size),
-            ("blocks", blocks),
-            ("streams", streams.into()),
-            ("least_streamed", self.strip_width.map_or(LEAST_STREAMED, |_| LEAST_STREAMED_STRIP)),
-            ("prefetches", prefetches.into())
-        ];
+        params.set(Param::BlockSize, block_size);
+        params.set(Param::Blocks, blocks);
+        params.set(Param::Streams, streams.into());
+        params.set(
+            Param::LeastStreamed,
+            self.strip_width.map_or(LEAST_STREAMED, |_| LEAST_STREAMED_STRIP),
+        );
+        params.set(Param::Prefetches, prefetches.into());
         if self.is_scan {
-            named.push(("next_block", block_size * workers as u64));
+            params.set(Param::NextBlock, block_size * workers as u64);
         }
         if self.is_even {
-            named.extend(self.hauls(blocks, block_size, workers as u64));
+            self.size_hauls(blocks, block_size, workers as u64, params);
         }
         if let Some(columns) = self.strip_width {
             let row = launch.space.extent(self.inner_axis);
             let width = self.lanes.iter().copied().fold(columns, u64::max);
-            named.push(("strip_width", if block_size > row { width } else { row }));
+            params.set(Param::StripWidth, if block_size > row { width } else { row });
         }
         if self.uses_scratch {
             workers = workers.min(MOST_SCRATCH_SHARES);
-            named.extend(add_scratch(launch, workers, dispatch));
+            add_scratch(launch, workers, dispatch, params);
         }
         dispatch.steps.push(Step {
             entry: 0,
@@ -101,14 +106,15 @@ impl Geometry {
             is_pool: true,
             is_one_wave: false,
         });
-        named
     }
 
     /// Each worker starts with most of its share. The rest evens out their speeds.
-    fn hauls(&self, blocks: u64, block_size: u64, workers: u64) -> NamedWords {
+    fn size_hauls(&self, blocks: u64, block_size: u64, workers: u64, params: &mut Params) {
         let most = LONGEST_HAUL * self.least_block / block_size.max(1);
         let first = (blocks * 4 / 5 / workers).min(most).max(1);
-        smallvec![("first_haul", first), ("first_round", first * workers), ("hauls", 2 * workers)]
+        params.set(Param::FirstHaul, first);
+        params.set(Param::FirstRound, first * workers);
+        params.set(Param::Hauls, 2 * workers);
     }
 
     /// Sweeps want the widest strips that keep every worker busy. They have no partial results, and
@@ -155,11 +161,12 @@ impl Geometry {
 }
 
 /// Makes room in the workspace, after the results, for each worker's share of scratch memory.
-fn add_scratch(launch: &Launch, workers: usize, dispatch: &mut Dispatch) -> NamedWords {
+fn add_scratch(launch: &Launch, workers: usize, dispatch: &mut Dispatch, params: &mut Params) {
     let team = launch.space.team.unwrap_or_default();
     let levels = team.team_scratch.into_iter().chain(team.thread_scratch);
     let share = levels.fold(0, u64::saturating_add).div_ceil(64) * 8 + 64;
     let start = dispatch.result_words.next_multiple_of(8);
     dispatch.workspace_words = (share as usize).saturating_mul(workers).saturating_add(start);
-    smallvec![("scratch_start", start as u64), ("scratch_words", share)]
+    params.set(Param::ScratchStart, start as u64);
+    params.set(Param::ScratchWords, share);
 }

@@ -8,6 +8,7 @@ use super::sweeps::Sweeps;
 use super::sync::status_word;
 use super::{order, scratch, vector, widths};
 use crate::c::{Lowering, Plain, Printer, Word, emit};
+use crate::parameters::Param;
 use crate::status::STOP;
 
 /// Rows that run together. Each has two registers of sums, and more would not fit.
@@ -82,7 +83,7 @@ impl Iterations {
         let indices = p.kernel.indices.clone();
         let [outer @ .., inner] = &self.order[..] else { return };
         if self.strip_width.is_some() {
-            let (count, width) = (p.word(Word::Count(*inner)), p.named("strip_width"));
+            let (count, width) = (p.word(Word::Count(*inner)), p.param(Param::StripWidth));
             emit!(p, "for (long strip = 0; strip < {count}; strip += {width})");
         }
         emit!(p, "{{\nlong left = block_length, row = block_start;");
@@ -139,7 +140,7 @@ impl Iterations {
         }
         emit!(p, "left -= row_stop - {name};");
         if self.strip_width.is_some() {
-            let width = p.named("strip_width");
+            let width = p.param(Param::StripWidth);
             emit!(p, "{name} = max({name}, {begin} + strip);");
             emit!(p, "row_stop = {begin} + min(row_stop - {begin}, strip + {width});");
         }

@@ -9,6 +9,7 @@ use super::blocks::store_totals;
 use super::iterations::Iterations;
 use super::sync;
 use crate::c::{CType, Printer, emit, literal};
+use crate::parameters::Param;
 use crate::status::SCANNED;
 
 /// The pass that sums a block, and the final one.
@@ -25,7 +26,7 @@ pub(super) fn print_block(
     last: &Iterations,
     totals: &[LocalId],
 ) {
-    emit!(p, "const bool is_last = block == {} - 1;", p.named("blocks"));
+    emit!(p, "const bool is_last = block == {} - 1;", p.param(Param::Blocks));
     if !p.variant.is_serial {
         emit!(p, "if (!is_last) {{");
         summing.print(p);

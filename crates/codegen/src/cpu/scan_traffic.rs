@@ -7,6 +7,7 @@ use granum_ir::{Element, LocalId, Stmt, StmtKind};
 use granum_passes::{Definitions, Place};
 
 use crate::c::{Printer, emit};
+use crate::parameters::Param;
 
 #[derive(Default)]
 pub(super) struct ScanTraffic {
@@ -49,7 +50,7 @@ impl ScanTraffic {
     pub fn print(&self, p: &mut Printer, stmt: &Stmt) -> bool {
         match &stmt.kind {
             StmtKind::Load { element, .. } if self.prefetched.contains(element) => {
-                let (place, ahead) = (p.place(element), p.named("next_block"));
+                let (place, ahead) = (p.place(element), p.param(Param::NextBlock));
                 emit!(
                     p,
                     "__builtin_prefetch((const void *)((ulong)&{place} + {ahead} * sizeof {place}));"
@@ -61,7 +62,7 @@ impl ScanTraffic {
                 emit!(
                     p,
                     "if ({}) __builtin_nontemporal_store({value}, &{place});\nelse {place} = {value};",
-                    p.named("streams")
+                    p.param(Param::Streams)
                 );
                 true
             }

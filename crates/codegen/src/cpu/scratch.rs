@@ -4,6 +4,7 @@ use granum_ir::{ArrayId, ExprId, Storage};
 
 use super::sync;
 use crate::c::{CType, Printer, emit};
+use crate::parameters::Param;
 use crate::status::SHARES;
 
 fn arrays(p: &Printer) -> Vec<ArrayId> {
@@ -21,8 +22,8 @@ pub(super) fn claim(p: &mut Printer) -> bool {
     emit!(
         p,
         "__global ulong *const scratch = workspace + {} + share * {};",
-        p.named("scratch_start"),
-        p.named("scratch_words")
+        p.param(Param::ScratchStart),
+        p.param(Param::ScratchWords)
     );
     true
 }
@@ -55,7 +56,7 @@ pub(super) fn take(p: &mut Printer, array: ArrayId, extents: &[ExprId]) {
     emit!(
         p,
         "const ulong room = 8 * ({} - scratch_used);\nif (RARE(bytes > room)) {{",
-        p.named("scratch_words")
+        p.param(Param::ScratchWords)
     );
     p.set_failure(p.scratch_failure(), &["bytes".to_owned()]);
     emit!(p, "goto {};\n}}", p.failure_exit);

@@ -13,6 +13,7 @@ use granum_passes::{Definitions, LaneLoop, Place};
 use super::vector::{self, Role};
 use super::widths;
 use crate::c::{CType, Plain, Printer, emit};
+use crate::parameters::Param;
 
 /// The most iterations in a strip.
 pub(super) const SWEEP_COLUMNS: usize = 2048;
@@ -78,7 +79,7 @@ impl Sweeps {
         emit!(
             p,
             "while ({} && {start} < {end} && {end} - {start} > {FEWEST_TRIPS} && {name} < {stop}) {{",
-            p.named("prefetches")
+            p.param(Param::Prefetches)
         );
         emit!(p, "// sweeps: {TRIPS_PER_SWEEP} trips at a time");
         for &array in &self.arrays {

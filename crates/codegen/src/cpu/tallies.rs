@@ -8,7 +8,8 @@ use granum_ir::{
     Stmt, StmtKind, Storage,
 };
 
-use crate::c::{CType, Printer, Word, emit, literal};
+use crate::c::{CType, Printer, emit, literal};
+use crate::parameters::Param;
 
 /// Room on a worker's stack for all its copies.
 const STACK_BYTES: usize = 128 << 10;
@@ -97,7 +98,7 @@ impl Tally {
 
     pub fn clear(&self, p: &mut Printer) {
         let (name, elements, size) =
-            (p.array_name(self.copy), self.elements(p), p.word(Word::Named("size")));
+            (p.array_name(self.copy), self.elements(p), p.param(Param::Size));
         emit!(p, "{} {name}[{}];", CType::of(self.identity.ty()), self.capacity);
         p.set(
             self.is_used,

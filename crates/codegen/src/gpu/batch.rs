@@ -17,6 +17,7 @@ use super::remainders::{remainder, usual_value};
 use super::weight::weight;
 use super::{address, has_fixed_order, has_loop, prints, quotients};
 use crate::c::{CType, Lowering, Printer, emit};
+use crate::parameters::Param;
 
 /// The most [`weight`] of all copies together.
 const MOST_WEIGHT: usize = 1536;
@@ -200,7 +201,7 @@ impl Batch {
             emit!(
                 p,
                 "arrived |= {words};\n}}\nis_usual &= (arrived & (uint){}) == 0;",
-                p.named("zero")
+                p.param(Param::Zero)
             );
         }
     }

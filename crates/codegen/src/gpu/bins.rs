@@ -10,15 +10,8 @@ use super::crew::{BARRIER, Group};
 use super::direct::Direct;
 use super::has_fixed_order;
 use crate::c::{CType, Lowering, Printer, emit};
-use crate::program::NamedWords;
+use crate::parameters::{MOST_PRIVATISED, Param, Params};
 
-/// For each array, the words that hold its number of bins (0 for no copy) and where they start.
-const WORDS: [[&str; 2]; 4] = [
-    ["bins0", "bins0_start"],
-    ["bins1", "bins1_start"],
-    ["bins2", "bins2_start"],
-    ["bins3", "bins3_start"],
-];
 /// The iterations per bin that a work-group needs for its copy to pay.
 const LEAST_USES: u64 = 2;
 
@@ -39,7 +32,7 @@ impl Bins {
                 && array.element.bytes() >= 4
                 && !p.variant.overlapping
                 && !has_fixed_order(p)
-                && arrays.len() < WORDS.len()
+                && arrays.len() < MOST_PRIVATISED
                 && let Storage::Input(position) = array.storage
             {
                 arrays.push((id, position, array.element));
@@ -54,14 +47,16 @@ impl Bins {
     }
 
     /// Gives the bytes of local memory that the copies take.
-    pub fn lay_out(&self, launch: &Launch, per_group: u64, named: &mut NamedWords) -> usize {
+    pub fn lay_out(&self, launch: &Launch, per_group: u64, params: &mut Params) -> usize {
         let mut used = 0;
-        for (&(_, position, element), names) in self.arrays.iter().zip(WORDS) {
+        for (which, &(_, position, element)) in self.arrays.iter().enumerate() {
             let extents = launch.arrays[position].extents.iter().map(|&extent| extent as u64);
             let bins = extents.fold(1, u64::saturating_mul);
             let bytes = bins.saturating_mul(element.bytes() as u64);
-            if bytes <= self.most_bytes - used && bins * LEAST_USES <= per_group {
-                named.extend(names.into_iter().zip([bins, used / 8]));
+            let has_copy = bytes <= self.most_bytes - used && bins * LEAST_USES <= per_group;
+            params.set(Param::Bins(which), if has_copy { bins } else { 0 });
+            params.set(Param::BinsStart(which), used / 8);
+            if has_copy {
                 used += bytes.next_multiple_of(8);
             }
         }
@@ -69,13 +64,15 @@ impl Bins {
     }
 
     /// Whether [`Self::lay_out`] gave any array a copy.
-    pub fn are_used(named: &NamedWords) -> bool {
-        named.iter().any(|(name, _)| WORDS.as_flattened().contains(name))
+    pub fn are_used(params: &Params) -> bool {
+        (0..MOST_PRIVATISED).any(|which| params.get(Param::Bins(which)) > Some(0))
     }
 
     pub fn clear(&self, p: &mut Printer, group: &Group) {
-        for (&(_, _, element), [name, start]) in self.arrays.iter().zip(WORDS) {
-            let (ty, after, start) = (CType::of(element), p.named("local_start"), p.named(start));
+        for (which, &(_, _, element)) in self.arrays.iter().enumerate() {
+            let (name, start) = (Param::Bins(which), Param::BinsStart(which));
+            let (ty, after, start) =
+                (CType::of(element), p.param(Param::LocalStart), p.param(start));
             emit!(p, "__local {ty} *{name} = (__local {ty} *)(local_memory + {after} + {start});");
             open_bins(p, name, group);
             emit!(p, "{name}[bin] = 0;\n}}");
@@ -89,7 +86,8 @@ impl Bins {
         if !self.is_empty() {
             emit!(p, "{BARRIER}");
         }
-        for (&(array, _, element), [name, _]) in self.arrays.iter().zip(WORDS) {
+        for (which, &(array, _, element)) in self.arrays.iter().enumerate() {
+            let name = Param::Bins(which);
             open_bins(p, name, group);
             emit!(p, "uint rest = bin;\nlong offset = 0;");
             for axis in (0..p.kernel.arrays[array].rank).rev() {
@@ -118,7 +116,7 @@ impl Lowering for Bins {
         let Some(which) = self.arrays.iter().position(|entry| entry.0 == element.array) else {
             return Direct.stmt(p, stmt);
         };
-        let (name, mut bin) = (WORDS[which][0], "0".to_owned());
+        let (name, mut bin) = (Param::Bins(which), "0".to_owned());
         for (axis, &index) in element.indices.iter().enumerate() {
             let index = format!("(uint){}", p.expr(index));
             bin = match axis {
@@ -134,7 +132,7 @@ impl Lowering for Bins {
         emit!(
             p,
             "if ({}) {{\n{add}({name} + {bin}, {});\n}} else {{",
-            p.named(name),
+            p.param(name),
             p.bare(value)
         );
         p.stmt(stmt, &mut Direct);
@@ -143,8 +141,8 @@ impl Lowering for Bins {
     }
 }
 
-fn open_bins(p: &mut Printer, name: &'static str, group: &Group) {
-    emit!(p, "for (uint bin = member; bin < (uint){}; bin += {}) {{", p.named(name), group.size);
+fn open_bins(p: &mut Printer, name: Param, group: &Group) {
+    emit!(p, "for (uint bin = member; bin < (uint){}; bin += {}) {{", p.param(name), group.size);
 }
 
 fn addition(stmt: &Stmt) -> Option<(BinaryOp, granum_ir::ExprId)> {

@@ -4,8 +4,9 @@ use granum_ir::{BinaryOp, Block, Expr, ExprId, LocalId, Scalar, Stmt, StmtKind, 
 use rustc_hash::FxHashMap;
 
 use super::direct::Direct;
-use super::position::{self, Axes, Divisor, place_type};
+use super::position::{self, Axes, place_type};
 use crate::c::{Printer, Word, emit};
+use crate::parameters::Divisor;
 
 /// How the columns of a tile, or its rows, are dealt out.
 #[derive(Clone, Copy)]
@@ -79,12 +80,12 @@ pub(super) fn open_tile(p: &mut Printer, axes: &Axes, sides: &[Side]) {
     position::open_tiles(p);
     let (mut down, mut across) = (String::new(), "tile".to_owned());
     if sides.len() > 1 {
-        (down, across) = Divisor::TILES.divide(p, "tile");
+        (down, across) = Divisor::TilesAcross.divide(p, "tile");
     }
     if let [_, second, outer @ ..] = &axes.order[..]
         && !outer.is_empty()
     {
-        let (plane, rest) = Divisor::AXES[*second].divide(p, &down);
+        let (plane, rest) = Divisor::Axis(*second).divide(p, &down);
         position::set_indices(p, outer, &plane);
         down = rest;
     }

@@ -13,6 +13,7 @@ use granum_ir::Accumulator;
 use super::crew::{BARRIER, Crew, Group};
 use super::parts::{Part, all_parts, names, parts, twin};
 use crate::c::{Printer, emit};
+use crate::parameters::Param;
 use crate::status::TICKET;
 
 const POSTS: &str = "\
@@ -36,7 +37,7 @@ pub(super) fn words(groups: u64, base: u64, parts: usize) -> usize {
 
 /// A kernel that removes all posts.
 pub(super) fn clear(p: &mut Printer, size: usize) {
-    let (group, count) = (Group::begin(p, size), p.named("workspace_words"));
+    let (group, count) = (Group::begin(p, size), p.param(Param::WorkspaceWords));
     emit!(
         p,
         "for (uint word = get_global_id(0); word < (uint){count}; word += get_global_size(0)) {{"

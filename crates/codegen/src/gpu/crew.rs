@@ -11,6 +11,7 @@ use super::parts::{Part, names, parts, put_row, row, store_words, take_row, twin
 use super::warps::{Warps, fills_warps};
 use super::{WARP, address};
 use crate::c::{CType, Printer, emit};
+use crate::parameters::Param;
 
 pub(super) const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE);";
 const FULL_BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
@@ -48,7 +49,7 @@ impl Group {
 
     /// As [`Self::begin`], with the lanes of a crew far apart, where shuffles do not reach.
     pub fn begin_interleaved(p: &mut Printer, size: usize) -> Self {
-        let (bits, id) = (p.named("lane_bits"), "(uint)get_local_id(0)");
+        let (bits, id) = (p.param(Param::LaneBits), "(uint)get_local_id(0)");
         emit!(p, "const uint member = ({id} << {bits}) % {size} + ({id} << {bits}) / {size};");
         address::fix_starts(p);
         p.declare_arrays(1);

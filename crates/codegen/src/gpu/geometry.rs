@@ -4,12 +4,12 @@ use granum_ir::Launch;
 
 use super::bins::Bins;
 use super::crew::Group;
-use super::position::{Axes, Divisor};
+use super::position::Axes;
 use super::scratch::Scratch;
 use super::trips::Trips;
 use super::{WARP, accumulator_locals, chain};
 use crate::c::Printer;
-use crate::program::NamedWords;
+use crate::parameters::{Divisor, Param, Params};
 use crate::{Dispatch, Step, Unfit};
 
 /// Beyond this, work-groups take several turns each.
@@ -126,10 +126,15 @@ impl Geometry {
     }
 
     /// Fills in all of `dispatch` but its words.
-    pub fn lay_out(&self, launch: &Launch, dispatch: &mut Dispatch) -> Result<NamedWords, Unfit> {
+    pub fn lay_out(
+        &self,
+        launch: &Launch,
+        dispatch: &mut Dispatch,
+        params: &mut Params,
+    ) -> Result<(), Unfit> {
         let chosen = self.other.as_deref().filter(|other| other.suits(launch)).unwrap_or(self);
-        let (groups, mut named) = chosen.lay_out_work(launch, dispatch);
-        log::trace!("launching {groups} work-groups as {}", chosen.form(&named));
+        let groups = chosen.lay_out_work(launch, dispatch, params);
+        log::trace!("launching {groups} work-groups as {}", chosen.form(params));
         if dispatch.local_bytes > self.local_limit {
             let message = format!(
                 "a team of {} threads and lanes needs {} bytes of local memory here, and the \
@@ -142,7 +147,7 @@ impl Geometry {
             self.parts * if self.leaves_partial_results() { groups as usize } else { 1 };
         dispatch.workspace_words = dispatch.workspace_words.max(groups as usize * self.parts);
         // The order of a reduction's sums must not depend on the registers that it got.
-        let is_one_wave = self.parts == 0 && Bins::are_used(&named);
+        let is_one_wave = self.parts == 0 && Bins::are_used(params);
         let step = |entry, groups: u64, size: usize| Step {
             entry,
             global: [groups.max(1) as usize * size, 1, 1],
@@ -162,19 +167,19 @@ impl Geometry {
             dispatch.steps.push(step(passes.len() + usize::from(self.other.is_some()), 1, size));
             dispatch.local_bytes = dispatch.local_bytes.max(bytes);
             dispatch.result_words = self.parts;
-            named.push(("groups", groups));
+            params.set(Param::Groups, groups);
             log::trace!("launching 1 work-group as final reduction");
         }
         // Drivers refuse an empty local argument.
         dispatch.local_bytes = dispatch.local_bytes.max(8);
-        Ok(named)
+        Ok(())
     }
 
-    /// What a launch with these words runs as.
-    fn form(&self, named: &NamedWords) -> &'static str {
+    /// What a launch with these parameters runs as.
+    fn form(&self, params: &Params) -> &'static str {
         match &self.shape {
-            Shape::Tiles { .. } if Bins::are_used(named) => "local bins",
-            Shape::Tiles { copies, .. } if *copies == 1 || named.contains(&("copies", 1)) => {
+            Shape::Tiles { .. } if Bins::are_used(params) => "local bins",
+            Shape::Tiles { copies, .. } if *copies == 1 || params.get(Param::Copies) == Some(1) => {
                 "tiles"
             }
             Shape::Tiles { .. } => "batches",
@@ -189,65 +194,65 @@ impl Geometry {
     }
 
     /// Sets the memory that this shape needs, and gives the number of work-groups.
-    fn lay_out_work(&self, launch: &Launch, dispatch: &mut Dispatch) -> (u64, NamedWords) {
+    fn lay_out_work(&self, launch: &Launch, dispatch: &mut Dispatch, params: &mut Params) -> u64 {
         let size = launch.space.size();
-        let mut named = NamedWords::new();
-        named.extend([("size", size), ("local_start", self.exchange_bytes as u64 / 8)]);
+        params.set(Param::LocalStart, self.exchange_bytes as u64 / 8);
+        params.set(Param::Zero, 0);
         dispatch.local_bytes = self.exchange_bytes;
-        let groups = match &self.shape {
+        match &self.shape {
             Shape::Tiles { axes, copies, is_uneven, bins } => {
-                let tiles = self.tile(launch, axes, *copies, &mut named);
+                let tiles = self.tile(launch, axes, *copies, params);
                 let groups = tiles.min(self.most_groups(*is_uneven));
                 let few = groups.min(self.wave);
-                let bytes = bins.lay_out(launch, size / few.max(1), &mut named);
+                let bytes = bins.lay_out(launch, size / few.max(1), params);
                 dispatch.local_bytes += bytes;
                 if bytes > 0 { few } else { groups }
             }
             Shape::Patches { axes, width, .. } => {
-                self.cover(launch, axes, [*width, 1], &mut named).min(MOST_GROUPS)
+                self.cover(launch, axes, [*width, 1], params).min(MOST_GROUPS)
             }
             Shape::Scan { axes, copies } => {
-                axes.lay_out(launch, self.is_narrow, &mut named);
+                axes.lay_out(launch, self.is_narrow, params);
                 let lanes = self.group_size.min(WARP as u64);
                 let groups = size.div_ceil(self.group_size * copies).clamp(1, self.wave);
                 let stretches = groups * self.group_size / lanes;
-                named.push(("stretch", size.div_ceil(stretches).next_multiple_of(lanes * copies)));
+                params
+                    .set(Param::Stretch, size.div_ceil(stretches).next_multiple_of(lanes * copies));
                 dispatch.workspace_words = (groups + stretches) as usize * self.parts;
                 groups
             }
             Shape::ChainedScan { axes, copies } => {
-                axes.lay_out(launch, self.is_narrow, &mut named);
+                axes.lay_out(launch, self.is_narrow, params);
                 let groups = size.div_ceil(self.group_size * copies);
                 dispatch.workspace_words = chain::words(groups, self.group_size, self.parts);
-                named.push(("workspace_words", dispatch.workspace_words as u64));
+                params.set(Param::WorkspaceWords, dispatch.workspace_words as u64);
                 groups
             }
             Shape::Rows { axes, cells, .. } => {
                 let size = size.div_ceil(*cells);
-                named[0] = ("size", size);
-                axes.lay_out(launch, self.is_narrow, &mut named);
-                self.deal_rows(size, self.lanes(launch), &mut named)
+                params.set(Param::Size, size);
+                axes.lay_out(launch, self.is_narrow, params);
+                self.deal_rows(size, self.lanes(launch), params)
             }
             Shape::Teams { trips, scratch } => {
                 let asked = launch.space.team.and_then(|team| team.lanes).map(u64::from);
                 let lanes = asked.unwrap_or_else(|| Trips::most(trips, launch) / TRIPS_PER_LANE);
                 let lanes = lanes.clamp(1, self.group_size.min(WARP as u64));
-                named.push(("lane_bits", lanes.ilog2().into()));
+                params.set(Param::LaneBits, lanes.ilog2().into());
                 let groups = size.min(self.most_groups(true));
-                scratch.lay_out(launch, (groups, self.wave), self.parts, dispatch, &mut named)
+                scratch.lay_out(launch, (groups, self.wave), self.parts, dispatch, params)
             }
-        };
-        (groups, named)
+        }
     }
 
     /// Gives each work-group a run of neighbouring iterations, and gives the number of groups.
-    fn deal_rows(&self, size: u64, lanes: u64, named: &mut NamedWords) -> u64 {
-        named.push(("lane_bits", lanes.ilog2().into()));
+    fn deal_rows(&self, size: u64, lanes: u64, params: &mut Params) -> u64 {
+        params.set(Param::LaneBits, lanes.ilog2().into());
         let (per_turn, turns) = (self.group_size / lanes, size.div_ceil(self.group_size / lanes));
         let neighbourly = if lanes < WARP as u64 { NEIGHBOURS / per_turn } else { 1 };
         let run = neighbourly.min(turns / (3 * self.wave)).max(1);
         let run = turns.div_ceil(self.most_groups(true)).max(run);
-        named.push(("run", run * per_turn));
+        params.set(Param::Run, run * per_turn);
         turns.div_ceil(run)
     }
 
@@ -262,14 +267,14 @@ impl Geometry {
     }
 
     /// Chooses the shape of a tile, and gives the number of tiles.
-    fn tile(&self, launch: &Launch, axes: &Axes, copies: u64, named: &mut NamedWords) -> u64 {
+    fn tile(&self, launch: &Launch, axes: &Axes, copies: u64, params: &mut Params) -> u64 {
         let area = self.group_size;
         let ideal = match axes.order.len() {
             1 => {
                 let fills_device = launch.space.size() / (area * copies) >= self.wave / 8;
                 let copies = if fills_device { copies } else { 1 };
-                named.push(("copies", copies));
-                return self.cover(launch, axes, [area * copies, 1], named);
+                params.set(Param::Copies, copies);
+                return self.cover(launch, axes, [area * copies, 1], params);
             }
             _ if axes.is_crossed => CROSSED_WIDTH,
             2 => USUAL_WIDTH,
@@ -280,18 +285,20 @@ impl Geometry {
         let least = (0..=area.ilog2()).map(count).min().unwrap_or(0);
         let thrifty = (0..=area.ilog2()).filter(|&bits| count(bits) <= least + least / 4);
         let bits = thrifty.min_by_key(|bits| bits.abs_diff(ideal.ilog2())).unwrap_or(0);
-        named.push(("width_bits", bits.into()));
-        self.cover(launch, axes, [1 << bits, area >> bits], named)
+        params.set(Param::WidthBits, bits.into());
+        self.cover(launch, axes, [1 << bits, area >> bits], params)
     }
 
     /// Lays out tiles of this width and height, and gives their number.
-    fn cover(&self, launch: &Launch, axes: &Axes, tile: [u64; 2], named: &mut NamedWords) -> u64 {
+    fn cover(&self, launch: &Launch, axes: &Axes, tile: [u64; 2], params: &mut Params) -> u64 {
         let ([columns, rows], tiles) = (table(launch, axes), tile_count(launch, axes, tile));
         if axes.order.len() > 1 {
-            axes.lay_out(launch, self.is_narrow, named);
-            Divisor::TILES.lay_out(columns.div_ceil(tile[0]), self.is_narrow, named);
+            axes.lay_out(launch, self.is_narrow, params);
+            Divisor::TilesAcross.lay_out(columns.div_ceil(tile[0]), self.is_narrow, params);
         }
-        named.extend([("tiles", tiles), ("rows", rows), ("lead", lead(launch, axes))]);
+        params.set(Param::Tiles, tiles);
+        params.set(Param::Rows, rows);
+        params.set(Param::Lead, lead(launch, axes));
         tiles
     }
 

@@ -15,6 +15,7 @@ use super::patches::{SIDE, gains, interleave};
 use super::rows;
 use super::shared::{self, Sharing};
 use crate::c::{Printer, Word};
+use crate::parameters::Param;
 
 /// Gives `None`, having printed nothing, for a kernel that would not gain.
 pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
@@ -45,7 +46,7 @@ pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
     together.extend(interleave(p, body, &cells, &[], &|stmt| stmt.written().is_some()));
     let (shared, _) = rows::share_inner_loops(p, &together)?;
     let (size, [begin, length]) =
-        (p.named("size"), [Word::Begin(0), Word::Count(0)].map(|it| p.word(it)));
+        (p.param(Param::Size), [Word::Begin(0), Word::Count(0)].map(|it| p.word(it)));
     p.set(gap, &size);
     p.set(end, &format!("{begin} + {length}"));
     Some(shared::generate_side_by_side(p, &shared, Sharing::Columns, count))

@@ -3,10 +3,10 @@
 //! The host prepares a multiplier and a shift for each divisor (Granlund and Montgomery's method).
 //! A dividend's top bit is clear, so the sum in it cannot overflow.
 
-use granum_ir::{Launch, MAX_RANK};
+use granum_ir::Launch;
 
 use crate::c::{Printer, Word, emit};
-use crate::program::NamedWords;
+use crate::parameters::{Divisor, DivisorPart, Param, Params};
 
 /// The C type of a place in the range.
 pub(super) fn place_type(p: &Printer) -> &'static str {
@@ -15,44 +15,29 @@ pub(super) fn place_type(p: &Printer) -> &'static str {
 
 /// Opens the loop in which `tile` numbers each tile of this work-group.
 pub(super) fn open_tiles(p: &mut Printer) {
-    let (ty, tiles) = (place_type(p), p.named("tiles"));
+    let (ty, tiles) = (place_type(p), p.param(Param::Tiles));
     emit!(
         p,
         "for ({ty} tile = get_group_id(0); tile < ({ty}){tiles}; tile += get_num_groups(0)) {{"
     );
 }
 
-/// The names of the words for a divisor, its multiplier and its shift.
-#[derive(Clone, Copy)]
-pub(super) struct Divisor([&'static str; 3]);
-
-macro_rules! divisor {
-    ($name:literal) => {
-        Divisor([$name, concat!($name, "_multiplier"), concat!($name, "_shift")])
-    };
-}
-
 impl Divisor {
-    pub const TILES: Self = divisor!("tiles_across");
-    pub const AXES: [Self; MAX_RANK] = [
-        divisor!("axis0"),
-        divisor!("axis1"),
-        divisor!("axis2"),
-        divisor!("axis3"),
-        divisor!("axis4"),
-        divisor!("axis5"),
-        divisor!("axis6"),
-        divisor!("axis7"),
-    ];
+    fn params(self) -> [Param; 3] {
+        [DivisorPart::Value, DivisorPart::Multiplier, DivisorPart::Shift]
+            .map(|part| Param::Divisor(self, part))
+    }
 
-    pub fn lay_out(self, divisor: u64, is_narrow: bool, named: &mut NamedWords) {
+    pub fn lay_out(self, divisor: u64, is_narrow: bool, params: &mut Params) {
         let (multiplier, shift) = reciprocal(divisor.max(1), if is_narrow { 32 } else { 64 });
-        named.extend(self.0.into_iter().zip([divisor, multiplier, shift]));
+        for (param, value) in self.params().into_iter().zip([divisor, multiplier, shift]) {
+            params.set(param, value);
+        }
     }
 
     /// Declares the quotient of the variable `value`. Gives its name, and the remainder.
     pub fn divide(self, p: &mut Printer, value: &str) -> (String, String) {
-        let [divisor, multiplier, shift] = self.0.map(|name| p.named(name));
+        let [divisor, multiplier, shift] = self.params().map(|it| p.param(it));
         let (ty, quotient) = (place_type(p), p.fresh("quotient"));
         emit!(
             p,
@@ -101,9 +86,9 @@ impl Axes {
         launch.space.extent(axis).div_ceil(band)
     }
 
-    pub fn lay_out(&self, launch: &Launch, is_narrow: bool, named: &mut NamedWords) {
+    pub fn lay_out(&self, launch: &Launch, is_narrow: bool, params: &mut Params) {
         for &axis in &self.order[..self.order.len() - 1] {
-            Divisor::AXES[axis].lay_out(self.count(launch, axis), is_narrow, named);
+            Divisor::Axis(axis).lay_out(self.count(launch, axis), is_narrow, params);
         }
     }
 }
@@ -114,7 +99,7 @@ pub(super) fn set_indices(p: &mut Printer, axes: &[usize], place: &str) {
     for (count, &axis) in axes.iter().enumerate() {
         let mut offset = rest.clone();
         if count + 1 < axes.len() {
-            (rest, offset) = Divisor::AXES[axis].divide(p, &rest);
+            (rest, offset) = Divisor::Axis(axis).divide(p, &rest);
         }
         let begin = p.word(Word::Begin(axis));
         p.forget(p.kernel.indices[axis]);

@@ -11,11 +11,12 @@ use super::bins::Bins;
 use super::crew::Group;
 use super::early::{Kind, Run};
 use super::geometry::{Geometry, Shape};
-use super::position::{self, Axes, Divisor, place_type};
+use super::position::{self, Axes, place_type};
 use super::{
     WARP, accumulator_locals, axes, can_fail, group_size, has_fixed_order, has_loop, prints, total,
 };
 use crate::c::{Lowering, Printer, Word, emit};
+use crate::parameters::{Divisor, Param};
 
 pub(super) fn generate(p: &mut Printer, body: &[Stmt]) -> Geometry {
     let mut axes = axes::by_contiguity(p, body);
@@ -93,23 +94,23 @@ impl<'a> Tile<'a> {
         let (axis, step) = axes.band.map_or((axes.inner(), group_size), |(axis, _)| (axis, 1));
         let end = format!("({ty}){}", p.word(Word::Count(axis)));
         if axes.order.len() == 1 {
-            let copies = format!("(uint){}", p.named("copies"));
+            let copies = format!("(uint){}", p.param(Param::Copies));
             emit!(p, "const {ty} first = tile * {group_size} * {copies} + member;");
             return Self { axes, axis, step, end, copies };
         }
-        let (down, across) = Divisor::TILES.divide(p, "tile");
-        emit!(p, "const uint bits = {};", p.named("width_bits"));
-        let lead = p.named("lead");
+        let (down, across) = Divisor::TilesAcross.divide(p, "tile");
+        emit!(p, "const uint bits = {};", p.param(Param::WidthBits));
+        let lead = p.param(Param::Lead);
         emit!(
             p,
             "const {ty} column = ({across} << bits) + (member & ((1u << bits) - 1)) - ({ty}){lead};"
         );
         emit!(p, "const {ty} row = {down} * ({group_size} >> bits) + (member >> bits);");
-        let (columns, rows) = (p.word(Word::Count(axes.inner())), p.named("rows"));
+        let (columns, rows) = (p.word(Word::Count(axes.inner())), p.param(Param::Rows));
         emit!(p, "if (column >= ({ty}){columns} || row >= ({ty}){rows}) continue;");
         let (plane, row) = match axes.order.len() {
             2 => ("0".to_owned(), "row".to_owned()),
-            _ => Divisor::AXES[axis].divide(p, "row"),
+            _ => Divisor::Axis(axis).divide(p, "row"),
         };
         emit!(p, "const {ty} plane = {plane}, first = {row} * {copies};");
         Self { axes, axis, step, end, copies: copies.to_string() }

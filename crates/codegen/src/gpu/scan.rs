@@ -18,6 +18,7 @@ use super::position::{self, Axes, place_type};
 use super::range::run_iteration;
 use super::{WARP, accumulator_locals, chain, group_size, total};
 use crate::c::{Printer, emit};
+use crate::parameters::Param;
 
 pub(super) fn generate(p: &mut Printer, body: &Block) -> Geometry {
     let accumulators = p.kernel.accumulators.clone();
@@ -157,7 +158,7 @@ impl Scan {
         let mut group = Group::begin(p, self.size);
         group.declare_lanes(p, &self.lanes.ilog2().to_string(), false);
         emit!(p, "const uint stretch = get_global_id(0) / lanes;");
-        emit!(p, "const {} size = {};", place_type(p), p.named("size"));
+        emit!(p, "const {} size = {};", place_type(p), p.param(Param::Size));
         self.accumulators.iter().for_each(|accumulator| p.reset(accumulator));
         p.kernel.final_pass.into_iter().for_each(|flag| p.set(flag, "false"));
         group
@@ -165,7 +166,8 @@ impl Scan {
 
     /// Opens two loops that give `place` each value of this lane, and some beyond the range.
     fn open_stretch(&self, p: &mut Printer, batch: &Batch) {
-        let (ty, length, step) = (place_type(p), p.named("stretch"), self.lanes * batch.copies);
+        let (ty, length, step) =
+            (place_type(p), p.param(Param::Stretch), self.lanes * batch.copies);
         emit!(p, "for ({ty} done = 0; done < ({ty}){length}; done += {step}) {{");
         emit!(p, "const {ty} first = stretch * ({ty}){length} + done + lane;");
         self.load(p, batch);

@@ -8,13 +8,8 @@ use granum_ir::{ArrayId, ExprId, Launch, Storage, TeamShape};
 use super::shared::Sharing;
 use crate::Dispatch;
 use crate::c::{CType, Printer, emit};
-use crate::program::NamedWords;
+use crate::parameters::{Param, Params, Pool};
 
-/// By level, then for the team and for a thread: the words that hold the pool's start and size.
-const POOLS: [[[&str; 2]; 2]; 2] = [
-    [["team0_start", "team0_bytes"], ["thread0_start", "thread0_bytes"]],
-    [["team1_start", "team1_bytes"], ["thread1_start", "thread1_bytes"]],
-];
 /// Room in each pool that is asked for, to align its arrays.
 const SLACK: u64 = 64;
 /// Fewer teams run at once rather than take more workspace than this.
@@ -66,12 +61,15 @@ impl Scratch {
         let mut pools: Vec<_> = self.arrays.iter().filter_map(|&array| pool(p, array)).collect();
         pools.sort_unstable();
         pools.dedup();
-        for (level, per_thread) in pools {
-            let [start, bytes] = POOLS[level][usize::from(per_thread)].map(|name| p.named(name));
-            let (space, name) = (p.scratch_spaces[level], pool_name(level, per_thread));
+        for pool @ Pool { level, per_thread } in pools {
+            let [start, bytes] =
+                [Param::PoolStart(pool), Param::PoolBytes(pool)].map(|it| p.param(it));
+            let (space, name) = (p.scratch_spaces[level], pool_name(pool));
             let memory = match level == 0 && self.is_local {
                 true => "local_memory".to_owned(),
-                false => format!("(workspace + get_group_id(0) * {})", p.named("scratch_words")),
+                false => {
+                    format!("(workspace + get_group_id(0) * {})", p.param(Param::ScratchWords))
+                }
             };
             let own = if per_thread && self.threads > 1 {
                 format!(" + team_rank * {bytes}")
@@ -90,7 +88,7 @@ impl Scratch {
         (wanted, wave): (u64, u64),
         parts: usize,
         dispatch: &mut Dispatch,
-        named: &mut NamedWords,
+        params: &mut Params,
     ) -> u64 {
         let Some(shape) = launch.space.team.filter(|_| !self.is_empty()) else { return wanted };
         let bytes = [0, 1].map(|level| level_bytes(&shape, level, self.threads));
@@ -104,10 +102,14 @@ impl Scratch {
         let first = if self.is_local { dispatch.local_bytes as u64 } else { results };
         for (level, start) in [first, results.saturating_add(spilled)].into_iter().enumerate() {
             let [team, thread] = pool_bytes(&shape, level);
-            let values = [start, team, start.saturating_add(team), thread];
-            named.extend(POOLS[level].into_iter().flatten().zip(values));
+            for (per_thread, start, bytes) in
+                [(false, start, team), (true, start.saturating_add(team), thread)]
+            {
+                params.set(Param::PoolStart(Pool { level, per_thread }), start);
+                params.set(Param::PoolBytes(Pool { level, per_thread }), bytes);
+            }
         }
-        named.push(("scratch_words", global / 8));
+        params.set(Param::ScratchWords, global / 8);
         dispatch.local_bytes += local as usize;
         dispatch.workspace_words = (results / 8).saturating_add(groups * (global / 8)) as usize;
         groups
@@ -116,8 +118,8 @@ impl Scratch {
 
 /// Prints a `Scratch` statement.
 pub(super) fn take(p: &mut Printer, array: ArrayId, extents: &[ExprId]) {
-    let Some((level, per_thread)) = pool(p, array) else { return };
-    let (pool, element) = (pool_name(level, per_thread), p.kernel.arrays[array].element);
+    let Some(pool) = pool(p, array) else { return };
+    let (pool, element) = (pool_name(pool), p.kernel.arrays[array].element);
     emit!(p, "{{\nulong bytes = {};", element.bytes());
     for (axis, &extent) in extents.iter().enumerate() {
         let name = p.extent(array, axis);
@@ -132,13 +134,13 @@ pub(super) fn take(p: &mut Printer, array: ArrayId, extents: &[ExprId]) {
     emit!(p, "bytes = (bytes + 7) / 8 * 8;\n{pool} += bytes;\n{pool}_left -= bytes;\n}}");
 }
 
-fn pool(p: &Printer, array: ArrayId) -> Option<(usize, bool)> {
+fn pool(p: &Printer, array: ArrayId) -> Option<Pool> {
     match p.kernel.arrays[array].storage {
-        Storage::Scratch { level, per_thread } => Some((level.min(1), per_thread)),
+        Storage::Scratch { level, per_thread } => Some(Pool { level: level.min(1), per_thread }),
         _ => None,
     }
 }
 
-fn pool_name(level: usize, per_thread: bool) -> String {
+fn pool_name(Pool { level, per_thread }: Pool) -> String {
     format!("{}_pool{level}", if per_thread { "thread" } else { "team" })
 }

@@ -12,6 +12,7 @@ use super::trips::Trips;
 use super::weight::weight;
 use super::{WARP, accumulator_locals, group_size, total};
 use crate::c::{Printer, emit};
+use crate::parameters::Param;
 
 const LIGHT_WEIGHT: usize = 48;
 
@@ -48,7 +49,7 @@ pub(super) fn generate_side_by_side(
     let scratch = Scratch::begin(p, sharing);
     let mut lockstep = Lockstep::begin(p, &mut group, body, sharing, crew);
 
-    let (axes, ty, count) = (Axes::row_major(p), place_type(p), p.named("size"));
+    let (axes, ty, count) = (Axes::row_major(p), place_type(p), p.param(Param::Size));
     let (per_group, own) = match sharing {
         Sharing::Rows | Sharing::Columns => {
             (format!("({size} >> lane_bits)"), " + (member >> lane_bits)")
@@ -57,7 +58,7 @@ pub(super) fn generate_side_by_side(
     };
     emit!(p, "const {ty} size = {count}, per_group = {per_group};");
     if let Sharing::Rows | Sharing::Columns = sharing {
-        let run = p.named("run");
+        let run = p.param(Param::Run);
         emit!(
             p,
             "const {ty} start = get_group_id(0) * ({ty}){run}, end = min(start + ({ty}){run}, size);"
@@ -99,7 +100,7 @@ fn begin_group(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> (Group, Crew
         group.declare_lanes(p, &lanes.ilog2().to_string(), false);
         emit!(p, "const uint team_rank = member >> lane_bits, team_size = {threads};");
     } else {
-        let bits = p.named("lane_bits");
+        let bits = p.param(Param::LaneBits);
         group.declare_lanes(p, &bits, sharing == Sharing::Rows);
     }
     (group, crew)

@@ -10,6 +10,7 @@ use super::parts::{all_parts, join_words, store_words};
 use super::{accumulator_locals, chain, group_size};
 use crate::Schedule;
 use crate::c::{Printer, Word, emit};
+use crate::parameters::Param;
 use crate::status::SLOT_WORDS;
 
 /// Whether the kernel posts its result to `output`, at the place of its status slot.
@@ -46,7 +47,7 @@ pub(super) fn deliver(p: &mut Printer, totals: &[Accumulator]) {
 }
 
 pub(super) fn last_kernel(p: &mut Printer) -> Group {
-    let (mut group, count) = (Group::begin(p, group_size(p.target)), p.named("groups"));
+    let (mut group, count) = (Group::begin(p, group_size(p.target)), p.param(Param::Groups));
     join_all(p, &mut group, &format!("(uint){count}"), "workspace");
     group.end(p, "total");
     group

@@ -10,6 +10,7 @@ use super::Vector;
 use super::reductions::Kept;
 use super::streams::Traffic;
 use crate::c::{CType, Lowering, Plain, Printer, emit};
+use crate::parameters::Param;
 
 /// Runs grow and shrink by this factor, up to a length at which no index can overflow unseen.
 const RUN_FACTOR: usize = 4;
@@ -144,7 +145,7 @@ impl Vector<'_> {
             emit!(
                 p,
                 "const long middle = {length} >= {LEAST_ALTERNATED} && {} ? {half} : 0;",
-                p.named("prefetches")
+                p.param(Param::Prefetches)
             );
             emit!(p, "const long cycle = middle ? {lanes} : {};", 2 * lanes);
             header = format!(

@@ -6,6 +6,7 @@ use granum_passes::{Affine, Definitions, LaneLoop, Place};
 use super::{Access, Vector};
 use crate::c::{CType, Printer, emit};
 use crate::cpu::widths;
+use crate::parameters::Param;
 
 pub(in crate::cpu) const CACHE_LINE: usize = 64;
 /// How far ahead of a load to ask for memory, on cores with 512-bit vectors and on others.
@@ -62,11 +63,11 @@ impl Traffic {
         let size = streamed.first().map(bytes);
         let flag = p.fresh("streams");
         if let Some(size) = size {
-            let (counter, least) = (p.local_name(plan.counter), p.named("least_streamed"));
+            let (counter, least) = (p.local_name(plan.counter), p.param(Param::LeastStreamed));
             emit!(
                 p,
                 "const bool {flag} = {} && {stop} - {counter} >= {least} / {size};",
-                p.named("streams")
+                p.param(Param::Streams)
             );
         }
         // The smaller cores fill their queue of loads unaided if they read several arrays at full speed.
@@ -129,7 +130,7 @@ impl Vector<'_> {
     pub(super) fn prefetch(&self, p: &mut Printer, element: &Element) {
         if self.traffic.prefetched.contains(element) {
             let (ty, place) = (self.stored_type(p, element), p.place(element));
-            emit!(p, "if ({}) {{", p.named("prefetches"));
+            emit!(p, "if ({}) {{", p.param(Param::Prefetches));
             for line in (0..ty.lanes * ty.scalar.bytes()).step_by(CACHE_LINE) {
                 emit!(
                     p,
