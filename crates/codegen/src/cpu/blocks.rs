@@ -4,14 +4,12 @@ use granum_ir::{Block, LocalId, Stmt, accumulator_locals};
 
 use super::iterations::Iterations;
 use super::sync::{peek, status_word};
+use super::tuning::LEAST_BLOCK_COST;
 use super::{Geometry, choice, order, scan, scratch, tallies};
 use crate::c::{Printer, emit};
 use crate::parameters::Param;
 use crate::status::{STOP, TICKET};
 use crate::{Program, program};
-
-/// The work, in the cost model's units, that repays taking a ticket.
-const LEAST_BLOCK_COST: f64 = 4000.0;
 
 pub(crate) fn generate(mut printer: Printer, mut body: Block) -> Program {
     let p = &mut printer;

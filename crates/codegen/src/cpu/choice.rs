@@ -5,15 +5,9 @@ use granum_passes::{InnerLoop, LaneLoop, Mentions, Reduction};
 use rustc_hash::FxHashMap;
 
 use super::cost::{self, Costs};
+use super::tuning::{LEAST_GAIN, LEAST_SPARE_GAIN, MOST_PRIVATE_BYTES};
 use super::widths;
 use crate::c::{MOST_STANDARD_LANES, Printer};
-
-/// Private arrays grow with the lanes, on a worker's stack.
-const MOST_PRIVATE_BYTES: usize = 64 << 10;
-/// Lanes must promise this much, since the model is rough and they take longer to compile.
-const LEAST_GAIN: f64 = 1.1;
-/// And this much to be compiled as a spare, for launches whose inner loops are short.
-const LEAST_SPARE_GAIN: f64 = 1.8;
 
 const NO_GAIN: &str = "scattered accesses, atomics or integer divisions would outweigh the gain";
 

@@ -3,20 +3,12 @@
 use granum_ir::{BinaryOp, Code, Expr, ExprId, Stmt, StmtKind};
 use granum_passes::{Definitions, LaneLoop};
 
+use super::tuning::{
+    ATOMIC_COST, DIVISION_COST, GATHER_COST, HALF_CONVERSION_COST, IDLE_FACTOR, MATH_CALL_COST,
+    SCATTER_COST, UNKNOWN_TRIPS,
+};
 use super::vector::Access;
 use crate::c::Printer;
-
-const UNKNOWN_TRIPS: f64 = 64.0;
-/// Lanes that leave a loop early idle until the last one does.
-const IDLE_FACTOR: f64 = 1.5;
-const MATH_CALL: f64 = 30.0;
-const DIVISION: f64 = 6.0;
-const ATOMIC: f64 = 20.0;
-/// Per lane: taking out the index, the access, and putting in or taking out the value.
-const GATHER: f64 = 1.5;
-const SCATTER: f64 = 2.0;
-/// A conversion to or from a 16-bit float.
-const ROUNDING: f64 = 6.0;
 
 /// Built-ins that are an instruction or two.
 const CHEAP_CALLS: [&str; 17] = [
@@ -135,10 +127,10 @@ impl<'a> Costs<'a> {
             (StmtKind::Assign { .. } | StmtKind::Scope { .. } | StmtKind::Exit(_), _) => 0.0,
             // The shared twin of a worker's own tally seldom runs.
             (StmtKind::Atomic { old: None, .. }, _) if !self.p.worker_arrays.is_empty() => {
-                SCATTER * width
+                SCATTER_COST * width
             }
             (StmtKind::Atomic { .. }, _) => {
-                (ATOMIC + if self.lanes.is_some() { SCATTER } else { 0.0 }) * width
+                (ATOMIC_COST + if self.lanes.is_some() { SCATTER_COST } else { 0.0 }) * width
             }
             (StmtKind::Load { element, .. } | StmtKind::Store { element, .. }, Some(lanes)) => {
                 match (Access::of(self.p, lanes, element), stmt.written()) {
@@ -146,8 +138,8 @@ impl<'a> Costs<'a> {
                     (Access::Contiguous | Access::Whole, _) => {
                         self.registers(lanes, self.p.kernel.arrays[element.array].element.bytes())
                     }
-                    (Access::Scattered, None) => GATHER * width,
-                    (Access::Scattered | Access::Same, Some(_)) => SCATTER * width,
+                    (Access::Scattered, None) => GATHER_COST * width,
+                    (Access::Scattered | Access::Same, Some(_)) => SCATTER_COST * width,
                 }
             }
             // A scalar branch on data is sometimes mispredicted; a vector one keeps masks.
@@ -185,18 +177,20 @@ impl<'a> Costs<'a> {
             Expr::Binary(BinaryOp::FloorDiv | BinaryOp::Mod, ..)
                 if exprs.as_int(last).is_some_and(|k| k > 0) && exprs.ty(last).bytes() <= 4 =>
             {
-                (DIVISION, false)
+                (DIVISION_COST, false)
             }
             Expr::Binary(BinaryOp::FloorDiv | BinaryOp::Mod | BinaryOp::Pow, ..) => {
-                (if is_integer { DIVISION } else { MATH_CALL }, is_integer)
+                (if is_integer { DIVISION_COST } else { MATH_CALL_COST }, is_integer)
             }
-            Expr::Binary(BinaryOp::Div, ..) => (DIVISION, false),
+            Expr::Binary(BinaryOp::Div, ..) => (DIVISION_COST, false),
             Expr::Call(builtin, _) => match builtin.row().name {
                 name if CHEAP_CALLS.contains(&name) => (1.0, false),
                 "from_bfloat16" => (1.0, false),
-                "from_float16" | "to_float16" | "to_bfloat16" | "round_to_odd" => (ROUNDING, false),
-                "sqrt" | "rsqrt" => (DIVISION, false),
-                _ => (MATH_CALL, matches!(builtin.row().code, Code::ScalarBody(_))),
+                "from_float16" | "to_float16" | "to_bfloat16" | "round_to_odd" => {
+                    (HALF_CONVERSION_COST, false)
+                }
+                "sqrt" | "rsqrt" => (DIVISION_COST, false),
+                _ => (MATH_CALL_COST, matches!(builtin.row().code, Code::ScalarBody(_))),
             },
             _ => (1.0, false),
         }

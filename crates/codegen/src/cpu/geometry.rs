@@ -5,28 +5,13 @@
 
 use granum_ir::{ArrayLayout, Launch};
 
-use super::iterations::JAMMED_ROWS;
-use super::order::STRIP_ROWS;
-use super::sweeps::SWEEP_COLUMNS;
+use super::tuning::{
+    CACHE_BYTES, FEWEST_STRIPPED_BLOCKS, FEWEST_WIDE_BLOCKS, JAMMED_ROWS, LEAST_STREAMED,
+    LEAST_STREAMED_STRIP, LONGEST_CHUNK, MOST_BLOCKS, SCAN_BLOCK, STRIP_ROWS, SWEEP_COLUMNS,
+};
 use crate::parameters::{Param, Params};
 use crate::{Dispatch, Step};
 
-/// Enough to balance uneven work on many cores, and few enough for the host to join.
-const MOST_BLOCKS: u64 = 512;
-/// Even work goes in hauls of many blocks, since a jump in memory costs a stencil its neighbours
-/// and any loop its prefetched lines. A haul cannot be interrupted, so it repays this many tickets at most.
-const LONGEST_HAUL: u64 = 2048;
-/// Strips want tall blocks, but not so tall that cores go idle.
-const FEWEST_STRIPPED_BLOCKS: u64 = 64;
-const FEWEST_WIDE_BLOCKS: u64 = 16;
-/// A block of a scan is read twice, the second time from the cache.
-const SCAN_BLOCK: u64 = 8192;
-/// A launch that touches more than this would not leave its output in any cache.
-const CACHE_BYTES: u64 = 48 << 20;
-/// The bytes of the shortest row that streams, since the lines at its ends cannot. A strip gains
-/// sooner: the hardware does not fetch its outputs ahead.
-const LEAST_STREAMED: u64 = 4096;
-const LEAST_STREAMED_STRIP: u64 = 512;
 /// As many as `status::SHARES` has bits.
 const MOST_SCRATCH_SHARES: usize = 64;
 
@@ -110,7 +95,7 @@ impl Geometry {
 
     /// Each worker starts with most of its share. The rest evens out their speeds.
     fn size_hauls(&self, blocks: u64, block_size: u64, workers: u64, params: &mut Params) {
-        let most = LONGEST_HAUL * self.least_block / block_size.max(1);
+        let most = LONGEST_CHUNK * self.least_block / block_size.max(1);
         let first = (blocks * 4 / 5 / workers).min(most).max(1);
         params.set(Param::FirstHaul, first);
         params.set(Param::FirstRound, first * workers);

@@ -6,13 +6,11 @@ use super::choice::{self, Choice};
 use super::scan_traffic::ScanTraffic;
 use super::sweeps::Sweeps;
 use super::sync::status_word;
+use super::tuning::JAMMED_ROWS;
 use super::{order, scratch, vector, widths};
 use crate::c::{Lowering, Plain, Printer, Word, emit};
 use crate::parameters::Param;
 use crate::status::STOP;
-
-/// Rows that run together. Each has two registers of sums, and more would not fit.
-pub(super) const JAMMED_ROWS: usize = 4;
 
 pub(super) struct Iterations {
     single: Version,

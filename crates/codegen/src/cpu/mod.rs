@@ -18,6 +18,7 @@ mod scratch;
 mod sweeps;
 mod sync;
 mod tallies;
+mod tuning;
 mod vector;
 mod widths;
 

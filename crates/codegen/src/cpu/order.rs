@@ -5,14 +5,8 @@ use granum_ir::{LocalId, Stmt, StmtKind};
 use granum_passes::{Definitions, Place};
 
 use super::choice::is_ordered;
+use super::tuning::{PRODUCT_COLUMNS, TRANSPOSE_COLUMNS};
 use crate::c::Printer;
-
-/// The columns of a strip: as many cache lines as stay near the core for a transpose, and fewer for
-/// a product, which keeps a whole column for each.
-const TRANSPOSE_COLUMNS: u64 = 256;
-const PRODUCT_COLUMNS: u64 = 64;
-/// The rows that a block should have for strips to pay.
-pub(super) const STRIP_ROWS: u64 = 64;
 
 /// The axes of the range from the slowest to the fastest.
 pub(super) fn axes(p: &Printer, inner_axis: usize) -> Vec<usize> {

@@ -10,17 +10,11 @@ use granum_ir::{
 };
 use granum_passes::{Definitions, LaneLoop, Place};
 
+use super::tuning::{FEWEST_SWEPT_TRIPS, MOST_RUNNING_VALUES, SWEEP_COLUMNS, TRIPS_PER_SWEEP};
 use super::vector::{self, Role};
 use super::widths;
 use crate::c::{CType, Plain, Printer, emit};
 use crate::parameters::Param;
-
-/// The most iterations in a strip.
-pub(super) const SWEEP_COLUMNS: usize = 2048;
-const TRIPS_PER_SWEEP: i64 = 4;
-/// The hardware follows this many rows at once by itself.
-const FEWEST_TRIPS: i64 = 32;
-const MOST_RUNNING_VALUES: usize = 8;
 
 pub(super) struct Sweeps {
     counter: LocalId,
@@ -78,7 +72,7 @@ impl Sweeps {
         let (strip, trip) = (p.local_name(self.strip), p.local_name(self.trip));
         emit!(
             p,
-            "while ({} && {start} < {end} && {end} - {start} > {FEWEST_TRIPS} && {name} < {stop}) {{",
+            "while ({} && {start} < {end} && {end} - {start} > {FEWEST_SWEPT_TRIPS} && {name} < {stop}) {{",
             p.param(Param::Prefetches)
         );
         emit!(p, "// sweeps: {TRIPS_PER_SWEEP} trips at a time");

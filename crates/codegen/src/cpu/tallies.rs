@@ -8,13 +8,9 @@ use granum_ir::{
     Stmt, StmtKind, Storage,
 };
 
+use super::tuning::{ITERATIONS_PER_ELEMENT, MOST_PRIVATISED_BYTES};
 use crate::c::{CType, Printer, emit, literal};
 use crate::parameters::Param;
-
-/// Room on a worker's stack for all its copies.
-const STACK_BYTES: usize = 128 << 10;
-/// A copy is cleared and merged, which pays only with this many iterations per element.
-const ITERATIONS_PER_ELEMENT: usize = 8;
 
 pub(super) struct Tally {
     shared: ArrayId,
@@ -51,7 +47,7 @@ pub(super) fn privatise(p: &mut Printer, body: &mut Block) -> Vec<Tally> {
     let mut tallies = Vec::new();
     for &(shared, (merge, reducer)) in &found {
         let Array { name, element, .. } = p.kernel.arrays[shared].clone();
-        let capacity = STACK_BYTES / found.len() / element.bytes();
+        let capacity = MOST_PRIVATISED_BYTES / found.len() / element.bytes();
         let storage = Storage::Private { shape: vec![capacity] };
         let copy = p.kernel.arrays.push(Array { name, element, rank: 1, storage });
         p.worker_arrays.push(copy);

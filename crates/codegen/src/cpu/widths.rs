@@ -9,23 +9,14 @@ use rustc_hash::FxHashSet;
 
 use super::choice::has_fixed_order;
 use super::cost::Costs;
+use super::tuning::{
+    LARGE_BODY, LARGE_STRAIGHT_BODY, LIGHT_TRIP, MOST_PER_LANE_CODE, MOST_REGISTERS, SMALL_BODY,
+};
 use super::vector::CACHE_LINE;
 use crate::c::{MOST_STANDARD_LANES, Printer};
 
-/// A trip this cheap is limited by its chain or by memory, and leaves registers to spare.
-const LIGHT_TRIP: f64 = 10.0;
-/// The work of a body with each statement counted once. Build time grows with it and the lanes.
-const SMALL_BODY: f64 = 40.0;
-const LARGE_BODY: f64 = 250.0;
-const LARGE_STRAIGHT_BODY: f64 = 500.0;
-/// For a light loop: across iterations, where a long run of lanes also makes a walk down columns
-/// read whole stretches of each row; and along an inner loop.
-const MOST_REGISTERS: [usize; 2] = [8, 4];
 /// Intel's runtime fails to link conversions between longer vectors.
 const MOST_LANES: usize = 64;
-
-/// The most operations to write out lane by lane. Drivers take seconds over a thousand.
-const MOST_PER_LANE_CODE: usize = 256;
 
 /// The loop in lanes, from the most to the fewest. Each takes what the one before leaves.
 pub(super) fn loops(

@@ -4,6 +4,7 @@ use granum_ir::{Element, LocalId, Stmt, Storage};
 use granum_passes::{Definitions, Place};
 
 use super::position::Axes;
+use super::tuning::LONGEST_STEP;
 use super::{accumulator_locals, has_fixed_order};
 use crate::c::Printer;
 
@@ -15,9 +16,6 @@ pub(super) enum Motion {
     Along,
     Across,
 }
-
-/// The longest step that still shares cache lines, as in `a[3 * i + 1]`.
-const LONGEST_STEP: u64 = 4;
 
 pub(super) fn motion(
     p: &mut Printer,

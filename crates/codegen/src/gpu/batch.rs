@@ -14,20 +14,11 @@ use super::direct::{self, Direct};
 use super::early::{EarlyPart, Kind, Run, Step, When};
 use super::interior::Interior;
 use super::remainders::{remainder, usual_value};
+use super::tuning::{LEAST_COPIES, LIGHT_BATCH_WEIGHT, MOST_BATCH_WEIGHT, MOST_COPIES};
 use super::weight::weight;
 use super::{address, has_fixed_order, has_loop, prints, quotients};
 use crate::c::{CType, Lowering, Printer, emit};
 use crate::parameters::Param;
-
-/// The most [`weight`] of all copies together.
-const MOST_WEIGHT: usize = 1536;
-/// The same, for copies that are not needed to keep memory busy.
-const LIGHT_WEIGHT: usize = 256;
-/// The bytes in flight per work-item at which more stop helping.
-pub(super) const ENOUGH_BYTES: usize = 64;
-/// For a light body.
-const LEAST_COPIES: usize = 4;
-const MOST_COPIES: usize = 8;
 
 pub(super) struct Batch {
     /// How many iterations run together. The C variable `copy` counts them.
@@ -272,8 +263,9 @@ fn count_copies(
         (stmt.can_fail() || matches!(stmt.kind, StmtKind::Load { .. }))
             && early.step(stmt).is_none()
     });
-    let affordable = if bytes > 0 && !waits { MOST_WEIGHT } else { LIGHT_WEIGHT } / weight;
-    let wanted = filling.min(affordable).max(LEAST_COPIES.min(LIGHT_WEIGHT / weight));
+    let affordable =
+        if bytes > 0 && !waits { MOST_BATCH_WEIGHT } else { LIGHT_BATCH_WEIGHT } / weight;
+    let wanted = filling.min(affordable).max(LEAST_COPIES.min(LIGHT_BATCH_WEIGHT / weight));
     let has_arithmetic = early.steps.iter().any(|step| step.when == When::Last);
     let wanted = wanted.max(if has_arithmetic { affordable.min(2) } else { 1 });
     1 << wanted.clamp(1, most).ilog2()

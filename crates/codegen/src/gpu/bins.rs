@@ -9,11 +9,9 @@ use super::axes::accesses;
 use super::crew::{BARRIER, Group};
 use super::direct::Direct;
 use super::has_fixed_order;
+use super::tuning::ITERATIONS_PER_BIN;
 use crate::c::{CType, Lowering, Printer, emit};
 use crate::parameters::{MOST_PRIVATISED, Param, Params};
-
-/// The iterations per bin that a work-group needs for its copy to pay.
-const LEAST_USES: u64 = 2;
 
 #[derive(Clone, Debug)]
 pub(super) struct Bins {
@@ -53,7 +51,8 @@ impl Bins {
             let extents = launch.arrays[position].extents.iter().map(|&extent| extent as u64);
             let bins = extents.fold(1, u64::saturating_mul);
             let bytes = bins.saturating_mul(element.bytes() as u64);
-            let has_copy = bytes <= self.most_bytes - used && bins * LEAST_USES <= per_group;
+            let has_copy =
+                bytes <= self.most_bytes - used && bins * ITERATIONS_PER_BIN <= per_group;
             params.set(Param::Bins(which), if has_copy { bins } else { 0 });
             params.set(Param::BinsStart(which), used / 8);
             if has_copy {

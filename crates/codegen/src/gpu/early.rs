@@ -12,12 +12,11 @@ use granum_passes::{Affine, Definitions, assigned_locals, outer_exits, written_a
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::remainders::{remainder, usual_value};
+use super::tuning::MOST_DEPENDENT_LOADS;
 use super::weight::is_long;
 use super::{can_fail, quotients};
 use crate::c::Printer;
 
-/// A load may wait for one other, as in `x[columns[k]]`.
-const MOST_DEPTH: usize = 2;
 /// With a steeper index, the ends of a run could be in range by wrapping around.
 const STEEPEST: u64 = 1 << 20;
 
@@ -91,7 +90,7 @@ struct Readiness {
     moves: bool,
 }
 
-const LATE: Readiness = Readiness { stage: 0, depth: MOST_DEPTH + 1, moves: true };
+const LATE: Readiness = Readiness { stage: 0, depth: MOST_DEPENDENT_LOADS + 1, moves: true };
 
 struct Search<'a> {
     run: Run<'a>,
@@ -221,7 +220,8 @@ impl Search<'_> {
                 ready = ready.and(self.readiness(&p.kernel.exprs, operand));
             }
             let only_computes = matches!(stmt.kind, StmtKind::Assign { .. });
-            let is_in_time = ready.depth < MOST_DEPTH + usize::from(only_computes) && !self.is_over;
+            let is_in_time =
+                ready.depth < MOST_DEPENDENT_LOADS + usize::from(only_computes) && !self.is_over;
             if is_in_time && let StmtKind::If { condition, then, otherwise } = &stmt.kind {
                 let guard = Some(Readiness { moves: true, ..ready });
                 let [then, otherwise] = [then, otherwise].map(|arm| self.block(p, arm, guard));

@@ -7,6 +7,10 @@ use super::crew::Group;
 use super::position::Axes;
 use super::scratch::Scratch;
 use super::trips::Trips;
+use super::tuning::{
+    CACHED_BYTES, CROSSED_WIDTH, LONG_ROW, NEIGHBOURS, RESIDENT_ITEMS, SECTOR_BYTES,
+    TRIPS_PER_LANE, USUAL_WIDTH,
+};
 use super::{WARP, accumulator_locals, chain};
 use crate::c::Printer;
 use crate::parameters::{Divisor, Param, Params};
@@ -14,21 +18,6 @@ use crate::{Dispatch, Step, Unfit};
 
 /// Beyond this, work-groups take several turns each.
 const MOST_GROUPS: u64 = 1 << 22;
-/// The work-items that a compute unit of a large GPU keeps in flight.
-const RESIDENT_ITEMS: u64 = 2048;
-/// The trips of an inner loop that make one more lane worth its share of the join.
-const TRIPS_PER_LANE: u64 = 6;
-
-/// The trips from which an iteration is better off with a whole work-group than with a warp.
-const LONG_ROW: u64 = 4096;
-/// The short rows that a work-group takes in turn. Those of a sparse matrix gather from one region.
-const NEIGHBOURS: u64 = 256;
-/// Rows that are read again must fit the cache together, which allows each lane this much.
-const CACHED_BYTES: u64 = 128;
-const SECTOR_BYTES: u64 = 32;
-/// The widths of a tile. Where arrays disagree on the contiguous axis it is nearer a square.
-const USUAL_WIDTH: u64 = 128;
-const CROSSED_WIDTH: u64 = 8;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Geometry {

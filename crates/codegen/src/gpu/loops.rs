@@ -3,20 +3,17 @@
 use granum_ir::{BinaryOp, Expr, ExprId, Exprs, Scalar, Stmt, StmtKind};
 use granum_passes::{Affine, Definitions, assigned_locals, outer_exits};
 
-use super::batch::{Batch, ENOUGH_BYTES};
+use super::batch::Batch;
 use super::direct::Direct;
 use super::early::{Kind, Run};
 use super::has_loop;
+use super::tuning::{ENOUGH_BYTES, LIGHT_WHILE_WEIGHT, TRIPS_PER_TEST};
 use super::weight::weight;
 use crate::Schedule;
 use crate::c::{Printer, emit};
 
 /// The trips that a batched loop counts in 32 bits. A longer one runs plainly.
 pub(super) const MOST_TRIPS: &str = "0x40000000";
-/// The weight of a body beside which counting its trips in 64 bits matters.
-const LIGHT_WEIGHT: usize = 24;
-/// The trips of such a body between tests of its count.
-const ROUND: usize = 8;
 
 /// Gives false, having printed nothing, for a loop that would not gain.
 pub(super) fn in_batches(p: &mut Printer, stmt: &Stmt) -> bool {
@@ -55,7 +52,7 @@ pub(super) fn in_batches(p: &mut Printer, stmt: &Stmt) -> bool {
 /// the rest. Gives false, having printed nothing, for another loop.
 pub(super) fn with_fewer_tests(p: &mut Printer, stmt: &Stmt) -> bool {
     let StmtKind::Loop { exit, body } = &stmt.kind else { return false };
-    let is_light = weight(p, body) <= LIGHT_WEIGHT && !has_loop(body) && !needs_caller(body);
+    let is_light = weight(p, body) <= LIGHT_WHILE_WEIGHT && !has_loop(body) && !needs_caller(body);
     let Some((test, count, limit)) = count_test(&p.kernel.exprs, body) else { return false };
     // Only the caller's lowering knows how to leave a statement around the loop.
     let ends_at_test = outer_exits(&body[..1]) == [*exit] && outer_exits(&body[1..]).is_empty();
@@ -69,9 +66,9 @@ pub(super) fn with_fewer_tests(p: &mut Printer, stmt: &Stmt) -> bool {
     let (count, limit) = (p.expr(count), p.expr(limit));
     emit!(
         p,
-        "#pragma unroll 1\nwhile ({count} < {limit} && (ulong){limit} - {count} >= {ROUND}) {{"
+        "#pragma unroll 1\nwhile ({count} < {limit} && (ulong){limit} - {count} >= {TRIPS_PER_TEST}) {{"
     );
-    emit!(p, "#pragma unroll\nfor (uint copy = 0; copy < {ROUND}; copy++) {{");
+    emit!(p, "#pragma unroll\nfor (uint copy = 0; copy < {TRIPS_PER_TEST}; copy++) {{");
     p.block(&free, &mut Direct);
     emit!(p, "}}\n}}");
     // The opening test only computes, so the rest may repeat it.

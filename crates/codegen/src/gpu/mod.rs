@@ -45,6 +45,7 @@ mod staging;
 mod teams;
 mod total;
 mod trips;
+mod tuning;
 mod warps;
 mod weight;
 mod windows;

@@ -2,13 +2,14 @@
 
 use granum_ir::{Accumulator, Level, Nested, Reducer, Scalar};
 
-use super::batch::{Batch, ENOUGH_BYTES};
+use super::batch::Batch;
 use super::crew::Crew;
 use super::early::{Kind, Run};
 use super::lockstep::{FAILED, Lockstep, has_team_work};
 use super::loops::MOST_TRIPS;
 use super::parts::{parts, twin};
 use super::shared::Sharing;
+use super::tuning::ENOUGH_BYTES;
 use super::{accumulator_locals, can_fail};
 use crate::c::{Lowering, Printer, emit};
 

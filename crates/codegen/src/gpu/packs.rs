@@ -11,6 +11,7 @@ use super::axes::by_contiguity;
 use super::cells::{Cell, Place, Side, bind, is_straight, open_tile};
 use super::crew::Group;
 use super::geometry::{Geometry, Shape};
+use super::tuning::{MOST_PACK_WEIGHT, MOST_RUNS};
 use super::weight::weight;
 use super::windows::{include, load_windows};
 use super::{WARP, address, group_size, has_loop};
@@ -18,14 +19,11 @@ use crate::c::{CType, Printer, Word, emit};
 
 /// The neighbouring columns of a work-item.
 const RUN: usize = 4;
-const MOST_RUNS: usize = 8;
-/// Of all a work-item's iterations together.
-const MOST_WEIGHT: usize = 768;
 
 /// Gives `None`, having printed nothing, for a kernel that would not gain.
 pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
     let (mut axes, size) = (by_contiguity(p, body), group_size(p.target).min(4 * WARP));
-    let runs = (MOST_WEIGHT / RUN / weight(p, body)).min(MOST_RUNS);
+    let runs = (MOST_PACK_WEIGHT / RUN / weight(p, body)).min(MOST_RUNS);
     if p.variant.has_partial_words {
         return None;
     }

@@ -11,9 +11,10 @@ use super::cells::Cell;
 use super::early::{Kind, Run};
 use super::geometry::Geometry;
 use super::interior::Interior;
-use super::patches::{SIDE, gains, interleave};
+use super::patches::{gains, interleave};
 use super::rows;
 use super::shared::{self, Sharing};
+use super::tuning::PATCH_SIDE;
 use crate::c::{Printer, Word};
 use crate::parameters::Param;
 
@@ -21,7 +22,7 @@ use crate::parameters::Param;
 pub(super) fn generate(p: &mut Printer, body: &Block) -> Option<Geometry> {
     let (definitions, index) = (Definitions::of(body, &[]), p.kernel.indices[0]);
     let is_wide = p.kernel.arrays.iter().any(|(_, array)| array.element.bytes() == 8);
-    let count = if is_wide { SIDE / 2 } else { SIDE };
+    let count = if is_wide { PATCH_SIDE / 2 } else { PATCH_SIDE };
     if !gains(p, &definitions, body, &[0], count) || has_own_loads(p, &definitions, body) {
         return None;
     }

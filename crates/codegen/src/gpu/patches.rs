@@ -14,28 +14,25 @@ use super::crew::Group;
 use super::geometry::{Geometry, Shape};
 use super::position::Axes;
 use super::staging::{self, Staged, Stages, VECTOR_BYTES};
+use super::tuning::{MOST_CARRIED, MOST_PATCH_WEIGHT, PATCH_SIDE, STAGED_SIDE};
 use super::weight::weight;
 use super::{WARP, group_size, promote};
 use crate::c::{Printer, Word, emit};
-
-/// The iterations along each side of a usual patch.
-pub(super) const SIDE: usize = 4;
-/// Of all iterations of a usual patch together. More would run out of registers.
-const MOST_WEIGHT: usize = 768;
-/// The bytes of running values up to which a patch with staged loads grows.
-const MOST_CARRIED: usize = 512;
-/// The work-items along each side of a tile with staged loads.
-const SQUARE: usize = 16;
 
 /// Gives `None`, having printed nothing, for a kernel that would not gain. One whose loops run
 /// along rows `needs_staging` to read memory in order.
 pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Option<Geometry> {
     let mut axes = by_contiguity(p, body);
     // Patches take many registers, of which smaller groups waste fewer.
-    let size =
-        group_size(p.target).min(if axes.order.len() > 1 { SQUARE * SQUARE } else { 4 * WARP });
+    let size = group_size(p.target).min(if axes.order.len() > 1 {
+        STAGED_SIDE * STAGED_SIDE
+    } else {
+        4 * WARP
+    });
     let (definitions, flat) = (Definitions::of(body, &[]), axes.order.len().min(2));
-    if size < WARP || !gains(p, &definitions, body, &axes.order[..flat], SIDE.pow(flat as u32)) {
+    if size < WARP
+        || !gains(p, &definitions, body, &axes.order[..flat], PATCH_SIDE.pow(flat as u32))
+    {
         return None;
     }
     let body = &mut body.clone();
@@ -43,7 +40,9 @@ pub(super) fn generate(p: &mut Printer, body: &Block, needs_staging: bool) -> Op
         promote::keep_in_locals(&mut p.kernel, body);
     }
     let loads = match axes.order[..] {
-        [columns, rows, ..] if size == SQUARE * SQUARE => staging::find(p, body, [columns, rows]),
+        [columns, rows, ..] if size == STAGED_SIDE * STAGED_SIDE => {
+            staging::find(p, body, [columns, rows])
+        }
         _ => Vec::new(),
     };
     if needs_staging && loads.is_empty() {
@@ -87,7 +86,7 @@ pub(super) fn gains(
     count: usize,
 ) -> bool {
     p.kernel.accumulators.is_empty()
-        && weight(p, body) * count <= MOST_WEIGHT
+        && weight(p, body) * count <= MOST_PATCH_WEIGHT
         && is_regular(p, definitions, body, &mut Vec::new())
         && shares_loads(p, definitions, body, axes)
 }
@@ -102,15 +101,18 @@ fn choose_sides(
 ) -> [Side; 2] {
     let bytes = |local| p.kernel.locals[local].ty.bytes();
     let [across, down] = match staged.iter().map(|load| bytes(load.local)).max() {
-        None if axes.order.len() == 1 => [(size, SIDE, 1), (1, 1, 1)],
-        None => [(WARP, SIDE, 1), (size / WARP, SIDE, SIDE)],
+        None if axes.order.len() == 1 => [(size, PATCH_SIDE, 1), (1, 1, 1)],
+        None => [(WARP, PATCH_SIDE, 1), (size / WARP, PATCH_SIDE, PATCH_SIDE)],
         Some(widest) => {
             let mut carried = assigned_locals(body);
             carried.retain(|&local| !definitions.is_stable(local));
             let carried: usize = carried.into_iter().map(bytes).sum();
-            let cells = (MOST_CARRIED / carried.max(1)).min(2 * MOST_WEIGHT / weight(p, body));
-            let run = (VECTOR_BYTES / widest).min(SIDE);
-            [64, 32].map(|least| (SQUARE, if cells >= least { 2 * SIDE } else { SIDE }, run))
+            let cells =
+                (MOST_CARRIED / carried.max(1)).min(2 * MOST_PATCH_WEIGHT / weight(p, body));
+            let run = (VECTOR_BYTES / widest).min(PATCH_SIDE);
+            [64, 32].map(|least| {
+                (STAGED_SIDE, if cells >= least { 2 * PATCH_SIDE } else { PATCH_SIDE }, run)
+            })
         }
     };
     let side = |name, axis, (members, cells, run)| Side { name, axis, members, cells, run };

@@ -6,12 +6,13 @@
 
 use granum_ir::Stmt;
 
-use super::batch::{Batch, ENOUGH_BYTES};
+use super::batch::Batch;
 use super::bins::Bins;
 use super::crew::Group;
 use super::early::{Kind, Run};
 use super::geometry::{Geometry, Shape};
 use super::position::{self, Axes, place_type};
+use super::tuning::ENOUGH_BYTES;
 use super::{
     WARP, accumulator_locals, axes, can_fail, group_size, has_fixed_order, has_loop, prints, total,
 };

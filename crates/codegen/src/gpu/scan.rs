@@ -8,7 +8,7 @@
 
 use granum_ir::{Accumulator, Block};
 
-use super::batch::{Batch, ENOUGH_BYTES};
+use super::batch::Batch;
 use super::crew::{Crew, Group};
 use super::direct::Direct;
 use super::early::{Kind, Run};
@@ -16,6 +16,7 @@ use super::geometry::{Geometry, Shape};
 use super::parts::{all_parts, join_words, put_row, store_words, take_row, twin};
 use super::position::{self, Axes, place_type};
 use super::range::run_iteration;
+use super::tuning::ENOUGH_BYTES;
 use super::{WARP, accumulator_locals, chain, group_size, total};
 use crate::c::{Printer, emit};
 use crate::parameters::Param;

@@ -9,12 +9,11 @@ use super::lockstep::Lockstep;
 use super::position::{self, Axes, place_type};
 use super::scratch::Scratch;
 use super::trips::Trips;
+use super::tuning::LIGHT_COLUMN_WEIGHT;
 use super::weight::weight;
 use super::{WARP, accumulator_locals, group_size, total};
 use crate::c::{Printer, emit};
 use crate::parameters::Param;
-
-const LIGHT_WEIGHT: usize = 48;
 
 /// Who runs an iteration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +83,7 @@ fn begin_group(p: &mut Printer, body: &[Stmt], sharing: Sharing) -> (Group, Crew
     let (size, crew) = match sharing {
         Sharing::Rows => (group_size(p.target), Crew::Lanes),
         // A warp should read whole cache lines, and a light body fits the registers this leaves.
-        Sharing::Columns if p.target.has_ptx && weight(p, body) <= LIGHT_WEIGHT => {
+        Sharing::Columns if p.target.has_ptx && weight(p, body) <= LIGHT_COLUMN_WEIGHT => {
             (1 << p.target.max_group_size.min(WARP * WARP).ilog2(), Crew::Lanes)
         }
         Sharing::Columns => (group_size(p.target), Crew::Lanes),

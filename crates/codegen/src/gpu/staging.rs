@@ -11,15 +11,12 @@ use super::axes::{Motion, motion};
 use super::cells::Side;
 use super::crew::BARRIER;
 use super::direct::Direct;
+use super::tuning::{MOST_STAGED_BYTES, STAGED_TRIPS};
 use super::{has_loop, position};
 use crate::c::{CType, Lowering, Printer, emit};
 
 /// Of the widest read from local memory.
 pub(super) const VECTOR_BYTES: usize = 16;
-/// More would leave a compute unit too few work-groups.
-const MOST_BYTES: usize = 36 << 10;
-/// The trips that are fetched together, if there is room.
-const DEPTH: usize = 16;
 
 /// A load that moves with its loop and along one side of the tile.
 pub(super) struct Staged {
@@ -92,11 +89,14 @@ pub(super) struct Stages {
 impl Stages {
     /// Declares the local memory, and drops the loads for which there is no room.
     pub fn begin(p: &mut Printer, mut loads: Vec<Staged>, sides: [Side; 2]) -> Self {
-        let mut room = MOST_BYTES.min(p.target.local_bytes * 3 / 4);
+        let mut room = MOST_STAGED_BYTES.min(p.target.local_bytes * 3 / 4);
         let bytes =
             |load: &Staged| pitch(sides[load.side]) * p.kernel.locals[load.local].ty.bytes();
-        let depth =
-            if DEPTH * loads.iter().map(bytes).sum::<usize>() <= room { DEPTH } else { DEPTH / 2 };
+        let depth = if STAGED_TRIPS * loads.iter().map(bytes).sum::<usize>() <= room {
+            STAGED_TRIPS
+        } else {
+            STAGED_TRIPS / 2
+        };
         loads.retain_mut(|load| {
             let (side, local) = (sides[load.side], p.kernel.locals[load.local].clone());
             let Some(left) = room.checked_sub(depth * pitch(side) * local.ty.bytes()) else {

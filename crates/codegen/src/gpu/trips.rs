@@ -4,10 +4,8 @@ use granum_ir::{BinaryOp, Expr, Launch, Nested, Storage};
 use granum_passes::{Affine, Definitions};
 
 use super::axes::{Motion, accesses, motion};
+use super::tuning::UNKNOWN_TRIPS;
 use crate::c::Printer;
-
-/// For a loop that shows nothing of its length.
-const GUESS: u64 = 128;
 
 #[derive(Clone, Debug)]
 pub(super) enum Trips {
@@ -53,7 +51,7 @@ impl Trips {
                 return Self::Share { array, outer: outer.cloned().map(Box::new) };
             }
         }
-        Self::Product(vec![Length { terms: Vec::new(), constant: GUESS as i64 }])
+        Self::Product(vec![Length { terms: Vec::new(), constant: UNKNOWN_TRIPS as i64 }])
     }
 
     pub fn most(all: &[Self], launch: &Launch) -> u64 {

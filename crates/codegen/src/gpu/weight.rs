@@ -2,10 +2,8 @@
 
 use granum_ir::{BinaryOp, Expr, ExprId, Exprs, Stmt, Typing};
 
+use super::tuning::CALL_WEIGHT;
 use crate::c::Printer;
-
-/// The statements that a long operation counts as.
-const CALL_WEIGHT: usize = 24;
 
 /// The size of a body's code, in statements.
 pub(super) fn weight(p: &Printer, body: &[Stmt]) -> usize {

@@ -4,10 +4,8 @@ use granum_ir::{Element, ExprId, LocalId, Scalar};
 use granum_passes::Affine;
 
 use super::address;
+use super::tuning::WIDEST_WINDOW;
 use crate::c::{CType, Printer, emit};
-
-/// The most elements from the first of a window to the last.
-const WIDEST: i64 = 24;
 
 /// Neighbouring elements of an array that are loaded together.
 pub(super) struct Window {
@@ -32,7 +30,7 @@ pub(super) fn include(
     let at = std::mem::take(&mut lines[axis].constant);
     let known = windows.iter().position(|window| {
         (window.element.array, &window.lines) == (element.array, &lines)
-            && at.max(window.high).abs_diff(at.min(window.low)) <= WIDEST as u64
+            && at.max(window.high).abs_diff(at.min(window.low)) <= WIDEST_WINDOW as u64
     });
     let Some(number) = known else {
         windows.push(Window {

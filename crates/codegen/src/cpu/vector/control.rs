@@ -6,9 +6,7 @@ use granum_passes::Shape;
 use super::Vector;
 use crate::c::{Printer, emit};
 use crate::cpu::cost::Costs;
-
-/// An arm with no more work than this per lane runs without first asking if any lane wants it.
-const CHEAP_ARM: f64 = 24.0;
+use crate::cpu::tuning::CHEAP_ARM;
 
 /// A statement or an arm that encloses the present statement.
 pub(super) struct Region {

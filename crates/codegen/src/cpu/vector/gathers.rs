@@ -7,9 +7,7 @@ use granum_passes::Definitions;
 use super::checks::Failing;
 use super::{Access, Vector};
 use crate::c::{Printer, emit};
-
-/// Up to this many lanes, a branch for each costs less than one test of them all.
-const MOST_LANES_CHECKED_SINGLY: usize = 4;
+use crate::cpu::tuning::MOST_LANES_CHECKED_SINGLY;
 
 impl Vector<'_> {
     /// Checks `index` and assigns it to `position`, or returns false if it has no quicker way.

@@ -10,15 +10,11 @@ use super::Vector;
 use super::reductions::Kept;
 use super::streams::Traffic;
 use crate::c::{CType, Lowering, Plain, Printer, emit};
+use crate::cpu::tuning::{EDGE_MARGIN, LEAST_ALTERNATED, RUN_FACTOR};
 use crate::parameters::Param;
 
-/// Runs grow and shrink by this factor, up to a length at which no index can overflow unseen.
-const RUN_FACTOR: usize = 4;
+/// In a run of this length, no index can overflow unseen.
 const LONGEST_RUN: usize = 1 << 30;
-/// The likeliest place of a boundary is this near the end of a row.
-const MARGIN: usize = 4;
-/// Halves shorter than a page gain nothing by taking turns.
-const LEAST_ALTERNATED: usize = 2048;
 
 #[derive(Clone, Copy)]
 pub(in crate::cpu) enum Role<'a> {
@@ -208,7 +204,7 @@ impl Vector<'_> {
         let (counter, lanes) = (p.local_name(self.plan.counter), self.plan.lanes);
         emit!(
             p,
-            "{most} = max({most} < {stop} - {counter} ? {length} / {RUN_FACTOR} : {length} - {MARGIN}, {lanes}L);"
+            "{most} = max({most} < {stop} - {counter} ? {length} / {RUN_FACTOR} : {length} - {EDGE_MARGIN}, {lanes}L);"
         );
         emit!(p, "if ({length} > {lanes}) continue;");
         emit!(p, "{rest_stop} = {counter} + {rest_lanes};\ngoto {rest_label};");
