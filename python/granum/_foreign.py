@@ -244,6 +244,8 @@ def is_temporary(array: np.ndarray[Any, Any], original: Any) -> bool:
 
 def before_stores(original: Any, array: Any, name: str) -> None:
     """Makes sure that the stores of a kernel into `array` will count as stores into `original`."""
+    if is_instance(original, "granum._cuda_view", "CudaView"):
+        original = original.array
     if is_instance(original, "torch", "Tensor"):
         torch = sys.modules["torch"]
         if original.grad_fn is not None and torch.is_grad_enabled():

@@ -103,6 +103,16 @@ def _is_immutable(array: Any) -> bool:
     return is_instance(array, "jax", "Array")
 
 
+def capturing_stream() -> int | None:
+    """Torch's or CuPy's current stream, if it is being captured in a graph."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+        return int(torch.cuda.current_stream().cuda_stream)
+    if cupy and (stream := cupy.cuda.get_current_stream()).ptr and stream.is_capturing():
+        return int(stream.ptr)
+    return None
+
+
 def version_counter() -> Callable[[tuple[Any, ...]], None]:
     """Torch's function that notes a change to each of some tensors."""
     torch = sys.modules["torch"]

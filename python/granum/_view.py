@@ -223,8 +223,9 @@ class View(ViewType):
 
     def _reallocate(self, extents: tuple[int, ...], dtype: type[DataTypeClass]) -> None:
         """Moves to new memory, keeping the elements that fit."""
-        old = self._window.peek()
+        window, old = self._window, self._window.peek()
         self._allocate(extents, dtype)
+        self._window.inherit_exports(window)
         kept: Any = (*map(slice, map(min, old.shape, extents)), ...)
         self[kept] = old[kept]
 

@@ -185,6 +185,8 @@ def test_autograd_hears_of_stores():
         loss.backward()
     with pytest.raises(TypeError, match="detach"):
         axpy[4](1.0, scale, x * 2)
+    with pytest.raises(TypeError, match="detach"):
+        axpy[4](1.0, scale, pk.array(x * 2))
 
 
 def test_a_torch_graph_replays_launches_and_a_fence_reports_their_failure():
@@ -229,6 +231,34 @@ def test_a_cupy_graph_replays_launches_on_views_and_teams():
         assert_array_equal(view, np.arange(64)[::-1])
         graph.launch()
     assert_array_equal(view, 63)
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_a_graph_takes_launches_on_views_alone(library):
+    x, y, other = (pk.View([50], space=pk.CudaSpace) for _ in range(3))
+    on_gpu, dropped = pk.RangePolicy(pk.Cuda, 0, 50), [torch.from_dlpack(other)]
+    x.fill(1)
+    axpy[on_gpu](1.0, x, y)
+
+    def launches():
+        axpy[on_gpu](2.0, x, y)
+        dropped.clear()
+        axpy[on_gpu](1.0, y, x)
+
+    if library == "torch":
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            launches()
+        replay = graph.replay
+    else:
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            launches()
+            replay = stream.end_capture().launch
+    replay()
+    replay()
+    assert_array_equal(y, 11)
+    assert_array_equal(x, 15)
 
 
 @pytest.mark.parametrize("share", [torch.from_dlpack, cupy.from_dlpack, cupy.asarray])

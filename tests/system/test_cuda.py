@@ -137,6 +137,55 @@ def test_a_capture_takes_only_what_can_be_replayed(run):
     """)
 
 
+def test_a_capture_takes_launches_on_views_alone_and_refuses_a_random_pool(run):
+    run("""
+        import sys, threading, types
+        a, b, on_gpu = pk.View([8]), pk.View([8]), pk.RangePolicy(pk.Cuda, 0, 8)
+        double[on_gpu](a, b)
+        calls()
+        current = types.SimpleNamespace(ptr=7, is_capturing=lambda: True)
+        cuda = types.SimpleNamespace(get_current_stream=lambda: current)
+        sys.modules["cupy"] = types.SimpleNamespace(cuda=cuda)
+        ctypes.c_size_t.in_dll(driver, "capturing").value = 7
+
+        # The earlier launch must end first, since a replay would not wait for it.
+        busy = ctypes.c_int.in_dll(driver, "is_busy")
+        busy.value = 1
+        threading.Timer(0.2, setattr, (busy, "value", 0)).start()
+        for _ in range(2):
+            double[on_gpu](b, a)
+            assert calls() == ["double_for_ runs on GPU 0, stream 7"] and not busy.value
+        assert "on the host" in error_of(lambda: double[on_gpu](np.zeros(8), np.zeros(8)))
+
+        @pk.functor
+        class Noise:
+            def __init__(self):
+                self.x, self.pool = a, pk.RandomPool(1)
+
+            @pk.workunit
+            def draw(self, i):
+                self.x[i] = pk.rand(float)
+
+        assert "same numbers" in error_of(lambda: pk.parallel_for(on_gpu, Noise().draw))
+    """)
+
+
+def test_shared_memory_outlives_a_resize_of_its_view(run):
+    run("""
+        def address(view):
+            return view.__cuda_array_interface__["data"][0]
+
+        view = pk.View([8], space=pk.CudaSpace)
+        shared = [address(view)]
+        for size in 8, 8, 16:
+            pk.resize(view, size + 1)
+            pk.resize(view, size)
+            shared.append(address(view))
+        others = [pk.View([8], space=pk.CudaSpace) for _ in range(4)]
+        assert len({*shared, *map(address, others)}) == 8
+    """)
+
+
 def test_a_shared_view_stays_the_same_on_both_sides(run):
     run("""
         view = pk.View([2, 4], space=pk.CudaSpace, layout=pk.LayoutRight)

@@ -35,8 +35,11 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     crate::precision::warn_once(py, kernel.launcher.plan())?;
 
     let mut memory = Memory::default();
-    memory.gather(&kernel, &reached, request, objects)?;
+    memory.gather(py, &kernel, &reached, request, objects)?;
     let inputs = operands::inputs(&kernel, &reached, objects)?;
+    if !kernel.pools.is_empty() {
+        refuse_capture(&kernel, &memory.streams)?;
+    }
     for &pool in &kernel.pools {
         let (pool, epoch) = (at(&reached, pool)?, intern!(py, "_epoch"));
         pool.setattr(epoch, pool.getattr(epoch)?.add(1)?)?;
@@ -86,7 +89,7 @@ pub fn source<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult
     let Policy { space, request, .. } = asked;
     let kernel = specialisation::find(form, &arguments, objects, &mut reached)?;
     let mut memory = Memory::default();
-    memory.gather(&kernel, &reached, request, objects)?;
+    memory.gather(py, &kernel, &reached, request, objects)?;
     let inputs = operands::inputs(&kernel, &reached, objects)?;
     kernel.launcher.source(py, Operands { space, inputs, arrays: &memory.arrays, streams: &[] })
 }
@@ -130,6 +133,20 @@ fn interpret<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<
     helper(policy.py(), "_reductions", "finish")?.call1(partial.cast::<PyTuple>()?)
 }
 
+/// A random pool moves on at each launch, which a replay would not make it do.
+fn refuse_capture(kernel: &Specialisation, streams: &[usize]) -> PyResult<()> {
+    // The launch reports a driver's failure.
+    if !streams.iter().any(|&stream| kernel.launcher.device().is_capturing(stream).unwrap_or(false))
+    {
+        return Ok(());
+    }
+    Err(errors::DeviceError::new_err(format!(
+        "`{}` cannot be captured in a CUDA graph: each replay would draw the same numbers from its \
+         pool. Use `pk.Random(seed[0], i)`, with the seed in an array that the graph advances",
+        kernel.launcher.plan().kernel().name
+    )))
+}
+
 /// Makes sure that the kernel's stores into other libraries' arrays will count as theirs.
 fn before_stores<'py>(
     py: Python<'py>,
@@ -140,7 +157,7 @@ fn before_stores<'py>(
     for output in &kernel.foreign_outputs {
         let (original, array) = (at(reached, output.original)?, at(reached, output.converted)?);
         let is_in_place = array.is_exact_instance_of::<GpuArray>();
-        if !is_in_place || (output.is_tensor && !writes.add(original)?) {
+        if !is_in_place || output.is_wrapped || (output.is_tensor && !writes.add(original)?) {
             helper(py, "_foreign", "before_stores")?.call1((original, array, &output.name))?;
         }
     }

@@ -32,6 +32,8 @@ struct Memory {
     spare_bytes: Option<usize>,
     /// Shares the GPU's copy for as long as the memory lives.
     lasting_export: OnceLock<Arc<Export>>,
+    /// The lasting exports of the memories that a resized view had before this one.
+    inherited_exports: OnceLock<Vec<Arc<Export>>>,
 }
 
 impl Drop for Memory {
@@ -202,6 +204,7 @@ impl Window {
             is_watched: AtomicBool::new(false),
             spare_bytes,
             lasting_export: OnceLock::new(),
+            inherited_exports: OnceLock::new(),
         };
         Ok(Self::over(Arc::new(memory), array, layout, RealType::from_name(element)))
     }
@@ -265,6 +268,13 @@ impl Window {
             _ = self.memory.lasting_export.set(export.clone());
         }
         Ok(Some(SharedMemory::new(export, there)))
+    }
+
+    /// Takes the place of `old` in a view. A library that shares the old memory holds only the view.
+    fn inherit_exports(&self, old: &Self) {
+        let Memory { lasting_export, inherited_exports, .. } = &*old.memory;
+        let all = inherited_exports.get().into_iter().flatten().chain(lasting_export.get());
+        _ = self.memory.inherited_exports.set(all.cloned().collect());
     }
 
     /// Sets all elements to these bytes and returns true, if a device can do it where they are.

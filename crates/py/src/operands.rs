@@ -27,12 +27,13 @@ pub struct Memory {
 impl Memory {
     pub fn gather(
         &mut self,
+        py: Python<'_>,
         kernel: &Specialisation,
         reached: &Reached,
         request: Request,
         objects: &Objects,
     ) -> PyResult<()> {
-        let ordinal = kernel.launcher.device().ordinal();
+        let (ordinal, mut has_shared_view) = (kernel.launcher.device().ordinal(), false);
         if let (Request::Stream(stream), Some(_)) = (request, ordinal) {
             self.add_stream(stream.max(DEFAULT_STREAM));
         }
@@ -58,12 +59,17 @@ impl Memory {
                 let argument = object.cast::<ViewBase>()?.get().argument(object.py())?;
                 // A view that another library shares is treated as that library's own array.
                 let shared = argument.array.on_gpu().filter(|there| there.gpu == ordinal);
-                if shared.is_some() {
-                    self.add_stream(DEFAULT_STREAM);
-                }
+                has_shared_view |= shared.is_some();
                 self.arrays.push(shared.unwrap_or(argument.array));
                 self.owners.push(argument.owner);
             }
+        }
+        // Otherwise a launch on views alone would run at once, and be missing from the graph.
+        if ordinal.is_some() && self.streams.is_empty() {
+            self.streams.extend(gpu::capturing_stream(py)?);
+        }
+        if has_shared_view {
+            self.add_stream(DEFAULT_STREAM);
         }
         Ok(())
     }

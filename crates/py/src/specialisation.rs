@@ -73,6 +73,8 @@ pub struct ForeignOutput {
     /// The form that the launch takes. A NumPy array is a copy if the original is on a device.
     pub converted: Slot,
     pub is_tensor: bool,
+    /// Whether the original is what `pk.array` makes of a GPU array, which may be a tensor.
+    pub is_wrapped: bool,
 }
 
 /// The specialisation for this launch, translated if need be. It leaves in `reached` the objects
@@ -273,10 +275,19 @@ impl Specialisation {
                 && let Ok(original) = recorder.steps[converted].path.parent()
             {
                 let name = plan.kernel().arrays[array].name.clone();
-                let question = (recorder.object(py, original), "torch", "Tensor");
-                let is_tensor =
-                    helper(py, "_obstacles", "is_instance")?.call1(question)?.is_truthy()?;
-                foreign_outputs.push(ForeignOutput { name, original, converted, is_tensor });
+                let is_instance = |module: &str, class: &str| {
+                    let question = (recorder.object(py, original), module, class);
+                    helper(py, "_obstacles", "is_instance")?.call1(question)?.is_truthy()
+                };
+                let is_tensor = is_instance("torch", "Tensor")?;
+                let is_wrapped = is_instance("granum._cuda_view", "CudaView")?;
+                foreign_outputs.push(ForeignOutput {
+                    name,
+                    original,
+                    converted,
+                    is_tensor,
+                    is_wrapped,
+                });
             }
         }
         let mut roles = Vec::new();

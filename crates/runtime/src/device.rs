@@ -127,6 +127,12 @@ impl Device {
         Some(self.found.backend().memory()?.interop()?.ordinal())
     }
 
+    /// Whether a CUDA stream of this device is being captured in a graph.
+    pub fn is_capturing(&self, stream: usize) -> Result<bool, Error> {
+        let interop = self.found.backend().memory().and_then(|memory| memory.interop());
+        interop.map_or(Ok(false), |interop| interop.is_capturing(stream))
+    }
+
     /// Puts a view's memory on this device, to be shared. `None` if that cannot be done.
     ///
     /// # Safety

@@ -4,7 +4,7 @@
 //! each read on the host fetches it afresh, and each write there is sent straight back.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use smallvec::smallvec;
 
@@ -31,8 +31,9 @@ impl Export {
 
 impl Drop for Export {
     fn drop(&mut self) {
-        // The other library's kernels may still be using the memory.
-        _ = self.mirror.engine.interop.map(|interop| interop.synchronise());
+        // The other library's kernels may still be using the memory. Waiting for them here would
+        // spoil a graph that is being captured, and a garbage collection can come at any time.
+        self.mirror.engine.must_synchronise.store(true, Release);
         self.storage.exports.fetch_sub(1, Relaxed);
     }
 }

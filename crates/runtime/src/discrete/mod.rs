@@ -19,6 +19,8 @@ mod transfer;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Acquire;
 
 use granum_launch::{Launch, Parameter, status};
 use parking_lot::{Mutex, MutexGuard};
@@ -45,6 +47,8 @@ pub(crate) struct Discrete {
     allocator: Allocator,
     interop: Option<&'static dyn Interop>,
     state: Mutex<State>,
+    /// Whether an export has ended since the last wait for other libraries' kernels.
+    must_synchronise: AtomicBool,
 }
 
 struct State {
@@ -73,10 +77,22 @@ impl Discrete {
         let graphs = interop.map(|it| Graphs::new(memory, it, &*stream.queue)).transpose()?;
         let state = Mutex::new(State { stream, staging: Staging::new(memory, threads), graphs });
         let allocator = Allocator::new(&backend.description().name, memory);
-        Ok(Self { workers: target.compute_units, allocator, interop, state })
+        let must_synchronise = AtomicBool::new(false);
+        Ok(Self { workers: target.compute_units, allocator, interop, state, must_synchronise })
     }
 
+    /// Afterwards only granum uses the buffers that are not exported.
     fn lock(&self, caller: &mut dyn Caller) -> Result<Locked<'_>, Error> {
+        let state = self.lock_in_capture(caller)?;
+        if let Some(interop) = self.interop
+            && self.must_synchronise.swap(false, Acquire)
+        {
+            interop.synchronise()?;
+        }
+        Ok(state)
+    }
+
+    fn lock_in_capture(&self, caller: &mut dyn Caller) -> Result<Locked<'_>, Error> {
         process::refuse_if_forked()?;
         if HOLDS_LOCK.get() {
             let message = "a signal handler cannot use the device while a launch is waiting for it";
@@ -116,8 +132,13 @@ impl Discrete {
         };
         for &stream in work.streams {
             if interop.is_capturing(stream)?
-                && let Some(graphs) = &mut self.lock(caller)?.graphs
+                && let State { stream: own, graphs: Some(graphs), .. } =
+                    &mut *self.lock_in_capture(caller)?
             {
+                // Replays are not ordered with granum's queue, which may still be writing a view.
+                if work.arrays.iter().any(|array| array.gpu.is_none()) {
+                    own.drain(caller)?;
+                }
                 // SAFETY: a graph's user keeps its arrays alive, as for any captured kernel.
                 return unsafe { graphs.capture(work, stream) }.map(|()| Outcome::default());
             }
