@@ -107,6 +107,13 @@ def for_kernel(array: Any) -> np.ndarray[Any, Any] | Obstacle:
         # PyTorch would export the memory without the sign.
         remedy = "pass its `.resolve_conj().resolve_neg()`"
         return Obstacle("tensor whose negation or conjugation is pending", remedy)
+    if is_instance(array, "pandas", "Series") and _has_other_numbers_as_labels(array):
+        warnings.warn(
+            "a kernel indexes this Series by position, where pandas would use its labels; pass its "
+            "`.to_numpy()` if that is meant, or else its `.sort_index()`",
+            RuntimeWarning,
+            stacklevel=2,
+        )
     try:
         return _on_host(array, copy=False)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
@@ -169,6 +176,14 @@ def _has_pending_sign(array: Any) -> bool:
 
 def _is_pandas(array: object) -> bool:
     return hasattr(type(array), "isna") and hasattr(type(array), "to_numpy")
+
+
+def _has_other_numbers_as_labels(series: Any) -> bool:
+    """Whether `series[i]` may be another element than the i-th, as after sorting."""
+    labels = series.index
+    if isinstance(labels, sys.modules["pandas"].RangeIndex):
+        return range(labels.start, labels.stop, labels.step) != range(len(labels))
+    return labels.dtype.kind in "iu" and not np.array_equal(labels, np.arange(len(labels)))
 
 
 def _on_host(array: Any, copy: bool | None) -> np.ndarray[Any, Any] | Obstacle:

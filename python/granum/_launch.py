@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from types import FunctionType
 from typing import Any
 
@@ -79,7 +80,10 @@ def with_scratch(
     if not (wanted := getattr(workunit, "_scratch", None)):
         return policy
     named = {positional_name(workunit, 1, at): value for at, value in enumerate(positional or ())}
-    return _scratch.reserve(policy, wanted, {k: v for k, v in named.items() if k} | keywords)
+    parameters = inspect.signature(function_of(workunit)).parameters.values()
+    defaults = {it.name: it.default for it in parameters if it.default is not it.empty}
+    given = {name: value for name, value in named.items() if name} | keywords
+    return _scratch.reserve(policy, wanted, defaults | given)
 
 
 def interpret(

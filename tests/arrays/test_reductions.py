@@ -179,3 +179,7 @@ def test_work_stays_on_the_device():
     values = np.asarray(x)
     expected = np.cumsum(np.sort(values))[np.argsort(values)[:10]].sum()
     assert float(total) == pytest.approx(expected)
+
+
+def test_a_running_sum_keeps_a_negative_zero():
+    agree("cumulative_sum", np.array([-0.0, -0.0, 0.0, -0.0]))

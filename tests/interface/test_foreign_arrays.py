@@ -1,5 +1,7 @@
 """Arrays that are more than their memory are honoured or refused, and no store is lost."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -265,3 +267,18 @@ def test_torch_autograd_learns_of_stores(space):
         loss.backward()
     with pytest.raises(TypeError, match=r"`y`.*detach"):
         launch(space, np.arange(3.0), weights * 2)
+
+
+def test_a_series_whose_labels_are_other_numbers_warns():
+    pd, out = pytest.importorskip("pandas"), np.zeros(3)
+
+    @pk.workunit
+    def take(i, series, out):
+        out[i] = series[i]
+
+    with warnings.catch_warnings(action="error"):
+        for labels in None, [0, 1, 2], list("cba"):
+            take[3](pd.Series([30.0, 10, 20], labels), out)
+    with pytest.warns(RuntimeWarning, match="by position"):
+        take[3](pd.Series([30.0, 10, 20]).sort_values(), out)
+    assert out.tolist() == [10, 20, 30]

@@ -212,6 +212,45 @@ def test_any_other_update_warns(body):
     assert "test_inferred_reducers.py" in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda i, acc: int(acc + X[i] / 3),
+        lambda i, acc: int(acc * 1.01),
+        lambda i, acc: np.uint8(acc + 1),
+        lambda i, acc: np.uint32(acc * 3),
+    ],
+)
+def test_a_cast_that_changes_the_running_value_warns(step):
+    with pytest.raises(pk.ResultWarning, match="may be wrong"):
+        pk.parallel_reduce(len(X), step, 100)
+
+
+def test_a_cast_that_changes_nothing_is_still_a_sum():
+    assert pk.parallel_reduce(100, lambda i, acc: int(acc + i * i), 7) == 7 + 328350
+
+
+def test_joining_without_a_reducer_warns():
+    with pytest.raises(pk.ResultWarning, match="has no reducer"):
+        pk.parallel_reduce(3, lambda i, acc: acc.join(X[i]))
+
+
+@pytest.mark.parametrize(
+    ("reducer", "step"),
+    [
+        (pk.Max, lambda i, acc: X[i]),
+        (pk.Max, lambda i, acc: acc + X[i]),
+        (pk.Min, lambda i, acc: max(acc, X[i])),
+        (pk.BOr, lambda i, acc: acc & i),
+        (pk.LAnd, lambda i, acc: X[i] > 0),
+        (pk.LOr, lambda i, acc: (acc and X[i] > 0) or not acc),
+    ],
+)
+def test_a_body_that_contradicts_its_reducer_warns(reducer, step):
+    with pytest.raises(pk.ResultWarning, match="may be wrong"):
+        pk.parallel_reduce(len(X), step, reducer=reducer)
+
+
 def test_a_kernel_that_warns_still_runs():
     def position(i, acc, x):
         if x[i] == 7.5:

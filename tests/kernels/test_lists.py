@@ -315,3 +315,26 @@ def test_what_a_kernel_cannot_share_is_refused():
         assert refusal(kernel) == "aliasing"
     assert refusal(shorter_row) == refusal(shorter_slice) == "shape-mismatch"
     assert refusal(lists_and_arrays) == "type-conflict"
+
+
+@pytest.mark.usefixtures("compiled_and_debug")
+def test_a_list_grows_in_place_in_every_space():
+    def kernel(i, out):
+        a = [1, 2]
+        b = a
+        a += (3,)
+        a *= 2
+        out[i] = len(b)
+
+    agrees_with_the_interpreter(kernel, 2, np.zeros(2))
+
+
+def test_rows_of_a_large_list_are_swapped_by_little_code():
+    def kernel(i, out):
+        a = [[0.0] * 150 for _ in range(150)]
+        a[1][i] = 5
+        a[i], a[1] = a[1], a[i]
+        out[i] = a[i][i] + 2 * a[1][i]
+
+    assert len(pk.source(pk.workunit(kernel), 4, out=np.zeros(4))) < 20000
+    agrees_with_the_interpreter(kernel, 4, np.zeros(4))

@@ -64,3 +64,15 @@ def test_a_view_may_still_be_called_scratch():
     total = pk.array(np.zeros(1), space=pk.HostSpace)
     count[500](total)
     assert total[0] == 500
+
+
+def test_a_scratch_size_sees_default_arguments():
+    @pk.workunit(scratch=[(int, lambda p: p.n)])
+    def fill(team, out, n=50):
+        row = pk.ScratchView1D[int](team.team_scratch(0), n)
+        row[n - 1] = 7
+        out[0] = row[n - 1]
+
+    out = np.zeros(1)
+    pk.parallel_for(pk.TeamPolicy(1, 1), fill, out=out)
+    assert out[0] == 7

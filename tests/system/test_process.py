@@ -317,12 +317,15 @@ def test_threads_are_not_confined_with_openmps_first(real, script, driver):
     if len(cpus) < 2 or not ctypes.util.find_library("gomp"):
         pytest.skip("needs two CPUs and libgomp")
     program = script("""
-        import ctypes, os, pathlib, sys
+        import ctypes, os, pathlib, sys, time
         if sys.argv[1:]:
             ctypes.CDLL("libgomp.so.1")
             assert len(os.sched_getaffinity(0)) == 1
         count(10**6)
-        tasks = pathlib.Path("/proc/self/task").iterdir()
+        tasks = list(pathlib.Path("/proc/self/task").iterdir())
+        # A worker may not have started yet. Once it sleeps, it has its name and its CPUs.
+        while sum("(sleeping)" not in (it / "status").read_text() for it in tasks) > 1:
+            time.sleep(0.01)
         ours = [it for it in tasks if (it / "comm").read_text()[7:].strip().isdigit()]
         print([len(os.sched_getaffinity(int(it.name))) for it in ours])
     """)

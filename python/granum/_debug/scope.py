@@ -235,6 +235,9 @@ class Scope:
         if isinstance(held, np.ndarray):
             arrays.store(held, (), self.binary(name, held, value))
             return held
+        if type(held) is list and name in ("add", "mul"):
+            held[:] = self.binary(name, held, list(value) if name == "add" else value)
+            return held
         if not is_number(held) and (method := self.program.method(held, f"__i{name}__")):
             return method(value)
         return self.binary(name, held, value)

@@ -146,6 +146,16 @@ impl Translator<'_, '_> {
         self.expect_length(value, self.pool_shape(pool)[0])?;
         match self.local_arrays.pools[pool].items {
             None => self.copy_elements(&view, value)?,
+            // A loop keeps the code short, however many rows a block of numbers has.
+            Some(items) if matches!(value, Value::View(_)) => {
+                let length = self.length(value)?;
+                self.count_up_to(length, |this, position| {
+                    let item = this.item_at(value, position)?;
+                    let row = this.copy_to_free_row(items, &item, &cursors[1..])?;
+                    let place = this.fix_axis(&view, 0, position);
+                    this.write(&place, &Value::weak(row))
+                })?;
+            }
             Some(items) => {
                 let rows = (self.first_items(value, self.pool_shape(pool)[0])?.iter())
                     .map(|item| self.copy_to_free_row(items, item, &cursors[1..]).map(Value::weak))

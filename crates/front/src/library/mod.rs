@@ -132,7 +132,7 @@ impl Translator<'_, '_> {
         {
             arguments.positional.remove(0);
             arguments.has_receiver = false;
-            return self.join_accumulator(at, arguments).map(|()| Value::None);
+            return self.call_join(at, arguments).map(|()| Value::None);
         }
         for value in arguments
             .positional

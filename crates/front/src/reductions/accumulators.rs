@@ -1,11 +1,11 @@
 //! What a body can do with an accumulator, which always stays in its own locals.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Const, Expr as Node, ExprId, LocalId, Reducer, Scalar, Span,
-    accumulator_locals,
+    Accumulator, BinaryOp, Const, ExprId, LocalId, Reducer, Scalar, Span, accumulator_locals,
 };
 use rustpython_parser::ast::{Expr, Operator};
 
+use super::forms::has_no_fraction;
 use crate::Origin;
 use crate::annotation::Annotation;
 use crate::call::Arguments;
@@ -273,7 +273,7 @@ impl Translator<'_, '_> {
             true => self.number(value).and_then(|num| self.truth(&num.into()))?,
             false => self.number(value)?.expr,
         };
-        if ty.is_integer() && !self.is_whole(value) {
+        if ty.is_integer() && !has_no_fraction(&self.kernel.exprs, value, &|_| false) {
             let name = &self.accumulators[at].name;
             let fault = Code::Accumulator
                 .says(format!("`{name}` holds {ty}, so it loses the fraction of this float"))
@@ -283,24 +283,21 @@ impl Translator<'_, '_> {
         Ok(self.cast(value, ty))
     }
 
-    /// Whether a number surely has no fraction.
-    fn is_whole(&self, id: ExprId) -> bool {
-        use BinaryOp::*;
-        let exprs = &self.kernel.exprs;
-        match &exprs[id] {
-            _ if !exprs.ty(id).is_float() => true,
-            Node::Const(value) => value.as_f64().trunc() == value.as_f64(),
-            Node::Binary(FloorDiv, ..) => true,
-            Node::Binary(Div | Pow, ..) | Node::Local(_) | Node::Input(_) => false,
-            Node::Call(builtin, _) => {
-                ["floor", "ceil", "trunc", "rint", "sign"].contains(&builtin.row().name)
-            }
-            node => node.operands().into_iter().all(|operand| self.is_whole(operand)),
+    /// `acc.join(value)` and `acc.join(value, index)`.
+    pub fn call_join(&mut self, at: usize, arguments: Arguments) -> Outcome<()> {
+        self.join_accumulator(at, arguments)?;
+        if let Running { name, origin: Origin::Body, .. } = &self.accumulators[at] {
+            let fault = Code::Accumulator
+                .says(format!("`{name}` has no reducer, so `join` adds to it"))
+                .help(format!(
+                    "annotate it, as in `{name}: pk.Max[float]`; for a sum, write `{name} += value`"
+                ));
+            self.warn(fault, self.span, false);
         }
+        Ok(())
     }
 
-    /// `acc.join(value)` and `acc.join(value, index)`.
-    pub fn join_accumulator(&mut self, at: usize, arguments: Arguments) -> Outcome<()> {
+    pub(super) fn join_accumulator(&mut self, at: usize, arguments: Arguments) -> Outcome<()> {
         let Running { name, origin, is_obscure, held, .. } = self.accumulators[at].clone();
         if is_obscure && origin == Origin::Body {
             return Err(Code::Accumulator

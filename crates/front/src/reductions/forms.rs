@@ -3,7 +3,7 @@
 //! An iteration *folds* with an operator if it turns `acc` into `acc op term`, where the term does
 //! not depend on any accumulator. Then parts of the range can run apart and be joined by `op`.
 
-use granum_ir::{BinaryOp, Const, Expr, ExprId, LocalId, Reducer, Scalar, UnaryOp};
+use granum_ir::{BinaryOp, Const, Expr, ExprId, Exprs, LocalId, Reducer, Scalar, UnaryOp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::symbolic::{Symbol, Symbolic};
@@ -107,8 +107,12 @@ impl Forms {
             Expr::Cast(inner) => {
                 let (ty, own) = (self.run.exprs.ty(id), self.run.exprs.ty(proof.incoming));
                 // An extreme starts at the end of its type, which a narrower integer would wrap.
-                let wraps = is_extreme && ty.is_integer() && ty.bits() < 64 && ty != own;
-                ty != Scalar::Bool && !wraps && self.is_fold(proof, inner)
+                // The parts of a sum or product would wrap, or lose a fraction, each on its own.
+                let is_arithmetic = matches!(proof.reducer, Reducer::Sum | Reducer::Prod);
+                let narrows = ty.is_integer() && ty.bits() < 64 && ty != own;
+                let wraps = narrows && (is_extreme || (is_arithmetic && ty.bits() < own.bits()));
+                let truncates = is_arithmetic && ty.is_integer() && !self.is_whole(inner);
+                ty != Scalar::Bool && !wraps && !truncates && self.is_fold(proof, inner)
             }
             Expr::Select(condition, a, b) if self.is_free(condition) => {
                 self.is_fold(proof, a) && self.is_fold(proof, b)
@@ -116,6 +120,12 @@ impl Forms {
             Expr::Select(condition, ..) => is_extreme && self.keeps_winner(proof, id, condition),
             _ => false,
         }
+    }
+
+    /// Whether a number has no fraction, given that the accumulators start with none.
+    fn is_whole(&mut self, id: ExprId) -> bool {
+        self.sweep(self.dependences.len());
+        has_no_fraction(&self.run.exprs, id, &|local| self.dependences[local.index()] != 0)
     }
 
     /// If `id` applies the reducer's operator or its inverse: the operands, and whether they commute.
@@ -314,6 +324,31 @@ impl Forms {
         };
         found.or_else(|| (ty == Scalar::Bool).then(|| [false, true].map(Const::bool).to_vec()))
     }
+}
+
+/// Whether a number surely has no fraction. `is_whole_local` decides for the read of a float local.
+pub fn has_no_fraction(exprs: &Exprs, id: ExprId, is_whole_local: &dyn Fn(ExprId) -> bool) -> bool {
+    let (mut seen, mut waiting) = (FxHashSet::default(), vec![id]);
+    while let Some(id) = waiting.pop() {
+        let is_whole = match &exprs[id] {
+            _ if !exprs.ty(id).is_float() || !seen.insert(id) => true,
+            Expr::Const(value) => value.as_f64().trunc() == value.as_f64(),
+            Expr::Binary(BinaryOp::FloorDiv, ..) => true,
+            Expr::Binary(BinaryOp::Div | BinaryOp::Pow, ..) | Expr::Input(_) => false,
+            Expr::Local(_) => is_whole_local(id),
+            Expr::Call(builtin, _) => {
+                ["floor", "ceil", "trunc", "rint", "sign"].contains(&builtin.row().name)
+            }
+            node => {
+                waiting.extend(node.operands());
+                true
+            }
+        };
+        if !is_whole {
+            return false;
+        }
+    }
+    true
 }
 
 fn union<'p>(parts: impl IntoIterator<Item = &'p Possible>) -> Possible {

@@ -186,12 +186,10 @@ impl Translator<'_, '_> {
         })
     }
 
-    /// Finds the reducer of each plain accumulator, and checks declared sums and products. It gives
-    /// the statements that must precede the body.
+    /// Finds the reducer of each plain accumulator, and checks the declared reducer of any other
+    /// that the body may assign freely. It gives the statements that must precede the body.
     fn choose_reducers(&mut self, workunit: &Workunit, body: &[Stmt]) -> Block {
-        let is_checked = |at: &usize| {
-            matches!(self.accumulators[*at].held[0].reducer, Reducer::Sum | Reducer::Prod)
-        };
+        let is_checked = |at: &usize| self.accumulators[*at].is_number();
         let checked: Vec<_> = workunit.accumulators.iter().copied().filter(is_checked).collect();
         let is_sum = |&at: &usize| self.accumulators[at].held[0].reducer == Reducer::Sum;
         let locals = self.updated_locals(workunit);
@@ -208,6 +206,8 @@ impl Translator<'_, '_> {
             let mut found = candidates.iter().copied().find(|&reducer| forms.folds(value, reducer));
             if found.is_none() && origin == Origin::Body {
                 found = self.as_flag(&mut forms, value, initial);
+            } else if let Reducer::Flag(unset) = declared {
+                found = forms.is_flag(value, unset).then_some(declared);
             }
             self.accumulators[at].shared[0].reducer = found.unwrap_or(declared);
             let mut last = self.heading(workunit.function);
@@ -217,7 +217,8 @@ impl Translator<'_, '_> {
                 }
             });
             self.report_form(at, found, last, initial.is_some());
-            if matches!(found, Some(Reducer::Min | Reducer::Max | Reducer::And))
+            if origin == Origin::Body
+                && matches!(found, Some(Reducer::Min | Reducer::Max | Reducer::And))
                 && (workunit.is_scan || forms.is_observed())
             {
                 let (block, outcome) = self.capture(|this| this.join_start(at, initial));
@@ -248,7 +249,8 @@ impl Translator<'_, '_> {
     }
 
     fn report_form(&mut self, at: usize, found: Option<Reducer>, span: Span, has_initial: bool) {
-        let Running { name, is_obscure, held, not_a_sum, .. } = self.accumulators[at].clone();
+        let Running { name, origin, named, is_obscure, held, not_a_sum, .. } =
+            self.accumulators[at].clone();
         match (found, not_a_sum) {
             (None, Some((span, how))) => {
                 let outer = std::mem::replace(&mut self.span, span);
@@ -256,20 +258,29 @@ impl Translator<'_, '_> {
                 self.span = outer;
             }
             (None, None) => {
-                let (noun, verb) = match held[0].reducer {
-                    Reducer::Sum => ("sum", "added"),
-                    _ => ("product", "multiplied"),
+                let (how, help) = match (named, held[0].reducer) {
+                    (Some(named), _) => (
+                        format!("`pk.{}` would update it, but that joins its parts", named.name),
+                        "combine it with each value as the reducer does, or call its `join(value)`",
+                    ),
+                    (None, reducer) => (
+                        match reducer {
+                            Reducer::Sum => "a sum, but its parts are added".to_owned(),
+                            _ => "a product, but its parts are multiplied".to_owned(),
+                        },
+                        "name the reducer, as in `reducer=pk.Max`, or run in the space `pk.Serial`",
+                    ),
                 };
                 let fault = Code::Accumulator
-                    .says(format!(
-                        "`{name}` is not updated as a {noun}, but its parts are {verb}, so the result may be wrong"
-                    ))
+                    .says(format!("`{name}` is not updated as {how}, so the result may be wrong"))
                     .label(format!("each part of the range has its own `{name}`"))
-                    .help("name the reducer, as in `reducer=pk.Max`, or run in the space `pk.Serial`");
+                    .help(help);
                 // One accumulator that runs through the whole range is the interpreter's.
                 self.warn(fault, span, !has_initial && !self.kernel.has_teams);
             }
-            (Some(Reducer::Min | Reducer::Max), _) if is_obscure && !has_initial => {
+            (Some(Reducer::Min | Reducer::Max), _)
+                if origin == Origin::Body && is_obscure && !has_initial =>
+            {
                 let fault = Code::Accumulator
                     .says(format!(
                         "the annotation of `{name}` is not understood, so it starts at 0"
