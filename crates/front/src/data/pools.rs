@@ -146,24 +146,36 @@ impl Translator<'_, '_> {
         self.expect_length(value, self.pool_shape(pool)[0])?;
         match self.local_arrays.pools[pool].items {
             None => self.copy_elements(&view, value)?,
-            // A loop keeps the code short, however many rows a block of numbers has.
-            Some(items) if matches!(value, Value::View(_)) => {
-                let length = self.length(value)?;
-                self.count_up_to(length, |this, position| {
-                    let item = this.item_at(value, position)?;
-                    let row = this.copy_to_free_row(items, &item, &cursors[1..])?;
-                    let place = this.fix_axis(&view, 0, position);
-                    this.write(&place, &Value::weak(row))
-                })?;
-            }
             Some(items) => {
-                let rows = (self.first_items(value, self.pool_shape(pool)[0])?.iter())
-                    .map(|item| self.copy_to_free_row(items, item, &cursors[1..]).map(Value::weak))
-                    .collect::<Outcome<_>>()?;
-                self.fill(&view.into(), &Value::Group(Kind::List, rows))?;
+                let all = self.first_items(value, self.pool_shape(pool)[0])?;
+                self.copy_items(&view, items, &all, &cursors[1..])?;
             }
         }
         Ok(row)
+    }
+
+    /// Copies lists to free rows of `pool`, and stores the numbers of those rows in `numbers`.
+    fn copy_items(
+        &mut self,
+        numbers: &View,
+        pool: usize,
+        items: &[Value],
+        cursors: &[LocalId],
+    ) -> Outcome<()> {
+        if let [first, _, _, _, _, ..] = items
+            && items.iter().all(|item| item == first)
+        {
+            // A loop keeps the code short for a large `[[0] * n for _ in range(n)]`.
+            let count = self.int(items.len() as i64);
+            return self.count_up_to(count, |this, position| {
+                let row = this.copy_to_free_row(pool, first, cursors)?;
+                let place = this.fix_axis(numbers, 0, position);
+                this.write(&place, &Value::weak(row))
+            });
+        }
+        let rows = items.iter().map(|item| self.copy_to_free_row(pool, item, cursors));
+        let rows = rows.map(|row| row.map(Value::weak)).collect::<Outcome<_>>()?;
+        self.fill(&numbers.clone().into(), &Value::Group(Kind::List, rows))
     }
 
     fn next_free_row(&mut self, pool: usize, cursor: LocalId) -> ExprId {
