@@ -3,9 +3,7 @@
 import typing as _typing
 from importlib import import_module as _import_module
 
-# The extension calls these, on threads that must not wait for the import lock.
-from . import _host, _inspect, _launch  # noqa: F401
-from ._algorithms import inclusive_scan, lower_bound, upper_bound
+from . import _host  # noqa: F401
 from ._annotations import (
     Acc,
     BAnd,
@@ -84,7 +82,8 @@ from ._errors import (
     ResultWarning,
     TranslationError,
 )
-from ._intrinsics import (
+from ._language._algorithms import inclusive_scan, lower_bound, upper_bound
+from ._language._intrinsics import (
     atomic_add,
     atomic_compare_exchange,
     atomic_fetch_add,
@@ -105,6 +104,8 @@ from ._intrinsics import (
     printf,
     single,
 )
+from ._launching import _launch  # noqa: F401
+from ._launching._workload import execute
 from ._native import __version__ as __version__
 from ._native import fence, parallel_for, parallel_reduce, parallel_scan, stats
 from ._policies import (
@@ -134,6 +135,9 @@ from ._process import (
 )
 from ._profile import KernelProfile, Profile, profile
 from ._random import Random, Random_XorShift64_Pool, Random_XorShift1024_Pool, RandomPool, rand
+
+# The extension calls this on threads that must not wait for the import lock.
+from ._reflection import _inspect  # noqa: F401
 from ._sort import BinOp, BinOp1D, BinOp3D, BinSort
 from ._spaces import (
     ExecutionSpace,
@@ -152,7 +156,6 @@ from ._spaces import (
 )
 from ._view import Subview, View, ViewType
 from ._view_functions import array, asarray, astype, deep_copy, resize
-from ._workload import execute
 
 Cuda = ExecutionSpace.Cuda
 HIP = ExecutionSpace.HIP

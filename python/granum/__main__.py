@@ -3,7 +3,8 @@
 import signal
 import sys
 
-from . import _native, _run
+from . import _native
+from ._command import _run
 
 
 def main() -> int:

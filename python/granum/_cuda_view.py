@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from . import _foreign
-from ._gpu_arrays import CUDA_DEVICES
+from ._interop import _foreign
+from ._interop._gpu_arrays import CUDA_DEVICES
 from ._operators import Operators
 from ._spaces import Layout, MemorySpace
 from ._view import View, wrap

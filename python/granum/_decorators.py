@@ -8,13 +8,14 @@ from enum import Enum
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
-from . import _ipython, _native, _source
+from . import _native
 from ._annotations import ViewTypeInfo
-from ._closures import annotations_of
-from ._local_types import evaluate_local_types
-from ._scratch import Request, requests
+from ._launching._scratch import Request, requests
+from ._reflection import _ipython, _source
+from ._reflection._closures import annotations_of
+from ._reflection._local_types import evaluate_local_types
+from ._reflection._wrappers import is_njit, only_forwards
 from ._spaces import Trait
-from ._wrappers import is_njit, only_forwards
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)

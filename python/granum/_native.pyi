@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from ._reductions import Partial, Reduction
+from ._launching._reductions import Partial, Reduction
 
 __version__: str
 

@@ -43,7 +43,7 @@ def source(workunit: Any, policy: Any = None, /, **arguments: Any) -> str:
     The parameters that are left over tell the kind of launch. Without a `policy`, the range is the
     largest that fits in all the arrays.
     """
-    from ._listing import launch_for
+    from ._launching._listing import launch_for
 
     pattern, guessed = launch_for(workunit, policy, arguments)
     return _native.source(pattern, guessed, workunit, arguments)

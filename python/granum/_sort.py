@@ -11,7 +11,7 @@ import numpy as np
 
 from ._annotations import Acc
 from ._decorators import workunit
-from ._intrinsics import atomic_fetch_add, atomic_increment
+from ._language._intrinsics import atomic_fetch_add, atomic_increment
 from ._native import parallel_for, parallel_scan
 from ._policies import whole_number
 from ._view import View

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 import numpy as np
 
-from . import _dtypes, _foreign
-from ._conversions import Conversions
+from . import _dtypes
 from ._dtypes import DataTypeClass
-from ._exports import Exports
+from ._interop import _foreign
+from ._interop._conversions import Conversions
+from ._interop._exports import Exports
 from ._native import ViewBase, Window
 from ._operators import Operators
 from ._spaces import Layout, MemorySpace, Trait, get_default_layout, get_default_memory_space

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from . import _dtypes, _foreign, _obstacles
+from . import _dtypes
 from ._cuda_view import CudaView
+from ._interop import _foreign, _obstacles
 from ._native import ViewBase
 from ._spaces import Layout, MemorySpace
 from ._view import View, ViewType, _array_library, _extents, wrap

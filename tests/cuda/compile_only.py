@@ -1,4 +1,4 @@
-"""A pytest plugin under which only a `BuildError` fails a test.
+"""A pytest plugin under which only a `BuildError` or an internal error fails a test.
 
 With `fake_cuda.c` as the driver, kernels are compiled by NVRTC and then do nothing, so every other
 outcome means nothing. `.ci/cuda` uses it.
@@ -23,8 +23,9 @@ def pytest_runtest_call():
         yield
     except pk.BuildError:
         raise
-    except (Exception, pytest.fail.Exception):
-        pass
+    except (Exception, pytest.fail.Exception) as error:
+        if "bug in granum" in str(error):
+            raise
     finally:
         signal.alarm(0)
 

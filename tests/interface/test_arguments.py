@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import granum as pk
-from granum import _foreign
+from granum._interop import _foreign
 
 
 @pk.workunit

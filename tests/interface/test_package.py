@@ -103,11 +103,11 @@ def test_devices_and_stats():
 
 ALIASES = """\
 import logging, os, sys
-import granum, granum._alias
+import granum, granum._command._alias
 assert not hasattr(sys.modules["granum"], "_debug") and logging.getLogger().level == logging.WARNING
 if os.path.exists("/proc/self/maps"):
     assert "OpenCL" not in open("/proc/self/maps").read()
-granum._alias.install()
+granum._command._alias.install()
 import pykokkos as pk
 import pykokkos.kokkos_manager
 from pykokkos import *

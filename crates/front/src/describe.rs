@@ -1,7 +1,7 @@
 //! Values in the words of an error message.
 
 use crate::Host;
-use crate::call::short_name;
+use crate::eval::call::short_name;
 use crate::fault::{Code, Stop, count};
 use crate::translator::Translator;
 use crate::value::{Kind, Value};

@@ -5,48 +5,30 @@
 //! Every call is inlined, so only numbers reach the IR. It learns about the running program through
 //! a [`Resolver`] alone. What needs no special knowledge is written in Python, in `prelude/`.
 
-mod annotation;
-mod arithmetic;
-mod assign;
-mod bindings;
-mod call;
-mod check;
 mod control;
 mod data;
 mod describe;
 mod entry;
-mod expr;
+mod eval;
 mod fault;
-mod functions;
-mod half;
-mod host;
-mod inline;
 mod launch;
 mod library;
-mod names;
-mod offline;
-mod operators;
-mod parameters;
 mod prelude;
 mod pykokkos;
 mod reductions;
 mod resolver;
-mod stmt;
-mod syntax;
+mod source;
 pub mod testing;
-mod text;
 mod translator;
-mod types;
-mod unsupported;
 mod value;
 mod workunit;
 
 use granum_ir::on_large_stack;
 
-pub use check::{Findings, check};
+pub use eval::half::{Half, RealType};
 pub use fault::CODES;
-pub use half::{Half, RealType};
 pub use resolver::*;
+pub use source::check::{Findings, check};
 
 /// Translates one launch's workunits for the argument types that `resolver` describes.
 ///

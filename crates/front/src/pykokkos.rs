@@ -16,10 +16,10 @@
 use granum_ir::{BuiltinId, Scalar};
 use rustpython_parser::ast::{self, Expr, Operator};
 
-use crate::bindings::Bindings;
 use crate::control::state::{CellId, Slot};
+use crate::eval::functions::Function;
 use crate::fault::Outcome;
-use crate::functions::Function;
+use crate::source::bindings::Bindings;
 use crate::translator::Translator;
 use crate::value::{Store, Value};
 use crate::{ClassKind, ElementType, Field, Host, HostId};

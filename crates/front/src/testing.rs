@@ -2,8 +2,9 @@
 
 use granum_ir::{Options, Scalar};
 
-use crate::offline::Offline;
-use crate::{Call, ElementType, Host, Pattern, Refusal, Request, Translation, syntax};
+use crate::source::offline::Offline;
+use crate::source::syntax;
+use crate::{Call, ElementType, Host, Pattern, Refusal, Request, Translation};
 
 /// The launch of a text's function `kernel`, or else of its first. `math`, `np` and `pk` need no import.
 #[derive(Clone, Copy, Debug)]

@@ -4,10 +4,10 @@ use granum_ir::Accumulator;
 use rustpython_parser::ast;
 
 use crate::HostId;
-use crate::annotation::Annotation;
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
 use crate::fault::Outcome;
 use crate::reductions::accumulators::Named;
+use crate::source::annotation::Annotation;
 use crate::translator::Translator;
 use crate::value::Value;
 

@@ -164,7 +164,7 @@ impl<'py> Arguments<'py> {
             } else if has_type(&body, &objects.method_type) {
                 body.getattr(intern!(py, "__func__"))?
             } else {
-                helper(py, "_launch", "function_of")?.call1((body,))?
+                helper(py, "_launching._launch", "function_of")?.call1((body,))?
             };
         }
         Ok(body.getattr(intern!(py, "__code__"))?.as_ptr().addr())

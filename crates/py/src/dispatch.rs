@@ -81,7 +81,7 @@ fn dispatch<'py>(
     let last = last.filter(|last| !last.is_none());
     let (output, initial) = if pattern == Pattern::For { (last, None) } else { (None, last) };
     if let Some(initial) = &initial {
-        helper(arguments.py(), "_reductions", "check_initial")?.call1((initial,))?;
+        helper(arguments.py(), "_launching._reductions", "check_initial")?.call1((initial,))?;
     }
     let (output, initial) = (output.as_ref(), initial.as_ref());
     guarded(|| {

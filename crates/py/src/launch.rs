@@ -119,18 +119,18 @@ fn with_scratch<'py>(
         return Ok(None);
     }
     let launch = (policy, call.workunit, call.positional, call.keywords);
-    helper(py, "_launch", "with_scratch")?.call1(launch).map(Some)
+    helper(py, "_launching._launch", "with_scratch")?.call1(launch).map(Some)
 }
 
 fn interpret<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
     let Call { workunit, positional, keywords, output, initial, carry, .. } = *call;
     let pattern = PATTERNS.into_iter().find(|(_, own)| *own == call.pattern).map(|(name, _)| name);
     let launch = (pattern, policy, workunit, positional, keywords, output, initial, carry);
-    let partial = helper(policy.py(), "_launch", "interpret")?.call1(launch)?;
+    let partial = helper(policy.py(), "_launching._launch", "interpret")?.call1(launch)?;
     if call.is_partial {
         return Ok(partial);
     }
-    helper(policy.py(), "_reductions", "finish")?.call1(partial.cast::<PyTuple>()?)
+    helper(policy.py(), "_launching._reductions", "finish")?.call1(partial.cast::<PyTuple>()?)
 }
 
 /// A random pool moves on at each launch, which a replay would not make it do.
@@ -158,7 +158,11 @@ fn before_stores<'py>(
         let (original, array) = (at(reached, output.original)?, at(reached, output.converted)?);
         let is_in_place = array.is_exact_instance_of::<GpuArray>();
         if !is_in_place || output.is_wrapped || (output.is_tensor && !writes.add(original)?) {
-            helper(py, "_foreign", "before_stores")?.call1((original, array, &output.name))?;
+            helper(py, "_interop._foreign", "before_stores")?.call1((
+                original,
+                array,
+                &output.name,
+            ))?;
         }
     }
     writes.announce(py)

@@ -83,7 +83,7 @@ fn object<'py>(py: Python<'py>, piece: &Piece, numbers: Numbers) -> PyResult<Bou
         }
         Compound::Percent => {
             let parts = parts()?;
-            helper(py, "_intrinsics", "without_length_modifiers")?
+            helper(py, "_language._intrinsics", "without_length_modifiers")?
                 .call1((&parts[0],))?
                 .rem(&parts[1])
         }

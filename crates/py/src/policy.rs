@@ -55,7 +55,7 @@ impl Policy {
             holder = objects.defaults.bind(py);
             bounds
         } else {
-            let standard = helper(py, "_launch", "as_policy")?.call1((policy,))?;
+            let standard = helper(py, "_launching._launch", "as_policy")?.call1((policy,))?;
             if !standard.is(policy) {
                 return Self::read(&standard, objects);
             }

@@ -42,7 +42,7 @@ impl Results {
         for (warning, is_given) in &self.warnings {
             let applies = !(warning.needs_parallel && space.serial);
             if applies && !is_given.load(Relaxed) {
-                helper(py, "_reductions", "warn")?.call1(report(warning, sources))?;
+                helper(py, "_launching._reductions", "warn")?.call1(report(warning, sources))?;
                 is_given.store(true, Relaxed);
             }
         }
@@ -62,8 +62,11 @@ impl Results {
         let mut parts = parts.iter().map(|&part| number::to_python(py, part));
         if !self.is_plain || initial.is_some() || call.is_partial {
             let parts = PyTuple::new(py, parts.collect::<PyResult<Vec<_>>>()?)?;
-            let make =
-                helper(py, "_reductions", if call.is_partial { "Partial" } else { "finish" });
+            let make = helper(
+                py,
+                "_launching._reductions",
+                if call.is_partial { "Partial" } else { "finish" },
+            );
             return make?.call1((&self.reductions, parts, initial));
         }
         let mut results = SmallVec::new();
@@ -115,7 +118,7 @@ pub fn described<'py>(py: Python<'py>, all: &[Reduction]) -> PyResult<Bound<'py,
         let Reduction { name, line, ty, takes_result, keyword, .. } = reduction;
         let reducer = keyword.unwrap_or(reducer);
         let fields = (name, reducer, ty.to_string(), origin, unset, line, takes_result);
-        helper(py, "_reductions", "Reduction")?.call1(fields)
+        helper(py, "_launching._reductions", "Reduction")?.call1(fields)
     };
     PyTuple::new(py, all.iter().map(describe).collect::<PyResult<Vec<_>>>()?)
 }

@@ -186,8 +186,9 @@ fn request(
                 if !atomic.is_empty() {
                     let workunit = &arguments.objects[call.workunit.0 as Slot];
                     let place = (workunit, rank, call.positional.len());
-                    parameter =
-                        helper(py, "_launch", "positional_name")?.call1(place)?.extract()?;
+                    parameter = helper(py, "_launching._launch", "positional_name")?
+                        .call1(place)?
+                        .extract()?;
                 }
                 call.positional.push(id);
             }
@@ -201,7 +202,8 @@ fn request(
             (Role::Initial, Some(call)) => call.initial = Some(id),
             (Role::Carry, Some(call)) => call.carry = Some(id),
             _ => {
-                helper(py, "_launch", "function_of")?.call1((&arguments.objects[slot],))?;
+                helper(py, "_launching._launch", "function_of")?
+                    .call1((&arguments.objects[slot],))?;
                 let own;
                 (own, atomic) = recorder.decoration(py, slot)?;
                 options.check_bounds |= own.check_bounds;
@@ -277,7 +279,7 @@ impl Specialisation {
                 let name = plan.kernel().arrays[array].name.clone();
                 let is_instance = |module: &str, class: &str| {
                     let question = (recorder.object(py, original), module, class);
-                    helper(py, "_obstacles", "is_instance")?.call1(question)?.is_truthy()
+                    helper(py, "_interop._obstacles", "is_instance")?.call1(question)?.is_truthy()
                 };
                 let is_tensor = is_instance("torch", "Tensor")?;
                 let is_wrapped = is_instance("granum._cuda_view", "CudaView")?;

@@ -148,7 +148,7 @@ impl ViewBase {
 
     fn __setitem__(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
         if has_length(value) && !has_type(value, &objects(key.py())?.ndarray) {
-            helper(key.py(), "_obstacles", "refuse")?.call1((value,))?;
+            helper(key.py(), "_interop._obstacles", "refuse")?.call1((value,))?;
         }
         let window = self.window(key.py())?;
         window.get().prepare(key.py(), Access::Write)?;

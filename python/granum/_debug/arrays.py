@@ -13,10 +13,10 @@ import numpy as np
 
 import granum
 
-from .. import _foreign
 from .._dtypes import is_half
-from .._intrinsics import saturated
-from .._obstacles import Obstacle
+from .._interop import _foreign
+from .._interop._obstacles import Obstacle
+from .._language._intrinsics import saturated
 from .functions import REPLACEMENTS
 from .numbers import TYPES, Literal, Rounded, convert, strong
 from .operators import binary, elementwise

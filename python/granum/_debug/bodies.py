@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._annotations import Reducer
-from .._reductions import Reduction
-from .._source import NoSource
+from .._launching._reductions import Reduction
+from .._reflection._source import NoSource
 from .annotations import Annotation
 from .numbers import is_number, strong
 from .reducers import Total, accumulator

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._intrinsics import bessel
+from .._language._intrinsics import bessel
 from .numbers import (
     COMPLEXES,
     TYPES,

@@ -9,11 +9,11 @@ import numpy as np
 
 import granum
 
-from .. import _source
-from .._closures import cells_of, contents
 from .._decorators import unwrap
 from .._dtypes import is_half
-from .._reductions import Partial, finish
+from .._launching._reductions import Partial, finish
+from .._reflection import _source
+from .._reflection._closures import cells_of, contents
 from . import arrays
 from .annotations import Annotation, Real
 from .bodies import Body

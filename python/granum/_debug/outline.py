@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from .. import _native
-from .._reductions import Reduction, warn
+from .._launching._reductions import Reduction, warn
 
 #: The warnings that have been given, so that Python shows each once.
 _given: dict[Any, Any] = {}

@@ -15,9 +15,9 @@ import numpy as np
 
 import granum
 
-from .. import _source
 from .._decorators import unwrap
-from .._inspect import without_numba
+from .._reflection import _source
+from .._reflection._inspect import without_numba
 from . import arrays, operators, teams
 from .annotations import Annotation, Real, interpret, number_type
 from .functions import BARE, BESSEL, REPLACEMENTS, cast, numpy_ufunc

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._reductions import RECORDS, Parts, Reduction
+from .._launching._reductions import RECORDS, Parts, Reduction
 from .numbers import INTEGER_RANGE, convert
 
 _NOWHERE = INTEGER_RANGE[int][1]

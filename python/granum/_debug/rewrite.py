@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 from typing import Any
 
-from .. import _source
-from .._declarations import surely_bound
+from .._reflection import _source
+from .._reflection._declarations import surely_bound
 
 #: The free variable through which rewritten code reaches its scope.
 SCOPE = "_granum_"

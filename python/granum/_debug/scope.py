@@ -13,9 +13,9 @@ import numpy as np
 
 import granum
 
-from .._closures import annotations_of, cells_of, contents
 from .._decorators import Workunit
-from .._inspect import member_place
+from .._reflection._closures import annotations_of, cells_of, contents
+from .._reflection._inspect import member_place
 from . import arrays, operators
 from .annotations import Annotation, interpret
 from .functions import BARE

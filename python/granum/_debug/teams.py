@@ -21,7 +21,7 @@ import numpy as np
 
 import granum
 
-from .._closures import cells_of, contents
+from .._reflection._closures import cells_of, contents
 from .bodies import Body
 from .numbers import convert, is_number, strong
 from .rewrite import total_of

@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._conversions import Conversions
-from .._exports import Exports
-from .._foreign import to_numpy
+from .._interop._conversions import Conversions
+from .._interop._exports import Exports
+from .._interop._foreign import to_numpy
 from .._native import ViewBase, Window
 from .._operators import Operators
 from .._spaces import (

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _foreign
+from .._interop import _foreign
 from .._native import ViewBase
 from . import _axes, _elementwise, _expressions, _graph, _memory, _types
 from ._array import Array, as_array, choose_device, from_host, from_window

@@ -13,9 +13,9 @@ import numpy as np
 
 import granum
 
-from .. import _generated
 from .._decorators import Workunit
 from .._native import Window
+from .._reflection import _generated
 from ._launches import Arrangement, Input, Written, workunit
 from ._memory import Shape
 from ._nodes import Applied, Node, Number, Stored

@@ -10,9 +10,9 @@ from mpi4py import MPI
 
 from .. import _native
 from .._decorators import unwrap
-from .._launch import as_policy, function_of
+from .._launching._launch import as_policy, function_of
+from .._launching._reductions import check_initial, finish
 from .._policies import MDRangePolicy, RangePolicy
-from .._reductions import check_initial, finish
 from .._spaces import ExecutionSpace
 from . import _partition, _scan
 from ._agreement import Group, group_of

@@ -6,9 +6,9 @@ from mpi4py import MPI
 
 from .. import _native
 from .._decorators import unwrap
+from .._launching._reductions import Partial
 from .._policies import RangePolicy
 from .._random import RandomPool
-from .._reductions import Partial
 from ._agreement import Group
 
 

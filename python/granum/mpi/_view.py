@@ -10,7 +10,8 @@ from mpi4py import MPI
 from mpi4py.util import pkl5
 from numpy.typing import NDArray
 
-from .. import _dtypes, _foreign, _view
+from .. import _dtypes, _view
+from .._interop import _foreign
 from .._policies import whole_number
 from .._spaces import ExecutionSpace, Layout, MemorySpace
 from . import _agreement, _memory, _partition

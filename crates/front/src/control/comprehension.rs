@@ -4,10 +4,10 @@ use rustpython_parser::ast::{self, Ranged};
 
 use super::iteration::Visit;
 use super::state::CellId;
-use crate::bindings::Bindings;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
+use crate::eval::names::FrameId;
 use crate::fault::{Code, Outcome};
-use crate::names::FrameId;
+use crate::source::bindings::Bindings;
 use crate::translator::Translator;
 use crate::value::Value;
 

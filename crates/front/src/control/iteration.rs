@@ -8,9 +8,9 @@ use rustpython_parser::ast::{self, Ranged};
 
 use super::flow::{Flow, Role};
 use super::state::{CellId, Home};
-use crate::bindings::Bindings;
 use crate::data::sequences::range_bounds;
 use crate::fault::{Outcome, Stop};
+use crate::source::bindings::Bindings;
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 

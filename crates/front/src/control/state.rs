@@ -10,9 +10,9 @@ use std::rc::Rc;
 use granum_ir::{Arena, ExprId, Id, LocalId, Scalar, Span, StmtKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::annotation::Annotation;
 use crate::data::sequences::MAX_WEIGHT;
 use crate::fault::{Code, Outcome, Stop};
+use crate::source::annotation::Annotation;
 use crate::translator::Translator;
 use crate::value::{Path, Value};
 

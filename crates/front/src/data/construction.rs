@@ -2,7 +2,7 @@
 
 use super::aliases::Thing;
 use super::records::RecordClass;
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
 use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::value::{ObjectId, Value};

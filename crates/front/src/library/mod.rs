@@ -19,7 +19,7 @@ use std::f64::consts;
 
 use granum_ir::{BUILTINS, Const, Scalar};
 
-use crate::call::{Arguments, short_name};
+use crate::eval::call::{Arguments, short_name};
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
 use crate::value::{Kind, Value};

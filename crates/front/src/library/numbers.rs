@@ -4,11 +4,11 @@ use granum_ir::{BinaryOp, BuiltinId, Const, Scalar, Typing};
 use rustpython_parser::ast::Operator;
 
 use super::taken;
-use crate::annotation::{Annotation, Element};
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
+use crate::eval::types::Type;
 use crate::fault::Outcome;
+use crate::source::annotation::{Annotation, Element};
 use crate::translator::Translator;
-use crate::types::Type;
 use crate::value::{Kind, Num, Value};
 
 impl Translator<'_, '_> {

@@ -3,11 +3,11 @@
 use granum_ir::{Const, Scalar};
 
 use super::taken;
-use crate::annotation::Element;
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
+use crate::eval::types::Type;
 use crate::fault::{Code, Outcome};
+use crate::source::annotation::Element;
 use crate::translator::Translator;
-use crate::types::Type;
 use crate::value::{Kind, Num, Value};
 
 impl Translator<'_, '_> {

@@ -3,7 +3,7 @@
 use rustpython_parser::ast::{CmpOp, Operator, UnaryOp};
 
 use super::taken;
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
 use crate::fault::Outcome;
 use crate::translator::Translator;
 use crate::value::Value;

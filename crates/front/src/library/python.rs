@@ -3,10 +3,10 @@
 use granum_ir::Scalar;
 
 use super::taken;
-use crate::annotation::Element;
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
+use crate::eval::text::concatenation;
 use crate::fault::{Code, Outcome};
-use crate::text::concatenation;
+use crate::source::annotation::Element;
 use crate::translator::Translator;
 use crate::value::{Kind, Num, Value};
 
@@ -167,7 +167,7 @@ impl Translator<'_, '_> {
             }
             ("numpy.integer", _) => own.is_some_and(|own| !own.weak && own.scalar.is_integer()),
             ("numpy.floating", _) => own.is_some_and(|own| !own.weak && own.scalar.is_float()),
-            ("builtins.str", _) => crate::text::is_text(value),
+            ("builtins.str", _) => crate::eval::text::is_text(value),
             ("builtins.tuple", _) => {
                 value.sequence_kind() == Some(Kind::Tuple) || self.as_tuple(value).is_some()
             }

@@ -3,9 +3,9 @@
 use granum_ir::{Expr, Scalar, TeamQuery};
 
 use super::taken;
-use crate::annotation::Element;
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
 use crate::fault::{Outcome, Stop};
+use crate::source::annotation::Element;
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 

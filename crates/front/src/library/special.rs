@@ -1,7 +1,7 @@
 //! The functions of `scipy.special` that have a twin among the built-ins.
 
 use super::taken;
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
 use crate::value::{Num, Value};

@@ -6,10 +6,10 @@ use granum_ir::{
 
 use super::taken;
 use crate::RealType;
-use crate::annotation::{Annotation, Element, view_rank};
-use crate::call::{Arguments, short_name};
+use crate::eval::call::{Arguments, short_name};
 use crate::fault::{Code, Outcome, count};
 use crate::reductions::accumulators::Named;
+use crate::source::annotation::{Annotation, Element, view_rank};
 use crate::translator::Translator;
 use crate::value::{Kind, Num, Value};
 use crate::workunit::{Initial, Workunit};
@@ -260,7 +260,7 @@ impl<'a> Translator<'a, '_> {
         }
         let element = match self.team.declared {
             Annotation::View { element: Element::Number(ty), .. }
-                if ty == crate::types::Type::INT =>
+                if ty == crate::eval::types::Type::INT =>
             {
                 RealType::Scalar(Scalar::I32)
             }

@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 
 use rustpython_parser::ast::{Stmt, StmtFunctionDef};
 
+use crate::eval::functions::Function;
 use crate::fault::{Code, Outcome};
-use crate::functions::Function;
-use crate::syntax::{self, Definition};
+use crate::source::syntax::{self, Definition};
 use crate::translator::Translator;
 use crate::value::Value;
 

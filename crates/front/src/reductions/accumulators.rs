@@ -7,10 +7,10 @@ use rustpython_parser::ast::{Expr, Operator};
 
 use super::forms::has_no_fraction;
 use crate::Origin;
-use crate::annotation::Annotation;
-use crate::call::Arguments;
+use crate::eval::call::Arguments;
+use crate::eval::operators::spelling;
 use crate::fault::{Code, Outcome, Stop};
-use crate::operators::spelling;
+use crate::source::annotation::Annotation;
 use crate::translator::Translator;
 use crate::value::{Kind, Num, Value};
 

@@ -13,7 +13,7 @@ use super::accumulators::{Running, misuse};
 use super::forms::Forms;
 use super::symbolic::Symbolic;
 use crate::fault::{Code, Outcome, Stop};
-use crate::syntax::Body;
+use crate::source::syntax::Body;
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 use crate::workunit::{Initial, Workunit};
@@ -328,7 +328,7 @@ impl Translator<'_, '_> {
                     self.join_start(at, initial)?;
                 }
                 (.., Some(Initial::Value(value))) => {
-                    self.join_accumulator(at, crate::call::Arguments::of([value.clone()]))?;
+                    self.join_accumulator(at, crate::eval::call::Arguments::of([value.clone()]))?;
                 }
                 _ => {}
             }

@@ -15,6 +15,6 @@ pub fn capturing_stream(py: Python<'_>) -> PyResult<Option<usize>> {
     if !modules.contains(intern!(py, "torch"))? && !modules.contains(intern!(py, "cupy"))? {
         return Ok(None);
     }
-    let find = || helper(py, "_gpu_arrays", "capturing_stream").map(Bound::unbind);
+    let find = || helper(py, "_interop._gpu_arrays", "capturing_stream").map(Bound::unbind);
     ASK.get_or_try_init(py, find)?.call0(py)?.extract(py)
 }

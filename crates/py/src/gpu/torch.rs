@@ -85,7 +85,9 @@ impl<'py> Writes<'py> {
     pub fn announce(self, py: Python<'py>) -> PyResult<()> {
         static ANNOUNCE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         if !self.0.is_empty() {
-            let find = || helper(py, "_gpu_arrays", "version_counter")?.call0().map(Bound::unbind);
+            let find = || {
+                helper(py, "_interop._gpu_arrays", "version_counter")?.call0().map(Bound::unbind)
+            };
             ANNOUNCE.get_or_try_init(py, find)?.call1(py, (PyTuple::new(py, self.0)?,))?;
         }
         Ok(())

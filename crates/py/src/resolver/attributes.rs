@@ -88,7 +88,7 @@ impl Recorder {
         name: &str,
     ) -> PyResult<Option<Slot>> {
         let (place, stored, is_atomic): (String, String, bool) =
-            helper(py, "_inspect", "member_place")?
+            helper(py, "_reflection._inspect", "member_place")?
                 .call1((self.object(py, slot), name))?
                 .extract()?;
         let found = match place.as_str() {

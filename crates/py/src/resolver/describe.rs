@@ -50,14 +50,14 @@ impl Recorder {
             return Ok((Guard::Gpu(kind), Host::Array { element, rank: kind.rank, atomic }));
         }
         if let Some(array) = Ndarray::new(object, self.objects) {
-            if !helper(py, "_obstacles", "is_plain")?.call1((&class,))?.is_truthy()? {
+            if !helper(py, "_interop._obstacles", "is_plain")?.call1((&class,))?.is_truthy()? {
                 return Ok((Guard::Type(class), self.converted(py, slot, "foreign")?));
             }
             let (dtype, rank) = (array.dtype().unbind(), array.rank());
             return Ok((Guard::Ndarray { class, dtype, rank }, self.array(slot, object, rank)?));
         }
         let (kind, name): (String, String) =
-            helper(py, "_inspect", "classify")?.call1((object,))?.extract()?;
+            helper(py, "_reflection._inspect", "classify")?.call1((object,))?.extract()?;
         Ok(match kind.as_str() {
             "text" => {
                 let text = object.cast::<PyString>()?;
@@ -83,7 +83,7 @@ impl Recorder {
             "instance" | "record" => {
                 let class_of = if kind == "record" { "dtype" } else { "__class__" };
                 let class_slot = self.reach_own(py, slot, class_of)?;
-                let obstacle = helper(py, "_obstacles", "of_record")?.call1((object,))?;
+                let obstacle = helper(py, "_interop._obstacles", "of_record")?.call1((object,))?;
                 self.obstacles.extend(obstacle.extract::<Option<_>>()?);
                 (Guard::Type(class), Host::Instance { class: id(class_slot) })
             }
@@ -122,14 +122,16 @@ impl Recorder {
 
     fn array(&mut self, slot: Slot, array: &Bound<'_, PyAny>, rank: usize) -> PyResult<Host> {
         let (kind, name, fields): (String, String, Vec<(String, Vec<usize>)>) =
-            helper(array.py(), "_inspect", "element_type")?.call1((array,))?.extract()?;
+            helper(array.py(), "_reflection._inspect", "element_type")?
+                .call1((array,))?
+                .extract()?;
         let element = match (kind.as_str(), RealType::from_name(&name)) {
             ("real", Some(ty)) => ty.into(),
             ("complex", Some(RealType::Scalar(ty))) => ElementType::Complex(ty),
             ("record", _) => ElementType::Record(fields),
             ("time", _) => return self.converted(array.py(), slot, "time"),
             _ => {
-                let obstacle = helper(array.py(), "_obstacles", "of_element_type")?;
+                let obstacle = helper(array.py(), "_interop._obstacles", "of_element_type")?;
                 return self.obstacle(&obstacle.call1((array.getattr("dtype")?,))?);
             }
         };
@@ -151,9 +153,9 @@ impl Recorder {
                 py.import("builtins")?.getattr("memoryview")?,
                 py.import("numpy")?.getattr("asarray")?,
             ],
-            "time" => vec![helper(py, "_times", "stand_in")?],
+            "time" => vec![helper(py, "_language._times", "stand_in")?],
             _ => {
-                let choose = helper(py, "_foreign", "converter")?;
+                let choose = helper(py, "_interop._foreign", "converter")?;
                 vec![choose.call1((self.object(py, slot), self.uses_gpu_arrays))?]
             }
         };
@@ -185,7 +187,7 @@ impl Recorder {
         let py = class.py();
         type Listed = (String, Option<(String, bool)>, bool, (bool, bool, bool));
         let (kind, listed): (String, Vec<Listed>) =
-            helper(py, "_inspect", "class_fields")?.call1((class,))?.extract()?;
+            helper(py, "_reflection._inspect", "class_fields")?.call1((class,))?.extract()?;
         let kind = match kind.as_str() {
             "dataclass" => ClassKind::Dataclass,
             "namedtuple" => ClassKind::NamedTuple,
@@ -250,6 +252,8 @@ impl Recorder {
         class: Slot,
         name: &str,
     ) -> PyResult<bool> {
-        helper(py, "_inspect", question)?.call1((self.object(py, class), name))?.extract()
+        helper(py, "_reflection._inspect", question)?
+            .call1((self.object(py, class), name))?
+            .extract()
     }
 }

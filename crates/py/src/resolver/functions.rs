@@ -89,9 +89,10 @@ impl Recorder {
     ) -> PyResult<Option<Slot>> {
         self.description(py, slot)?;
         let function = self.plain(slot);
-        let (name, cell): (String, Option<usize>) = helper(py, "_inspect", "outer_place")?
-            .call1((self.object(py, function), name))?
-            .extract()?;
+        let (name, cell): (String, Option<usize>) =
+            helper(py, "_reflection._inspect", "outer_place")?
+                .call1((self.object(py, function), name))?
+                .extract()?;
         let found = match cell {
             Some(position) => self.cell(py, function, position)?,
             None => {
@@ -112,7 +113,7 @@ impl Recorder {
     ) -> PyResult<Option<Slot>> {
         self.description(py, slot)?;
         let function = self.plain(slot);
-        let from_end: Option<usize> = helper(py, "_inspect", "position_from_end")?
+        let from_end: Option<usize> = helper(py, "_reflection._inspect", "position_from_end")?
             .call1((self.object(py, function), name))?
             .extract()?;
         let found = match from_end {
@@ -138,7 +139,7 @@ fn source_of(function: &Bound<'_, PyAny>) -> PyResult<Result<FunctionSource, NoS
     let py = function.py();
     let code = function.getattr("__code__")?;
     let filename = code.getattr("co_filename")?.str()?.to_string_lossy().into_owned();
-    match helper(py, "_source", "find")?.call1((function,)) {
+    match helper(py, "_reflection._source", "find")?.call1((function,)) {
         Ok(found) => Ok(Ok(FunctionSource {
             identity: function.as_ptr().addr() as u64,
             source: Source {
@@ -149,7 +150,7 @@ fn source_of(function: &Bound<'_, PyAny>) -> PyResult<Result<FunctionSource, NoS
             start: found.getattr("start")?.extract()?,
             end: found.getattr("end")?.extract()?,
         })),
-        Err(error) if error.is_instance(py, &helper(py, "_source", "NoSource")?) => {
+        Err(error) if error.is_instance(py, &helper(py, "_reflection._source", "NoSource")?) => {
             Ok(Err(NoSource {
                 name: code.getattr("co_name")?.extract()?,
                 filename,

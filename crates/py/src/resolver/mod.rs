@@ -246,7 +246,7 @@ impl Recorder {
     fn names(&mut self, lister: &str, object: HostId) -> Vec<String> {
         self.answer(|this, py| {
             let object = this.object(py, this.plain(object.0 as Slot));
-            helper(py, "_inspect", lister)?.call1((object,))?.extract()
+            helper(py, "_reflection._inspect", lister)?.call1((object,))?.extract()
         })
         .unwrap_or_default()
     }
@@ -294,7 +294,7 @@ impl Resolver for Recorder {
             let annotations = match this.reach_own(py, function, "__annotations__") {
                 Ok(annotations) => Some(annotations),
                 Err(_) => {
-                    let read = helper(py, "_closures", "annotations_of")?;
+                    let read = helper(py, "_reflection._closures", "annotations_of")?;
                     this.reach(py, Path::Converted(function, read.unbind()))?
                 }
             };

@@ -1,0 +1,175 @@
+//! float16 and bfloat16, which are stored in 16 bits and computed in float32.
+//!
+//! The IR has no such types. To it an array of them holds uint16, and each load and store has a
+//! conversion beside it.
+
+use granum_ir::{ArrayId, AtomicOp, BinaryOp, Exit, ExprId, Scalar, StmtKind};
+
+use crate::eval::types::Type;
+use crate::fault::Outcome;
+use crate::translator::Translator;
+use crate::value::{Num, Value, View};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Half {
+    Float16,
+    Bfloat16,
+}
+
+impl Half {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Float16 => "float16",
+            Self::Bfloat16 => "bfloat16",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::Float16, Self::Bfloat16].into_iter().find(|half| half.name() == name)
+    }
+
+    /// The least and greatest value, the spacing at 1 and the least normal number.
+    pub(crate) fn limits(self) -> [f64; 4] {
+        let (fraction_bits, greatest_exponent) = match self {
+            Self::Float16 => (10, 15),
+            Self::Bfloat16 => (7, 127),
+        };
+        let power = |exponent| f64::powi(2.0, exponent);
+        let greatest = (2.0 - power(-fraction_bits)) * power(greatest_exponent);
+        [-greatest, greatest, power(-fraction_bits), power(1 - greatest_exponent)]
+    }
+}
+
+/// The type of the elements of an array of real numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RealType {
+    Scalar(Scalar),
+    Half(Half),
+}
+
+impl RealType {
+    /// From NumPy's name for it, such as `int32` or `bfloat16`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Scalar::from_name(name).map(Self::Scalar).or_else(|| Half::from_name(name).map(Self::Half))
+    }
+
+    /// The type in which the IR holds it in memory.
+    pub(crate) fn stored(self) -> Scalar {
+        match self {
+            Self::Scalar(scalar) => scalar,
+            Self::Half(_) => Scalar::U16,
+        }
+    }
+}
+
+impl From<RealType> for crate::ElementType {
+    fn from(ty: RealType) -> Self {
+        match ty {
+            RealType::Scalar(scalar) => Self::Scalar(scalar),
+            RealType::Half(half) => Self::Half(half),
+        }
+    }
+}
+
+impl Translator<'_, '_> {
+    /// What an array holds, if its uint16s stand for floats.
+    pub fn half_in(&self, array: ArrayId) -> Option<Half> {
+        self.imports.halves.get(&array).copied()
+    }
+
+    /// As [`Self::half_in`], for a value that may be a view.
+    pub fn half_of(&self, value: &Value) -> Option<Half> {
+        let Value::View(view) = value else { return None };
+        self.half_in(*view.arrays().first()?)
+    }
+
+    /// Records what a new array holds.
+    pub fn note_element_type(&mut self, array: ArrayId, ty: RealType) {
+        if let RealType::Half(half) = ty {
+            self.imports.halves.insert(array, half);
+        }
+    }
+
+    /// The type that a load from an array gives.
+    pub fn loaded_type(&self, array: ArrayId) -> Scalar {
+        self.half_in(array).map_or(self.kernel.arrays[array].element, |_| Scalar::F32)
+    }
+
+    /// The number that an array's element stands for.
+    pub fn decoded(&mut self, array: ArrayId, element: ExprId) -> Outcome<ExprId> {
+        self.half_in(array).map_or(Ok(element), |half| self.value_of_bits(half, element))
+    }
+
+    /// The element that a store of a number leaves in an array.
+    pub fn encoded(&mut self, array: ArrayId, number: ExprId) -> Outcome<ExprId> {
+        let number = match self.half_in(array) {
+            Some(half) => self.nearest_bits(half, number)?,
+            None => number,
+        };
+        Ok(self.cast(number, self.kernel.arrays[array].element))
+    }
+
+    /// `np.float16(value)`, as a float32.
+    pub fn rounded_to_half(&mut self, half: Half, value: &Value) -> Outcome<Value> {
+        let number = self.number(value)?.expr;
+        let bits = self.nearest_bits(half, number)?;
+        Ok(Num::new(self.value_of_bits(half, bits)?, false).into())
+    }
+
+    fn value_of_bits(&mut self, half: Half, bits: ExprId) -> Outcome<ExprId> {
+        let bits = self.cast(bits, Scalar::U32);
+        self.builtin(&format!("from_{}", half.name()), &[bits])
+    }
+
+    /// A float64 is rounded only once, though it passes through float32.
+    fn nearest_bits(&mut self, half: Half, mut number: ExprId) -> Outcome<ExprId> {
+        let exprs = &self.kernel.exprs;
+        let is_float32 = (exprs.as_const(number))
+            .is_some_and(|constant| constant.cast(Scalar::F32).as_f64() == constant.as_f64());
+        if exprs.ty(number) == Scalar::F64 && !is_float32 {
+            number = self.builtin("round_to_odd", &[number])?;
+        }
+        let number = self.retyped(Num::new(number, false), Type::strong(Scalar::F32)).expr;
+        self.builtin(&format!("to_{}", half.name()), &[number])
+    }
+
+    /// An atomic with float32 operands on a 16-bit float. Gives the old value.
+    ///
+    /// It retries a compare-and-exchange of the bits, so that NaN and the zeros are no special cases.
+    pub fn atomic_on_half(&mut self, view: &View, op: AtomicOp, value: ExprId) -> Outcome<Value> {
+        let value = self.keep(value);
+        self.access(view, &mut |this, element| {
+            let array = element.array;
+            let (guess, zero) =
+                (this.kernel.add_local("old", Scalar::U16), this.constant(Scalar::U16, 0));
+            this.emit(StmtKind::Assign { local: guess, value: zero });
+            let expected = this.kernel.read(guess);
+            let old = this.decoded(array, expected)?;
+            let new = match op {
+                AtomicOp::Read => old,
+                AtomicOp::Exchange => value,
+                AtomicOp::Update(op) => this.op(op, old, value),
+                AtomicOp::CompareExchange { expected } => {
+                    let is_expected = this.op(BinaryOp::Eq, old, expected);
+                    this.exprs().select(is_expected, value, old)
+                }
+            };
+            let (value, exit) = (this.encoded(array, new)?, this.kernel.exits.push(Exit));
+            let (body, ()) = this.capture(|this| {
+                let op = AtomicOp::CompareExchange { expected };
+                let seen = this.define("seen", Scalar::U16, |seen| StmtKind::Atomic {
+                    op,
+                    element,
+                    value,
+                    old: Some(seen),
+                });
+                let condition = this.op(BinaryOp::Eq, seen, expected);
+                let (then, ()) = this.capture(|this| this.emit(StmtKind::Exit(exit)));
+                this.emit(StmtKind::If { condition, then, otherwise: Vec::new() });
+                this.emit(StmtKind::Assign { local: guess, value: seen });
+            });
+            this.emit(StmtKind::Loop { exit, body });
+            Ok(Num::new(this.keep(old), false).into())
+        })
+    }
+}

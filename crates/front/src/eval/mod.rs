@@ -1,0 +1,17 @@
+//! The partial evaluator: what each of Python's expressions and statements does.
+
+pub mod arithmetic;
+pub mod assign;
+pub mod call;
+pub mod expr;
+pub mod functions;
+pub mod half;
+pub mod host;
+pub mod inline;
+pub mod names;
+pub mod operators;
+pub mod parameters;
+pub mod stmt;
+pub mod text;
+pub mod types;
+pub mod unsupported;

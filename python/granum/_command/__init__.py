@@ -1,0 +1,1 @@
+"""`granum run`, and the alias `pykokkos` that it gives a program."""

@@ -1,0 +1,1 @@
+"""Other libraries' arrays in granum, and granum's in other libraries."""

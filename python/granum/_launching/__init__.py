@@ -1,0 +1,1 @@
+"""The parts of a launch that are written in Python."""

@@ -1,0 +1,1 @@
+"""Reads live functions and objects: their source, their scope and their annotations."""
