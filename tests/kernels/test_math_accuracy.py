@@ -136,10 +136,11 @@ def test_whole_logarithms_and_roots_are_exact(dtype, count):
     assert out.tolist() == np.array([k, -k, k, -k]).tolist()
 
 
-def test_fast_math_keeps_most_digits():
+def test_fast_math_keeps_half_the_digits():
+    """That is all that Intel's fast functions give."""
     x, out = np.linspace(0.5, 20, 1000), np.empty(1000)
     evaluate_fast[len(x)](x, out)
-    np.testing.assert_allclose(out, np.exp(x) + np.sin(x) * np.log(x), rtol=1e-9)
+    np.testing.assert_allclose(out, np.exp(x) + np.sin(x) * np.log(x), rtol=1e-7)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
