@@ -130,6 +130,8 @@ def test_narrow_arrays_keep_to_their_own_bytes(dtype):
 
 def test_a_launch_is_queued_in_order_on_a_side_stream():
     x, y = torch.zeros(1000, device="cuda"), torch.zeros(1000, device="cuda")
+    # Loading a kernel, as Torch does at its first use, may wait for the GPU.
+    x += 0
     axpy[1000](1.0, x, y)
     torch.cuda.synchronize()
     with torch.cuda.stream(side := torch.cuda.Stream()):

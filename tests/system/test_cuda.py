@@ -150,11 +150,12 @@ def test_a_capture_takes_launches_on_views_alone_and_refuses_a_random_pool(run):
 
         # The earlier launch must end first, since a replay would not wait for it.
         busy = ctypes.c_int.in_dll(driver, "is_busy")
-        busy.value = 1
+        busy.value, sent = 1, pk.stats()["bytes_to_device"]
         threading.Timer(0.2, setattr, (busy, "value", 0)).start()
         for _ in range(2):
-            double[on_gpu](b, a)
+            double[on_gpu](a, b)
             assert calls() == ["double_for_ runs on GPU 0, stream 7"] and not busy.value
+        assert pk.stats()["bytes_to_device"] == sent, "the host's copy is stale"
         assert "on the host" in error_of(lambda: double[on_gpu](np.zeros(8), np.zeros(8)))
 
         @pk.functor

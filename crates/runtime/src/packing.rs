@@ -10,7 +10,7 @@ use granum_launch::Kernel;
 use smallvec::SmallVec;
 
 use crate::error::zeroed_words;
-use crate::{Access, Array, Caller, Error};
+use crate::{Access, Array, Caller, Error, Storage};
 
 /// The arrays of a launch, some of them replaced.
 pub struct Packing<'a> {
@@ -18,6 +18,9 @@ pub struct Packing<'a> {
     arrays: Cow<'a, [Array]>,
     /// The memory of each stand-in, and its position.
     memory: Vec<(usize, Vec<u64>)>,
+    /// The written views that another library shares on a GPU. One that the launch itself puts in a
+    /// graph is not among them: the host's copy of that is stale.
+    exported: Vec<&'a Storage>,
 }
 
 impl<'a> Packing<'a> {
@@ -27,8 +30,13 @@ impl<'a> Packing<'a> {
         kernel: &dyn Kernel,
         skips_gaps: bool,
     ) -> Result<Self, Error> {
-        let mut packing = Self { originals, arrays: Cow::Borrowed(originals), memory: Vec::new() };
+        let (arrays, memory, exported) = (Cow::Borrowed(originals), Vec::new(), Vec::new());
+        let mut packing = Self { originals, arrays, memory, exported };
         for (position, array) in originals.iter().enumerate() {
+            let storage = array.storage.as_deref();
+            packing
+                .exported
+                .extend(storage.filter(|it| it.is_exported() && kernel.writes(position)));
             if array.gpu.is_some() {
                 if array.is_aligned() {
                     continue;
@@ -147,15 +155,8 @@ impl<'a> Packing<'a> {
             // SAFETY: as in `gather`.
             unsafe { copy_elements(&self.arrays[position], &self.originals[position]) };
         }
-        for (position, array) in self.originals.iter().enumerate() {
-            if let Some(storage) = array.storage.as_ref().filter(|it| it.is_exported())
-                && kernel.writes(position)
-            {
-                // SAFETY: an array's storage is the allocation that it lies in.
-                unsafe { storage.publish(caller) }?;
-            }
-        }
-        Ok(())
+        // SAFETY: an array's storage is the allocation that it lies in.
+        self.exported.iter().try_for_each(|storage| unsafe { storage.publish(caller) })
     }
 }
 
