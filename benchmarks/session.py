@@ -78,7 +78,7 @@ def _describe_device(options: Namespace) -> Results:
     identity = ("the interpreter", "Debug", "cpu")
     if os.environ.get("GRANUM_DEVICE") != "debug":
         if not (devices := pk.devices()):
-            sys.exit("no usable OpenCL driver: see `granum doctor`")
+            sys.exit("no usable compiler or driver: see `granum doctor`")
         identity = (devices[0].name, devices[0].driver, devices[0].kind)
     return Results(*identity, machine.processor(), options.threads, options.small, {}, [])
 

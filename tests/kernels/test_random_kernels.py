@@ -15,10 +15,17 @@ FIRST = BATCH * BATCHES * ((DEVICE == "pocl") + 2 * (SCHEDULE == "gpu"))
 COUNT = BATCH * (BATCHES // 2 if DEVICE == "pocl" else BATCHES)
 
 
+def suits_the_driver(case):
+    """PoCL's compiler aborts on some teams of one thread, if they are forced onto a work-group."""
+    is_spread = SCHEDULE == "gpu" and case.teams and (case.teams.threads or 1) == 1
+    return not (DEVICE == "pocl" and is_spread)
+
+
 @pytest.mark.skipif(DEVICE == "debug", reason="compares the compiler with the Debug space")
 @pytest.mark.parametrize("first", range(FIRST, FIRST + COUNT, BATCH))
 def test_a_batch_agrees_with_the_interpreter(first):
-    verdicts = [(case, check(case)) for case in map(generate, range(first, first + BATCH))]
+    cases = filter(suits_the_driver, map(generate, range(first, first + BATCH)))
+    verdicts = [(case, check(case)) for case in cases]
     reports = [describe(case, verdict.problem) for case, verdict in verdicts if verdict.problem]
     assert not reports, "\n".join(reports)
     if SCHEDULE == "cpu":
