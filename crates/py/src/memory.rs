@@ -198,7 +198,7 @@ impl Window {
         let is_owner = base.get_type().is(array.get_type())
             && base.getattr(intern!(py, "flags"))?.getattr(intern!(py, "owndata"))?.is_truthy()?;
         let memory = Memory {
-            storage: Arc::new(Storage::new(&layout, is_zero)),
+            storage: Arc::new(Storage::new(layout.span(), is_zero)),
             owner: is_owner.then(|| base.unbind()),
             windows: AtomicIsize::new(0),
             is_watched: AtomicBool::new(false),
@@ -243,7 +243,7 @@ impl Window {
 
     /// Sets every element on the host, as NumPy's assignment would.
     fn overwrite(&self, py: Python, values: &Bound<PyAny>) -> PyResult<()> {
-        let is_all = !self.layout.is_read_only && self.memory.storage.is_covered_by(&self.layout);
+        let is_all = !self.layout.is_read_only && self.layout.covers(&self.memory.storage);
         let blank = self.share(py, if is_all { Access::Overwrite } else { Access::Write })?;
         blank.set_item(py.Ellipsis(), values)?;
         self.publish(py)

@@ -9,11 +9,11 @@ use granum_store::Store;
 use parking_lot::Mutex;
 
 use crate::build::{Build, Builds};
-use crate::discrete::{Discrete, Export};
+use crate::discrete::Discrete;
 use crate::driver::{self, Choice, Found, Kind};
 use crate::shared::{History, Shared};
-use crate::work::{Outcome, Printed, Request, Work};
-use crate::{Array, Caller, Error, Packing, cpus, process, stats};
+use crate::work::{Outcome, Request, Work};
+use crate::{Array, Caller, Error, Export, Packing, Printed, cpus, process, stats};
 
 pub struct Device {
     found: Found,
@@ -90,7 +90,7 @@ fn fence_all(is_exit: bool, caller: &mut dyn Caller) -> Result<(), Error> {
     let devices = OPEN.lock().clone();
     devices.into_iter().try_for_each(|device| match &device.engine {
         Engine::Shared(_) => Ok(()),
-        Engine::Discrete(engine) => engine.fence(is_exit, caller),
+        Engine::Discrete(engine) => engine.queue.fence(is_exit, caller),
     })
 }
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use granum_launch::{Kernel, Launch, Module, status};
+use granum_launch::{Kernel, Launch, Module};
 use smallvec::SmallVec;
 
 use crate::array::Array;
-use crate::backend::Event;
 use crate::build::{Build, Built};
 use crate::packing::Packing;
+use crate::queue::Completion;
 
 /// The start of a launch's workspace, which holds its partial results.
 pub type Words = SmallVec<[u64; 32]>;
@@ -29,12 +29,6 @@ pub struct Outcome {
     pub completion: Option<Completion>,
 }
 
-/// The end of a launch on another library's stream. Its arrays must live until then.
-pub struct Completion {
-    pub(crate) event: Box<dyn Event>,
-    pub(crate) _build: Arc<Build>,
-}
-
 /// The range is not empty, and the arrays are aligned.
 pub(crate) struct Work<'a> {
     pub kernel: &'a Arc<dyn Kernel>,
@@ -49,20 +43,5 @@ pub(crate) struct Work<'a> {
 impl Work<'_> {
     pub fn name(&self) -> Option<&str> {
         Some(self.kernel.name())
-    }
-}
-
-/// What a launch printed, whether or not it failed.
-#[derive(Default)]
-pub struct Printed {
-    pub records: Vec<status::Record>,
-    /// Whether some was lost.
-    pub is_cut: bool,
-}
-
-impl Printed {
-    /// `words` is the start of the output buffer, and `length` the room that the kernel asked for.
-    pub(crate) fn new(words: &[u64], length: u64) -> Self {
-        Self { records: status::output(words), is_cut: length > words.len() as u64 }
     }
 }

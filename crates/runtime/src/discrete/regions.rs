@@ -7,10 +7,8 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use crate::array::intersect;
+use crate::storage::base_of;
 use crate::{Array, Storage};
-
-/// Buffers start at host addresses that are multiples of this, which keeps elements aligned.
-const ALIGNMENT: usize = 16;
 
 pub(super) struct Region<'a> {
     /// Host addresses.
@@ -25,11 +23,6 @@ impl Region<'_> {
     pub fn base(&self) -> usize {
         base_of(&self.span)
     }
-}
-
-/// The host address that corresponds to the start of a buffer for `span`.
-pub(super) fn base_of(span: &Range<usize>) -> usize {
-    span.start - span.start % ALIGNMENT
 }
 
 /// Empty arrays, and those that are on the GPU already, are in no region.

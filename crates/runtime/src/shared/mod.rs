@@ -19,8 +19,8 @@ use crate::backend::{Argument, Backend};
 use crate::build::Functions;
 use crate::error::zeroed_words;
 use crate::profile::{self, Activity};
-use crate::work::{Printed, Words, Work};
-use crate::{Access, Caller, Error, process};
+use crate::work::{Words, Work};
+use crate::{Access, Caller, Error, Printed, process};
 
 /// The longest launch, in seconds, that the caller takes part in.
 const SHORT: f32 = 20e-3;

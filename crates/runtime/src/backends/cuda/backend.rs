@@ -8,10 +8,11 @@ use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute::*, CUstreamCapture
 use granum_launch::{Module, Schedule, Target};
 use granum_store::Key;
 
+use super::buffer::Buffer;
 use super::context::{Context, call};
 use super::function::Binary;
 use super::nvrtc::Nvrtc;
-use super::queue::{Buffer, Clock, Queue};
+use super::queue::{Clock, Queue};
 use crate::backend::{self, Backend, Description, Interop, Kind, Memory, Result, own};
 use crate::caller::Caller;
 use crate::error::Error;

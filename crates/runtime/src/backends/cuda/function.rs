@@ -8,8 +8,8 @@ use cudarc::driver::sys::{self, CUfunction, CUmodule, CUstream};
 use granum_launch::Step;
 use smallvec::SmallVec;
 
+use super::buffer::Buffer;
 use super::context::{Context, Raw, call};
-use super::queue::Buffer;
 use crate::backend::{self, Argument, Result, own};
 
 pub(super) struct Binary(Arc<Loaded>);

@@ -5,6 +5,7 @@
 //! context. Both libraries are loaded at run time, and without either OpenCL serves the GPU.
 
 mod backend;
+mod buffer;
 mod context;
 mod function;
 mod nvrtc;

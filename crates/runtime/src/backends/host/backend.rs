@@ -10,8 +10,7 @@ use granum_store::Key;
 
 use super::clang::{self, Clang};
 use super::cpu::Cpu;
-use super::groups::{Call, Groups};
-use super::imports::Entry;
+use super::groups::{Call, Entry, Groups};
 use super::loader::Image;
 use crate::backend::{self, Argument, Backend, Description, Kind, Memory, Result, Split, own};
 use crate::caller::Caller;

@@ -11,7 +11,6 @@ use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use memmap2::MmapMut;
 
-use super::imports::Entry;
 use crate::error::{Error, zeroed_words};
 
 /// Room beside the kernel's own frames, for the math library and for signal handlers.
@@ -19,6 +18,13 @@ const SPARE_STACK_BYTES: usize = 48 << 10;
 /// Stacks a whole number of pages apart would compete for the same few cache sets.
 const STAGGER_BYTES: usize = 320;
 const LOCAL_ALIGNMENT_WORDS: usize = 16;
+
+/// A kernel function, in the calling convention of ELF systems. It takes the argument words and
+/// local memory.
+#[cfg(target_arch = "x86_64")]
+pub(super) type Entry = unsafe extern "sysv64" fn(*const u64, *mut u64);
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) type Entry = unsafe extern "C" fn(*const u64, *mut u64);
 
 /// One step of a launch.
 pub(super) struct Call {

@@ -24,12 +24,9 @@ mod c {
     }
 }
 
-/// Defines `Entry` and `address` for a calling convention.
+/// Defines `address` for a calling convention, which must be that of [`groups::Entry`].
 macro_rules! with_convention {
     ($abi:literal) => {
-        /// A kernel function. It takes the argument words and local memory.
-        pub(super) type Entry = unsafe extern $abi fn(*const u64, *mut u64);
-
         pub(super) fn address(name: &str) -> Option<usize> {
             table!($abi, name)
         }

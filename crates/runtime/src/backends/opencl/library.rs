@@ -14,6 +14,7 @@ use super::api::{Api, CallError, check, query_text};
 use super::device::Device;
 use super::pocl;
 use super::signals::KeepSignals;
+use super::symbols::file_holding;
 use crate::process::ForkHazard;
 
 type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
@@ -140,24 +141,4 @@ fn list(
     }
     handles.retain(|handle| !handle.is_null());
     Ok(handles)
-}
-
-#[cfg(unix)]
-pub(super) fn file_holding(address: *const c_void) -> Option<PathBuf> {
-    use std::os::unix::ffi::OsStrExt;
-
-    // SAFETY: all zeros is a valid `Dl_info`, and the name it receives is a C string or null.
-    let name = unsafe {
-        let mut info: libc::Dl_info = mem::zeroed();
-        if libc::dladdr(address, &mut info) == 0 || info.dli_fname.is_null() {
-            return None;
-        }
-        std::ffi::CStr::from_ptr(info.dli_fname)
-    };
-    Some(OsStr::from_bytes(name.to_bytes()).into())
-}
-
-#[cfg(not(unix))]
-fn file_holding(_: *const c_void) -> Option<PathBuf> {
-    None
 }

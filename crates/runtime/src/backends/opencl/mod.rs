@@ -19,6 +19,7 @@ mod queue;
 mod report;
 mod search;
 mod signals;
+mod symbols;
 mod trial;
 
 pub(crate) use drivers::Drivers;

@@ -26,7 +26,7 @@ mod unix {
 
     use libc::{c_int, sigaction};
 
-    use crate::backends::opencl::library::file_holding;
+    use crate::backends::opencl::symbols::file_holding;
 
     /// The classic signals; drivers leave the real-time ones alone.
     const SIGNALS: std::ops::Range<c_int> = 1..32;

@@ -17,7 +17,7 @@ const CHUNK_BYTES: usize = 2 << 20;
 const MAX_THREADS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
+pub(crate) enum Direction {
     ToDevice,
     ToHost,
 }

@@ -15,7 +15,7 @@ use crate::backend::{Buffer, Memory, Queue};
 /// After this long, the usual way of waiting costs little in comparison.
 const PATIENCE: Duration = Duration::from_millis(5);
 
-pub(super) struct Postbox {
+pub(crate) struct Postbox {
     pub buffer: Box<dyn Buffer>,
     /// Empty if the buffer is the device's own memory, so that posts go unread.
     words: &'static [AtomicU64],

@@ -10,7 +10,7 @@ use crate::backend::{Buffer, Memory, Queue};
 
 const MAX_SPARES: usize = 64;
 
-pub(super) struct Allocator {
+pub(crate) struct Allocator {
     device: &'static str,
     memory: &'static dyn Memory,
     /// With their sizes, oldest first.
@@ -18,7 +18,7 @@ pub(super) struct Allocator {
 }
 
 /// A buffer that returns to its allocator.
-pub(super) struct Lease {
+pub(crate) struct Lease {
     allocator: &'static Allocator,
     pub bytes: usize,
     buffer: std::mem::ManuallyDrop<Box<dyn Buffer>>,

@@ -1,11 +1,13 @@
 //! An array as a launch receives it: memory with any strides.
 
+mod on_device;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::Storage;
+use crate::{Access, Caller, Error, Storage};
 
 /// One array of a launch. It need not be aligned, and may overlap others.
 #[derive(Clone, Default)]
@@ -44,7 +46,7 @@ impl Array {
     }
 
     /// The addresses from the lowest element to the end of the highest.
-    pub(crate) fn span(&self) -> Range<usize> {
+    pub fn span(&self) -> Range<usize> {
         if self.is_empty() {
             return self.address..self.address;
         }
@@ -116,6 +118,22 @@ impl Array {
     /// How many elements lie below the one whose indices are all zero. The array is aligned.
     pub fn offset(&self) -> i64 {
         ((self.address - self.span().start) >> self.element_bytes.trailing_zeros()) as i64
+    }
+
+    /// Whether the elements fill all of `storage`.
+    pub fn covers(&self, storage: &Storage) -> bool {
+        self.span() == storage.span && self.is_dense()
+    }
+
+    /// # Safety
+    /// The array describes live memory.
+    pub(crate) unsafe fn bring_to_host(
+        &self,
+        access: Access,
+        caller: &mut dyn Caller,
+    ) -> Result<(), Error> {
+        // SAFETY: an array's storage is the allocation that it lies in.
+        self.storage.as_ref().map_or(Ok(()), |storage| unsafe { storage.access(access, caller) })
     }
 }
 

@@ -6,17 +6,16 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use granum_launch::{Dispatch, Kernel, Parameter, status};
+use granum_launch::{Dispatch, Kernel, Module, Parameter, status};
 
 use super::events;
+use super::foreign::ForeignStreams;
 use super::postbox::Postbox;
-use super::streams::Streams;
 use crate::backend::{Buffer, Event, Function, Memory, Queue};
 use crate::build::Build;
 use crate::error::zeroed_words;
 use crate::profile::{self, Activity};
-use crate::work::{Printed, Work};
-use crate::{Caller, Error};
+use crate::{Caller, Error, Printed};
 
 /// The most launches in flight, which also bounds the work left to do at exit.
 const SLOTS: usize = 256;
@@ -24,7 +23,7 @@ const SLOT_BYTES: usize = 8 * status::SLOT_WORDS;
 /// Results up to this size arrive through pinned memory.
 const MAILBOX_RESULT_WORDS: usize = 1 << 15;
 
-pub(super) struct Stream {
+pub(crate) struct Stream {
     memory: &'static dyn Memory,
     /// Whether a queued kernel waits for a flush.
     needs_flush: bool,
@@ -52,7 +51,7 @@ struct Pending {
 
 /// What to fetch from the last launch.
 #[derive(Default)]
-pub(super) struct Wanted<'a> {
+pub(crate) struct Wanted<'a> {
     /// The workspace, and room for its first words.
     pub results: Option<(&'a dyn Buffer, &'a mut [u64])>,
     pub output: Option<(&'a dyn Buffer, &'a mut Printed)>,
@@ -102,22 +101,23 @@ impl Stream {
     /// The functions' arguments are buffers of the sizes that `dispatch` assumes.
     pub unsafe fn push(
         &mut self,
-        work: &Work,
+        kernel: &Arc<dyn Kernel>,
+        module: &Module,
+        build: &Arc<Build>,
         dispatch: &Dispatch,
         functions: &[Box<dyn Function>],
-        streams: Option<&Streams>,
+        streams: Option<&ForeignStreams>,
     ) -> Result<(), Error> {
         let slot = self.pending.len();
-        let posts_results =
-            !work.module.prints && work.module.parameters.contains(&Parameter::Output);
+        let posts_results = !module.prints && module.parameters.contains(&Parameter::Output);
         if posts_results {
             self.postbox.empty(slot);
         }
         self.pending.push(Pending {
             posts_results,
-            kernel: work.kernel.clone(),
-            _build: work.build.clone(),
-            needs_status: work.module.can_fail || work.module.prints,
+            kernel: kernel.clone(),
+            _build: build.clone(),
+            needs_status: module.can_fail || module.prints,
             queued: self.is_timed.then(Instant::now),
             timers: Vec::new(),
         });

@@ -3,6 +3,9 @@
 //! A storage does not own the host's memory, and touches it only during calls whose caller
 //! vouches for it. All of it moves at once, so that a loop over elements costs one transfer.
 
+mod export;
+mod mirror;
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
@@ -10,8 +13,9 @@ use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use granum_launch::Kernel;
 use parking_lot::Mutex;
 
-use crate::discrete::Mirror;
-use crate::{Array, Caller, Error};
+pub use self::export::Export;
+pub(crate) use self::mirror::{Mirror, base_of};
+use crate::{Caller, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -43,15 +47,15 @@ pub struct Storage {
     place: AtomicU8,
     pub(crate) mirror: Mutex<Option<Arc<Mirror>>>,
     /// How many exports share the mirror. While any does, the place is `Device`.
-    pub(crate) exports: AtomicUsize,
+    exports: AtomicUsize,
 }
 
 impl Storage {
-    /// Tracks the memory from the lowest to the highest element of `whole`.
-    pub fn new(whole: &Array, is_zero: bool) -> Self {
+    /// Tracks the host memory at these addresses.
+    pub fn new(span: Range<usize>, is_zero: bool) -> Self {
         let place = if is_zero { Place::Untouched } else { Place::Host };
         Self {
-            span: whole.span(),
+            span,
             place: AtomicU8::new(place as u8),
             mirror: Mutex::new(None),
             exports: AtomicUsize::new(0),
@@ -66,11 +70,6 @@ impl Storage {
 
     pub(crate) fn set_place(&self, place: Place) {
         self.place.store(place as u8, Ordering::Release);
-    }
-
-    /// Whether `array` is all of the storage.
-    pub fn is_covered_by(&self, array: &Array) -> bool {
-        array.span() == self.span && array.is_dense()
     }
 
     /// Whether a device has the current contents.
@@ -103,18 +102,5 @@ impl Storage {
         let mirror = self.mirror.lock().clone();
         // SAFETY: passed on to the caller.
         mirror.map_or(Ok(()), |mirror| unsafe { mirror.fetch(self, access, caller) })
-    }
-}
-
-impl Array {
-    /// # Safety
-    /// The array describes live memory.
-    pub(crate) unsafe fn bring_to_host(
-        &self,
-        access: Access,
-        caller: &mut dyn Caller,
-    ) -> Result<(), Error> {
-        // SAFETY: an array's storage is the allocation that it lies in.
-        self.storage.as_ref().map_or(Ok(()), |storage| unsafe { storage.access(access, caller) })
     }
 }
