@@ -9,6 +9,7 @@ use pyo3::{PyTraverseError, PyVisit};
 use crate::call::{Call, PATTERNS};
 use crate::errors::guarded;
 use crate::objects::helper;
+use crate::workunit::ShortLaunch;
 use crate::{launch, results};
 
 /// parallel_for([label,] policy, workunit, **arguments)
@@ -135,13 +136,6 @@ pub fn outline<'py>(
     let warnings: Vec<_> = notes.warnings.iter().map(|it| results::report(it, &sources)).collect();
     let [own, nested] = [notes.reductions, notes.nested].map(|all| results::described(py, &all));
     (own?, nested?, warnings).into_pyobject(py)
-}
-
-/// A workunit with a policy: `kernel[policy]`. Calling it with the kernel's arguments launches it.
-#[pyclass(frozen, module = "granum._native")]
-pub struct ShortLaunch {
-    pub workunit: Py<PyAny>,
-    pub policy: Py<PyAny>,
 }
 
 #[pymethods]

@@ -9,11 +9,11 @@ use crate::call::{Arguments, Call, PATTERNS};
 use crate::gpu::{GpuArray, Writes};
 use crate::launcher::Operands;
 use crate::objects::{Objects, Place, derives_from, helper, objects};
-use crate::operands::{self, Memory, at};
+use crate::operands::{self, Memory};
 use crate::policy::Policy;
 use crate::specialisation::{self, Form, Specialisation};
-use crate::trace::Reached;
-use crate::{devices, errors};
+use crate::trace::{Reached, at};
+use crate::{devices, errors, sites};
 
 /// Runs `call` over `policy`, and gives the result of its accumulators.
 pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -28,7 +28,7 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     let mut reached = Reached::new();
     let form = Form::new(call.pattern, &asked, device);
     let Policy { space, request, .. } = asked;
-    let kernel = specialisation::find(form, &arguments, objects, &mut reached)?;
+    let kernel = sites::find(form, &arguments, objects, &mut reached)?;
     kernel.results.warn(py, &space, &kernel.launcher.plan().kernel().sources)?;
 
     before_stores(py, &kernel, &reached)?;
@@ -87,7 +87,7 @@ pub fn source<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult
     let mut reached = Reached::new();
     let form = Form::new(call.pattern, &asked, device);
     let Policy { space, request, .. } = asked;
-    let kernel = specialisation::find(form, &arguments, objects, &mut reached)?;
+    let kernel = sites::find(form, &arguments, objects, &mut reached)?;
     let mut memory = Memory::default();
     memory.gather(py, &kernel, &reached, request, objects)?;
     let inputs = operands::inputs(&kernel, &reached, objects)?;

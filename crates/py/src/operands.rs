@@ -2,7 +2,6 @@
 
 use granum_ir::Const;
 use granum_runtime::{Array, Completion};
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
@@ -12,7 +11,7 @@ use crate::number::Number;
 use crate::objects::Objects;
 use crate::policy::Request;
 use crate::specialisation::Specialisation;
-use crate::trace::{Reached, Slot};
+use crate::trace::{Reached, at, changed};
 use crate::view::ViewBase;
 
 #[derive(Default)]
@@ -100,12 +99,4 @@ pub fn inputs(
         inputs.push(if number.value.ty() == ty { number.value } else { number.value.cast(ty) });
     }
     Ok(inputs)
-}
-
-pub fn at<'a, 'py>(reached: &'a Reached<'py>, slot: Slot) -> PyResult<&'a Bound<'py, PyAny>> {
-    reached[slot].as_ref().ok_or_else(changed)
-}
-
-pub fn changed() -> PyErr {
-    PyTypeError::new_err("an argument changed while the launch was being prepared")
 }

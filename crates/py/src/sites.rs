@@ -5,11 +5,14 @@
 
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
-use granum_ir::Const;
-use pyo3::Python;
+use pyo3::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::specialisation::Specialisation;
+use crate::call::Arguments;
+use crate::objects::Objects;
+use crate::resolver::History;
+use crate::specialisation::{Form, Specialisation, translate};
+use crate::trace::{Guard, Reached, changed, replay};
 
 // These bound the memory of programs that generate kernels. What is dropped is translated again.
 const MOST_SITES: usize = 4096;
@@ -22,31 +25,44 @@ struct Site {
     history: History,
 }
 
-/// What has been seen of a site's outer numbers, by route.
-#[derive(Clone, Default)]
-pub struct History(FxHashMap<String, Seen>);
-
-#[derive(Clone, Copy)]
-enum Seen {
-    Always(Const),
-    Changing,
-    /// Its value shapes the kernel, so each value needs a translation of its own.
-    Pinned,
-}
-
-impl History {
-    /// Notes a number's value, and says whether it may be compiled in.
-    pub fn is_steady(&mut self, route: &str, value: Const) -> bool {
-        let seen = self.0.entry(route.to_owned()).or_insert(Seen::Always(value));
-        if matches!(*seen, Seen::Always(before) if before != value) {
-            *seen = Seen::Changing;
+/// The specialisation for this launch, translated if need be. It leaves in `reached` the objects
+/// of its steps.
+pub fn find<'py>(
+    form: Form,
+    arguments: &Arguments<'py>,
+    objects: &'static Objects,
+    reached: &mut Reached<'py>,
+) -> PyResult<Arc<Specialisation>> {
+    let site = arguments.site(objects)?;
+    let look_up = |reached: &mut Reached<'py>| -> PyResult<_> {
+        for known in specialisations(site).iter().flat_map(|all| all.iter()) {
+            if known.matches(&form, arguments, objects, reached)? {
+                return Ok(Some(known.clone()));
+            }
         }
-        !matches!(seen, Seen::Changing)
+        Ok(None)
+    };
+    if let Some(known) = look_up(reached)? {
+        return Ok(known);
     }
-
-    pub fn pin(&mut self, route: &str) {
-        self.0.insert(route.to_owned(), Seen::Pinned);
+    let (recorder, translation) = translate(form, arguments, objects, history(site))?;
+    // Another thread may have finished the same translation meanwhile.
+    if let Some(known) = look_up(reached)? {
+        return Ok(known);
     }
+    let py = arguments.objects[0].py();
+    reached.clear();
+    reached.extend((0..recorder.steps.len()).map(|slot| Some(recorder.object(py, slot))));
+    let history = recorder.history.clone();
+    let made = Arc::new(Specialisation::new(form, arguments, recorder, translation)?);
+    add(py, site, made.clone(), history);
+    // The translation ran on a thread of its own, whose current streams are not this one's.
+    if made.steps.iter().any(|step| matches!(step.guard, Guard::Gpu(_)))
+        && !replay(&made.steps, &arguments.objects, objects, reached)?
+    {
+        return Err(changed());
+    }
+    Ok(made)
 }
 
 fn sites() -> MutexGuard<'static, FxHashMap<usize, Site>> {
@@ -54,16 +70,16 @@ fn sites() -> MutexGuard<'static, FxHashMap<usize, Site>> {
     SITES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn specialisations(site: usize) -> Option<Arc<[Arc<Specialisation>]>> {
+fn specialisations(site: usize) -> Option<Arc<[Arc<Specialisation>]>> {
     sites().get(&site).map(|site| site.specialisations.clone())
 }
 
-pub fn history(site: usize) -> History {
+fn history(site: usize) -> History {
     sites().get(&site).map(|site| site.history.clone()).unwrap_or_default()
 }
 
 /// Also drops the translations, and so the binaries, of functions that no longer exist.
-pub fn add(py: Python<'_>, site: usize, specialisation: Arc<Specialisation>, history: History) {
+fn add(py: Python<'_>, site: usize, specialisation: Arc<Specialisation>, history: History) {
     let mut all = sites();
     let is_dead = |_: &usize, site: &mut Site| site.specialisations.iter().all(|it| it.is_dead(py));
     let _dead: Vec<_> = all.extract_if(is_dead).collect();

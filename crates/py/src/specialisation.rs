@@ -1,7 +1,5 @@
 //! One translation, with the trace that says which launches it is right for.
 
-use std::sync::Arc;
-
 use granum_front::{HostId, Outline, Pattern, Refusal, Request, Translation};
 use granum_ir::{Kernel, Options, Scalar, Space};
 use granum_runtime::Device;
@@ -13,11 +11,10 @@ use crate::call::{Arguments, Role};
 use crate::launcher::Launcher;
 use crate::objects::{Objects, Place, helper};
 use crate::policy::{self, Policy};
-use crate::resolver::Recorder;
+use crate::resolver::{History, Recorder};
 use crate::results::Results;
-use crate::sites::{self, History};
 use crate::trace::{self, Guard, Path, Reached, Slot, Step, replay};
-use crate::{devices, errors, operands};
+use crate::{devices, errors};
 
 /// What tells launches of one workunit apart, other than their arguments.
 #[derive(Clone, Copy)]
@@ -55,7 +52,7 @@ impl Form {
 pub struct Specialisation {
     form: Form,
     roles: Vec<Role<Py<PyString>>>,
-    steps: Vec<Step>,
+    pub steps: Vec<Step>,
     pub launcher: Launcher,
     pub results: Results,
     pub inputs: Vec<(Slot, Scalar)>,
@@ -77,50 +74,8 @@ pub struct ForeignOutput {
     pub is_wrapped: bool,
 }
 
-/// The specialisation for this launch, translated if need be. It leaves in `reached` the objects
-/// of its steps.
-pub fn find<'py>(
-    form: Form,
-    arguments: &Arguments<'py>,
-    objects: &'static Objects,
-    reached: &mut Reached<'py>,
-) -> PyResult<Arc<Specialisation>> {
-    let site = arguments.site(objects)?;
-    let look_up = |reached: &mut Reached<'py>| -> PyResult<_> {
-        for known in sites::specialisations(site).iter().flat_map(|all| all.iter()) {
-            if known.form.equals(&form)
-                && arguments.has_roles(&known.roles)
-                && replay(&known.steps, &arguments.objects, objects, reached)?
-            {
-                return Ok(Some(known.clone()));
-            }
-        }
-        Ok(None)
-    };
-    if let Some(known) = look_up(reached)? {
-        return Ok(known);
-    }
-    let (recorder, translation) = translate(form, arguments, objects, sites::history(site))?;
-    // Another thread may have finished the same translation meanwhile.
-    if let Some(known) = look_up(reached)? {
-        return Ok(known);
-    }
-    let py = arguments.objects[0].py();
-    reached.clear();
-    reached.extend((0..recorder.steps.len()).map(|slot| Some(recorder.object(py, slot))));
-    let history = recorder.history.clone();
-    let made = Arc::new(Specialisation::new(form, arguments, recorder, translation)?);
-    sites::add(py, site, made.clone(), history);
-    // The translation ran on a thread of its own, whose current streams are not this one's.
-    if made.steps.iter().any(|step| matches!(step.guard, Guard::Gpu(_)))
-        && !replay(&made.steps, &arguments.objects, objects, reached)?
-    {
-        return Err(operands::changed());
-    }
-    Ok(made)
-}
-
-fn translate(
+/// Runs the front end, and records what it asked.
+pub fn translate(
     form: Form,
     arguments: &Arguments<'_>,
     objects: &'static Objects,
@@ -242,7 +197,7 @@ fn gpu_of_arrays(
 }
 
 impl Specialisation {
-    fn new(
+    pub fn new(
         form: Form,
         arguments: &Arguments<'_>,
         recorder: Recorder,
@@ -305,6 +260,20 @@ impl Specialisation {
         }
         let steps = recorder.steps;
         Ok(Self { form, roles, steps, launcher, results, inputs, arrays, foreign_outputs, pools })
+    }
+
+    /// Whether it is right for this launch. If so, `reached` has the objects of its steps.
+    #[inline]
+    pub fn matches<'py>(
+        &self,
+        form: &Form,
+        arguments: &Arguments<'py>,
+        objects: &'static Objects,
+        reached: &mut Reached<'py>,
+    ) -> PyResult<bool> {
+        Ok(self.form.equals(form)
+            && arguments.has_roles(&self.roles)
+            && replay(&self.steps, &arguments.objects, objects, reached)?)
     }
 
     pub fn is_dead(&self, py: Python<'_>) -> bool {

@@ -7,7 +7,7 @@
 
 use granum_front::RealType;
 use granum_ir::{Options, Scalar};
-use pyo3::exceptions::PyAttributeError;
+use pyo3::exceptions::{PyAttributeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType, PyWeakrefReference};
 use smallvec::SmallVec;
@@ -224,4 +224,13 @@ impl Guard {
                 .is_ok_and(|it| it.get().options == *options && it.get().atomic == *atomic),
         })
     }
+}
+
+/// The object of a step that the translation found present.
+pub fn at<'a, 'py>(reached: &'a Reached<'py>, slot: Slot) -> PyResult<&'a Bound<'py, PyAny>> {
+    reached[slot].as_ref().ok_or_else(changed)
+}
+
+pub fn changed() -> PyErr {
+    PyTypeError::new_err("an argument changed while the launch was being prepared")
 }

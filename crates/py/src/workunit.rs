@@ -5,8 +5,6 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
-use crate::dispatch::ShortLaunch;
-
 #[pyclass(frozen, mapping, subclass, name = "WorkunitBase", module = "granum._native")]
 pub struct Workunit {
     pub function: Py<PyAny>,
@@ -109,4 +107,12 @@ impl BoundWorkunit {
         visit.call(&self.workunit)?;
         visit.call(&self.receiver)
     }
+}
+
+/// A workunit with a policy: `kernel[policy]`. Calling it with the kernel's arguments launches it.
+// Its methods are in `dispatch`, since they launch.
+#[pyclass(frozen, module = "granum._native")]
+pub struct ShortLaunch {
+    pub workunit: Py<PyAny>,
+    pub policy: Py<PyAny>,
 }

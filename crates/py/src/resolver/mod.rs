@@ -6,6 +6,7 @@
 mod attributes;
 mod describe;
 mod functions;
+mod history;
 
 use granum_front::{Host, HostId, Refusal, Resolver};
 use granum_ir::{Const, Options};
@@ -13,9 +14,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use rustc_hash::FxHashMap;
 
+pub use self::history::History;
 use crate::number::Number;
 use crate::objects::{Objects, helper};
-use crate::sites::History;
 use crate::trace::{Guard, Path, Slot, Step};
 
 pub struct Recorder {
