@@ -3,11 +3,11 @@
 use granum_ir::{ExprId, Scalar};
 use rustpython_parser::ast;
 
-use crate::eval::types::Type;
 use crate::fault::{Stop, count, nearest};
 use crate::reductions::accumulators::Named;
 use crate::source::annotation::{Annotation, Element};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Value};
 use crate::workunit::{Initial, Workunit};
 use crate::{Call, Host, HostId, Pattern, Refusal, Request};

@@ -5,6 +5,7 @@
 //! Every call is inlined, so only numbers reach the IR. It learns about the running program through
 //! a [`Resolver`] alone. What needs no special knowledge is written in Python, in `prelude/`.
 
+mod check;
 mod control;
 mod data;
 mod describe;
@@ -20,15 +21,16 @@ mod resolver;
 mod source;
 pub mod testing;
 mod translator;
+mod types;
 mod value;
 mod workunit;
 
 use granum_ir::on_large_stack;
 
-pub use eval::half::{Half, RealType};
+pub use check::{Findings, check};
 pub use fault::CODES;
 pub use resolver::*;
-pub use source::check::{Findings, check};
+pub use types::{Half, RealType};
 
 /// Translates one launch's workunits for the argument types that `resolver` describes.
 ///

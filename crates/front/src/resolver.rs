@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 
 use granum_ir::{Arena, Const, Diagnostic, Kernel, Options, Piece, Reducer, Scalar, Source};
 
+use crate::types::{Half, RealType};
+
 /// Tries a format in Python, on any numbers of the right types, and gives Python's objection.
 ///
 /// The answer depends on no program, so one function serves launches and `check` alike. Until it is
@@ -144,11 +146,20 @@ pub enum Host {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ElementType {
     Scalar(Scalar),
-    Half(crate::Half),
+    Half(Half),
     /// Of two floats of this type.
     Complex(Scalar),
     /// A structured type, by its field names. A field with a shape has that many more axes.
     Record(Vec<(String, Vec<usize>)>),
+}
+
+impl From<RealType> for ElementType {
+    fn from(ty: RealType) -> Self {
+        match ty {
+            RealType::Scalar(scalar) => Self::Scalar(scalar),
+            RealType::Half(half) => Self::Half(half),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,8 +7,8 @@
 use granum_ir::{ArrayId, BinaryOp, Const, Expr, ExprId, LocalId, Scalar, StmtKind, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::eval::types::Type;
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

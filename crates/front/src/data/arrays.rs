@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use super::layouts::{Layout, Plan};
 use super::pools::Pool;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
-use crate::eval::types::Type;
 use crate::fault::Outcome;
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Store, Value, View};
 
 /// A longer run of equal elements is stored by a loop.

@@ -6,9 +6,9 @@ use rustpython_parser::ast::CmpOp;
 use super::records::RecordClass;
 use crate::ClassKind;
 use crate::control::state::Changes;
-use crate::eval::types::Type;
 use crate::fault::{Outcome, Stop};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Value};
 
 impl Translator<'_, '_> {

@@ -9,8 +9,8 @@ use std::hash::BuildHasher;
 use granum_ir::{ArrayId, Scalar, Span};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::eval::types::Type;
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Value, View};
 
 /// The place in the inlined code that makes a list: a span, and a hash of its callers and name.

@@ -3,9 +3,9 @@
 use granum_ir::{BinaryOp, BuiltinId, Const, Expr, ExprId, Scalar, UnaryOp};
 use rustpython_parser::ast::{self, CmpOp, Operator};
 
-use crate::eval::types::Type;
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Num, Value};
 
 /// Higher constant powers of a float go to `pow`, which rounds once.

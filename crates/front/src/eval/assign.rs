@@ -4,11 +4,11 @@ use granum_ir::Scalar;
 use rustpython_parser::ast::{self, Expr, Operator, Ranged};
 
 use crate::control::state::CellId;
-use crate::eval::types::Type;
 use crate::fault::{Code, Outcome, Stop};
 use crate::source::annotation::Annotation;
 use crate::source::bindings::Bindings;
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Value};
 
 impl<'a> Translator<'a, '_> {

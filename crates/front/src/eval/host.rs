@@ -6,9 +6,9 @@ use granum_ir::{Array, ArrayId, Expr, ExprId, Input, MAX_RANK, Scalar, Storage};
 use rustc_hash::FxHashMap;
 
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
-use crate::eval::types::Type;
 use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Num, Store, Value, View};
 use crate::{Class, ClassKind, ElementType, Half, Host, HostId, NoSource, RealType};
 

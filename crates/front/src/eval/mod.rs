@@ -1,5 +1,6 @@
 //! The partial evaluator: what each of Python's expressions and statements does.
 
+mod annotation;
 pub mod arithmetic;
 pub mod assign;
 pub mod call;
@@ -13,5 +14,5 @@ pub mod operators;
 pub mod parameters;
 pub mod stmt;
 pub mod text;
-pub mod types;
+
 pub mod unsupported;

@@ -6,10 +6,11 @@ use rustpython_parser::ast;
 use crate::control::state::{CellId, Slot};
 use crate::eval::functions::Placement;
 use crate::fault::{Code, Outcome, Stop};
+use crate::library::names;
 use crate::source::bindings::Bindings;
 use crate::translator::Translator;
 use crate::value::Value;
-use crate::{HostId, library, prelude, pykokkos};
+use crate::{HostId, prelude, pykokkos};
 
 /// A position in `Translator::frames`.
 pub type FrameId = usize;
@@ -119,7 +120,7 @@ impl<'a> Translator<'a, '_> {
             return member.map(Some);
         }
         let Some(object) = self.host_outer(function, name) else {
-            let known = library::builtin(name).or_else(|| pykokkos::bare_name(name));
+            let known = names::builtin(name).or_else(|| pykokkos::bare_name(name));
             return known.map(Ok).or_else(|| self.bare_method(functor?, name)).transpose();
         };
         let value = self.import(object, name)?;
@@ -128,7 +129,7 @@ impl<'a> Translator<'a, '_> {
 
     fn prelude_name(&mut self, name: &str) -> Option<Value> {
         let module = prelude::module(name).map(Value::known);
-        module.or_else(|| library::builtin(name)).or_else(|| self.prelude_item(name))
+        module.or_else(|| names::builtin(name)).or_else(|| self.prelude_item(name))
     }
 
     fn read_variable(&mut self, name: &'a str, cell: CellId) -> Outcome<Value> {
@@ -199,7 +200,7 @@ impl<'a> Translator<'a, '_> {
         names.extend(
             host.into_iter().flat_map(|function| self.session.resolver.outer_names(function)),
         );
-        names.extend(library::builtin_names().map(String::from));
+        names.extend(names::builtin_names().map(String::from));
         Code::UnknownName
             .says(format!("the name `{name}` is not defined"))
             .label("not a variable, a global or a built-in")

@@ -6,10 +6,10 @@ use rustpython_parser::ast::{CmpOp, Operator, UnaryOp};
 use crate::ClassKind;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::eval::text;
-use crate::eval::types::Type;
 use crate::fault::{Code, Outcome, Stop};
 use crate::library::Operation;
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Num, Value};
 
 /// An operator's symbol, and the stem of its special methods.

@@ -7,7 +7,7 @@ use rustpython_parser::text_size::TextRange;
 use crate::control::flow::{Flow, Role};
 use crate::eval::unsupported;
 use crate::fault::{Code, Outcome, Stop};
-use crate::library;
+use crate::library::names;
 use crate::source::bindings::{Bindings, imported_name, inner_blocks};
 use crate::source::syntax::Definition;
 use crate::translator::Translator;
@@ -81,7 +81,7 @@ impl<'a> Translator<'a, '_> {
             }
             Stmt::FunctionDef(def) => self.inner_function(def),
             Stmt::Import(import)
-                if import.names.iter().all(|alias| library::is_module(&alias.name)) =>
+                if import.names.iter().all(|alias| names::is_module(&alias.name)) =>
             {
                 import.names.iter().try_for_each(|alias| {
                     let name = imported_name(alias);
@@ -90,7 +90,7 @@ impl<'a> Translator<'a, '_> {
                 })
             }
             Stmt::ImportFrom(ast::StmtImportFrom { module: Some(module), names, .. })
-                if library::is_module(module) =>
+                if names::is_module(module) =>
             {
                 names.iter().try_for_each(|alias| {
                     let value = self.attribute(&Value::known(module), &alias.name)?;
@@ -160,7 +160,7 @@ impl<'a> Translator<'a, '_> {
             _ => (exception, &[][..]),
         };
         let class = self.expr(class)?;
-        let Some(name) = library::exception_name(&class) else {
+        let Some(name) = names::exception_name(&class) else {
             return Err(self
                 .mismatch(&class, "a built-in exception")
                 .help("raise one such as `ValueError(\"text\")`"));

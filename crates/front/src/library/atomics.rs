@@ -5,9 +5,9 @@ use rustpython_parser::ast::{CmpOp, Operator};
 
 use super::{Operation, taken};
 use crate::eval::call::Arguments;
-use crate::eval::types::Type;
 use crate::fault::{Code, Outcome, count};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Num, Value, View};
 
 /// Each update by its name in a function's, with its operator if it has one.

@@ -2,9 +2,9 @@
 
 use granum_ir::BinaryOp;
 
-use crate::eval::types::Type;
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Value, View};
 
 /// Methods of arrays and numbers that are NumPy's functions of the same name.

@@ -5,10 +5,10 @@ use rustpython_parser::ast::Operator;
 
 use super::taken;
 use crate::eval::call::Arguments;
-use crate::eval::types::Type;
 use crate::fault::Outcome;
 use crate::source::annotation::{Annotation, Element};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Num, Value};
 
 impl Translator<'_, '_> {

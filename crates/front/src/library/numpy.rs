@@ -4,10 +4,10 @@ use granum_ir::{Const, Scalar};
 
 use super::taken;
 use crate::eval::call::Arguments;
-use crate::eval::types::Type;
 use crate::fault::{Code, Outcome};
 use crate::source::annotation::Element;
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Num, Value};
 
 impl Translator<'_, '_> {

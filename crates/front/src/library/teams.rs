@@ -260,7 +260,7 @@ impl<'a> Translator<'a, '_> {
         }
         let element = match self.team.declared {
             Annotation::View { element: Element::Number(ty), .. }
-                if ty == crate::eval::types::Type::INT =>
+                if ty == crate::types::Type::INT =>
             {
                 RealType::Scalar(Scalar::I32)
             }

@@ -2,6 +2,5 @@
 
 pub mod annotation;
 pub mod bindings;
-pub mod check;
 pub mod offline;
 pub mod syntax;

@@ -7,9 +7,10 @@ use granum_ir::{Const, Scalar, Source};
 use rustc_hash::FxHashMap;
 use rustpython_parser::ast::{self, Constant, Expr, Stmt};
 
+use crate::library::names;
 use crate::source::bindings::{Bindings, imported_name, inner_blocks};
 use crate::source::syntax::Definition;
-use crate::{Class, ClassKind, Field, FunctionSource, Host, HostId, Resolver, library};
+use crate::{Class, ClassKind, Field, FunctionSource, Host, HostId, Resolver};
 
 #[derive(Default)]
 struct Node {
@@ -150,8 +151,8 @@ impl<'t> Offline<'t> {
     fn definitions(&mut self, stmt: &'t Stmt, scope: HostId) -> Vec<(&'t str, HostId)> {
         let mut library = |path: &str| {
             let path = path.replacen("pykokkos", "granum", 1);
-            match library::is_module(&path)
-                || path.rsplit_once('.').is_some_and(|(module, _)| library::is_module(module))
+            match names::is_module(&path)
+                || path.rsplit_once('.').is_some_and(|(module, _)| names::is_module(module))
             {
                 true => self.known(path),
                 false => OPAQUE,
@@ -228,7 +229,7 @@ impl<'t> Offline<'t> {
         let Node { members, parent, is_open, .. } = self.node(scope);
         let (own, parent, is_open) = (members.get(name).copied(), *parent, *is_open);
         own.or_else(|| self.lookup(parent?, name))
-            .or((is_open && library::builtin(name).is_none()).then_some(OPAQUE))
+            .or((is_open && names::builtin(name).is_none()).then_some(OPAQUE))
     }
 
     /// The function, or something opaque if a decorator may have replaced it.

@@ -1,4 +1,4 @@
-//! Which type an operation on two numbers has: NumPy 2's rules, widened where those overflow.
+//! The types of numbers. An operation's type follows NumPy 2's rules, widened where those overflow.
 
 use std::fmt;
 
@@ -66,5 +66,57 @@ impl fmt::Display for Type {
             Self::FLOAT => "float",
             _ => self.scalar.name(),
         })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Half {
+    Float16,
+    Bfloat16,
+}
+
+impl Half {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Float16 => "float16",
+            Self::Bfloat16 => "bfloat16",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::Float16, Self::Bfloat16].into_iter().find(|half| half.name() == name)
+    }
+
+    /// The least and greatest value, the spacing at 1 and the least normal number.
+    pub(crate) fn limits(self) -> [f64; 4] {
+        let (fraction_bits, greatest_exponent) = match self {
+            Self::Float16 => (10, 15),
+            Self::Bfloat16 => (7, 127),
+        };
+        let power = |exponent| f64::powi(2.0, exponent);
+        let greatest = (2.0 - power(-fraction_bits)) * power(greatest_exponent);
+        [-greatest, greatest, power(-fraction_bits), power(1 - greatest_exponent)]
+    }
+}
+
+/// The type of the elements of an array of real numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RealType {
+    Scalar(Scalar),
+    Half(Half),
+}
+
+impl RealType {
+    /// From NumPy's name for it, such as `int32` or `bfloat16`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Scalar::from_name(name).map(Self::Scalar).or_else(|| Half::from_name(name).map(Self::Half))
+    }
+
+    /// The type in which the IR holds it in memory.
+    pub(crate) fn stored(self) -> Scalar {
+        match self {
+            Self::Scalar(scalar) => scalar,
+            Self::Half(_) => Scalar::U16,
+        }
     }
 }
