@@ -11,6 +11,8 @@ use crate::fault::{Outcome, Stop};
 use crate::source::annotation::{Annotation, Element};
 use crate::source::offline::Offline;
 use crate::source::syntax::{self, Unparsed};
+use crate::state::budget::Budget;
+use crate::state::inputs::add_input;
 use crate::translator::{Session, Translator, Trees};
 use crate::value::{Kind, Num, Value};
 use crate::workunit::Workunit;
@@ -61,11 +63,11 @@ fn check_module(resolver: &mut Offline) -> Findings {
     let mut workunits = resolver.functions.clone();
     workunits.retain(|found| found.is_workunit);
     let trees = Trees::new();
-    let mut session = Session::new(resolver, &trees, true);
+    let mut session = Session::new(&trees, true);
     let mut diagnostics: Vec<Diagnostic> = Vec::new();
     for found in &workunits {
-        session.steps = 0;
-        let outcome = attempt(&mut session, Options::default(), &mut |translator| {
+        session.budget = Budget::default();
+        let outcome = attempt(&mut session, resolver, Options::default(), &mut |translator| {
             if let Some(workunit) = translator.workunit(found.function, found.receiver)
                 && let Err(stop) = translator.run_unlaunched(workunit)
             {
@@ -89,11 +91,13 @@ impl Translator<'_, '_> {
     fn run_unlaunched(&mut self, mut workunit: Workunit) -> Outcome<Value> {
         for (position, &(parameter, annotation)) in workunit.parameters.iter().enumerate() {
             let name = parameter.def.arg.as_str();
-            self.kernel.has_teams |= annotation == Annotation::Team;
+            self.ir.kernel.has_teams |= annotation == Annotation::Team;
             let value = match annotation {
-                Annotation::Number(ty) => Num::new(self.add_input(name, ty.scalar), ty.weak).into(),
+                Annotation::Number(ty) => {
+                    Num::new(add_input(&mut self.ir.kernel, name, ty.scalar), ty.weak).into()
+                }
                 Annotation::View { rank: Some(rank), element: Element::Number(ty) } => {
-                    self.add_input_array(name, ty.scalar, rank).into()
+                    self.add_input_array(None, name, ty.scalar, rank).into()
                 }
                 Annotation::Accumulator(..) => {
                     // The launch may name a reducer, which gives a plain accumulator members.
@@ -104,7 +108,7 @@ impl Translator<'_, '_> {
                 }
                 Annotation::Team => Value::group(
                     Kind::Team,
-                    [Value::weak(self.add_input(name, granum_ir::Scalar::I64))],
+                    [Value::weak(add_input(&mut self.ir.kernel, name, granum_ir::Scalar::I64))],
                 ),
                 _ => Value::Unknown,
             };

@@ -24,7 +24,7 @@ impl Translator<'_, '_> {
             Value::Function(at) => {
                 return format!("the function `{}`", self.functions[*at].definition.name);
             }
-            Value::Host(object) => match &*self.host(*object) {
+            Value::Host(object) => match &*self.host.describe(*object) {
                 Host::Module { name } => return format!("the module `{name}`"),
                 Host::Class(class) => return format!("the class `{}`", class.name),
                 Host::Opaque(what) => what.clone(),
@@ -85,7 +85,7 @@ impl Translator<'_, '_> {
             }
         }
         match value {
-            Value::Host(object) if matches!(*self.host(*object), Host::Opaque(_)) => {
+            Value::Host(object) if matches!(*self.host.describe(*object), Host::Opaque(_)) => {
                 fault.help("a kernel can use numbers, arrays, tuples, lists, records and functions")
             }
             _ if value.sequence_kind().is_some() && expected == "a number" => {

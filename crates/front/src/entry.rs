@@ -1,4 +1,4 @@
-//! From a request to a kernel: attempts, until one learns nothing new.
+//! Translates a request, repeating the attempt until one adds nothing to the `Lessons`.
 
 use granum_ir::Options;
 
@@ -8,14 +8,14 @@ use crate::{Outline, Refusal, Request, Resolver, Translation};
 
 pub fn translate(request: &Request, resolver: &mut dyn Resolver) -> Result<Translation, Refusal> {
     let trees = Trees::new();
-    let mut session = Session::new(resolver, &trees, false);
-    attempt(&mut session, request.options, &mut |translator| translator.launch(request))
+    let mut session = Session::new(&trees, false);
+    attempt(&mut session, resolver, request.options, &mut |translator| translator.launch(request))
 }
 
 pub fn outline(request: &Request, resolver: &mut dyn Resolver) -> Outline {
     let (trees, mut last) = (Trees::new(), Outline::default());
-    let mut session = Session::new(resolver, &trees, false);
-    _ = attempt(&mut session, request.options, &mut |translator| {
+    let mut session = Session::new(&trees, false);
+    _ = attempt(&mut session, resolver, request.options, &mut |translator| {
         let outcome = translator.launch(request);
         last = translator.outline();
         outcome
@@ -25,15 +25,16 @@ pub fn outline(request: &Request, resolver: &mut dyn Resolver) -> Outline {
 
 pub fn attempt<'a>(
     session: &mut Session<'a>,
+    resolver: &mut dyn Resolver,
     options: Options,
     build: &mut dyn FnMut(&mut Translator<'a, '_>) -> Result<(), Refusal>,
 ) -> Result<Translation, Refusal> {
     loop {
         let lessons = session.lessons.clone();
-        let mut translator = Translator::new(session, options);
+        let mut translator = Translator::new(session, resolver, options);
         build(&mut translator)?;
-        let is_exhausted =
-            translator.diagnostics.iter().any(|found| found.code == Code::TooLarge.name());
+        translator.session.budget.charge(translator.ir.take_emitted());
+        let is_exhausted = translator.diagnostics.has(Code::TooLarge);
         if translator.session.lessons == lessons || is_exhausted {
             return translator.finish();
         }
@@ -46,13 +47,16 @@ impl Translator<'_, '_> {
     }
 
     fn finish(mut self) -> Result<Translation, Refusal> {
-        self.kernel.body = std::mem::take(&mut self.block);
-        self.diagnostics.extend(self.session.unparsed.iter().cloned());
-        if self.diagnostics.is_empty() && !self.session.lenient {
-            let invalid =
-                cfg!(debug_assertions).then(|| granum_ir::validate(&self.kernel).err()).flatten();
-            if self.is_incomplete || invalid.is_some() {
-                self.span = invalid.as_ref().map_or(self.kernel.span, |invalid| invalid.span);
+        self.ir.close_body();
+        if self.diagnostics.count() == 0
+            && self.session.unparsed.is_empty()
+            && !self.session.lenient
+        {
+            let invalid = cfg!(debug_assertions)
+                .then(|| granum_ir::validate(&self.ir.kernel).err())
+                .flatten();
+            if self.diagnostics.is_incomplete() || invalid.is_some() {
+                self.ir.span = invalid.as_ref().map_or(self.ir.kernel.span, |invalid| invalid.span);
                 let reason = invalid
                     .map_or("some of it was left out".to_owned(), |invalid| invalid.to_string());
                 self.record(
@@ -63,17 +67,12 @@ impl Translator<'_, '_> {
             }
         }
         let sources = self.session.sources.clone();
-        if !self.diagnostics.is_empty() {
-            return Err(Refusal::Invalid { diagnostics: self.diagnostics, sources });
+        let mut diagnostics = self.diagnostics.take_after(0);
+        diagnostics.extend(self.session.unparsed.iter().cloned());
+        if !diagnostics.is_empty() {
+            return Err(Refusal::Invalid { diagnostics, sources });
         }
-        self.kernel.sources = sources;
-        let pinned = self.imports.pinned();
-        Ok(Translation {
-            kernel: self.kernel,
-            inputs: self.imports.inputs,
-            arrays: self.imports.arrays,
-            pinned,
-            notes: self.notes,
-        })
+        self.ir.kernel.sources = sources;
+        Ok(self.inputs.into_translation(self.ir.kernel, self.notes))
     }
 }

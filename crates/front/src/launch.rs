@@ -14,17 +14,17 @@ use crate::{Call, Host, HostId, Pattern, Refusal, Request};
 
 impl<'a> Translator<'a, '_> {
     pub fn launch(&mut self, request: &Request) -> Result<(), Refusal> {
-        self.kernel.has_teams = request.has_teams;
-        self.kernel.indices =
-            (0..request.rank).map(|_| self.kernel.add_local("index", Scalar::I64)).collect();
+        self.ir.kernel.has_teams = request.has_teams;
+        self.ir.kernel.indices =
+            (0..request.rank).map(|_| self.ir.kernel.add_local("index", Scalar::I64)).collect();
         for (position, call) in request.calls.iter().enumerate() {
             let pattern =
                 if position + 1 == request.calls.len() { request.pattern } else { Pattern::For };
-            let (function, receiver) = match *self.host(call.workunit) {
+            let (function, receiver) = match *self.host.describe(call.workunit) {
                 Host::Method { function, receiver } => (function, Some(receiver)),
                 _ => (call.workunit, None),
             };
-            match &*self.host(function) {
+            match &*self.host.describe(function) {
                 Host::Function(Ok(_)) => {}
                 Host::Function(Err(missing)) => return Err(Refusal::NoSource(missing.clone())),
                 _ => {
@@ -69,14 +69,15 @@ impl<'a> Translator<'a, '_> {
                 .map(|(_, value)| (*value, true)),
         );
         let indices: Vec<_> = self
+            .ir
             .kernel
             .indices
             .clone()
             .into_iter()
-            .map(|index| Value::weak(self.kernel.read(index)))
+            .map(|index| Value::weak(self.ir.kernel.read(index)))
             .collect();
         let own = workunit.arguments.positional.len();
-        match (self.kernel.has_teams, workunit.parameters.first()) {
+        match (self.ir.kernel.has_teams, workunit.parameters.first()) {
             (true, _) => {
                 workunit.arguments.positional.push(Value::group(Kind::Team, indices.clone()))
             }
@@ -103,11 +104,11 @@ impl<'a> Translator<'a, '_> {
         }
         if workunit.is_scan {
             needed += ", an accumulator and the flag of the final pass";
-            let flag =
-                (pattern == Pattern::Scan).then(|| self.kernel.add_local("is_final", Scalar::Bool));
-            self.kernel.final_pass = flag;
-            let flag = flag.map(|flag| Value::weak(self.kernel.read(flag)));
-            workunit.arguments.positional.push(flag.unwrap_or_else(|| self.boolean(false)));
+            let flag = (pattern == Pattern::Scan)
+                .then(|| self.ir.kernel.add_local("is_final", Scalar::Bool));
+            self.ir.kernel.final_pass = flag;
+            let flag = flag.map(|flag| Value::weak(self.ir.kernel.read(flag)));
+            workunit.arguments.positional.push(flag.unwrap_or_else(|| self.ir.boolean(false)));
         } else if is_reduction || !workunit.accumulators.is_empty() {
             needed += " and an accumulator";
         }
@@ -139,11 +140,11 @@ impl<'a> Translator<'a, '_> {
             let (output, result) = (this.import(output, "output")?, this.plain(result)?);
             this.store_item(&output, &Value::group(Kind::Tuple, indices), &result)
         });
-        self.kernel.accumulators = self.shared_accumulators(&workunit);
+        self.ir.kernel.accumulators = self.shared_accumulators(&workunit);
         let resumed = match call.carry {
             Some(carry) => self.resume_scan(carry, body),
             None => {
-                self.block.extend(body);
+                self.ir.append(body);
                 Ok(())
             }
         };
@@ -181,7 +182,7 @@ impl<'a> Translator<'a, '_> {
             };
             let object = call.keywords[position].1;
             let has_reducer = self.accumulators[at].named.is_some();
-            if has_reducer || matches!(*self.host(object), Host::Number { .. }) {
+            if has_reducer || matches!(*self.host.describe(object), Host::Number { .. }) {
                 call.keywords.remove(position);
                 if !has_reducer && call.initial.replace(object).is_some() {
                     return Err("is given two initial values".to_owned());
@@ -259,7 +260,7 @@ impl<'a> Translator<'a, '_> {
         };
         self.arguments.push((name.to_owned(), value.clone()));
         let expected = match annotation {
-            _ if matches!(*self.host(object), Host::Opaque(_))
+            _ if matches!(*self.host.describe(object), Host::Opaque(_))
                 && self.number_type(&value).is_none() =>
             {
                 "a number, an array, a tuple, a record or a function".to_owned()
@@ -289,12 +290,11 @@ impl<'a> Translator<'a, '_> {
 
     /// The parameter whose argument this value is, if it is one.
     pub fn argument_name(&self, value: &Value) -> Option<String> {
-        let copied_from =
-            |&id: &ExprId| self.assigned.get(&self.kernel.exprs.as_local(id)?).copied();
+        let copied_from = |&id: &ExprId| self.ir.last_assigned(self.ir.as_local(id)?);
         let is_value = |argument: &Value| match (argument, value) {
             (Value::Num(argument), Value::Num(num)) => {
                 let copies = std::iter::successors(Some(num.expr), copied_from);
-                copies.take(self.calls.len() + 2).any(|id| id == argument.expr)
+                copies.take(self.calls.depth() + 2).any(|id| id == argument.expr)
             }
             (Value::View(whole), Value::View(view)) => {
                 !view.arrays().is_empty()

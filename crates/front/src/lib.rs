@@ -19,6 +19,7 @@ mod pykokkos;
 mod reductions;
 mod resolver;
 mod source;
+mod state;
 pub mod testing;
 mod translator;
 mod types;

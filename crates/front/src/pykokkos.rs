@@ -16,10 +16,10 @@
 use granum_ir::{BuiltinId, Scalar};
 use rustpython_parser::ast::{self, Expr, Operator};
 
-use crate::control::state::{CellId, Slot};
 use crate::eval::functions::Function;
 use crate::fault::Outcome;
 use crate::source::bindings::Bindings;
+use crate::state::variables::{CellId, Slot};
 use crate::translator::Translator;
 use crate::value::{Store, Value};
 use crate::{ClassKind, ElementType, Field, Host, HostId};
@@ -121,9 +121,9 @@ impl<'a> Translator<'a, '_> {
         if !(view.atomic && view.axes.is_empty() && is_real) {
             return Ok(false);
         }
-        self.block.extend(finding);
+        self.ir.append(finding);
         let operand = self.expr(right)?;
-        let operand = self.share_value(&operand);
+        let operand = self.ir.share_value(&operand);
         let old = self.atomic_update(&view, *op, &operand, true)?;
         let new = self.binary(*op, &old, &operand)?;
         for (_, target) in stmt.targets.iter().enumerate().filter(|(own, _)| *own != at) {
@@ -134,7 +134,8 @@ impl<'a> Translator<'a, '_> {
 
     /// The math function that a call names, if a global that cannot be called has taken its name.
     pub fn math_name_over_data(&mut self, function: &Expr, value: &Value) -> Option<Value> {
-        let name = &function.as_name_expr().filter(|name| self.variable(&name.id).is_none())?.id;
+        let name =
+            &function.as_name_expr().filter(|name| self.frames.variable(&name.id).is_none())?.id;
         let is_data =
             matches!(value, Value::None | Value::Num(_) | Value::Text(_) | Value::View(_))
                 || value.sequence_kind().is_some()
@@ -148,19 +149,19 @@ impl<'a> Translator<'a, '_> {
             .class_of(&Value::Host(functor))
             .filter(|class| class.kind() == ClassKind::Plain)?;
         class.fields().iter().find(|field| field.name == name)?;
-        let found = self.host_member(functor, name)?;
+        let found = self.host.attribute(functor, name)?;
         Some(self.host_field(functor, name, found))
     }
 
     pub fn bare_method(&mut self, functor: HostId, name: &str) -> Option<Outcome<Value>> {
-        let found = self.host_member(functor, name)?;
-        matches!(*self.host(found), Host::Method { .. }).then(|| self.import(found, name))
+        let found = self.host.attribute(functor, name)?;
+        matches!(*self.host.describe(found), Host::Method { .. }).then(|| self.import(found, name))
     }
 
     /// The receiver of a method, if it is being launched or is the `self` that a lambda captured.
     pub fn functor_of(&self, receiver: Option<&Value>) -> Option<HostId> {
         let &Value::Host(object) = receiver? else { return None };
-        (self.legacy.functor == Some(object) || self.imports.is_outer(object, "self"))
+        (self.legacy.functor == Some(object) || self.host.is_outer(object, "self"))
             .then_some(object)
     }
 
@@ -172,31 +173,31 @@ impl<'a> Translator<'a, '_> {
             _ => bare_name(name)?,
         };
         let Function { definition, host, .. } = self.functions[function];
-        let is_running = (self.calls.iter())
-            .any(|call| self.functions[call.function].definition.key() == definition.key());
-        (is_running || self.session.resolver.is_workunit(host?)).then_some(math)
+        let is_running = self.calls.contains(definition);
+        (is_running || self.host.resolver().is_workunit(host?)).then_some(math)
     }
 
     /// The member that a local's name means outside the block that declares the local.
     pub fn member_behind_local(&mut self, name: &str, cell: CellId) -> Option<Outcome<Value>> {
-        let functor = self.frames[self.frame].functor?;
-        matches!(self.state.cells[cell].slot, Slot::Unassigned | Slot::Doubtful).then_some(())?;
+        let functor = self.frames.current().functor?;
+        matches!(self.variables[cell].slot, Slot::Unassigned | Slot::Doubtful).then_some(())?;
         self.bare_member(functor, name)
     }
 
     /// The functor of the workunit: its receiver, or the `self` that a lambda captured.
     pub fn owner_of(&mut self, function: usize) -> Option<HostId> {
-        self.legacy.functor.or_else(|| self.host_outer(self.functions[function].host?, "self"))
+        self.legacy.functor.or_else(|| self.host.outer(self.functions[function].host?, "self"))
     }
 
     /// Python would raise `UnboundLocalError` for these names, so no valid program changes its meaning.
     pub fn imply_nonlocal(&self, bindings: &mut Bindings) {
-        if self.kernel.has_teams {
+        if self.ir.kernel.has_teams {
             let times =
                 |names: &[&str], name: &str| names.iter().filter(|&&other| other == name).count();
             let Bindings { assigned, outer, updated } = bindings;
             let is_implied = |name: &&&str| {
-                self.variable(name).is_some() && times(assigned, name) == times(updated, name)
+                self.frames.variable(name).is_some()
+                    && times(assigned, name) == times(updated, name)
             };
             outer.extend(updated.iter().filter(is_implied));
         }
@@ -208,11 +209,11 @@ impl<'a> Translator<'a, '_> {
         if let Some(functor) = self.legacy.functor {
             let fields = self.class_of(&Value::Host(functor)).map(|class| class.fields().to_vec());
             let member =
-                |field: &Field| Some((self.host_member(functor, &field.name)?, field.is_real));
+                |field: &Field| Some((self.host.attribute(functor, &field.name)?, field.is_real));
             candidates.extend(fields.iter().flatten().filter_map(member));
         }
         candidates.sort_by_key(|(_, is_real)| !is_real);
-        let fitting = |(object, is_real): (HostId, bool)| match *self.host(object) {
+        let fitting = |(object, is_real): (HostId, bool)| match *self.host.describe(object) {
             Host::Array { element: ElementType::Scalar(scalar), .. }
                 if is_real || scalar.is_float() =>
             {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use granum_ir::{ArrayId, ExprId, Id, Level};
 
 use crate::HostId;
-use crate::data::records::Object;
+use crate::state::records::Object;
 
 pub type ObjectId = Id<Object>;
 
@@ -42,7 +42,7 @@ pub struct Num {
     /// The exact value of an integer made of literals alone, which adapts even to a narrower integer.
     pub literal: Option<i128>,
     /// For a constant, the numbers of the host that it was computed from: one bit for each entry of
-    /// `Imports::constants`, and the last bit for all later ones.
+    /// `Inputs::constants`, and the last bit for all later ones.
     pub origins: u64,
 }
 

@@ -46,10 +46,10 @@ impl<'a> Translator<'a, '_> {
     /// `None` if the function cannot be parsed, which is then on record.
     pub fn workunit(&mut self, function: HostId, receiver: Option<HostId>) -> Option<Workunit<'a>> {
         let Ok(Value::Function(function)) = self.import(function, "workunit") else { return None };
-        self.span = self.heading(function);
-        if self.kernel.name.is_empty() {
-            (self.kernel.name, self.kernel.span) =
-                (self.functions[function].definition.name.to_owned(), self.span);
+        self.ir.span = self.heading(function);
+        if self.ir.kernel.name.is_empty() {
+            (self.ir.kernel.name, self.ir.kernel.span) =
+                (self.functions[function].definition.name.to_owned(), self.ir.span);
         }
         self.legacy.functor = receiver;
         Some(self.with_parameters(function, receiver.map(Value::Host)))

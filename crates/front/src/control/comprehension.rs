@@ -3,11 +3,11 @@
 use rustpython_parser::ast::{self, Ranged};
 
 use super::iteration::Visit;
-use super::state::CellId;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
-use crate::eval::names::FrameId;
 use crate::fault::{Code, Outcome};
 use crate::source::bindings::Bindings;
+use crate::state::frames::FrameId;
+use crate::state::variables::CellId;
 use crate::translator::Translator;
 use crate::value::Value;
 
@@ -24,10 +24,10 @@ impl<'a, 's> Translator<'a, 's> {
     pub fn generator(&mut self, syntax: &'a ast::ExprGeneratorExp) -> Outcome<Value> {
         let first = self.expr(&syntax.generators[0].iter)?;
         let first = self.force_for_user(&first)?;
-        let iterable = self.state.add("items");
+        let iterable = self.variables.add("items");
         self.put(iterable, &first);
-        self.capture_frames();
-        self.generators.push(Generator { syntax, frame: self.frame, iterable });
+        let frame = self.frames.capture();
+        self.generators.push(Generator { syntax, frame, iterable });
         Ok(Value::Generator(self.generators.len() - 1))
     }
 
@@ -39,8 +39,8 @@ impl<'a, 's> Translator<'a, 's> {
         visit: Visit<'_, 'a, 's>,
     ) -> Outcome<()> {
         let (Generator { syntax, frame, iterable }, consumer) =
-            (self.generators[generator], self.frame);
-        let first = self.get(iterable, || "this generator".to_owned())?;
+            (self.generators[generator], self.frames.current_id());
+        let first = self.variables.get(iterable, || "this generator".to_owned())?;
         let mut pass_on = |this: &mut Self, item| this.in_frame(consumer, |this| visit(this, item));
         self.in_comprehension(frame, &syntax.generators, |this| {
             this.generate(Some(first), &syntax.generators, &syntax.elt, assigned, &mut pass_on)
@@ -65,7 +65,7 @@ impl<'a, 's> Translator<'a, 's> {
         let iterable = self.force_for_user(&iterable)?;
         let mut bindings = Bindings::default();
         bindings.add_target(&clause.target);
-        let changed = [assigned, &self.cells_of(&bindings)].concat();
+        let changed = [assigned, &self.frames.cells_of(&bindings)].concat();
         self.for_each(&iterable, &changed, &mut |this, item| {
             this.assign_or_forget(&clause.target, item);
             let passes = this.all_hold(&clause.ifs, true)?;
@@ -75,14 +75,14 @@ impl<'a, 's> Translator<'a, 's> {
 
     pub fn generated_items(&mut self, generator: usize) -> Outcome<Vec<Value>> {
         let Generator { syntax, frame, iterable } = self.generators[generator];
-        let first = self.get(iterable, || "this generator".to_owned())?;
+        let first = self.variables.get(iterable, || "this generator".to_owned())?;
         self.comprehension(frame, first, &syntax.generators, &syntax.elt)
     }
 
     pub fn list_comprehension(&mut self, list: &'a ast::ExprListComp) -> Outcome<Vec<Value>> {
         // The comprehension's own variables do not hide others from its first iterable.
         let first = self.expr(&list.generators[0].iter)?;
-        self.comprehension(self.frame, first, &list.generators, &list.elt)
+        self.comprehension(self.frames.current_id(), first, &list.generators, &list.elt)
     }
 
     /// The items of a comprehension written in `frame`. Their number must be fixed.
@@ -110,14 +110,14 @@ impl<'a, 's> Translator<'a, 's> {
         let Some((clause, rest)) = clauses.split_first() else {
             let item = self.expr(element)?;
             let item = self.force_for_user(&item)?;
-            items.push(self.keep_value(&item));
+            items.push(self.ir.keep_value(&item));
             return if items.len() > MAX_ITEMS { Err(too_many_items()) } else { Ok(()) };
         };
         let iterable = first.map_or_else(|| self.expr(&clause.iter), Ok)?;
         for item in self.at(clause.iter.range(), |this| this.items(&iterable))? {
             self.assign_or_forget(&clause.target, item);
             let passes = self.all_hold(&clause.ifs, true)?;
-            match self.kernel.exprs.as_int(passes) {
+            match self.ir.as_int(passes) {
                 Some(0) => {}
                 Some(_) => self.collect(None, rest, element, items)?,
                 None => {

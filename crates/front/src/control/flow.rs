@@ -8,43 +8,15 @@ use granum_ir::{Block, Exit, ExitId, ExprId, Scalar, Stmt, StmtKind, contains};
 use rustc_hash::FxHashMap;
 
 use super::join::Join;
-use super::state::{CellId, Changes, Home, Slot};
 use crate::data::aliases::Thing;
-use crate::fault::{Code, Outcome, Stop};
+use crate::fault::{Code, Outcome};
+use crate::state::paths::{Flow, Role};
+use crate::state::variables::{CellId, Changes, Home, Mark, Slot};
 use crate::translator::Translator;
 use crate::value::{Num, Value};
 
 /// Types only widen, so few passes are needed unless a value grows with each trip.
 const MAX_LOOP_PASSES: usize = 200;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
-    Live,
-    /// A failure has ended the iteration, though the IR's rules see control go on.
-    Failed,
-    /// An exit was taken.
-    Left,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Break,
-    Continue,
-    /// With the cell for the result.
-    Return(CellId),
-    /// No statement of the user's jumps here.
-    Hidden,
-}
-
-/// An open scope, and the jumps to its end so far. Each has an id of its own until the scope closes.
-pub struct Target {
-    pub role: Role,
-    mark: usize,
-    older_cells: usize,
-    /// How many branches and loops were open at its start.
-    conditions: usize,
-    pub jumps: Vec<(ExitId, Changes)>,
-}
 
 /// One side of a branch.
 struct Side {
@@ -55,40 +27,17 @@ struct Side {
 
 impl Translator<'_, '_> {
     fn explore(&mut self, translate: impl FnOnce(&mut Self)) -> Side {
-        let mark = self.state.log.len();
-        self.conditions += 1;
+        let mark = self.variables.mark();
+        self.paths.open_branch();
         let (block, ()) = self.capture(translate);
-        self.conditions -= 1;
-        let flow = std::mem::replace(&mut self.flow, Flow::Live);
-        Side { block, changes: self.state.rewind(mark), flow }
-    }
-
-    /// Ends the path after a check that cannot hold.
-    pub fn diverge(&mut self) -> Stop {
-        self.flow = Flow::Failed;
-        Stop::Diverged
-    }
-
-    /// Whether every iteration that has not failed gets here.
-    pub fn is_always_reached(&self) -> bool {
-        self.conditions == 0 && self.targets.iter().all(|target| target.jumps.is_empty())
-    }
-
-    /// Whether every path that has entered an open scope, and not failed, gets here.
-    pub fn is_only_path(&self, target: usize) -> bool {
-        self.conditions == self.targets[target].conditions
-            && self.targets[target..].iter().all(|target| target.jumps.is_empty())
-    }
-
-    /// Fails if no path leads here.
-    pub fn reached(&self) -> Outcome<()> {
-        if self.flow == Flow::Live { Ok(()) } else { Err(Stop::Diverged) }
+        let flow = self.paths.close_branch();
+        Side { block, changes: self.variables.rewind(mark), flow }
     }
 
     /// A stand-in for a condition that could not be translated.
     pub fn unknown_condition(&mut self) -> ExprId {
-        let local = self.kernel.add_local("unknown", Scalar::Bool);
-        self.kernel.read(local)
+        let local = self.ir.kernel.add_local("unknown", Scalar::Bool);
+        self.ir.kernel.read(local)
     }
 
     /// Translates `side(true)` where the condition holds and `side(false)` elsewhere.
@@ -97,15 +46,15 @@ impl Translator<'_, '_> {
         condition: ExprId,
         side: &mut dyn FnMut(&mut Self, bool) -> Outcome<Value>,
     ) -> Outcome<Value> {
-        if let Some(known) = self.kernel.exprs.as_const(condition) {
+        if let Some(known) = self.ir.kernel.exprs.as_const(condition) {
             return side(self, known.is_true());
         }
-        let result = self.state.add("t");
+        let result = self.variables.add("t");
         let [mut then, mut otherwise] = [true, false].map(|taken| {
             self.explore(|this| {
                 let outcome = side(this, taken);
                 if let Ok(value) = this.recover(outcome) {
-                    this.state.set(result, Slot::Assigned(value, this.span));
+                    this.variables.set(result, Slot::Assigned(value, this.ir.span));
                 }
             })
         });
@@ -115,35 +64,35 @@ impl Translator<'_, '_> {
         if then.flow == Flow::Failed {
             self.fail_if(condition, then.block, otherwise);
         } else if otherwise.flow == Flow::Failed {
-            let negated = self.exprs().not(condition);
+            let negated = self.ir.exprs().not(condition);
             self.fail_if(negated, otherwise.block, then);
         } else {
             let live = [&mut then, &mut otherwise].into_iter().filter(|s| s.flow == Flow::Live);
             let (blocks, paths): (Vec<_>, Vec<_>) =
                 live.map(|side| (&mut side.block, &side.changes)).unzip();
-            self.flow = if paths.is_empty() { Flow::Left } else { Flow::Live };
+            self.paths.resume(if paths.is_empty() { Flow::Left } else { Flow::Live });
             for (block, moves) in blocks.into_iter().zip(self.merge(&paths)) {
                 block.extend(moves);
             }
-            self.emit(StmtKind::If { condition, then: then.block, otherwise: otherwise.block });
+            self.ir.emit(StmtKind::If { condition, then: then.block, otherwise: otherwise.block });
         }
-        self.reached()?;
-        self.state.cells[result].is_dead = true;
-        self.get(result, || "this value".to_owned())
+        self.paths.reached()?;
+        self.variables.kill(result);
+        self.variables.get(result, || "this value".to_owned())
     }
 
     /// Emits a branch of which one side always fails. The other can then simply follow it.
     fn fail_if(&mut self, condition: ExprId, mut failing: Block, rest: Side) {
         match &mut failing[..] {
             [Stmt { kind: StmtKind::Check { holds, .. }, .. }] => {
-                *holds = self.exprs().not(condition);
-                self.block.extend(failing);
+                *holds = self.ir.exprs().not(condition);
+                self.ir.append(failing);
             }
-            _ => self.emit(StmtKind::If { condition, then: failing, otherwise: Block::new() }),
+            _ => self.ir.emit(StmtKind::If { condition, then: failing, otherwise: Block::new() }),
         }
-        self.block.extend(rest.block);
-        rest.changes.into_iter().for_each(|(cell, slot)| self.state.set(cell, slot));
-        self.flow = rest.flow;
+        self.ir.append(rest.block);
+        rest.changes.into_iter().for_each(|(cell, slot)| self.variables.set(cell, slot));
+        self.paths.resume(rest.flow);
     }
 
     /// Translates `body` where the condition holds.
@@ -161,42 +110,26 @@ impl Translator<'_, '_> {
 
     /// Jumps to the end of an open scope.
     pub fn leave(&mut self, target: usize) {
-        let site = self.kernel.exits.push(Exit);
-        let Target { role, mark, older_cells, .. } = self.targets[target];
-        // A function's own variables follow its result's cell, and end with the call.
-        let ended = match role {
-            Role::Return(result) if !self.frames[self.frame].is_captured => {
-                result.index() + 1..older_cells
-            }
-            _ => 0..0,
-        };
-        let changes = self.state.changes_since(mark, ended);
-        self.session.steps = self.session.steps.saturating_add(changes.len() / 8);
-        self.targets[target].jumps.push((site, changes));
-        self.emit(StmtKind::Exit(site));
-        self.flow = Flow::Left;
+        let site = self.ir.kernel.exits.push(Exit);
+        let carried = self.paths.jump(target, site, &self.variables, self.frames.is_captured());
+        self.session.budget.charge(carried / 8);
+        self.ir.emit(StmtKind::Exit(site));
     }
 
     /// Translates `body`, which may [`Self::leave`] the target that it is given.
     pub fn scope(&mut self, role: Role, body: impl FnOnce(&mut Self, usize)) {
-        let (mark, start) = (self.state.log.len(), self.block.len());
-        self.targets.push(Target {
-            role,
-            mark,
-            older_cells: self.state.cells.len(),
-            conditions: self.conditions,
-            jumps: Vec::new(),
-        });
-        let held = self.state.held.len();
-        body(self, self.targets.len() - 1);
-        self.state.held.truncate(held);
-        let jumps = self.targets.pop().map(|target| target.jumps).unwrap_or_default();
+        let (mark, start) = (self.variables.mark(), self.ir.position());
+        let target = self.paths.open_scope(role, mark);
+        let held = self.held.len();
+        body(self, target);
+        self.held.truncate(held);
+        let jumps = self.paths.close_scope();
         if jumps.is_empty() {
             return;
         }
-        let mut body = self.block.split_off(start);
-        let at_end = self.state.rewind(mark);
-        let end_flow = std::mem::replace(&mut self.flow, Flow::Live);
+        let mut body = self.ir.split_off(start);
+        let at_end = self.variables.rewind(mark);
+        let end_flow = self.paths.resume(Flow::Live);
         let paths: Vec<_> = (jumps.iter().map(|(_, changes)| changes))
             .chain((end_flow == Flow::Live).then_some(&at_end))
             .collect();
@@ -206,12 +139,12 @@ impl Translator<'_, '_> {
         if end_flow == Flow::Failed {
             body.extend(self.capture(|this| this.fill_new_homes(mark)).0);
         }
-        let exit = self.kernel.exits.push(Exit);
+        let exit = self.ir.kernel.exits.push(Exit);
         complete_jumps(&mut body, &mut sites, exit);
         drop_final_jumps(&mut body, exit);
         let jumps_to = |exit, block: &[Stmt]| contains(block, &|stmt| is_jump(stmt, exit));
         if !jumps_to(exit, &body) {
-            self.block.extend(body);
+            self.ir.append(body);
         } else if let Some((last, before)) = body.split_last_mut()
             && let StmtKind::For { exit: own, body: inner, .. }
             | StmtKind::Loop { exit: own, body: inner } = &mut last.kind
@@ -219,42 +152,40 @@ impl Translator<'_, '_> {
             && !jumps_to(*own, inner)
         {
             *own = exit;
-            self.block.extend(body);
+            self.ir.append(body);
         } else {
-            self.emit(StmtKind::Scope { exit, body });
+            self.ir.emit(StmtKind::Scope { exit, body });
         }
     }
 
     /// Zeroes the locals that cells have come to use since `mark`, for a path that has failed.
-    fn fill_new_homes(&mut self, mark: usize) {
-        for (cell, before) in self.state.log.split_at(mark).1.to_owned() {
+    fn fill_new_homes(&mut self, mark: Mark) {
+        for (cell, before) in self.variables.history(mark).to_owned() {
             let leaves = |slot: &Slot| slot.value().map(Value::leaves).unwrap_or_default();
             let old = leaves(&before);
-            for leaf in leaves(&self.state.cells[cell].slot) {
-                if let Some(local) =
-                    self.kernel.exprs.as_local(leaf).filter(|_| !old.contains(&leaf))
-                {
-                    let value = self.constant(self.kernel.exprs.ty(leaf), 0);
-                    self.emit(StmtKind::Assign { local, value });
+            for leaf in leaves(&self.variables[cell].slot) {
+                if let Some(local) = self.ir.as_local(leaf).filter(|_| !old.contains(&leaf)) {
+                    let value = self.ir.constant(self.ir.ty(leaf), 0);
+                    self.ir.emit(StmtKind::Assign { local, value });
                 }
             }
         }
     }
 
-    /// Prepares variables that a loop assigns, which saves it a pass.
+    /// Moves the constants in variables that a loop assigns into locals, which saves the loop a pass.
     pub fn loosen(&mut self, cells: &[CellId]) {
         for &cell in cells {
-            match self.state.cells[cell].slot {
-                Slot::Unassigned if self.state.cells[cell].is_assigned.is_none() => {
-                    self.state.set(cell, Slot::Doubtful);
+            match self.variables[cell].slot {
+                Slot::Unassigned if self.variables[cell].is_assigned.is_none() => {
+                    self.variables.set(cell, Slot::Doubtful);
                 }
                 Slot::Assigned(Value::Num(Num { expr: value, weak, .. }), span)
-                    if self.is_fixed(value) =>
+                    if self.ir.is_fixed(value) =>
                 {
-                    let local = self.home_local(Home::of(cell), self.kernel.exprs.ty(value));
-                    self.emit(StmtKind::Assign { local, value });
-                    let held = Num::new(self.kernel.read(local), weak);
-                    self.state.set(cell, Slot::Assigned(held.into(), span));
+                    let local = self.home_local(Home::of(cell), self.ir.ty(value));
+                    self.ir.emit(StmtKind::Assign { local, value });
+                    let held = Num::new(self.ir.kernel.read(local), weak);
+                    self.variables.set(cell, Slot::Assigned(held.into(), span));
                 }
                 _ => {}
             }
@@ -263,17 +194,16 @@ impl Translator<'_, '_> {
 
     /// Translates a block that runs any number of times, and emits what must precede it.
     pub fn repeat(&mut self, body: &mut dyn FnMut(&mut Self)) -> Outcome<Block> {
-        let entry_mark = self.state.log.len();
-        let jumps: Vec<_> = self.targets.iter().map(|target| target.jumps.len()).collect();
-        let (diagnostics, declarations) = (self.diagnostics.len(), self.state.declarations.len());
+        let entry_mark = self.variables.mark();
+        let (jumps, diagnostics) = (self.paths.jump_counts(), self.diagnostics.count());
         let mut join = Join::default();
-        let (arrays, objects) = (self.kernel.arrays.len(), self.objects.len());
+        let (arrays, objects) = (self.ir.kernel.arrays.len(), self.objects.len());
         let is_old = |thing| match thing {
             Thing::Array(array) => array.index() < arrays,
             Thing::Object(object) => object.index() < objects,
         };
         for _ in 0..MAX_LOOP_PASSES {
-            let older_cells = self.state.cells.len();
+            let older_cells = self.variables.mark().cells();
             let hazards = self.aliases.count_hazards(is_old);
             let mut pass = self.explore(|this| body(this));
             self.aliases.refresh(&join.copies);
@@ -284,21 +214,16 @@ impl Translator<'_, '_> {
                 pass.flow != Flow::Live || self.aliases.count_hazards(is_old) == hazards;
             if !self.widen_head(&mut join, &pass.changes, older_cells) && is_settled {
                 let mut entry = Changes::new();
-                entry.extend(self.state.log[entry_mark..].iter().rev().cloned());
+                entry.extend(self.variables.history(entry_mark).iter().rev().cloned());
                 let before = self.moves_to_head(&join, &entry);
-                self.block.extend(before);
+                self.ir.append(before);
                 pass.block.extend(self.moves_to_head(&join, &pass.changes));
                 return Ok(pass.block);
             }
-            for (target, &length) in self.targets.iter_mut().zip(&jumps) {
-                target.jumps.truncate(length);
-            }
-            for (cell, declared) in self.state.declarations.drain(declarations..).rev() {
-                self.state.cells[cell].declared = declared;
-            }
+            self.paths.forget_jumps(&jumps);
+            self.variables.undo_declarations(entry_mark);
             // A later trip may have assigned what this pass found unassigned.
-            let found = self.diagnostics.split_off(diagnostics).into_iter();
-            self.diagnostics.extend(found.filter(|found| found.code != Code::Unassigned.name()));
+            self.diagnostics.withdraw_after(diagnostics, Code::Unassigned);
         }
         Err(Code::TooLarge
             .says("the types of this loop's variables keep changing")

@@ -6,11 +6,11 @@
 use granum_ir::{Exit, ExprId, Scalar, StmtKind};
 use rustpython_parser::ast::{self, Ranged};
 
-use super::flow::{Flow, Role};
-use super::state::{CellId, Home};
 use crate::data::sequences::range_bounds;
 use crate::fault::{Outcome, Stop};
 use crate::source::bindings::Bindings;
+use crate::state::paths::{Flow, Role};
+use crate::state::variables::{CellId, Home};
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
@@ -26,12 +26,12 @@ impl<'a, 's> Translator<'a, 's> {
         let iterable = self.recover(iterable)?;
         let mut bindings = Bindings::of(&stmt.body);
         bindings.add_target(&stmt.target);
-        let assigned = self.cells_of(&bindings);
+        let assigned = self.frames.cells_of(&bindings);
         self.scope(Role::Break, |this, target| {
             let mut body = |this: &mut Self, item| {
                 this.assign_or_forget(&stmt.target, item);
                 this.scope(Role::Continue, |this, _| this.statements(&stmt.body));
-                this.reached()
+                this.paths.reached()
             };
             let outcome =
                 this.at(stmt.iter.range(), |this| this.for_each(&iterable, &assigned, &mut body));
@@ -39,14 +39,14 @@ impl<'a, 's> Translator<'a, 's> {
                 // The body may have faults of its own.
                 this.for_each(&Value::Unknown, &assigned, &mut body).ok();
             }
-            this.targets[target].role = Role::Hidden;
+            this.paths.hide(target);
             this.statements(&stmt.orelse);
         });
         Ok(())
     }
 
     pub fn while_statement(&mut self, stmt: &'a ast::StmtWhile) -> Outcome<()> {
-        let assigned = self.cells_of(&Bindings::of(&stmt.body));
+        let assigned = self.frames.cells_of(&Bindings::of(&stmt.body));
         self.loosen(&assigned);
         let mut outcome = Ok(());
         self.scope(Role::Break, |this, broken| {
@@ -54,7 +54,7 @@ impl<'a, 's> Translator<'a, 's> {
                 outcome = this.while_loop(stmt, broken);
             } else {
                 this.scope(Role::Hidden, |this, ended| outcome = this.while_loop(stmt, ended));
-                this.targets[broken].role = Role::Hidden;
+                this.paths.hide(broken);
                 this.statements(&stmt.orelse);
             }
         });
@@ -64,7 +64,7 @@ impl<'a, 's> Translator<'a, 's> {
     fn while_loop(&mut self, stmt: &'a ast::StmtWhile, ended: usize) -> Outcome<()> {
         let body = self.repeat(&mut |this| {
             let Ok(holds) = this.condition_or_unknown(&stmt.test) else { return };
-            let is_over = this.exprs().not(holds);
+            let is_over = this.ir.exprs().not(holds);
             let mut end = |this: &mut Self| {
                 this.leave(ended);
                 Ok(())
@@ -73,9 +73,9 @@ impl<'a, 's> Translator<'a, 's> {
                 this.scope(Role::Continue, |this, _| this.statements(&stmt.body));
             }
         })?;
-        let exit = self.kernel.exits.push(Exit);
-        self.emit(StmtKind::Loop { exit, body });
-        self.flow = Flow::Left;
+        let exit = self.ir.kernel.exits.push(Exit);
+        self.ir.emit(StmtKind::Loop { exit, body });
+        self.paths.resume(Flow::Left);
         Ok(())
     }
 
@@ -96,35 +96,35 @@ impl<'a, 's> Translator<'a, 's> {
         let is_short =
             is_range && self.known_length(iterable).is_some_and(|length| length <= MAX_REPEATED);
         if self.has_separate_items(iterable)
-            || (is_short && self.session.lessons.unrolled.contains(&self.span))
+            || (is_short && self.session.lessons.unrolled.contains(&self.ir.span))
         {
-            let iterable = self.keep_value(iterable);
+            let iterable = self.ir.keep_value(iterable);
             let iterable = self.settle(&iterable, "items")?;
             self.hold(&iterable);
             for position in 0..self.fixed_length(&iterable)? {
-                let position = self.int(position as i64);
+                let position = self.ir.int(position as i64);
                 let item = self.item_at(&iterable, position)?;
                 visit(self, item)?;
             }
             return Ok(());
         }
         let (iterable, [start, stop, step]) = match iterable {
-            Value::Unknown => (Value::Unknown, [self.int(0); 3]),
+            Value::Unknown => (Value::Unknown, [self.ir.int(0); 3]),
             _ if is_range => (Value::None, range_bounds(iterable)),
             _ => {
-                let iterable = self.keep_value(iterable);
-                let bounds = [self.int(0), self.length(&iterable)?, self.int(1)];
+                let iterable = self.ir.keep_value(iterable);
+                let bounds = [self.ir.int(0), self.length(&iterable)?, self.ir.int(1)];
                 (iterable, bounds)
             }
         };
-        let name = assigned.last().map_or("k".into(), |&cell| self.state.cells[cell].name.clone());
-        let counter = self.kernel.add_local(if is_range { &name } else { "k" }, Scalar::I64);
-        let position = self.kernel.read(counter);
+        let name = assigned.last().map_or("k".into(), |&cell| self.variables[cell].name.clone());
+        let counter = self.ir.kernel.add_local(if is_range { &name } else { "k" }, Scalar::I64);
+        let position = self.ir.kernel.read(counter);
         self.loosen(assigned);
         let open = self.short_loops.len();
         if let Some(&variable) = assigned.last().filter(|_| is_short) {
             let local = self.home_local(Home::of(variable), Scalar::I64);
-            self.short_loops.push((self.span, local));
+            self.short_loops.push((self.ir.span, local));
         }
         let body = self.repeat(&mut |this| {
             let item = match iterable {
@@ -137,8 +137,8 @@ impl<'a, 's> Translator<'a, 's> {
             }
         });
         self.short_loops.truncate(open);
-        let exit = self.kernel.exits.push(Exit);
-        self.emit(StmtKind::For { exit, counter, start, stop, step, body: body? });
+        let exit = self.ir.kernel.exits.push(Exit);
+        self.ir.emit(StmtKind::For { exit, counter, start, stop, step, body: body? });
         Ok(())
     }
 
@@ -146,7 +146,7 @@ impl<'a, 's> Translator<'a, 's> {
     /// names each record or function itself, rather than a copy of whichever it is.
     pub fn learn_to_unroll(&mut self, index: ExprId) {
         let unrolled = &mut self.session.lessons.unrolled;
-        self.kernel.exprs.locals(index, &mut |read| {
+        self.ir.kernel.exprs.locals(index, &mut |read| {
             let found = self.short_loops.iter().rfind(|(_, local)| *local == read);
             unrolled.extend(found.map(|(span, _)| *span).filter(|span| !unrolled.contains(span)));
         });

@@ -8,10 +8,10 @@ use std::rc::Rc;
 
 use granum_ir::{Block, ExprId, Scalar};
 
-use super::state::{CellId, Changes, Home, Slot};
-use super::widening::Source;
 use crate::data::aliases::Thing;
 use crate::data::layouts::Layout;
+use crate::state::builder::Source;
+use crate::state::variables::{CellId, Changes, Home, Slot};
 use crate::translator::Translator;
 use crate::value::{Kind, Num, Store, Value, View};
 
@@ -37,18 +37,18 @@ impl Translator<'_, '_> {
     /// Makes the state general enough for all the paths, and returns the moves that end each one.
     pub fn merge(&mut self, paths: &[&Changes]) -> Vec<Block> {
         let changed = paths.iter().flat_map(|path| path.keys().copied());
-        let cells: BTreeSet<_> = changed.filter(|&cell| !self.state.cells[cell].is_dead).collect();
+        let cells: BTreeSet<_> = changed.filter(|&cell| !self.variables[cell].is_dead).collect();
         let mut join = Join::default();
         let mut merged = Changes::new();
         for cell in cells {
-            let mut slot = self.state.slot_on(paths[0], cell).clone();
+            let mut slot = self.variables.slot_on(paths[0], cell).clone();
             for path in &paths[1..] {
                 slot = self.widen_slot(&mut join, cell, (slot, paths[0]), path);
             }
             merged.insert(cell, slot);
         }
         let moves = paths.iter().map(|path| self.moves(&join, path, &merged)).collect();
-        merged.into_iter().for_each(|(cell, slot)| self.state.set(cell, slot));
+        merged.into_iter().for_each(|(cell, slot)| self.variables.set(cell, slot));
         moves
     }
 
@@ -57,10 +57,10 @@ impl Translator<'_, '_> {
         join.has_widened = false;
         for &cell in trip.keys() {
             if cell.index() >= older_cells {
-                self.state.set(cell, Slot::Doubtful);
+                self.variables.set(cell, Slot::Doubtful);
                 continue;
             }
-            let head = self.state.cells[cell].slot.clone();
+            let head = self.variables[cell].slot.clone();
             let slot = self.widen_slot(join, cell, (head, &Changes::new()), trip);
             self.update(join, cell, slot);
         }
@@ -68,8 +68,8 @@ impl Translator<'_, '_> {
     }
 
     fn update(&mut self, join: &mut Join, cell: CellId, slot: Slot) {
-        if !slot.same_as(&self.state.cells[cell].slot) {
-            self.state.set(cell, slot);
+        if !slot.same_as(&self.variables[cell].slot) {
+            self.variables.set(cell, slot);
             join.has_widened = true;
         }
     }
@@ -81,8 +81,8 @@ impl Translator<'_, '_> {
         (held, held_path): (Slot, &Changes),
         path: &Changes,
     ) -> Slot {
-        let new = self.state.slot_on(path, cell).clone();
-        let is_tracked = self.state.cells[cell].is_assigned.is_some();
+        let new = self.variables.slot_on(path, cell).clone();
+        let is_tracked = self.variables[cell].is_assigned.is_some();
         let (a, b, spans) = match (&held, &new) {
             (Slot::Conflict(_), _) | (Slot::Unassigned, Slot::Unassigned) => return held,
             (_, Slot::Conflict(_)) => return new,
@@ -134,7 +134,7 @@ impl Translator<'_, '_> {
             (Value::Unknown, _) | (_, Value::Unknown) => Some(Value::Unknown),
             (Value::Num(x), Value::Num(y)) => {
                 let ty = self.type_of(*x).join(self.type_of(*y));
-                if x.expr == y.expr && self.is_fixed(x.expr) {
+                if x.expr == y.expr && self.ir.is_fixed(x.expr) {
                     return Some(
                         Num { origins: x.origins | y.origins, ..Num::new(x.expr, ty.weak) }.into(),
                     );
@@ -143,9 +143,9 @@ impl Translator<'_, '_> {
                 let local = self.home_local(home, ty.scalar);
                 // The moves into a loop's head come too late for the joins in its body.
                 for side in [x, y] {
-                    self.sources.add(Source::Local(local), Source::Expr(side.expr));
+                    self.ir.add_source(Source::Local(local), Source::Expr(side.expr));
                 }
-                Some(Num::new(self.kernel.read(local), ty.weak).into())
+                Some(Num::new(self.ir.kernel.read(local), ty.weak).into())
             }
             _ if is_optional(a.0) || is_optional(b.0) => {
                 let ((x_flag, x), (y_flag, y)) = (self.presence(a.0), self.presence(b.0));
@@ -190,15 +190,15 @@ impl Translator<'_, '_> {
 
     fn read_home(&mut self, home: Home, scalar: Scalar) -> ExprId {
         let local = self.home_local(home, scalar);
-        self.kernel.read(local)
+        self.ir.kernel.read(local)
     }
 
     /// Whether a value is not `None`, and what it then is.
     pub fn presence<'v>(&mut self, value: &'v Value) -> (Value, Option<&'v Value>) {
         match value {
-            Value::None => (self.boolean(false), None),
+            Value::None => (self.ir.boolean(false), None),
             Value::Group(Kind::Optional, parts) => (parts[0].clone(), Some(&parts[1])),
-            _ => (self.boolean(true), Some(value)),
+            _ => (self.ir.boolean(true), Some(value)),
         }
     }
 
@@ -211,7 +211,7 @@ impl Translator<'_, '_> {
         let stores_fit = match (&a.store, &b.store) {
             _ if a.store == b.store => true,
             (Store::Numbers { arrays: x, .. }, Store::Numbers { arrays: y, .. }) => {
-                self.kernel.arrays[x[0]].element == self.kernel.arrays[y[0]].element
+                self.ir.kernel.arrays[x[0]].element == self.ir.kernel.arrays[y[0]].element
                     && self.half_in(x[0]) == self.half_in(y[0])
                     && !self.is_private(x[0])
                     && !self.is_private(y[0])
@@ -230,7 +230,7 @@ impl Translator<'_, '_> {
             axis.nominal = axis.nominal.filter(|_| axis.nominal == other.nominal);
         }
         for (at, (leaf, other)) in view.leaves_mut().zip(b.leaves()).enumerate() {
-            if *leaf != other || (join.must_move && !self.is_fixed(other)) {
+            if *leaf != other || (join.must_move && !self.ir.is_fixed(other)) {
                 *leaf = self.read_home(home.child(at), Scalar::I64);
             }
         }
@@ -251,7 +251,7 @@ impl Translator<'_, '_> {
         {
             return Some(a.clone());
         }
-        let name = self.state.cells[home.0].name.clone();
+        let name = self.variables[home.0].name.clone();
         let layout = Layout { ty: Some(ty), ..self.layout_of(a).join(&self.layout_of(b)) };
         let copy = self.allocate_as(&name, &shape, self.plan(&name, layout, None, is_complex));
         join.adopt(self, Thing::Array(copy.arrays()[0]), [a, b]);
@@ -280,18 +280,18 @@ impl Translator<'_, '_> {
             let cell = self.field_cell(copy, &name);
             if let Value::Object(source) = *a.0 {
                 let source = self.field_cell(source, &name);
-                self.state.cells[cell].declared = self.state.cells[source].declared;
+                self.variables.declare_initially(cell, self.variables[source].declared);
             }
             let slot = match (self.field_on(a.0, &name, a.1), self.field_on(b.0, &name, b.1)) {
                 (Some(x), Some(y)) => {
                     match self.widen(join, Home::of(cell), On(&x, a.1), On(&y, b.1)) {
-                        Some(value) => Slot::Assigned(value, self.span),
+                        Some(value) => Slot::Assigned(value, self.ir.span),
                         None => Slot::Conflict(Rc::new(
-                            [x, y].map(|side| (self.describe(&side), self.span)),
+                            [x, y].map(|side| (self.describe(&side), self.ir.span)),
                         )),
                     }
                 }
-                _ if matches!(self.state.cells[cell].slot, Slot::Conflict(_)) => continue,
+                _ if matches!(self.variables[cell].slot, Slot::Conflict(_)) => continue,
                 _ => Slot::Doubtful,
             };
             self.update(join, cell, slot);

@@ -4,8 +4,8 @@ use granum_ir::{Block, ExprId, LocalId};
 use rustc_hash::FxHashSet;
 
 use super::join::Join;
-use super::state::Changes;
 use crate::fault::Outcome;
+use crate::state::variables::Changes;
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
@@ -20,7 +20,7 @@ struct Moves {
 impl Translator<'_, '_> {
     /// The moves from a path into the state at a loop's head, which is the current one.
     pub fn moves_to_head(&mut self, join: &Join, path: &Changes) -> Block {
-        let head = path.keys().map(|&cell| (cell, self.state.cells[cell].slot.clone())).collect();
+        let head = path.keys().map(|&cell| (cell, self.variables[cell].slot.clone())).collect();
         self.moves(join, path, &head)
     }
 
@@ -30,20 +30,20 @@ impl Translator<'_, '_> {
         let (block, outcome) = self.capture(|this| {
             let mut moves = Moves::default();
             for (&cell, slot) in merged {
-                let from = this.state.slot_on(path, cell).value().cloned();
+                let from = this.variables.slot_on(path, cell).value().cloned();
                 if let Some(to) = slot.value()
-                    && (from.is_some() || this.state.cells[cell].is_assigned.is_some())
+                    && (from.is_some() || this.variables[cell].is_assigned.is_some())
                 {
                     this.transfer(join, path, from.as_ref(), to, &mut moves)?;
                 }
             }
-            // A copy's fields come after the variable that holds it, and refilling it as a whole wins.
+            // The first move into a local wins: a copied record as a whole comes before its fields.
             let mut seen = FxHashSet::default();
             moves.locals.retain(|(local, _)| seen.insert(*local));
             for (array, elements) in moves.arrays {
                 this.fill(&array, &elements)?;
             }
-            this.assign_at_once(moves.locals);
+            this.ir.assign_at_once(moves.locals);
             Ok(())
         });
         self.aliases = aliases;
@@ -88,7 +88,7 @@ impl Translator<'_, '_> {
                 }
             }
             (_, Value::View(view)) if join.owns(view) => {
-                let zero = Value::weak(self.int(0));
+                let zero = Value::weak(self.ir.int(0));
                 let elements = self.conform(from.unwrap_or(&zero), to)?;
                 moves.arrays.push((to.clone(), elements));
             }
@@ -112,10 +112,10 @@ impl Translator<'_, '_> {
     }
 
     fn transfer_leaf(&mut self, from: Option<ExprId>, to: ExprId, moves: &mut Moves) {
-        if let Some(local) = self.kernel.exprs.as_local(to).filter(|_| from != Some(to)) {
-            let scalar = self.kernel.exprs.ty(to);
-            let value = from.unwrap_or_else(|| self.constant(scalar, 0));
-            let always = self.exprs().bool(true);
+        if let Some(local) = self.ir.as_local(to).filter(|_| from != Some(to)) {
+            let scalar = self.ir.ty(to);
+            let value = from.unwrap_or_else(|| self.ir.constant(scalar, 0));
+            let always = self.ir.exprs().bool(true);
             moves.locals.push((local, self.cast_for_join(value, scalar, always)));
         }
     }

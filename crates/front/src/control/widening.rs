@@ -2,41 +2,15 @@
 //!
 //! Usually that is NumPy's type, so that `s = 0.0; s += x[k]` stays in float32. But a float32 cannot
 //! hold 1e300, nor a uint64 -1. Where such a number may arrive, the place is a float64 or an `int`.
-//! To find out, the translator notes where each local and list gets its values.
+//! To find out, the IR builder records where each local and list gets its values.
 
-use granum_ir::{ArrayId, BinaryOp, Const, Expr, ExprId, LocalId, Scalar, StmtKind, Storage};
-use rustc_hash::{FxHashMap, FxHashSet};
+use granum_ir::{BinaryOp, Const, Expr, ExprId, Scalar, Storage};
+use rustc_hash::FxHashSet;
 
+use crate::state::builder::Source;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::Value;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Source {
-    Expr(ExprId),
-    Local(LocalId),
-    Array(ArrayId),
-}
-
-/// Everything that each local and array has been given so far, on any path.
-#[derive(Default)]
-pub struct Sources(FxHashMap<Source, FxHashSet<Source>>);
-
-impl Sources {
-    pub fn add(&mut self, place: Source, source: Source) {
-        self.0.entry(place).or_default().insert(source);
-    }
-
-    pub fn note(&mut self, statement: &StmtKind) {
-        use Source::*;
-        match statement {
-            StmtKind::Assign { local, value } => self.add(Local(*local), Expr(*value)),
-            StmtKind::Load { local, element } => self.add(Local(*local), Array(element.array)),
-            StmtKind::Store { element, value } => self.add(Array(element.array), Expr(*value)),
-            _ => {}
-        }
-    }
-}
 
 /// Whether a float would overflow a float32 or lose digits to underflow, or an integer is negative.
 fn is_out_of_range(number: Const) -> bool {
@@ -58,7 +32,7 @@ impl Translator<'_, '_> {
 
     fn add_sources(&self, value: &Value, scalar: Scalar, sources: &mut Vec<Source>) {
         match value {
-            Value::Num(num) if self.kernel.exprs.ty(num.expr) == scalar => {
+            Value::Num(num) if self.ir.ty(num.expr) == scalar => {
                 sources.push(Source::Expr(num.expr));
             }
             Value::View(view) if view.weak => {
@@ -80,10 +54,10 @@ impl Translator<'_, '_> {
             if !seen.insert(source) {
                 continue;
             }
-            pending.extend(self.sources.0.get(&source).into_iter().flatten());
+            pending.extend(self.ir.sources_of(source));
             let expr = match source {
-                Source::Expr(expr) if self.kernel.exprs.ty(expr) == scalar => expr,
-                Source::Array(array) => match &self.kernel.arrays[array].storage {
+                Source::Expr(expr) if self.ir.ty(expr) == scalar => expr,
+                Source::Array(array) => match &self.ir.kernel.arrays[array].storage {
                     Storage::Constant { values, .. } if values.iter().any(is_outlier) => {
                         return true;
                     }
@@ -91,12 +65,12 @@ impl Translator<'_, '_> {
                 },
                 _ => continue,
             };
-            match &self.kernel.exprs[expr] {
+            match &self.ir.kernel.exprs[expr] {
                 Expr::Const(number) if is_outlier(number) => return true,
                 Expr::Local(local) => pending.push(Source::Local(*local)),
                 Expr::Input(input) if scalar.is_float() => {
-                    let number = self.imports.inputs.get(input.index());
-                    if number.is_some_and(|&number| self.session.resolver.exceeds_float32(number)) {
+                    let number = self.inputs.number_at(input.index());
+                    if number.is_some_and(|number| self.host.resolver().exceeds_float32(number)) {
                         return true;
                     }
                 }
@@ -111,10 +85,10 @@ impl Translator<'_, '_> {
 
     /// Converts a number to the type of a join, on the paths where `is_taken`.
     pub fn cast_for_join(&mut self, number: ExprId, scalar: Scalar, is_taken: ExprId) -> ExprId {
-        if (self.kernel.exprs.ty(number), scalar) == (Scalar::U64, Scalar::I64) {
-            let fits = self.op_with(BinaryOp::Le, number, i64::MAX.into());
-            let is_skipped = self.exprs().not(is_taken);
-            let holds = self.op(BinaryOp::Or, is_skipped, fits);
+        if (self.ir.ty(number), scalar) == (Scalar::U64, Scalar::I64) {
+            let fits = self.ir.op_with(BinaryOp::Le, number, i64::MAX.into());
+            let is_skipped = self.ir.exprs().not(is_taken);
+            let holds = self.ir.op(BinaryOp::Or, is_skipped, fits);
             let text = "no integer type holds both this uint64 and a negative number; \
                         in place of -1, write np.uint64(2**64 - 1)";
             self.require(holds, "OverflowError", text, &[]);

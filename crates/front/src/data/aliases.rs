@@ -1,4 +1,4 @@
-//! Makes sure that nobody can tell that a join copied a record or a local array.
+//! Refuses code whose result would change because a join copied a record or a local array.
 //!
 //! Python would have one object where the kernel has two. So once either is changed, the other is
 //! stale, and reading it is a translation error rather than a wrong answer.
@@ -24,7 +24,7 @@ type Links = FxHashMap<Thing, Vec<Thing>>;
 pub struct Aliases {
     sources: Links,
     copies: Links,
-    /// With the change that each has missed.
+    /// The things that are out of date, each with the span of the change to its copy or source.
     stale: FxHashMap<Thing, Span>,
     /// Lists, each with an array that it should refer to but holds a copy of.
     items: Vec<(Thing, Thing)>,
@@ -54,8 +54,8 @@ impl Aliases {
         reachable(&self.sources, a).contains(&b) || reachable(&self.sources, b).contains(&a)
     }
 
-    /// How much is known about the things that pass the test. It grows if
-    /// a loop's next trip may read what this one made stale.
+    /// Counts the stale things and copied list items that pass the test. If a pass over a loop
+    /// raises the count, the next trip may read something stale, so the loop needs another pass.
     pub fn count_hazards(&self, is_old: impl Fn(Thing) -> bool) -> usize {
         let links = self.items.iter().filter(|&&(list, source)| is_old(list) && is_old(source));
         links.count() + self.stale.keys().filter(|&&thing| is_old(thing)).count()
@@ -95,7 +95,7 @@ impl Translator<'_, '_> {
                     .help("put a `.copy()` of the part into the list"));
             }
             if list == thing || source == thing {
-                self.aliases.stale.insert(if list == thing { source } else { list }, self.span);
+                self.aliases.stale.insert(if list == thing { source } else { list }, self.ir.span);
             }
         }
         self.note_change(thing)
@@ -103,7 +103,7 @@ impl Translator<'_, '_> {
 
     fn is_shared(&self, thing: Thing) -> bool {
         let Thing::Array(array) = thing else { return false };
-        matches!(self.kernel.arrays[array].storage, Storage::Input(_) | Storage::Scratch { .. })
+        matches!(self.ir.kernel.arrays[array].storage, Storage::Input(_) | Storage::Scratch { .. })
     }
 
     pub fn note_change(&mut self, thing: Thing) -> Outcome<()> {
@@ -118,7 +118,7 @@ impl Translator<'_, '_> {
                 .help("take a `.copy()` of the part"));
         }
         for other in sources.into_iter().chain(reachable(&self.aliases.copies, thing)) {
-            self.aliases.stale.insert(other, self.span);
+            self.aliases.stale.insert(other, self.ir.span);
         }
         Ok(())
     }

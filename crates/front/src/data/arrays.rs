@@ -50,7 +50,7 @@ pub fn require_small(shape: &[usize]) -> Outcome<()> {
 
 impl Translator<'_, '_> {
     pub fn is_private(&self, array: ArrayId) -> bool {
-        matches!(self.kernel.arrays[array].storage, Storage::Private { .. })
+        matches!(self.ir.kernel.arrays[array].storage, Storage::Private { .. })
     }
 
     /// The shape of a view with fixed lengths, or of nested groups that hold only numbers.
@@ -60,11 +60,7 @@ impl Translator<'_, '_> {
             Value::Group(Kind::Rows { pool, .. }, _) => Some(self.pool_shape(*pool).to_vec()),
             Value::View(view) => (view.axes.iter())
                 .map(|axis| {
-                    self.kernel
-                        .exprs
-                        .as_int(axis.length)
-                        .map(|length| length as usize)
-                        .or(axis.nominal)
+                    self.ir.as_int(axis.length).map(|length| length as usize).or(axis.nominal)
                 })
                 .collect(),
             Value::Group(kind @ (Kind::Tuple | Kind::List | Kind::Array), items) => {
@@ -143,7 +139,7 @@ impl Translator<'_, '_> {
         shape: &[usize],
         storage: Storage,
     ) -> View {
-        let array = self.kernel.arrays.push(Array {
+        let array = self.ir.kernel.arrays.push(Array {
             name: name.to_owned(),
             element,
             rank: shape.len(),
@@ -153,7 +149,7 @@ impl Translator<'_, '_> {
     }
 
     fn whole_of_shape(&mut self, array: ArrayId, shape: &[usize]) -> View {
-        let extents: Vec<_> = shape.iter().map(|&length| self.int(length as i64)).collect();
+        let extents: Vec<_> = shape.iter().map(|&length| self.ir.int(length as i64)).collect();
         self.whole(array, &extents)
     }
 
@@ -169,7 +165,7 @@ impl Translator<'_, '_> {
                 self.session.lessons.lists.set_type(site, learnt);
             }
             // The type of a list is a join, so unlike an array it must not wrap a uint64.
-            let always = self.exprs().bool(true);
+            let always = self.ir.exprs().bool(true);
             for element in elements(value) {
                 if let Value::Num(num) = element {
                     self.cast_for_join(num.expr, held.scalar, always);
@@ -234,7 +230,7 @@ impl Translator<'_, '_> {
             return self.place(value, "table", None);
         }
         let constant = |element: &Value| match element {
-            Value::Num(num) => self.kernel.exprs.as_const(num.expr),
+            Value::Num(num) => self.ir.kernel.exprs.as_const(num.expr),
             _ => None,
         };
         let constants: Option<Vec<_>> = elements(value).into_iter().map(constant).collect();
@@ -277,7 +273,7 @@ impl Translator<'_, '_> {
             start += row.len();
             Value::group(
                 Kind::Tuple,
-                [start - row.len(), row.len()].map(|n| Value::weak(self.int(n as i64))),
+                [start - row.len(), row.len()].map(|n| Value::weak(self.ir.int(n as i64))),
             )
         };
         let places = Value::group(Kind::Tuple, rows.iter().map(place));
@@ -300,7 +296,7 @@ impl Translator<'_, '_> {
         }
         let Value::Group(_, items) = source else { return self.write_everywhere(view, source) };
         for (position, item) in items.iter().enumerate() {
-            let position = self.int(position as i64);
+            let position = self.ir.int(position as i64);
             let part = self.fix_axis(view, 0, position);
             self.fill(&part.into(), item)?;
         }
@@ -310,7 +306,7 @@ impl Translator<'_, '_> {
     /// An unnamed array with one value everywhere.
     pub fn filled(&mut self, shape: &[usize], element: &Value) -> Outcome<Value> {
         require_small(shape)?;
-        let element = self.share_value(element);
+        let element = self.ir.share_value(element);
         shape
             .iter()
             .rev()

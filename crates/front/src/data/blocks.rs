@@ -26,7 +26,7 @@ impl Translator<'_, '_> {
         let (first, shape) = (self.items(&first)?, self.items(&shape)?);
         for (axis, (first, extent)) in view.axes.iter_mut().zip(first.iter().zip(&shape)) {
             let (first, origin) = (self.integer(first)?, &mut view.origin[axis.along]);
-            *origin = self.op(Sub, *origin, first);
+            *origin = self.ir.op(Sub, *origin, first);
             axis.held = Some([first, axis.length]);
             axis.length = self.integer(extent)?;
         }
@@ -36,12 +36,13 @@ impl Translator<'_, '_> {
     /// Checks that a block holds `index`, to which `part` has just advanced along `axis`.
     pub fn require_held(&mut self, part: &View, axis: usize, index: ExprId) {
         let axis = part.axes[axis];
-        let Some([first, count]) = axis.held.filter(|_| self.kernel.options.check_bounds) else {
+        let Some([first, count]) = axis.held.filter(|_| self.ir.kernel.options.check_bounds) else {
             return;
         };
-        let (at, zero) = (part.origin[axis.along], self.int(0));
-        let (is_past_start, is_before_end) = (self.op(Le, zero, at), self.op(Lt, at, count));
-        let (holds, end) = (self.op(And, is_past_start, is_before_end), self.op(Add, first, count));
+        let (at, zero) = (part.origin[axis.along], self.ir.int(0));
+        let (is_past_start, is_before_end) = (self.ir.op(Le, zero, at), self.ir.op(Lt, at, count));
+        let (holds, end) =
+            (self.ir.op(And, is_past_start, is_before_end), self.ir.op(Add, first, count));
         let (along, name) = (axis.along, part.name_in_failure());
         let text = format!(
             "index {{}} is out of bounds for axis {along} of `{name}`, \

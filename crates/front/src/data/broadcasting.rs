@@ -25,7 +25,7 @@ impl<'a, 's> Translator<'a, 's> {
         let length = self.fixed_length(model)?;
         let items = self.stretched(source, view.axes.len(), length)?;
         self.expect_length(target, length)?;
-        let first = self.int(0);
+        let first = self.ir.int(0);
         let row = self.fix_axis(view, 0, first).into();
         let rows = items.iter().map(|item| self.conform(item, &row)).collect::<Outcome<_>>()?;
         self.sequence(Kind::Array, rows)
@@ -38,11 +38,11 @@ impl<'a, 's> Translator<'a, 's> {
         } else if self.known_length(value) == Some(1) {
             self.items(value)?.remove(0)
         } else {
-            self.pin(value);
+            self.inputs.pin(value);
             self.expect_length(value, length)?;
             return self.first_items(value, length);
         };
-        Ok(vec![self.share_value(&repeated); length])
+        Ok(vec![self.ir.share_value(&repeated); length])
     }
 
     /// Applies `each` to corresponding elements, as NumPy does.

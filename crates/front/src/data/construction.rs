@@ -1,9 +1,9 @@
 //! Making records, and assigning their fields.
 
 use super::aliases::Thing;
-use super::records::RecordClass;
 use crate::eval::call::Arguments;
 use crate::fault::{Code, Outcome, Stop};
+use crate::state::records::RecordClass;
 use crate::translator::Translator;
 use crate::value::{ObjectId, Value};
 use crate::{ClassKind, Field, Host, HostId};
@@ -40,8 +40,9 @@ impl Translator<'_, '_> {
 
     pub fn property(&mut self, record: &Value, name: &str) -> Option<HostId> {
         let class = self.class_of(record)?.host?;
-        self.host_member(class, name)
-            .filter(|&found| matches!(*self.host(found), Host::Property { .. }))
+        self.host
+            .attribute(class, name)
+            .filter(|&found| matches!(*self.host.describe(found), Host::Property { .. }))
     }
 
     /// `object.__setattr__(base, name, value)`.
@@ -146,7 +147,7 @@ impl Translator<'_, '_> {
             return self.import(default, name).map(Some);
         }
         let factory =
-            class.host.and_then(|class| self.session.resolver.default_factory(class, name));
+            class.host.and_then(|class| self.host.resolver().default_factory(class, name));
         let Some(factory) = factory else { return Ok(None) };
         let factory = self.import(factory, name)?;
         self.call_with(&factory, []).map(Some)

@@ -24,9 +24,8 @@ impl Translator<'_, '_> {
     /// `target[...] = source`, for a view or a deferred array of at most the target's rank.
     pub fn copy_by_loops(&mut self, target: &View, source: &Value) -> Outcome<()> {
         let overlaps = |view: &&View| view.store == target.store || shares_array(view, target);
-        let is_single = |axis: &Axis| {
-            self.kernel.exprs.as_int(axis.length) == Some(1) || axis.nominal == Some(1)
-        };
+        let is_single =
+            |axis: &Axis| self.ir.as_int(axis.length) == Some(1) || axis.nominal == Some(1);
         // An axis of length 1 that is stretched stays on its element while the target's moves on.
         let keeps_pace = |view: &View| {
             view.axes.len() == target.axes.len()
@@ -48,7 +47,7 @@ impl Translator<'_, '_> {
         if moved.len() > 1 {
             self.fix_extents(&lengths, MAX_FIXED_EXTENT)?;
         }
-        let is_fixed = lengths.iter().all(|&length| self.kernel.exprs.as_int(length).is_some());
+        let is_fixed = lengths.iter().all(|&length| self.ir.as_int(length).is_some());
         if is_tangled || (moved.len() > 1 && is_fixed) {
             let copy = match source {
                 Value::View(_) => self.call_with(&Value::known("numpy.copy"), [source.clone()])?,
@@ -57,14 +56,15 @@ impl Translator<'_, '_> {
             let copy = self.force(&copy)?;
             return self.copy_elements(target, &copy);
         }
-        let [mut forward, mut backward] = [self.exprs().bool(true); 2];
+        let [mut forward, mut backward] = [self.ir.exprs().bool(true); 2];
         for view in moved {
             let [ahead, behind] = self.safe_directions(view, target);
-            (forward, backward) = (self.op(And, forward, ahead), self.op(And, backward, behind));
+            (forward, backward) =
+                (self.ir.op(And, forward, ahead), self.ir.op(And, backward, behind));
         }
-        let forward = self.share(forward);
-        if self.kernel.exprs.as_int(forward) != Some(1) {
-            let either = self.op(Or, forward, backward);
+        let forward = self.ir.share(forward);
+        if self.ir.as_int(forward) != Some(1) {
+            let either = self.ir.op(Or, forward, backward);
             let text = "this store reads elements on both sides of those that it writes";
             self.require(either, "ValueError", text, &[]);
         }
@@ -74,25 +74,28 @@ impl Translator<'_, '_> {
 
     /// Whether a forward and a backward copy each read `source`'s elements before writing them.
     fn safe_directions(&mut self, source: &View, target: &View) -> [ExprId; 2] {
-        let mut is_apart = self.exprs().bool(false);
-        let [mut is_ahead, mut is_behind] = [self.exprs().bool(true); 2];
-        let zero = self.int(0);
+        let mut is_apart = self.ir.exprs().bool(false);
+        let [mut is_ahead, mut is_behind] = [self.ir.exprs().bool(true); 2];
+        let zero = self.ir.int(0);
         // The outermost axis along which the two differ decides.
         for axis in target.axes.iter().rev() {
-            let distance = self.op(Sub, source.origin[axis.along], target.origin[axis.along]);
-            let lead = self.op(Mul, distance, axis.step);
-            let (is_level, leads, lags) =
-                (self.op(Eq, lead, zero), self.op(Lt, zero, lead), self.op(Lt, lead, zero));
-            is_ahead = self.exprs().select(is_level, is_ahead, leads);
-            is_behind = self.exprs().select(is_level, is_behind, lags);
+            let distance = self.ir.op(Sub, source.origin[axis.along], target.origin[axis.along]);
+            let lead = self.ir.op(Mul, distance, axis.step);
+            let (is_level, leads, lags) = (
+                self.ir.op(Eq, lead, zero),
+                self.ir.op(Lt, zero, lead),
+                self.ir.op(Lt, lead, zero),
+            );
+            is_ahead = self.ir.exprs().select(is_level, is_ahead, leads);
+            is_behind = self.ir.exprs().select(is_level, is_behind, lags);
         }
         for (along, (&from, &to)) in source.origin.iter().zip(&target.origin).enumerate() {
             if target.axes.iter().all(|axis| axis.along != along) {
-                let differs = self.op(Ne, from, to);
-                is_apart = self.op(Or, is_apart, differs);
+                let differs = self.ir.op(Ne, from, to);
+                is_apart = self.ir.op(Or, is_apart, differs);
             }
         }
-        [is_ahead, is_behind].map(|is_safe| self.op(Or, is_apart, is_safe))
+        [is_ahead, is_behind].map(|is_safe| self.ir.op(Or, is_apart, is_safe))
     }
 }
 

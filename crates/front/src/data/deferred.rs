@@ -89,13 +89,13 @@ impl Translator<'_, '_> {
         for own in &axes {
             for (&length, &(own, known)) in shape.iter().rev().zip(own.iter().rev()) {
                 // A slice of one element is empty if the array ends first.
-                let length = if known == Some(1) { self.int(1) } else { length };
+                let length = if known == Some(1) { self.ir.int(1) } else { length };
                 self.require_same_length(own, length);
             }
         }
         let operand = |operand: &Value| match operand.rank() < rank {
             true => self.repeatable(operand),
-            false => Ok(self.share_value(operand)),
+            false => Ok(self.ir.share_value(operand)),
         };
         let operands = operands.iter().map(operand).collect::<Outcome<Vec<_>>>()?;
         let sample = self.capture(|this| this.sample(function, &operands)).1?;
@@ -112,7 +112,7 @@ impl Translator<'_, '_> {
         let arguments = arguments.iter().map(|argument| self.repeatable(argument));
         let arguments = Value::Group(Kind::Tuple, arguments.collect::<Outcome<_>>()?);
         let function = Value::group(Kind::Partial, [function.clone(), arguments]);
-        let (range, known) = (self.share_value(range), self.known_length(range));
+        let (range, known) = (self.ir.share_value(range), self.known_length(range));
         if known.is_some_and(|length| length <= MAX_SHORT_EXTENT) {
             let positions = self.items(&range)?.into_iter();
             let items = positions.map(|position| self.call_with(&function, [position]));
@@ -123,20 +123,20 @@ impl Translator<'_, '_> {
         if !self.session.lenient {
             self.fix_extents(&[length], MAX_SHORT_EXTENT)?;
         }
-        let position = self.kernel.add_local("sample", Scalar::I64);
-        let position = Value::weak(self.kernel.read(position));
+        let position = self.ir.kernel.add_local("sample", Scalar::I64);
+        let position = Value::weak(self.ir.kernel.read(position));
         let sample = self.capture(|this| this.sample(&function, &[position])).1?;
         Ok(deferred(function, sample, vec![length], vec![range]))
     }
 
     /// A value whose elements are cheap to read many times.
     fn repeatable(&mut self, value: &Value) -> Outcome<Value> {
-        if value.is_tabulated() { self.force(value) } else { Ok(self.share_value(value)) }
+        if value.is_tabulated() { self.force(value) } else { Ok(self.ir.share_value(value)) }
     }
 
     pub fn require_same_length(&mut self, a: ExprId, b: ExprId) {
         if a != b {
-            let are_equal = self.op(BinaryOp::Eq, a, b);
+            let are_equal = self.ir.op(BinaryOp::Eq, a, b);
             self.require(are_equal, "ValueError", "the lengths {} and {} differ", &[a, b]);
         }
     }
@@ -151,16 +151,16 @@ impl Translator<'_, '_> {
                 deferred.shape.iter().flat_map(Value::leaves).map(|length| (length, None)).collect()
             }
             _ => (self.fixed_shape(value).unwrap_or_default().into_iter())
-                .map(|length| (self.int(length as i64), None))
+                .map(|length| (self.ir.int(length as i64), None))
                 .collect(),
         };
-        let constant = |length| self.kernel.exprs.as_int(length).map(|length| length as usize);
+        let constant = |length| self.ir.as_int(length).map(|length| length as usize);
         axes.into_iter().map(|(length, nominal)| (length, constant(length).or(nominal))).collect()
     }
 
     /// Tries the function on one element of each operand, which also finds its faults.
     fn sample(&mut self, function: &Value, operands: &[Value]) -> Outcome<Value> {
-        let (first, mut elements) = (self.int(0), operands.to_vec());
+        let (first, mut elements) = (self.ir.int(0), operands.to_vec());
         for element in &mut elements {
             while element.rank() > 0 {
                 *element = match element.deferred() {
@@ -172,14 +172,12 @@ impl Translator<'_, '_> {
             if let Value::Num(num) = element
                 && !num.weak
             {
-                let unknown = self.kernel.add_local("sample", self.kernel.exprs.ty(num.expr));
-                num.expr = self.kernel.read(unknown);
+                let unknown = self.ir.kernel.add_local("sample", self.ir.ty(num.expr));
+                num.expr = self.ir.kernel.read(unknown);
             }
         }
         let result = self.call_with(function, elements)?;
-        Ok(result.map_leaves(Path::default(), &mut |_, leaf| {
-            self.constant(self.kernel.exprs.ty(leaf), 1)
-        }))
+        Ok(result.map_leaves(Path::default(), &mut |_, leaf| self.ir.constant(self.ir.ty(leaf), 1)))
     }
 
     /// The item at a position that is known to be in range.
@@ -187,7 +185,7 @@ impl Translator<'_, '_> {
         let mut items = deferred.operands.to_vec();
         let runs_along = |item: &&mut Value| item.is_range() || item.rank() == deferred.shape.len();
         for item in items.iter_mut().filter(runs_along) {
-            let at = if self.known_length(item) == Some(1) { self.int(0) } else { position };
+            let at = if self.known_length(item) == Some(1) { self.ir.int(0) } else { position };
             *item = self.item_at(item, at)?;
         }
         self.call_with(deferred.function, items)
@@ -205,13 +203,13 @@ impl Translator<'_, '_> {
         };
         let lengths: Vec<_> = deferred.shape.iter().flat_map(Value::leaves).collect();
         self.fix_extents(&lengths, MAX_FIXED_EXTENT)?;
-        let constant = |&length| self.kernel.exprs.as_int(length).map(|length| length as usize);
+        let constant = |&length| self.ir.as_int(length).map(|length| length as usize);
         let Some(shape) = lengths.iter().map(constant).collect::<Option<Vec<_>>>() else {
             return Err(Code::NotConstant
                 .says("to keep this array, its length must be known before the kernel runs")
                 .help(format!("only a whole row of at most {MAX_FIXED_EXTENT} can be kept; sum or store it at once, or write a loop")));
         };
-        self.pin(value);
+        self.inputs.pin(value);
         super::arrays::require_small(&shape)?;
         let ty = self.element_type(deferred.sample).ok_or(Stop::Silent)?;
         let array = self.allocate("array", &shape, ty, deferred.sample.is_complex());
@@ -221,10 +219,7 @@ impl Translator<'_, '_> {
 
     /// As [`Self::force`], except in the prelude, which writes nothing while it holds one.
     pub fn force_for_user(&mut self, value: &Value) -> Outcome<Value> {
-        match self.frames[self.frame].placement {
-            Some(_) => self.force(value),
-            None => Ok(value.clone()),
-        }
+        if self.frames.is_user_code() { self.force(value) } else { Ok(value.clone()) }
     }
 
     /// Forces the `earlier` values at `position` of the open block, if what follows could change them.
@@ -239,13 +234,13 @@ impl Translator<'_, '_> {
             }
             _ => false,
         };
-        if !arrays.is_empty() && contains(&self.block[position..], &writes) {
-            let later = self.block.split_off(position);
+        if !arrays.is_empty() && contains(self.ir.since(position), &writes) {
+            let later = self.ir.split_off(position);
             for value in earlier {
                 let forced = self.force(value);
                 *value = self.recover(forced).unwrap_or(Value::Unknown);
             }
-            self.block.extend(later);
+            self.ir.append(later);
         }
     }
 }

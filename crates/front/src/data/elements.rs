@@ -12,10 +12,10 @@ type Access<'x, 'a, 's> = &'x mut dyn FnMut(&mut Translator<'a, 's>, Element) ->
 impl<'a, 's> Translator<'a, 's> {
     /// A view of all of an array.
     pub fn whole(&mut self, array: ArrayId, extents: &[ExprId]) -> View {
-        let (zero, step) = (self.int(0), self.int(1));
+        let (zero, step) = (self.ir.int(0), self.ir.int(1));
         let axis = |(along, &length)| Axis { along, step, length, nominal: None, held: None };
         View {
-            name: self.kernel.arrays[array].name.as_str().into(),
+            name: self.ir.kernel.arrays[array].name.as_str().into(),
             store: self.store_of(array),
             origin: vec![zero; extents.len()],
             axes: extents.iter().enumerate().map(axis).collect(),
@@ -27,7 +27,7 @@ impl<'a, 's> Translator<'a, 's> {
     }
 
     fn store_of(&mut self, array: ArrayId) -> Store {
-        Store::Numbers { arrays: vec![array], which: self.int(array.index() as i64) }
+        Store::Numbers { arrays: vec![array], which: self.ir.int(array.index() as i64) }
     }
 
     /// The real and imaginary parts of a view of complex numbers.
@@ -52,7 +52,7 @@ impl<'a, 's> Translator<'a, 's> {
         let own = field.axes.split_off(view.origin.len().min(field.axes.len()));
         field.axes.clone_from(&view.axes);
         for (axis, &length) in own.into_iter().zip(shape) {
-            field.axes.push(Axis { length: self.int(length as i64), ..axis });
+            field.axes.push(Axis { length: self.ir.int(length as i64), ..axis });
         }
         field.origin.iter_mut().zip(&view.origin).for_each(|(own, outer)| *own = *outer);
         Ok(field)
@@ -61,8 +61,8 @@ impl<'a, 's> Translator<'a, 's> {
     /// Moves the view's origin along one of its axes.
     pub fn advance(&mut self, view: &mut View, axis: usize, position: ExprId) {
         let Axis { along, step, .. } = view.axes[axis];
-        let offset = self.op(BinaryOp::Mul, position, step);
-        view.origin[along] = self.op(BinaryOp::Add, view.origin[along], offset);
+        let offset = self.ir.op(BinaryOp::Mul, position, step);
+        view.origin[along] = self.ir.op(BinaryOp::Add, view.origin[along], offset);
     }
 
     /// The part of a view at a position that is known to be in range, though perhaps not held.
@@ -99,8 +99,8 @@ impl<'a, 's> Translator<'a, 's> {
     ) -> Outcome<Value> {
         let (&array, others) = arrays.split_first().ok_or(Stop::Silent)?;
         let is_first = match others {
-            [] => self.exprs().bool(true),
-            _ => self.op_with(BinaryOp::Eq, which, array.index() as i128),
+            [] => self.ir.exprs().bool(true),
+            _ => self.ir.op_with(BinaryOp::Eq, which, array.index() as i128),
         };
         self.branch(is_first, &mut |this, is_first| match is_first {
             true => access(this, Element { array, indices: origin.into() }),
@@ -117,10 +117,10 @@ impl<'a, 's> Translator<'a, 's> {
         if let Some([real, imag]) = self.complex_views(&view) {
             return Ok(Value::group(Kind::Complex, [self.read(real)?, self.read(imag)?]));
         }
-        let scalar = self.kernel.arrays[first].element;
+        let scalar = self.ir.kernel.arrays[first].element;
         self.access(&view, &mut |this, element| {
-            let value = this.constant(scalar, 0);
-            let loaded = this.define(&view.name, scalar, |local| match view.atomic {
+            let value = this.ir.constant(scalar, 0);
+            let loaded = this.ir.define(&view.name, scalar, |local| match view.atomic {
                 true => StmtKind::Atomic { op: AtomicOp::Read, element, value, old: Some(local) },
                 false => StmtKind::Load { local, element },
             });
@@ -161,7 +161,7 @@ impl<'a, 's> Translator<'a, 's> {
 
     pub fn require_writable(&mut self, view: &View) -> Outcome<()> {
         let is_constant = |array: &ArrayId| {
-            matches!(self.kernel.arrays[*array].storage, Storage::Constant { .. })
+            matches!(self.ir.kernel.arrays[*array].storage, Storage::Constant { .. })
         };
         if view.kind == Kind::Tuple || view.arrays().iter().any(is_constant) {
             self.learn_to_change(&view.clone().into());
@@ -173,7 +173,7 @@ impl<'a, 's> Translator<'a, 's> {
     /// Stores one value in every element, by loops.
     pub fn write_everywhere(&mut self, view: &View, value: &Value) -> Outcome<()> {
         let Some(axis) = view.axes.first() else { return self.write(view, value) };
-        let value = self.share_value(value);
+        let value = self.ir.share_value(value);
         self.count_up_to(axis.length, |this, position| {
             let part = this.fix_axis(view, 0, position);
             this.write_everywhere(&part, &value)
@@ -186,11 +186,11 @@ impl<'a, 's> Translator<'a, 's> {
         stop: ExprId,
         body: impl FnOnce(&mut Self, ExprId) -> Outcome<()>,
     ) -> Outcome<()> {
-        let counter = self.kernel.add_local("k", Scalar::I64);
-        let position = self.kernel.read(counter);
+        let counter = self.ir.kernel.add_local("k", Scalar::I64);
+        let position = self.ir.kernel.read(counter);
         let (body, outcome) = self.capture(|this| body(this, position));
-        let (exit, start, step) = (self.kernel.exits.push(Exit), self.int(0), self.int(1));
-        self.emit(StmtKind::For { exit, counter, start, stop, step, body });
+        let (exit, start, step) = (self.ir.kernel.exits.push(Exit), self.ir.int(0), self.ir.int(1));
+        self.ir.emit(StmtKind::For { exit, counter, start, stop, step, body });
         outcome
     }
 
@@ -210,7 +210,7 @@ impl<'a, 's> Translator<'a, 's> {
         let value = self.number(value)?.expr;
         let value = self.encoded(view.arrays()[0], value)?;
         let mut store = |this: &mut Self, element| {
-            this.emit(match view.atomic {
+            this.ir.emit(match view.atomic {
                 true => StmtKind::Atomic { op: AtomicOp::Exchange, element, value, old: None },
                 false => StmtKind::Store { element, value },
             });
@@ -221,7 +221,7 @@ impl<'a, 's> Translator<'a, 's> {
 
     fn write_record(&mut self, view: &View, names: &[&str], value: &Value) -> Outcome<()> {
         let sources = match value {
-            Value::Num(_) => vec![self.share_value(value); names.len()],
+            Value::Num(_) => vec![self.ir.share_value(value); names.len()],
             Value::Group(Kind::Tuple, items) => items.to_vec(),
             _ => names.iter().map(|name| self.attribute(value, name)).collect::<Outcome<_>>()?,
         };
@@ -244,6 +244,6 @@ impl<'a, 's> Translator<'a, 's> {
             return Ok([self.number(real)?, self.number(imag)?]);
         }
         let real = self.number(value)?;
-        Ok([real, Num::new(self.constant(self.type_of(real).scalar, 0), real.weak)])
+        Ok([real, Num::new(self.ir.constant(self.type_of(real).scalar, 0), real.weak)])
     }
 }

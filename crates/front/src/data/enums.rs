@@ -3,10 +3,10 @@
 
 use rustpython_parser::ast::CmpOp;
 
-use super::records::RecordClass;
 use crate::ClassKind;
-use crate::control::state::Changes;
 use crate::fault::{Outcome, Stop};
+use crate::state::records::RecordClass;
+use crate::state::variables::Changes;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Value};
@@ -30,15 +30,16 @@ impl Translator<'_, '_> {
     /// The text of a member of an enum that derives from `str`.
     pub fn enum_text(&mut self, value: &Value) -> Option<Value> {
         let class = self.class_of(value).filter(|class| class.kind() == ClassKind::Enum)?;
-        self.host_member(class.host?, "casefold")?;
+        self.host.attribute(class.host?, "casefold")?;
         self.enum_value(value)
     }
 
     /// `class(value)`.
     pub fn member_with_value(&mut self, class: RecordClass, value: &Value) -> Outcome<Value> {
-        let value = self.enum_value(value).unwrap_or_else(|| self.share_value(value));
+        let value = self.enum_value(value).unwrap_or_else(|| self.ir.share_value(value));
         let members = self.members_of(&class).unwrap_or_default();
-        let is_flag = class.host.and_then(|class| self.host_member(class, "_flag_mask_")).is_some();
+        let is_flag =
+            class.host.and_then(|class| self.host.attribute(class, "_flag_mask_")).is_some();
         if !is_flag && !members.is_empty() {
             let values = members.iter().map(|one| self.enum_value(one).unwrap_or(one.clone()));
             let values = Value::group(Kind::Tuple, values);

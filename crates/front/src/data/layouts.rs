@@ -147,9 +147,9 @@ impl Translator<'_, '_> {
 
     /// The plan for a list or array that the current code makes, with what earlier attempts learnt.
     pub fn plan(&self, name: &str, own: Layout, fixed: Option<Type>, is_complex: bool) -> Plan {
-        let callers: Vec<_> = self.calls.iter().map(|call| call.span).collect();
+        let callers = self.calls.spans();
         let layouts = &self.session.lessons.lists;
-        let site = layouts.root((self.span, FxBuildHasher.hash_one((callers, name))));
+        let site = layouts.root((self.ir.span, FxBuildHasher.hash_one((callers, name))));
         let (kind, rank) = (own.kinds.last().copied(), own.kinds.len());
         let fixed = fixed.or(own.ty.filter(|_| kind != Some(Kind::List)));
         let mut layout = own.clone().join(layouts.learnt.get(&site).unwrap_or(&own));

@@ -29,7 +29,7 @@ impl Translator<'_, '_> {
         }
         if let Some(axis) = part.axes.first() {
             let length = self.length(value)?;
-            let constants = [axis.length, length].map(|length| self.kernel.exprs.as_int(length));
+            let constants = [axis.length, length].map(|length| self.ir.as_int(length));
             match constants {
                 [Some(expected), Some(_)] => self.expect_length(value, expected as usize)?,
                 _ => self.require_same_length(axis.length, length),
@@ -202,7 +202,7 @@ impl Translator<'_, '_> {
         let Some(Plan { layout, ty, is_typed, is_complex, .. }) = plan else { return Ok(None) };
         let has_columns = view.axes.len() == 1
             && !(*is_typed || *is_complex)
-            && self.kernel.exprs.as_int(view.axes[0].length) == Some(layout.columns.len() as i128)
+            && self.ir.as_int(view.axes[0].length) == Some(layout.columns.len() as i128)
             && layout.columns.iter().any(|own| own.scalar.is_float() != ty.scalar.is_float());
         if !(has_columns || layout.copies_tuples) {
             return Ok(None);
@@ -218,7 +218,7 @@ impl Translator<'_, '_> {
     /// Refuses an operator on an item that may be a list or an array, which take it differently.
     pub fn require_one_kind(&self, value: &Value) -> Outcome<()> {
         let is_item = |plan: &Plan| plan.layout.is_mixed && value.rank() < plan.layout.kinds.len();
-        if self.frames[self.frame].placement.is_some() && self.plan_of(value).is_some_and(is_item) {
+        if self.frames.is_user_code() && self.plan_of(value).is_some_and(is_item) {
             return Err(Code::TypeConflict
                 .says("this item may be a list or an array, since its list holds both")
                 .help("make all the items arrays, with `np.array(...)`"));
@@ -236,7 +236,7 @@ impl Translator<'_, '_> {
                 .help("write `a = a + ...` to make a new list, or make it at its full length")
         };
         let thing = self.thing_of(old);
-        let zero = self.int(0);
+        let zero = self.ir.int(0);
         let outline = |value: &Value| value.map_leaves(Path::default(), &mut |_, _| zero);
         let is_same = |value: &Value| match (old, value) {
             (Value::Group(Kind::List, a), Value::Group(_, b)) => Rc::ptr_eq(a, b),
@@ -245,7 +245,7 @@ impl Translator<'_, '_> {
         let is_part = matches!(old, Value::View(view) if view.axes.len() < view.origin.len());
         let is_shared = is_item || (is_part && self.row_of(old).is_none());
         // Numbers that are computed at run time hide which list a value is.
-        let has_leaves = old.leaves().iter().any(|&leaf| !self.is_fixed(leaf));
+        let has_leaves = old.leaves().iter().any(|&leaf| !self.ir.is_fixed(leaf));
         let (cells, old_outline) = (self.live_cells()?, outline(old));
         let may_be_same = |this: &Self, value: &Value| match (thing, this.thing_of(value)) {
             (Some(a), Some(b)) => {
@@ -256,7 +256,7 @@ impl Translator<'_, '_> {
             _ => has_leaves && value != old && outline(value) == old_outline,
         };
         if is_shared
-            || self.state.held.iter().any(is_same)
+            || self.held.iter().any(is_same)
             || cells.iter().any(|(_, value)| value.any(&|part| may_be_same(self, part)))
         {
             return Err(unclear());
@@ -266,7 +266,7 @@ impl Translator<'_, '_> {
             return Ok(new.clone());
         }
         let new = self.settle(new, "list")?;
-        let new = self.keep_value(&new);
+        let new = self.ir.keep_value(&new);
         for (cell, value) in names {
             self.put(*cell, &value.replaced(&is_same, &new));
         }

@@ -13,7 +13,7 @@ pub mod extents;
 pub mod layouts;
 mod lists;
 mod pools;
-pub mod records;
+mod records;
 mod references;
 pub mod sequences;
 mod subscript;

@@ -166,7 +166,7 @@ impl Translator<'_, '_> {
             && items.iter().all(|item| item == first)
         {
             // A loop keeps the code short for a large `[[0] * n for _ in range(n)]`.
-            let count = self.int(items.len() as i64);
+            let count = self.ir.int(items.len() as i64);
             return self.count_up_to(count, |this, position| {
                 let row = this.copy_to_free_row(pool, first, cursors)?;
                 let place = this.fix_axis(numbers, 0, position);
@@ -179,20 +179,20 @@ impl Translator<'_, '_> {
     }
 
     fn next_free_row(&mut self, pool: usize, cursor: LocalId) -> ExprId {
-        let (array, exit) = (self.local_arrays.pools[pool].marks, self.kernel.exits.push(Exit));
-        let row = self.kernel.read(cursor);
+        let (array, exit) = (self.local_arrays.pools[pool].marks, self.ir.kernel.exits.push(Exit));
+        let row = self.ir.kernel.read(cursor);
         let (body, ()) = self.capture(|this| {
-            let value = this.op_with(BinaryOp::Add, row, 1);
-            this.emit(StmtKind::Assign { local: cursor, value });
+            let value = this.ir.op_with(BinaryOp::Add, row, 1);
+            this.ir.emit(StmtKind::Assign { local: cursor, value });
             let element = Element { array, indices: [row][..].into() };
             let is_used =
-                this.define("is_used", Scalar::Bool, |local| StmtKind::Load { local, element });
-            let condition = this.exprs().not(is_used);
-            let (then, ()) = this.capture(|this| this.emit(StmtKind::Exit(exit)));
-            this.emit(StmtKind::If { condition, then, otherwise: Block::new() });
+                this.ir.define("is_used", Scalar::Bool, |local| StmtKind::Load { local, element });
+            let condition = this.ir.exprs().not(is_used);
+            let (then, ()) = this.capture(|this| this.ir.emit(StmtKind::Exit(exit)));
+            this.ir.emit(StmtKind::If { condition, then, otherwise: Block::new() });
         });
-        self.emit(StmtKind::Loop { exit, body });
-        self.keep(row)
+        self.ir.emit(StmtKind::Loop { exit, body });
+        self.ir.keep(row)
     }
 
     /// Marks the rows that something refers to, and leaves room for `count` more. Returns a cursor
@@ -214,29 +214,29 @@ impl Translator<'_, '_> {
         let marks = *marks;
         let sizes = first.arrays().iter().map(|&array| (array, limit)).chain([(marks, limit + 1)]);
         for (array, rows) in sizes {
-            if let Storage::Private { shape } = &mut self.kernel.arrays[array].storage {
+            if let Storage::Private { shape } = &mut self.ir.kernel.arrays[array].storage {
                 shape[0] = shape[0].max(rows);
                 require_small(&[shape[0]])?;
             }
         }
-        let (limit, no) = (self.int(limit as i64), self.boolean(false));
+        let (limit, no) = (self.ir.int(limit as i64), self.ir.boolean(false));
         let marks = self.whole(marks, &[limit]);
         self.write_everywhere(&marks, &no)?;
         for (own, row, condition) in roots {
             let (then, outcome) = self.capture(|this| this.mark(&marks, pool, own, row));
-            self.emit(StmtKind::If { condition, then, otherwise: Block::new() });
+            self.ir.emit(StmtKind::If { condition, then, otherwise: Block::new() });
             outcome?;
         }
-        let (local, value) = (self.kernel.add_local("row", Scalar::I64), self.int(-1));
-        self.emit(StmtKind::Assign { local, value });
+        let (local, value) = (self.ir.kernel.add_local("row", Scalar::I64), self.ir.int(-1));
+        self.ir.emit(StmtKind::Assign { local, value });
         Ok(local)
     }
 
     /// Marks the rows of `pool` that a row of the pool `own` leads to.
     fn mark(&mut self, marks: &View, pool: usize, own: usize, row: ExprId) -> Outcome<()> {
         if own == pool {
-            let at = self.op(BinaryOp::Min, row, marks.axes[0].length);
-            let (mark, yes) = (self.fix_axis(marks, 0, at), self.boolean(true));
+            let at = self.ir.op(BinaryOp::Min, row, marks.axes[0].length);
+            let (mark, yes) = (self.fix_axis(marks, 0, at), self.ir.boolean(true));
             return self.write(&mark, &yes);
         }
         let (rows, items) = self.item_rows(&self.pooled(own, row))?;

@@ -6,61 +6,19 @@
 use std::rc::Rc;
 
 use super::aliases::Thing;
-use crate::control::state::{CellId, Changes};
 use crate::fault::{Code, Outcome, Stop};
+use crate::state::records::{Object, RecordClass};
+use crate::state::variables::{CellId, Changes};
 use crate::translator::Translator;
 use crate::value::{Kind, ObjectId, Store, Value};
-use crate::{Class, ClassKind, Field, Host, HostId, prelude};
-
-pub struct Object {
-    pub(super) class: RecordClass,
-    fields: Vec<(String, CellId)>,
-}
-
-#[derive(Clone)]
-pub struct RecordClass {
-    /// `None` for a class of the prelude.
-    pub(super) host: Option<HostId>,
-    class: Rc<Class>,
-}
-
-impl RecordClass {
-    pub fn identity(&self) -> u64 {
-        self.class.identity
-    }
-
-    pub fn is(&self, other: &Self) -> bool {
-        (self.identity(), self.name()) == (other.identity(), other.name())
-    }
-
-    pub fn name(&self) -> &str {
-        &self.class.name
-    }
-
-    pub fn kind(&self) -> ClassKind {
-        self.class.kind
-    }
-
-    pub fn fields(&self) -> &[Field] {
-        &self.class.fields
-    }
-
-    /// The name under which Python keeps a private attribute such as `__x`.
-    pub fn mangled(&self, name: &str) -> Option<String> {
-        (name.starts_with("__") && !name.ends_with("__"))
-            .then(|| format!("_{}{name}", self.name().trim_start_matches('_')))
-    }
-}
+use crate::{Class, ClassKind, Host, prelude};
 
 impl Translator<'_, '_> {
     /// The class that a value is.
     pub fn as_class(&mut self, value: &Value) -> Option<RecordClass> {
         match value {
             &Value::Host(object) => {
-                let Host::Class(class) = &*self.host(object) else { return None };
-                let class =
-                    self.imports.classes.entry(object).or_insert_with(|| Rc::new(class.clone()));
-                Some(RecordClass { host: Some(object), class: class.clone() })
+                Some(RecordClass { host: Some(object), class: self.host.class(object)? })
             }
             Value::Known(name) => {
                 let name = name
@@ -84,7 +42,7 @@ impl Translator<'_, '_> {
         match *value {
             Value::Object(object) => Some(self.objects[object].class.clone()),
             Value::Host(object) => {
-                let Host::Instance { class } = *self.host(object) else { return None };
+                let Host::Instance { class } = *self.host.describe(object) else { return None };
                 self.as_class(&Value::Host(class))
             }
             _ => None,
@@ -92,34 +50,23 @@ impl Translator<'_, '_> {
     }
 
     pub fn new_object(&mut self, class: RecordClass) -> ObjectId {
-        self.objects.push(Object { class, fields: Vec::new() })
+        self.objects.push(Object::new(class))
     }
 
-    fn existing_field(&self, object: ObjectId, name: &str) -> Option<CellId> {
-        self.objects[object].fields.iter().find(|(own, _)| own == name).map(|(_, cell)| *cell)
-    }
-
-    /// The cell of a field, which is made if it is new.
     pub fn field_cell(&mut self, object: ObjectId, name: &str) -> CellId {
-        self.existing_field(object, name).unwrap_or_else(|| {
-            let cell = self.state.add(name);
-            self.objects[object].fields.push((name.to_owned(), cell));
-            cell
-        })
+        self.objects[object].add_field(name, &mut self.variables)
     }
 
     pub fn field_names(&mut self, value: &Value) -> Vec<String> {
         let Some(class) = self.class_of(value) else { return Vec::new() };
         match *value {
-            Value::Object(object) => {
-                self.objects[object].fields.iter().map(|(name, _)| name.clone()).collect()
-            }
+            Value::Object(object) => self.objects[object].field_names(),
             _ if class.kind() == ClassKind::Enum => vec!["value".to_owned()],
             Value::Host(object) if class.fields().is_empty() => {
-                let mut names = self.session.resolver.attribute_names(object);
+                let mut names = self.host.resolver().attribute_names(object);
                 names.retain(|name| {
                     !name.starts_with("__")
-                        && class.host.and_then(|class| self.host_member(class, name)).is_none()
+                        && class.host.and_then(|class| self.host.attribute(class, name)).is_none()
                 });
                 names
             }
@@ -131,10 +78,10 @@ impl Translator<'_, '_> {
     pub fn field_on(&mut self, value: &Value, name: &str, path: &Changes) -> Option<Value> {
         match *value {
             Value::Object(object) => {
-                self.state.slot_on(path, self.existing_field(object, name)?).value().cloned()
+                self.variables.slot_on(path, self.objects[object].field(name)?).value().cloned()
             }
             Value::Host(object) => {
-                let found = self.host_member(object, name)?;
+                let found = self.host.attribute(object, name)?;
                 self.host_field(object, name, found).ok()
             }
             _ => None,
@@ -167,8 +114,8 @@ impl Translator<'_, '_> {
         else {
             return self.as_tuple(value);
         };
-        let generated = self.host_member(class.host?, "__lt__")?;
-        matches!(*self.host(generated), Host::Function(Err(_))).then_some(())?;
+        let generated = self.host.attribute(class.host?, "__lt__")?;
+        matches!(*self.host.describe(generated), Host::Function(Err(_))).then_some(())?;
         Some(Value::group(Kind::Tuple, self.compared_fields(value).ok()?))
     }
 
@@ -187,10 +134,11 @@ impl Translator<'_, '_> {
         let Some(host) = class.host.filter(|_| class.kind() == ClassKind::Dataclass) else {
             return class.kind() != ClassKind::Plain;
         };
-        self.host_member(host, "__dataclass_fields__").is_none()
+        self.host.attribute(host, "__dataclass_fields__").is_none()
             || self
-                .host_member(host, "__eq__")
-                .is_some_and(|eq| matches!(*self.host(eq), Host::Function(_)))
+                .host
+                .attribute(host, "__eq__")
+                .is_some_and(|eq| matches!(*self.host.describe(eq), Host::Function(_)))
     }
 
     /// A method written in Python that the value's class has, bound to the value.
@@ -202,8 +150,8 @@ impl Translator<'_, '_> {
                     self.prelude_item(&format!("{}.{name}", class.name))?
                 }
                 RecordClass { host: Some(class), .. } => {
-                    let found = self.host_member(class, name)?;
-                    matches!(*self.host(found), Host::Function(Ok(_)))
+                    let found = self.host.attribute(class, name)?;
+                    matches!(*self.host.describe(found), Host::Function(Ok(_)))
                         .then(|| self.import(found, name).ok())??
                 }
             },
@@ -220,22 +168,21 @@ impl Translator<'_, '_> {
 
     pub fn object_attribute(&mut self, object: ObjectId, name: &str) -> Outcome<Value> {
         let (value, class) = (Value::Object(object), self.objects[object].class.clone());
-        if let Some(cell) = self.existing_field(object, name) {
+        if let Some(cell) = self.objects[object].field(name) {
             self.note_use(Thing::Object(object))?;
-            return self.get(cell, || format!("the field `{name}`"));
+            return self.variables.get(cell, || format!("the field `{name}`"));
         }
         let own = class.mangled(name).unwrap_or_else(|| name.to_owned());
-        let is_static =
-            class.host.is_some_and(|class| self.session.resolver.is_static(class, &own));
+        let is_static = class.host.is_some_and(|class| self.host.resolver().is_static(class, &own));
         if !is_static
             && let Some(method) =
                 self.record_method(&value, name).or_else(|| self.special_method(&value, &own))
         {
             return Ok(method);
         }
-        match class.host.map(|class| (class, self.host_member(class, &own))) {
+        match class.host.map(|class| (class, self.host.attribute(class, &own))) {
             Some((class, _)) if name == "__class__" => Ok(Value::Host(class)),
-            Some((_, Some(found))) => match *self.host(found) {
+            Some((_, Some(found))) => match *self.host.describe(found) {
                 Host::Property { getter } => {
                     let getter = self.import(getter, name)?;
                     self.call_with(&getter, [value])
@@ -251,7 +198,7 @@ impl Translator<'_, '_> {
                     class
                         .host
                         .into_iter()
-                        .flat_map(|class| self.session.resolver.attribute_names(class)),
+                        .flat_map(|class| self.host.resolver().attribute_names(class)),
                 );
                 known.extend(
                     prelude::methods(class.name())
@@ -265,12 +212,14 @@ impl Translator<'_, '_> {
 
     /// `super().name` in a method of `receiver`.
     pub fn inherited(&mut self, receiver: &Value, name: &str) -> Outcome<Value> {
-        let running = self.calls.last().map(|call| self.functions[call.function].definition);
+        let running = self.calls.running();
         let (mut class, mut has_passed) =
             (self.class_of(receiver).and_then(|class| class.host), false);
         while let (Some(own), Some(running)) = (class, running) {
-            let found =
-                self.host_member(own, running.name).and_then(|found| self.import(found, name).ok());
+            let found = self
+                .host
+                .attribute(own, running.name)
+                .and_then(|found| self.import(found, name).ok());
             let defines = matches!(found, Some(Value::Function(at)) if self.functions[at].definition.key() == running.key());
             if has_passed && !defines {
                 return match self.host_attribute(own, name)? {

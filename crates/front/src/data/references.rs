@@ -3,8 +3,8 @@
 
 use granum_ir::{BinaryOp, ExprId};
 
-use crate::control::state::CellId;
 use crate::fault::Outcome;
+use crate::state::variables::CellId;
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
@@ -28,15 +28,15 @@ impl Translator<'_, '_> {
         for list in value.lists() {
             // A variable that the row number is read from may be assigned meanwhile.
             let list =
-                if self.row_of(list).is_some() { self.keep_value(list) } else { list.clone() };
-            self.state.held.push(list);
+                if self.row_of(list).is_some() { self.ir.keep_value(list) } else { list.clone() };
+            self.held.push(list);
         }
     }
 
     /// Stops counting a whole list that was held, since it has got a name.
     pub fn release(&mut self, value: &Value) {
         if matches!(value, Value::View(view) if view.axes.len() == view.origin.len())
-            && let Some(held) = self.state.held.iter_mut().rfind(|held| *held == value)
+            && let Some(held) = self.held.iter_mut().rfind(|held| *held == value)
         {
             *held = Value::None;
         }
@@ -44,22 +44,18 @@ impl Translator<'_, '_> {
 
     /// The variables and fields that can still be read, with their values.
     pub fn live_cells(&mut self) -> Outcome<Vec<(CellId, Value)>> {
-        self.spend(self.state.cells.len() / 64)?;
-        let live = self.state.cells.iter().filter(|(_, cell)| !cell.is_dead);
-        let values = live.filter_map(|(id, cell)| Some((id, cell.slot.value()?)));
+        self.spend(self.variables.mark().cells() / 64)?;
         let has_parts =
             |(_, value): &(_, &Value)| matches!(value, Value::View(_) | Value::Group(..));
-        Ok(values.filter(has_parts).map(|(id, value)| (id, value.clone())).collect())
+        Ok(self.variables.live().filter(has_parts).map(|(id, value)| (id, value.clone())).collect())
     }
 
     /// Each view and list of references that can still be read, and the condition under which it exists.
     pub fn references(&mut self) -> Outcome<Vec<(Value, ExprId)>> {
-        let always = self.exprs().bool(true);
-        let mut pending: Vec<_> =
-            self.state.held.iter().map(|held| (held.clone(), always)).collect();
+        let always = self.ir.exprs().bool(true);
+        let mut pending: Vec<_> = self.held.iter().map(|held| (held.clone(), always)).collect();
         for (cell, value) in self.live_cells()? {
-            let flag = self.state.cells[cell].is_assigned;
-            let flag = flag.and_then(|flag| self.state.cells[flag].slot.value());
+            let flag = self.variables.flag(cell);
             pending.push((value, flag.map_or(always, |flag| flag.leaves()[0])));
         }
         let mut found = Vec::new();
@@ -68,7 +64,7 @@ impl Translator<'_, '_> {
                 Value::View(_) | Value::Group(Kind::Rows { .. }, _) => found.push((value, exists)),
                 Value::Group(Kind::Optional, parts) => {
                     let is_present = self.truth(&parts[0])?;
-                    pending.push((parts[1].clone(), self.op(BinaryOp::And, exists, is_present)));
+                    pending.push((parts[1].clone(), self.ir.op(BinaryOp::And, exists, is_present)));
                 }
                 Value::Group(_, parts) => {
                     self.spend(parts.len() / 64)?;

@@ -44,10 +44,10 @@ impl Translator<'_, '_> {
         match value {
             Value::View(view) if !view.axes.is_empty() => Ok(view.axes[0].length),
             Value::Group(Kind::Tuple | Kind::List | Kind::Array, items) => {
-                Ok(self.int(items.len() as i64))
+                Ok(self.ir.int(items.len() as i64))
             }
             Value::Group(Kind::Rows { pool, .. }, _) => {
-                Ok(self.int(self.pool_shape(*pool)[0] as i64))
+                Ok(self.ir.int(self.pool_shape(*pool)[0] as i64))
             }
 
             Value::Group(Kind::Range, _) => {
@@ -59,7 +59,7 @@ impl Translator<'_, '_> {
                 let first = self.length(&parts[0])?;
                 parts[1..].iter().try_fold(first, |least, part| {
                     let length = self.length(part)?;
-                    Ok(self.op(Min, least, length))
+                    Ok(self.ir.op(Min, least, length))
                 })
             }
             _ => match self.as_tuple(value) {
@@ -70,20 +70,20 @@ impl Translator<'_, '_> {
     }
 
     pub fn range_length(&mut self, start: ExprId, stop: ExprId, step: ExprId) -> ExprId {
-        let distance = self.op(Sub, start, stop);
-        let length = if self.kernel.exprs.as_int(step) == Some(1) {
-            self.op(Sub, stop, start)
+        let distance = self.ir.op(Sub, start, stop);
+        let length = if self.ir.as_int(step) == Some(1) {
+            self.ir.op(Sub, stop, start)
         } else {
-            let negated = self.op(FloorDiv, distance, step);
-            self.exprs().unary(granum_ir::UnaryOp::Neg, negated)
+            let negated = self.ir.op(FloorDiv, distance, step);
+            self.ir.exprs().unary(granum_ir::UnaryOp::Neg, negated)
         };
-        self.op_with(Max, length, 0)
+        self.ir.op_with(Max, length, 0)
     }
 
     /// The length, if it is a constant or that of a slice such as `a[i:i + 3]`.
     pub fn known_length(&mut self, value: &Value) -> Option<usize> {
         let length = self.length(value).ok()?;
-        let constant = self.kernel.exprs.as_int(length).and_then(|length| length.try_into().ok());
+        let constant = self.ir.as_int(length).and_then(|length| length.try_into().ok());
         constant.or_else(|| match value {
             Value::View(view) => view.axes.first()?.nominal,
             _ => None,
@@ -104,7 +104,7 @@ impl Translator<'_, '_> {
                 .says(format!("the length of {subject} must be known before the kernel runs"))
                 .help(help));
         };
-        self.pin(value);
+        self.inputs.pin(value);
         self.expect_length(value, length)?;
         Ok(length)
     }
@@ -116,14 +116,12 @@ impl Translator<'_, '_> {
         }
         self.spend(expected)?;
         let length = self.length(value)?;
-        if let Some(found) =
-            self.kernel.exprs.as_int(length).filter(|&found| found != expected as i128)
-        {
+        if let Some(found) = self.ir.as_int(length).filter(|&found| found != expected as i128) {
             return Err(
                 Code::Shape.says(format!("expected {expected} items, but there are {found}"))
             );
         }
-        let fits = self.op_with(Eq, length, expected as i128);
+        let fits = self.ir.op_with(Eq, length, expected as i128);
         let text = format!("expected {expected} items, but there are {{}}");
         self.require(fits, "ValueError", &text, &[length]);
         Ok(())
@@ -144,10 +142,10 @@ impl Translator<'_, '_> {
     pub fn first_items(&mut self, value: &Value, count: usize) -> Outcome<Vec<Value>> {
         let value = match value.sequence_kind() {
             Some(_) if matches!(value, Value::Group(..)) => value.clone(),
-            _ => self.share_value(value),
+            _ => self.ir.share_value(value),
         };
         let item = |position| {
-            let position = self.int(position as i64);
+            let position = self.ir.int(position as i64);
             self.item_at(&value, position)
         };
         (0..count).map(item).collect()
@@ -171,12 +169,12 @@ impl Translator<'_, '_> {
 
             Value::Group(Kind::Range, _) => {
                 let [start, _, step] = range_bounds(value);
-                let offset = self.op(Mul, position, step);
-                Ok(Value::weak(self.op(Add, start, offset)))
+                let offset = self.ir.op(Mul, position, step);
+                Ok(Value::weak(self.ir.op(Add, start, offset)))
             }
             Value::Group(Kind::Enumerate, parts) => {
                 let first = self.integer(&parts[1])?;
-                let count = Value::weak(self.op(Add, first, position));
+                let count = Value::weak(self.ir.op(Add, first, position));
                 Ok(Value::group(Kind::Tuple, [count, self.item_at(&parts[0], position)?]))
             }
             Value::Group(Kind::Zip, parts) => {
@@ -185,12 +183,12 @@ impl Translator<'_, '_> {
             }
             Value::Group(Kind::Reversed, parts) => {
                 let length = self.length(&parts[0])?;
-                let last = self.op_with(Sub, length, 1);
-                let position = self.op(Sub, last, position);
-                let position = self.share(position);
+                let last = self.ir.op_with(Sub, length, 1);
+                let position = self.ir.op(Sub, last, position);
+                let position = self.ir.share(position);
                 self.item_at(&parts[0], position)
             }
-            Value::Group(_, items) => match self.kernel.exprs.as_int(position) {
+            Value::Group(_, items) => match self.ir.as_int(position) {
                 Some(at) => items.get(at as usize).cloned().ok_or(Stop::Silent),
                 None if self.fixed_shape(value).is_some() => {
                     let table = self.table(value)?;
@@ -215,7 +213,7 @@ impl Translator<'_, '_> {
             return items.first().cloned().ok_or_else(empty);
         }
         let (low, high) = items.split_at(items.len() / 2);
-        let is_low = self.op_with(Lt, position, (first + low.len()) as i128);
+        let is_low = self.ir.op_with(Lt, position, (first + low.len()) as i128);
         self.branch(is_low, &mut |this, is_low| match is_low {
             true => this.choose(low, first, position),
             false => this.choose(high, first + low.len(), position),

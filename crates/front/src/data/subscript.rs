@@ -66,10 +66,10 @@ impl Translator<'_, '_> {
                 for bound in bounds.iter().filter(|bound| **bound != Value::None) {
                     self.constant_integer(bound, "a slice of a tuple")?;
                 }
-                let extent = self.int(items.len() as i64);
+                let extent = self.ir.int(items.len() as i64);
                 let Selection { start, step, length, .. } = self.selection(bounds, extent)?;
                 let [start, step, length] =
-                    [start, step, length].map(|part| self.kernel.exprs.as_int(part).unwrap_or(0));
+                    [start, step, length].map(|part| self.ir.as_int(part).unwrap_or(0));
                 Ok(Value::group(
                     *kind,
                     (0..length).filter_map(|at| items.get((start + at * step) as usize).cloned()),
@@ -80,17 +80,16 @@ impl Translator<'_, '_> {
                 _,
             ) => {
                 let (index, length) = (self.index(key)?, self.length(base)?);
-                if let (Some(index), Some(length)) =
-                    (self.kernel.exprs.as_int(index), self.kernel.exprs.as_int(length))
+                if let (Some(index), Some(length)) = (self.ir.as_int(index), self.ir.as_int(length))
                     && !(-length..length).contains(&index)
                 {
                     let text = format!("index {index} is out of range for {}", self.describe(base));
-                    if self.is_always_reached() {
+                    if self.paths.is_always_reached() {
                         return Err(Code::BadIndex.says(text));
                     }
-                    let never = self.exprs().bool(false);
+                    let never = self.ir.exprs().bool(false);
                     self.require(never, "IndexError", &text, &[]);
-                    return Err(self.diverge());
+                    return Err(self.paths.diverge());
                 }
                 if self.fixed_shape(base).is_none() {
                     self.learn_to_unroll(index);
@@ -140,7 +139,7 @@ impl Translator<'_, '_> {
             row = self.subscript(&row, &Value::group(Kind::Tuple, leading.to_vec()))?;
         }
         let item = self.prelude_item("item_of").ok_or(Stop::Silent)?;
-        let (is_flat, row) = (row.rank() == 1, self.share_value(&row));
+        let (is_flat, row) = (row.rank() == 1, self.ir.share_value(&row));
         let (item, indices) = (Value::group(Kind::Method, [item, row]), [indices.clone()]);
         if is_flat && let Some(deferred) = self.defer(&item, &indices)? {
             return Ok(Some(deferred));
@@ -215,7 +214,7 @@ impl Translator<'_, '_> {
         match key {
             // Wrapping would make a huge index count from the end.
             Value::Num(num) if self.type_of(*num).scalar == Scalar::U64 => {
-                let held = self.op_with(Min, num.expr, i64::MAX.into());
+                let held = self.ir.op_with(Min, num.expr, i64::MAX.into());
                 Ok(self.cast(held, Scalar::I64))
             }
             _ if key.sequence_kind().is_some() || *key == Value::None => Err(self
@@ -227,14 +226,14 @@ impl Translator<'_, '_> {
 
     /// The position that an index means. `failure` shows the index and the extent.
     fn position(&mut self, index: ExprId, extent: ExprId, failure: &str) -> ExprId {
-        if let (Some(index), Some(extent)) =
-            (self.kernel.exprs.as_int(index), self.kernel.exprs.as_int(extent))
+        if let (Some(index), Some(extent)) = (self.ir.as_int(index), self.ir.as_int(extent))
             && (-extent..extent).contains(&index)
         {
-            return self.int(index.rem_euclid(extent) as i64);
+            return self.ir.int(index.rem_euclid(extent) as i64);
         }
-        let failure = self.kernel.options.check_bounds.then(|| self.implied("IndexError", failure));
-        self.define("at", Scalar::I64, |local| StmtKind::Index { local, index, extent, failure })
+        let failure =
+            self.ir.kernel.options.check_bounds.then(|| self.implied("IndexError", failure));
+        self.ir.define("at", Scalar::I64, |local| StmtKind::Index { local, index, extent, failure })
     }
 
     fn narrow(&mut self, view: &mut View, axis: usize, bounds: &[Value]) -> Outcome<()> {
@@ -250,7 +249,7 @@ impl Translator<'_, '_> {
             self.selection(bounds, view.axes[axis].length)?;
         self.advance(view, axis, start);
         let Axis { along, step: outer_step, .. } = view.axes[axis];
-        let step = self.op(Mul, outer_step, step);
+        let step = self.ir.op(Mul, outer_step, step);
         view.axes[axis] = Axis { along, step, length, nominal, held: None };
         for bound in bounds {
             view.origins |= if let Value::Num(num) = bound { num.origins } else { 0 };
@@ -268,45 +267,48 @@ impl Translator<'_, '_> {
         {
             *slot = Some(self.index(bound)?);
         }
-        let step = given[2].unwrap_or_else(|| self.int(1));
+        let step = given[2].unwrap_or_else(|| self.ir.int(1));
         let step = self.nonzero_step(step, "slice step cannot be zero");
-        let is_backward = self.op_with(Lt, step, 0);
-        let is_forward = self.exprs().not(is_backward);
-        let [zero, before_first] = [0, -1].map(|position| self.int(position));
+        let is_backward = self.ir.op_with(Lt, step, 0);
+        let is_forward = self.ir.exprs().not(is_backward);
+        let [zero, before_first] = [0, -1].map(|position| self.ir.int(position));
         let nominal = self.nominal_length(given[0].unwrap_or(zero), given[1], step);
-        let [first, end] = [given[0], given[1]].map(|bound| bound.map(|bound| self.share(bound)));
-        let last = self.op_with(Sub, extent, 1);
+        let [first, end] =
+            [given[0], given[1]].map(|bound| bound.map(|bound| self.ir.share(bound)));
+        let last = self.ir.op_with(Sub, extent, 1);
         let [low, high] = [(before_first, zero), (last, extent)]
-            .map(|(a, b)| self.exprs().select(is_backward, a, b));
+            .map(|(a, b)| self.ir.exprs().select(is_backward, a, b));
         // A bound beyond the end is held there only if it is the upper one: otherwise nothing is selected.
         let mut clamped = |bound: Option<ExprId>, is_upper: ExprId| {
-            let Some(bound) = bound else { return self.exprs().select(is_upper, high, low) };
-            let (is_negative, from_end) = (self.op_with(Lt, bound, 0), self.op(Add, bound, extent));
-            let (from_end, held) = (self.op(Max, from_end, low), self.op(Min, bound, high));
-            let from_start = self.exprs().select(is_upper, held, bound);
-            let position = self.exprs().select(is_negative, from_end, from_start);
-            self.share(position)
+            let Some(bound) = bound else { return self.ir.exprs().select(is_upper, high, low) };
+            let (is_negative, from_end) =
+                (self.ir.op_with(Lt, bound, 0), self.ir.op(Add, bound, extent));
+            let (from_end, held) = (self.ir.op(Max, from_end, low), self.ir.op(Min, bound, high));
+            let from_start = self.ir.exprs().select(is_upper, held, bound);
+            let position = self.ir.exprs().select(is_negative, from_end, from_start);
+            self.ir.share(position)
         };
         let start = clamped(first, is_backward);
         let stop = clamped(end, is_forward);
         let mut length = self.range_length(start, stop, step);
         if let (Some(nominal), Some(first), Some(end)) = (nominal, first, end) {
             // The same length, in a form that the bounds proof can follow.
-            let (starts_inside, ends_inside) = (self.op(Le, zero, first), self.op(Le, end, extent));
-            let has_not_wrapped = self.op(Le, zero, end);
-            let starts_inside = self.op(And, starts_inside, has_not_wrapped);
+            let (starts_inside, ends_inside) =
+                (self.ir.op(Le, zero, first), self.ir.op(Le, end, extent));
+            let has_not_wrapped = self.ir.op(Le, zero, end);
+            let starts_inside = self.ir.op(And, starts_inside, has_not_wrapped);
             let (is_inside, nominal) =
-                (self.op(And, starts_inside, ends_inside), self.int(nominal as i64));
-            length = self.exprs().select(is_inside, nominal, length);
+                (self.ir.op(And, starts_inside, ends_inside), self.ir.int(nominal as i64));
+            length = self.ir.exprs().select(is_inside, nominal, length);
         }
-        Ok(Selection { start, step, length: self.share(length), nominal })
+        Ok(Selection { start, step, length: self.ir.share(length), nominal })
     }
 
     pub fn nonzero_step(&mut self, step: ExprId, failure: &str) -> ExprId {
-        let step = self.share(step);
-        let holds = self.op_with(Ne, step, 0);
+        let step = self.ir.share(step);
+        let holds = self.ir.op_with(Ne, step, 0);
         self.require(holds, "ValueError", failure, &[]);
-        if self.kernel.exprs.as_int(step) == Some(0) { self.int(1) } else { step }
+        if self.ir.as_int(step) == Some(0) { self.ir.int(1) } else { step }
     }
 
     /// The length of a forward slice whose bounds are a constant apart, such as `3 * i:3 * (i + 1)`.
@@ -316,7 +318,7 @@ impl Translator<'_, '_> {
         stop: Option<ExprId>,
         step: ExprId,
     ) -> Option<usize> {
-        let exprs = &self.kernel.exprs;
+        let exprs = &self.ir.kernel.exprs;
         let step = exprs.as_int(step).filter(|&step| step > 0)?;
         let is_from_end = |bound| exprs.as_int(bound).is_some_and(|bound| bound < 0);
         if is_from_end(start) != stop.is_none_or(is_from_end) {

@@ -24,9 +24,9 @@ impl<'a> Translator<'a, '_> {
         let has_gap = value
             .parts(Kind::Generic)
             .map_or(value == Value::Unknown, |parts| parts.contains(&Value::Unknown));
-        let frame = &self.frames[self.frame];
+        let frame = self.frames.current();
         if let Some(function) = frame.host.filter(|_| has_gap && frame.parent.is_none())
-            && let Some(object) = self.session.resolver.annotation(function, &parameter.arg)
+            && let Some(object) = self.host.resolver().annotation(function, &parameter.arg)
             && let Ok(evaluated @ (Value::Known(_) | Value::Group(Kind::Generic, _))) =
                 self.import(object, "")
         {
@@ -36,18 +36,17 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn type_expression(&mut self, expr: &Expr) -> Value {
-        self.depth += 1;
-        let value = if self.spend(1).is_ok() { self.named_type(expr) } else { None };
-        self.depth -= 1;
-        value.unwrap_or(Value::Unknown)
+        let named = self.nested_in(|this| Ok(this.named_type(expr)));
+        named.ok().flatten().unwrap_or(Value::Unknown)
     }
 
     fn named_type(&mut self, expr: &Expr) -> Option<Value> {
         match expr {
             Expr::Name(name) => {
                 let held = self
+                    .frames
                     .variable(&name.id)
-                    .and_then(|cell| self.state.cells[cell].slot.value().cloned());
+                    .and_then(|cell| self.variables[cell].slot.value().cloned());
                 let is_type = |value: &Value| {
                     matches!(
                         value,
@@ -66,7 +65,7 @@ impl<'a> Translator<'a, '_> {
                     self.attribute(&base, "dtype").ok()
                 }
                 Value::Host(object) => {
-                    let found = self.host_member(object, &attribute.attr)?;
+                    let found = self.host.attribute(object, &attribute.attr)?;
                     self.import(found, "").ok()
                 }
                 _ => None,
@@ -153,8 +152,8 @@ impl<'a> Translator<'a, '_> {
                 None => ("numpy", &**text),
             },
             // A `np.dtype`.
-            Value::Host(object) if matches!(*self.host(*object), Host::Opaque(_)) => {
-                let class = self.host_member(*object, "type")?;
+            Value::Host(object) if matches!(*self.host.describe(*object), Host::Opaque(_)) => {
+                let class = self.host.attribute(*object, "type")?;
                 let class =
                     self.import(class, "").ok().filter(|class| matches!(class, Value::Known(_)))?;
                 return self.number_type(&class);

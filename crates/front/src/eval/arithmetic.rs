@@ -13,7 +13,7 @@ const MAX_MULTIPLIED_POWER: i128 = 16;
 
 impl Translator<'_, '_> {
     pub fn type_of(&self, num: Num) -> Type {
-        Type { scalar: self.kernel.exprs.ty(num.expr), weak: num.weak }
+        Type { scalar: self.ir.ty(num.expr), weak: num.weak }
     }
 
     /// An integer made of literals. Above int64 it is a uint64, and beyond that a float.
@@ -22,7 +22,7 @@ impl Translator<'_, '_> {
         let scalar = [Scalar::I64, Scalar::U64].into_iter().find(fits).unwrap_or(Scalar::F64);
         Num {
             literal: Some(value),
-            ..Num::new(self.constant(scalar, value), scalar != Scalar::U64)
+            ..Num::new(self.ir.constant(scalar, value), scalar != Scalar::U64)
         }
     }
 
@@ -61,18 +61,18 @@ impl Translator<'_, '_> {
     /// An integer that shapes the kernel, such as a length. `what` names it in a report.
     pub fn constant_integer(&mut self, value: &Value, what: &str) -> Outcome<i64> {
         let expr = self.integer(value)?;
-        let Some(constant) = self.kernel.exprs.as_int(expr) else {
+        let Some(constant) = self.ir.as_int(expr) else {
             self.fix_extents(&[expr], crate::data::extents::MAX_FIXED_EXTENT)?;
             return Err(Code::NotConstant
                 .says(format!("{what} must be known before the kernel runs"))
                 .help("use a literal or a global number, not an argument or something computed from one"));
         };
-        self.pin(value);
+        self.inputs.pin(value);
         Ok(constant as i64)
     }
 
     pub fn cast(&mut self, expr: ExprId, scalar: Scalar) -> ExprId {
-        let exprs = self.exprs();
+        let exprs = self.ir.exprs();
         // `math.floor(x)` on its way to a float skips the integer, so that infinities and NaN survive.
         if let Expr::Cast(inner) = exprs[expr]
             && let Expr::Call(builtin, _) = exprs[inner]
@@ -120,10 +120,10 @@ impl Translator<'_, '_> {
     pub fn select(&mut self, condition: ExprId, a: Num, b: Num) -> Num {
         let ty = self.type_of(a).join(self.type_of(b));
         let ty = self.holding(ty, &[&a.into(), &b.into()]);
-        let otherwise = self.exprs().not(condition);
+        let otherwise = self.ir.exprs().not(condition);
         let a = self.cast_for_join(a.expr, ty.scalar, condition);
         let b = self.cast_for_join(b.expr, ty.scalar, otherwise);
-        Num::new(self.exprs().select(condition, a, b), ty.weak)
+        Num::new(self.ir.exprs().select(condition, a, b), ty.weak)
     }
 
     /// The exact `Min` or `Max` of a uint64 and an `int` that may be negative, if that is what they are.
@@ -136,13 +136,13 @@ impl Translator<'_, '_> {
             return None;
         }
         Some(if op == BinaryOp::Max {
-            let raised = self.op_with(op, int.expr, 0);
+            let raised = self.ir.op_with(op, int.expr, 0);
             let raised = self.cast(raised, Scalar::U64);
-            Num::new(self.op(op, unsigned.expr, raised), false)
+            Num::new(self.ir.op(op, unsigned.expr, raised), false)
         } else {
-            let lowered = self.op_with(op, unsigned.expr, i64::MAX.into());
+            let lowered = self.ir.op_with(op, unsigned.expr, i64::MAX.into());
             let lowered = self.cast(lowered, Scalar::I64);
-            Num::new(self.op(op, lowered, int.expr), true)
+            Num::new(self.ir.op(op, lowered, int.expr), true)
         })
     }
 
@@ -153,7 +153,8 @@ impl Translator<'_, '_> {
         if let Some(negative) =
             operands.iter().find(is_negative).filter(|_| ty.scalar == Scalar::U64)
         {
-            let (never, value) = (self.exprs().bool(false), self.cast(negative.expr, Scalar::I64));
+            let (never, value) =
+                (self.ir.exprs().bool(false), self.cast(negative.expr, Scalar::I64));
             self.require(
                 never,
                 "OverflowError",
@@ -166,7 +167,7 @@ impl Translator<'_, '_> {
     /// Calls a row of the table of built-ins on arguments of one type.
     pub fn builtin(&mut self, name: &str, arguments: &[ExprId]) -> Outcome<ExprId> {
         let missing = || Code::Internal.says(format!("granum has no built-in `{name}`"));
-        Ok(self.kernel.exprs.call(BuiltinId::named(name).ok_or_else(missing)?, arguments))
+        Ok(self.ir.kernel.exprs.call(BuiltinId::named(name).ok_or_else(missing)?, arguments))
     }
 
     pub fn arithmetic(&mut self, op: Operator, a: Num, b: Num) -> Outcome<Num> {
@@ -232,7 +233,7 @@ impl Translator<'_, '_> {
             }
         };
         let (x, y) = (self.cast(a.expr, ty.scalar), self.cast(b.expr, ty.scalar));
-        Ok(Num::new(self.op(ir_op, x, y), ty.weak))
+        Ok(Num::new(self.ir.op(ir_op, x, y), ty.weak))
     }
 
     /// An operation on literals that does not wrap, so that `2**64 - 1` means what it says.
@@ -260,7 +261,7 @@ impl Translator<'_, '_> {
             (None, Operator::Mult) => a as f64 * b as f64,
             _ => return None,
         };
-        Some(Num::new(self.exprs().constant(Const::float(Scalar::F64, float)), true))
+        Some(Num::new(self.ir.exprs().constant(Const::float(Scalar::F64, float)), true))
     }
 
     /// Raises what Python does for a right operand that an operator on integers cannot take.
@@ -280,40 +281,40 @@ impl Translator<'_, '_> {
     }
 
     fn require_divisor(&mut self, divisor: &mut Num, text: &str) {
-        divisor.expr = self.share(divisor.expr);
-        let holds = self.op_with(BinaryOp::Ne, divisor.expr, 0);
+        divisor.expr = self.ir.share(divisor.expr);
+        let holds = self.ir.op_with(BinaryOp::Ne, divisor.expr, 0);
         self.require(holds, "ZeroDivisionError", text, &[]);
     }
 
     pub fn require_not_negative(&mut self, num: &mut Num, text: &str) {
         let scalar = self.type_of(*num).scalar;
         if scalar.is_signed() {
-            num.expr = self.share(num.expr);
-            let zero = self.constant(scalar, 0);
-            let holds = self.op(BinaryOp::Le, zero, num.expr);
+            num.expr = self.ir.share(num.expr);
+            let zero = self.ir.constant(scalar, 0);
+            let holds = self.ir.op(BinaryOp::Le, zero, num.expr);
             self.require(holds, "ValueError", text, &[]);
         }
     }
 
     fn power(&mut self, base: Num, mut exponent: Num, mut ty: Type) -> Outcome<Num> {
-        let constant = self.kernel.exprs.as_const(exponent.expr).map(Const::as_f64);
+        let constant = self.ir.kernel.exprs.as_const(exponent.expr).map(Const::as_f64);
         if constant.is_some_and(|constant| constant < 0.0) {
             ty = ty.floating();
         } else if !ty.scalar.is_float() {
             self.require_integer_operand(BinaryOp::Pow, &mut exponent);
         }
         let x = self.cast(base.expr, ty.scalar);
-        let is_folded = self.kernel.exprs.as_const(x).is_some();
+        let is_folded = self.ir.kernel.exprs.as_const(x).is_some();
         let expr = match constant {
             Some(0.5) if !is_folded => self.builtin("sqrt", &[x])?,
             Some(k) if !is_folded && k.fract() == 0.0 && k.abs() <= MAX_MULTIPLIED_POWER as f64 => {
-                let (x, one) = (self.share(x), self.constant(ty.scalar, 1));
+                let (x, one) = (self.ir.share(x), self.ir.constant(ty.scalar, 1));
                 let product = if k == 0.0 { one } else { self.multiplied(x, k.abs() as u32) };
-                if k < 0.0 { self.op(BinaryOp::Div, one, product) } else { product }
+                if k < 0.0 { self.ir.op(BinaryOp::Div, one, product) } else { product }
             }
             _ => {
                 let y = self.cast(exponent.expr, ty.scalar);
-                self.op(BinaryOp::Pow, x, y)
+                self.ir.op(BinaryOp::Pow, x, y)
             }
         };
         Ok(Num::new(expr, ty.weak))
@@ -324,9 +325,9 @@ impl Translator<'_, '_> {
             return base;
         }
         let half = self.multiplied(base, times / 2);
-        let half = self.share(half);
-        let square = self.op(BinaryOp::Mul, half, half);
-        if times % 2 == 1 { self.op(BinaryOp::Mul, square, base) } else { square }
+        let half = self.ir.share(half);
+        let square = self.ir.op(BinaryOp::Mul, half, half);
+        if times % 2 == 1 { self.ir.op(BinaryOp::Mul, square, base) } else { square }
     }
 
     pub fn negate_or_invert(&mut self, op: ast::UnaryOp, num: Num) -> Outcome<Num> {
@@ -349,9 +350,9 @@ impl Translator<'_, '_> {
         }
         let operand = self.cast(num.expr, ty.scalar);
         let expr = match op {
-            ast::UnaryOp::USub => self.exprs().unary(UnaryOp::Neg, operand),
+            ast::UnaryOp::USub => self.ir.exprs().unary(UnaryOp::Neg, operand),
             ast::UnaryOp::UAdd => operand,
-            ast::UnaryOp::Invert | ast::UnaryOp::Not => self.exprs().not(operand),
+            ast::UnaryOp::Invert | ast::UnaryOp::Not => self.ir.exprs().not(operand),
         };
         Ok(Num { expr, ..num })
     }
@@ -375,7 +376,7 @@ impl Translator<'_, '_> {
         {
             let order = Const::int(Scalar::I64, x.cmp(&y) as i128);
             let holds = order.binary(op, Const::int(Scalar::I64, 0));
-            return Num::new(self.exprs().constant(holds), a.weak && b.weak);
+            return Num::new(self.ir.exprs().constant(holds), a.weak && b.weak);
         }
         let mut scalar = self.common_type(a, b).scalar;
         // A negative number is less than any uint64, and otherwise is one itself.
@@ -383,18 +384,20 @@ impl Translator<'_, '_> {
         if (left == Scalar::U64 && right.is_signed()) || (right == Scalar::U64 && left.is_signed())
         {
             let signed = if left.is_signed() { &mut a } else { &mut b };
-            signed.expr = self.share(signed.expr);
-            negative = Some(self.op_with(BinaryOp::Lt, signed.expr, 0));
+            signed.expr = self.ir.share(signed.expr);
+            negative = Some(self.ir.op_with(BinaryOp::Lt, signed.expr, 0));
             scalar = Scalar::U64;
         } else if !op.accepts(scalar) {
             scalar = Scalar::I32;
         }
         let (x, y) = (self.cast(a.expr, scalar), self.cast(b.expr, scalar));
-        let mut holds = self.op(op, x, y);
+        let mut holds = self.ir.op(op, x, y);
         if let Some(negative) = negative {
-            let answer =
-                self.exprs().bool(op == BinaryOp::Ne || (op != BinaryOp::Eq && left.is_signed()));
-            holds = self.exprs().select(negative, answer, holds);
+            let answer = self
+                .ir
+                .exprs()
+                .bool(op == BinaryOp::Ne || (op != BinaryOp::Eq && left.is_signed()));
+            holds = self.ir.exprs().select(negative, answer, holds);
         }
         Num::new(holds, a.weak && b.weak)
     }

@@ -3,10 +3,10 @@
 use granum_ir::Scalar;
 use rustpython_parser::ast::{self, Expr, Operator, Ranged};
 
-use crate::control::state::CellId;
 use crate::fault::{Code, Outcome, Stop};
 use crate::source::annotation::Annotation;
 use crate::source::bindings::Bindings;
+use crate::state::variables::CellId;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Value};
@@ -14,7 +14,7 @@ use crate::value::{Kind, Value};
 impl<'a> Translator<'a, '_> {
     pub fn assignment(&mut self, stmt: &'a ast::StmtAssign) -> Outcome<()> {
         if self.assign_atomically(stmt)? {
-            return self.reached();
+            return self.paths.reached();
         }
         let value = self.raw(&stmt.value);
         let mut value = self.recover(value)?;
@@ -24,11 +24,11 @@ impl<'a> Translator<'a, '_> {
         if stmt.targets.len() > 1 {
             // The targets share one list or array.
             value = self.settle(&value, "list")?;
-            value = self.keep_value(&value);
+            value = self.ir.keep_value(&value);
             self.hold(&value);
         }
         stmt.targets.iter().for_each(|target| self.assign_or_forget(target, value.clone()));
-        self.reached()
+        self.paths.reached()
     }
 
     pub fn annotated_assignment(&mut self, stmt: &'a ast::StmtAnnAssign) -> Outcome<()> {
@@ -42,7 +42,7 @@ impl<'a> Translator<'a, '_> {
         self.team.declared = outer;
         let value = value.map(|value| self.recover(value)).transpose()?;
         let cell = match &*stmt.target {
-            Expr::Name(name) => self.variable(&name.id),
+            Expr::Name(name) => self.frames.variable(&name.id),
             Expr::Attribute(field) => match self.expr(&field.value)? {
                 Value::Object(object) => {
                     let is_field = self.property(&Value::Object(object), &field.attr).is_none();
@@ -53,12 +53,12 @@ impl<'a> Translator<'a, '_> {
             _ => None,
         };
         if let Some(cell) = cell {
-            self.state.declare(cell, Some((annotation, self.span_of(stmt.annotation.range()))));
+            self.variables.declare(cell, Some((annotation, self.span_of(stmt.annotation.range()))));
         }
         if let Some(value) = value {
             self.assign_or_forget(&stmt.target, value);
         }
-        self.reached()
+        self.paths.reached()
     }
 
     pub fn augmented_assignment(&mut self, stmt: &'a ast::StmtAugAssign) -> Outcome<()> {
@@ -67,7 +67,10 @@ impl<'a> Translator<'a, '_> {
             Expr::Subscript(subscript) => {
                 let place = self.at(target.range(), |this| {
                     let (base, key) = this.base_and_key(subscript)?;
-                    Ok(Value::group(Kind::Tuple, [this.share_value(&base), this.share_value(&key)]))
+                    Ok(Value::group(
+                        Kind::Tuple,
+                        [this.ir.share_value(&base), this.ir.share_value(&key)],
+                    ))
                 });
                 self.recover(place)?
             }
@@ -90,7 +93,7 @@ impl<'a> Translator<'a, '_> {
             _ => Err(Code::Syntax.says("this cannot be assigned to")),
         });
         let mut earlier = [self.recover(old)?, held];
-        let references = self.state.held.len();
+        let references = self.held.len();
         self.hold(&earlier[0]);
         let operand = self.after(&mut earlier, |this| this.expr(&stmt.value))?;
         let old;
@@ -104,7 +107,7 @@ impl<'a> Translator<'a, '_> {
             if self.known_length(&old) == self.known_length(&new) {
                 return Ok(());
             }
-            self.state.held.truncate(references);
+            self.held.truncate(references);
             new = self.resize_list(&old, &new, target.is_subscript_expr())?;
         }
         match (target, &held) {
@@ -200,7 +203,7 @@ impl<'a> Translator<'a, '_> {
                     Value::Unknown => vec![Value::Unknown; elts.len()],
                     value => self.unpack(&value, elts)?,
                 };
-                let items: Vec<_> = items.iter().map(|item| self.keep_value(item)).collect();
+                let items: Vec<_> = items.iter().map(|item| self.ir.keep_value(item)).collect();
                 items.iter().for_each(|item| self.hold(item));
                 elts.iter()
                     .zip(items)
@@ -246,14 +249,14 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub fn assign_name(&mut self, name: &str, value: &Value) -> Outcome<()> {
-        let Some(cell) = self.variable(name) else {
+        let Some(cell) = self.frames.variable(name) else {
             return Err(Code::ReadOnly
                 .says(format!(
                     "a kernel cannot assign `{name}`, which belongs to the code around it"
                 ))
                 .help("store the value in an array, or use `pk.parallel_reduce` for a total"));
         };
-        match self.state.cells[cell].slot.value() {
+        match self.variables[cell].slot.value() {
             Some(&Value::Accumulator(accumulator)) => self.set_accumulator(accumulator, value),
             _ => self.assign_cell(cell, value),
         }
@@ -262,10 +265,10 @@ impl<'a> Translator<'a, '_> {
     /// Converts a value as the cell's annotation says, and makes the cell hold it.
     pub fn assign_cell(&mut self, cell: CellId, value: &Value) -> Outcome<()> {
         let mut value = self.unless_sum(value.clone());
-        let name = self.state.cells[cell].name.clone();
+        let name = self.variables[cell].name.clone();
         let mut element = None;
         if let Some((annotation, span)) =
-            self.state.cells[cell].declared.filter(|_| value != Value::Unknown)
+            self.variables[cell].declared.filter(|_| value != Value::Unknown)
         {
             let fixed = |stop: Stop| stop.also(span, format!("the type of `{name}` is fixed here"));
             value = self.convert(&value, annotation).map_err(fixed)?;

@@ -27,10 +27,10 @@ impl<'a> Translator<'a, '_> {
     /// The value of an expression that may only be passed on: perhaps an accumulator, or `None`.
     pub fn raw(&mut self, expr: &'a Expr) -> Outcome<Value> {
         self.at(expr.range(), |this| {
-            let outer = std::mem::take(&mut this.imports.origins);
-            let held = this.state.held.len();
+            let outer = std::mem::take(&mut this.origins);
+            let held = this.held.len();
             let mut outcome = this.evaluate(expr);
-            this.state.held.truncate(held);
+            this.held.truncate(held);
             if let Ok(value) = &outcome {
                 // A call such as `zip(z, z)` doubles a value at no cost, and later walks would not end.
                 if expr.is_call_expr() && value.weight(MAX_WEIGHT) >= MAX_WEIGHT {
@@ -38,13 +38,13 @@ impl<'a> Translator<'a, '_> {
                 }
                 this.hold(value);
             }
-            let inner = std::mem::replace(&mut this.imports.origins, outer);
+            let inner = std::mem::replace(&mut this.origins, outer);
             if let Ok(Value::Num(num)) = &mut outcome {
-                if this.kernel.exprs.as_const(num.expr).is_some() {
+                if this.ir.kernel.exprs.as_const(num.expr).is_some() {
                     num.origins |= inner;
-                    this.imports.origins |= num.origins;
-                } else if this.depth % SPILL_DEPTH == 0 {
-                    num.expr = this.share(num.expr);
+                    this.origins |= num.origins;
+                } else if this.session.budget.depth() % SPILL_DEPTH == 0 {
+                    num.expr = this.ir.share(num.expr);
                 }
             }
             outcome.and_then(
@@ -69,18 +69,15 @@ impl<'a> Translator<'a, '_> {
 
     /// Evaluates something after `earlier`, which keep their values even if it assigns variables.
     pub fn after<T>(&mut self, earlier: &mut [Value], evaluate: impl FnOnce(&mut Self) -> T) -> T {
-        let (position, mark, cells) =
-            (self.block.len(), self.state.log.len(), self.state.cells.len());
+        let (position, mark) = (self.ir.position(), self.variables.mark());
         let result = evaluate(self);
-        let length = self.block.len();
+        let length = self.ir.position();
         self.force_before_writes(earlier, position);
-        let position = position + self.block.len() - length;
-        if !earlier.is_empty()
-            && self.state.log[mark..].iter().any(|(cell, _)| cell.index() < cells)
-        {
-            let later = self.block.split_off(position);
-            earlier.iter_mut().for_each(|value| *value = self.keep_value(value));
-            self.block.extend(later);
+        let position = position + self.ir.position() - length;
+        if !earlier.is_empty() && self.variables.has_changed(mark) {
+            let later = self.ir.split_off(position);
+            earlier.iter_mut().for_each(|value| *value = self.ir.keep_value(value));
+            self.ir.append(later);
         }
         result
     }
@@ -167,7 +164,7 @@ impl<'a> Translator<'a, '_> {
                 let condition = self.condition_or_unknown(&choice.test)?;
                 self.branch(condition, &mut |this, taken| {
                     let mut value = this.raw(if taken { &choice.body } else { &choice.orelse })?;
-                    if this.kernel.exprs.as_const(condition).is_none() {
+                    if this.ir.kernel.exprs.as_const(condition).is_none() {
                         value = this.force(&value)?;
                         let items = value.parts(Kind::List).unwrap_or_default();
                         value = this.list_of_pooled("list", items)?.unwrap_or(value);
@@ -178,7 +175,8 @@ impl<'a> Translator<'a, '_> {
             Expr::NamedExpr(named) => {
                 let (value, name) = (self.raw(&named.value), named.target.as_name_expr());
                 let name = &name.ok_or(Stop::Silent)?.id;
-                let (value, cell) = (self.recover(value)?, self.add_variable(name));
+                let (value, cell) =
+                    (self.recover(value)?, self.frames.add_variable(name, &mut self.variables));
                 self.assign_cell(cell, &value)?;
                 self.name(name)
             }
@@ -200,7 +198,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn literal(&mut self, constant: &Constant) -> Option<Value> {
-        let mut number = |constant| Value::weak(self.exprs().constant(constant));
+        let mut number = |constant| Value::weak(self.ir.exprs().constant(constant));
         Some(match constant {
             Constant::None => Value::None,
             Constant::Ellipsis => Value::known("builtins.Ellipsis"),
@@ -236,7 +234,7 @@ impl<'a> Translator<'a, '_> {
             Expr::BoolOp(operation) => this.all_hold(&operation.values, operation.op.is_and()),
             Expr::UnaryOp(operation) if operation.op.is_not() => {
                 let holds = this.condition(&operation.operand)?;
-                Ok(this.exprs().not(holds))
+                Ok(this.ir.exprs().not(holds))
             }
             _ => {
                 let value = this.raw(expr)?;
@@ -255,14 +253,14 @@ impl<'a> Translator<'a, '_> {
 
     /// The `and` of conditions, or with `is_and` false their `or`.
     pub fn all_hold(&mut self, conditions: &'a [Expr], is_and: bool) -> Outcome<ExprId> {
-        let mut so_far = self.exprs().bool(is_and);
+        let mut so_far = self.ir.exprs().bool(is_and);
         for (position, condition) in conditions.iter().enumerate() {
             if position % SPILL_DEPTH == SPILL_DEPTH - 1 {
-                so_far = self.share(so_far);
+                so_far = self.ir.share(so_far);
             }
             let joined = self.branch(so_far, &mut |this, holds| match holds == is_and {
                 true => this.condition_or_unknown(condition).map(Value::weak),
-                false => Ok(this.boolean(holds)),
+                false => Ok(this.ir.boolean(holds)),
             })?;
             so_far = self.truth(&joined)?;
         }
@@ -279,7 +277,7 @@ impl<'a> Translator<'a, '_> {
             if let Ok(value) = &mut left
                 && !matches!(value, Value::Num(num) if this.type_of(*num).scalar == Scalar::Bool)
             {
-                *value = this.share_value(value);
+                *value = this.ir.share_value(value);
             }
             let left = this.recover(left)?;
             let holds =
@@ -287,7 +285,7 @@ impl<'a> Translator<'a, '_> {
             this.branch(holds, &mut |this, holds| match &left {
                 _ if holds == op.is_and() => this.short_circuit(op, rest),
                 Value::Num(num) if this.type_of(*num).scalar == Scalar::Bool => {
-                    Ok(Num::new(this.exprs().bool(holds), num.weak).into())
+                    Ok(Num::new(this.ir.exprs().bool(holds), num.weak).into())
                 }
                 Value::Group(Kind::Optional, parts) if holds => Ok(parts[1].clone()),
                 _ => Ok(left.clone()),
@@ -305,7 +303,7 @@ impl<'a> Translator<'a, '_> {
             operand => this.raw(operand),
         })?;
         if ops.len() > 1 {
-            right = self.share_value(&right);
+            right = self.ir.share_value(&right);
         }
         let [left] = earlier;
         let result = self.compare(ops[0], left, right.clone())?;
@@ -317,7 +315,7 @@ impl<'a> Translator<'a, '_> {
             true => this.at(operands[1].range(), |this| {
                 this.chain(right.clone(), &ops[1..], &operands[1..])
             }),
-            false => Ok(this.boolean(false)),
+            false => Ok(this.ir.boolean(false)),
         })
     }
 
@@ -331,17 +329,17 @@ impl<'a> Translator<'a, '_> {
         }
         match value {
             Value::Unknown => Err(Stop::Silent),
-            Value::None => Ok(self.exprs().bool(false)),
-            Value::Text(text) => Ok(self.exprs().bool(!text.is_empty())),
+            Value::None => Ok(self.ir.exprs().bool(false)),
+            Value::Text(text) => Ok(self.ir.exprs().bool(!text.is_empty())),
             Value::Group(Kind::Complex, parts) => {
                 let (real, imag) = (self.truth(&parts[0])?, self.truth(&parts[1])?);
-                Ok(self.op(BinaryOp::Or, real, imag))
+                Ok(self.ir.op(BinaryOp::Or, real, imag))
             }
             Value::Group(Kind::Optional, parts) => {
                 let is_present = self.truth(&parts[0])?;
                 let result = self.branch(is_present, &mut |this, is_present| match is_present {
                     true => this.truth(&parts[1]).map(Value::weak),
-                    false => Ok(this.boolean(false)),
+                    false => Ok(this.ir.boolean(false)),
                 })?;
                 self.truth(&result)
             }
@@ -350,17 +348,17 @@ impl<'a> Translator<'a, '_> {
                 .help("test one element, or use `any(...)` or `all(...)`")),
             _ if value.sequence_kind().is_some() || value.is_range() => {
                 let length = self.length(value)?;
-                Ok(self.op_with(BinaryOp::Ne, length, 0))
+                Ok(self.ir.op_with(BinaryOp::Ne, length, 0))
             }
             Value::Object(_)
             | Value::Function(_)
             | Value::Known(_)
-            | Value::Group(Kind::Method | Kind::Partial, _) => Ok(self.exprs().bool(true)),
-            Value::Host(_) if self.class_of(value).is_some() => Ok(self.exprs().bool(true)),
+            | Value::Group(Kind::Method | Kind::Partial, _) => Ok(self.ir.exprs().bool(true)),
+            Value::Host(_) if self.class_of(value).is_some() => Ok(self.ir.exprs().bool(true)),
             _ => {
                 let number = self.number(value)?.expr;
-                let is_bool = self.kernel.exprs.ty(number) == Scalar::Bool;
-                Ok(if is_bool { number } else { self.op_with(BinaryOp::Ne, number, 0) })
+                let is_bool = self.ir.ty(number) == Scalar::Bool;
+                Ok(if is_bool { number } else { self.ir.op_with(BinaryOp::Ne, number, 0) })
             }
         }
     }

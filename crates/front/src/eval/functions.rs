@@ -1,32 +1,16 @@
 //! Python functions as values: those of the running program, which are parsed once, and closures.
 
-use granum_ir::{SourceId, Span};
+use granum_ir::Span;
 use rustpython_parser::ast;
 use rustpython_parser::text_size::TextRange;
 
-use crate::control::state::CellId;
-use crate::eval::names::{Frame, FrameId};
 use crate::fault::{Code, Outcome, Stop};
 use crate::source::syntax::{self, Definition, MAX_FUNCTION_BYTES, Unparsed};
+use crate::state::frames::{Frame, FrameId, Placement};
+use crate::state::variables::CellId;
 use crate::translator::Translator;
 use crate::value::Value;
 use crate::{FunctionSource, HostId};
-
-/// Where a parsed text lies in its source.
-#[derive(Clone, Copy)]
-pub struct Placement {
-    source: SourceId,
-    /// What to add, wrapping, to an offset in the tree.
-    shift: u32,
-}
-
-impl Placement {
-    pub fn span(self, range: TextRange) -> Span {
-        let [start, end] =
-            [range.start(), range.end()].map(|at| u32::from(at).wrapping_add(self.shift));
-        Span { source: self.source, start, end }
-    }
-}
 
 pub type Parsed<'a> = (Definition<'a>, Placement);
 
@@ -97,10 +81,9 @@ impl<'a> Translator<'a, '_> {
             Err(unparsed) => unparsed,
         };
         let span = placement.span(TextRange::at(offset.into(), 1.into()));
-        let (outer, known) = (std::mem::replace(&mut self.span, span), self.diagnostics.len());
-        self.record(stop);
-        self.session.unparsed.extend(self.diagnostics.drain(known..));
-        self.span = outer;
+        let known = self.diagnostics.count();
+        self.diagnostics.record(stop, span, &self.calls);
+        self.session.unparsed.extend(self.diagnostics.take_after(known));
         None
     }
 
@@ -109,26 +92,20 @@ impl<'a> Translator<'a, '_> {
         let mut defaults = Vec::new();
         for parameter in definition.named() {
             if let Some(default) = &parameter.default {
-                let (value, cell) = (self.expr(default)?, self.state.add(&parameter.def.arg));
+                let (value, cell) = (self.expr(default)?, self.variables.add(&parameter.def.arg));
                 self.assign_cell(cell, &value)?;
                 defaults.push((parameter.def.arg.as_str(), cell));
             }
         }
-        self.capture_frames();
-        let Frame { placement, host, .. } = self.frames[self.frame];
-        Ok(self.add_function(Function {
-            definition,
-            placement,
-            host,
-            parent: Some(self.frame),
-            defaults,
-        }))
+        let parent = Some(self.frames.capture());
+        let Frame { placement, host, .. } = *self.frames.current();
+        Ok(self.add_function(Function { definition, placement, host, parent, defaults }))
     }
 
     /// The span of a function's name, or of the word `lambda`.
     pub fn heading(&self, function: usize) -> Span {
         let Function { definition, placement, .. } = &self.functions[function];
-        placement.map_or(self.span, |placement| {
+        placement.map_or(self.ir.span, |placement| {
             let span = placement.span(definition.range);
             let text = &self.session.sources[span.source].text;
             let rest = text.get(span.start as usize..).unwrap_or_default();

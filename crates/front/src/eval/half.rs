@@ -13,7 +13,7 @@ use crate::value::{Num, Value, View};
 impl Translator<'_, '_> {
     /// What an array holds, if its uint16s stand for floats.
     pub fn half_in(&self, array: ArrayId) -> Option<Half> {
-        self.imports.halves.get(&array).copied()
+        self.halves.get(&array).copied()
     }
 
     /// As [`Self::half_in`], for a value that may be a view.
@@ -25,13 +25,13 @@ impl Translator<'_, '_> {
     /// Records what a new array holds.
     pub fn note_element_type(&mut self, array: ArrayId, ty: RealType) {
         if let RealType::Half(half) = ty {
-            self.imports.halves.insert(array, half);
+            self.halves.insert(array, half);
         }
     }
 
     /// The type that a load from an array gives.
     pub fn loaded_type(&self, array: ArrayId) -> Scalar {
-        self.half_in(array).map_or(self.kernel.arrays[array].element, |_| Scalar::F32)
+        self.half_in(array).map_or(self.ir.kernel.arrays[array].element, |_| Scalar::F32)
     }
 
     /// The number that an array's element stands for.
@@ -45,7 +45,7 @@ impl Translator<'_, '_> {
             Some(half) => self.nearest_bits(half, number)?,
             None => number,
         };
-        Ok(self.cast(number, self.kernel.arrays[array].element))
+        Ok(self.cast(number, self.ir.kernel.arrays[array].element))
     }
 
     /// `np.float16(value)`, as a float32.
@@ -62,7 +62,7 @@ impl Translator<'_, '_> {
 
     /// A float64 is rounded only once, though it passes through float32.
     fn nearest_bits(&mut self, half: Half, mut number: ExprId) -> Outcome<ExprId> {
-        let exprs = &self.kernel.exprs;
+        let exprs = &self.ir.kernel.exprs;
         let is_float32 = (exprs.as_const(number))
             .is_some_and(|constant| constant.cast(Scalar::F32).as_f64() == constant.as_f64());
         if exprs.ty(number) == Scalar::F64 && !is_float32 {
@@ -76,39 +76,39 @@ impl Translator<'_, '_> {
     ///
     /// It retries a compare-and-exchange of the bits, so that NaN and the zeros are no special cases.
     pub fn atomic_on_half(&mut self, view: &View, op: AtomicOp, value: ExprId) -> Outcome<Value> {
-        let value = self.keep(value);
+        let value = self.ir.keep(value);
         self.access(view, &mut |this, element| {
             let array = element.array;
             let (guess, zero) =
-                (this.kernel.add_local("old", Scalar::U16), this.constant(Scalar::U16, 0));
-            this.emit(StmtKind::Assign { local: guess, value: zero });
-            let expected = this.kernel.read(guess);
+                (this.ir.kernel.add_local("old", Scalar::U16), this.ir.constant(Scalar::U16, 0));
+            this.ir.emit(StmtKind::Assign { local: guess, value: zero });
+            let expected = this.ir.kernel.read(guess);
             let old = this.decoded(array, expected)?;
             let new = match op {
                 AtomicOp::Read => old,
                 AtomicOp::Exchange => value,
-                AtomicOp::Update(op) => this.op(op, old, value),
+                AtomicOp::Update(op) => this.ir.op(op, old, value),
                 AtomicOp::CompareExchange { expected } => {
-                    let is_expected = this.op(BinaryOp::Eq, old, expected);
-                    this.exprs().select(is_expected, value, old)
+                    let is_expected = this.ir.op(BinaryOp::Eq, old, expected);
+                    this.ir.exprs().select(is_expected, value, old)
                 }
             };
-            let (value, exit) = (this.encoded(array, new)?, this.kernel.exits.push(Exit));
+            let (value, exit) = (this.encoded(array, new)?, this.ir.kernel.exits.push(Exit));
             let (body, ()) = this.capture(|this| {
                 let op = AtomicOp::CompareExchange { expected };
-                let seen = this.define("seen", Scalar::U16, |seen| StmtKind::Atomic {
+                let seen = this.ir.define("seen", Scalar::U16, |seen| StmtKind::Atomic {
                     op,
                     element,
                     value,
                     old: Some(seen),
                 });
-                let condition = this.op(BinaryOp::Eq, seen, expected);
-                let (then, ()) = this.capture(|this| this.emit(StmtKind::Exit(exit)));
-                this.emit(StmtKind::If { condition, then, otherwise: Vec::new() });
-                this.emit(StmtKind::Assign { local: guess, value: seen });
+                let condition = this.ir.op(BinaryOp::Eq, seen, expected);
+                let (then, ()) = this.capture(|this| this.ir.emit(StmtKind::Exit(exit)));
+                this.ir.emit(StmtKind::If { condition, then, otherwise: Vec::new() });
+                this.ir.emit(StmtKind::Assign { local: guess, value: seen });
             });
-            this.emit(StmtKind::Loop { exit, body });
-            Ok(Num::new(this.keep(old), false).into())
+            this.ir.emit(StmtKind::Loop { exit, body });
+            Ok(Num::new(this.ir.keep(old), false).into())
         })
     }
 }

@@ -2,58 +2,32 @@
 
 use std::rc::Rc;
 
-use granum_ir::{Array, ArrayId, Expr, ExprId, Input, MAX_RANK, Scalar, Storage};
+use granum_ir::{Expr, MAX_RANK, Scalar};
 use rustc_hash::FxHashMap;
 
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome, Stop};
+use crate::state::frames::ROOT;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Num, Store, Value, View};
-use crate::{Class, ClassKind, ElementType, Half, Host, HostId, NoSource, RealType};
+use crate::{ClassKind, ElementType, Host, HostId, NoSource, RealType};
 
+/// The objects that have been turned into values.
 #[derive(Default)]
 pub struct Imports {
-    pub inputs: Vec<HostId>,
-    pub arrays: Vec<HostId>,
-    /// The arrays of uint16 that hold 16-bit floats.
-    pub halves: FxHashMap<ArrayId, Half>,
-    /// The numbers that were compiled in, in the order of the bits of [`Num::origins`].
-    constants: Vec<HostId>,
-    /// The origins of the constants in the expression being translated.
-    pub origins: u64,
-    pinned: u64,
-    described: FxHashMap<HostId, Rc<Host>>,
-    /// By the object asked, whether as a function for an outer name, and the name.
-    found: FxHashMap<(HostId, bool, String), Option<HostId>>,
-    /// Values that hold in any state.
+    /// These values are the same on every path.
     values: FxHashMap<HostId, Value>,
     /// The object behind each known name that came from the host.
-    pub known: FxHashMap<Rc<str>, HostId>,
-    pub classes: FxHashMap<HostId, Rc<Class>>,
-    numbers: FxHashMap<(HostId, Scalar), ExprId>,
+    known: FxHashMap<Rc<str>, HostId>,
     nesting: usize,
 }
 
 impl Imports {
-    /// Whether some function has found the object under this outer name.
-    pub fn is_outer(&self, object: HostId, name: &str) -> bool {
-        self.found.iter().any(|((_, is_outer, asked), &found)| {
-            *is_outer && found == Some(object) && asked == name
-        })
+    /// The object behind a qualified name such as `numpy.linalg`, if the kernel has met it.
+    pub fn known(&self, name: &str) -> Option<HostId> {
+        self.known.get(name).copied()
     }
-
-    pub fn pinned(&self) -> Vec<HostId> {
-        let constants = self.constants.iter().enumerate();
-        constants
-            .filter(|(at, _)| self.pinned & origin(*at) != 0)
-            .map(|(_, &object)| object)
-            .collect()
-    }
-}
-
-fn origin(position: usize) -> u64 {
-    1 << position.min(63)
 }
 
 pub fn no_source(missing: &NoSource) -> Stop {
@@ -63,46 +37,6 @@ pub fn no_source(missing: &NoSource) -> Stop {
 }
 
 impl Translator<'_, '_> {
-    pub fn host(&mut self, object: HostId) -> Rc<Host> {
-        let resolver = &mut self.session.resolver;
-        self.imports
-            .described
-            .entry(object)
-            .or_insert_with(|| Rc::new(resolver.describe(object)))
-            .clone()
-    }
-
-    pub fn host_outer(&mut self, function: HostId, name: &str) -> Option<HostId> {
-        let found = self.imports.found.entry((function, true, name.to_owned()));
-        *found.or_insert_with(|| self.session.resolver.outer(function, name))
-    }
-
-    pub fn host_member(&mut self, object: HostId, name: &str) -> Option<HostId> {
-        let found = self.imports.found.entry((object, false, name.to_owned()));
-        *found.or_insert_with(|| self.session.resolver.attribute(object, name))
-    }
-
-    /// Notes that the constants in a value have shaped the kernel.
-    pub fn pin(&mut self, value: &Value) {
-        match value {
-            Value::Num(num) => self.imports.pinned |= num.origins,
-            Value::Group(
-                Kind::Range | Kind::Slice | Kind::Enumerate | Kind::Zip | Kind::Reversed,
-                parts,
-            ) => {
-                parts
-                    .iter()
-                    .filter(|part| part.sequence_kind().is_none())
-                    .for_each(|part| self.pin(part));
-            }
-            Value::View(view) => self.imports.pinned |= view.origins,
-            Value::Group(Kind::Deferred, _) => {
-                value.views().into_iter().for_each(|view| self.imports.pinned |= view.origins)
-            }
-            _ => {}
-        }
-    }
-
     /// `name` is what the generated code and its failures call the object.
     pub fn import(&mut self, object: HostId, name: &str) -> Outcome<Value> {
         if let Some(value) = self.imports.values.get(&object) {
@@ -121,19 +55,18 @@ impl Translator<'_, '_> {
     }
 
     fn import_anew(&mut self, object: HostId, name: &str) -> Outcome<Value> {
-        if let Host::Number { ty: Scalar::F64, weak: false, .. } = *self.host(object) {
+        if let Host::Number { ty: Scalar::F64, weak: false, .. } = *self.host.describe(object) {
             self.note_float64();
         }
-        Ok(match &*self.host(object) {
+        Ok(match &*self.host.describe(object) {
             Host::None => Value::None,
             Host::Text(text) => Value::Text(text.as_str().into()),
             &Host::Number { weak, constant: Some(constant), .. } => {
-                let origins = origin(self.imports.constants.len());
-                self.imports.constants.push(object);
-                Num { origins, ..Num::new(self.exprs().constant(constant), weak) }.into()
+                let constant = Num::new(self.ir.exprs().constant(constant), weak);
+                self.inputs.add_constant(object, constant).into()
             }
             &Host::Number { ty, weak, constant: None } => {
-                Num::new(self.host_input(object, name, ty), weak).into()
+                Num::new(self.inputs.number(&mut self.ir.kernel, object, name, ty), weak).into()
             }
             &Host::Complex { weak } => {
                 let [real, imag] =
@@ -147,7 +80,7 @@ impl Translator<'_, '_> {
             &Host::Sequence { length } if length > MAX_ITEMS => return Err(too_many_items()),
             &Host::Sequence { length } => {
                 let item = |position| {
-                    let item = self.session.resolver.item(object, position);
+                    let item = self.host.resolver().item(object, position);
                     self.import(item, &format!("{name}[{position}]"))
                 };
                 let items = (0..length).map(item).collect::<Outcome<_>>()?;
@@ -196,21 +129,16 @@ impl Translator<'_, '_> {
 
     /// Records that the user's own code, and not the prelude, asks for float64 here.
     pub fn note_float64(&mut self) {
-        let is_prelude = self.frame != 0 && self.frames[self.frame].placement.is_none();
+        let is_prelude = self.frames.current_id() != ROOT && !self.frames.is_user_code();
         if !is_prelude {
-            self.kernel.explicit_float64.get_or_insert(self.span);
+            self.ir.kernel.explicit_float64.get_or_insert(self.ir.span);
         }
-    }
-
-    pub fn add_input(&mut self, name: &str, ty: Scalar) -> ExprId {
-        let input = self.kernel.inputs.push(Input { name: name.to_owned(), ty });
-        self.exprs().intern(Expr::Input(input), ty)
     }
 
     /// An attribute that the resolver has promised.
     pub fn part(&mut self, object: HostId, name: &str, part: &str) -> Outcome<Value> {
         let missing = || Code::Internal.says(format!("`{name}` has no `{part}`"));
-        let found = self.host_member(object, part).ok_or_else(missing)?;
+        let found = self.host.attribute(object, part).ok_or_else(missing)?;
         self.import(found, &format!("{name}.{part}"))
     }
 
@@ -258,23 +186,27 @@ impl Translator<'_, '_> {
     }
 
     fn import_reals(&mut self, object: HostId, name: &str, ty: RealType, rank: usize) -> View {
-        let mut view = self.add_input_array(name, ty.stored(), rank);
+        let mut view = self.add_input_array(Some(object), name, ty.stored(), rank);
         self.note_element_type(view.arrays()[0], ty);
         for axis in &mut view.axes {
             if let Some(&extent) = self.session.lessons.extents.get(&(object, axis.along)) {
-                axis.length = self.int(extent as i64);
+                axis.length = self.ir.int(extent as i64);
             }
         }
-        self.imports.arrays.push(object);
+
         view
     }
 
-    pub fn add_input_array(&mut self, name: &str, element: Scalar, rank: usize) -> View {
-        let storage = Storage::Input(self.imports.arrays.len());
-        let array =
-            self.kernel.arrays.push(Array { name: name.to_owned(), element, rank, storage });
+    pub fn add_input_array(
+        &mut self,
+        object: Option<HostId>,
+        name: &str,
+        element: Scalar,
+        rank: usize,
+    ) -> View {
+        let array = self.inputs.add_array(&mut self.ir.kernel, object, name, element, rank);
         let extents: Vec<_> = (0..rank)
-            .map(|axis| self.exprs().intern(Expr::Extent(array, axis), Scalar::I64))
+            .map(|axis| self.ir.exprs().intern(Expr::Extent(array, axis), Scalar::I64))
             .collect();
         self.whole(array, &extents)
     }
@@ -284,15 +216,16 @@ impl Translator<'_, '_> {
         let base = Value::Host(object);
         let class = self.class_of(&base);
         let private = class.as_ref().and_then(|class| class.mangled(name));
-        let found = self.host_member(object, name).or_else(|| self.host_member(object, &private?));
+        let found =
+            self.host.attribute(object, name).or_else(|| self.host.attribute(object, &private?));
         let Some(found) = found else {
             if let Some(method) = self.record_method(&base, name) {
                 return Ok(method);
             }
-            let known = self.session.resolver.attribute_names(object);
+            let known = self.host.resolver().attribute_names(object);
             return Err(self.no_attribute(&base, name, known));
         };
-        match *self.host(found) {
+        match *self.host.describe(found) {
             Host::Property { getter } if class.is_some() => {
                 let getter = self.import(getter, name)?;
                 self.call_with(&getter, [base])
@@ -311,7 +244,9 @@ impl Translator<'_, '_> {
         let field =
             class.as_ref().and_then(|class| class.fields().iter().find(|field| field.name == name));
         let declared = match field {
-            Some(field) if field.is_real && matches!(*self.host(found), Host::Number { .. }) => {
+            Some(field)
+                if field.is_real && matches!(*self.host.describe(found), Host::Number { .. }) =>
+            {
                 Some((self.real(), false))
             }
             _ => field.and_then(|field| field.declared),
@@ -327,22 +262,18 @@ impl Translator<'_, '_> {
         name: &str,
         declared: Option<Type>,
     ) -> Outcome<Value> {
-        if let (Host::Number { constant: None, .. }, Some(ty)) = (&*self.host(object), declared) {
-            return Ok(Num::new(self.host_input(object, name, ty.scalar), ty.weak).into());
+        if let (Host::Number { constant: None, .. }, Some(ty)) =
+            (&*self.host.describe(object), declared)
+        {
+            return Ok(Num::new(
+                self.inputs.number(&mut self.ir.kernel, object, name, ty.scalar),
+                ty.weak,
+            )
+            .into());
         }
         Ok(match (self.import(object, name)?, declared) {
             (Value::Num(num), Some(ty)) => self.retyped(num, ty).into(),
             (value, _) => value,
         })
-    }
-
-    fn host_input(&mut self, object: HostId, name: &str, ty: Scalar) -> ExprId {
-        if let Some(&input) = self.imports.numbers.get(&(object, ty)) {
-            return input;
-        }
-        let input = self.add_input(name, ty);
-        self.imports.inputs.push(object);
-        self.imports.numbers.insert((object, ty), input);
-        input
     }
 }

@@ -1,73 +1,47 @@
 //! Inlines the call of a Python function: its frame, its parameters, its body and its result.
 
-use std::mem::{Discriminant, discriminant};
+use std::mem::discriminant;
 
-use granum_ir::Span;
 use rustpython_parser::ast::{self, Ranged};
 
-use crate::control::flow::{Flow, Role};
-use crate::control::state::{CellId, Slot};
 use crate::eval::call::Arguments;
 use crate::eval::functions::Function;
-use crate::eval::names::{Frame, FrameId};
-use crate::fault::{Code, Outcome, Stop};
+use crate::fault::{Outcome, Stop};
 use crate::source::annotation::Annotation;
 use crate::source::bindings::Bindings;
 use crate::source::syntax::{Body, Definition};
+use crate::state::calls::Activation;
+use crate::state::frames::FrameId;
+use crate::state::paths::Role;
+use crate::state::variables::{CellId, Slot};
 use crate::translator::Translator;
 use crate::value::{Kind, Path, Value};
-
-/// How often one call may be in progress at once, whatever its arguments.
-const MAX_REENTRIES: usize = 16;
-
-/// A call in progress.
-pub struct Activation {
-    pub function: usize,
-    pub span: Span,
-    /// For each argument, its variant and, for a function or record, which one or which class.
-    signature: Vec<(Discriminant<Value>, u64)>,
-}
 
 impl<'a> Translator<'a, '_> {
     /// A frame for a call of the function, with no variables yet.
     pub fn new_frame(&mut self, function: usize, receiver: Option<&Value>) -> FrameId {
         let Function { definition, placement, host, parent, .. } = self.functions[function];
-        let functor = match parent {
-            Some(parent) => self.frames[parent].functor,
-            None => self.functor_of(receiver),
-        };
-        self.frames.push(Frame {
-            parent,
-            key: definition.key(),
-            placement,
-            host,
-            functor,
-            ..Frame::default()
-        });
-        self.frames.len() - 1
+        let functor = if parent.is_none() { self.functor_of(receiver) } else { None };
+        self.frames.add_call(definition.key(), parent, placement, host, functor)
     }
 
     pub fn inline(&mut self, function: usize, arguments: Arguments) -> Outcome<Value> {
-        let definition = self.functions[function].definition;
+        let Function { definition, placement, .. } = self.functions[function];
+        let is_prelude = placement.is_none();
         let given =
             arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
         // The prelude recurses on the ranks of its arguments, which would not end on an unknown one.
-        if self.functions[function].placement.is_none()
-            && given.clone().any(|value| *value == Value::Unknown)
-        {
+        if is_prelude && given.clone().any(|value| *value == Value::Unknown) {
             return Err(Stop::Silent);
         }
         let signature = given.map(|value| (discriminant(value), self.identity(value))).collect();
-        let call = Activation { function, span: self.span, signature };
-        self.refuse_recursion(&call)?;
+        let call = Activation { definition, is_prelude, span: self.ir.span, signature };
+        self.calls.refuse_recursion(&call)?;
         let frame = self.new_frame(function, arguments.positional.first());
         let values = self.bind(function, arguments).map_err(|stop| {
-            match self.functions[function].placement {
-                Some(_) => stop.also(self.heading(function), "defined here"),
-                None => stop,
-            }
+            if is_prelude { stop } else { stop.also(self.heading(function), "defined here") }
         })?;
-        let result = self.state.add(definition.name);
+        let result = self.variables.add(definition.name);
         self.calls.push(call);
         self.in_frame(frame, |this| {
             this.add_variables(definition);
@@ -77,20 +51,16 @@ impl<'a> Translator<'a, '_> {
             let returns = definition
                 .returns
                 .map(|returns| (this.annotation(returns), this.span_of(returns.range())));
-            this.state.cells[result].declared = returns;
+            this.variables.declare_initially(result, returns);
             this.scope(Role::Return(result), |this, _| {
                 this.function_body(definition.body, result);
-                if !this.frames[frame].is_captured {
-                    for &cell in this.frames[frame].variables.values() {
-                        this.state.cells[cell].is_dead = true;
-                    }
-                }
+                this.frames.end_variables(&mut this.variables);
             });
         });
         self.calls.pop();
-        self.reached()?;
-        self.state.cells[result].is_dead = true;
-        self.get(result, || format!("the result of `{}`", definition.name))
+        self.paths.reached()?;
+        self.variables.kill(result);
+        self.variables.get(result, || format!("the result of `{}`", definition.name))
     }
 
     fn identity(&mut self, value: &Value) -> u64 {
@@ -100,53 +70,32 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    /// A helper that takes a function, or an operator that hands over to itself with other types,
-    /// is entered again without being recursive. The same call with the same kinds of arguments is.
-    fn refuse_recursion(&self, call: &Activation) -> Outcome<()> {
-        let definition = self.functions[call.function].definition;
-        let is_same = |other: &&Activation| {
-            self.functions[other.function].definition.key() == definition.key()
-                && other.span == call.span
-        };
-        let mut earlier = self.calls.iter().filter(is_same);
-        let is_prelude = self.functions[call.function].placement.is_none();
-        if earlier.clone().count() < MAX_REENTRIES
-            && (is_prelude || !earlier.any(|other| other.signature == call.signature))
-        {
-            return Ok(());
-        }
-        Err(Code::Recursion
-            .says(format!("`{}` calls itself, and a kernel has no call stack", definition.name))
-            .label("recursive call")
-            .help("write it as a loop, with a local list as the stack if it needs one"))
-    }
-
     fn add_variables(&mut self, definition: Definition<'a>) {
         if let Body::Block(body) = definition.body {
             let mut bindings = Bindings::of(body);
             self.imply_nonlocal(&mut bindings);
             for name in bindings.assigned.into_iter().filter(|name| !bindings.outer.contains(name))
             {
-                self.add_variable(name);
+                self.frames.add_variable(name, &mut self.variables);
             }
         }
         let doubtful = self.session.lessons.doubtful.get(&definition.key()).cloned();
         for name in doubtful.unwrap_or_default() {
-            let (cell, flag) = (self.add_variable(name), self.state.add(&format!("has_{name}")));
-            let no = self.boolean(false);
+            let cell = self.frames.add_variable(name, &mut self.variables);
+            let flag = self.variables.add_flag(cell);
+            let no = self.ir.boolean(false);
             self.put(flag, &no);
-            self.state.cells[cell].is_assigned = Some(flag);
         }
     }
 
     fn pass(&mut self, parameter: &'a ast::Arg, value: Value) {
-        let cell = self.add_variable(&parameter.arg);
+        let cell = self.frames.add_variable(&parameter.arg, &mut self.variables);
         let annotation = self.parameter_annotation(parameter);
         let declared = Some((annotation, self.span_of(parameter.range)));
-        // Outside the kernel's own parameters, an annotation that does not fit is only a comment.
-        self.state.cells[cell].declared =
-            declared.filter(|_| self.is_convertible(&value, annotation));
-        let is_launched = self.team.launched == Some(self.calls.len());
+        // Outside the kernel's own parameters, an annotation that does not fit is ignored.
+        let fits = self.is_convertible(&value, annotation);
+        self.variables.declare_initially(cell, declared.filter(|_| fits));
+        let is_launched = self.team.launched == Some(self.calls.depth());
         let outcome = match value {
             Value::Accumulator(_)
                 if is_launched || matches!(annotation, Annotation::Accumulator(..)) =>
@@ -180,28 +129,28 @@ impl<'a> Translator<'a, '_> {
                 None
             }
         };
-        if self.flow == Flow::Live
+        if self.paths.reached().is_ok()
             && let Ok(value) = self.returned(last, result)
         {
-            let outer = self.span;
-            self.span = last.map_or(outer, |last| self.span_of(last.range()));
-            if self.targets.last().is_some_and(|target| target.jumps.is_empty()) {
+            let outer = self.ir.span;
+            self.ir.span = last.map_or(outer, |last| self.span_of(last.range()));
+            if self.paths.has_no_jumps() {
                 // The only result needs no local, which keeps small helpers out of the IR. As in a
                 // local, it is no longer a literal.
                 let value = value.map_leaves(Path::default(), &mut |_, leaf| leaf);
-                self.state.set(result, Slot::Assigned(value, self.span));
+                self.variables.set(result, Slot::Assigned(value, self.ir.span));
             } else {
                 let forced = self.force(&value);
                 let value = self.recover(forced).unwrap_or(Value::Unknown);
                 self.put(result, &value);
             }
-            self.span = outer;
+            self.ir.span = outer;
         }
     }
 
     /// For an `__iter__` that consists of `yield` statements, a tuple of what they give.
     fn yielded(&mut self, body: Body<'a>) -> Option<Outcome<Value>> {
-        let running = self.functions[self.calls.last()?.function].definition;
+        let running = self.calls.running()?;
         let (Body::Block(block), "__iter__") = (body, running.name) else { return None };
         let mut items = Vec::new();
         for stmt in block {
@@ -222,7 +171,7 @@ impl<'a> Translator<'a, '_> {
         let Some(value) = value else { return Ok(Value::None) };
         let outcome = self.raw(value).and_then(|value| {
             let value = self.unless_sum(value);
-            match self.state.cells[result].declared {
+            match self.variables[result].declared {
                 Some((annotation, _)) if self.is_convertible(&value, annotation) => {
                     self.convert(&value, annotation)
                 }

@@ -115,7 +115,7 @@ impl Translator<'_, '_> {
         for item in &mut items {
             // The repeats of an inner list are one list, as in Python.
             *item = self.settle(item, "row")?;
-            *item = self.share_value(item);
+            *item = self.ir.share_value(item);
         }
         let length = items.len() * times;
         self.sequence(kind, items.into_iter().cycle().take(length).collect())
@@ -147,7 +147,7 @@ impl Translator<'_, '_> {
         {
             let (is_present, _) = self.presence(if a == Value::None { &b } else { &a });
             let is_present = self.truth(&is_present)?;
-            self.exprs().not(is_present)
+            self.ir.exprs().not(is_present)
         } else {
             let (a, b) = (self.plain(a)?, self.plain(b)?);
             match op {
@@ -160,7 +160,7 @@ impl Translator<'_, '_> {
                 },
             }
         };
-        Ok(Value::weak(if is_negated { self.exprs().not(holds) } else { holds }))
+        Ok(Value::weak(if is_negated { self.ir.exprs().not(holds) } else { holds }))
     }
 
     /// A comparison of numbers, arrays, tuples in order, or records that define it.
@@ -195,7 +195,7 @@ impl Translator<'_, '_> {
             return Ok(None);
         }
         let (low, high) = if matches!(op, CmpOp::Lt | CmpOp::LtE) { (a, b) } else { (b, a) };
-        let or_equal = self.boolean(matches!(op, CmpOp::LtE | CmpOp::GtE));
+        let or_equal = self.ir.boolean(matches!(op, CmpOp::LtE | CmpOp::GtE));
         self.call_prelude("precedes", [low.clone(), high.clone(), or_equal]).map(Some)
     }
 
@@ -220,11 +220,11 @@ impl Translator<'_, '_> {
                 (self.items(&a)?, self.items(&b)?)
             }
         };
-        let mut all = self.exprs().bool(left.len() == right.len());
+        let mut all = self.ir.exprs().bool(left.len() == right.len());
         for (x, y) in left.into_iter().zip(right) {
             let same = self.nested_in(|this| this.compare(CmpOp::Eq, x, y))?;
-            let (same, before) = (self.truth(&same)?, self.share(all));
-            all = self.op(BinaryOp::And, before, same);
+            let (same, before) = (self.truth(&same)?, self.ir.share(all));
+            all = self.ir.op(BinaryOp::And, before, same);
         }
         Ok(all)
     }
@@ -234,7 +234,7 @@ impl Translator<'_, '_> {
         if let (Some(x), Some(y)) = (self.class_of(a), self.class_of(b))
             && x.kind() == ClassKind::Enum
         {
-            return if x.is(&y) { self.equal(a, b) } else { Ok(self.exprs().bool(false)) };
+            return if x.is(&y) { self.equal(a, b) } else { Ok(self.ir.exprs().bool(false)) };
         }
         if let (Some(Value::Num(x)), Some(Value::Num(y))) = (self.label(a), self.label(b)) {
             return Ok(self.compare_numbers(CmpOp::Eq, x, y).expr);
@@ -267,7 +267,7 @@ impl Translator<'_, '_> {
                     .help("compare numbers with `==`, and records by their fields"));
             }
         };
-        Ok(self.exprs().bool(is_same))
+        Ok(self.ir.exprs().bool(is_same))
     }
 
     fn contains(&mut self, container: &Value, item: &Value) -> Outcome<ExprId> {

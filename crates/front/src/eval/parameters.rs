@@ -5,6 +5,7 @@ use rustpython_parser::ast;
 use crate::eval::call::Arguments;
 use crate::eval::functions::Function;
 use crate::fault::{Code, Outcome, count};
+use crate::state::frames::ROOT;
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
@@ -84,14 +85,14 @@ impl<'a> Translator<'a, '_> {
         let (name, Function { host, defaults, .. }) =
             (parameter.def.arg.as_str(), &self.functions[function]);
         if let Some(&(_, cell)) = defaults.iter().find(|(own, _)| *own == name) {
-            return self.get(cell, || format!("`{name}`")).map(Some);
+            return self.variables.get(cell, || format!("`{name}`")).map(Some);
         }
         match *host {
             Some(host) => {
-                let object = self.session.resolver.default(host, name);
+                let object = self.host.resolver().default(host, name);
                 object.map(|object| self.import(object, name)).transpose()
             }
-            None => self.in_frame(0, |this| this.expr(default)).map(Some),
+            None => self.in_frame(ROOT, |this| this.expr(default)).map(Some),
         }
     }
 }

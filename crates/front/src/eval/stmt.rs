@@ -4,12 +4,12 @@ use granum_ir::{MessageKind, StmtKind};
 use rustpython_parser::ast::{self, Ranged, Stmt};
 use rustpython_parser::text_size::TextRange;
 
-use crate::control::flow::{Flow, Role};
 use crate::eval::unsupported;
 use crate::fault::{Code, Outcome, Stop};
 use crate::library::names;
 use crate::source::bindings::{Bindings, imported_name, inner_blocks};
 use crate::source::syntax::Definition;
+use crate::state::paths::Role;
 use crate::translator::Translator;
 use crate::value::Value;
 
@@ -17,12 +17,12 @@ impl<'a> Translator<'a, '_> {
     /// Translates a block as far as any path leads.
     pub fn statements(&mut self, block: &'a [Stmt]) {
         for (position, stmt) in block.iter().enumerate() {
-            if self.flow != Flow::Live {
+            if self.paths.reached().is_err() {
                 return self.rule_out(&block[position..]);
             }
-            let held = self.state.held.len();
+            let held = self.held.len();
             let outcome = self.at(self.first_line(stmt), |this| this.statement(stmt));
-            self.state.held.truncate(held);
+            self.held.truncate(held);
             if let Err(Stop::Silent) = outcome {
                 let mut bindings = Bindings::default();
                 bindings.add_own(stmt);
@@ -35,7 +35,7 @@ impl<'a> Translator<'a, '_> {
     fn first_line(&self, stmt: &Stmt) -> TextRange {
         let is_compound = !inner_blocks(stmt).is_empty()
             || matches!(stmt, Stmt::FunctionDef(_) | Stmt::AsyncFunctionDef(_) | Stmt::ClassDef(_));
-        if !is_compound || self.frames[self.frame].placement.is_none() {
+        if !is_compound || !self.frames.is_user_code() {
             return stmt.range();
         }
         let span = self.span_of(stmt.range());
@@ -47,8 +47,8 @@ impl<'a> Translator<'a, '_> {
 
     /// Makes variables unknown, so that their uses report nothing more.
     pub fn forget(&mut self, bindings: &Bindings) {
-        for cell in self.cells_of(bindings) {
-            if !matches!(self.state.cells[cell].slot.value(), Some(Value::Accumulator(_))) {
+        for cell in self.frames.cells_of(bindings) {
+            if !matches!(self.variables[cell].slot.value(), Some(Value::Accumulator(_))) {
                 self.put(cell, &Value::Unknown);
             }
         }
@@ -56,8 +56,8 @@ impl<'a> Translator<'a, '_> {
 
     /// Notes the variables that a block would have assigned, had it been reached.
     fn rule_out(&mut self, block: &'a [Stmt]) {
-        for cell in self.cells_of(&Bindings::of(block)) {
-            self.state.cells[cell].is_excused = true;
+        for cell in self.frames.cells_of(&Bindings::of(block)) {
+            self.variables.excuse(cell);
         }
     }
 
@@ -112,7 +112,7 @@ impl<'a> Translator<'a, '_> {
     fn if_statement(&mut self, stmt: &'a ast::StmtIf) -> Outcome<()> {
         let condition = self.condition_or_unknown(&stmt.test)?;
         let block = |taken| if taken { &stmt.body } else { &stmt.orelse };
-        if let Some(known) = self.kernel.exprs.as_const(condition) {
+        if let Some(known) = self.ir.kernel.exprs.as_const(condition) {
             self.rule_out(block(!known.is_true()));
         }
         let mut side = |this: &mut Self, taken| {
@@ -123,23 +123,15 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn jump(&mut self, role: Role, word: &str) -> Outcome<()> {
-        let is_candidate = |own: Role| own == role || matches!(own, Role::Return(_));
-        match self.targets.iter().rposition(|target| is_candidate(target.role)) {
-            Some(target) if self.targets[target].role == role => self.leave(target),
-            _ => return Err(Code::Syntax.says(format!("`{word}` is outside a loop"))),
-        }
+        let outside = || Code::Syntax.says(format!("`{word}` is outside a loop"));
+        self.leave(self.paths.loop_target(role).ok_or_else(outside)?);
         Ok(())
     }
 
     fn return_statement(&mut self, stmt: &'a ast::StmtReturn) -> Outcome<()> {
-        let returns =
-            self.targets.iter().enumerate().rev().find_map(|(at, target)| match target.role {
-                Role::Return(result) => Some((at, result)),
-                _ => None,
-            });
-        let (target, result) = returns.ok_or(Stop::Silent)?;
+        let (target, result) = self.paths.return_target().ok_or(Stop::Silent)?;
         let value = self.returned(stmt.value.as_deref(), result)?;
-        let value = if self.is_only_path(target) { value } else { self.force(&value)? };
+        let value = if self.paths.is_only_path(target) { value } else { self.force(&value)? };
         self.put(result, &value);
         self.leave(target);
         Ok(())
@@ -147,7 +139,7 @@ impl<'a> Translator<'a, '_> {
 
     fn assertion(&mut self, stmt: &'a ast::StmtAssert) -> Outcome<()> {
         let holds = self.condition_or_unknown(&stmt.test)?;
-        let fails = self.exprs().not(holds);
+        let fails = self.ir.exprs().not(holds);
         self.when(fails, &mut |this| {
             let message = stmt.msg.as_deref().map(|message| this.expr(message)).transpose()?;
             this.fail("AssertionError", message.as_slice())
@@ -177,9 +169,9 @@ impl<'a> Translator<'a, '_> {
         };
         let (pieces, values) = self.failure_text(&text)?;
         let failure = self.message(MessageKind::Raised(exception.to_owned()), pieces);
-        let holds = self.exprs().bool(false);
-        self.emit(StmtKind::Check { holds, failure, values });
-        Err(self.diverge())
+        let holds = self.ir.exprs().bool(false);
+        self.ir.emit(StmtKind::Check { holds, failure, values });
+        Err(self.paths.diverge())
     }
 
     fn inner_function(&mut self, def: &'a ast::StmtFunctionDef) -> Outcome<()> {

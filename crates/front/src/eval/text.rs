@@ -39,7 +39,7 @@ impl<'a> Translator<'a, '_> {
             Value::Text(text) => {
                 let next = self.labels.len();
                 let number = *self.labels.entry(text.clone()).or_insert(next);
-                Some(Value::weak(self.int(number as i64)))
+                Some(Value::weak(self.ir.int(number as i64)))
             }
             _ => Some(value.parts(Kind::Label)?[0].clone()),
         }
@@ -124,7 +124,7 @@ impl<'a> Translator<'a, '_> {
         let mut values = Vec::new();
         let piece = self.piece(value, &mut values)?;
         let message = self.message(MessageKind::Output, vec![piece]);
-        self.emit(StmtKind::Print { message, values });
+        self.ir.emit(StmtKind::Print { message, values });
         Ok(Value::None)
     }
 

@@ -62,7 +62,7 @@ impl Translator<'_, '_> {
                 ))
                 .help("give one integer for each axis"));
         }
-        let one = Value::weak(self.int(1));
+        let one = Value::weak(self.ir.int(1));
         let old = match (own, update) {
             ("increment", _) => self.atomic_binary(&view, BinaryOp::Add, &one, false),
             ("decrement", _) => self.atomic_binary(&view, BinaryOp::Sub, &one, false),
@@ -108,7 +108,7 @@ impl Translator<'_, '_> {
     /// Whether every value that `operand` may have is a value of an integer type.
     fn always_fits(&self, operand: Num, scalar: Scalar) -> bool {
         let (own, (least, greatest)) = (self.type_of(operand).scalar, scalar.range());
-        match self.kernel.exprs.as_const(operand.expr) {
+        match self.ir.kernel.exprs.as_const(operand.expr) {
             Some(constant) => {
                 let converted = constant.cast(scalar);
                 converted.as_f64() == constant.as_f64() && converted.cast(own) == constant
@@ -134,8 +134,8 @@ impl Translator<'_, '_> {
     fn saturated(&mut self, integer: Num, scalar: Scalar) -> Num {
         let integer = self.retyped(integer, self.type_of(integer).widened());
         let (own, wanted) = (self.type_of(integer).scalar.range(), scalar.range());
-        let raised = self.op_with(BinaryOp::Max, integer.expr, wanted.0.max(own.0));
-        Num::new(self.op_with(BinaryOp::Min, raised, wanted.1.min(own.1)), false)
+        let raised = self.ir.op_with(BinaryOp::Max, integer.expr, wanted.0.max(own.0));
+        Num::new(self.ir.op_with(BinaryOp::Min, raised, wanted.1.min(own.1)), false)
     }
 
     /// Updates an integer element by an operand that is not converted first. Gives the old value.
@@ -217,9 +217,9 @@ impl Translator<'_, '_> {
             return Ok(if is_fetch { old } else { Value::None });
         }
         self.access(view, &mut |this, element| {
-            let old = is_fetch.then(|| this.kernel.add_local("old", scalar));
-            this.emit(StmtKind::Atomic { op, element, value, old });
-            Ok(old.map_or(Value::None, |old| Num::new(this.kernel.read(old), false).into()))
+            let old = is_fetch.then(|| this.ir.kernel.add_local("old", scalar));
+            this.ir.emit(StmtKind::Atomic { op, element, value, old });
+            Ok(old.map_or(Value::None, |old| Num::new(this.ir.kernel.read(old), false).into()))
         })
     }
 }

@@ -56,7 +56,7 @@ impl Translator<'_, '_> {
         let (is_number, kind) =
             (matches!(base, Value::Num(_)) || base.is_complex(), base.sequence_kind());
         // The prelude asks for a `dtype` in order to compute in it.
-        let is_users = self.frames[self.frame].placement.is_some();
+        let is_users = self.frames.is_user_code();
         if let Some(half) = self.half_of(base).filter(|_| name == "dtype" && is_users) {
             return Ok(Value::known(&format!("numpy.{}", half.name())));
         }
@@ -112,11 +112,11 @@ impl Translator<'_, '_> {
                 self.read(field)
             }
             "shape" => Ok(Value::group(Kind::Tuple, lengths.map(Value::weak))),
-            "ndim" => Ok(Value::weak(self.int(view.axes.len() as i64))),
+            "ndim" => Ok(Value::weak(self.ir.int(view.axes.len() as i64))),
             "size" => {
-                let one = self.int(1);
+                let one = self.ir.int(1);
                 Ok(Value::weak(
-                    lengths.fold(one, |size, length| self.op(BinaryOp::Mul, size, length)),
+                    lengths.fold(one, |size, length| self.ir.op(BinaryOp::Mul, size, length)),
                 ))
             }
             "T" => {

@@ -62,7 +62,7 @@ impl Translator<'_, '_> {
             "nan" => f64::NAN,
             _ => return None,
         };
-        Some(Value::weak(self.exprs().constant(Const::float(Scalar::F64, value))))
+        Some(Value::weak(self.ir.exprs().constant(Const::float(Scalar::F64, value))))
     }
 
     pub fn library_attribute(&mut self, base: &str, name: &str) -> Outcome<Value> {
@@ -72,16 +72,16 @@ impl Translator<'_, '_> {
             return Ok(value);
         }
         // The prelude may use what the running Python lacks, such as `math.fma`.
-        let is_users = self.frames[self.frame].placement.is_some();
-        match self.imports.known.get(base).copied().filter(|_| is_users) {
+        let is_users = self.frames.is_user_code();
+        match self.imports.known(base).filter(|_| is_users) {
             _ if name == "type" && self.number_type(&Value::known(base)).is_some() => {
                 Ok(Value::known(base))
             }
             _ if qualified == "builtins.object.__setattr__" => Ok(Value::known(&qualified)),
-            Some(object) => match self.host_member(object, name) {
+            Some(object) => match self.host.attribute(object, name) {
                 Some(found) => self.import(found, name),
                 None => {
-                    let known = self.session.resolver.attribute_names(object);
+                    let known = self.host.resolver().attribute_names(object);
                     Err(self.no_attribute(&Value::known(base), name, known))
                 }
             },

@@ -61,7 +61,7 @@ impl Translator<'_, '_> {
                 }
             }
             ("native.nan", _) => {
-                Value::weak(self.exprs().constant(Const::float(Scalar::F64, f64::NAN)))
+                Value::weak(self.ir.exprs().constant(Const::float(Scalar::F64, f64::NAN)))
             }
             // These take another number of arguments than their rows, which the prelude sees to.
             ("math.log", _) if given == 2 => return Ok(None),
@@ -135,11 +135,11 @@ impl Translator<'_, '_> {
             self.require_fitting_literals(ty, &numbers);
         }
         let operands: Vec<_> = numbers.iter().map(|num| self.cast(num.expr, ty.scalar)).collect();
-        let expr = match self.kernel.exprs.as_int(operands[0]) {
-            Some(constant) if row.name == "abs" => self.constant(ty.scalar, constant.abs()),
-            _ => self.exprs().call(builtin, &operands),
+        let expr = match self.ir.as_int(operands[0]) {
+            Some(constant) if row.name == "abs" => self.ir.constant(ty.scalar, constant.abs()),
+            _ => self.ir.exprs().call(builtin, &operands),
         };
-        let (result, is_weak) = (self.kernel.exprs.ty(expr), module != "numpy");
+        let (result, is_weak) = (self.ir.ty(expr), module != "numpy");
         let ty = match (row.name, row.typing) {
             ("bit_count", _) if is_weak => Type::INT,
             ("bit_count", _) => Type::strong(Scalar::U8),
@@ -158,10 +158,10 @@ impl Translator<'_, '_> {
             return Ok(num.into());
         } else if self.type_of(num).scalar.is_float() {
             let fits = |x: f64| x.abs() < i64::MAX as f64;
-            num.expr = match (self.kernel.exprs.as_const(num.expr).map(Const::as_f64), row) {
-                (Some(x), "floor") if fits(x) => self.int(x.floor() as i64),
-                (Some(x), "ceil") if fits(x) => self.int(x.ceil() as i64),
-                (Some(x), "rint") if fits(x) => self.int(x.round_ties_even() as i64),
+            num.expr = match (self.ir.kernel.exprs.as_const(num.expr).map(Const::as_f64), row) {
+                (Some(x), "floor") if fits(x) => self.ir.int(x.floor() as i64),
+                (Some(x), "ceil") if fits(x) => self.ir.int(x.ceil() as i64),
+                (Some(x), "rint") if fits(x) => self.ir.int(x.round_ties_even() as i64),
                 _ => self.builtin(row, &[num.expr])?,
             };
         }
@@ -186,8 +186,8 @@ impl Translator<'_, '_> {
                 _ => op,
             };
             let [a, b] = [best, other].map(|num| self.cast(num.expr, ty.scalar));
-            let a = if position > 2 { self.share(a) } else { a };
-            best = Num::new(self.op(op, a, b), ty.weak);
+            let a = if position > 2 { self.ir.share(a) } else { a };
+            best = Num::new(self.ir.op(op, a, b), ty.weak);
         }
         Ok(best.into())
     }
@@ -199,7 +199,7 @@ impl Translator<'_, '_> {
         element: Element,
         arguments: Arguments,
     ) -> Outcome<Value> {
-        let zero = Value::weak(self.int(0));
+        let zero = Value::weak(self.ir.int(0));
         let or_zero = |value| if value == Value::None { zero.clone() } else { value };
         if let Element::Complex(declared) = element {
             let names = crate::pykokkos::complex_parameters(name);
@@ -226,7 +226,7 @@ impl Translator<'_, '_> {
             // A float would lose the last digits of a long integer.
             let parsed = match text.trim().parse() {
                 Ok(integer) if integer != 0 => self.integer_literal(integer).into(),
-                _ => Value::weak(self.exprs().constant(Const::float(Scalar::F64, parsed))),
+                _ => Value::weak(self.ir.exprs().constant(Const::float(Scalar::F64, parsed))),
             };
             self.convert(&parsed, element.annotation())
         } else if element == Element::Number(Type::BOOL) {

@@ -45,7 +45,7 @@ impl Translator<'_, '_> {
             }
             "numpy.ndim" => {
                 let [value] = taken(arguments).bind(name, ["a"], 1)?;
-                Value::weak(self.int(value.rank() as i64))
+                Value::weak(self.ir.int(value.rank() as i64))
             }
             "numpy.where" => {
                 let values = taken(arguments).bind(name, ["condition", "x", "y"], 3)?;
@@ -78,7 +78,7 @@ impl Translator<'_, '_> {
                     return Err(self.mismatch(&dtype, kind));
                 }
                 let limits = limits.map(|limit| {
-                    Num::new(self.exprs().constant(limit), limit.ty() == Scalar::I64).into()
+                    Num::new(self.ir.exprs().constant(limit), limit.ty() == Scalar::I64).into()
                 });
                 self.call_with(&Value::known("granum.Limits"), limits)?
             }
@@ -91,7 +91,7 @@ impl Translator<'_, '_> {
             }
             "native.constant_length" => {
                 let length = self.fixed_length(&taken(arguments).bind(name, ["a"], 1)?[0])?;
-                Value::weak(self.int(length as i64))
+                Value::weak(self.ir.int(length as i64))
             }
             "native.common_length" => {
                 let [a, b] = taken(arguments).bind(name, ["a", "b"], 2)?;
@@ -157,7 +157,7 @@ impl Translator<'_, '_> {
             for side in [a, b] {
                 self.expect_length(side, length)?;
             }
-            return Ok(Value::weak(self.int(length as i64)));
+            return Ok(Value::weak(self.ir.int(length as i64)));
         }
         let lengths = [self.length(a)?, self.length(b)?];
         self.require_same_length(lengths[0], lengths[1]);

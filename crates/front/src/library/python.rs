@@ -34,9 +34,7 @@ impl Translator<'_, '_> {
                 )?
             }
             "builtins.iter"
-                if self.calls.last().is_some_and(|call| {
-                    self.functions[call.function].definition.name == "__iter__"
-                }) =>
+                if self.calls.running().is_some_and(|running| running.name == "__iter__") =>
             {
                 only("iterable")?
             }
@@ -46,8 +44,7 @@ impl Translator<'_, '_> {
             "granum.function" | "granum.workunit" => only("function")?,
             "builtins.super" => {
                 taken(arguments).bind(name, [], 0)?;
-                let running =
-                    self.calls.last().map(|call| self.functions[call.function].definition);
+                let running = self.calls.running();
                 let first = running.and_then(|running| running.positional().next());
                 let receiver = first.map(|first| self.name(&first.def.arg)).transpose()?;
                 Value::group(Kind::Super, [receiver.unwrap_or(Value::None)])
@@ -55,7 +52,7 @@ impl Translator<'_, '_> {
             "builtins.range" => self.range(taken(arguments))?,
             "builtins.enumerate" => {
                 let [iterable, start] = taken(arguments).bind(name, ["iterable", "start"], 1)?;
-                let start = if start == Value::None { Value::weak(self.int(0)) } else { start };
+                let start = if start == Value::None { Value::weak(self.ir.int(0)) } else { start };
                 Value::group(Kind::Enumerate, [iterable, start])
             }
             "builtins.zip" => {
@@ -77,7 +74,7 @@ impl Translator<'_, '_> {
                 for class in classes.parts(Kind::Tuple).unwrap_or(std::slice::from_ref(&classes)) {
                     holds |= self.is_instance(&value, class)?;
                 }
-                self.boolean(holds)
+                self.ir.boolean(holds)
             }
             "builtins.print" => self.print(taken(arguments))?,
             "granum.printf" | "method.format" => {
@@ -120,7 +117,7 @@ impl Translator<'_, '_> {
         if is_short {
             given.swap(0, 1);
         }
-        let mut bounds = [0, 0, 1].map(|default| Num::new(self.int(default), true));
+        let mut bounds = [0, 0, 1].map(|default| Num::new(self.ir.int(default), true));
         for (bound, value) in
             bounds.iter_mut().zip(&given).filter(|(_, value)| **value != Value::None)
         {

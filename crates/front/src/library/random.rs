@@ -24,18 +24,18 @@ impl Translator<'_, '_> {
             return Err(self.mismatch(&dtype, "a type of real number"));
         };
         let Some(generator) = self.team.generator.clone() else {
-            let function = self.imports.known.get(name).copied();
-            let class = function.and_then(|function| self.host_member(function, "_generator"));
+            let function = self.imports.known(name);
+            let class = function.and_then(|function| self.host.attribute(function, "_generator"));
             self.session.lessons.generator = self.session.lessons.generator.or(class);
-            self.is_incomplete = true;
-            return Err(Stop::Silent);
+            return Err(self.diagnostics.postpone());
         };
         let (bits, is_fraction) = match ty.scalar {
             Scalar::F32 => (f32::MANTISSA_DIGITS, true),
             Scalar::F64 => (f64::MANTISSA_DIGITS, true),
             scalar => (scalar.range().1.ilog2() + 1, false),
         };
-        let (bits, is_fraction) = (Value::weak(self.int(bits.into())), self.boolean(is_fraction));
+        let (bits, is_fraction) =
+            (Value::weak(self.ir.int(bits.into())), self.ir.boolean(is_fraction));
         let drawn = self.call_prelude("draw", [generator, bits, is_fraction])?;
         self.convert(&drawn, element.annotation()).map(Some)
     }
@@ -45,15 +45,21 @@ impl Translator<'_, '_> {
         if self.session.lessons.generator.is_none() || self.team.generator.is_some() {
             return Ok(());
         }
-        let zero = Value::weak(self.int(0));
+        let zero = Value::weak(self.ir.int(0));
         let (seed, epoch) = match self.pool(workunit) {
             Some(pool) => (self.attribute(&pool, "seed")?, self.attribute(&pool, "_epoch")?),
             None => (zero.clone(), zero),
         };
-        let mut place: Vec<_> =
-            self.kernel.indices.clone().into_iter().map(|index| self.kernel.read(index)).collect();
-        if self.kernel.has_teams {
-            place.push(self.exprs().intern(Expr::Team(TeamQuery::TeamRank), Scalar::I64));
+        let mut place: Vec<_> = self
+            .ir
+            .kernel
+            .indices
+            .clone()
+            .into_iter()
+            .map(|index| self.ir.kernel.read(index))
+            .collect();
+        if self.ir.kernel.has_teams {
+            place.push(self.ir.exprs().intern(Expr::Team(TeamQuery::TeamRank), Scalar::I64));
         }
         self.team.generator =
             Some(self.new_generator(seed, epoch, place.into_iter().map(Value::weak).collect())?);
@@ -76,14 +82,14 @@ impl Translator<'_, '_> {
         let Some(generator) = self.team.generator.clone() else { return Ok(None) };
         let method = self.attribute(&generator, "_word")?;
         let word = self.call_with(&method, [])?;
-        Ok(Some(self.keep_value(&word)))
+        Ok(Some(self.ir.keep_value(&word)))
     }
 
     /// The functor's random pool.
     fn pool(&mut self, workunit: usize) -> Option<Value> {
         let functor = self.owner_of(workunit)?;
         self.field_names(&Value::Host(functor)).into_iter().find_map(|name| {
-            let member = Value::Host(self.host_member(functor, &name)?);
+            let member = Value::Host(self.host.attribute(functor, &name)?);
             let class = self.class_of(&member)?;
             (class.name().starts_with("Random") && class.name().ends_with("Pool")).then_some(member)
         })

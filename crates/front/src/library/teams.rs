@@ -34,7 +34,7 @@ impl<'a> Translator<'a, '_> {
     ) -> Outcome<Option<Value>> {
         let mut query = |this: &mut Self, query| {
             taken(arguments).bind(name, ["team"], 1)?;
-            Ok(Some(Value::weak(this.exprs().intern(Expr::Team(query), Scalar::I64))))
+            Ok(Some(Value::weak(this.ir.exprs().intern(Expr::Team(query), Scalar::I64))))
         };
         Ok(Some(match name {
             "method.league_size" => return query(self, TeamQuery::LeagueSize),
@@ -47,7 +47,7 @@ impl<'a> Translator<'a, '_> {
             "method.team_barrier" => {
                 taken(arguments).bind(name, ["team"], 1)?;
                 self.require_whole_team("a barrier")?;
-                self.emit(StmtKind::Barrier);
+                self.ir.emit(StmtKind::Barrier);
                 Value::None
             }
             "method.team_scratch" | "method.thread_scratch" => {
@@ -113,7 +113,7 @@ impl<'a> Translator<'a, '_> {
         self.league_rank(&values[0])?;
         let mut bounds = Vec::new();
         for value in &values[1..] {
-            bounds.extend((is_multiple || values.len() == 2).then(|| self.int(0)));
+            bounds.extend((is_multiple || values.len() == 2).then(|| self.ir.int(0)));
             bounds.push(self.integer(value)?);
         }
         let level = if name == "granum.ThreadVectorRange" { Level::Lane } else { Level::Thread };
@@ -153,13 +153,13 @@ impl<'a> Translator<'a, '_> {
         }
         let mut workunit = self.body(&body)?;
         let axis = |bounds: &[_]| NestedAxis {
-            index: self.kernel.add_local("index", Scalar::I64),
+            index: self.ir.kernel.add_local("index", Scalar::I64),
             begin: bounds[0],
             end: bounds[1],
         };
         let axes: Vec<_> = range.leaves().chunks(2).map(axis).collect();
         let indices: Vec<_> =
-            axes.iter().map(|axis| Value::weak(self.kernel.read(axis.index))).collect();
+            axes.iter().map(|axis| Value::weak(self.ir.kernel.read(axis.index))).collect();
         workunit.arguments.positional.extend(indices.clone());
         workunit.arguments.keywords = keywords;
         workunit.is_scan = name == "granum.parallel_scan";
@@ -175,19 +175,20 @@ impl<'a> Translator<'a, '_> {
             let by_name = workunit.arguments.take_keyword(&self.accumulators[first].name);
             let initial = Some(initial).filter(|initial| *initial != Value::None);
             let initial = initial.or(by_name.filter(|_| named.is_none()));
-            workunit.initial = initial.map(|value| Initial::Value(self.keep_value(&value)));
+            workunit.initial = initial.map(|value| Initial::Value(self.ir.keep_value(&value)));
         }
-        let final_pass = workunit.is_scan.then(|| self.kernel.add_local("is_final", Scalar::Bool));
+        let final_pass =
+            workunit.is_scan.then(|| self.ir.kernel.add_local("is_final", Scalar::Bool));
         workunit
             .arguments
             .positional
-            .extend(final_pass.map(|flag| Value::weak(self.kernel.read(flag))));
+            .extend(final_pass.map(|flag| Value::weak(self.ir.kernel.read(flag))));
 
         let generator = self.team.generator.clone();
         let seed = self.inner_seed()?;
         let outer = self.team.level.replace(level);
         let body = self.repeat(&mut |this| {
-            let zero = Value::weak(this.int(0));
+            let zero = Value::weak(this.ir.int(0));
             this.team.generator =
                 seed.clone().and_then(|seed| this.new_generator(seed, zero, indices.clone()).ok());
             if let Err(stop) = this.run(workunit.clone()) {
@@ -195,7 +196,7 @@ impl<'a> Translator<'a, '_> {
             }
         });
         (self.team.level, self.team.generator) = (outer, generator);
-        self.emit(StmtKind::Nested(Nested {
+        self.ir.emit(StmtKind::Nested(Nested {
             level,
             axes,
             accumulators: self.shared_accumulators(&workunit),
@@ -237,7 +238,7 @@ impl<'a> Translator<'a, '_> {
             }
         });
         self.team.level = outer;
-        self.emit(StmtKind::Single { level, body: block? });
+        self.ir.emit(StmtKind::Single { level, body: block? });
         Ok(Value::None)
     }
 
@@ -273,7 +274,7 @@ impl<'a> Translator<'a, '_> {
             }
             _ => RealType::Scalar(self.real()),
         };
-        let mut extents = vec![self.int(0); rank];
+        let mut extents = vec![self.ir.int(0); rank];
         for (extent, length) in extents.iter_mut().zip(lengths) {
             let mut length = Num::new(self.integer(length)?, true);
             self.require_not_negative(&mut length, "the extent of a scratch view is negative");
@@ -281,14 +282,14 @@ impl<'a> Translator<'a, '_> {
         }
         let level = self.constant_integer(&level[0], "a scratch level")? as usize;
         let storage = Storage::Scratch { level, per_thread: *per_thread };
-        let array = self.kernel.arrays.push(Array {
+        let array = self.ir.kernel.arrays.push(Array {
             name: "scratch".to_owned(),
             element: element.stored(),
             rank,
             storage,
         });
         self.note_element_type(array, element);
-        self.emit(StmtKind::Scratch { array, extents: extents[..].into() });
+        self.ir.emit(StmtKind::Scratch { array, extents: extents[..].into() });
         Ok(self.whole(array, &extents).into())
     }
 }

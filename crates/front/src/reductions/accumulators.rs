@@ -189,16 +189,16 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn new_locals(&mut self, name: &str, reducer: Reducer, ty: Scalar) -> Accumulator {
-        let value = self.kernel.add_local(name, ty);
+        let value = self.ir.kernel.add_local(name, ty);
         let location = matches!(reducer, Reducer::MinLoc | Reducer::MaxLoc)
-            .then(|| self.kernel.add_local(&format!("{name}_at"), Scalar::I64));
+            .then(|| self.ir.kernel.add_local(&format!("{name}_at"), Scalar::I64));
         Accumulator { reducer, value, location }
     }
 
     pub fn accumulated(&mut self, at: usize) -> Num {
-        let value = self.kernel.read(self.accumulators[at].held[0].value);
+        let value = self.ir.kernel.read(self.accumulators[at].held[0].value);
         match self.accumulators[at].is_logical() {
-            true => Num::new(self.op_with(BinaryOp::Ne, value, 0), true),
+            true => Num::new(self.ir.op_with(BinaryOp::Ne, value, 0), true),
             false => Num::new(value, false),
         }
     }
@@ -208,8 +208,8 @@ impl Translator<'_, '_> {
         let Running { named, shared, .. } = self.accumulators[at].clone();
         let mut parts: Vec<Value> = Vec::new();
         for Accumulator { value, location, .. } in shared {
-            parts.push(Num::new(self.kernel.read(value), false).into());
-            parts.extend(location.map(|location| Value::weak(self.kernel.read(location))));
+            parts.push(Num::new(self.ir.kernel.read(value), false).into());
+            parts.extend(location.map(|location| Value::weak(self.ir.kernel.read(location))));
         }
         match (named, parts.len()) {
             (_, 1) => Ok(self.accumulated(at).into()),
@@ -225,7 +225,7 @@ impl Translator<'_, '_> {
     pub fn accumulator_member(&mut self, at: usize, name: &str) -> Outcome<Value> {
         let running = &self.accumulators[at];
         match running.member(name) {
-            Some(local) => Ok(Num::new(self.kernel.read(local), name.ends_with("loc")).into()),
+            Some(local) => Ok(Num::new(self.ir.kernel.read(local), name.ends_with("loc")).into()),
             None if name == "val" && running.held.len() == 1 => Ok(self.accumulated(at).into()),
             None => {
                 let known = running.members().iter().chain(&["join"]);
@@ -241,7 +241,7 @@ impl Translator<'_, '_> {
             return self.set_accumulator(at, value);
         };
         let value = self.fitted(at, local, value)?;
-        self.assign_at_once(vec![(local, value)]);
+        self.ir.assign_at_once(vec![(local, value)]);
         Ok(())
     }
 
@@ -253,7 +253,7 @@ impl Translator<'_, '_> {
             Ok(())
         } else if running.is_number() {
             let value = self.fitted(at, local, value)?;
-            self.assign_at_once(vec![(local, value)]);
+            self.ir.assign_at_once(vec![(local, value)]);
             Ok(())
         } else if let [first, ..] = running.members() {
             Err(Code::Accumulator
@@ -268,17 +268,17 @@ impl Translator<'_, '_> {
 
     /// A value as one of an accumulator's locals will hold it.
     fn fitted(&mut self, at: usize, local: LocalId, value: &Value) -> Outcome<ExprId> {
-        let ty = self.kernel.locals[local].ty;
+        let ty = self.ir.kernel.locals[local].ty;
         let value = match self.accumulators[at].is_logical() {
             true => self.number(value).and_then(|num| self.truth(&num.into()))?,
             false => self.number(value)?.expr,
         };
-        if ty.is_integer() && !has_no_fraction(&self.kernel.exprs, value, &|_| false) {
+        if ty.is_integer() && !has_no_fraction(&self.ir.kernel.exprs, value, &|_| false) {
             let name = &self.accumulators[at].name;
             let fault = Code::Accumulator
                 .says(format!("`{name}` holds {ty}, so it loses the fraction of this float"))
                 .help("give it a float type, as in `pk.Acc[float]`, or convert with `int(...)`");
-            self.warn(fault, self.span, false);
+            self.warn(fault, self.ir.span, false);
         }
         Ok(self.cast(value, ty))
     }
@@ -292,7 +292,7 @@ impl Translator<'_, '_> {
                 .help(format!(
                     "annotate it, as in `{name}: pk.Max[float]`; for a sum, write `{name} += value`"
                 ));
-            self.warn(fault, self.span, false);
+            self.warn(fault, self.ir.span, false);
         }
         Ok(())
     }
@@ -315,8 +315,8 @@ impl Translator<'_, '_> {
             let is_read_once = matches!(held[0].reducer, Reducer::Sum | Reducer::Prod);
             new.push(match held.len() {
                 1 if is_read_once => part,
-                1 => self.share(part),
-                _ => self.keep(part),
+                1 => self.ir.share(part),
+                _ => self.ir.keep(part),
             });
         }
         held.into_iter().for_each(|accumulator| self.join_parts(accumulator, &new));
@@ -325,9 +325,9 @@ impl Translator<'_, '_> {
 
     pub(super) fn join_parts(&mut self, accumulator: Accumulator, new: &[ExprId]) {
         let locals = accumulator.locals();
-        let held: Vec<_> = locals.iter().map(|&local| self.kernel.read(local)).collect();
-        let joined = accumulator.reducer.join(self.exprs(), &held, new);
-        self.assign_at_once(locals.into_iter().zip(joined).collect());
+        let held: Vec<_> = locals.iter().map(|&local| self.ir.kernel.read(local)).collect();
+        let joined = accumulator.reducer.join(self.ir.exprs(), &held, new);
+        self.ir.assign_at_once(locals.into_iter().zip(joined).collect());
     }
 
     pub fn check_accumulator_operator(&mut self, at: usize, op: Operator) -> Outcome<()> {
@@ -340,8 +340,8 @@ impl Translator<'_, '_> {
 
     /// Catches `acc = max(acc, x)` on an accumulator that joins in another way.
     pub fn refuse_other_reduction(&mut self, name: &str, value: &Expr) -> Outcome<()> {
-        if let Some(cell) = self.variable(name)
-            && let Some(&Value::Accumulator(at)) = self.state.cells[cell].slot.value()
+        if let Some(cell) = self.frames.variable(name)
+            && let Some(&Value::Accumulator(at)) = self.variables[cell].slot.value()
             && let Expr::Call(call) = value
             && let Expr::Name(function) = &*call.func
             && call
@@ -365,7 +365,7 @@ impl Translator<'_, '_> {
         let running = &mut self.accumulators[at];
         match running.origin {
             Origin::Annotation => return Err(misuse(running.held[0].reducer, &how)),
-            Origin::Body => drop(running.not_a_sum.get_or_insert((self.span, how))),
+            Origin::Body => drop(running.not_a_sum.get_or_insert((self.ir.span, how))),
             Origin::Keyword => {}
         }
         Ok(())

@@ -30,7 +30,7 @@ impl Translator<'_, '_> {
         let Workunit { function, arguments, accumulators, .. } = workunit.clone();
         let (mut body, result) = self.capture(|this| {
             this.open_iteration(&workunit);
-            let outer = this.team.launched.replace(this.calls.len() + 1);
+            let outer = this.team.launched.replace(this.calls.depth() + 1);
             let result = this.inline(function, arguments);
             this.team.launched = outer;
             result
@@ -42,11 +42,11 @@ impl Translator<'_, '_> {
         };
         let is_checked = !self.session.lenient;
         let start = if is_checked { self.choose_reducers(&workunit, &body) } else { Block::new() };
-        self.block.extend(start.into_iter().chain(body));
+        self.ir.append(start.into_iter().chain(body));
         for at in accumulators {
             self.close_iteration(at);
             let reduction = self.reduction(at, function, matches!(is_used, Ok(true)));
-            let is_nested = !self.calls.is_empty();
+            let is_nested = self.calls.depth() > 0;
             let notes = &mut self.notes;
             if is_nested { &mut notes.nested } else { &mut notes.reductions }.push(reduction);
         }
@@ -62,11 +62,11 @@ impl Translator<'_, '_> {
                 continue;
             }
             for (position, Accumulator { reducer, value, .. }) in shared.into_iter().enumerate() {
-                let ty = self.kernel.locals[value].ty;
+                let ty = self.ir.kernel.locals[value].ty;
                 let own = self.new_locals(&name, reducer, ty);
                 for (local, part) in own.locals().into_iter().zip(reducer.identity(ty)) {
-                    let value = self.exprs().constant(part);
-                    self.emit(StmtKind::Assign { local, value });
+                    let value = self.ir.exprs().constant(part);
+                    self.ir.emit(StmtKind::Assign { local, value });
                 }
                 self.accumulators[at].held[position] = own;
             }
@@ -76,7 +76,8 @@ impl Translator<'_, '_> {
     fn close_iteration(&mut self, at: usize) {
         let Running { held, shared, .. } = self.accumulators[at].clone();
         for (own, total) in held.into_iter().zip(shared).filter(|(a, b)| a.value != b.value) {
-            let parts: Vec<_> = own.locals().iter().map(|&local| self.kernel.read(local)).collect();
+            let parts: Vec<_> =
+                own.locals().iter().map(|&local| self.ir.kernel.read(local)).collect();
             self.join_parts(total, &parts);
         }
     }
@@ -128,7 +129,7 @@ impl Translator<'_, '_> {
 
     fn has_effect(&self, stmt: &Stmt) -> bool {
         let is_raised =
-            |failure| matches!(self.kernel.messages[failure].kind, MessageKind::Raised(_));
+            |failure| matches!(self.ir.kernel.messages[failure].kind, MessageKind::Raised(_));
         let updates = |running: &Running| stmt.assigned().contains(&running.held[0].value);
         stmt.written().is_some()
             || matches!(stmt.kind, StmtKind::Print { .. })
@@ -142,24 +143,24 @@ impl Translator<'_, '_> {
         let values = match (own, value.parts(Kind::Tuple)) {
             ([_], _) => vec![value.clone()],
             (_, Some(parts)) if parts.len() == own.len() => {
-                parts.iter().map(|part| self.keep_value(part)).collect()
+                parts.iter().map(|part| self.ir.keep_value(part)).collect()
             }
             _ => return Err(self.mismatch(value, "a number for each accumulator")),
         };
         let mut pairs = own.iter().zip(&values);
         let (then, outcome) =
             self.capture(|this| pairs.try_for_each(|(&at, value)| this.set_accumulator(at, value)));
-        if self.kernel.exprs.as_int(is_present) == Some(1) || then.is_empty() {
-            self.block.extend(then);
+        if self.ir.as_int(is_present) == Some(1) || then.is_empty() {
+            self.ir.append(then);
         } else {
-            self.emit(StmtKind::If { condition: is_present, then, otherwise: Block::new() });
+            self.ir.emit(StmtKind::If { condition: is_present, then, otherwise: Block::new() });
         }
         outcome
     }
 
     fn all_fold(&self, workunit: &Workunit, body: &[Stmt]) -> bool {
         let locals = self.updated_locals(workunit);
-        let mut forms = Forms::new(Symbolic::run(&self.kernel, body), &locals);
+        let mut forms = Forms::new(Symbolic::run(&self.ir.kernel, body), &locals);
         workunit.accumulators.iter().all(|&at| {
             let Running { origin, held, .. } = &self.accumulators[at];
             let candidates =
@@ -170,7 +171,7 @@ impl Translator<'_, '_> {
 
     /// Whether the body only adds to the accumulators, in the usual way. That needs no analysis.
     fn only_adds(&self, locals: &[LocalId], body: &[Stmt]) -> bool {
-        let exprs = &self.kernel.exprs;
+        let exprs = &self.ir.kernel.exprs;
         let reads = |id: ExprId| locals.iter().any(|&local| exprs.reads(id, local));
         !contains(body, &|stmt| match &stmt.kind {
             &StmtKind::Assign { local, value } if locals.contains(&local) => !matches!(
@@ -179,7 +180,7 @@ impl Translator<'_, '_> {
                     if exprs.as_local(held) == Some(local) && !reads(term)
             ),
             StmtKind::Store { element, .. } => {
-                matches!(self.kernel.arrays[element.array].storage, Storage::Private { .. })
+                matches!(self.ir.kernel.arrays[element.array].storage, Storage::Private { .. })
                     && stmt.operands().into_iter().any(reads)
             }
             _ => stmt.operands().into_iter().any(reads),
@@ -196,7 +197,7 @@ impl Translator<'_, '_> {
         if checked.is_empty() || (checked.iter().all(is_sum) && self.only_adds(&locals, body)) {
             return Block::new();
         }
-        let mut forms = Forms::new(Symbolic::run(&self.kernel, body), &locals);
+        let mut forms = Forms::new(Symbolic::run(&self.ir.kernel, body), &locals);
         let mut start = Block::new();
         for at in checked {
             let Running { origin, held, .. } = self.accumulators[at].clone();
@@ -235,14 +236,16 @@ impl Translator<'_, '_> {
         local: LocalId,
         initial: Option<&Initial>,
     ) -> Option<Reducer> {
-        let ty = self.kernel.locals[local].ty;
+        let ty = self.ir.kernel.locals[local].ty;
         let start = match initial {
             None => Const::int(ty, 0),
-            Some(Initial::Value(value)) => self.kernel.exprs.as_const(*value.leaves().first()?)?,
+            Some(Initial::Value(value)) => {
+                self.ir.kernel.exprs.as_const(*value.leaves().first()?)?
+            }
             // Asking for the value ties the translation to it, so first see whether that may help.
             Some(&Initial::Host(object)) => {
                 [0, 1].into_iter().find(|&usual| forms.is_flag(local, Const::int(ty, usual)))?;
-                self.session.resolver.number(object)?
+                self.host.resolver().number(object)?
             }
         };
         forms.is_flag(local, start.cast(ty)).then_some(Reducer::Flag(start.cast(ty)))
@@ -253,9 +256,9 @@ impl Translator<'_, '_> {
             self.accumulators[at].clone();
         match (found, not_a_sum) {
             (None, Some((span, how))) => {
-                let outer = std::mem::replace(&mut self.span, span);
+                let outer = std::mem::replace(&mut self.ir.span, span);
                 self.record(misuse(Reducer::Sum, &how));
-                self.span = outer;
+                self.ir.span = outer;
             }
             (None, None) => {
                 let (how, help) = match (named, held[0].reducer) {
@@ -276,7 +279,7 @@ impl Translator<'_, '_> {
                     .label(format!("each part of the range has its own `{name}`"))
                     .help(help);
                 // One accumulator that runs through the whole range is the interpreter's.
-                self.warn(fault, span, !has_initial && !self.kernel.has_teams);
+                self.warn(fault, span, !has_initial && !self.ir.kernel.has_teams);
             }
             (Some(Reducer::Min | Reducer::Max), _)
                 if origin == Origin::Body && is_obscure && !has_initial =>
@@ -295,20 +298,20 @@ impl Translator<'_, '_> {
     /// Joins the initial value, or else 0, into an accumulator whose reducer the body gave.
     fn join_start(&mut self, at: usize, initial: Option<&Initial>) -> Outcome<()> {
         let start = match initial {
-            None => Value::weak(self.int(0)),
+            None => Value::weak(self.ir.int(0)),
             Some(Initial::Value(value)) => value.clone(),
             Some(&Initial::Host(object)) => self.import(object, "initial")?,
         };
         let accumulator = self.accumulators[at].shared[0];
-        let (start, ty) = (self.number(&start)?.expr, self.kernel.locals[accumulator.value].ty);
-        let mut start = self.share(start);
+        let (start, ty) = (self.number(&start)?.expr, self.ir.kernel.locals[accumulator.value].ty);
+        let mut start = self.ir.share(start);
         // `math.inf` stands for the end of an integer type, and must not wrap.
         if ty.is_integer() && ty.bits() < 64 && accumulator.reducer != Reducer::And {
             start = self.cast(start, Scalar::I64);
-            start = self.op_with(BinaryOp::Max, start, ty.range().0);
-            start = self.op_with(BinaryOp::Min, start, ty.range().1);
-        } else if ty == Scalar::U64 && self.kernel.exprs.ty(start).is_float() {
-            start = self.op_with(BinaryOp::Max, start, 0);
+            start = self.ir.op_with(BinaryOp::Max, start, ty.range().0);
+            start = self.ir.op_with(BinaryOp::Min, start, ty.range().1);
+        } else if ty == Scalar::U64 && self.ir.ty(start).is_float() {
+            start = self.ir.op_with(BinaryOp::Max, start, 0);
         }
         let start = self.cast(start, ty);
         self.join_parts(accumulator, &[start]);
@@ -345,18 +348,19 @@ impl Translator<'_, '_> {
             let number = this.number(items.next().unwrap_or(&Value::None))?;
             Ok(this.cast(number.expr, ty))
         };
-        let (index, begin) = (self.kernel.read(self.kernel.indices[0]), next(self, Scalar::I64)?);
+        let (index, begin) =
+            (self.ir.kernel.read(self.ir.kernel.indices[0]), next(self, Scalar::I64)?);
         let (then, outcome) = self.capture(|this| {
-            for accumulator in this.kernel.accumulators.clone() {
-                let types = accumulator.locals().into_iter().map(|it| this.kernel.locals[it].ty);
+            for accumulator in this.ir.kernel.accumulators.clone() {
+                let types = accumulator.locals().into_iter().map(|it| this.ir.kernel.locals[it].ty);
                 let types: Vec<_> = types.collect();
                 let parts: Outcome<Vec<_>> = types.into_iter().map(|ty| next(this, ty)).collect();
                 this.join_parts(accumulator, &parts?);
             }
             Ok(())
         });
-        let condition = self.op(BinaryOp::Lt, index, begin);
-        self.emit(StmtKind::If { condition, then, otherwise: body });
+        let condition = self.ir.op(BinaryOp::Lt, index, begin);
+        self.ir.emit(StmtKind::If { condition, then, otherwise: body });
         outcome
     }
 
@@ -369,7 +373,7 @@ impl Translator<'_, '_> {
             origin: *origin,
             keyword: named.map(|named| named.name),
             reducer: shared[0].reducer,
-            ty: self.kernel.locals[shared[0].value].ty,
+            ty: self.ir.kernel.locals[shared[0].value].ty,
             takes_result,
         }
     }
