@@ -184,9 +184,14 @@ impl Translator<'_, '_> {
         if matches!(op, BitAnd | BitOr | BitXor | LShift | RShift) {
             if !are_integers {
                 let float = if left.scalar.is_float() { a } else { b };
-                return Err(self
-                    .mismatch(&float.into(), "an integer")
-                    .help("bitwise operators take integers; a power is written `**`"));
+                let help = match self.plain_accumulator_name(float.expr) {
+                    Some(name) => format!(
+                        "to make the accumulator `{name}` an integer, annotate it `pk.Acc[int]`, or \
+                         leave it unannotated and pass `reducer=pk.BAnd` or `reducer=pk.BOr`"
+                    ),
+                    None => "bitwise operators take integers; a power is written `**`".to_owned(),
+                };
+                return Err(self.mismatch(&float.into(), "an integer").help(help));
             } else if ty.scalar.is_float() {
                 // No integer type holds both int64 and uint64, but their bits fit.
                 ty = if matches!(op, LShift | RShift) {

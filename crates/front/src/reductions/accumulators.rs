@@ -203,6 +203,13 @@ impl Translator<'_, '_> {
         }
     }
 
+    /// The name of the accumulator that an expression reads, if only the body chooses its reducer.
+    pub fn plain_accumulator_name(&self, expr: ExprId) -> Option<&str> {
+        let local = self.ir.as_local(expr)?;
+        let running = self.accumulators.iter().find(|running| running.held[0].value == local)?;
+        (running.origin == Origin::Body).then_some(&running.name)
+    }
+
     /// What a nested reduction returns for one accumulator.
     pub fn total(&mut self, at: usize) -> Outcome<Value> {
         let Running { named, shared, .. } = self.accumulators[at].clone();
