@@ -101,7 +101,8 @@ pub fn from_runtime(py: Python<'_>, error: Error, origin: Option<Origin>) -> PyE
             PyValueError::new_err(named.unwrap_or(text))
         }
         Error::Failed { kernel, record } => {
-            // It depends on the data, so may strike one rank alone. Its report matters most.
+            // A failure depends on the data, so one MPI rank may fail alone. An error in
+            // arranging to end the job must not hide the report.
             _ = helper(py, "_abort", "end_job_on_failure").and_then(|it| it.call0());
             match (&*kernel as &dyn Any).downcast_ref::<Plan>() {
                 Some(plan) => failure(py, plan.kernel(), &record).unwrap_or_else(|it| it),
@@ -129,7 +130,7 @@ fn failure(py: Python<'_>, kernel: &Kernel, record: &Record) -> PyResult<PyErr> 
         (raised.span, &iteration(kernel, record)),
         &raised.callers,
     );
-    // The exception's class is heading enough.
+    // The exception's class replaces the report's heading.
     let report = report.strip_prefix("error[kernel-failed]: ").unwrap_or(&report);
     Ok(PyErr::from_value(py.import("builtins")?.call_method1(name, (report,))?))
 }

@@ -133,7 +133,7 @@ fn interpret<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<
     helper(policy.py(), "_launching._reductions", "finish")?.call1(partial.cast::<PyTuple>()?)
 }
 
-/// A random pool moves on at each launch, which a replay would not make it do.
+/// Each launch advances a random pool on the host, which a graph's replay would not do.
 fn refuse_capture(kernel: &Specialisation, streams: &[usize]) -> PyResult<()> {
     // The launch reports a driver's failure.
     if !streams.iter().any(|&stream| kernel.launcher.device().is_capturing(stream).unwrap_or(false))
@@ -147,7 +147,7 @@ fn refuse_capture(kernel: &Specialisation, streams: &[usize]) -> PyResult<()> {
     )))
 }
 
-/// Makes sure that the kernel's stores into other libraries' arrays will count as theirs.
+/// Tells other libraries of the stores into their arrays, and refuses those that would be lost.
 fn before_stores<'py>(
     py: Python<'py>,
     kernel: &Specialisation,

@@ -1,7 +1,15 @@
 //! The extension module `granum._native`: the only code that knows both Python and the compiler.
 //!
-//! A launch enters at [`dispatch`]. [`specialisation`] finds a translation whose [`trace`] still
-//! holds, or makes one through the [`resolver`], and [`launch`] hands it to the runtime.
+//! A launch enters at [`dispatch`]. [`sites`] finds a [`specialisation`] whose [`trace`] still
+//! holds, or has one made through the [`resolver`], and [`launch`] hands it to the runtime.
+//!
+//! The modules form layers, and none imports a later one. From the bottom:
+//!
+//! 1. Python's values: `objects`, `workunit`, `call`, `ndarray`, `number`, `policy`, `message`.
+//! 2. The runtime: `errors`, `host`, `launcher`, `gpu`, `devices`, `precision`.
+//! 3. Views: `spares`, `memory`, `view`.
+//! 4. Translations: `trace`, `resolver`, `results`, `specialisation`, `sites`.
+//! 5. Launches: `operands`, `launch`, `dispatch`.
 //!
 //! Loading the module imports nothing, since the child process that tries a driver loads it alone.
 

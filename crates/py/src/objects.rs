@@ -36,8 +36,8 @@ pub fn objects(py: Python<'_>) -> PyResult<&'static Objects> {
             Ok(py.import(module)?.getattr(name)?.cast_into()?.unbind())
         };
         let mut numpy_scalars = Vec::new();
-        let twins = [("longlong", Scalar::I64), ("ulonglong", Scalar::U64)];
-        for (name, ty) in Scalar::ALL.map(|ty| (ty.name(), ty)).into_iter().rev().chain(twins) {
+        let aliases = [("longlong", Scalar::I64), ("ulonglong", Scalar::U64)];
+        for (name, ty) in Scalar::ALL.map(|ty| (ty.name(), ty)).into_iter().rev().chain(aliases) {
             numpy_scalars.push((class("numpy", name)?, ty));
         }
         let spaces = py.import("granum._spaces")?;

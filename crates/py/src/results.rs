@@ -1,4 +1,4 @@
-//! From the parts of a kernel's accumulators to what a launch returns, and the doubts about that.
+//! Turns a kernel's accumulators into what a launch returns, and gives the warnings about it.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -181,14 +181,14 @@ fn gpu_of_arrays(
     arrays: &[(Slot, usize)],
     recorder: &Recorder,
 ) -> PyResult<Option<&'static Device>> {
-    let mut homes = kernel.input_arrays().filter_map(|(array, position)| {
+    let mut gpus = kernel.input_arrays().filter_map(|(array, position)| {
         match recorder.steps[arrays[position].0].guard {
             Guard::Gpu(kind) => Some((&kernel.arrays[array].name, kind.ordinal)),
             _ => None,
         }
     });
-    let Some((first, ordinal)) = homes.next() else { return Ok(None) };
-    match homes.find(|&(_, other)| other != ordinal) {
+    let Some((first, ordinal)) = gpus.next() else { return Ok(None) };
+    match gpus.find(|&(_, other)| other != ordinal) {
         Some((second, other)) => Err(PyValueError::new_err(format!(
             "`{first}` is on GPU {ordinal} and `{second}` on GPU {other}; move them to one GPU"
         ))),

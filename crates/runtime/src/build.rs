@@ -14,12 +14,12 @@ use parking_lot::Mutex;
 use crate::backend::{Backend, Binary, Function};
 use crate::caller::Caller;
 use crate::error::Error;
-use crate::process::Turn;
+use crate::process::InterruptibleLock;
 use crate::profile::{self, Activity};
 use crate::stats;
 
 pub(crate) struct Built {
-    /// Sets with a function for each entry. A launch needs a set to itself for its arguments.
+    /// Idle sets of one function for each entry. Functions hold arguments, so launches share none.
     idle: Mutex<Vec<Functions>>,
     entries: Vec<String>,
     binary: Box<dyn Binary>,
@@ -27,12 +27,12 @@ pub(crate) struct Built {
 
 pub(crate) type Functions = Vec<Box<dyn Function>>;
 
-/// One source on one device, shared by all the kernels that come to that source.
+/// One source on one device, shared by all the kernels that generate that source.
 pub(crate) struct Build {
     key: Key,
     built: OnceLock<Built>,
     /// Held while building, so that threads which arrive together build once.
-    building: Turn,
+    building: InterruptibleLock,
 }
 
 /// The builds that some kernel still uses.
@@ -52,7 +52,11 @@ impl Builds {
         });
         let mut builds = self.0.lock();
         builds.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let build = Arc::new(Build { key, built: OnceLock::new(), building: Turn::default() });
+            let build = Arc::new(Build {
+                key,
+                built: OnceLock::new(),
+                building: InterruptibleLock::default(),
+            });
             builds.retain(|_, build| build.strong_count() > 0);
             builds.insert(key, Arc::downgrade(&build));
             build
@@ -72,7 +76,7 @@ impl Build {
         if let Some(built) = self.built.get() {
             return Ok(built);
         }
-        let building = self.building.take(caller)?;
+        let building = self.building.lock(caller)?;
         if let Some(built) = self.built.get() {
             return Ok(built);
         }

@@ -190,7 +190,7 @@ impl Device {
         stats::LAUNCHES.fetch_add(1, Relaxed);
 
         let work = Work { kernel, module, build, built, launch, arrays: packing.arrays(), streams };
-        // SAFETY: the caller vouches for its arrays, and `packing` keeps their stand-ins.
+        // SAFETY: the caller vouches for its arrays, and `packing` keeps their packed copies.
         let outcome = unsafe {
             packing.gather(&**kernel, caller)?;
             let outcome = match &self.engine {

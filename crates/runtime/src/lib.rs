@@ -5,6 +5,13 @@
 //! [`Storage`], which lets them stay on a device with memory of its own. Only then may a launch be
 //! queued; its failure is reported by the next call that waits. Any thread may call anything, and
 //! nothing here prints or panics.
+//!
+//! The modules form layers, and none imports a later one. From the bottom:
+//!
+//! 1. `error`, `printed`, `profile`, `stamp`, `stats`, `caller`, `cpus`, `installation`, `process`.
+//! 2. `backend`, the interface; `backends`, which implement it; `driver`, which picks one; `build`.
+//! 3. `queue`, a device's commands; `storage`, which copy is current; `array`; `packing`.
+//! 4. `work`, one launch; `shared` and `discrete`, which run it; `device`.
 
 mod array;
 mod backend;

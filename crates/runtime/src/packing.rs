@@ -1,4 +1,4 @@
-//! Contiguous stand-ins for arrays that a device cannot use where they are, or should not.
+//! Packed copies of arrays that a device cannot use where they are, or should not.
 //!
 //! Kernels need aligned elements, and a device with its own memory is not sent the gaps in a
 //! strided array. Only an array's own elements are ever written back.
@@ -16,7 +16,7 @@ use crate::{Access, Array, Caller, Error, Storage};
 pub struct Packing<'a> {
     originals: &'a [Array],
     arrays: Cow<'a, [Array]>,
-    /// The memory of each stand-in, and its position.
+    /// The memory of each packed copy, and its position.
     memory: Vec<(usize, Vec<u64>)>,
     /// The written views that another library shares on a GPU. One that the launch itself puts in a
     /// graph is not among them: the host's copy of that is stale.
@@ -24,7 +24,7 @@ pub struct Packing<'a> {
 }
 
 impl<'a> Packing<'a> {
-    /// Chooses and allocates the stand-ins, without filling them.
+    /// Chooses and allocates the packed copies, without filling them.
     pub(crate) fn new(
         originals: &'a [Array],
         kernel: &dyn Kernel,
@@ -48,13 +48,13 @@ impl<'a> Packing<'a> {
             if array.is_aligned() && !(skips_gaps && has_gaps()) {
                 continue;
             }
-            let is_entangled = (kernel.writes(position) && array.may_overlap_itself())
+            let is_aliased = (kernel.writes(position) && array.may_overlap_itself())
                 || originals.iter().enumerate().any(|(index, other)| {
                     (kernel.writes(position) || kernel.writes(index))
                         && array.may_overlap(other)
                         && !array.has_same_elements(other)
                 });
-            if !is_entangled {
+            if !is_aliased {
                 packing.replace(position)?;
             } else if !array.is_aligned() {
                 let message = "an array whose elements are not aligned overlaps another argument \
@@ -104,15 +104,16 @@ impl<'a> Packing<'a> {
 
     fn replace(&mut self, position: usize) -> Result<(), Error> {
         let original = &self.originals[position];
-        let mut twins = self.memory.iter().map(|(earlier, _)| *earlier);
-        let twin = twins.find(|&earlier| self.originals[earlier].has_same_elements(original));
-        let mut words = zeroed_words(twin.map_or(original.bytes().div_ceil(8), |_| 0))?;
+        let mut packed = self.memory.iter().map(|(earlier, _)| *earlier);
+        let duplicate = packed.find(|&earlier| self.originals[earlier].has_same_elements(original));
+        let mut words = zeroed_words(duplicate.map_or(original.bytes().div_ceil(8), |_| 0))?;
         let mut strides = original.extents.clone();
         strides.iter_mut().rfold(original.element_bytes as i64, |size, extent| {
             size * std::mem::replace(extent, size)
         });
         self.arrays.to_mut()[position] = Array {
-            address: twin.map_or(words.as_mut_ptr() as usize, |twin| self.arrays[twin].address),
+            address: duplicate
+                .map_or(words.as_mut_ptr() as usize, |duplicate| self.arrays[duplicate].address),
             strides,
             storage: None,
             is_exclusive: false,
@@ -122,7 +123,7 @@ impl<'a> Packing<'a> {
         Ok(())
     }
 
-    /// Fills the stand-ins.
+    /// Fills the packed copies.
     ///
     /// # Safety
     /// The original arrays describe live memory.
@@ -133,7 +134,7 @@ impl<'a> Packing<'a> {
     ) -> Result<(), Error> {
         for &(position, _) in &self.memory {
             let original = &self.originals[position];
-            // SAFETY: the caller vouches for the original, and the stand-in has the same extents.
+            // SAFETY: the caller vouches for the original, and the copy has the same extents.
             unsafe {
                 original.bring_to_host(Access::of(kernel, position), caller)?;
                 copy_elements(original, &self.arrays[position]);
@@ -142,7 +143,7 @@ impl<'a> Packing<'a> {
         Ok(())
     }
 
-    /// Copies back the stand-ins that the kernel may have written, and then publishes the views.
+    /// Writes back the copies that the kernel may have written, and then publishes the views.
     ///
     /// # Safety
     /// The original arrays describe live memory.

@@ -1,4 +1,4 @@
-//! Living in someone else's process: its forks, its stacks and its exit.
+//! Keeps the runtime safe when the host process forks, calls from a small stack, or exits.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -41,28 +41,28 @@ pub(crate) fn generation() -> usize {
 
 /// A lock that is held for long. Waiting for it can be interrupted, and a forked child finds it free.
 #[derive(Default)]
-pub(crate) struct Turn {
+pub(crate) struct InterruptibleLock {
     /// The generation of the holder's process, or zero.
     holder: AtomicUsize,
 }
 
-pub(crate) struct Taken<'a>(&'a Turn);
+pub(crate) struct LockGuard<'a>(&'a InterruptibleLock);
 
-impl Turn {
-    pub fn take(&self, caller: &mut dyn Caller) -> Result<Taken<'_>, Error> {
+impl InterruptibleLock {
+    pub fn lock(&self, caller: &mut dyn Caller) -> Result<LockGuard<'_>, Error> {
         let claim = |holder| (holder != generation()).then(generation);
         sleep_until(caller, || self.holder.fetch_update(AcqRel, Acquire, claim).ok())?;
-        Ok(Taken(self))
+        Ok(LockGuard(self))
     }
 }
 
-impl Drop for Taken<'_> {
+impl Drop for LockGuard<'_> {
     fn drop(&mut self) {
         self.0.holder.store(0, Release);
     }
 }
 
-/// Room for what the calling thread's own stack may be too small for. Unused pages cost nothing.
+/// A large stack, for work that could overflow the calling thread's own. Unused pages cost nothing.
 pub(crate) struct Stack(DefaultStack);
 
 impl Stack {
@@ -104,7 +104,7 @@ pub(crate) fn refuse_if_forked() -> Result<(), Error> {
     if is_forked() { Err(Error::Device(FORKED.to_owned())) } else { Ok(()) }
 }
 
-/// Stands for a thread that may be inside a driver. It is leaked with a kernel that will not stop.
+/// Counts a thread that may be inside a driver. It is leaked if a kernel will not stop.
 pub(crate) struct Busy(());
 
 impl Busy {

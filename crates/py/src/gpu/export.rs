@@ -19,7 +19,7 @@ pub struct SharedMemory {
 
 /// One allocation for a capsule's tensor and all that it points to. `header` comes first.
 #[repr(C)]
-struct Loan<Header> {
+struct ManagedTensor<Header> {
     header: Header,
     axes: Vec<i64>,
     export: Arc<Export>,
@@ -33,17 +33,17 @@ impl SharedMemory {
 
     /// # Safety
     /// `name` is DLPack's for a capsule of `Header`, whose deleter is [`delete`].
-    unsafe fn lend<'py, Header>(
+    unsafe fn wrap<'py, Header>(
         &self,
         py: Python<'py>,
         element: DataType,
         name: &'static CStr,
-        wrap: impl FnOnce(Tensor) -> Header,
+        header: impl FnOnce(Tensor) -> Header,
     ) -> PyResult<Bound<'py, PyAny>> {
         let Array { address, extents, strides, gpu, .. } = &self.layout;
         let strides = strides.iter().map(|stride| stride / element.bytes() as i64);
         let axes: Vec<_> = extents.iter().copied().chain(strides).collect();
-        let header = wrap(Tensor {
+        let header = header(Tensor {
             data: *address as *mut c_void,
             device_type: dlpack::CUDA,
             device_id: gpu.unwrap_or_default() as i32,
@@ -53,24 +53,26 @@ impl SharedMemory {
             strides: axes[extents.len()..].as_ptr(),
             byte_offset: 0,
         });
-        let loan = Box::into_raw(Box::new(Loan { header, axes, export: self.export.clone() }));
-        // SAFETY: the name is static, and the capsule or its consumer frees the loan.
+        let managed =
+            Box::into_raw(Box::new(ManagedTensor { header, axes, export: self.export.clone() }));
+        // SAFETY: the name is static, and the capsule or its consumer frees the tensor.
         unsafe {
-            let capsule = ffi::PyCapsule_New(loan.cast(), name.as_ptr(), Some(discard::<Header>));
+            let capsule =
+                ffi::PyCapsule_New(managed.cast(), name.as_ptr(), Some(discard::<Header>));
             Bound::from_owned_ptr_or_err(py, capsule)
         }
     }
 }
 
 unsafe extern "C" fn delete<Header>(header: *mut Header) {
-    // SAFETY: DLPack calls this once, with the header that starts a loan.
-    drop(unsafe { Box::from_raw(header.cast::<Loan<Header>>()) });
+    // SAFETY: DLPack calls this once, with the header that starts a `ManagedTensor`.
+    drop(unsafe { Box::from_raw(header.cast::<ManagedTensor<Header>>()) });
 }
 
-/// A consumer renames the capsule, and from then on owns the loan.
+/// A consumer renames the capsule, and from then on owns the tensor.
 unsafe extern "C" fn discard<Header>(capsule: *mut ffi::PyObject) {
     for name in [dlpack::CAPSULE, dlpack::VERSIONED_CAPSULE] {
-        // SAFETY: the capsule is live, and under its first name still holds the loan.
+        // SAFETY: the capsule is live, and under its first name still holds the tensor.
         unsafe {
             if ffi::PyCapsule_IsValid(capsule, name.as_ptr()) != 0 {
                 delete::<Header>(ffi::PyCapsule_GetPointer(capsule, name.as_ptr()).cast());
@@ -100,14 +102,14 @@ impl SharedMemory {
         // SAFETY: each name goes with its structure.
         unsafe {
             match is_versioned {
-                true => self.lend(py, element, dlpack::VERSIONED_CAPSULE, |tensor| Versioned {
+                true => self.wrap(py, element, dlpack::VERSIONED_CAPSULE, |tensor| Versioned {
                     version: [1, 0],
                     manager,
                     deleter: Some(delete),
                     flags,
                     tensor,
                 }),
-                false => self.lend(py, element, dlpack::CAPSULE, |tensor| Managed {
+                false => self.wrap(py, element, dlpack::CAPSULE, |tensor| Managed {
                     tensor,
                     manager,
                     deleter: Some(delete),

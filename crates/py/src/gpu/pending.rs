@@ -1,6 +1,6 @@
 //! Keeps other libraries' arrays alive while queued kernels use them.
 //!
-//! A later launch on the same stream and arrays stands in for an earlier one, so a loop holds few
+//! A later launch on the same stream and arrays replaces an earlier one, so a loop holds few
 //! entries. A thread lets go of the last ones once their kernels have ended.
 
 use std::collections::VecDeque;

@@ -1,4 +1,4 @@
-//! Torch's tensors at each launch, without running Python.
+//! Reads Torch's tensors at each launch, without running Python.
 
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
@@ -38,7 +38,7 @@ impl TensorReader {
     pub fn read<'py>(&self, tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let py = tensor.py();
         let is_pending = |sign| tensor.call_method0(sign)?.is_truthy();
-        // Torch would describe the memory without a sign that it has yet to apply.
+        // Torch negates and conjugates lazily, and DLPack would describe the memory without that.
         if let Some(array) = self.describe(tensor)
             && !is_pending(intern!(py, "is_neg"))?
             && !(array.kind.element().starts_with("complex") && is_pending(intern!(py, "is_conj"))?)
@@ -64,7 +64,7 @@ impl TensorReader {
                 return GpuArray::of_tensor(object.clone().unbind(), tensor, stream.addr(), false);
             }
         }
-        // The other way gives a better report.
+        // The fallback gives a better error.
         PyErr::take(object.py());
         None
     }

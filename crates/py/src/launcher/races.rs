@@ -19,8 +19,9 @@ use smallvec::SmallVec;
 use crate::errors;
 
 /// A program whose launches all differ, as when a step's number is an argument, must not pay for a
-/// test each time. Tests use up credit, of which each such launch earns one. The first amount lasts
-/// for a hundred tests of a small kernel, and later about one launch in ten thousand is tested.
+/// test each time. So tests are rate-limited: each such launch earns one credit, and a test spends
+/// credit for each step of the solver. The initial credit pays for a hundred tests of a small
+/// kernel, and later about one launch in ten thousand is tested.
 const FIRST_CREDIT: i64 = 1_000_000;
 const CREDIT_PER_STEP: i64 = 16;
 /// What a test costs before the solver starts.

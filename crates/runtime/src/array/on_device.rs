@@ -8,25 +8,25 @@ use super::{Array, intersect};
 use crate::storage::{Export, Mirror, Place, Storage, base_of};
 use crate::{Caller, Error};
 
-/// An array that is one stretch of an up-to-date mirror.
-struct Stretch<'a> {
+/// An array that is a contiguous part of an up-to-date mirror.
+struct MirrorSlice<'a> {
     storage: &'a Storage,
     mirror: Arc<Mirror>,
     offset: usize,
 }
 
 impl Array {
-    fn stretch(&self) -> Option<Stretch<'_>> {
+    fn mirror_slice(&self) -> Option<MirrorSlice<'_>> {
         let storage = self.storage.as_deref().filter(|storage| storage.is_on_device())?;
-        let is_stretch =
+        let is_contiguous =
             self.is_exclusive && self.is_dense() && self.is_aligned() && !self.is_empty();
-        let mirror = storage.mirror.lock().clone().filter(|_| is_stretch)?;
-        Some(Stretch { storage, mirror, offset: self.span().start - base_of(&storage.span) })
+        let mirror = storage.mirror.lock().clone().filter(|_| is_contiguous)?;
+        Some(MirrorSlice { storage, mirror, offset: self.span().start - base_of(&storage.span) })
     }
 
     /// Sets each element to `element`, if that can be done on a device that has the array.
     pub fn fill_on_device(&self, element: &[u8], caller: &mut dyn Caller) -> Result<bool, Error> {
-        let Some(to) = self.stretch().filter(|_| !self.is_read_only) else { return Ok(false) };
+        let Some(to) = self.mirror_slice().filter(|_| !self.is_read_only) else { return Ok(false) };
         let state = to.mirror.queue.lock(caller)?;
         state.stream.queue.fill((&*to.mirror.buffer, to.offset), element, self.bytes())?;
         to.storage.set_place(Place::Device);
@@ -35,7 +35,9 @@ impl Array {
 
     /// Copies an array of the same type, if that can be done on a device that has both.
     pub fn copy_on_device(&self, source: &Self, caller: &mut dyn Caller) -> Result<bool, Error> {
-        let (Some(to), Some(from)) = (self.stretch(), source.stretch()) else { return Ok(false) };
+        let (Some(to), Some(from)) = (self.mirror_slice(), source.mirror_slice()) else {
+            return Ok(false);
+        };
         let can_copy = !self.is_read_only
             && std::ptr::eq(to.mirror.queue, from.mirror.queue)
             && self.axes().eq(source.axes())

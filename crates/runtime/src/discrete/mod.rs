@@ -86,13 +86,13 @@ impl Discrete {
         }
         // SAFETY: passed on to the caller.
         match unsafe { self.run_in_queue(work, printed, caller) } {
-            // The kernel goes on, in memory that is not ours.
+            // The kernel is still running, on another library's memory.
             Err(Error::Interrupted) => Err(Error::Abandoned),
             outcome => outcome,
         }
     }
 
-    /// A launch that takes its turn in granum's own queue.
+    /// A launch that goes through granum's own queue.
     unsafe fn run_in_queue(
         &'static self,
         work: Work,
@@ -102,7 +102,7 @@ impl Discrete {
         let regions = regions(work.arrays);
         repeats::warn_of_repeats(&regions, caller);
         // SAFETY: passed on to the caller.
-        let homes = unsafe { self.place_arrays(work.arrays, work.launch, &regions, caller) }?;
+        let region_of = unsafe { self.place_arrays(work.arrays, work.launch, &regions, caller) }?;
 
         let state = &mut *self.queue.lock(caller)?;
         state.stream.make_room(caller)?;
@@ -123,7 +123,7 @@ impl Discrete {
         let indirect = lease(work.module.has_indirect_words, dispatch.words.len())?;
         if let Some(buffer) = indirect.as_deref() {
             let (address, bytes) = (dispatch.words.as_ptr() as usize, 8 * dispatch.words.len());
-            // The write would wait for earlier launches too, but deaf to Ctrl-C.
+            // The write would wait for earlier launches too, but would ignore Ctrl-C.
             state.stream.drain(caller)?;
             // SAFETY: the words are borrowed until the write has ended.
             unsafe { state.stream.queue.write((buffer, 0), address, bytes) }?.wait()?;
@@ -139,14 +139,16 @@ impl Discrete {
                 let buffer = match *parameter {
                     Parameter::Status => None,
                     Parameter::Workspace => workspace.as_deref(),
-                    Parameter::Output => output.as_deref().or(Some(&*state.stream.postbox.buffer)),
+                    Parameter::Output => {
+                        output.as_deref().or(Some(&*state.stream.mapped_results.buffer))
+                    }
                     Parameter::Array(position) if work.arrays[position].gpu.is_some() => {
                         let start = work.arrays[position].span().start as u64;
                         function.set_argument(index, Argument::Words(&[start]))?;
                         continue;
                     }
                     Parameter::Array(position) => {
-                        homes[position].map(|home| &*mirrors[home].buffer)
+                        region_of[position].map(|region| &*mirrors[region].buffer)
                     }
                     Parameter::Local => {
                         function.set_argument(index, Argument::Local(dispatch.local_bytes))?;
@@ -221,11 +223,11 @@ impl Discrete {
         regions: &[Region],
         caller: &mut dyn Caller,
     ) -> Result<SmallVec<[Option<usize>; 6]>, Error> {
-        let mut homes: SmallVec<_> = smallvec![None; arrays.len()];
+        let mut region_of: SmallVec<_> = smallvec![None; arrays.len()];
         for (index, region) in regions.iter().enumerate() {
             for &position in &region.arrays {
                 let array = &arrays[position];
-                homes[position] = Some(index);
+                region_of[position] = Some(index);
                 launch.set_offset(
                     position,
                     ((array.address - region.base()) / array.element_bytes) as i64,
@@ -236,7 +238,7 @@ impl Discrete {
                 }
             }
         }
-        Ok(homes)
+        Ok(region_of)
     }
 
     fn is_elsewhere(&self, storage: &Storage) -> bool {
@@ -282,7 +284,7 @@ impl Discrete {
                 state.stream.queue.clear((&*mirror.buffer, 0), mirror.buffer.bytes)?
             }
             Place::Host => {
-                // The transfer would wait for earlier launches too, but deaf to Ctrl-C.
+                // The transfer would wait for earlier launches too, but would ignore Ctrl-C.
                 state.stream.wait(Wanted::default(), caller)?;
                 let offset = region.span.start - region.base();
                 // SAFETY: passed on to the caller.
@@ -312,10 +314,10 @@ unsafe fn copy_back(
     for &position in region.arrays.iter().filter(|&&position| work.kernel.writes(position)) {
         let array = &work.arrays[position];
         let span = array.span();
-        let mut landing = zeroed_words(if array.is_dense() { 0 } else { span.len().div_ceil(8) })?;
-        let start = if landing.is_empty() { span.start } else { landing.as_mut_ptr() as usize };
+        let mut bounce = zeroed_words(if array.is_dense() { 0 } else { span.len().div_ceil(8) })?;
+        let start = if bounce.is_empty() { span.start } else { bounce.as_mut_ptr() as usize };
         let offset = span.start - region.base();
-        // SAFETY: the span is the caller's memory, or the landing place, which is as long.
+        // SAFETY: the span is the caller's memory, or the bounce buffer, which is as long.
         unsafe {
             state.copy(
                 Direction::ToHost,
@@ -324,7 +326,7 @@ unsafe fn copy_back(
                 start..start + span.len(),
                 work.name(),
             )?;
-            if !landing.is_empty() {
+            if !bounce.is_empty() {
                 let address = start + (array.address - span.start);
                 copy_elements(&Array { address, ..array.clone() }, array);
             }

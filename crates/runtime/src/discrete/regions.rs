@@ -1,4 +1,4 @@
-//! Divides the arrays of a launch among buffers: one for each stretch of host memory, so that
+//! Divides the arrays of a launch among buffers: one for each range of host memory, so that
 //! arrays which overlap on the host overlap on the device too.
 
 use std::ops::Range;
@@ -15,7 +15,7 @@ pub(super) struct Region<'a> {
     pub span: Range<usize>,
     /// The positions of the arrays in it.
     pub arrays: SmallVec<[usize; 2]>,
-    /// The storage that it is the whole of, if it stays on the device.
+    /// The storage that it covers, if its contents stay on the device.
     pub storage: Option<&'a Arc<Storage>>,
 }
 

@@ -16,8 +16,8 @@ pub(super) fn wait(event: &dyn Event, caller: &mut dyn Caller) -> Result<(), Err
     Ok(())
 }
 
-/// Watches `event` for one interval. Naps start only once they are a small part of the time waited
-/// `since`.
+/// Watches `event` for one interval. It spins at first, and sleeps only once a sleep adds little to
+/// the time waited since `since`.
 fn poll(event: &dyn Event, since: Instant) -> Result<bool, Error> {
     const AWAKE: Duration = Duration::from_millis(20);
     let start = Instant::now();

@@ -7,7 +7,7 @@ mod buffers;
 mod events;
 mod foreign;
 mod graphs;
-mod postbox;
+mod mapped_results;
 mod stream;
 mod transfer;
 

@@ -1,7 +1,7 @@
 //! The queue of a device, and the launches on it that nobody has waited for.
 //!
-//! Each has its own status slot, so that a failure can be traced to its kernel. A wait reads the
-//! slots that could hold one, and frees them all.
+//! Each launch has its own status slot, so that a failure can be traced to its kernel. A wait
+//! reads the slots that could hold one, and frees them all.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,7 +10,7 @@ use granum_launch::{Dispatch, Kernel, Module, Parameter, status};
 
 use super::events;
 use super::foreign::ForeignStreams;
-use super::postbox::Postbox;
+use super::mapped_results::MappedResults;
 use crate::backend::{Buffer, Event, Function, Memory, Queue};
 use crate::build::Build;
 use crate::error::zeroed_words;
@@ -21,7 +21,7 @@ use crate::{Caller, Error, Printed};
 const SLOTS: usize = 256;
 const SLOT_BYTES: usize = 8 * status::SLOT_WORDS;
 /// Results up to this size arrive through pinned memory.
-const MAILBOX_RESULT_WORDS: usize = 1 << 15;
+const READBACK_RESULT_WORDS: usize = 1 << 15;
 
 pub(crate) struct Stream {
     memory: &'static dyn Memory,
@@ -31,9 +31,9 @@ pub(crate) struct Stream {
     /// Timing slows a queue down, so it is asked for only while a profile is recorded.
     pub is_timed: bool,
     pub status: Box<dyn Buffer>,
-    pub postbox: Postbox,
+    pub mapped_results: MappedResults,
     /// The address of pinned memory with room for a copy of all slots, and then for results.
-    mailbox: usize,
+    readback: usize,
     /// In the order of their slots.
     pending: Vec<Pending>,
     /// Whether the user gave up on the last wait.
@@ -44,7 +44,8 @@ struct Pending {
     kernel: Arc<dyn Kernel>,
     _build: Arc<Build>,
     needs_status: bool,
-    posts_results: bool,
+    /// Whether the kernel writes its result to the mapped buffer.
+    maps_results: bool,
     queued: Option<Instant>,
     timers: Vec<Box<dyn Event>>,
 }
@@ -62,8 +63,8 @@ impl Stream {
         let queue = memory.queue(false)?;
         let status = memory.allocate(SLOTS * SLOT_BYTES)?;
         queue.clear((&*status, 0), SLOTS * SLOT_BYTES)?;
-        let mailbox = memory.pin(&*queue, SLOTS * SLOT_BYTES + 8 * MAILBOX_RESULT_WORDS)?;
-        let postbox = Postbox::new(memory, &*queue, SLOTS)?;
+        let readback = memory.pin(&*queue, SLOTS * SLOT_BYTES + 8 * READBACK_RESULT_WORDS)?;
+        let mapped_results = MappedResults::new(memory, &*queue, SLOTS)?;
         let pending = Vec::with_capacity(SLOTS);
         Ok(Self {
             memory,
@@ -71,8 +72,8 @@ impl Stream {
             queue,
             is_timed: false,
             status,
-            postbox,
-            mailbox,
+            mapped_results,
+            readback,
             pending,
             was_interrupted: false,
         })
@@ -109,12 +110,12 @@ impl Stream {
         streams: Option<&ForeignStreams>,
     ) -> Result<(), Error> {
         let slot = self.pending.len();
-        let posts_results = !module.prints && module.parameters.contains(&Parameter::Output);
-        if posts_results {
-            self.postbox.empty(slot);
+        let maps_results = !module.prints && module.parameters.contains(&Parameter::Output);
+        if maps_results {
+            self.mapped_results.clear(slot);
         }
         self.pending.push(Pending {
-            posts_results,
+            maps_results,
             kernel: kernel.clone(),
             _build: build.clone(),
             needs_status: module.can_fail || module.prints,
@@ -136,7 +137,7 @@ impl Stream {
             Some(streams) => streams.in_order(Some(&*self.queue), enqueue)?,
             None => enqueue(&*self.queue)?,
         }
-        if posts_results || self.needs_flush {
+        if maps_results || self.needs_flush {
             self.queue.flush()?;
         }
         Ok(())
@@ -151,22 +152,22 @@ impl Stream {
             self.pending.iter().rposition(|launch| launch.needs_status).map_or(0, |last| last + 1);
         // No launch can have failed. They stay pending, since the last may not quite have ended.
         if let (0, false, Some((_, words))) = (slots, self.is_timed, &mut wanted.results)
-            && self.pending.last().is_some_and(|launch| launch.posts_results)
-            && self.postbox.collect(self.pending.len() - 1, words)
+            && self.pending.last().is_some_and(|launch| launch.maps_results)
+            && self.mapped_results.collect(self.pending.len() - 1, words)
         {
             self.was_interrupted = false;
             return Ok(());
         }
-        let results_at = self.mailbox + SLOTS * SLOT_BYTES;
+        let results_at = self.readback + SLOTS * SLOT_BYTES;
         let mut last = None;
-        // SAFETY: both reads fit the mailbox, which is never freed.
+        // SAFETY: both reads fit the readback buffer, which is never freed.
         unsafe {
             if slots > 0 {
                 last =
-                    Some(self.queue.read((&*self.status, 0), self.mailbox, slots * SLOT_BYTES)?);
+                    Some(self.queue.read((&*self.status, 0), self.readback, slots * SLOT_BYTES)?);
             }
             if let Some((buffer, words)) = &wanted.results
-                && words.len() <= MAILBOX_RESULT_WORDS
+                && words.len() <= READBACK_RESULT_WORDS
             {
                 last = Some(self.queue.read((*buffer, 0), results_at, size_of_val(*words))?);
             }
@@ -193,12 +194,12 @@ impl Stream {
         outcome
     }
 
-    /// Takes in what `wait` had sent to the mailbox.
+    /// Reads what `wait` copied to the readback buffer.
     fn collect(&self, slots: usize, wanted: Wanted) -> Result<(), Error> {
-        let words = SLOTS * status::SLOT_WORDS + MAILBOX_RESULT_WORDS;
-        // SAFETY: the mailbox has this size, and no command is writing to it.
-        let mailbox = unsafe { std::slice::from_raw_parts(self.mailbox as *const u64, words) };
-        let (copies, results) = mailbox.split_at(SLOTS * status::SLOT_WORDS);
+        let words = SLOTS * status::SLOT_WORDS + READBACK_RESULT_WORDS;
+        // SAFETY: the readback buffer has this size, and no command is writing to it.
+        let readback = unsafe { std::slice::from_raw_parts(self.readback as *const u64, words) };
+        let (copies, results) = readback.split_at(SLOTS * status::SLOT_WORDS);
         let copies = &copies[..slots * status::SLOT_WORDS];
         if copies.iter().any(|&word| word != 0) {
             self.queue.clear((&*self.status, 0), slots * SLOT_BYTES)?;

@@ -1,7 +1,7 @@
 //! Copies between host memory and a device's buffers.
 //!
 //! A GPU reaches ordinary memory at a fifth of the speed of pinned memory, or less. So several
-//! threads move a large transfer through pinned chunks, each filling one while another travels.
+//! threads move a large transfer through pinned chunks, each filling one while another moves.
 
 use std::ops::Range;
 use std::ptr::copy_nonoverlapping;
@@ -123,7 +123,7 @@ impl Transfer<'_> {
         chunks: usize,
     ) -> Result<(), Error> {
         let in_memory = |piece: &Range<usize>| (self.memory.start + piece.start) as *mut u8;
-        let mut travelling: Option<(Box<dyn Event>, Range<usize>, usize)> = None;
+        let mut in_flight: Option<(Box<dyn Event>, Range<usize>, usize)> = None;
         // The last round starts nothing, and only finishes the piece before.
         for (round, start) in part.clone().step_by(CHUNK_BYTES).map(Some).chain([None]).enumerate()
         {
@@ -139,7 +139,7 @@ impl Transfer<'_> {
                     started = Some((self.enqueue(queue, piece.clone(), chunk)?, piece, chunk));
                 }
             }
-            if let Some((event, piece, chunk)) = std::mem::replace(&mut travelling, started) {
+            if let Some((event, piece, chunk)) = std::mem::replace(&mut in_flight, started) {
                 event.wait()?;
                 if self.direction == Direction::ToHost {
                     // SAFETY: the piece has arrived in the chunk.

@@ -4,8 +4,8 @@
 //! So a launch is compared with earlier ones by the magnitudes of all its numbers, and assumed to
 //! slow down with each that has grown. A forecast only affects speed, never results.
 //!
-//! The time of a brief launch on several threads may be all overhead. So one thread gets a trial
-//! now and then, ever more rarely while it loses.
+//! The time of a brief launch on several threads may be all overhead. So it is tried on one thread
+//! now and then, with exponential backoff while that is slower.
 
 use std::ops::RangeInclusive;
 
@@ -17,9 +17,9 @@ const CAPACITY: usize = 16;
 const SIMILAR: f32 = 1.25;
 /// Roughly the seconds that it costs to involve more threads than one.
 const FAN_OUT: f32 = 6e-6;
-/// The most seconds that it may cost.
+/// The most seconds that this overhead may reach. A shorter launch counts as brief.
 const BRIEF: f32 = 100e-6;
-const PATIENCE: RangeInclusive<u32> = 2..=1024;
+const TRIAL_INTERVAL: RangeInclusive<u32> = 2..=1024;
 
 pub(crate) struct Magnitudes(SmallVec<[f32; 24]>);
 
@@ -51,9 +51,9 @@ struct Sample {
     seconds: f32,
     /// The best time of several threads, if it is brief.
     shared_seconds: Option<f32>,
-    /// The brief shared launches since one thread last ran alone, and how many earn it a trial.
+    /// The brief shared launches since one thread last ran alone, and how many trigger a trial.
     shared_launches: u32,
-    patience: u32,
+    trial_interval: u32,
 }
 
 pub(crate) struct Forecast {
@@ -69,9 +69,9 @@ impl Sample {
 
     fn record_alone(&mut self, seconds: f32) {
         (self.seconds, self.shared_launches) = (seconds, 0);
-        self.patience = match self.is_quicker_alone() {
-            true => *PATIENCE.start(),
-            false => (2 * self.patience).min(*PATIENCE.end()),
+        self.trial_interval = match self.is_quicker_alone() {
+            true => *TRIAL_INTERVAL.start(),
+            false => (2 * self.trial_interval).min(*TRIAL_INTERVAL.end()),
         };
     }
 
@@ -92,7 +92,7 @@ pub(crate) struct History(Vec<Sample>);
 impl History {
     pub fn forecast(&self, launch: &Magnitudes) -> Forecast {
         if let Some(sample) = self.position(launch).map(|position| &self.0[position]) {
-            let is_trial = sample.shared_launches >= sample.patience;
+            let is_trial = sample.shared_launches >= sample.trial_interval;
             let is_for_one_thread = is_trial || sample.is_quicker_alone();
             return Forecast { seconds: sample.seconds, is_for_one_thread };
         }
@@ -111,7 +111,7 @@ impl History {
                 seconds: 0.0,
                 shared_seconds: None,
                 shared_launches: 0,
-                patience: *PATIENCE.start(),
+                trial_interval: *TRIAL_INTERVAL.start(),
             });
             self.0.len() - 1
         });

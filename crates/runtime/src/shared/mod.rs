@@ -38,12 +38,12 @@ pub(crate) struct Shared {
 struct State {
     /// The [`process::generation`] that started the pools' threads.
     generation: usize,
-    idle: Vec<Context>,
+    idle: Vec<LaunchContext>,
     launches: usize,
 }
 
-/// What a launch needs to itself.
-struct Context {
+/// The threads and memory that one launch uses, and no other meanwhile.
+struct LaunchContext {
     pool: Pool,
     workspace: Vec<u64>,
     output: Vec<u64>,
@@ -93,7 +93,7 @@ impl Shared {
     }
 
     /// A context for one launch, and its share of the threads.
-    fn enter(&self) -> Result<(Context, usize), Error> {
+    fn enter(&self) -> Result<(LaunchContext, usize), Error> {
         let mut state = self.state.lock();
         let generation = process::generation();
         if state.generation != generation {
@@ -103,19 +103,19 @@ impl Shared {
                 State { generation, ..State::default() },
             ));
         }
-        let context = state.idle.pop().map_or_else(|| Context::new(self), Ok)?;
+        let context = state.idle.pop().map_or_else(|| LaunchContext::new(self), Ok)?;
         state.launches += 1;
         Ok((context, (self.threads / state.launches).max(1)))
     }
 
-    fn leave(&self, context: Option<Context>) {
+    fn leave(&self, context: Option<LaunchContext>) {
         let mut state = self.state.lock();
         state.launches = state.launches.saturating_sub(1);
         state.idle.extend(context);
     }
 }
 
-impl Context {
+impl LaunchContext {
     fn new(engine: &Shared) -> Result<Self, Error> {
         let pool = Pool::new(engine.backend, engine.threads)?;
         Ok(Self { pool, workspace: Vec::new(), output: Vec::new(), words: Vec::new() })

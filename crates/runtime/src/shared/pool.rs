@@ -23,9 +23,9 @@ use crate::process::{STACK_BYTES, Stack};
 const GRACE: Duration = Duration::from_millis(700);
 const WATCHDOG_INTERVAL: Duration = Duration::from_millis(200);
 
-/// In [`State::threads`]: the helpers invited, above the threads at work.
-const INVITED_SHIFT: u32 = 32;
-const WORKING: u64 = (1 << INVITED_SHIFT) - 1;
+/// In [`JobState::threads`]: the high half counts helpers requested, the low half threads at work.
+const REQUESTED_SHIFT: u32 = 32;
+const WORKING: u64 = (1 << REQUESTED_SHIFT) - 1;
 
 /// Keeps words that are written often off their neighbours' cache lines.
 #[derive(Default)]
@@ -33,9 +33,9 @@ const WORKING: u64 = (1 << INVITED_SHIFT) - 1;
 struct Padded<T>(T);
 
 /// What the threads of a pool share. It is never freed, as a kernel may outlive its launch.
-struct State {
+struct JobState {
     slot: Padded<[AtomicU64; status::SLOT_WORDS]>,
-    /// The first thread to finish withdraws the invitation, since it found no block left. So
+    /// The first thread to finish cancels the request for helpers, since it found no block left. So
     /// nobody waits for a helper that is slow to wake, and zero means that the step is over.
     threads: Padded<AtomicU64>,
     job: Mutex<Option<Job>>,
@@ -57,7 +57,7 @@ unsafe impl Send for Job {}
 
 pub(super) struct Pool {
     backend: &'static dyn Backend,
-    state: &'static State,
+    state: &'static JobState,
     /// The caller's own worker, and the stack that it runs on.
     worker: Box<dyn Worker>,
     stack: Stack,
@@ -67,7 +67,7 @@ pub(super) struct Pool {
 impl Pool {
     pub fn new(backend: &'static dyn Backend, size: usize) -> Result<Self, Error> {
         let (worker, stack) = (backend.worker()?, Stack::new()?);
-        let state: &State = Box::leak(Box::new(State {
+        let state: &JobState = Box::leak(Box::new(JobState {
             slot: Padded::default(),
             threads: Padded::default(),
             job: Mutex::default(),
@@ -103,7 +103,7 @@ impl Pool {
         if is_short {
             self.steps += 1;
             let watched = can_pause.then_some(self.steps);
-            self.invite(function, step, threads - 1, 1)?;
+            self.submit(function, step, threads - 1, 1)?;
             *state.watched.lock() = watched;
             // SAFETY: passed on to the caller.
             self.stack.run(|| unsafe { state.work(&mut *self.worker, function, &step) });
@@ -114,7 +114,7 @@ impl Pool {
             }
             self.slot()[status::STOP].store(0, Relaxed);
         }
-        self.invite(function, step, threads, 0)?;
+        self.submit(function, step, threads, 0)?;
         self.wait(caller)
     }
 
@@ -122,7 +122,7 @@ impl Pool {
         self.slot().each_ref().map(|word| word.load(Relaxed))
     }
 
-    fn invite(
+    fn submit(
         &self,
         function: &dyn Function,
         step: Step,
@@ -141,7 +141,7 @@ impl Pool {
         if helpers > 0 {
             *state.job.lock() = Some(Job { function, step, caller: thread::current() });
         }
-        state.threads.0.store((helpers as u64) << INVITED_SHIFT | working, Release);
+        state.threads.0.store((helpers as u64) << REQUESTED_SHIFT | working, Release);
         state.wake(0, helpers);
         Ok(())
     }
@@ -168,10 +168,10 @@ impl Pool {
     }
 }
 
-impl State {
+impl JobState {
     /// Wakes two helpers, each of which wakes two more.
-    fn wake(&self, first: usize, invited: usize) {
-        let helpers = self.helpers[..invited].iter().skip(first).take(2);
+    fn wake(&self, first: usize, requested: usize) {
+        let helpers = self.helpers[..requested].iter().skip(first).take(2);
         helpers.filter_map(OnceLock::get).for_each(Thread::unpark);
     }
 
@@ -187,16 +187,16 @@ impl State {
 
     fn serve(&self, index: usize, worker: &mut dyn Worker) -> ! {
         cpus::unpin();
-        let invited = |counts: u64| (counts >> INVITED_SHIFT) as usize;
-        let join = |counts| (index < invited(counts)).then_some(counts + 1);
+        let requested = |counts: u64| (counts >> REQUESTED_SHIFT) as usize;
+        let join = |counts| (index < requested(counts)).then_some(counts + 1);
         loop {
-            if !spin_until(|| index < invited(self.threads.0.load(Relaxed))) {
+            if !spin_until(|| index < requested(self.threads.0.load(Relaxed))) {
                 thread::park();
             }
             let Ok(counts) = self.threads.0.fetch_update(AcqRel, Acquire, join) else {
                 continue;
             };
-            self.wake(2 * index + 2, invited(counts));
+            self.wake(2 * index + 2, requested(counts));
             let Some(job) = self.job.lock().clone() else { continue };
             // SAFETY: the caller keeps the function and its memory while anyone is working.
             if unsafe { self.work(worker, &*job.function, &job.step) } {

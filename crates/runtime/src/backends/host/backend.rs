@@ -33,7 +33,7 @@ impl Host {
         let target = Target {
             schedule: schedule.unwrap_or(Schedule::Cpu),
             vector_bytes: cpu.vector_bytes,
-            // It sets how teams' partial results are grouped, which must not follow the threads.
+            // It groups teams' partial results, so it must not depend on the thread count.
             compute_units: 32,
             max_group_size: 8192,
             local_bytes: 1 << 20,
@@ -187,7 +187,7 @@ impl backend::Worker for Worker {
     ) -> Result {
         let Function { entry, image, words, local_bytes, next_group } = own(function)?;
         if step.is_pool {
-            // SAFETY: the caller vouches for the words, and a pool has no local memory.
+            // SAFETY: the caller vouches for the words, and a pool step has no local memory.
             unsafe { entry(words.as_ptr(), std::ptr::null_mut()) };
             return Ok(());
         }
@@ -199,7 +199,7 @@ impl backend::Worker for Worker {
             group_size: step.local[0],
             groups: step.global[0] / step.local[0],
         };
-        // Small groups are taken several at a time, so that threads seldom meet at the counter.
+        // Small groups are taken several at a time, so threads seldom contend for the counter.
         let chunk = (call.groups / 256).clamp(1, (1024 / call.group_size).max(1));
         while stop.load(Relaxed) == 0
             && let first = next_group.fetch_add(chunk, Relaxed)

@@ -85,7 +85,7 @@ impl Clang {
         let is_zig = program.file_stem().is_some_and(|name| name == "zig");
         let mut command = Command::new(program);
         command.args(is_zig.then_some("clang")).args(arguments);
-        // This one edits clang's command line, behind the back of the cache's key.
+        // This variable edits clang's command line, which the cache's key would miss.
         command.env_remove("CCC_OVERRIDE_OPTIONS");
         child::run(command, input, caller)
     }

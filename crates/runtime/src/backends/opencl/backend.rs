@@ -111,7 +111,7 @@ impl Backend for OpenCl {
 
     fn worker(&self) -> Result<Box<dyn Worker>> {
         let (context, device) = (self.context()?, &self.device);
-        // Only pools can be shared among our threads, and only the CPU schedule has them.
+        // Our threads can share only dynamically scheduled steps, which the CPU schedule makes.
         let inline =
             (device.target.schedule == Schedule::Cpu).then(|| context.inline_queue(device));
         let (queue, is_inline) = match inline.flatten() {

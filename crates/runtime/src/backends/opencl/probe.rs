@@ -1,7 +1,7 @@
 //! Tries a driver in a child process, where a crash or a hang costs nothing, and remembers one
 //! that works.
 //!
-//! The child reports each step as it completes, so a crash is laid on the device under trial, and
+//! The child reports each step as it completes, so a crash is blamed on the device under trial, and
 //! another child takes up the rest. Failure is never remembered: a repair needs no further step.
 
 use std::ffi::OsStr;
@@ -31,10 +31,10 @@ spec = util.spec_from_file_location('granum._native', sys.argv[1])
 native = util.module_from_spec(spec)
 spec.loader.exec_module(native)
 native.run_cli(sys.argv[2:])";
-/// Tells a step from whatever the driver prints.
+/// Marks the child's reports, to tell them from whatever the driver prints.
 const MARK: &str = "granum-probe ";
 /// For one step, on a loaded machine with a cold network disk.
-const PATIENCE: Duration = Duration::from_secs(60);
+const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 /// These decide which file a library's name means, or whether the driver can start.
 const RELEVANT_SETTINGS: [&str; 4] =
     ["LD_LIBRARY_PATH", "POCL_DEVICES", "CUDA_VISIBLE_DEVICES", "CONDA_PREFIX"];
@@ -161,7 +161,7 @@ impl Progress {
 fn run_child(library: &OsStr, first_device: usize, progress: &mut Progress) -> String {
     let ending = watch_child(library, first_device, progress);
     if !progress.has_started {
-        // No child is no reason to go without a driver. Host memory is not tried: that may crash.
+        // With no child, the driver is tried here. Host memory is not, since that may crash.
         log::info!("no child process ({ending:?}), so the driver is tried in this one");
         take_steps(library, first_device, false, &mut |step| progress.record(step));
     }
@@ -197,12 +197,12 @@ fn watch_child(
 
     let mut last_words = String::new();
     loop {
-        let line = match lines.recv_timeout(PATIENCE) {
+        let line = match lines.recv_timeout(STEP_TIMEOUT) {
             Ok(line) => String::from_utf8_lossy(&line).into_owned(),
             Err(RecvTimeoutError::Disconnected) => break,
             Err(RecvTimeoutError::Timeout) => {
                 child.kill().and_then(|()| child.wait())?;
-                return Ok(format!("the driver hung for {} seconds", PATIENCE.as_secs()));
+                return Ok(format!("the driver hung for {} seconds", STEP_TIMEOUT.as_secs()));
             }
         };
         match line.strip_prefix(MARK).and_then(|step| serde_json::from_str(step).ok()) {

@@ -1,7 +1,8 @@
-//! Host memory to which a running kernel posts the result of its reduction.
+//! The mapped result buffer: host memory to which a running kernel writes its reduction's result.
 //!
-//! Each status slot has as many words here. A word of the result arrives as two halves, each
-//! marked above its 32 bits, so their order does not matter.
+//! Polling it is quicker than waiting for the driver. Each status slot has `SLOT_WORDS` words here.
+//! A result word arrives as two halves, each with a status flag above its 32 bits, so their order
+//! does not matter.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,16 +13,16 @@ use granum_launch::status::SLOT_WORDS;
 use crate::Error;
 use crate::backend::{Buffer, Memory, Queue};
 
-/// After this long, the usual way of waiting costs little in comparison.
-const PATIENCE: Duration = Duration::from_millis(5);
+/// After this long, waiting for the driver costs little in comparison.
+const SPIN_LIMIT: Duration = Duration::from_millis(5);
 
-pub(crate) struct Postbox {
+pub(crate) struct MappedResults {
     pub buffer: Box<dyn Buffer>,
-    /// Empty if the buffer is the device's own memory, so that posts go unread.
+    /// Empty if the buffer is the device's own memory, which the host cannot poll.
     words: &'static [AtomicU64],
 }
 
-impl Postbox {
+impl MappedResults {
     pub fn new(memory: &dyn Memory, queue: &dyn Queue, slots: usize) -> Result<Self, Error> {
         let count = slots * SLOT_WORDS;
         Ok(match memory.map(queue, 8 * count) {
@@ -35,7 +36,7 @@ impl Postbox {
     }
 
     /// Must come before the launch that has this slot is queued.
-    pub fn empty(&self, slot: usize) {
+    pub fn clear(&self, slot: usize) {
         self.halves(slot).iter().for_each(|half| half.store(0, Relaxed));
     }
 
@@ -44,7 +45,7 @@ impl Postbox {
         let Some(halves) = self.halves(slot).get(..2 * results.len()) else { return false };
         let start = Instant::now();
         while halves.iter().any(|half| half.load(Relaxed) == 0) {
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > SPIN_LIMIT {
                 return false;
             }
             std::hint::spin_loop();
