@@ -27,7 +27,11 @@ def pytest_configure(config):
     # Set before collection, since importing a test module may already launch a kernel.
     cache = tempfile.mkdtemp(prefix="granum-tests-")
     patch = pytest.MonkeyPatch()
-    for name, value in {**LOCAL_MPI, "GRANUM_CACHE_DIR": cache}.items():
+    for name, value in {
+        **LOCAL_MPI,
+        "GRANUM_CACHE_DIR": cache,
+        "GRANUM_TEST_VALIDATE": "1",
+    }.items():
         patch.setitem(os.environ, name, value)
     config.add_cleanup(patch.undo)
     config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))

@@ -313,3 +313,44 @@ def test_the_counter_of_an_empty_loop_is_read_after_it():
     out = np.zeros(40)
     pk.parallel_for(len(out), last, out=out, n=7)
     assert out.tolist() == [6] * 40
+
+
+def test_an_element_is_updated_around_an_inner_loop_that_makes_no_trips():
+    @pk.workunit
+    def nested(i, out, a, n):
+        m = i % 3
+        for _ in range(n):
+            for k in range(m):
+                out[i, 0] += k
+            out[i, 0] *= 2
+        for k in range(n):
+            if k == 1:
+                out[i, 1] = 40
+            for _ in range(m):
+                out[i, 1] += 1
+        total = 0
+        for _ in range(n):
+            for _ in range(m):
+                total = total // 2 + a[i] + out[i, 2]
+            total = total // 2 + a[i]
+            out[i, 2] += 1
+        out[i, 3] = total
+
+    check_against_python(nested, 4, a=np.arange(SIZE) + 5, n=3)
+
+
+def test_a_loop_may_count_towards_a_limit_at_the_far_end_of_int64():
+    @pk.workunit
+    def search(i, out, low):
+        k = i
+        while k > low:
+            if k % 7 == 0:
+                break
+            out[i, 0] += k
+            k -= 1
+        for j in range(i, low, -1):
+            if j % 5 == 0:
+                break
+            out[i, 1] += j
+
+    check_against_python(search, 2, low=-(2**63))

@@ -85,7 +85,7 @@ def _compare_values(case, expected, actual):
 def check(case):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         # No generated kernel has a race, but a scatter cannot be told from one.
-        has_scatter = re.search(r"out\d+\[shuffle", case.source)
+        has_scatter = re.search(r"out\d*\[(shuffle|at)", case.source)
         warnings.simplefilter("ignore" if has_scatter else "error", pk.RaceWarning)
         path = Path(folder, f"seed_{case.seed}.py")
         path.write_text(case.source)

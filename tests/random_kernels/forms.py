@@ -6,38 +6,35 @@ import re
 CPU_TRACES = {
     "lanes": "// lanes",
     "inner lanes": "trips at once",
-    "edge tests": r"long reach_",
-    "reaching back": "is_new",
-    "hauls": "haul--",
+    "versioned runs": r"long lead_",
+    "overlapping last group": "is_new",
     "alternate halves": "long middle",
-    "jam": "// jammed",
-    "sweeps": "// sweeps",
-    "strips": "long strip = 0",
-    "slim counts": "drift_",
-    "reloaded indices": r"volatile __global const",
-    "residents": "changed_",
-    "tallies": "tallies_",
+    "unroll-and-jam": "// jammed",
+    "interchange": "// interchanged",
+    "strips": "strip_stop",
+    "narrowed counts": "drift_",
+    "reloaded indices": "reloaded",
     "prefetch": "__builtin_prefetch",
     "streaming": "nontemporal",
 }
 #: The same for the GPU schedule.
 GPU_TRACES = {
-    "batched loops": "uint left = is_usual",
-    "counted while": r"#pragma unroll 1\s+while \(\S+ < \S+ && \(ulong\)",
-    "interior": "is_inside &=",
-    "guarded trips": "is_usual = true",
-    "loads shared by rows": r"= copy >= \d",
+    "batched loops": "uint rounds = ",
+    "guarded trips": r"\n\s+is_usual_\w* = true",
+    "loads shared by rows": r"<= copy_",
     "explicit teams": "uint team_rank",
-    "votes": r"ballot\+\+",
-    "local scratch": r"__local uchar \*\w+_pool",
-    "global scratch": r"__global uchar \*\w+_pool",
+    "ballots": "ballot",
+    "local scratch": r"__local uchar \*(const )?pool",
+    "global scratch": r"__global uchar \*(const )?pool",
 }
 #: A GPU kernel may be compiled in two forms, so only the log of its launch says which one ran.
 #: NVIDIA's devices also have the "single-pass scan".
 GPU_FORMS = (
-    *("tiles", "batches", "local bins", "patches", "staged patches", "packs", "pairs"),
+    *("tiles", "batches", "privatised", "register tiles", "local tiles", "words", "jammed columns"),
     *("shared rows", "shared columns", "teams", "scan", "final reduction"),
 )
+#: Passes that leave no trace in the C, by the remark that they log.
+REMARKS = ("normalised", "promoted", "unrolled", "versioned")
 
 
 def in_source(source):
@@ -46,4 +43,5 @@ def in_source(source):
 
 
 def in_log(log):
-    return frozenset(re.findall(r"launching \d+ work-groups? as (.+)", log))
+    remarks = [name for name in REMARKS if re.search(rf"line \d+: {name}: ", log)]
+    return frozenset([*remarks, *re.findall(r"launching \d+ work-groups? as (.+)", log)])

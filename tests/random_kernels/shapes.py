@@ -87,6 +87,36 @@ class Shape:
         start = f"own = x[i]\nplace = i + {self.pick(0, 1)}\n"
         return start + self._loop(trips, fold, "out[i] = s + t * own")
 
+    def respelled(self):
+        """One sum, with the loop and its target each spelled in one of several ways."""
+        sizes = self.pick([self._size(3, 5, 7)], [self._size(2, 3), self._size(4, 5)])
+        (n, *others), trips = self._range(*sizes), self._size(2, 5)
+        rest = ", j" * len(others)
+        term = "a[i, k] * b[k, j]" if others else self.pick("a[i, k] * b[k, 0]", "b[k, i]")
+        self._array("a", n, trips)
+        self._array("b", trips, *others or [n])
+        self._array("out", n, *others)
+        order = self.numbers.permutation(n) - self.pick(0, 0, n)
+        if self.pick(True, False, False, False):
+            order[-1] = n
+        self.arguments |= {"at": Array(order), "m": self.pick(trips, trips, trips, 0)}
+        loop = self.pick(
+            "for k in range(m):\n    {}",
+            "for k in range(m - 1, -1, -1):\n    {}",
+            "for k in range(1, m, 3):\n    {}",
+            "k = 0\nwhile k < m:\n    {}\n    k += 1",
+            "k = 0\nwhile m - 1 >= k:\n    {}\n    k = k + 2",
+            "k = m\nwhile k > 0:\n    k -= 1\n    {}",
+        )
+        target = f"out[{self.pick('i', 'at[i]')}{rest}]"
+        in_place = loop.format(f"{target} += {term}")
+        store = f"{target} = {self.pick('s', 's', 's + k')}"
+        local = f"k, s = 0, {self.zero}\n{loop.format(f's += {term}')}\n{store}"
+        if self.pick(True, False, False, False):
+            self.pattern, self.accumulators = "reduce", {"total": "Acc[float]"}
+            return f"total += i\n{loop.format(f'total += {term}')}\ntotal += 1"
+        return self.pick(in_place, f"{target} = 0\n{in_place}", local)
+
     def updates_in_place(self):
         (n,), trips = self._range(self._size(3, 4, 6)), self._size(0, 3, 4)
         self._array("a", n + trips, 2)
@@ -101,6 +131,30 @@ class Shape:
                     {other}
                 if a[k, 1] > 3:
                     {self.pick("pass", "pass", "break", "return")}""")
+
+    def nested_updates(self):
+        """One element, used at several depths of loops that may make no trips."""
+        (n,) = self._range(self._size(3, 5))
+        self._array("a", n, kind=np.int64)
+        self._array("out", n, 2, kind=np.int64)
+        self.arguments["m"] = self.pick(0, 0, 2)
+
+        def block(depth):
+            return "\n".join(statement(depth) for _ in range(self.random.randint(1, 3)))
+
+        def statement(depth):
+            if depth == 3 or (depth and self.pick(True, False)):
+                return self.pick(
+                    *("out[i, 0] += a[i]", "out[i, 0] = s % 7", "out[i, 0] ^= 5"),
+                    *("s = s // 2 + out[i, 0]", "s = s // 2 + a[i]"),
+                    f"if s % 3 == 0:\n    {self.pick('pass', 'break', 'continue')}",
+                )
+            header = f"for k{depth} in range({self.pick('m', 'm', 'i % 3', 'm + 2')}):"
+            if depth and self.pick(True, False, False):
+                header = "if a[i] > s:"
+            return f"{header}\n    s += 1\n{textwrap.indent(block(depth + 1), '    ')}"
+
+        return f"s = 0\n{block(0)}\nout[i, 1] = s"
 
     def wrapping_rows(self):
         """Negative indices, which make two trips of a loop meet at one element."""
@@ -221,9 +275,10 @@ class Shape:
         self._array("x", n, kind=np.int64, low=-3, high=40)
         self._array("out", n, kind=np.int64)
         self.arguments["m"] = self.pick(0, 7, 8, 9, 30, 2**63 - 1)
+        test = self.pick("count < m", "count < m", "count <= m", "m > count", "not count >= m")
         return textwrap.dedent(f"""\
             count, left = {self.pick(0, 1, "x[0]")}, x[i]
-            while count < m and left > 0:
+            while {self.pick(f"{test} and left > 0", f"left > 0 and {test}")}:
                 left -= {self.pick(1, 2, "count & 1")}
                 count += 1
             out[i] = count * 100 + left""")

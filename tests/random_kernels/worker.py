@@ -39,6 +39,7 @@ class Worker:
     def _start(self):
         # The child inherits this, and then logs the form of each launch.
         os.environ["GRANUM_LOG"] = "trace"
+        os.environ["GRANUM_TEST_VALIDATE"] = "1"
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=(theirs, self.log), daemon=True)

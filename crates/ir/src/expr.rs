@@ -220,6 +220,26 @@ impl Exprs {
         self.constant(Const::int(Scalar::I64, value.into()))
     }
 
+    pub fn zero(&mut self, ty: Scalar) -> ExprId {
+        self.constant(Const::int(ty, 0))
+    }
+
+    pub fn extent(&mut self, array: ArrayId, axis: usize) -> ExprId {
+        self.intern(Expr::Extent(array, axis), Scalar::I64)
+    }
+
+    /// Whether all of some conditions hold.
+    pub fn all(&mut self, conditions: impl IntoIterator<Item = ExprId>) -> ExprId {
+        let none = self.bool(true);
+        conditions.into_iter().fold(none, |all, next| self.binary(BinaryOp::And, all, next))
+    }
+
+    /// `value + constant`, for an int64.
+    pub fn plus(&mut self, value: ExprId, constant: i64) -> ExprId {
+        let constant = self.int(constant);
+        self.binary(BinaryOp::Add, value, constant)
+    }
+
     pub fn bool(&mut self, value: bool) -> ExprId {
         self.constant(Const::bool(value))
     }
@@ -298,6 +318,11 @@ impl Exprs {
             Expr::Select(..) => self.select(operands[0], operands[1], operands[2]),
             Expr::Call(builtin, _) => self.call(builtin, operands),
         }
+    }
+
+    /// `id` with each local for which `value` gives an expression replaced by that.
+    pub fn substitute(&mut self, id: ExprId, value: &impl Fn(LocalId) -> Option<ExprId>) -> ExprId {
+        self.rewrite(id, &mut |exprs, part| exprs.as_local(part).and_then(value).unwrap_or(part))
     }
 
     /// Rebuilds `id` from the leaves up, passing each rebuilt node through `replace`.

@@ -1,5 +1,7 @@
 //! A whole kernel and the things that its body names.
 
+use smallvec::SmallVec;
+
 use crate::{
     Accumulator, Arena, Block, Const, Exit, Expr, ExprId, Exprs, Id, Scalar, Source, Span,
 };
@@ -26,7 +28,10 @@ pub struct Kernel {
     pub final_pass: Option<LocalId>,
     /// Where the user first asks for float64 by name, and not through Python's `float`.
     pub explicit_float64: Option<Span>,
+    pub layout: Layout,
     pub body: Block,
+    /// What the passes and the schedule did to its loops, and what they could not do.
+    pub remarks: Vec<Remark>,
     pub exprs: Exprs,
     pub locals: Arena<Local>,
     pub inputs: Arena<Input>,
@@ -49,6 +54,28 @@ impl Default for Options {
     fn default() -> Self {
         Self { check_bounds: true, fastmath: false, contract: true }
     }
+}
+
+/// What passes may suppose of the memory of a launch's arrays. The default supposes nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// No array that is written shares memory with another.
+    pub is_disjoint: bool,
+    /// The size of the range and every element's offset fit in 32 bits.
+    pub is_narrow: bool,
+    /// For each of the launch's arrays, the axis along which its elements are adjacent.
+    pub unit_axes: SmallVec<[Option<u8>; 16]>,
+}
+
+/// An optimisation remark, which `explain` shows beside the user's line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    /// A loop, or the workunit's `def` line for the range.
+    pub span: Span,
+    /// The optimisation, as in "vectorised".
+    pub topic: &'static str,
+    /// How it was done, or what stood in the way.
+    pub outcome: Result<String, String>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +109,9 @@ pub enum Storage {
     Constant { shape: Vec<usize>, values: Vec<Const> },
     /// Shared by a team, or by the lanes of one thread. `level` is Kokkos' scratch level.
     Scratch { level: usize, per_thread: bool },
+    /// One axis of at most this length, which a loop pass added. It outlives an iteration, and the
+    /// schedule says where it lives.
+    Temporary { length: usize },
 }
 
 /// Text that the host puts together for a failure or a `print`. It never enters generated code.
@@ -178,7 +208,9 @@ impl Kernel {
             accumulators: Vec::new(),
             final_pass: None,
             explicit_float64: None,
+            layout: Layout::default(),
             body: Block::new(),
+            remarks: Vec::new(),
             exprs: Exprs::default(),
             locals: Arena::default(),
             inputs: Arena::default(),
@@ -191,6 +223,41 @@ impl Kernel {
 
     pub fn add_local(&mut self, name: &str, ty: Scalar) -> LocalId {
         self.locals.push(Local { name: name.to_owned(), ty })
+    }
+
+    /// A new local with the name and type of another.
+    pub fn copy_local(&mut self, local: LocalId) -> LocalId {
+        self.locals.push(self.locals[local].clone())
+    }
+
+    pub fn add_temporary(&mut self, name: &str, element: Scalar, length: usize) -> ArrayId {
+        let storage = Storage::Temporary { length };
+        self.arrays.push(Array { name: name.to_owned(), element, rank: 1, storage })
+    }
+
+    pub fn remark(&mut self, span: Span, topic: &'static str, outcome: Result<String, String>) {
+        self.remarks.push(Remark { span, topic, outcome });
+    }
+
+    /// The locals of each accumulator in turn.
+    pub fn accumulator_locals(&self) -> Vec<LocalId> {
+        crate::accumulator_locals(&self.accumulators)
+    }
+
+    pub fn is_input(&self, array: ArrayId) -> bool {
+        matches!(self.arrays[array].storage, Storage::Input(_))
+    }
+
+    pub fn is_private(&self, array: ArrayId) -> bool {
+        matches!(self.arrays[array].storage, Storage::Private { .. })
+    }
+
+    /// The axis along which an array's elements are known to be adjacent.
+    pub fn unit_axis(&self, array: ArrayId) -> Option<usize> {
+        match self.arrays[array].storage {
+            Storage::Input(position) => Some((*self.layout.unit_axes.get(position)?)?.into()),
+            _ => self.arrays[array].rank.checked_sub(1),
+        }
     }
 
     pub fn read(&mut self, local: LocalId) -> ExprId {

@@ -1,4 +1,5 @@
-//! granum's intermediate representation: typed, structured and scalar.
+//! granum's intermediate representation, at two levels: kernels, and the [`low`] IR that a schedule
+//! turns them into.
 //!
 //! A [`Kernel`] is the body of one iteration and the pattern that runs it. The front end has
 //! inlined every call and split tuples, records and subviews into the numbers they consist of,
@@ -17,6 +18,7 @@ mod diagnostic;
 mod expr;
 mod kernel;
 mod launch;
+pub mod low;
 mod print;
 mod reducer;
 mod source;
@@ -26,7 +28,7 @@ mod types;
 mod validate;
 
 pub use arena::{Arena, Id};
-pub use builtins::{BUILTINS, Builtin, BuiltinId, Code, Typing};
+pub use builtins::{BUILTINS, Builtin, BuiltinId, Cost, Typing};
 pub use constant::Const;
 pub use diagnostic::{Diagnostic, Label, Severity};
 pub use expr::{BinaryOp, Expr, ExprId, Exprs, TeamQuery, UnaryOp};
@@ -37,4 +39,4 @@ pub use source::{Source, SourceId, Span};
 pub use stack::on_large_stack;
 pub use stmt::*;
 pub use types::{MAX_RANK, Scalar};
-pub use validate::{Invalid, validate};
+pub use validate::{Invalid, is_validating, validate, validate_block};

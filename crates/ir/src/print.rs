@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::{Element, Expr, ExprId, Kernel, LocalId, Stmt, StmtKind};
+use crate::{Array, ArrayId, Element, Expr, ExprId, Kernel, LocalId, Stmt, StmtKind, Storage};
 
 impl Kernel {
     pub fn show(&self, id: ExprId) -> String {
@@ -22,12 +22,28 @@ impl Kernel {
         }
     }
 
+    pub fn show_block(&self, block: &[Stmt]) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        _ = self.write_block(&mut text, block, 0);
+        text
+    }
+
     fn list(&self, ids: &[ExprId]) -> String {
         ids.iter().map(|&id| self.show(id)).collect::<Vec<_>>().join(", ")
     }
 
     fn local_name(&self, local: LocalId) -> String {
         format!("{}.{}", self.locals[local].name, local.index())
+    }
+
+    /// A temporary has the name of the array or local that it stands for, so it gets a number too.
+    fn array_name(&self, array: ArrayId) -> String {
+        let Array { name, storage, .. } = &self.arrays[array];
+        match storage {
+            Storage::Temporary { .. } => format!("{name}.{}", array.index()),
+            _ => name.clone(),
+        }
     }
 
     fn typed(&self, locals: impl IntoIterator<Item = LocalId>) -> String {
@@ -39,7 +55,7 @@ impl Kernel {
         let operands = self.list(&stmt.operands());
         let assigned = self.typed(stmt.assigned());
         let place = |element: &Element| {
-            format!("{}[{}]", self.arrays[element.array].name, self.list(&element.indices))
+            format!("{}[{}]", self.array_name(element.array), self.list(&element.indices))
         };
         match &stmt.kind {
             StmtKind::Assign { .. } => format!("{assigned} = {operands}"),

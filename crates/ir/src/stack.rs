@@ -1,4 +1,5 @@
-//! Every stage recurses along the nesting of the code, and the caller's thread may have a small stack.
+//! Every stage recurses along the nesting of the code, and the caller's thread may have a small
+//! stack.
 
 /// Room for the deepest code that the front end lets through. Only the part in use takes memory.
 const STACK_BYTES: usize = 256 << 20;

@@ -25,6 +25,13 @@ pub struct Element {
     pub indices: SmallVec<[ExprId; 3]>,
 }
 
+impl Element {
+    /// An element of an array with one axis.
+    pub fn at(array: ArrayId, index: ExprId) -> Self {
+        Self { array, indices: smallvec![index] }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum StmtKind {
     Assign {
@@ -107,6 +114,17 @@ pub enum StmtKind {
         array: ArrayId,
         extents: SmallVec<[ExprId; 3]>,
     },
+}
+
+impl StmtKind {
+    /// An `If` with one arm.
+    pub fn when(condition: ExprId, then: Block) -> Self {
+        Self::If { condition, then, otherwise: Block::new() }
+    }
+
+    pub fn at(self, span: Span) -> Stmt {
+        Stmt { kind: self, span }
+    }
 }
 
 pub const MAX_FAILURE_VALUES: usize = 5;
@@ -279,6 +297,28 @@ impl Stmt {
         matches!(self.kind, StmtKind::For { .. } | StmtKind::Loop { .. })
     }
 
+    pub fn is_load(&self) -> bool {
+        matches!(self.kind, StmtKind::Load { .. })
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        matches!(self.kind, StmtKind::Atomic { .. })
+    }
+
+    pub fn is_print(&self) -> bool {
+        matches!(self.kind, StmtKind::Print { .. })
+    }
+
+    /// Whether the threads or lanes of a team do it together.
+    pub fn is_collective(&self) -> bool {
+        matches!(self.kind, StmtKind::Nested(_) | StmtKind::Single { .. } | StmtKind::Barrier)
+    }
+
+    /// The statement as a block.
+    pub fn alone(&self) -> &[Self] {
+        std::slice::from_ref(self)
+    }
+
     /// What the statement reports if it fails.
     pub fn failure(&self) -> Option<MessageId> {
         match self.kind {
@@ -307,6 +347,13 @@ pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
             walk(inner, visit);
         }
     }
+}
+
+/// Every statement, in the order of [`walk`].
+pub fn flatten(block: &[Stmt]) -> Vec<&Stmt> {
+    let mut all = Vec::new();
+    walk(block, &mut |stmt| all.push(stmt));
+    all
 }
 
 /// As [`walk`], allowing changes.

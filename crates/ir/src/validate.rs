@@ -1,5 +1,7 @@
 //! Checks the rules that the crate's overview states. A failure is a bug in granum.
 
+use std::sync::LazyLock;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
@@ -18,8 +20,24 @@ pub fn validate(kernel: &Kernel) -> Result<(), Invalid> {
     let given = (kernel.indices.iter().copied())
         .chain(kernel.accumulators.iter().flat_map(|acc| acc.locals()))
         .chain(kernel.final_pass);
+    validate_block(kernel, &kernel.body, given)
+}
+
+/// Checks a block that starts with the locals in `given` assigned.
+pub fn validate_block(
+    kernel: &Kernel,
+    block: &[Stmt],
+    given: impl IntoIterator<Item = LocalId>,
+) -> Result<(), Invalid> {
     let mut validator = Validator { kernel, open: FxHashMap::default(), span: kernel.span };
-    validator.block(&kernel.body, &mut Some(given.collect()))
+    validator.block(block, &mut Some(given.into_iter().collect()))
+}
+
+/// Whether the IR should be validated after each pass: in debug builds, and in the Python tests.
+pub fn is_validating() -> bool {
+    static IS_ASKED: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("GRANUM_TEST_VALIDATE").is_some());
+    cfg!(debug_assertions) || *IS_ASKED
 }
 
 /// The locals assigned on every path to a point, or `None` where no path leads.

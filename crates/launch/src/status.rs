@@ -7,7 +7,7 @@ pub const SLOT_WORDS: usize = 32;
 /// Once this word is not zero, no further block of the range starts. The host may set it.
 pub const STOP: usize = 0;
 /// The next block of the range that nobody has taken. The host zeroes it after each pool step.
-pub const TICKET: usize = 1;
+pub const NEXT_BLOCK: usize = 1;
 /// How many words of output the kernel has asked room for.
 pub const OUTPUT_LENGTH: usize = 2;
 /// A bit for each share of the workspace that a worker is using.

@@ -3,7 +3,7 @@
 use granum_front::Pattern;
 use granum_front::testing::Launch as Request;
 use granum_ir::{ArrayLayout, BinaryOp, Const, Kernel, Launch, Scalar, Space, StmtKind};
-use granum_passes::Proof;
+use granum_passes::analysis::Proof;
 
 const ARGUMENTS: &[(&str, &str)] = &[("a", "float64[:]"), ("b", "int64[:]"), ("n", "int")];
 

@@ -4,11 +4,11 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
-use granum_codegen::{Plan, Program, Unfit};
 use granum_front::{NoSource, Refusal};
 use granum_ir::{Arena, Diagnostic, Kernel, Label, MessageId, MessageKind, Severity, Source, Span};
 use granum_launch::status::Record;
 use granum_runtime::Error;
+use granum_schedule::{Plan, Program, Unfit};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 

@@ -5,9 +5,9 @@ mod races;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use granum_codegen::{Plan, Planned, Program, Variant};
 use granum_ir::{ArrayLayout, Const, Kernel, Launch, Space};
 use granum_runtime::{Array, Completion, Device, Error, Executable, Packing, Printed, Request};
+use granum_schedule::{Plan, Planned, Program, Variant};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 

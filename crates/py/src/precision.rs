@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use granum_codegen::Plan;
+use granum_schedule::Plan;
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 

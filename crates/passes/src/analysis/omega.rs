@@ -1,8 +1,8 @@
 //! Decides whether linear constraints have a solution in integers.
 //!
 //! This is Pugh's Omega test. Equalities are solved for one variable and substituted. Inequalities
-//! lose one variable at a time by Fourier-Motzkin elimination, with extra care where a real solution
-//! need not be an integer one. Disjunctions are searched depth first. The worst case is
+//! lose one variable at a time by Fourier-Motzkin elimination, with extra care where a real
+//! solution need not be an integer one. Disjunctions are searched depth first. The worst case is
 //! exponential, so each step uses up fuel, and the answer is `None` once that has run out.
 
 use std::collections::{BTreeMap, VecDeque};

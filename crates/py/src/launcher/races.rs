@@ -7,11 +7,11 @@ use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use granum_codegen::Plan;
 use granum_ir::{Const, Diagnostic, Launch, Space};
 use granum_passes::Races;
 use granum_passes::analysis::dependence::{Arguments, Memory};
 use granum_runtime::Array;
+use granum_schedule::Plan;
 use pyo3::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;

@@ -128,7 +128,7 @@ impl Stream {
                 let timer = unsafe { queue.run(&*functions[step.entry], step) }?;
                 self.pending[slot].timers.extend(timer);
                 if step.is_pool {
-                    queue.clear((&*self.status, slot * SLOT_BYTES + 8 * status::TICKET), 8)?;
+                    queue.clear((&*self.status, slot * SLOT_BYTES + 8 * status::NEXT_BLOCK), 8)?;
                 }
             }
             Ok(())

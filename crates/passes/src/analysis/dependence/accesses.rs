@@ -4,7 +4,7 @@ use granum_ir::{ArrayId, Const, Expr, ExprId, Span, TeamQuery};
 use smallvec::SmallVec;
 
 use super::{Arguments, Axes, Symbols};
-use crate::Affine;
+use crate::analysis::Affine;
 
 /// A steeper line could overflow within one loop.
 const STEEPEST_SLOPE: u64 = 1 << 16;

@@ -11,12 +11,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accesses::Subscripts;
 use super::{Access, AccessKind, Accesses, Axes, Origin, Symbol, Symbols};
-use crate::{Definitions, accumulator_locals, assigned_locals, written_arrays};
+use crate::analysis::{Definitions, assigned_locals, outer_exits, written_arrays};
 
 impl Accesses {
     /// Of the kernel's range. For teams the iterations are the league's, each with all its threads.
     pub fn of_range(kernel: &Kernel) -> Self {
-        let mut run = Run::new(kernel, &kernel.body, &accumulator_locals(kernel), true);
+        let mut run = Run::new(kernel, &kernel.body, &kernel.accumulator_locals(), true);
         run.add_counters(&kernel.indices);
         if let Some(flag) = kernel.final_pass {
             run.forget(flag, Origin::DATA);
@@ -268,7 +268,7 @@ impl<'a> Run<'a> {
 
     /// The locals that a statement assigns and that may have had a value before.
     fn reassigned(&self, stmt: &Stmt) -> Vec<LocalId> {
-        let mut locals = assigned_locals(std::slice::from_ref(stmt));
+        let mut locals = assigned_locals(stmt.alone());
         locals.retain(|&local| !self.definitions.is_stable(local));
         locals
     }
@@ -318,7 +318,7 @@ impl<'a> Run<'a> {
         (self.guard, self.witness) = (guard, witness);
 
         let changed = match repeats {
-            true => assigned_locals(std::slice::from_ref(stmt)),
+            true => assigned_locals(stmt.alone()),
             false => self.reassigned(stmt),
         };
         changed.into_iter().for_each(|local| self.forget(local, origin_of(local)));
@@ -366,7 +366,7 @@ impl<'a> Run<'a> {
         let entries: Vec<_> =
             self.reassigned(stmt).into_iter().map(|it| (it, self.read(it))).collect();
         let mut is_first = self.symbols().build(|exprs| exprs.bool(true));
-        let mut may_end_early = !crate::outer_exits(body).is_empty();
+        let mut may_end_early = !outer_exits(body).is_empty();
         stmt.assigned().into_iter().for_each(|local| self.forget(local, Origin::DATA));
         for (counter, range) in ranges {
             may_end_early |= self.found.symbols.joint_origin(&range).is_data;

@@ -1,7 +1,8 @@
 //! Finds races between the iterations of a range. When in doubt it says nothing.
 //!
-//! The dependence test says which accesses meet. Many meetings do no harm, such as a flag that every
-//! iteration sets to 1, and those that data decides can only be judged by their form (`patterns`).
+//! The dependence test says which accesses meet. Many meetings do no harm, such as a flag that
+//! every iteration sets to 1, and those that data decides can only be judged by their form
+//! (`patterns`).
 //!
 //! [`Races::of`] rules out, once per translation, the pairs of accesses that no launch can bring
 //! together. Most kernels have none left. The rest are tested on a launch's own numbers, so that a

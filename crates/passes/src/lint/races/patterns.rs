@@ -3,7 +3,7 @@
 
 use granum_ir::{BinaryOp, Expr, ExprId, Scalar, UnaryOp};
 
-use crate::Affine;
+use crate::analysis::Affine;
 use crate::analysis::dependence::{Access, Accesses, Symbol, Symbols};
 
 /// A store that depends on what its own element held before.

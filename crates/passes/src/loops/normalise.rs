@@ -1,0 +1,204 @@
+//! Puts loops in a normal form, so that later passes need not know how the user spelled them.
+//!
+//! A `while` that only counts becomes a `For`:
+//!
+//! ```text
+//! while k <= n:              for t in range(k, n + 1, 2):
+//!     s += x[k]        =>        s += x[t]
+//!     k += 2                 k = (where it would have ended)
+//! ```
+//!
+//! And every `For` comes to step by one, so that no counter can overflow past its end:
+//!
+//! ```text
+//! for k in range(a, b, 2):    =>    for t in range(len(range(a, b, 2))):
+//!                                       k = a + 2 * t
+//! ```
+
+use granum_ir::{
+    BinaryOp, Block, Const, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, Stmt, StmtKind, UnaryOp,
+};
+
+use crate::analysis::{Affine, Definitions, Mentions, outer_exits};
+
+/// With a longer step, a few trips could take a count past the end of its type.
+const LONGEST_STEP: u64 = 1 << 32;
+
+/// An int64 to which each trip of a loop adds a constant, and which nothing else in it assigns.
+#[derive(Clone, Copy)]
+pub(super) struct Induction {
+    pub local: LocalId,
+    pub step: i64,
+    /// Of the statement that adds it.
+    pub position: usize,
+}
+
+pub(super) fn inductions(exprs: &Exprs, body: &[Stmt]) -> Vec<Induction> {
+    let definitions = Definitions::of(body, &[]);
+    let induction = |(position, stmt): (usize, &Stmt)| {
+        let StmtKind::Assign { local, value } = stmt.kind else { return None };
+        let Affine { terms, constant: step } =
+            (exprs.ty(value) == Scalar::I64).then(|| Affine::of(exprs, value))?;
+        let is_count = matches!(terms[..], [(term, 1)] if exprs.as_local(term) == Some(local))
+            && definitions.is_stable(local)
+            && (1..=LONGEST_STEP).contains(&step.unsigned_abs());
+        is_count.then_some(Induction { local, step, position })
+    };
+    body.iter().enumerate().filter_map(induction).collect()
+}
+
+/// Returns whether anything changed.
+pub fn count_while_loops(kernel: &mut Kernel, body: &mut Block) -> bool {
+    let everywhere = Mentions::of(kernel, body);
+    count_in(kernel, body, &everywhere)
+}
+
+fn count_in(kernel: &mut Kernel, block: &mut Block, everywhere: &Mentions) -> bool {
+    let mut has_changed = false;
+    for stmt in std::mem::take(block) {
+        let counted = as_counted(kernel, &stmt, everywhere);
+        has_changed |= counted.is_some();
+        block.extend(counted.unwrap_or_else(|| vec![stmt]));
+    }
+    for inner in block.iter_mut().flat_map(Stmt::blocks_mut) {
+        has_changed |= count_in(kernel, inner, everywhere);
+    }
+    has_changed
+}
+
+/// A `Loop` that opens with a test of a count, as a `For` that keeps the count up to date.
+fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option<Block> {
+    let StmtKind::Loop { exit, ref body } = stmt.kind else { return None };
+    let StmtKind::If { condition, ref then, ref otherwise } = body.first()?.kind else {
+        return None;
+    };
+    if !matches!(then[..], [Stmt { kind: StmtKind::Exit(it), .. }] if it == exit)
+        || !otherwise.is_empty()
+    {
+        return None;
+    }
+    let (definitions, counts) = (Definitions::of(body, &[]), inductions(&kernel.exprs, body));
+    let (exprs, mut tests) = (&mut kernel.exprs, Vec::new());
+    conjuncts(exprs, condition, false, &mut tests);
+    let (position, (count, op, limit)) =
+        tests.iter().enumerate().find_map(|(position, &test)| {
+            let Expr::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), low, high) = exprs[test] else {
+                return None;
+            };
+            counts.iter().find_map(|&count| {
+                let (own, limit) = if count.step > 0 { (low, high) } else { (high, low) };
+                (exprs.as_local(own) == Some(count.local) && definitions.is_outer(exprs, limit))
+                    .then_some((position, (count, op, limit)))
+            })
+        })?;
+    tests.remove(position);
+    let ends_early = !tests.is_empty() || !outer_exits(&body[1..]).is_empty();
+    // A second counter beside one that outlives the loop would only add work. And with a `break`,
+    // `<=` may run up to the last int64, which `range` cannot.
+    let outlives =
+        everywhere.count(count.local) > Mentions::of(kernel, body).count(count.local) + 1;
+    if ends_early && (outlives || op == BinaryOp::Le) {
+        return None;
+    }
+
+    let assign = |local, value| StmtKind::Assign { local, value }.at(stmt.span);
+    let (first, counter) = (kernel.add_local("first", Scalar::I64), kernel.copy_local(count.local));
+    let [before, start, current] = [count.local, first, counter].map(|local| kernel.read(local));
+    let (exprs, mut trip) = (&mut kernel.exprs, vec![assign(count.local, current)]);
+    let step = exprs.int(count.step);
+    let stop = if op == BinaryOp::Le { just_past(exprs, limit, count.step) } else { limit };
+    if !tests.is_empty() {
+        let goes_on = exprs.all(tests);
+        trip.push(StmtKind::when(exprs.not(goes_on), then.clone()).at(body[0].span));
+    }
+    trip.extend_from_slice(&body[1..]);
+    let counted = StmtKind::For { exit, counter, start, stop, step, body: trip };
+    let mut block = vec![assign(first, before), counted.at(stmt.span)];
+    if !ends_early {
+        let trips = trips(exprs, start, stop, step);
+        let travelled = exprs.binary(BinaryOp::Mul, trips, step);
+        block.push(assign(count.local, exprs.binary(BinaryOp::Add, start, travelled)));
+    }
+    kernel.remark(stmt.span, "normalised", Ok("only counts, so it is a `for` loop".to_owned()));
+    Some(block)
+}
+
+/// Lists conditions that all hold exactly if `condition` is `outcome`.
+fn conjuncts(exprs: &mut Exprs, condition: ExprId, outcome: bool, all: &mut Vec<ExprId>) {
+    match (exprs[condition].clone(), outcome) {
+        (Expr::Unary(UnaryOp::Not, inner), _) => conjuncts(exprs, inner, !outcome, all),
+        (Expr::Binary(BinaryOp::And, a, b), true) | (Expr::Binary(BinaryOp::Or, a, b), false) => {
+            [a, b].into_iter().for_each(|part| conjuncts(exprs, part, outcome, all));
+        }
+        (Expr::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), a, b), false)
+            if exprs.ty(a).is_integer() =>
+        {
+            let opposite = if op == BinaryOp::Lt { BinaryOp::Le } else { BinaryOp::Lt };
+            all.push(exprs.binary(opposite, b, a));
+        }
+        (_, true) => all.push(condition),
+        (_, false) => all.push(exprs.not(condition)),
+    }
+}
+
+/// The `stop` of a range that includes `limit`, without wrapping around. A limit at the very end
+/// of int64 is left out: the count would overflow there.
+fn just_past(exprs: &mut Exprs, limit: ExprId, step: i64) -> ExprId {
+    let (op, end) =
+        if step > 0 { (BinaryOp::Min, i64::MAX - 1) } else { (BinaryOp::Max, i64::MIN + 1) };
+    let end = exprs.int(end);
+    let held = exprs.binary(op, limit, end);
+    exprs.plus(held, step.signum())
+}
+
+pub fn use_unit_steps(kernel: &mut Kernel, block: &mut Block) {
+    for mut stmt in std::mem::take(block) {
+        stmt.blocks_mut().into_iter().for_each(|inner| use_unit_steps(kernel, inner));
+        let span = stmt.span;
+        if let StmtKind::For { counter, start, stop, step, body, .. } = &mut stmt.kind
+            && kernel.exprs.as_int(*step) != Some(1)
+        {
+            let [first, end, stride] =
+                [("first", *start), ("end", *stop), ("step", *step)].map(|(name, value)| {
+                    if kernel.exprs.as_const(value).is_some() {
+                        return value;
+                    }
+                    let local = kernel.add_local(name, Scalar::I64);
+                    block.push(Stmt { kind: StmtKind::Assign { local, value }, span });
+                    kernel.read(local)
+                });
+            let trip = kernel.add_local("trip", Scalar::I64);
+            let done = kernel.read(trip);
+            let travelled = kernel.exprs.binary(BinaryOp::Mul, done, stride);
+            let value = kernel.exprs.binary(BinaryOp::Add, first, travelled);
+            body.insert(0, Stmt { kind: StmtKind::Assign { local: *counter, value }, span });
+            *counter = trip;
+            (*start, *stop, *step) = (
+                kernel.exprs.int(0),
+                trips(&mut kernel.exprs, first, end, stride),
+                kernel.exprs.int(1),
+            );
+        }
+        block.push(stmt);
+    }
+}
+
+/// `len(range(start, stop, step))`, computed unsigned so that no distance overflows. It stops at
+/// the largest int64, since a loop that long can only end early.
+fn trips(exprs: &mut Exprs, start: ExprId, stop: ExprId, step: ExprId) -> ExprId {
+    let (zero, one) = (exprs.int(0), exprs.int(1));
+    let ascends = exprs.binary(BinaryOp::Lt, zero, step);
+    let (low, high) = (exprs.select(ascends, start, stop), exprs.select(ascends, stop, start));
+    let backwards = exprs.unary(UnaryOp::Neg, step);
+    let stride = exprs.select(ascends, step, backwards);
+    let distance = exprs.binary(BinaryOp::Sub, high, low);
+    let inside = exprs.binary(BinaryOp::Sub, distance, one);
+    let [inside, stride] = [inside, stride].map(|value| exprs.cast(value, Scalar::U64));
+    let later = exprs.binary(BinaryOp::FloorDiv, inside, stride);
+    let most = exprs.constant(Const::int(Scalar::U64, i128::from(i64::MAX - 1)));
+    let later = exprs.binary(BinaryOp::Min, later, most);
+    let later = exprs.cast(later, Scalar::I64);
+    let count = exprs.binary(BinaryOp::Add, later, one);
+    let has_any = exprs.binary(BinaryOp::Lt, low, high);
+    exprs.select(has_any, count, zero)
+}

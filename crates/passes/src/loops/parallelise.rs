@@ -1,0 +1,146 @@
+//! Turns inner loops into nested `parallel_for` or `parallel_reduce`, which work-items share.
+//!
+//! A loop qualifies if its trips are independent but for sums, minima and maxima. All outermost
+//! loops must qualify, since every work-item would have to repeat one that does not.
+//!
+//! ```text
+//! for k in range(n):          part = parallel_reduce(n, lambda k, part: part + a[i, k])
+//!     s += a[i, k]      =>    s += part
+//! ```
+
+use granum_ir::{
+    Accumulator, BinaryOp, Block, ExprId, Exprs, Kernel, Level, LocalId, Nested, NestedAxis,
+    Reducer, Span, Stmt, StmtKind,
+};
+
+use crate::analysis::{
+    Affine, Definitions, InnerLoop, Mentions, Reduction, inner_reductions, written_arrays,
+};
+use crate::edit;
+
+/// The body with its loops as patterns, or the first loop that cannot be one and why.
+pub fn parallelise(kernel: &mut Kernel, body: &[Stmt]) -> Result<Block, (Span, String)> {
+    let (mut shared, mentions) = (body.to_vec(), Mentions::of(kernel, body));
+    share_loops(kernel, &mut shared, &mentions)?;
+    edit::validate_after("parallelise", kernel, &shared, &[]);
+    Ok(shared)
+}
+
+fn share_loops(
+    kernel: &mut Kernel,
+    block: &mut Block,
+    mentions: &Mentions,
+) -> Result<(), (Span, String)> {
+    for mut stmt in std::mem::take(block) {
+        let span = stmt.span;
+        match stmt.kind {
+            StmtKind::Loop { .. } => {
+                return Err((span, "its length is not known when it starts".to_owned()));
+            }
+            StmtKind::For { counter, start, stop, ref body, .. } => {
+                let axis = NestedAxis { index: counter, begin: start, end: stop };
+                let (reductions, premise) =
+                    independence(kernel, axis, body, mentions).map_err(|why| (span, why))?;
+                let then = as_pattern(kernel, axis, body.clone(), &reductions, span);
+                match premise {
+                    Some(condition) => {
+                        block.push(StmtKind::If { condition, then, otherwise: vec![stmt] }.at(span))
+                    }
+                    None => block.extend(then),
+                }
+            }
+            _ => {
+                stmt.blocks_mut()
+                    .into_iter()
+                    .try_for_each(|it| share_loops(kernel, it, mentions))?;
+                block.push(stmt);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What the trips hand to each other, and the condition under which that is all, if there is one.
+fn independence(
+    kernel: &mut Kernel,
+    axis: NestedAxis,
+    body: &[Stmt],
+    mentions: &Mentions,
+) -> Result<(Vec<Reduction>, Option<ExprId>), String> {
+    let mut test =
+        |keeps_signs| inner_reductions(kernel, InnerLoop { axis, body, keeps_signs }, mentions);
+    match test(false) {
+        Ok(reductions) => Ok((reductions, None)),
+        Err(why) => Ok((test(true)?, Some(keeps_signs(&mut kernel.exprs, axis, body).ok_or(why)?))),
+    }
+}
+
+/// The pattern, which starts each total afresh, and then the statements that add those on.
+fn as_pattern(
+    kernel: &mut Kernel,
+    axis: NestedAxis,
+    mut body: Block,
+    reductions: &[Reduction],
+    span: Span,
+) -> Block {
+    let (mut accumulators, mut block) = (Vec::new(), Block::new());
+    for &reduction in reductions {
+        let (local, reducer, op) = match reduction {
+            // Every lane's part of the kernel's own accumulators counts as it is.
+            Reduction::Joined(it) if kernel.accumulator_locals().contains(&it.value) => continue,
+            Reduction::Joined(it) => (it.value, it.reducer, None),
+            Reduction::Extreme(local, op @ BinaryOp::Min) => (local, Reducer::Min, Some(op)),
+            Reduction::Extreme(local, op) => (local, Reducer::Max, Some(op)),
+        };
+        let part = edit::rename(kernel, &mut body, &[local])[0];
+        let (held, new) = (kernel.read(local), kernel.read(part));
+        let value = match op {
+            Some(op) => kernel.exprs.binary(op, held, new),
+            None => reducer.join(&mut kernel.exprs, &[held], &[new])[0],
+        };
+        accumulators.push(Accumulator { reducer, value: part, location: None });
+        block.push(StmtKind::Assign { local, value }.at(span));
+    }
+    let nested =
+        Nested { level: Level::Lane, axes: vec![axis], accumulators, final_pass: None, body };
+    block.insert(0, StmtKind::Nested(nested).at(span));
+    block
+}
+
+/// The condition that each index into a written array has one sign in all trips, if all those
+/// indices are linear in the counter.
+fn keeps_signs(exprs: &mut Exprs, axis: NestedAxis, body: &[Stmt]) -> Option<ExprId> {
+    let (definitions, mut indices) = (Definitions::of(body, &[]), Vec::new());
+    let subscripts = stored_subscripts(exprs, body);
+    granum_ir::walk(body, &mut |stmt| match stmt.kind {
+        StmtKind::Index { local, index, .. } if subscripts.contains(&local) => indices.push(index),
+        _ => {}
+    });
+    let (zero, one, mut all) = (exprs.int(0), exprs.int(1), exprs.bool(true));
+    let ends = [axis.begin, exprs.binary(BinaryOp::Sub, axis.end, one)];
+    for index in indices {
+        let index = definitions.expand_exactly(exprs, index);
+        let slope = Affine::of(exprs, index).slope(exprs, axis.index);
+        if slope.filter(|_| definitions.is_outer(exprs, index))? != 0 {
+            let [first, last] = ends.map(|trip| {
+                let value = exprs.substitute(index, &|local| (local == axis.index).then_some(trip));
+                exprs.binary(BinaryOp::Lt, value, zero)
+            });
+            let same = exprs.binary(BinaryOp::Eq, first, last);
+            all = exprs.binary(BinaryOp::And, all, same);
+        }
+    }
+    Some(all)
+}
+
+/// The locals in the subscripts of the arrays that a block writes.
+fn stored_subscripts(exprs: &Exprs, block: &[Stmt]) -> Vec<LocalId> {
+    let (written, mut locals) = (written_arrays(block), Vec::new());
+    granum_ir::walk(block, &mut |stmt| {
+        let element = stmt.element().filter(|element| written.contains(&element.array));
+        for &index in element.iter().flat_map(|element| &element.indices) {
+            exprs.locals(index, &mut |local| locals.push(local));
+        }
+    });
+    locals
+}

@@ -1,0 +1,157 @@
+//! How a range is cut into blocks.
+//!
+//! The cut depends on the range and the kernel alone, never on the number of workers, so the
+//! same inputs give the same bits on any number of threads.
+
+use granum_ir::{ArrayLayout, Launch};
+use granum_launch::{Dispatch, Step};
+
+use super::tuning::{
+    CACHE_BYTES, FEWEST_STRIPPED_BLOCKS, FEWEST_WIDE_BLOCKS, INTERCHANGE_COLUMNS, JAMMED_ROWS,
+    LEAST_STREAMED, LEAST_STREAMED_STRIP, LONGEST_CHUNK, MOST_BLOCKS, SCAN_BLOCK, STRIP_ROWS,
+};
+use crate::parameters::{Param, Params};
+
+/// As many as `status::SHARES` has bits.
+const MOST_SCRATCH_SHARES: usize = 64;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Geometry {
+    /// The axis along which a block runs.
+    pub inner_axis: usize,
+    /// How many iterations each vector loop takes at once, from the most to the fewest.
+    pub lanes: Vec<u64>,
+    /// The fewest iterations that repay taking a block.
+    pub least_block: u64,
+    /// The words of one partial result.
+    pub parts: usize,
+    /// For each entry of `Launch::arrays`.
+    pub element_bytes: Vec<u64>,
+    pub is_scan: bool,
+    /// Whether all iterations take about the same time.
+    pub is_even: bool,
+    pub strip_width: Option<u64>,
+    pub is_interchanged: bool,
+    pub is_jammed: bool,
+    pub uses_scratch: bool,
+}
+
+impl Geometry {
+    pub fn lay_out(
+        &self,
+        launch: &Launch,
+        workers: usize,
+        dispatch: &mut Dispatch,
+        params: &mut Params,
+    ) {
+        let size = launch.space.size();
+        let elements = |array: &ArrayLayout| {
+            array.extents.iter().fold(1, |all: u64, &n| all.saturating_mul(n as u64))
+        };
+        let bytes = |most: u64| {
+            let of_array = |(array, &size)| elements(array).min(most).saturating_mul(size);
+            launch.arrays.iter().zip(&self.element_bytes).map(of_array).fold(0, u64::saturating_add)
+        };
+        let (streams, prefetches) = (bytes(size) > CACHE_BYTES, bytes(u64::MAX) > CACHE_BYTES / 2);
+        let block_size = match self.is_interchanged && prefetches && !launch.space.serial {
+            true => self.block_size(launch).max(self.interchanged_size(size, workers)),
+            false => self.block_size(launch),
+        };
+        let blocks = size.div_ceil(block_size);
+        let mut workers = workers.clamp(1, blocks.clamp(1, MOST_BLOCKS) as usize);
+        dispatch.result_words = self.parts * if self.is_scan { 1 } else { blocks as usize };
+        dispatch.workspace_words = dispatch.result_words;
+        params.set(Param::BlockSize, block_size);
+        params.set(Param::Blocks, blocks);
+        params.set(Param::Streams, streams.into());
+        params.set(
+            Param::LeastStreamed,
+            self.strip_width.map_or(LEAST_STREAMED, |_| LEAST_STREAMED_STRIP),
+        );
+        params.set(Param::Prefetches, prefetches.into());
+        if self.is_scan {
+            params.set(Param::NextBlock, block_size * workers as u64);
+        }
+        if self.is_even {
+            self.size_chunks(blocks, block_size, workers as u64, params);
+        }
+        if let Some(columns) = self.strip_width {
+            let row = launch.space.extent(self.inner_axis);
+            let width = self.lanes.iter().copied().fold(columns, u64::max);
+            params.set(Param::StripWidth, if block_size > row { width } else { row });
+        }
+        if self.uses_scratch {
+            workers = workers.min(MOST_SCRATCH_SHARES);
+            add_scratch(launch, workers, dispatch, params);
+        }
+        dispatch.steps.push(Step {
+            entry: 0,
+            global: [workers, 1, 1],
+            local: [1; 3],
+            is_pool: true,
+            is_one_wave: false,
+        });
+    }
+
+    /// Each worker starts with most of its share. The rest evens out their speeds.
+    fn size_chunks(&self, blocks: u64, block_size: u64, workers: u64, params: &mut Params) {
+        let most = LONGEST_CHUNK * self.least_block / block_size.max(1);
+        let first = (blocks * 4 / 5 / workers).min(most).max(1);
+        params.set(Param::FirstChunk, first);
+        params.set(Param::FirstRound, first * workers);
+        params.set(Param::ChunkDivisor, 2 * workers);
+    }
+
+    /// An interchanged loop wants the widest strips that keep every worker busy. It has no partial
+    /// results, and whole groups in each block, so here too the number of workers changes no bit.
+    fn interchanged_size(&self, size: u64, workers: usize) -> u64 {
+        let rounds = size.div_ceil((workers.max(1) * INTERCHANGE_COLUMNS) as u64).max(1);
+        size.div_ceil(rounds * workers.max(1) as u64)
+            .next_multiple_of(self.lanes.first().copied().unwrap_or(1))
+    }
+
+    fn block_size(&self, launch: &Launch) -> u64 {
+        let (size, row) = (launch.space.size(), launch.space.extent(self.inner_axis));
+        if launch.space.serial {
+            return size.max(1);
+        }
+        let wanted = match self.is_scan {
+            true => {
+                size.div_ceil(MOST_BLOCKS).max(self.least_block).min(SCAN_BLOCK).max(size >> 30)
+            }
+            false => size.div_ceil(MOST_BLOCKS).max(self.least_block),
+        };
+        let wanted = match self.strip_width.is_some() {
+            true => wanted.max(row.saturating_mul(STRIP_ROWS).min(size / FEWEST_STRIPPED_BLOCKS)),
+            false => wanted,
+        };
+        let jammed = JAMMED_ROWS as u64 * if size > row { row } else { 1 };
+        if self.is_jammed
+            && size / FEWEST_WIDE_BLOCKS >= jammed
+            && (size > row || self.lanes.is_empty())
+        {
+            return wanted.next_multiple_of(jammed);
+        }
+        // Wide groups must not leave too few blocks for the cores.
+        let fits = |&lanes: &u64| size >= FEWEST_WIDE_BLOCKS * lanes;
+        let lanes =
+            self.lanes.iter().copied().find(fits).or(self.lanes.last().copied()).unwrap_or(1);
+        match wanted {
+            // So few heavy iterations are better spread over cores than over lanes.
+            _ if size < 2 * lanes => wanted,
+            _ if row <= wanted => wanted.next_multiple_of(row.max(1)),
+            _ => wanted.next_multiple_of(lanes),
+        }
+    }
+}
+
+/// Makes room in the workspace, after the results, for each worker's share of scratch memory.
+fn add_scratch(launch: &Launch, workers: usize, dispatch: &mut Dispatch, params: &mut Params) {
+    let team = launch.space.team.unwrap_or_default();
+    let levels = team.team_scratch.into_iter().chain(team.thread_scratch);
+    let share = levels.fold(0, u64::saturating_add).div_ceil(64) * 8 + 64;
+    let start = dispatch.result_words.next_multiple_of(8);
+    dispatch.workspace_words = (share as usize).saturating_mul(workers).saturating_add(start);
+    params.set(Param::ScratchStart, start as u64);
+    params.set(Param::ScratchWords, share);
+}

@@ -1,0 +1,129 @@
+//! A worker's kernel function: it takes blocks, and leaves a partial result for each.
+
+mod rows;
+mod scan;
+mod sync;
+mod vector;
+
+use granum_ir::low::{AtomicOp, Expr, Unroll, Value, Var};
+use granum_ir::{Scalar, Storage};
+use granum_launch::Parameter;
+use granum_launch::status::{NEXT_BLOCK, SHARES, STOP};
+use granum_passes::loops::Privatised;
+
+use self::rows::Rows;
+use super::choose::Choice;
+use super::geometry::Geometry;
+use super::tuning::{ITERATIONS_PER_ELEMENT, LEAST_BLOCK_COST};
+use crate::lower::{Builder, Header, Plain, Table, Totals};
+use crate::parameters::{Param, Pool};
+
+pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
+    let uses_scratch = !Pool::all(&b.kernel).is_empty();
+    b.function("run", 1, |b| {
+        choice.privatised.iter().for_each(|copy| clear_copy(b, copy));
+        // Each worker that is running owns one share of the workspace for its scratch arrays.
+        let share = uses_scratch.then(|| sync::lock_first_bit(b, SHARES));
+        let scratch = share.map(|share| {
+            let start =
+                b.param(Param::ScratchStart) + share.to(Scalar::I64) * b.param(Param::ScratchWords);
+            let start = b.buffer(Parameter::Workspace).at(start);
+            b.declare("scratch", start)
+        });
+        each_block(b, choice.is_even, |b, block| {
+            let (size, block_size) = (b.param(Param::Size), b.param(Param::BlockSize));
+            let start = b.declare("block_start", block * block_size);
+            let length = b.declare("block_length", block_size.min(size - start));
+            let totals = Totals::of_kernel(b);
+            let rows = |pass| Rows { pass, order: &choice.order, start, length, scratch };
+            match &choice.passes[..] {
+                [summing, last] => {
+                    scan::lower(b, [rows(summing), rows(last)], block, &totals, choice.is_serial)
+                }
+                passes => {
+                    rows(&passes[0]).lower(b);
+                    Table::new(b.buffer(Parameter::Workspace), &totals.parts).store(
+                        b,
+                        block,
+                        &totals.parts,
+                    );
+                }
+            }
+        });
+        choice.privatised.iter().for_each(|copy| each_element(b, copy, &copy.merge));
+        share.into_iter().for_each(|share| sync::unlock_bit(b, SHARES, share));
+    });
+    geometry(b, choice, uses_scratch)
+}
+
+/// The loop over this worker's blocks. A block that has been taken is always run.
+fn each_block(b: &mut Builder, in_chunks: bool, build: impl FnOnce(&mut Builder, Var)) {
+    let (blocks, next, is_stopped) =
+        (b.param(Param::Blocks), b.status_word(NEXT_BLOCK), sync::peek(b, STOP).differs(0));
+    if !in_chunks {
+        return b.repeat(Header::new(Unroll::Freely).condition(!is_stopped), |b| {
+            let block = b.declare("block", next.atomic(AtomicOp::Add, 1).to(Scalar::I64));
+            b.break_if(block.ge(blocks));
+            build(b, block);
+        });
+    }
+    // Guided scheduling: each worker starts with a long chunk of blocks, and later ones shrink.
+    let [divisor, first, round] =
+        [Param::ChunkDivisor, Param::FirstChunk, Param::FirstRound].map(|it| b.param(it));
+    let [block, chunk] = ["block", "chunk"].map(|name| b.declare_as(name, Scalar::I64, 0));
+    b.repeat(Header::new(Unroll::Freely).step(block, block + 1).step(chunk, chunk - 1), |b| {
+        b.when(chunk.equals(0), |b| {
+            b.break_if(is_stopped);
+            let taken = sync::peek(b, NEXT_BLOCK).to(Scalar::I64);
+            let taken = b.declare("taken", taken);
+            b.assign(
+                chunk,
+                taken.lt(round).select(first, ((blocks - taken) / divisor).max(1).min(first)),
+            );
+            b.assign(block, next.atomic(AtomicOp::Add, chunk.to(Scalar::U32)).to(Scalar::I64));
+        });
+        b.break_if(block.ge(blocks));
+        build(b, block);
+    });
+}
+
+/// Makes room for a worker's copy of an array, and decides whether this launch uses it.
+fn clear_copy(b: &mut Builder, copy: &Privatised) {
+    let Storage::Temporary { length } = b.kernel.arrays[copy.copy].storage else { return };
+    let most = (b.param(Param::Size) / ITERATIONS_PER_ELEMENT).min(length);
+    let is_used = b.value(copy.size).le(most);
+    b.set(copy.is_used, is_used);
+    b.declare_temporary(copy.copy, false);
+    each_element(b, copy, &copy.clear);
+}
+
+fn each_element(b: &mut Builder, copy: &Privatised, block: &[granum_ir::Stmt]) {
+    let size = b.value(copy.size);
+    b.when(b.local(copy.is_used), |b| {
+        let position = b.redeclare(copy.position, Expr::of(Scalar::I64, 0));
+        b.repeat(Header::up_to(position, size, Unroll::Freely), |b| b.block(block, &mut Plain));
+    });
+}
+
+fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
+    let (kernel, first) = (&b.kernel, &choice.passes[0]);
+    let parts = kernel.accumulator_locals().len();
+    let cost: f64 = match choice.has_fixed_order && parts > 0 {
+        true => 1.0,
+        false => choice.passes.iter().map(|pass| pass.single.lanes.cost).sum(),
+    };
+    let bytes = |(array, _)| kernel.arrays[array].element.bytes() as u64;
+    Geometry {
+        inner_axis: choice.order.axes[0],
+        lanes: first.single.lanes.outer.iter().map(|outer| outer.vector.lanes as u64).collect(),
+        least_block: (LEAST_BLOCK_COST / cost.max(0.5)).ceil() as u64,
+        parts,
+        element_bytes: kernel.input_arrays().map(bytes).collect(),
+        is_scan: kernel.final_pass.is_some(),
+        is_even: choice.is_even,
+        strip_width: first.strip_width,
+        is_interchanged: first.interchange.is_some(),
+        is_jammed: first.jammed.is_some(),
+        uses_scratch,
+    }
+}

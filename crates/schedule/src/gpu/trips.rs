@@ -1,0 +1,110 @@
+//! Estimates, for each launch, how long an inner loop is. Only speed depends on them.
+
+use granum_ir::{BinaryOp, Expr, Kernel, Launch, Nested, Storage};
+use granum_passes::analysis::{Affine, Definitions, Motion, Place, input_accesses};
+
+use super::tuning::UNKNOWN_TRIPS;
+
+#[derive(Clone, Debug)]
+pub(super) enum Trips {
+    /// The product of some lengths that the launch decides.
+    Product(Vec<Length>),
+    /// The iterations and the loops around this one divide this entry of `Launch::arrays` among
+    /// them, as with the rows of a sparse matrix.
+    Share { array: usize, outer: Option<Box<Trips>> },
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Length {
+    terms: Vec<(Term, i64)>,
+    constant: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Term {
+    Input(usize),
+    Extent(usize, usize),
+}
+
+impl Trips {
+    pub fn of(
+        kernel: &mut Kernel,
+        definitions: &Definitions,
+        nested: &Nested,
+        outer: Option<&Self>,
+    ) -> Self {
+        let lengths = nested.axes.iter().map(|axis| {
+            let length = kernel.exprs.binary(BinaryOp::Sub, axis.end, axis.begin);
+            let length = definitions.expand(&mut kernel.exprs, length);
+            Length::of(kernel, &Affine::of(&kernel.exprs, length))
+        });
+        if let Some(lengths) = lengths.collect() {
+            return Self::Product(lengths);
+        }
+        for (_, element) in input_accesses(kernel, &nested.body) {
+            if let Some(axis) = nested.axes.last()
+                && Place::of(kernel, definitions, element).motion(kernel, axis.index)
+                    != Motion::Still
+                && let Storage::Input(array) = kernel.arrays[element.array].storage
+            {
+                return Self::Share { array, outer: outer.cloned().map(Box::new) };
+            }
+        }
+        Self::Product(vec![Length { terms: Vec::new(), constant: UNKNOWN_TRIPS as i64 }])
+    }
+
+    pub fn most(all: &[Self], launch: &Launch) -> u64 {
+        all.iter().map(|trips| trips.estimate(launch)).max().unwrap_or(0)
+    }
+
+    fn estimate(&self, launch: &Launch) -> u64 {
+        match self {
+            Self::Product(lengths) => {
+                lengths.iter().map(|length| length.value(launch)).fold(1, u64::saturating_mul)
+            }
+            Self::Share { array, outer } => {
+                let extents = launch.arrays[*array].extents.iter().map(|&extent| extent as u64);
+                let outer = outer.as_ref().map_or(1, |outer| outer.estimate(launch));
+                extents.fold(1, u64::saturating_mul)
+                    / launch.space.size().saturating_mul(outer).max(1)
+            }
+        }
+    }
+}
+
+impl Length {
+    fn of(kernel: &Kernel, sum: &Affine) -> Option<Self> {
+        let exprs = &kernel.exprs;
+        let term = |&(id, factor)| {
+            // The limit of a `while` with `<=` is held below the last int64.
+            let id = match exprs[id] {
+                Expr::Binary(BinaryOp::Min, limit, most) if exprs.as_int(most) > Some(1 << 62) => {
+                    limit
+                }
+                _ => id,
+            };
+            let id = if let Expr::Cast(inner) = exprs[id] { inner } else { id };
+            match exprs[id] {
+                Expr::Input(input) => Some((Term::Input(input.index()), factor)),
+                Expr::Extent(array, axis) => match kernel.arrays[array].storage {
+                    Storage::Input(position) => Some((Term::Extent(position, axis), factor)),
+                    _ => None,
+                },
+                _ => None,
+            }
+        };
+        let terms = sum.terms.iter().map(term).collect::<Option<_>>()?;
+        Some(Self { terms, constant: sum.constant })
+    }
+
+    fn value(&self, launch: &Launch) -> u64 {
+        let term = |&(term, factor): &(Term, i64)| {
+            let value = match term {
+                Term::Input(input) => launch.inputs[input].as_f64() as i64,
+                Term::Extent(array, axis) => launch.arrays[array].extents[axis],
+            };
+            value.saturating_mul(factor)
+        };
+        self.terms.iter().map(term).fold(self.constant, i64::saturating_add).max(0) as u64
+    }
+}

@@ -1,0 +1,156 @@
+//! Where the CPU schedule puts its lanes, and how it explains that.
+
+mod common;
+
+use common::AVX2;
+use granum_front::Pattern;
+use granum_front::testing::Launch as Request;
+use granum_ir::{ArrayLayout, Const, Launch, Space};
+use granum_schedule::{Plan, Target, Variant};
+
+/// The source for a launch over 100 indices, with row-major arrays of 100 elements per axis.
+fn source(pattern: Pattern, arguments: &[(&str, &str)], text: &str) -> String {
+    source_for(AVX2, pattern, arguments, text)
+}
+
+fn source_for(target: Target, pattern: Pattern, arguments: &[(&str, &str)], text: &str) -> String {
+    let (plan, variant) = plan(target, pattern, arguments, text);
+    plan.program(&variant).expect("a kernel that fits").module.source.clone()
+}
+
+fn plan(
+    target: Target,
+    pattern: Pattern,
+    arguments: &[(&str, &str)],
+    text: &str,
+) -> (Plan, Variant) {
+    let kernel = Request::new(pattern, arguments).translate(text).expect("a valid kernel").kernel;
+    let layout = |rank| ArrayLayout {
+        offset: 0,
+        extents: (0..rank).map(|_| 100).collect(),
+        strides: (0..rank as u32).rev().map(|axis| 100_i64.pow(axis)).collect(),
+    };
+    let launch = Launch {
+        space: Space { bounds: [(0, 100)][..].into(), serial: false, team: None },
+        inputs: kernel.inputs.iter().map(|(_, input)| Const::int(input.ty, 100)).collect(),
+        arrays: kernel.input_arrays().map(|(id, _)| layout(kernel.arrays[id].rank)).collect(),
+        overlapping: false,
+    };
+    let plan = Plan::new(kernel, target);
+    let variant = plan.variant(&launch);
+    (plan, variant)
+}
+
+fn explain(body: &str) -> String {
+    let arguments = [
+        ("a", "float64[:, :]"),
+        ("x", "float64[:]"),
+        ("y", "float64[:]"),
+        ("bytes", "uint8[:, :]"),
+        ("at", "int32[:]"),
+        ("n", "int"),
+    ];
+    let text =
+        format!("def kernel(i, a, x, y, bytes, at, n):\n    {}\n", body.replace('\n', "\n    "));
+    let (plan, variant) = plan(AVX2, Pattern::For, &arguments, &text);
+    plan.explain(&variant).expect("a kernel that fits")
+}
+
+/// What the first vector loop runs at once, such as `4 iterations`.
+fn lanes(body: &str) -> Option<String> {
+    Some(explain(body).split_once("    vectorised: ")?.1.split_once(" run at once")?.0.to_owned())
+}
+
+#[test]
+fn lanes_go_where_accesses_are_contiguous() {
+    let cases = [
+        ("y[i] = 2 * x[i]", Some("8 iterations")),
+        ("y[i] = x[(i + 1) % n]", Some("8 iterations")),
+        ("bytes[0, i] = (bytes[1, i] + bytes[2, i]) // 2", Some("32 iterations")),
+        ("s = 0.0\nfor k in range(n):\n    s += a[k, i] * x[k]\ny[i] = s", Some("32 iterations")),
+        (
+            "s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += a[0, k] * x[at[k]]\ny[i] = s",
+            Some("4 trips"),
+        ),
+        ("print(x[i])", None),
+    ];
+    for (body, expected) in cases {
+        assert_eq!(lanes(body).as_deref(), expected, "{body}");
+    }
+}
+
+#[test]
+fn the_widest_registers_take_no_more_lanes_than_drivers_can_convert() {
+    let text = "def kernel(j, a, y):\n    s = y[j]\n    for i in range(len(a)):\n        s += a[i, j]\n    y[j] = s\n";
+    let (target, arguments) =
+        (Target { vector_bytes: 64, ..AVX2 }, [("a", "int16[:, :]"), ("y", "float32[:]")]);
+    assert!(source_for(target, Pattern::For, &arguments, text).contains("// lanes: 64 iterations"));
+}
+
+#[test]
+fn moving_a_function_or_its_comments_changes_nothing() {
+    let arguments = [("x", "float32[:]")];
+    assert_eq!(
+        source(Pattern::For, &arguments, "def kernel(i, x):\n    x[i + 1] = 1\n"),
+        source(Pattern::For, &arguments, "\n\ndef kernel(i, x):\n    # Why.\n    x[i+1] = 1\n"),
+    );
+}
+
+/// x86 would forgive any weaker ordering, so no run there can tell.
+#[test]
+fn a_scan_passes_its_carry_with_acquire_and_release_ordering() {
+    let text =
+        "def kernel(i, acc, final, x):\n    acc += x[i]\n    if final:\n        x[i] = acc\n";
+    let source = source(Pattern::Scan, &[("x", "float64[:]")], text);
+    let steps = ["__ATOMIC_ACQUIRE", "*)workspace)", "*workspace =", "__ATOMIC_RELEASE"];
+    assert!(steps.map(|step| source.find(step).expect(step)).is_sorted(), "{source}");
+}
+
+#[test]
+fn the_spelling_of_a_column_sum_does_not_change_its_form() {
+    for body in [
+        "s = 0.0\nfor k in range(n):\n    s += a[k, i]\ny[i] = s",
+        "for k in range(n):\n    y[i] += a[k, i]",
+        "for k in range(n):\n    y[i] += np.exp(a[k, i])",
+        "y[i] = 0\nfor k in range(n - 1, -1, -1):\n    y[i] = a[k, i] + y[i]",
+        "k = 0\nwhile k < n:\n    y[i] += a[k, i]\n    k += 1",
+    ] {
+        assert!(explain(body).contains("    interchanged: "), "{}", explain(body));
+    }
+}
+
+#[test]
+fn each_form_is_explained() {
+    let bodies = [
+        "y[i] = x[at[i]]",
+        "print(x[i])",
+        "pk.atomic_add(y, [at[i]], 1)",
+        "while x[i] > 1:\n    x[i] /= 2",
+        "for k in range(n):\n    y[i] += a[i, k] * x[k]",
+        "for k in range(n):\n    y[i] += a[k, i]",
+        "for k in range(1, n):\n    a[i, k] += a[i, k - 1]",
+    ];
+    insta::assert_snapshot!(bodies.map(explain).join("\n"));
+}
+
+#[test]
+fn a_copy_in_low_ir() {
+    let text = "def copy(i, x, y):\n    y[i] = x[i]\n";
+    let arguments = [("x", "float64[:]"), ("y", "float64[:]")];
+    let (plan, variant) =
+        plan(Target { shares_memory: false, ..AVX2 }, Pattern::For, &arguments, text);
+    insta::assert_snapshot!(plan.low_ir(&variant).expect("a kernel that fits"));
+}
+
+#[test]
+fn an_index_that_all_lanes_share_does_not_halve_them() {
+    let arguments = [("a", "float32[:, :]"), ("at", "int64[:]")];
+    let lanes = |row| {
+        let sum = "s = 0.0\n    for k in range(len(a)):\n        s += a[k, i]";
+        let text = format!("def kernel(i, a, at):\n    {sum}\n    a[{row}, i] = s\n");
+        let (plan, variant) = plan(AVX2, Pattern::For, &arguments, &text);
+        let text = plan.explain(&variant).expect("a kernel that fits");
+        text.lines().find(|line| line.starts_with("    vectorised")).expect("lanes").to_owned()
+    };
+    assert_eq!(lanes("at[0]"), lanes("0"));
+}
