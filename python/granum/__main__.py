@@ -1,4 +1,4 @@
-"""The ``granum`` command. Everything but ``run`` is in the extension."""
+"""The ``granum`` command. Everything but ``run`` and ``explain`` is in the extension."""
 
 import signal
 import sys

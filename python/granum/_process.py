@@ -49,6 +49,17 @@ def source(workunit: Any, policy: Any = None, /, **arguments: Any) -> str:
     return _native.source(pattern, guessed, workunit, arguments)
 
 
+def explain(workunit: Any, policy: Any = None, /, **arguments: Any) -> str:
+    """For each loop of `workunit`, what the compiler does with it and what stands in the way.
+
+    It takes the arguments of `source`, and runs nothing. The text is for people, and may change.
+    """
+    from ._launching._listing import launch_for
+
+    pattern, guessed = launch_for(workunit, policy, arguments)
+    return _native.explain(pattern, guessed, workunit, arguments)
+
+
 class Timer:
     """Measures wall time from its creation. It waits for queued launches, so they count."""
 

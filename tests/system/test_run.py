@@ -67,3 +67,38 @@ def test_the_alias_wins_over_a_pykokkos_beside_the_script(sandbox):
     sandbox.write("pykokkos/__init__.py", "raise SystemExit('the real one')")
     sandbox.write("main.py", "import pykokkos; print(pykokkos.workunit.__module__)")
     assert sandbox.granum("run", "main.py").stdout.startswith("granum")
+
+
+EXPLAINED = """
+    import sys
+    import numpy as np
+    import pykokkos as pk
+    import granum.array_api as xp
+
+    @pk.workunit
+    def sums(i, a, y):
+        for k in range(a.shape[1]):  # \x1b[2J
+            y[i] += a[i, k]
+
+    for n in (9, 99):
+        sums[n](np.ones((n, n)), np.zeros(n))
+    print(float(xp.sum(xp.ones(100_000))))
+    sys.exit(3)
+"""
+
+
+@pytest.mark.parametrize("program", ["sums.py", "-msums"])
+def test_explain_shows_each_loop_of_the_programs_own_once(sandbox, program):
+    sandbox.write("sums.py", EXPLAINED)
+    output = sandbox.granum("explain", program, status=3).stdout
+    assert output.startswith("100000.0\n")
+    headings = [line.split("sums.py:")[1] for line in output.splitlines() if line[:1] == "/"]
+    assert headings == ["7: def sums(i, a, y):", "8: for k in range(a.shape[1]):  #  [2J"]
+    assert output.count("promoted: an element of `y`") == 1
+    assert "array kernel" not in output
+
+
+def test_explain_says_when_there_is_nothing_to_explain(sandbox):
+    result = sandbox.granum("explain", sandbox.write("empty.py", ""))
+    assert not result.stdout
+    assert result.stderr.startswith("granum: nothing to explain")

@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, complaints to standard error.
 //!
-//! `granum run` needs the interpreter, so it is only parsed here, and Python carries it out.
+//! `run` and `explain` need the interpreter, so they are only parsed here, and Python carries them
+//! out.
 
 mod cache;
 mod check;
@@ -24,6 +25,11 @@ enum Command {
         override_usage = "granum run [--profile] SCRIPT [ARGS]...\n       granum run [--profile] -m MODULE [ARGS]..."
     )]
     Run(Program),
+    /// Run a program, and then show what the compiler did with each loop of its workunits
+    #[command(
+        override_usage = "granum explain [--profile] SCRIPT [ARGS]...\n       granum explain [--profile] -m MODULE [ARGS]..."
+    )]
+    Explain(Program),
     /// Report translation errors in workunits, without running the files
     Check {
         /// Python files, or folders to search for them
@@ -41,7 +47,7 @@ enum Command {
     Probe { library: OsString, first_device: usize },
 }
 
-/// What follows `granum run`.
+/// What follows `run` or `explain`.
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Program {
@@ -62,7 +68,7 @@ pub type Decode<'d> = &'d dyn Fn(&[u8]) -> Result<String, String>;
 /// What is left to do after [`run`].
 pub enum Next {
     Exit(u8),
-    Run(Program),
+    Run { program: Program, is_explained: bool },
 }
 
 #[derive(Args, Clone, Copy)]
@@ -109,7 +115,8 @@ pub fn run(mut arguments: Vec<OsString>, decode: Decode) -> Next {
     detach_module(&mut arguments);
     let out = &mut io::stdout();
     let outcome = match Command::try_parse_from(arguments) {
-        Ok(Command::Run(program)) => return Next::Run(program),
+        Ok(Command::Run(program)) => return Next::Run { program, is_explained: false },
+        Ok(Command::Explain(program)) => return Next::Run { program, is_explained: true },
         Ok(Command::Check { paths, format }) => check::run(&paths, format, decode, out),
         Ok(Command::Cache(command)) => cache::run(command, out),
         Ok(Command::Doctor(format)) => doctor::run(format, out),
@@ -126,7 +133,8 @@ pub fn run(mut arguments: Vec<OsString>, decode: Decode) -> Next {
 fn detach_module(arguments: &mut Vec<OsString>) {
     let at = 1 + arguments.iter().skip(1).take_while(|it| *it == "--profile").count();
     let attached = arguments.get(at).and_then(|it| it.to_str()?.strip_prefix("-m"));
-    if let Some(name) = attached.filter(|name| !name.is_empty() && arguments[0] == "run") {
+    let runs_program = arguments.first().is_some_and(|it| it == "run" || it == "explain");
+    if let Some(name) = attached.filter(|name| !name.is_empty() && runs_program) {
         let detached = ["-m", name].map(OsString::from);
         arguments.splice(at..=at, detached);
     }

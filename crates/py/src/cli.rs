@@ -9,13 +9,13 @@ use pyo3::types::PyBytes;
 
 use crate::errors;
 
-/// Runs the command line. Gives its exit status, or for `run` the fields of a `_run.Program`.
+/// Runs the command line. Gives its exit status, or the fields of a `_run.Program` to run.
 #[pyfunction]
 pub fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<Py<PyAny>> {
     errors::guarded(|| match py.detach(|| granum_cli::run(arguments, &decode_source)) {
         Next::Exit(status) => status.into_py_any(py),
-        Next::Run(Program { arguments, is_module, profile }) => {
-            (&arguments[0], is_module, &arguments[1..], profile).into_py_any(py)
+        Next::Run { program: Program { arguments, is_module, profile }, is_explained } => {
+            (&arguments[0], is_module, &arguments[1..], profile, is_explained).into_py_any(py)
         }
     })
 }

@@ -8,6 +8,7 @@ use pyo3::{PyTraverseError, PyVisit};
 
 use crate::call::{Call, PATTERNS};
 use crate::errors::guarded;
+use crate::launcher::Launcher;
 use crate::objects::helper;
 use crate::workunit::ShortLaunch;
 use crate::{launch, results};
@@ -102,7 +103,20 @@ pub fn source<'py>(
     workunit: &Bound<'py, PyAny>,
     keywords: &Bound<'py, PyDict>,
 ) -> PyResult<String> {
-    guarded(|| launch::source(policy, &Call::new(pattern_named(pattern), workunit, Some(keywords))))
+    let call = Call::new(pattern_named(pattern), workunit, Some(keywords));
+    guarded(|| launch::describe(policy, &call, Launcher::source))
+}
+
+/// What the schedule does with each loop in such a launch.
+#[pyfunction]
+pub fn explain<'py>(
+    pattern: &str,
+    policy: &Bound<'py, PyAny>,
+    workunit: &Bound<'py, PyAny>,
+    keywords: &Bound<'py, PyDict>,
+) -> PyResult<String> {
+    let call = Call::new(pattern_named(pattern), workunit, Some(keywords));
+    guarded(|| launch::describe(policy, &call, Launcher::explain))
 }
 
 /// Runs one rank's part of a reduction or scan, and gives a `_reductions.Partial`.

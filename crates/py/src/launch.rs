@@ -7,7 +7,7 @@ use pyo3::types::PyTuple;
 
 use crate::call::{Arguments, Call, PATTERNS};
 use crate::gpu::{GpuArray, Writes};
-use crate::launcher::Operands;
+use crate::launcher::{Launcher, Operands};
 use crate::objects::{Objects, Place, derives_from, helper, objects};
 use crate::operands::{self, Memory};
 use crate::policy::Policy;
@@ -70,8 +70,12 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     kernel.results.of(call, &reached, launcher.plan().kernel(), &parts)
 }
 
-/// The OpenCL C that [`run`] would use.
-pub fn source<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<String> {
+/// What `show` says of the launch that [`run`] would make.
+pub fn describe<'py>(
+    policy: &Bound<'py, PyAny>,
+    call: &Call<'_, 'py>,
+    show: fn(&Launcher, Python<'_>, Operands) -> PyResult<String>,
+) -> PyResult<String> {
     let py = policy.py();
     let objects = objects(py)?;
     let mut arguments = Arguments::default();
@@ -91,7 +95,7 @@ pub fn source<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult
     let mut memory = Memory::default();
     memory.gather(py, &kernel, &reached, request, objects)?;
     let inputs = operands::inputs(&kernel, &reached, objects)?;
-    kernel.launcher.source(py, Operands { space, inputs, arrays: &memory.arrays, streams: &[] })
+    show(&kernel.launcher, py, Operands { space, inputs, arrays: &memory.arrays, streams: &[] })
 }
 
 /// What the compiler finds out about the results of a launch that it does not run.

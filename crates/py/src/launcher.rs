@@ -11,7 +11,7 @@ use granum_schedule::{Plan, Planned, Program, Variant};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
-use crate::{errors, host, message};
+use crate::{errors, explain, host, message};
 use races::RaceCheck;
 
 const RECENT_LAUNCHES: usize = 4;
@@ -106,6 +106,19 @@ impl Launcher {
         Ok(self.compiled(py, &launch, packing.has_partial_words())?.program.module.source.clone())
     }
 
+    /// What the schedule would do with each loop in this launch.
+    pub fn explain(&self, py: Python<'_>, operands: Operands) -> PyResult<String> {
+        let (packing, launch) = self.prepare(py, operands)?;
+        let variant = self.variant(&launch, packing.has_partial_words());
+        self.plan.explain(&variant).map_err(|unfit| errors::unfit(unfit, self.plan.kernel()))
+    }
+
+    fn variant(&self, launch: &Launch, has_partial_words: bool) -> Variant {
+        let mut variant = self.plan.variant(launch);
+        variant.has_partial_words = has_partial_words;
+        variant
+    }
+
     fn prepare<'a>(
         &self,
         py: Python<'_>,
@@ -149,14 +162,14 @@ impl Launcher {
         launch: &Launch,
         has_partial_words: bool,
     ) -> PyResult<Arc<Compiled>> {
-        let mut variant = self.plan.variant(launch);
-        variant.has_partial_words = has_partial_words;
+        let variant = self.variant(launch, has_partial_words);
         let known = self.variants().all.get(&variant).cloned();
         Ok(match known {
             Some(known) => known,
             None => {
                 let program = py.detach(|| self.plan.program(&variant));
                 let program = program.map_err(|unfit| errors::unfit(unfit, self.plan.kernel()))?;
+                explain::record(&self.plan, &variant);
                 let executable = self.device.executable(self.plan.clone(), program.module.clone());
                 let compiled = Arc::new(Compiled { program, executable, has_partial_words });
                 self.variants().all.entry(variant).or_insert(compiled).clone()

@@ -6,7 +6,7 @@
 //! The modules form layers, and none imports a later one. From the bottom:
 //!
 //! 1. Python's values: `objects`, `workunit`, `call`, `ndarray`, `number`, `policy`, `message`.
-//! 2. The runtime: `errors`, `host`, `launcher`, `gpu`, `devices`, `precision`.
+//! 2. The runtime: `errors`, `host`, `explain`, `launcher`, `gpu`, `devices`, `precision`.
 //! 3. Views: `spares`, `memory`, `view`.
 //! 4. Translations: `trace`, `resolver`, `results`, `specialisation`, `sites`.
 //! 5. Launches: `operands`, `launch`, `dispatch`.
@@ -18,6 +18,7 @@ mod cli;
 mod devices;
 mod dispatch;
 mod errors;
+mod explain;
 mod gpu;
 mod host;
 mod launch;
@@ -73,12 +74,14 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(devices::set_host, module)?)?;
     module.add_function(wrap_pyfunction!(devices::use_opencl, module)?)?;
     module.add_function(wrap_pyfunction!(devices::stats, module)?)?;
+    module.add_function(wrap_pyfunction!(dispatch::explain, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::launch_part, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::outline, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::parallel_for, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::parallel_reduce, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::parallel_scan, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::source, module)?)?;
+    module.add_function(wrap_pyfunction!(explain::take_explanations, module)?)?;
     module.add_function(wrap_pyfunction!(precision::has_float64, module)?)?;
     module.add_function(wrap_pyfunction!(spares::spare_block, module)?)?;
     module.add_function(wrap_pyfunction!(available_cpus, module)?)?;

@@ -1,6 +1,7 @@
 """``granum run``: a program runs as under ``python``, and finds granum under the name pykokkos."""
 
 import builtins
+import contextlib
 import importlib.machinery
 import os
 import pkgutil
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from .._profile import profile
 from . import _alias
+from ._explain import explaining
 
 # Holds a stand-in for pykokkos that child processes find on their path.
 _ALIAS_FOLDER = os.path.join(os.path.dirname(__file__), "_alias_path")
@@ -23,6 +25,7 @@ class Program(NamedTuple):
     is_module: bool
     arguments: list[str]
     is_profiled: bool
+    is_explained: bool
 
 
 class _NotFound(Exception):
@@ -40,10 +43,11 @@ def run(program: Program) -> int:
     sys.argv = [program.target, *program.arguments]
     try:
         start = _run_module if program.is_module else _run_script
-        if program.is_profiled:
-            _run_profiled(start, program.target)
-        else:
-            start(program.target)
+        with explaining() if program.is_explained else contextlib.nullcontext():
+            if program.is_profiled:
+                _run_profiled(start, program.target)
+            else:
+                start(program.target)
     except _NotFound as error:
         print(f"granum: {error}", file=sys.stderr)
         return 2

@@ -1,4 +1,4 @@
-"""Works out the launch that `pk.source` shows, from the parameters that were given no argument."""
+"""Works out the launch for `pk.source` and `pk.explain`, from the parameters left over."""
 
 from __future__ import annotations
 
