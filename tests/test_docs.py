@@ -2,7 +2,8 @@
 
 A page's `python` blocks run top to bottom as one script, whose output must hold its `text` blocks.
 Each line of an `sh` block runs too, unless it builds or installs: then `.ci/run` must run it. A
-`rust` block must be a quotation of code that is compiled.
+`rust` block must be a quotation of code that is compiled. `crates/schedule/tests/walkthrough.rs`
+checks the `listing` blocks.
 """
 
 import os
@@ -50,7 +51,9 @@ def run(command, folder):
 
 
 def test_each_block_is_of_a_kind_that_is_checked():
-    assert {tag for page in PAGES for tag, _ in fenced(page)} <= {"python", "text", "sh", "rust"}
+    for page in PAGES:
+        kinds = {"python", "text", "sh", "rust", *["listing"] * (page.name == "architecture.md")}
+        assert {tag for tag, _ in fenced(page)} <= kinds
 
 
 @pytest.mark.parametrize(
