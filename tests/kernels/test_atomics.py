@@ -106,3 +106,14 @@ def test_the_host_divides_integers_as_a_kernel_does():
     for at in range(2):
         pk.atomic_fetch_div(x, [at], 2)
     assert x.tolist() == [-7 // 2, 2**61 + 1]
+
+
+@pytest.mark.parametrize("space", [pk.Debug, pk.ExecutionSpace.Default])
+def test_a_uint64_takes_negative_operands_exactly(space):
+    @pk.workunit
+    def subtract(i, out, x):
+        pk.atomic_fetch_sub(out, [0], x[i])
+
+    out, x = np.zeros(1, np.uint64), np.array([3, 4, -2], np.int32)
+    pk.parallel_for(pk.RangePolicy(space, 0, 3), subtract, out=out, x=x)
+    assert out[0] == 2**64 - 5

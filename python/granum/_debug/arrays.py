@@ -136,6 +136,12 @@ def _beside(old: Any, operand: Any) -> Any:
     return fitted if fitted == operand else operand
 
 
+def _wrapping(name: str, old: Any, operand: Any) -> Any:
+    """NumPy would make a float of a uint64 and a negative NumPy integer, and lose the low bits."""
+    is_mixed = isinstance(old, np.uint64) and isinstance(operand, np.signedinteger)
+    return binary(name, old, int(operand) if is_mixed else operand)
+
+
 def _extreme(choose: Callable[..., Any], old: Any, value: Any) -> Any:
     return choose(old, saturated(value, old.dtype))
 
@@ -145,14 +151,12 @@ def _divide(old: Any, divisor: Any) -> Any:
 
 
 _UPDATES: dict[str, Callable[..., Any]] = {
-    **{
-        f"fetch_{name}": partial(binary, name)
-        for name in ("add", "sub", "mul", "mod", "and", "or", "xor", "lshift", "rshift")
-    },
+    **{f"fetch_{it}": partial(_wrapping, it) for it in ("add", "sub", "mul", "and", "or", "xor")},
+    **{f"fetch_{it}": partial(binary, it) for it in ("mod", "lshift", "rshift")},
     "fetch_div": _divide,
     "fetch_min": partial(_extreme, REPLACEMENTS[min]),
     "fetch_max": partial(_extreme, REPLACEMENTS[max]),
-    "add": partial(binary, "add"),
+    "add": partial(_wrapping, "add"),
     "increment": lambda old: binary("add", old, Literal(1)),
     "exchange": lambda _old, new: new,
     "compare_exchange": lambda old, expected, new: new if old == expected else old,
