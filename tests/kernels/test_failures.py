@@ -78,7 +78,7 @@ def test_arithmetic_that_python_refuses():
             out[i] = 1 << (x[i] - 1)
         else:
             for k in range(0, 5, x[i]):
-                out[i] += k
+                out[i] += x[k]
 
     x, out = np.ones(70, np.int64), np.zeros(70, np.int64)
     x[41] = 0

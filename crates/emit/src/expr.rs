@@ -197,7 +197,7 @@ impl Printer<'_> {
             return self.call("select", &[no, yes, condition].map(Expr::clone));
         }
         let [condition, yes, no] =
-            [condition, yes, no].map(|operand| self.text(operand).within(Level::OrElse));
+            [condition, yes, no].map(|operand| self.text(operand).within(Level::Comparison));
         narrowed(ty, Text(format!("{condition} ? {yes} : {no}"), Level::Conditional))
     }
 
