@@ -131,6 +131,14 @@ fn a_sum_becomes_a_nested_reduction() {
 }
 
 #[test]
+fn an_element_that_a_nested_reduction_adds_to_is_loaded_after_it() {
+    let text = "s = y[i]\nm = at[i]\nfor k in range(m):\n    s += k\ny[i] = s";
+    assert_snapshot!(before_and_after(text, |kernel, body| {
+        *body = loops::parallelise(kernel, body).expect("independent trips");
+    }));
+}
+
+#[test]
 fn a_recurrence_is_not_parallelised() {
     for text in [
         "for k in range(1, n):\n    a[i, k] += a[i, k - 1]",

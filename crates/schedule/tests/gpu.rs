@@ -130,6 +130,12 @@ fn loops_are_shared_where_that_is_right_and_pays() {
 }
 
 #[test]
+fn a_sum_into_an_element_waits_no_more_often_than_a_sum_into_a_local() {
+    let barriers = |body| LOOP.source("i", body).matches("barrier(").count();
+    assert_eq!(barriers("for k in range(len(x)):\n    y[i] += a[k, i]"), barriers(COLUMN_SUM));
+}
+
+#[test]
 fn a_large_product_runs_in_tiles_with_no_new_build() {
     let body = "for k in range(len(x)):\n    a[i, j] += x[k]";
     let [small, large] = [100, 2000].map(|n| Case { rank: 2, n, ..LOOP });

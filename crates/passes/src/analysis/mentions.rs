@@ -9,6 +9,8 @@ use super::written_arrays;
 #[derive(Default)]
 pub struct Mentions {
     locals: FxHashMap<LocalId, usize>,
+    /// Those of the mentions that are reads.
+    reads: FxHashMap<LocalId, usize>,
     arrays: FxHashMap<ArrayId, usize>,
 }
 
@@ -17,6 +19,11 @@ impl Mentions {
         let mut all = Self::default();
         granum_ir::walk(block, &mut |stmt| {
             stmt.mentions(&kernel.exprs, &mut |local| *all.locals.entry(local).or_default() += 1);
+            for operand in stmt.operands() {
+                kernel
+                    .exprs
+                    .locals(operand, &mut |local| *all.reads.entry(local).or_default() += 1);
+            }
             if let Some(element) = stmt.element() {
                 *all.arrays.entry(element.array).or_default() += 1;
             }
@@ -40,6 +47,13 @@ impl Mentions {
         let (inside, mut locals) = (Self::of(kernel, part), assigned_locals(part));
         locals
             .retain(|local| self.count(*local) > inside.count(*local) && !ignored.contains(local));
+        locals
+    }
+
+    /// Those of the [escaping](Self::escaping) locals that the rest of the block reads.
+    pub fn results(&self, kernel: &Kernel, part: &[Stmt], ignored: &[LocalId]) -> Vec<LocalId> {
+        let (inside, mut locals) = (Self::of(kernel, part), self.escaping(kernel, part, ignored));
+        locals.retain(|local| self.reads.get(local) > inside.reads.get(local));
         locals
     }
 

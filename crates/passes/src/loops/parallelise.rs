@@ -7,14 +7,20 @@
 //! for k in range(n):          part = parallel_reduce(n, lambda k, part: part + a[i, k])
 //!     s += a[i, k]      =>    s += part
 //! ```
+//!
+//! If the total starts from an element that the kernel writes, that load moves below the pattern.
+//! One work-item then loads, adds and stores. Above it, the group would wait to be told the value,
+//! and each work-item would hold it in a register throughout the loop.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Block, ExprId, Exprs, Kernel, Level, LocalId, Nested, NestedAxis,
-    Reducer, Span, Stmt, StmtKind,
+    Accumulator, ArrayId, BinaryOp, Block, ExprId, Exprs, Kernel, Level, LocalId, Nested,
+    NestedAxis, Reducer, Span, Stmt, StmtKind,
 };
+use rustc_hash::FxHashSet;
 
 use crate::analysis::{
-    Affine, Definitions, InnerLoop, Mentions, Reduction, inner_reductions, written_arrays,
+    Affine, Definitions, InnerLoop, Mentions, Reduction, assigned_locals, inner_reductions,
+    outer_exits, written_arrays,
 };
 use crate::edit;
 
@@ -22,6 +28,7 @@ use crate::edit;
 pub fn parallelise(kernel: &mut Kernel, body: &[Stmt]) -> Result<Block, (Span, String)> {
     let (mut shared, mentions) = (body.to_vec(), Mentions::of(kernel, body));
     share_loops(kernel, &mut shared, &mentions)?;
+    sink_loads(kernel, &mut shared, &written_arrays(body));
     edit::validate_after("parallelise", kernel, &shared, &[]);
     Ok(shared)
 }
@@ -58,6 +65,45 @@ fn share_loops(
         }
     }
     Ok(())
+}
+
+/// Moves below each pattern what it does not need, if that includes a load from `written`.
+fn sink_loads(kernel: &Kernel, block: &mut Block, written: &FxHashSet<ArrayId>) {
+    let reloads = |it: &Stmt| it.element().is_some_and(|element| written.contains(&element.array));
+    for position in 0..block.len() {
+        if !matches!(block[position].kind, StmtKind::Nested(_)) {
+            block[position].blocks_mut().into_iter().for_each(|it| sink_loads(kernel, it, written));
+            continue;
+        }
+        let (mut passed, mut sunk) = (vec![block[position].clone()], Block::new());
+        for stmt in block[..position].iter().rev() {
+            let part = if can_sink(kernel, stmt, &passed) { &mut sunk } else { &mut passed };
+            part.insert(0, stmt.clone());
+        }
+        if granum_ir::contains(&sunk, &reloads) {
+            block.splice(..=position, passed.into_iter().chain(sunk));
+        }
+    }
+}
+
+/// Whether a statement only computes and loads, and would do the same after `passed`.
+fn can_sink(kernel: &Kernel, stmt: &Stmt, passed: &[Stmt]) -> bool {
+    let written = written_arrays(passed);
+    let is_tied = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::Assign { .. } | StmtKind::If { .. } => false,
+        StmtKind::Load { element, .. } => written.contains(&element.array),
+        _ => true,
+    };
+    let changes = |writer: &[Stmt], user: &[Stmt]| {
+        let mentions = Mentions::of(kernel, user);
+        assigned_locals(writer).into_iter().any(|local| mentions.count(local) > 0)
+    };
+    kernel.layout.is_disjoint
+        && !granum_ir::contains(stmt.alone(), &is_tied)
+        && !granum_ir::contains(passed, &Stmt::is_atomic)
+        && outer_exits(passed).is_empty()
+        && !changes(stmt.alone(), passed)
+        && !changes(passed, stmt.alone())
 }
 
 /// What the trips hand to each other, and the condition under which that is all, if there is one.

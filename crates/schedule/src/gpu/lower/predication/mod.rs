@@ -181,7 +181,7 @@ impl<'a> Predicated<'a> {
         self.plain_block(b, self.is_running().and(rank.equals(0)), part);
         let learned: Vec<_> = self
             .mentions
-            .escaping(&b.kernel, part, &self.open)
+            .results(&b.kernel, part, &self.open)
             .into_iter()
             .map(|it| b.local(it))
             .collect();
