@@ -9,7 +9,7 @@ use crate::types::{self, literal};
 /// How loosely an expression holds together. Bitwise operators and shifts count as one level, and
 /// their operands always get parentheses, since few readers know C's order for them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
+pub(crate) enum Level {
     Postfix,
     Prefix,
     Product,
@@ -24,6 +24,11 @@ enum Level {
 struct Text(String, Level);
 
 impl Text {
+    /// A name, a call, a subscript or a field.
+    fn atom(text: String) -> Self {
+        Self(text, Level::Postfix)
+    }
+
     fn within(self, loosest: Level) -> String {
         if self.1 > loosest { format!("({})", self.0) } else { self.0 }
     }
@@ -33,12 +38,8 @@ impl Text {
     }
 }
 
-pub(crate) fn infix_symbol(op: Op) -> Option<&'static str> {
-    infix(op).map(|row| row.0)
-}
-
 /// C's operator, its level, and the loosest operands that it takes on the left and on the right.
-fn infix(op: Op) -> Option<(&'static str, Level, [Level; 2])> {
+pub(crate) fn infix(op: Op) -> Option<(&'static str, Level, [Level; 2])> {
     use Level::*;
     let product = |symbol| (symbol, Product, [Product, Prefix]);
     let sum = |symbol| (symbol, Sum, [Sum, Product]);
@@ -99,21 +100,21 @@ impl Printer<'_> {
 
     fn text(&mut self, expr: &Expr) -> Text {
         match &expr.node {
-            Node::Const(_) if expr.ty.is_pointer() => Text("0".to_owned(), Level::Postfix),
+            Node::Const(_) if expr.ty.is_pointer() => Text::atom("0".to_owned()),
             Node::Const(value) if expr.ty.is_vector() => {
-                Text(literal(*value), Level::Postfix).cast(&self.type_name(expr.ty))
+                Text::atom(literal(*value)).cast(&self.type_name(expr.ty))
             }
-            Node::Const(value) => Text(literal(*value), Level::Postfix),
+            Node::Const(value) => Text::atom(literal(*value)),
             Node::Var(var) => {
                 let owner = if self.arguments.contains(&var.id) { "args." } else { "" };
-                Text(format!("{owner}{}", self.names.get(var.id)), Level::Postfix)
+                Text::atom(format!("{owner}{}", self.names.get(var.id)))
             }
             Node::Op(op, operands) => self.operation(*op, expr.ty, operands),
         }
     }
 
     fn call(&mut self, function: &str, operands: &[Expr]) -> Text {
-        Text(format!("{function}({})", self.list(operands)), Level::Postfix)
+        Text::atom(format!("{function}({})", self.list(operands)))
     }
 
     fn operation(&mut self, op: Op, ty: Type, operands: &[Expr]) -> Text {
@@ -136,7 +137,7 @@ impl Printer<'_> {
             (Op::Rare, _) => self.call("RARE", operands),
             (Op::Convert, [a]) if ty.is_vector() => {
                 self.type_name(ty);
-                Text(types::convert(&self.expr(a), ty), Level::Postfix)
+                Text::atom(types::convert(&self.expr(a), ty))
             }
             (Op::Convert | Op::Splat, [a]) => self.text(a).cast(&self.type_name(ty)),
             (Op::Bitcast, _) => {
@@ -149,17 +150,16 @@ impl Printer<'_> {
             (Op::Lane, [vector, number]) => self.lane(vector, number),
             (Op::Slice(first), [vector]) => self.slice(vector, first, ty.lanes),
             (Op::Load(Access::Ordered), [address]) => {
-                let call = format!("__atomic_load_n({}, __ATOMIC_ACQUIRE)", self.volatile(address));
-                Text(call, Level::Postfix)
+                Text::atom(format!("__atomic_load_n({}, __ATOMIC_ACQUIRE)", self.volatile(address)))
             }
             (Op::Load(access), [address]) => self.dereference(address, access),
             (Op::Atomic(op, order), [address, values @ ..]) => {
                 self.atomic(op, order, address, values)
             }
-            (Op::Query(query), _) => Text(format!("{}(0)", query_name(query)), Level::Postfix),
+            (Op::Query(query), _) => Text::atom(format!("{}(0)", query_name(query))),
             (Op::WideOffset | Op::OpaqueOffset | Op::ToGlobal, _) => {
                 let (name, element) = (self.library.address_macro(op), self.element_name(ty));
-                Text(format!("{name}({element}, {})", self.list(operands)), Level::Postfix)
+                Text::atom(format!("{name}({element}, {})", self.list(operands)))
             }
             _ => {
                 let function = self.library.function_for(op, operands[0].ty, ty);
@@ -179,7 +179,7 @@ impl Printer<'_> {
     fn wrapping(&mut self, a: &Expr, op: Op, b: &Expr) -> Text {
         let (ty, [left, right]) = (a.ty, [a, b].map(|operand| self.text(operand)));
         let (own, unsigned) = (self.type_name(ty), self.type_name(ty.unsigned()));
-        let call = |ty: &str, value: Text| Text(format!("as_{ty}({})", value.0), Level::Postfix);
+        let call = |ty: &str, value: Text| Text::atom(format!("as_{ty}({})", value.0));
         match ty.scalar {
             Scalar::U32 | Scalar::U64 => join(left, op, right),
             _ if ty.is_vector() => {
@@ -205,21 +205,18 @@ impl Printer<'_> {
         let whole = self.text(vector).within(Level::Postfix);
         match number.as_int().filter(|_| !crate::library::is_wide(vector.ty)) {
             // CUDA's vectors cannot be indexed.
-            Some(number) => Text(format!("{whole}.s{number:x}"), Level::Postfix),
-            None => Text(format!("{whole}[{}]", self.expr(number)), Level::Postfix),
+            Some(number) => Text::atom(format!("{whole}.s{number:x}")),
+            None => Text::atom(format!("{whole}[{}]", self.expr(number))),
         }
     }
 
     fn slice(&mut self, vector: &Expr, first: usize, lanes: usize) -> Text {
         let whole = self.text(vector).within(Level::Postfix);
         if 2 * lanes == vector.ty.lanes && first.is_multiple_of(lanes) {
-            return Text(
-                format!("{whole}.{}", if first == 0 { "lo" } else { "hi" }),
-                Level::Postfix,
-            );
+            return Text::atom(format!("{whole}.{}", if first == 0 { "lo" } else { "hi" }));
         }
         let numbers: String = (first..first + lanes).map(|lane| format!(", {lane}")).collect();
-        Text(format!("__builtin_shufflevector({whole}, {whole}{numbers})"), Level::Postfix)
+        Text::atom(format!("__builtin_shufflevector({whole}, {whole}{numbers})"))
     }
 
     fn dereference(&mut self, address: &Expr, access: Access) -> Text {
@@ -228,13 +225,10 @@ impl Printer<'_> {
             _ => (address, None),
         };
         let start = self.qualified(start, access);
-        match index {
-            Some(index) => Text(
-                format!("{}[{}]", start.within(Level::Postfix), self.expr(index)),
-                Level::Postfix,
-            ),
-            None => Text(format!("*{}", start.within(Level::Prefix)), Level::Prefix),
-        }
+        let Some(index) = index else {
+            return Text(format!("*{}", start.within(Level::Prefix)), Level::Prefix);
+        };
+        Text::atom(format!("{}[{}]", start.within(Level::Postfix), self.expr(index)))
     }
 
     /// An address, as a pointer of the type that an access needs.
@@ -263,7 +257,7 @@ impl Printer<'_> {
             AtomicOp::CompareExchange => "cmpxchg".to_owned(),
             _ => format!("{op:?}").to_lowercase(),
         };
-        let call = match (order, address.ty.scalar) {
+        Text::atom(match (order, address.ty.scalar) {
             (Order::Acquire | Order::Release, _) => {
                 let order = format!("{order:?}").to_uppercase();
                 format!("__atomic_fetch_{stem}({pointer}, {list}, __ATOMIC_{order})")
@@ -273,8 +267,7 @@ impl Printer<'_> {
             }
             (_, scalar) if scalar.bytes() == 8 => format!("atom_{stem}({pointer}, {list})"),
             _ => format!("atomic_{stem}({pointer}, {list})"),
-        };
-        Text(call, Level::Postfix)
+        })
     }
 }
 

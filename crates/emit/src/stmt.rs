@@ -4,7 +4,7 @@ use granum_ir::low::{
     Access, AddressSpace, Effect, Expr, Label, Loop, Node, Op, Stmt, StmtKind, Unroll, Value, Var,
 };
 
-use crate::expr::infix_symbol;
+use crate::expr::infix;
 use crate::printer::Printer;
 
 impl Printer<'_> {
@@ -85,7 +85,7 @@ impl Printer<'_> {
         let name = self.names.get(var.id).to_owned();
         if let Node::Op(op, operands) = &value.node
             && matches!(op, Op::Add | Op::Sub | Op::Div | Op::And | Op::Or | Op::Offset)
-            && let Some(symbol) = infix_symbol(*op)
+            && let Some((symbol, ..)) = infix(*op)
             && operands[0].node == Node::Var(var)
         {
             return format!("{name} {symbol}= {}", self.expr(&operands[1]));
@@ -164,22 +164,14 @@ impl Printer<'_> {
             Unroll::KeepOrder => self.out.line("IN_ORDER"),
         }
         let depth = self.names.depth();
-        let first = counter.as_ref().map(|(var, value)| self.declaration(*var, value));
-        let test = condition.as_ref().map(|condition| self.expr(condition));
+        let first = counter.as_ref().map_or(String::new(), |(var, it)| self.declaration(*var, it));
+        let test = condition.as_ref().map_or(String::new(), |condition| self.expr(condition));
         let steps: Vec<_> = steps.iter().map(|(var, value)| self.assignment(*var, value)).collect();
-        let heading = match (first, test, steps.join(", ")) {
-            (None, test, steps) if steps.is_empty() => {
-                test.map_or("for (;;)".to_owned(), |test| format!("while ({test})"))
-            }
-            (first, test, steps) => {
-                format!(
-                    "for ({}; {}; {steps})",
-                    first.unwrap_or_default(),
-                    test.unwrap_or_default()
-                )
-            }
-        };
-        self.out.line(&format!("{heading} {{"));
+        self.out.line(&match (counter, condition, &steps[..]) {
+            (None, None, []) => "for (;;) {".to_owned(),
+            (None, Some(_), []) => format!("while ({test}) {{"),
+            _ => format!("for ({first}; {test}; {}) {{", steps.join(", ")),
+        });
         let outer = self.innermost_loop.replace(*label);
         self.block(body);
         self.innermost_loop = outer;

@@ -190,10 +190,34 @@ impl Exprs {
         self.walk(id, &mut |part| self.as_local(part).into_iter().for_each(&mut *visit));
     }
 
+    /// Whether `id` or anything under it passes `test`.
+    pub fn any(&self, id: ExprId, test: impl Fn(ExprId) -> bool) -> bool {
+        let mut is_found = false;
+        self.walk(id, &mut |part| is_found = is_found || test(part));
+        is_found
+    }
+
+    /// Whether `id` reads a local that passes `test`.
+    pub fn reads_any(&self, id: ExprId, test: impl Fn(LocalId) -> bool) -> bool {
+        self.any(id, |part| self.as_local(part).is_some_and(&test))
+    }
+
     pub fn reads(&self, id: ExprId, local: LocalId) -> bool {
-        let mut reads = false;
-        self.locals(id, &mut |other| reads |= other == local);
-        reads
+        self.reads_any(id, |other| other == local)
+    }
+
+    /// All that [`Self::walk`] visits, for each of some expressions.
+    pub fn parts(&self, ids: &[ExprId]) -> impl Iterator<Item = ExprId> + use<> {
+        let mut parts = Vec::new();
+        ids.iter().for_each(|&id| self.walk(id, &mut |part| parts.push(part)));
+        parts.into_iter()
+    }
+
+    /// Each read of a local in some expressions.
+    pub fn locals_in(&self, ids: &[ExprId]) -> impl Iterator<Item = LocalId> + use<> {
+        let mut locals = SmallVec::<[LocalId; 8]>::new();
+        ids.iter().for_each(|&id| self.locals(id, &mut |local| locals.push(local)));
+        locals.into_iter()
     }
 
     /// The id of a node, if it has ever been built.
@@ -218,6 +242,10 @@ impl Exprs {
     /// An int64 constant.
     pub fn int(&mut self, value: i64) -> ExprId {
         self.constant(Const::int(Scalar::I64, value.into()))
+    }
+
+    pub fn int_of(&mut self, ty: Scalar, value: impl Into<i128>) -> ExprId {
+        self.constant(Const::int(ty, value.into()))
     }
 
     pub fn zero(&mut self, ty: Scalar) -> ExprId {
@@ -283,6 +311,26 @@ impl Exprs {
             _ if op.is_comparison() => self.intern(Expr::Binary(op, a, b), Scalar::Bool),
             _ => self.intern(Expr::Binary(op, a, b), ty),
         }
+    }
+
+    pub fn add(&mut self, a: ExprId, b: ExprId) -> ExprId {
+        self.binary(BinaryOp::Add, a, b)
+    }
+
+    pub fn sub(&mut self, a: ExprId, b: ExprId) -> ExprId {
+        self.binary(BinaryOp::Sub, a, b)
+    }
+
+    pub fn mul(&mut self, a: ExprId, b: ExprId) -> ExprId {
+        self.binary(BinaryOp::Mul, a, b)
+    }
+
+    pub fn lt(&mut self, a: ExprId, b: ExprId) -> ExprId {
+        self.binary(BinaryOp::Lt, a, b)
+    }
+
+    pub fn le(&mut self, a: ExprId, b: ExprId) -> ExprId {
+        self.binary(BinaryOp::Le, a, b)
     }
 
     pub fn select(&mut self, condition: ExprId, a: ExprId, b: ExprId) -> ExprId {

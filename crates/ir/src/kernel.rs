@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::{
-    Accumulator, Arena, Block, Const, Exit, Expr, ExprId, Exprs, Id, Scalar, Source, Span,
+    Accumulator, Arena, Block, Const, Exit, Expr, ExprId, Exprs, Id, Scalar, Source, Span, Stmt,
 };
 
 pub type LocalId = Id<Local>;
@@ -237,6 +237,26 @@ impl Kernel {
 
     pub fn remark(&mut self, span: Span, topic: &'static str, outcome: Result<String, String>) {
         self.remarks.push(Remark { span, topic, outcome });
+    }
+
+    /// Remarks on how an optimisation was done.
+    pub fn applied(&mut self, span: Span, topic: &'static str, how: impl Into<String>) {
+        self.remark(span, topic, Ok(how.into()));
+    }
+
+    /// A temporary with the name and element type of another array.
+    pub fn temporary_for(&mut self, array: ArrayId, length: usize) -> ArrayId {
+        let Array { name, element, .. } = self.arrays[array].clone();
+        self.add_temporary(&name, element, length)
+    }
+
+    /// The statement that gives a local the value zero.
+    pub fn clear(&mut self, local: LocalId, span: Span) -> Stmt {
+        Stmt::assign(local, self.exprs.zero(self.locals[local].ty), span)
+    }
+
+    pub fn element_bytes(&self, array: ArrayId) -> usize {
+        self.arrays[array].element.bytes()
     }
 
     /// The locals of each accumulator in turn.

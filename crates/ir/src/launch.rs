@@ -54,3 +54,10 @@ pub struct ArrayLayout {
     pub extents: SmallVec<[i64; 4]>,
     pub strides: SmallVec<[i64; 4]>,
 }
+
+impl ArrayLayout {
+    /// The number of elements, held at `u64::MAX`.
+    pub fn size(&self) -> u64 {
+        self.extents.iter().fold(1, |size, &extent| size.saturating_mul(extent as u64))
+    }
+}

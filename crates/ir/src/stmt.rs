@@ -220,6 +220,24 @@ macro_rules! blocks {
 }
 
 impl Stmt {
+    pub fn assign(local: LocalId, value: ExprId, span: Span) -> Self {
+        StmtKind::Assign { local, value }.at(span)
+    }
+
+    /// This statement, done only if `condition` holds.
+    pub fn only_if(self, condition: ExprId) -> Self {
+        let span = self.span;
+        StmtKind::when(condition, vec![self]).at(span)
+    }
+
+    pub fn as_assignment(&self) -> Option<(LocalId, ExprId)> {
+        if let StmtKind::Assign { local, value } = self.kind { Some((local, value)) } else { None }
+    }
+
+    pub fn as_nested(&self) -> Option<&Nested> {
+        if let StmtKind::Nested(nested) = &self.kind { Some(nested) } else { None }
+    }
+
     /// The expressions that the statement evaluates, apart from those in its blocks.
     pub fn operands(&self) -> SmallVec<[ExprId; 4]> {
         operands!(&self.kind, iter).into_iter().copied().collect()
@@ -275,6 +293,10 @@ impl Stmt {
         }
     }
 
+    pub fn array(&self) -> Option<ArrayId> {
+        self.element().map(|element| element.array)
+    }
+
     /// The element that the statement may change.
     pub fn written(&self) -> Option<&Element> {
         match self.kind {
@@ -305,6 +327,14 @@ impl Stmt {
         matches!(self.kind, StmtKind::Atomic { .. })
     }
 
+    pub fn is_exit(&self) -> bool {
+        matches!(self.kind, StmtKind::Exit(_))
+    }
+
+    pub fn is_scratch(&self) -> bool {
+        matches!(self.kind, StmtKind::Scratch { .. })
+    }
+
     pub fn is_print(&self) -> bool {
         matches!(self.kind, StmtKind::Print { .. })
     }
@@ -317,6 +347,11 @@ impl Stmt {
     /// The statement as a block.
     pub fn alone(&self) -> &[Self] {
         std::slice::from_ref(self)
+    }
+
+    /// Whether the statement or one inside it passes `test`.
+    pub fn contains(&self, test: impl Fn(&Self) -> bool) -> bool {
+        contains(self.alone(), &test)
     }
 
     /// What the statement reports if it fails.
@@ -337,6 +372,11 @@ impl Stmt {
         self.operands().into_iter().for_each(|operand| exprs.locals(operand, visit));
         self.assigned().into_iter().for_each(visit);
     }
+
+    /// Whether one of those is among `locals`.
+    pub fn mentions_any(&self, exprs: &Exprs, locals: &[LocalId]) -> bool {
+        exprs.locals_in(&self.operands()).chain(self.assigned()).any(|it| locals.contains(&it))
+    }
 }
 
 /// Visits every statement in program order, each before those inside it.
@@ -354,6 +394,16 @@ pub fn flatten(block: &[Stmt]) -> Vec<&Stmt> {
     let mut all = Vec::new();
     walk(block, &mut |stmt| all.push(stmt));
     all
+}
+
+/// The same as an iterator.
+pub fn statements(block: &[Stmt]) -> impl DoubleEndedIterator<Item = &Stmt> {
+    flatten(block).into_iter()
+}
+
+/// Every expression that a block evaluates, and all the parts of each.
+pub fn expressions(exprs: &Exprs, block: &[Stmt]) -> impl Iterator<Item = ExprId> + use<> {
+    exprs.parts(&statements(block).flat_map(Stmt::operands).collect::<Vec<_>>())
 }
 
 /// As [`walk`], allowing changes.

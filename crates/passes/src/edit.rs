@@ -1,9 +1,24 @@
 //! The edits to a block that many passes make.
 
-use granum_ir::{Block, Exit, Expr, ExprId, Exprs, Kernel, LocalId, Stmt, StmtKind};
+use granum_ir::{Block, Exit, Expr, ExprId, Exprs, Kernel, LocalId, Span, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Definitions, Mentions};
+
+/// Replaces each statement, after those inside it, by what `replace` adds to the new block.
+pub fn replace_each(block: &mut Block, replace: &mut impl FnMut(Stmt, &mut Block)) {
+    for mut stmt in std::mem::take(block) {
+        stmt.blocks_mut().into_iter().for_each(|inner| replace_each(inner, replace));
+        replace(stmt, block);
+    }
+}
+
+/// Adds to `out` the assignment of a value to a new local, and gives the read of that.
+pub fn name(kernel: &mut Kernel, name: &str, value: ExprId, span: Span, out: &mut Block) -> ExprId {
+    let local = kernel.add_local(name, kernel.exprs.ty(value));
+    out.push(Stmt::assign(local, value, span));
+    kernel.read(local)
+}
 
 /// Passes every expression of a block through `replace`, from the leaves up.
 pub fn rewrite(

@@ -16,7 +16,7 @@ fn line_number(kernel: &Kernel, span: Span) -> u32 {
 
 /// The workunit's `def` line, and then each loop of `body` and each that a pass has removed.
 pub(crate) fn render(kernel: &Kernel, body: &[Stmt], schedule: Schedule) -> String {
-    let loops = granum_ir::flatten(body).into_iter().filter(|stmt| stmt.is_loop());
+    let loops = granum_ir::statements(body).filter(|stmt| stmt.is_loop());
     let mut spans: Vec<_> = kernel.remarks.iter().map(|remark| remark.span).collect();
     spans.extend(loops.map(|stmt| stmt.span).chain([kernel.span]));
     spans.sort_by_key(|&span| (span != kernel.span, span.source, span.start));
@@ -50,15 +50,11 @@ fn launch(kernel: &Kernel, schedule: Schedule) -> String {
 }
 
 pub(crate) fn log(kernel: &Kernel) {
-    for remark in &kernel.remarks {
-        let name = &kernel.name;
+    for remark in kernel.remarks.iter().filter(|_| log::log_enabled!(log::Level::Info)) {
+        let (name, line) = (&kernel.name, line_number(kernel, remark.span));
         match remark.span == kernel.span {
             true => log::info!("{name}: {}", describe(remark)),
-            false => log::debug!(
-                "{name}: line {}: {}",
-                line_number(kernel, remark.span),
-                describe(remark)
-            ),
+            false => log::debug!("{name}: line {line}: {}", describe(remark)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use granum_ir::{ArrayId, Expr, ExprId, Exprs, Kernel, Scalar, Span, Storage};
+use granum_ir::{ArrayId, Expr, ExprId, Exprs, Kernel, Scalar, Span, Stmt};
 use granum_passes::{analysis, simplify};
 
 use crate::context::Unfit;
@@ -14,10 +14,8 @@ pub(crate) fn log_needless(kernel: &Kernel) {
     };
     let lines: BTreeSet<_> = analysis::needless_float64(kernel).into_iter().map(place).collect();
     for (filename, line) in lines {
-        log::info!(
-            "{}: {filename}:{line} computes in float64, though the arrays are float32",
-            kernel.name
-        );
+        let name = &kernel.name;
+        log::info!("{name}: {filename}:{line} computes in float64, though the arrays are float32");
     }
 }
 
@@ -53,26 +51,19 @@ pub(crate) fn remove(kernel: &mut Kernel) -> Float64 {
 }
 
 fn first_float64_array(kernel: &Kernel) -> Option<(ArrayId, Span)> {
-    let mut found = None;
-    granum_ir::walk(&kernel.body, &mut |stmt| {
-        let is_float64 = |&array: &ArrayId| {
-            let array = &kernel.arrays[array];
-            array.element == Scalar::F64 && matches!(array.storage, Storage::Input(_))
-        };
-        let array = stmt.element().map(|element| element.array).filter(is_float64);
-        found = found.or(array.map(|array| (array, stmt.span)));
-    });
-    found
+    let is_float64 =
+        |&it: &ArrayId| kernel.is_input(it) && kernel.arrays[it].element == Scalar::F64;
+    granum_ir::statements(&kernel.body)
+        .find_map(|it| Some((it.array().filter(is_float64)?, it.span)))
 }
 
 fn first_use(kernel: &Kernel) -> Option<Span> {
     let is_double = |local| kernel.locals[local].ty == Scalar::F64;
-    let mut span = None;
-    granum_ir::walk(&kernel.body, &mut |stmt| {
-        let needs = stmt.assigned().into_iter().any(is_double)
-            || stmt.operands().into_iter().any(|operand| needs_float64(&kernel.exprs, operand));
-        span = span.or(needs.then_some(stmt.span));
-    });
+    let needs = |stmt: &&Stmt| {
+        stmt.assigned().into_iter().any(is_double)
+            || stmt.operands().into_iter().any(|operand| needs_float64(&kernel.exprs, operand))
+    };
+    let span = granum_ir::statements(&kernel.body).find(needs).map(|stmt| stmt.span);
     span.or(kernel.accumulators.iter().any(|acc| is_double(acc.value)).then_some(kernel.span))
 }
 

@@ -28,77 +28,60 @@ pub(super) fn operator(op: Op, ty: Scalar) -> Option<(&'static str, Code)> {
         Op::Lesser => ("lesser", Body("return b < a ? b : a;")),
         Op::Greater => ("greater", Body("return b > a ? b : a;")),
         Op::Pow if ty.is_float() => ("pow", Native("pow")),
-        Op::Pow => (
-            "power",
-            ScalarBody(
-                "ulong result = 1, base = a;\n\
-             for (; b > 0; b >>= 1, base *= base) {\nif (b & 1) result *= base;\n}\n\
-             return result;",
-            ),
-        ),
-        Op::Mod(_) if ty.is_float() => (
-            "modulo",
-            Body(
-                "$T rest = fmod(a, b);\n\
-             return rest == ($T)0 ? copysign(($T)0, b) : (rest < ($T)0) != (b < ($T)0) ? rest + b : rest;",
-            ),
-        ),
-        Op::FloorDiv(_) if ty.is_float() => (
-            "floor_divide",
-            Body(
-                "$T rest = fmod(a, b), quotient = (a - rest) / b;\n\
-             quotient = rint(rest != ($T)0 && (rest < ($T)0) != (b < ($T)0) ? quotient - ($T)1 : quotient);\n\
-             return b == ($T)0 ? a / b : quotient == ($T)0 ? copysign(($T)0, a / b) : quotient;",
-            ),
-        ),
-        // A compiler multiplies in place of dividing by a constant, in lanes too.
-        Op::Mod(Divisor::PositiveConstant) => (
-            "modulo_positive",
-            Body("$T rest = a % b;\nreturn rest < ($T)0 ? ($T)(rest + b) : rest;"),
-        ),
-        Op::FloorDiv(Divisor::PositiveConstant) => (
-            "floor_divide_positive",
-            Body("$T sign = a < ($T)0 ? ($T)-1 : ($T)0;\nreturn ($T)(a ^ sign) / b ^ sign;"),
-        ),
+        Op::Pow => ("power", ScalarBody(POWER)),
+        Op::Mod(_) if ty.is_float() => ("modulo", Body(FLOAT_MODULO)),
+        Op::Mod(Divisor::PositiveConstant) => ("modulo_positive", Body(POSITIVE_MODULO)),
         Op::Mod(_) if ty.is_unsigned() => ("modulo", ScalarBody("return b ? a % b : 0;")),
+        Op::Mod(Divisor::Constant) => ("modulo_constant", ScalarBody(CONSTANT_MODULO)),
+        Op::Mod(_) => ("modulo", ScalarBody(MODULO)),
+        Op::FloorDiv(_) if ty.is_float() => ("floor_divide", Body(FLOAT_QUOTIENT)),
+        Op::FloorDiv(Divisor::PositiveConstant) => {
+            ("floor_divide_positive", Body(POSITIVE_QUOTIENT))
+        }
         Op::FloorDiv(_) if ty.is_unsigned() => {
             ("floor_divide", ScalarBody("return b ? a / b : 0;"))
         }
-        Op::Mod(Divisor::Constant) => (
-            "modulo_constant",
-            ScalarBody(
-                "$T rest = b == 0 || b == -1 ? 0 : a % b;\n\
-             return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",
-            ),
-        ),
-        // A periodic index is nearly always within one period of its range, and needs no division.
-        Op::Mod(_) => (
-            "modulo",
-            ScalarBody(
-                "if (b > 0 && a >= 0 && a - b < b) return a < b ? a : a - b;\n\
-             $T rest = b == 0 || b == -1 ? 0 : a % b;\n\
-             return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",
-            ),
-        ),
-        Op::FloorDiv(_) => (
-            "floor_divide",
-            ScalarBody(
-                "if (b == 0 || b == -1) return b ? -($U)a : 0;\n\
-             return a / b - (a % b != 0 && (a < 0) != (b < 0));",
-            ),
-        ),
-        Op::UnboundedShl => (
-            "shift_left",
-            Body(
-                "return as_$U(b) < ($U)(8 * sizeof($S)) ? as_$T(($U)(as_$U(a) << as_$U(b))) : ($T)0;",
-            ),
-        ),
-        Op::UnboundedShr => (
-            "shift_right",
-            Body(
-                "return as_$U(b) < ($U)(8 * sizeof($S)) ? ($T)(a >> b) : a < ($T)0 ? ($T)-1 : ($T)0;",
-            ),
-        ),
+        Op::FloorDiv(_) => ("floor_divide", ScalarBody(QUOTIENT)),
+        Op::UnboundedShl => ("shift_left", Body(SHIFT_LEFT)),
+        Op::UnboundedShr => ("shift_right", Body(SHIFT_RIGHT)),
         _ => return None,
     })
 }
+
+const POWER: &str = "\
+ulong result = 1, base = a;
+for (; b > 0; b >>= 1, base *= base) {\nif (b & 1) result *= base;\n}
+return result;";
+
+const FLOAT_MODULO: &str = "\
+$T rest = fmod(a, b);
+return rest == ($T)0 ? copysign(($T)0, b) : (rest < ($T)0) != (b < ($T)0) ? rest + b : rest;";
+
+const FLOAT_QUOTIENT: &str = "\
+$T rest = fmod(a, b), quotient = (a - rest) / b;
+quotient = rint(rest != ($T)0 && (rest < ($T)0) != (b < ($T)0) ? quotient - ($T)1 : quotient);
+return b == ($T)0 ? a / b : quotient == ($T)0 ? copysign(($T)0, a / b) : quotient;";
+
+// A compiler multiplies in place of dividing by a constant, in lanes too.
+const POSITIVE_MODULO: &str = "$T rest = a % b;\nreturn rest < ($T)0 ? ($T)(rest + b) : rest;";
+const POSITIVE_QUOTIENT: &str =
+    "$T sign = a < ($T)0 ? ($T)-1 : ($T)0;\nreturn ($T)(a ^ sign) / b ^ sign;";
+
+const CONSTANT_MODULO: &str = "\
+$T rest = b == 0 || b == -1 ? 0 : a % b;
+return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;";
+
+/// A periodic index is nearly always within one period of its range, and needs no division.
+const MODULO: &str = "\
+if (b > 0 && a >= 0 && a - b < b) return a < b ? a : a - b;
+$T rest = b == 0 || b == -1 ? 0 : a % b;
+return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;";
+
+const QUOTIENT: &str = "\
+if (b == 0 || b == -1) return b ? -($U)a : 0;
+return a / b - (a % b != 0 && (a < 0) != (b < 0));";
+
+const SHIFT_LEFT: &str =
+    "return as_$U(b) < ($U)(8 * sizeof($S)) ? as_$T(($U)(as_$U(a) << as_$U(b))) : ($T)0;";
+const SHIFT_RIGHT: &str =
+    "return as_$U(b) < ($U)(8 * sizeof($S)) ? ($T)(a >> b) : a < ($T)0 ? ($T)-1 : ($T)0;";

@@ -169,12 +169,8 @@ impl Library<'_> {
     fn quick(&mut self, stem: &str, ty: Type, parameters: &str, body: &str) -> String {
         let function = format!("quick_{stem}_{}", name(ty));
         self.define("UPPER", || "#define UPPER(a) as_float((uint)(as_ulong(a) >> 32))".to_owned());
-        self.define(&function, || {
-            expand(
-                &format!("HELPER $T {function}({parameters}, bool *is_exact) {{\n{body}\n}}"),
-                ty,
-            )
-        });
+        let text = format!("HELPER $T {function}({parameters}, bool *is_exact) {{\n{body}\n}}");
+        self.define(&function, || expand(&text, ty));
         function
     }
 }

@@ -22,6 +22,15 @@ impl Expr {
         value.typed(ty.into())
     }
 
+    pub fn bool(value: bool) -> Self {
+        Self::of(Scalar::Bool, value)
+    }
+
+    /// A uint32.
+    pub fn uint(value: impl Operand) -> Self {
+        Self::of(Scalar::U32, value)
+    }
+
     pub fn query(query: Query) -> Self {
         Self::new(Op::Query(query), Scalar::U64, [])
     }
@@ -204,6 +213,12 @@ pub trait Value {
 impl Value for Var {
     fn expr(&self) -> Expr {
         Expr { ty: self.ty, node: Node::Var(*self) }
+    }
+}
+
+impl Value for Query {
+    fn expr(&self) -> Expr {
+        Expr::query(*self)
     }
 }
 

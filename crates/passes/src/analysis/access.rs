@@ -14,16 +14,15 @@ pub fn written_arrays(block: &[Stmt]) -> FxHashSet<ArrayId> {
 
 /// The statements that use the launch's arrays, with their elements.
 pub fn input_accesses<'a>(kernel: &Kernel, block: &'a [Stmt]) -> Vec<(&'a Stmt, &'a Element)> {
-    let all = granum_ir::flatten(block).into_iter().filter_map(|it| Some((it, it.element()?)));
+    let all = granum_ir::statements(block).filter_map(|it| Some((it, it.element()?)));
     all.filter(|(_, element)| kernel.is_input(element.array)).collect()
 }
 
 /// Whether a statement, or one inside it, does something that running the iteration again would
 /// repeat.
 pub fn has_effect(kernel: &Kernel, stmt: &Stmt) -> bool {
-    granum_ir::contains(stmt.alone(), &|stmt| {
-        stmt.is_print() || stmt.written().is_some_and(|element| !kernel.is_private(element.array))
-    })
+    let writes = |stmt: &Stmt| stmt.written().is_some_and(|it| !kernel.is_private(it.array));
+    stmt.contains(|stmt| stmt.is_print() || writes(stmt))
 }
 
 /// The input arrays that are never read, and in which every iteration stores at its own indices.
@@ -36,12 +35,9 @@ pub struct Coverage {
 impl Coverage {
     pub fn of(kernel: &mut Kernel) -> Self {
         let definitions = Definitions::of(&kernel.body, &kernel.accumulator_locals());
-        let mut read = FxHashSet::default();
-        granum_ir::walk(&kernel.body, &mut |stmt| {
-            if !matches!(stmt.kind, StmtKind::Store { .. }) {
-                read.extend(stmt.element().map(|element| element.array));
-            }
-        });
+        let is_read = |stmt: &&Stmt| !matches!(stmt.kind, StmtKind::Store { .. });
+        let read: FxHashSet<_> =
+            granum_ir::statements(&kernel.body).filter(is_read).filter_map(Stmt::array).collect();
         let mut arrays = Vec::new();
         // No exit leaves the outermost block, so each of its statements runs.
         for element in kernel.body.iter().filter_map(Stmt::written) {

@@ -25,12 +25,9 @@ impl Affine {
             Expr::Const(_) => self.constant = self.constant.wrapping_add(scaled(id).unwrap_or(0)),
             Expr::Unary(UnaryOp::Neg, a) => self.add(exprs, a, factor.wrapping_neg()),
             Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b) => {
+                let signed = if op == BinaryOp::Add { factor } else { factor.wrapping_neg() };
                 self.add(exprs, a, factor);
-                self.add(
-                    exprs,
-                    b,
-                    if op == BinaryOp::Add { factor } else { factor.wrapping_neg() },
-                );
+                self.add(exprs, b, signed);
             }
             Expr::Binary(BinaryOp::Mul, a, b) => match (scaled(a), scaled(b)) {
                 (_, Some(factor)) => self.add(exprs, a, factor),
@@ -46,6 +43,12 @@ impl Affine {
             Ok(at) => self.terms[at].1 = self.terms[at].1.wrapping_add(factor),
             Err(at) => self.terms.insert(at, (id, factor)),
         }
+    }
+
+    /// The constant that `id` adds to `local`, if that is all it does.
+    pub fn increment(exprs: &Exprs, id: ExprId, local: LocalId) -> Option<i64> {
+        let Self { terms, constant } = Self::of(exprs, id);
+        matches!(terms[..], [(term, 1)] if exprs.as_local(term) == Some(local)).then_some(constant)
     }
 
     /// How much the sum grows when `local` grows by one, unless a term hides it.

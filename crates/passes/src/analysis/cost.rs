@@ -60,14 +60,8 @@ pub fn is_long(exprs: &Exprs, id: ExprId) -> bool {
 
 /// The size of a block's code in statements, where a [long](is_long) operation counts as `long`.
 pub fn code_size(exprs: &Exprs, block: &[Stmt], long: usize) -> usize {
-    let mut size = 1;
-    granum_ir::walk(block, &mut |stmt| {
-        size += 1;
-        for operand in stmt.operands() {
-            exprs.walk(operand, &mut |part| size += if is_long(exprs, part) { long } else { 0 });
-        }
-    });
-    size
+    let long_count = granum_ir::expressions(exprs, block).filter(|&it| is_long(exprs, it)).count();
+    1 + granum_ir::statements(block).count() + long * long_count
 }
 
 /// Estimates the time of scalar code, or of code in vector lanes.
@@ -109,7 +103,7 @@ impl<'a> Costs<'a> {
 
     /// The cost of a block with each statement counted once, which build time follows.
     pub fn once_each(&self, block: &[Stmt]) -> f64 {
-        granum_ir::flatten(block).into_iter().map(|stmt| self.own(stmt)).sum()
+        granum_ir::statements(block).map(|stmt| self.own(stmt)).sum()
     }
 
     /// How many times each block of a statement runs.
@@ -145,7 +139,7 @@ impl<'a> Costs<'a> {
             (StmtKind::Load { element, .. } | StmtKind::Store { element, .. }, Some(lanes)) => {
                 match (lanes.uniformity.access(kernel, element), stmt.is_load()) {
                     (LaneAccess::Contiguous | LaneAccess::Whole, _) => {
-                        lanes.registers(kernel.arrays[element.array].element.bytes())
+                        lanes.registers(kernel.element_bytes(element.array))
                     }
                     (LaneAccess::Same, true) => 1.0,
                     (LaneAccess::Scattered, true) => table.gather * width,
@@ -161,17 +155,10 @@ impl<'a> Costs<'a> {
 
     /// How many operations of a block are written out once for each lane.
     pub fn per_lane_operations(&self, block: &[Stmt]) -> usize {
-        let (exprs, mut count) = (&self.kernel.exprs, 0);
-        granum_ir::walk(block, &mut |stmt| {
-            count += usize::from(self.is_scattered(stmt));
-            for operand in stmt.operands() {
-                exprs.walk(operand, &mut |part| {
-                    count +=
-                        usize::from(classify(exprs, part).1 && self.varying(&[part]).is_some());
-                });
-            }
-        });
-        count
+        let exprs = &self.kernel.exprs;
+        let is_by_lane = |&id: &ExprId| classify(exprs, id).1 && self.varying(&[id]).is_some();
+        granum_ir::statements(block).filter(|stmt| self.is_scattered(stmt)).count()
+            + granum_ir::expressions(exprs, block).filter(is_by_lane).count()
     }
 
     /// Whether a statement is a gather or a scatter.

@@ -1,6 +1,6 @@
 //! Which locals have one value, and what that value is.
 
-use granum_ir::{Expr, ExprId, Exprs, LocalId, Stmt, StmtKind};
+use granum_ir::{Element, Expr, ExprId, Exprs, LocalId, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
 /// The most nodes that [`Definitions::expand`] builds. Expansion can double with each local.
@@ -33,9 +33,8 @@ impl Definitions {
                 _ => Definition::Opaque,
             };
             for local in stmt.assigned() {
-                all.entry(local)
-                    .and_modify(|known| *known = Definition::Several)
-                    .or_insert(definition);
+                let is_first = !all.contains_key(&local);
+                all.insert(local, if is_first { definition } else { Definition::Several });
             }
             if let StmtKind::Nested(nested) = &stmt.kind {
                 let locals = nested.accumulators.iter().flat_map(|acc| acc.locals());
@@ -55,16 +54,12 @@ impl Definitions {
 
     /// Whether an expression has the same value wherever it can be evaluated.
     pub fn is_stable_expr(&self, exprs: &Exprs, id: ExprId) -> bool {
-        let mut is_stable = true;
-        exprs.locals(id, &mut |local| is_stable &= self.is_stable(local));
-        is_stable
+        !exprs.reads_any(id, |local| !self.is_stable(local))
     }
 
     /// Whether an expression can be evaluated before the block.
     pub fn is_outer(&self, exprs: &Exprs, id: ExprId) -> bool {
-        let mut is_outer = true;
-        exprs.locals(id, &mut |local| is_outer &= !self.is_assigned(local));
-        is_outer
+        !exprs.reads_any(id, |local| self.is_assigned(local))
     }
 
     /// The expression that a local always equals.
@@ -93,6 +88,12 @@ impl Definitions {
         self.expand_with(exprs, id, &mut EXPANSION_LIMIT.clone(), Self::value)
     }
 
+    /// An element whose indices are [expanded exactly](Self::expand_exactly).
+    pub fn expand_element(&self, exprs: &mut Exprs, element: &Element) -> Element {
+        let indices = element.indices.iter().map(|&index| self.expand_exactly(exprs, index));
+        Element { array: element.array, indices: indices.collect() }
+    }
+
     fn expand_with(
         &self,
         exprs: &mut Exprs,
@@ -108,10 +109,9 @@ impl Definitions {
             return value(self, exprs, local)
                 .map_or(id, |inner| self.expand_with(exprs, inner, budget, value));
         }
-        let mut operands = exprs[id].operands();
-        operands
-            .iter_mut()
-            .for_each(|operand| *operand = self.expand_with(exprs, *operand, budget, value));
+        let operands = exprs[id].operands().into_iter();
+        let operands: Vec<_> =
+            operands.map(|it| self.expand_with(exprs, it, budget, value)).collect();
         exprs.rebuild(id, &operands)
     }
 }

@@ -19,14 +19,11 @@ impl Mentions {
         let mut all = Self::default();
         granum_ir::walk(block, &mut |stmt| {
             stmt.mentions(&kernel.exprs, &mut |local| *all.locals.entry(local).or_default() += 1);
-            for operand in stmt.operands() {
-                kernel
-                    .exprs
-                    .locals(operand, &mut |local| *all.reads.entry(local).or_default() += 1);
-            }
-            if let Some(element) = stmt.element() {
-                *all.arrays.entry(element.array).or_default() += 1;
-            }
+            kernel
+                .exprs
+                .locals_in(&stmt.operands())
+                .for_each(|it| *all.reads.entry(it).or_default() += 1);
+            stmt.array().into_iter().for_each(|it| *all.arrays.entry(it).or_default() += 1);
         });
         all
     }

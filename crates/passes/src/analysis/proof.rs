@@ -3,13 +3,10 @@
 //! A check is *provable* if its operands are bounded by the launch's own numbers and not by data.
 //! Either all provable checks are proved and removed, or none is, so a kernel has two variants.
 
-use granum_ir::{
-    BinaryOp, Expr, ExprId, Kernel, Launch, MessageKind, Scalar, Stmt, StmtKind, UnaryOp,
-};
+use granum_ir::{Expr, ExprId, Kernel, Launch, MessageKind, Scalar, Stmt, StmtKind, UnaryOp};
 
-use super::Definitions;
-use super::Interval;
 use super::ranges::Ranges;
+use super::{Definitions, Interval};
 
 /// A launch proves a kernel that nests no deeper on its caller's stack, which saves starting a
 /// thread.
@@ -42,12 +39,8 @@ impl Proof {
             is_complete &= is_provable || !stmt.can_fail();
             provable.push(is_provable);
         });
-        Self {
-            definitions,
-            provable,
-            is_complete,
-            is_deep: nesting(&kernel.body) > SHALLOW_NESTING,
-        }
+        let is_deep = nesting(&kernel.body) > SHALLOW_NESTING;
+        Self { definitions, provable, is_complete, is_deep }
     }
 
     /// Whether nothing can fail once the proof holds.
@@ -81,22 +74,18 @@ impl Proof {
     /// Removes the provable checks from the kernel that the proof was prepared for.
     pub fn apply(&self, kernel: &mut Kernel) {
         let (mut provable, exprs) = (self.provable.iter(), &mut kernel.exprs);
-        granum_ir::walk_mut(
-            &mut kernel.body,
-            &mut |stmt| match (provable.next(), &mut stmt.kind) {
-                (Some(true), StmtKind::Check { holds, .. }) => *holds = exprs.bool(true),
-                (Some(true), &mut StmtKind::Index { local, index, extent, .. }) => {
+        granum_ir::walk_mut(&mut kernel.body, &mut |stmt| {
+            let is_provable = provable.next() == Some(&true);
+            match stmt.kind {
+                StmtKind::Check { ref mut holds, .. } if is_provable => *holds = exprs.bool(true),
+                StmtKind::Index { local, index, extent, .. } if is_provable => {
                     let is_from_end = exprs.as_int(index).is_some_and(|index| index < 0);
-                    let value = if is_from_end {
-                        exprs.binary(BinaryOp::Add, extent, index)
-                    } else {
-                        index
-                    };
+                    let value = if is_from_end { exprs.add(extent, index) } else { index };
                     stmt.kind = StmtKind::Assign { local, value };
                 }
                 _ => {}
-            },
-        );
+            }
+        });
     }
 }
 

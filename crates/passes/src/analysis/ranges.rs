@@ -8,8 +8,7 @@ use granum_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::Definitions;
-use super::Interval;
+use super::{Definitions, Interval};
 
 /// Stands for every number of a launch when there is none.
 const SAMPLE: Interval = Interval::new(1, 16);
@@ -121,11 +120,8 @@ impl<'a> Ranges<'a> {
             inner.is_in_condition = false;
             inner.is_reachable().then(|| inner.of(value))
         };
-        [arm(yes, true), arm(no, false)]
-            .into_iter()
-            .flatten()
-            .reduce(Interval::hull)
-            .unwrap_or(Interval::ANY)
+        let reachable = [arm(yes, true), arm(no, false)].into_iter().flatten();
+        reachable.reduce(Interval::hull).unwrap_or(Interval::ANY)
     }
 
     fn assume(&mut self, condition: ExprId, truth: bool, depth: usize) {
@@ -278,11 +274,8 @@ impl<'a> Ranges<'a> {
                     _ => from_to(start, stop).hull(descending),
                 };
                 // A known start and step say exactly where the counter ends.
-                if start.low == start.high
-                    && step.low == step.high
-                    && step.low > 0
-                    && range.is_bounded()
-                {
+                let is_known = start.low == start.high && step.low == step.high;
+                if is_known && step.low > 0 && range.is_bounded() {
                     range.high -= (range.high - range.low).rem_euclid(step.low);
                 }
                 self.repeat(body, &[(*counter, range)], visit);
@@ -317,14 +310,12 @@ impl<'a> Ranges<'a> {
         counters: &[(LocalId, Interval)],
         visit: &mut impl FnMut(&Self, &Stmt),
     ) {
-        let mut changes: Vec<(LocalId, Interval)> = Vec::new();
-        granum_ir::walk(body, &mut |stmt| {
-            for local in
-                stmt.assigned().into_iter().filter(|&local| !self.definitions.is_stable(local))
-            {
-                changes.push((local, self.reach(stmt, local)));
-            }
-        });
+        let mut changes = Vec::new();
+        for stmt in granum_ir::statements(body) {
+            let unstable =
+                stmt.assigned().into_iter().filter(|&it| !self.definitions.is_stable(it));
+            changes.extend(unstable.map(|local| (local, self.reach(stmt, local))));
+        }
         changes.sort_by_key(|change| change.0);
         for same in changes.chunk_by(|a, b| a.0 == b.0) {
             self.assign(same[0].0, same.iter().fold(same[0].1, |all, change| all.hull(change.1)));
@@ -334,10 +325,8 @@ impl<'a> Ranges<'a> {
             if range.is_empty() && self.launch.is_some() {
                 self.facts = None;
             }
-            self.assign(
-                counter,
-                if range.is_empty() { Interval::new(range.high, range.low) } else { range },
-            );
+            let ordered = Interval::new(range.low.min(range.high), range.low.max(range.high));
+            self.assign(counter, ordered);
         }
         self.run(body, visit);
         self.facts = at_top;

@@ -2,7 +2,6 @@
 
 use granum_ir::{
     Accumulator, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, NestedAxis, Reducer, Stmt,
-    StmtKind,
 };
 
 use super::dependence::{Accesses, Test};
@@ -51,7 +50,6 @@ pub fn inner_reductions(
         return Err("it prints".to_owned());
     }
     let mut assigned = assigned_locals(body);
-
     let inside = Mentions::of(kernel, body);
     let mut reductions = Vec::new();
     for accumulator in &kernel.accumulators {
@@ -62,15 +60,11 @@ pub fn inner_reductions(
         }
     }
     let totals = kernel.accumulator_locals();
-    for local in assigned
-        .into_iter()
-        .filter(|local| inside.count(*local) != everywhere.count(*local) || totals.contains(local))
-    {
+    assigned.retain(|&it| inside.count(it) != everywhere.count(it) || totals.contains(&it));
+    for local in assigned {
         let name = &kernel.locals[local].name;
-        reductions.push(
-            reduction(&mut kernel.exprs, body, local)
-                .ok_or_else(|| format!("each trip needs `{name}` from the one before"))?,
-        );
+        let obstacle = || format!("each trip needs `{name}` from the one before");
+        reductions.push(reduction(&mut kernel.exprs, body, local).ok_or_else(obstacle)?);
     }
     let carried: Vec<_> = reductions.iter().flat_map(Reduction::locals).collect();
     check_memory(kernel, inner, &carried)?;
@@ -79,21 +73,12 @@ pub fn inner_reductions(
 
 /// A local that the loop only ever updates in one way, and otherwise never reads.
 fn reduction(exprs: &mut Exprs, body: &[Stmt], local: LocalId) -> Option<Reduction> {
-    let mut updates = Vec::new();
-    granum_ir::walk(body, &mut |stmt| {
-        let mut is_mentioned = false;
-        stmt.mentions(exprs, &mut |other| is_mentioned |= other == local);
-        match stmt.kind {
-            StmtKind::Assign { local: target, value } if target == local => {
-                updates.push(Some(value))
-            }
-            _ if is_mentioned => updates.push(None),
-            _ => {}
-        }
-    });
+    let uses = granum_ir::statements(body).filter(|stmt| stmt.mentions_any(exprs, &[local]));
+    let as_update = |stmt: &Stmt| Some(stmt.as_assignment().filter(|it| it.0 == local)?.1);
+    let updates: Vec<_> = uses.map(as_update).collect::<Option<_>>()?;
     let joined = |reducer| Reduction::Joined(Accumulator { reducer, value: local, location: None });
     // A nested reduction with `Min` or `Max` is a loop of joins by now.
-    if let [Some(value)] = updates[..]
+    if let [value] = updates[..]
         && let Expr::Select(_, new, held) = exprs[value]
         && exprs.as_local(held) == Some(local)
         && !exprs.reads(new, local)
@@ -101,7 +86,7 @@ fn reduction(exprs: &mut Exprs, body: &[Stmt], local: LocalId) -> Option<Reducti
         let is_join = |reducer: &Reducer| reducer.join(exprs, &[held], &[new])[0] == value;
         return [Reducer::Min, Reducer::Max].into_iter().find(is_join).map(joined);
     }
-    let mut ops: Vec<_> = updates.iter().map(|&value| update(exprs, value?, local)).collect();
+    let mut ops: Vec<_> = updates.iter().map(|&value| update(exprs, value, local)).collect();
     ops.dedup();
     match ops[..] {
         [Some(BinaryOp::Add)] => Some(joined(Reducer::Sum)),
@@ -129,11 +114,10 @@ fn update(exprs: &Exprs, value: ExprId, local: LocalId) -> Option<BinaryOp> {
 /// Each trip must keep to its own elements of every array that the loop stores in.
 fn check_memory(kernel: &Kernel, inner: InnerLoop, carried: &[LocalId]) -> Result<(), String> {
     // Lanes neither share a private array nor order their atomics.
-    let mut unfit = None;
-    granum_ir::walk(inner.body, &mut |stmt| {
-        let array = stmt.written().map(|element| element.array);
-        unfit = unfit.or(array
-            .filter(|&it| !kernel.layout.is_disjoint || stmt.is_atomic() || kernel.is_private(it)));
+    let unfit = granum_ir::statements(inner.body).find_map(|stmt| {
+        let array = stmt.written()?.array;
+        (!kernel.layout.is_disjoint || stmt.is_atomic() || kernel.is_private(array))
+            .then_some(array)
     });
     let conflict = || {
         let accesses = Accesses::of_loop(kernel, inner.axis, inner.body, carried);

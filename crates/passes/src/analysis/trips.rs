@@ -89,8 +89,7 @@ fn indexes_by(exprs: &Exprs, trip: &[Stmt], counter: LocalId) -> bool {
             StmtKind::Scope { body, .. } => return indexes_by(exprs, body, counter),
             _ => {}
         }
-        let may_skip = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Exit(_));
-        if granum_ir::contains(stmt.alone(), &may_skip) {
+        if stmt.contains(Stmt::is_exit) {
             break;
         }
     }

@@ -71,27 +71,19 @@ impl Uniformity {
         bailouts: [MessageId; 2],
         group: ExitId,
     ) -> Self {
-        let (mut lives, mut position) = (FxHashMap::default(), 0);
-        granum_ir::walk(body, &mut |stmt| {
+        let mut lives = FxHashMap::default();
+        for (at, stmt) in granum_ir::statements(body).enumerate() {
             stmt.mentions(&kernel.exprs, &mut |local| {
-                lives.entry(local).or_insert((position, position)).1 = position
+                lives.entry(local).or_insert((at, at)).1 = at
             });
-            position += 1;
-        });
+        }
         let mut shapes = Self::default();
         shapes.locals.insert(counter, Shape::Linear(1));
         shapes.locals.extend(carried.iter().map(|&local| (local, Shape::Varying)));
         shapes.spared.extend(carried);
-        let mut solver = Solver {
-            kernel,
-            shapes,
-            lives,
-            bailouts,
-            group,
-            regions: Vec::new(),
-            position: 0,
-            changed: true,
-        };
+        let (regions, position, changed) = (Vec::new(), 0, true);
+        let mut solver =
+            Solver { kernel, shapes, lives, bailouts, group, regions, position, changed };
         while std::mem::take(&mut solver.changed) {
             solver.position = 0;
             body.iter().for_each(|stmt| solver.stmt(stmt));
@@ -216,16 +208,10 @@ impl Solver<'_> {
             self.leave(self.group, !is_uniform);
         }
         for block in stmt.blocks() {
-            let mut size = 0;
-            granum_ir::walk(block, &mut |_| size += 1);
-            self.regions.push(Region {
-                exit: stmt.exit(),
-                is_divergent: stmt
-                    .exit()
-                    .map_or(!is_uniform, |exit| self.shapes.is_divergent(exit)),
-                repeats: stmt.is_loop(),
-                positions: self.position..self.position + size,
-            });
+            let (exit, repeats) = (stmt.exit(), stmt.is_loop());
+            let is_divergent = exit.map_or(!is_uniform, |exit| self.shapes.is_divergent(exit));
+            let positions = self.position..self.position + granum_ir::statements(block).count();
+            self.regions.push(Region { exit, is_divergent, repeats, positions });
             block.iter().for_each(|inner| self.stmt(inner));
             self.regions.pop();
         }

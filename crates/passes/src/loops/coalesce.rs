@@ -48,21 +48,17 @@ pub fn coalesce(
         else {
             continue;
         };
-        let (array, unit_axis, mut expanded) =
-            (element.array, kernel.unit_axis(element.array), element.clone());
-        let is_only_store = uses.iter().filter(|it| it.0 == array).count() == 1;
-        let mut is_stream =
-            kernel.is_input(array) && unit_axis.is_some() && (!is_store || is_only_store);
-        for (axis, index) in expanded.indices.iter_mut().enumerate() {
-            let exprs = &mut kernel.exprs;
-            *index = definitions.expand_exactly(exprs, *index);
-            is_stream &= definitions.is_outer(exprs, *index)
-                && Affine::of(exprs, *index).slope(exprs, column)
-                    == Some((Some(axis) == unit_axis).into());
-        }
-        if is_stream {
-            let array = kernel.arrays[array].clone();
-            let buffer = kernel.add_temporary(&array.name, array.element, length);
+        let (array, unit_axis) = (element.array, kernel.unit_axis(element.array));
+        let is_only_use = uses.iter().filter(|it| it.0 == array).count() == 1;
+        let expanded = definitions.expand_element(&mut kernel.exprs, element);
+        let is_straight = |(axis, &index): (usize, &ExprId)| {
+            let slope = Affine::of(&kernel.exprs, index).slope(&kernel.exprs, column);
+            definitions.is_outer(&kernel.exprs, index)
+                && slope == Some((Some(axis) == unit_axis).into())
+        };
+        let is_stream = unit_axis.is_some() && expanded.indices.iter().enumerate().all(is_straight);
+        if is_stream && kernel.is_input(array) && (!is_store || is_only_use) {
+            let buffer = kernel.temporary_for(array, length);
             *element = Element::at(buffer, position);
             streams.push(Stream { element: expanded, is_store, buffer });
         }

@@ -1,10 +1,11 @@
 //! Loop-invariant code motion: takes out of a loop's body what is the same in each trip.
 
-use granum_ir::{BinaryOp, Block, Expr, Kernel, LocalId, Stmt, StmtKind};
+use granum_ir::{Block, Expr, ExprId, Kernel, LocalId, Stmt, StmtKind};
 use rustc_hash::FxHashSet;
 
 use super::version::Bailouts;
 use crate::analysis::{Definitions, outer_exits, written_arrays};
+use crate::edit;
 
 /// Moves the loads and checks that find where a loop stores, if it stores there in every trip. The
 /// element can then be promoted.
@@ -15,29 +16,22 @@ use crate::analysis::{Definitions, outer_exits, written_arrays};
 ///     c[r, j] += x[k]               for k in range(n): c[r, j] += x[k]
 /// ```
 pub fn hoist_subscripts(kernel: &mut Kernel, body: &mut Block) {
+    if !kernel.layout.is_disjoint {
+        return;
+    }
     let definitions = Definitions::of(body, &kernel.accumulator_locals());
-    if kernel.layout.is_disjoint {
-        hoist_subscripts_in(kernel, body, &definitions);
-    }
-}
-
-fn hoist_subscripts_in(kernel: &mut Kernel, block: &mut Block, definitions: &Definitions) {
-    for mut stmt in std::mem::take(block) {
-        stmt.blocks_mut().into_iter().for_each(|it| hoist_subscripts_in(kernel, it, definitions));
+    edit::replace_each(body, &mut |mut stmt, out| {
         if let StmtKind::For { counter, start, stop, body, .. } = &mut stmt.kind {
-            let needed = invariant_subscripts(kernel, body, *counter, definitions);
-            let is_needed = |it: &Stmt| it.assigned().iter().any(|local| needed.contains(local));
-            let hoisted: Block = body.extract_if(.., |it| is_needed(it)).collect();
-            for local in hoisted.iter().flat_map(Stmt::assigned) {
-                let value = kernel.exprs.zero(kernel.locals[local].ty);
-                block.push(StmtKind::Assign { local, value }.at(stmt.span));
-            }
-            let runs = kernel.exprs.binary(BinaryOp::Lt, *start, *stop);
-            block
-                .extend((!hoisted.is_empty()).then(|| StmtKind::when(runs, hoisted).at(stmt.span)));
+            let needed = invariant_subscripts(kernel, body, *counter, &definitions);
+            let is_needed =
+                |it: &mut Stmt| it.assigned().iter().any(|local| needed.contains(local));
+            let hoisted: Block = body.extract_if(.., is_needed).collect();
+            out.extend(hoisted.iter().map(|it| kernel.clear(it.assigned()[0], stmt.span)));
+            let runs = kernel.exprs.lt(*start, *stop);
+            out.extend((!hoisted.is_empty()).then(|| StmtKind::when(runs, hoisted).at(stmt.span)));
         }
-        block.push(stmt);
-    }
+        out.push(stmt);
+    });
 }
 
 /// The locals that lead to the subscripts of a store, if they can be computed first.
@@ -49,10 +43,8 @@ fn invariant_subscripts(
 ) -> FxHashSet<LocalId> {
     let (exprs, written, inside) =
         (&kernel.exprs, written_arrays(body), Definitions::of(body, &[counter]));
-    let is_fixed = |known: &FxHashSet<_>, id| {
-        let mut is_fixed = true;
-        exprs.locals(id, &mut |it| is_fixed &= !inside.is_assigned(it) || known.contains(&it));
-        is_fixed
+    let is_fixed = |known: &FxHashSet<_>, ids: &[ExprId]| {
+        exprs.locals_in(ids).all(|local| !inside.is_assigned(local) || known.contains(&local))
     };
     // The first trip is sure to get past these, and no other error could come before theirs.
     let (mut movable, mut known) = (Vec::new(), FxHashSet::default());
@@ -69,25 +61,17 @@ fn invariant_subscripts(
         };
         if can_move
             && definitions.is_stable(stmt.assigned()[0])
-            && stmt.operands().iter().all(|&it| is_fixed(&known, it))
+            && is_fixed(&known, &stmt.operands())
         {
             known.extend(stmt.assigned());
             movable.push(stmt);
-        } else if granum_ir::contains(stmt.alone(), &may_stop)
-            || !outer_exits(stmt.alone()).is_empty()
-        {
+        } else if stmt.contains(may_stop) || !outer_exits(stmt.alone()).is_empty() {
             break;
         }
     }
-    let mut needed = FxHashSet::default();
-    let stores =
-        granum_ir::flatten(body).into_iter().filter(|it| !it.is_atomic()).filter_map(Stmt::written);
-    for element in stores.filter(|it| it.indices.iter().all(|&index| is_fixed(&known, index))) {
-        element
-            .indices
-            .iter()
-            .for_each(|&index| exprs.locals(index, &mut |it| _ = needed.insert(it)));
-    }
+    let stores = granum_ir::statements(body).filter(|it| !it.is_atomic()).filter_map(Stmt::written);
+    let fixed = stores.filter(|element| is_fixed(&known, &element.indices));
+    let mut needed: FxHashSet<_> = fixed.flat_map(|it| exprs.locals_in(&it.indices)).collect();
     // Plain arithmetic can stay, since promotion sees through it.
     let (mut is_opaque, mut keeps_order) = (false, false);
     for stmt in movable.into_iter().rev() {
@@ -111,14 +95,8 @@ pub(super) fn hoist_invariants(
     bailouts: Option<Bailouts>,
 ) -> Block {
     let definitions = Definitions::of(body, carried);
-    let mut pass = Hoist {
-        kernel,
-        definitions,
-        moving,
-        bailouts,
-        known: FxHashSet::default(),
-        hoisted: Block::new(),
-    };
+    let (known, hoisted) = Default::default();
+    let mut pass = Hoist { kernel, definitions, moving, bailouts, known, hoisted };
     pass.block(body, true);
     pass.hoisted
 }
@@ -152,17 +130,15 @@ impl Hoist<'_> {
             let is_check = matches!(stmt.kind, StmtKind::Check { .. });
             failure == bailouts.at_edge || failure == bailouts.in_body && is_check && is_certain
         });
-        let mut is_invariant = (is_test || matches!(stmt.kind, StmtKind::Assign { .. }))
-            && stmt.assigned().iter().all(|&local| definitions.is_stable(local));
-        for operand in stmt.operands() {
-            exprs.walk(operand, &mut |part| match exprs[part] {
-                Expr::Local(read) if !self.known.contains(&read) => {
-                    is_invariant &= !definitions.is_assigned(read) && !self.moving.contains(&read)
-                }
-                Expr::Call(..) => is_invariant &= is_certain,
-                _ => {}
-            });
-        }
-        is_invariant
+        let varies = |part| match exprs[part] {
+            Expr::Local(read) if !self.known.contains(&read) => {
+                definitions.is_assigned(read) || self.moving.contains(&read)
+            }
+            Expr::Call(..) => !is_certain,
+            _ => false,
+        };
+        (is_test || matches!(stmt.kind, StmtKind::Assign { .. }))
+            && stmt.assigned().iter().all(|&local| definitions.is_stable(local))
+            && !exprs.parts(&stmt.operands()).any(varies)
     }
 }

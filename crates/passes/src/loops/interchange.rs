@@ -45,7 +45,7 @@ impl Interchange {
         let is_tied = |stmt: &Stmt| {
             stmt.can_fail()
                 || stmt.is_print()
-                || stmt.element().is_some_and(|it| kernel.is_private(it.array))
+                || stmt.array().is_some_and(|it| kernel.is_private(it))
         };
         if !kernel.accumulators.is_empty() || granum_ir::contains(body, &is_tied) {
             return Err("it has an accumulator, a check, a print or a local array".to_owned());
@@ -65,10 +65,10 @@ impl Interchange {
         let [strip, trip] = ["strip", "trip"].map(|name| kernel.add_local(name, Scalar::I64));
         let [base, first, column] = [strip, trip, index].map(|local| kernel.read(local));
         let exprs = &mut kernel.exprs;
-        let (left, most) = (exprs.binary(BinaryOp::Sub, bounds[1], first), exprs.int(trips));
+        let (left, most) = (exprs.sub(bounds[1], first), exprs.int(trips));
         let count = exprs.binary(BinaryOp::Min, left, most);
-        (*start, *stop) = (first, exprs.binary(BinaryOp::Add, first, count));
-        let place = exprs.binary(BinaryOp::Sub, column, base);
+        (*start, *stop) = (first, exprs.add(first, count));
+        let place = exprs.sub(column, base);
 
         let (pure, before) = split_pure(exprs, &definitions, &body[..position]);
         let mut parts = [before, vec![inner], body[position + 1..].to_vec()];
@@ -87,10 +87,8 @@ fn split_pure(exprs: &Exprs, definitions: &Definitions, block: &[Stmt]) -> (Bloc
     let mut known = Vec::new();
     block.iter().cloned().partition(|stmt| {
         let StmtKind::Assign { local, value } = stmt.kind else { return false };
-        let mut is_pure = definitions.is_stable(local);
-        exprs.locals(value, &mut |read| {
-            is_pure &= !definitions.is_assigned(read) || known.contains(&read)
-        });
+        let is_unknown = |read| definitions.is_assigned(read) && !known.contains(&read);
+        let is_pure = definitions.is_stable(local) && !exprs.reads_any(value, is_unknown);
         known.extend(is_pure.then_some(local));
         is_pure
     })

@@ -13,7 +13,7 @@
 //! ```
 
 use granum_ir::{
-    BinaryOp, Block, Const, Expr, ExprId, Exprs, Kernel, LocalId, MessageId, Scalar, Stmt, StmtKind,
+    BinaryOp, Block, Expr, ExprId, Exprs, Kernel, LocalId, MessageId, Scalar, Stmt, StmtKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,6 +24,7 @@ use crate::simplify::{Ranges, narrowed, range};
 /// A value is speculated to stay this near zero, which leaves room for steps between two tests.
 const BOUND: i128 = 1 << 29;
 const LARGEST_STEP: u64 = 16;
+const SMALL: Interval = Interval::new(-BOUND, BOUND);
 const COUNT: Interval = Interval::new(-2 * BOUND, 2 * BOUND);
 /// A range that still grows after this many rounds is given up.
 const ROUNDS: usize = 4;
@@ -65,8 +66,7 @@ pub(super) fn narrow_locals(
     let steps =
         Tests { kernel, ranges: &ranges, counts: &counts, failure: bailout, drift }.place(body);
     if !counts.is_empty() {
-        let value = kernel.exprs.constant(Const::int(Scalar::I32, steps.into()));
-        body.insert(0, Stmt { kind: StmtKind::Assign { local: drift, value }, span: kernel.span });
+        body.insert(0, Stmt::assign(drift, kernel.exprs.int_of(Scalar::I32, steps), kernel.span));
     }
     body.append(&mut rest);
     substitute(kernel, body, uniformity, &ranges, &twins);
@@ -83,21 +83,15 @@ fn substitute(
 ) {
     let reads: FxHashMap<_, _> =
         twins.iter().map(|(&local, &narrow)| (local, (narrow, kernel.locals[narrow].ty))).collect();
-    edit::rewrite(kernel, body, &mut |exprs, id| match exprs
-        .as_local(id)
-        .and_then(|local| reads.get(&local))
-    {
-        Some(&(narrow, ty)) => {
-            let read = exprs.intern(Expr::Local(narrow), ty);
-            exprs.cast(read, Scalar::I64)
-        }
-        None => {
-            let is_uniform = |exprs: &Exprs, id| {
-                uniformity.is_uniform(exprs, &[id])
-                    && !twins.values().any(|&narrow| exprs.reads(id, narrow))
-            };
-            narrow_operation(exprs, ranges, id, is_uniform).unwrap_or(id)
-        }
+    let is_uniform = |exprs: &Exprs, id| {
+        uniformity.is_uniform(exprs, &[id]) && !twins.values().any(|&it| exprs.reads(id, it))
+    };
+    edit::rewrite(kernel, body, &mut |exprs, id| {
+        let Some(&(narrow, ty)) = exprs.as_local(id).and_then(|local| reads.get(&local)) else {
+            return narrow_operation(exprs, ranges, id, is_uniform).unwrap_or(id);
+        };
+        let read = exprs.intern(Expr::Local(narrow), ty);
+        exprs.cast(read, Scalar::I64)
     });
     granum_ir::walk_mut(body, &mut |stmt| {
         if let StmtKind::Assign { local, value } = &mut stmt.kind
@@ -135,7 +129,7 @@ fn find_ranges(
                     && exprs.as_int(stop).is_none_or(|stop| stop < BOUND)
                     && uniformity.is_uniform(exprs, &[stop]) =>
             {
-                ranges.insert(counter, Interval::new(-BOUND, BOUND));
+                ranges.insert(counter, SMALL);
             }
             _ => opaque.extend(stmt.assigned()),
         });
@@ -147,10 +141,7 @@ fn find_ranges(
             let known = ranges.get(&local).copied();
             let mut found = value.map_or(COUNT, |value| range(exprs, &ranges, value));
             // A count must start where the bound leaves room for a step.
-            if value.is_some()
-                && counts.contains(&local)
-                && found.hull(Interval::new(-BOUND, BOUND)) != Interval::new(-BOUND, BOUND)
-            {
+            if value.is_some() && counts.contains(&local) && found.hull(SMALL) != SMALL {
                 found = Interval::ANY;
             }
             let all = known.map_or(found, |known| known.hull(found));
@@ -169,10 +160,9 @@ fn find_ranges(
 
 /// By how much an assignment changes its local, if that is a small constant.
 fn step(exprs: &Exprs, stmt: &Stmt) -> Option<u64> {
-    let StmtKind::Assign { local, value } = stmt.kind else { return None };
-    let sum = Affine::of(exprs, value);
-    let is_step = matches!(sum.terms[..], [(term, 1)] if exprs.as_local(term) == Some(local));
-    Some(sum.constant.unsigned_abs()).filter(|&size| is_step && size <= LARGEST_STEP)
+    let (local, value) = stmt.as_assignment()?;
+    Some(Affine::increment(exprs, value, local)?.unsigned_abs())
+        .filter(|&size| size <= LARGEST_STEP)
 }
 
 struct Tests<'a> {
@@ -187,12 +177,8 @@ struct Tests<'a> {
 impl Tests<'_> {
     fn require_small(&mut self, value: ExprId) -> StmtKind {
         let exprs = &mut self.kernel.exprs;
-        let bound = exprs.constant(Const::int(exprs.ty(value), BOUND));
-        StmtKind::Check {
-            holds: exprs.binary(BinaryOp::Le, value, bound),
-            failure: self.failure,
-            values: Vec::new(),
-        }
+        let bound = exprs.int_of(exprs.ty(value), BOUND);
+        StmtKind::Check { holds: exprs.le(value, bound), failure: self.failure, values: Vec::new() }
     }
 
     /// Tests each loop's end before it starts, and the drift at the top of the loops that add to
@@ -203,7 +189,7 @@ impl Tests<'_> {
             let (span, is_loop) = (stmt.span, stmt.is_loop());
             match stmt.kind {
                 StmtKind::For { counter, stop, .. } if self.ranges.contains_key(&counter) => {
-                    block.push(Stmt { kind: self.require_small(stop), span });
+                    block.push(self.require_small(stop).at(span));
                 }
                 StmtKind::Assign { local, .. } if self.counts.contains(&local) => {
                     steps += step(&self.kernel.exprs, &stmt).unwrap_or(0)
@@ -214,11 +200,9 @@ impl Tests<'_> {
                 let inside = self.place(inner);
                 if is_loop && inside > 0 {
                     let (drift, exprs) = (self.kernel.read(self.drift), &mut self.kernel.exprs);
-                    let more = exprs.constant(Const::int(Scalar::I32, inside.into()));
-                    let value = exprs.binary(BinaryOp::Add, drift, more);
-                    let kinds =
-                        [StmtKind::Assign { local: self.drift, value }, self.require_small(drift)];
-                    inner.splice(..0, kinds.map(|kind| Stmt { kind, span }));
+                    let more = exprs.int_of(Scalar::I32, inside);
+                    let grow = Stmt::assign(self.drift, exprs.add(drift, more), span);
+                    inner.splice(..0, [grow, self.require_small(drift).at(span)]);
                 } else {
                     steps += inside;
                 }
@@ -241,6 +225,8 @@ fn narrow_operation(
             && !is_uniform(exprs, id)
             && range(exprs, ranges, id).hull(COUNT) == COUNT
     };
+    let is_limited =
+        |exprs: &Exprs, value, limit| is_small(exprs, value) && is_uniform(exprs, limit);
     match exprs[id] {
         Expr::Cast(value) if exprs.ty(id).is_float() && is_small(exprs, value) => {
             let small = truncated(exprs, ranges, value, Scalar::I32);
@@ -248,10 +234,7 @@ fn narrow_operation(
         }
         // A limit beyond 32 bits compares with a small value as the nearest within them does.
         Expr::Binary(op, a, b)
-            if op.is_comparison()
-                && [(a, b), (b, a)]
-                    .iter()
-                    .any(|&(value, limit)| is_small(exprs, value) && is_uniform(exprs, limit)) =>
+            if op.is_comparison() && (is_limited(exprs, a, b) || is_limited(exprs, b, a)) =>
         {
             let [a, b] = [a, b].map(|mut value| {
                 if !is_small(exprs, value) {

@@ -16,10 +16,11 @@
 //! ```
 
 use granum_ir::{
-    BinaryOp, Block, Const, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, Stmt, StmtKind, UnaryOp,
+    BinaryOp, Block, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, Stmt, StmtKind, UnaryOp,
 };
 
 use crate::analysis::{Affine, Definitions, Mentions, outer_exits};
+use crate::edit;
 
 /// With a longer step, a few trips could take a count past the end of its type.
 const LONGEST_STEP: u64 = 1 << 32;
@@ -36,12 +37,10 @@ pub(super) struct Induction {
 pub(super) fn inductions(exprs: &Exprs, body: &[Stmt]) -> Vec<Induction> {
     let definitions = Definitions::of(body, &[]);
     let induction = |(position, stmt): (usize, &Stmt)| {
-        let StmtKind::Assign { local, value } = stmt.kind else { return None };
-        let Affine { terms, constant: step } =
-            (exprs.ty(value) == Scalar::I64).then(|| Affine::of(exprs, value))?;
-        let is_count = matches!(terms[..], [(term, 1)] if exprs.as_local(term) == Some(local))
-            && definitions.is_stable(local)
-            && (1..=LONGEST_STEP).contains(&step.unsigned_abs());
+        let (local, value) = stmt.as_assignment().filter(|it| exprs.ty(it.1) == Scalar::I64)?;
+        let step = Affine::increment(exprs, value, local)?;
+        let is_count =
+            definitions.is_stable(local) && (1..=LONGEST_STEP).contains(&step.unsigned_abs());
         is_count.then_some(Induction { local, step, position })
     };
     body.iter().enumerate().filter_map(induction).collect()
@@ -80,17 +79,17 @@ fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option
     let (definitions, counts) = (Definitions::of(body, &[]), inductions(&kernel.exprs, body));
     let (exprs, mut tests) = (&mut kernel.exprs, Vec::new());
     conjuncts(exprs, condition, false, &mut tests);
-    let (position, (count, op, limit)) =
-        tests.iter().enumerate().find_map(|(position, &test)| {
-            let Expr::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), low, high) = exprs[test] else {
-                return None;
-            };
-            counts.iter().find_map(|&count| {
-                let (own, limit) = if count.step > 0 { (low, high) } else { (high, low) };
-                (exprs.as_local(own) == Some(count.local) && definitions.is_outer(exprs, limit))
-                    .then_some((position, (count, op, limit)))
-            })
-        })?;
+    let as_limit = |(position, &test): (usize, &ExprId)| {
+        let Expr::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), low, high) = exprs[test] else {
+            return None;
+        };
+        counts.iter().find_map(|&count| {
+            let (own, limit) = if count.step > 0 { (low, high) } else { (high, low) };
+            (exprs.as_local(own) == Some(count.local) && definitions.is_outer(exprs, limit))
+                .then_some((position, count, op, limit))
+        })
+    };
+    let (position, count, op, limit) = tests.iter().enumerate().find_map(as_limit)?;
     tests.remove(position);
     let ends_early = !tests.is_empty() || !outer_exits(&body[1..]).is_empty();
     // A second counter beside one that outlives the loop would only add work. And with a `break`,
@@ -101,7 +100,7 @@ fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option
         return None;
     }
 
-    let assign = |local, value| StmtKind::Assign { local, value }.at(stmt.span);
+    let assign = |local, value| Stmt::assign(local, value, stmt.span);
     let (first, counter) = (kernel.add_local("first", Scalar::I64), kernel.copy_local(count.local));
     let [before, start, current] = [count.local, first, counter].map(|local| kernel.read(local));
     let (exprs, mut trip) = (&mut kernel.exprs, vec![assign(count.local, current)]);
@@ -116,10 +115,10 @@ fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option
     let mut block = vec![assign(first, before), counted.at(stmt.span)];
     if !ends_early {
         let trips = trips(exprs, start, stop, step);
-        let travelled = exprs.binary(BinaryOp::Mul, trips, step);
-        block.push(assign(count.local, exprs.binary(BinaryOp::Add, start, travelled)));
+        let travelled = exprs.mul(trips, step);
+        block.push(assign(count.local, exprs.add(start, travelled)));
     }
-    kernel.remark(stmt.span, "normalised", Ok("only counts, so it is a `for` loop".to_owned()));
+    kernel.applied(stmt.span, "normalised", "only counts, so it is a `for` loop");
     Some(block)
 }
 
@@ -151,54 +150,44 @@ fn just_past(exprs: &mut Exprs, limit: ExprId, step: i64) -> ExprId {
     exprs.plus(held, step.signum())
 }
 
-pub fn use_unit_steps(kernel: &mut Kernel, block: &mut Block) {
-    for mut stmt in std::mem::take(block) {
-        stmt.blocks_mut().into_iter().for_each(|inner| use_unit_steps(kernel, inner));
-        let span = stmt.span;
+pub fn use_unit_steps(kernel: &mut Kernel, body: &mut Block) {
+    edit::replace_each(body, &mut |mut stmt, out| {
         if let StmtKind::For { counter, start, stop, step, body, .. } = &mut stmt.kind
             && kernel.exprs.as_int(*step) != Some(1)
         {
-            let [first, end, stride] =
-                [("first", *start), ("end", *stop), ("step", *step)].map(|(name, value)| {
-                    if kernel.exprs.as_const(value).is_some() {
-                        return value;
-                    }
-                    let local = kernel.add_local(name, Scalar::I64);
-                    block.push(Stmt { kind: StmtKind::Assign { local, value }, span });
-                    kernel.read(local)
-                });
+            for (name, bound) in [("first", &mut *start), ("end", stop), ("step", step)] {
+                if kernel.exprs.as_const(*bound).is_none() {
+                    *bound = edit::name(kernel, name, *bound, stmt.span, out);
+                }
+            }
             let trip = kernel.add_local("trip", Scalar::I64);
-            let done = kernel.read(trip);
-            let travelled = kernel.exprs.binary(BinaryOp::Mul, done, stride);
-            let value = kernel.exprs.binary(BinaryOp::Add, first, travelled);
-            body.insert(0, Stmt { kind: StmtKind::Assign { local: *counter, value }, span });
+            let (done, exprs) = (kernel.read(trip), &mut kernel.exprs);
+            let travelled = exprs.mul(done, *step);
+            body.insert(0, Stmt::assign(*counter, exprs.add(*start, travelled), stmt.span));
+            (*start, *stop, *step) =
+                (exprs.int(0), trips(exprs, *start, *stop, *step), exprs.int(1));
             *counter = trip;
-            (*start, *stop, *step) = (
-                kernel.exprs.int(0),
-                trips(&mut kernel.exprs, first, end, stride),
-                kernel.exprs.int(1),
-            );
         }
-        block.push(stmt);
-    }
+        out.push(stmt);
+    });
 }
 
 /// `len(range(start, stop, step))`, computed unsigned so that no distance overflows. It stops at
 /// the largest int64, since a loop that long can only end early.
 fn trips(exprs: &mut Exprs, start: ExprId, stop: ExprId, step: ExprId) -> ExprId {
     let (zero, one) = (exprs.int(0), exprs.int(1));
-    let ascends = exprs.binary(BinaryOp::Lt, zero, step);
+    let ascends = exprs.lt(zero, step);
     let (low, high) = (exprs.select(ascends, start, stop), exprs.select(ascends, stop, start));
     let backwards = exprs.unary(UnaryOp::Neg, step);
     let stride = exprs.select(ascends, step, backwards);
-    let distance = exprs.binary(BinaryOp::Sub, high, low);
-    let inside = exprs.binary(BinaryOp::Sub, distance, one);
+    let distance = exprs.sub(high, low);
+    let inside = exprs.sub(distance, one);
     let [inside, stride] = [inside, stride].map(|value| exprs.cast(value, Scalar::U64));
     let later = exprs.binary(BinaryOp::FloorDiv, inside, stride);
-    let most = exprs.constant(Const::int(Scalar::U64, i128::from(i64::MAX - 1)));
+    let most = exprs.int_of(Scalar::U64, i64::MAX - 1);
     let later = exprs.binary(BinaryOp::Min, later, most);
     let later = exprs.cast(later, Scalar::I64);
-    let count = exprs.binary(BinaryOp::Add, later, one);
-    let has_any = exprs.binary(BinaryOp::Lt, low, high);
+    let count = exprs.add(later, one);
+    let has_any = exprs.lt(low, high);
     exprs.select(has_any, count, zero)
 }

@@ -13,8 +13,8 @@
 //! and each work-item would hold it in a register throughout the loop.
 
 use granum_ir::{
-    Accumulator, ArrayId, BinaryOp, Block, ExprId, Exprs, Kernel, Level, LocalId, Nested,
-    NestedAxis, Reducer, Span, Stmt, StmtKind,
+    Accumulator, ArrayId, BinaryOp, Block, ExprId, Exprs, Kernel, Level, Nested, NestedAxis,
+    Reducer, Span, Stmt, StmtKind,
 };
 use rustc_hash::FxHashSet;
 
@@ -57,9 +57,9 @@ fn share_loops(
                 }
             }
             _ => {
-                stmt.blocks_mut()
-                    .into_iter()
-                    .try_for_each(|it| share_loops(kernel, it, mentions))?;
+                for inner in stmt.blocks_mut() {
+                    share_loops(kernel, inner, mentions)?;
+                }
                 block.push(stmt);
             }
         }
@@ -69,7 +69,7 @@ fn share_loops(
 
 /// Moves below each pattern what it does not need, if that includes a load from `written`.
 fn sink_loads(kernel: &Kernel, block: &mut Block, written: &FxHashSet<ArrayId>) {
-    let reloads = |it: &Stmt| it.element().is_some_and(|element| written.contains(&element.array));
+    let reloads = |it: &Stmt| it.array().is_some_and(|array| written.contains(&array));
     for position in 0..block.len() {
         if !matches!(block[position].kind, StmtKind::Nested(_)) {
             block[position].blocks_mut().into_iter().for_each(|it| sink_loads(kernel, it, written));
@@ -99,7 +99,7 @@ fn can_sink(kernel: &Kernel, stmt: &Stmt, passed: &[Stmt]) -> bool {
         assigned_locals(writer).into_iter().any(|local| mentions.count(local) > 0)
     };
     kernel.layout.is_disjoint
-        && !granum_ir::contains(stmt.alone(), &is_tied)
+        && !stmt.contains(is_tied)
         && !granum_ir::contains(passed, &Stmt::is_atomic)
         && outer_exits(passed).is_empty()
         && !changes(stmt.alone(), passed)
@@ -145,7 +145,7 @@ fn as_pattern(
             None => reducer.join(&mut kernel.exprs, &[held], &[new])[0],
         };
         accumulators.push(Accumulator { reducer, value: part, location: None });
-        block.push(StmtKind::Assign { local, value }.at(span));
+        block.push(Stmt::assign(local, value, span));
     }
     let nested =
         Nested { level: Level::Lane, axes: vec![axis], accumulators, final_pass: None, body };
@@ -156,37 +156,27 @@ fn as_pattern(
 /// The condition that each index into a written array has one sign in all trips, if all those
 /// indices are linear in the counter.
 fn keeps_signs(exprs: &mut Exprs, axis: NestedAxis, body: &[Stmt]) -> Option<ExprId> {
-    let (definitions, mut indices) = (Definitions::of(body, &[]), Vec::new());
-    let subscripts = stored_subscripts(exprs, body);
-    granum_ir::walk(body, &mut |stmt| match stmt.kind {
-        StmtKind::Index { local, index, .. } if subscripts.contains(&local) => indices.push(index),
-        _ => {}
+    let (definitions, written) = (Definitions::of(body, &[]), written_arrays(body));
+    let elements = granum_ir::statements(body).filter_map(Stmt::element);
+    let stored = elements.filter(|element| written.contains(&element.array));
+    let subscripts: Vec<_> = stored.flat_map(|element| exprs.locals_in(&element.indices)).collect();
+    let indices = granum_ir::statements(body).filter_map(|stmt| match stmt.kind {
+        StmtKind::Index { local, index, .. } if subscripts.contains(&local) => Some(index),
+        _ => None,
     });
     let (zero, one, mut all) = (exprs.int(0), exprs.int(1), exprs.bool(true));
-    let ends = [axis.begin, exprs.binary(BinaryOp::Sub, axis.end, one)];
+    let ends = [axis.begin, exprs.sub(axis.end, one)];
     for index in indices {
         let index = definitions.expand_exactly(exprs, index);
         let slope = Affine::of(exprs, index).slope(exprs, axis.index);
         if slope.filter(|_| definitions.is_outer(exprs, index))? != 0 {
             let [first, last] = ends.map(|trip| {
                 let value = exprs.substitute(index, &|local| (local == axis.index).then_some(trip));
-                exprs.binary(BinaryOp::Lt, value, zero)
+                exprs.lt(value, zero)
             });
             let same = exprs.binary(BinaryOp::Eq, first, last);
             all = exprs.binary(BinaryOp::And, all, same);
         }
     }
     Some(all)
-}
-
-/// The locals in the subscripts of the arrays that a block writes.
-fn stored_subscripts(exprs: &Exprs, block: &[Stmt]) -> Vec<LocalId> {
-    let (written, mut locals) = (written_arrays(block), Vec::new());
-    granum_ir::walk(block, &mut |stmt| {
-        let element = stmt.element().filter(|element| written.contains(&element.array));
-        for &index in element.iter().flat_map(|element| &element.indices) {
-            exprs.locals(index, &mut |local| locals.push(local));
-        }
-    });
-    locals
 }

@@ -12,8 +12,8 @@
 //! ```
 
 use granum_ir::{
-    ArrayId, AtomicOp, BinaryOp, Block, Element, ExprId, Kernel, LocalId, Reducer, Scalar, Stmt,
-    StmtKind,
+    Array, ArrayId, AtomicOp, BinaryOp, Block, Element, ExprId, Exprs, Kernel, LocalId, Reducer,
+    Scalar, Stmt, StmtKind,
 };
 
 use crate::analysis::input_accesses;
@@ -70,14 +70,16 @@ pub fn privatise(
     (array, merge): (ArrayId, BinaryOp),
     capacity: usize,
 ) -> Privatised {
-    let (granum_ir::Array { name, element: ty, rank, .. }, span) =
-        (kernel.arrays[array].clone(), kernel.span);
-    let copy = kernel.add_temporary(&name, ty, capacity);
+    let (Array { element: ty, rank, .. }, span) = (kernel.arrays[array].clone(), kernel.span);
+    let copy = kernel.temporary_for(array, capacity);
     let [is_used, position, part] =
         [("has_copy", Scalar::Bool), ("position", Scalar::I64), ("part", ty)]
             .map(|(name, ty)| kernel.add_local(name, ty));
     let [condition, place, value] = [is_used, position, part].map(|local| kernel.read(local));
-    redirect(kernel, body, array, copy, condition);
+    edit::replace_each(body, &mut |stmt, out| match stmt.array() == Some(array) {
+        true => out.push(redirect(&mut kernel.exprs, stmt, copy, condition)),
+        false => out.push(stmt),
+    });
     edit::validate_after("privatise", kernel, body, &[]);
 
     let exprs = &mut kernel.exprs;
@@ -89,7 +91,7 @@ pub fn privatise(
         let index = if axis == 0 { rest } else { exprs.binary(BinaryOp::Mod, rest, length) };
         indices.insert(0, exprs.cast(index, Scalar::I64));
         rest = exprs.binary(BinaryOp::FloorDiv, rest, length);
-        size = exprs.binary(BinaryOp::Mul, size, extent);
+        size = exprs.mul(size, extent);
     }
     let reducer = match merge {
         BinaryOp::Min => Reducer::Min,
@@ -107,28 +109,16 @@ pub fn privatise(
     Privatised { array, copy, size, is_used, position, clear, merge }
 }
 
-fn redirect(
-    kernel: &mut Kernel,
-    block: &mut Block,
-    array: ArrayId,
-    copy: ArrayId,
-    condition: ExprId,
-) {
-    for stmt in block {
-        stmt.blocks_mut().into_iter().for_each(|it| redirect(kernel, it, array, copy, condition));
-        if stmt.element().is_none_or(|element| element.array != array) {
-            continue;
-        }
-        let (mut private, exprs) = (stmt.clone(), &mut kernel.exprs);
-        if let StmtKind::Atomic { element, .. } = &mut private.kind {
-            let mut position = exprs.int(0);
-            for (axis, &index) in element.indices.iter().enumerate() {
-                let extent = exprs.extent(array, axis);
-                let rows = exprs.binary(BinaryOp::Mul, position, extent);
-                position = exprs.binary(BinaryOp::Add, rows, index);
-            }
-            *element = Element::at(copy, position);
-        }
-        stmt.kind = StmtKind::If { condition, then: vec![private], otherwise: vec![stmt.clone()] };
+/// Makes an atomic go to `copy` where `condition` holds.
+fn redirect(exprs: &mut Exprs, stmt: Stmt, copy: ArrayId, condition: ExprId) -> Stmt {
+    let (mut private, span) = (stmt.clone(), stmt.span);
+    let StmtKind::Atomic { element, .. } = &mut private.kind else { return stmt };
+    let mut position = exprs.int(0);
+    for (axis, &index) in element.indices.iter().enumerate() {
+        let extent = exprs.extent(element.array, axis);
+        let rows = exprs.mul(position, extent);
+        position = exprs.add(rows, index);
     }
+    *element = Element::at(copy, position);
+    StmtKind::If { condition, then: vec![private], otherwise: vec![stmt] }.at(span)
 }

@@ -14,7 +14,7 @@
 //! loop changed it. A loop that fails leaves it unstored, which is allowed: a failed launch's
 //! output is unspecified.
 
-use granum_ir::{BinaryOp, Block, Element, ExprId, Kernel, LocalId, Scalar, Stmt, StmtKind};
+use granum_ir::{BinaryOp, Block, Element, ExprId, Kernel, LocalId, Stmt, StmtKind};
 
 use crate::analysis::{Affine, Definitions, outer_exits, written_arrays};
 use crate::edit;
@@ -60,7 +60,7 @@ impl Promote<'_> {
         for mut stmt in std::mem::take(block) {
             let mut after = Block::new();
             for element in self.candidates(&stmt) {
-                self.promote(element, block, &mut stmt, &mut after);
+                after.extend(self.promote(element, block, &mut stmt));
                 has_changed = true;
             }
             stmt.blocks_mut().into_iter().for_each(|inner| has_changed |= self.block(inner));
@@ -72,9 +72,7 @@ impl Promote<'_> {
 
     /// The element that a statement uses, in terms that are the same wherever it is used.
     fn element(&mut self, stmt: &Stmt) -> Option<Element> {
-        let (element, exprs) = (stmt.element()?, &mut self.kernel.exprs);
-        let indices = element.indices.iter().map(|&it| self.definitions.expand_exactly(exprs, it));
-        Some(Element { array: element.array, indices: indices.collect() })
+        Some(self.definitions.expand_element(&mut self.kernel.exprs, stmt.element()?))
     }
 
     /// The elements that are the same in each trip of a loop, and have no other name in it.
@@ -84,7 +82,7 @@ impl Promote<'_> {
         let written =
             if stmt.is_loop() { written_arrays(stmt.alone()) } else { return Vec::new() };
         if !outer_exits(stmt.alone()).is_empty()
-            || granum_ir::contains(stmt.alone(), &synchronises)
+            || stmt.contains(synchronises)
             || !(written.is_empty() || self.kernel.layout.is_disjoint)
         {
             return Vec::new();
@@ -107,14 +105,9 @@ impl Promote<'_> {
                     || other == *element
                     || other.indices.iter().zip(&element.indices).any(are_apart)
             };
-            let is_wanted = match self.read_along {
-                None => stored.contains(element),
-                Some(counter) => {
-                    !stored.contains(element)
-                        && element.indices.iter().any(|&it| exprs.reads(it, counter))
-                }
-            };
-            is_wanted
+            let moves = |counter| exprs.locals_in(&element.indices).any(|local| local == counter);
+            stored.contains(element) == self.read_along.is_none()
+                && self.read_along.is_none_or(moves)
                 && kernel.is_input(element.array)
                 && element.indices.iter().all(|&index| inside.is_outer(exprs, index))
                 && (!written.contains(&element.array) || all.iter().all(is_distinct))
@@ -122,15 +115,9 @@ impl Promote<'_> {
         all.iter().filter(is_candidate).take(MOST_ELEMENTS).cloned().collect()
     }
 
-    fn promote(
-        &mut self,
-        element: Element,
-        before: &mut Block,
-        stmt: &mut Stmt,
-        after: &mut Block,
-    ) {
+    /// Adds the load to `before`, and gives the store that must follow the loop.
+    fn promote(&mut self, element: Element, before: &mut Block, stmt: &mut Stmt) -> Option<Stmt> {
         let (array, span) = (self.kernel.arrays[element.array].clone(), stmt.span);
-        let assign = |local, value| StmtKind::Assign { local, value }.at(span);
         let held = self.kernel.add_local(&array.name, array.element);
         let inside = Definitions::of(stmt.alone(), &[]);
         let mut stores = self.certainly_reaches(stmt.alone(), &element, &inside, true);
@@ -141,35 +128,25 @@ impl Promote<'_> {
             let reaches = self.certainly_reaches(stmt.alone(), &element, &inside, false);
             let exists = reaches.unwrap_or_else(|| self.exists(&element));
             let load = StmtKind::Load { local: held, element: element.clone() }.at(span);
-            before.push(assign(held, self.kernel.exprs.zero(array.element)));
-            before.push(StmtKind::when(exists, vec![load]).at(span));
+            before.extend([self.kernel.clear(held, span), load.only_if(exists)]);
         }
 
-        let mut promoted = Promoted { element, held, changed: None };
-        if self.read_along.is_none() {
+        let mut promoted = Promoted { element: element.clone(), held, changed: None };
+        let store = self.read_along.is_none().then(|| {
+            let (zero, kernel) = (self.kernel.exprs.int(0), &mut *self.kernel);
             // The loop may assign what its bounds were computed from, so the condition gets a
             // local.
-            let (zero, first) =
-                (self.kernel.exprs.int(0), stores.unwrap_or(self.kernel.exprs.int(0)));
-            let changed = self.kernel.add_local("changed", self.kernel.exprs.ty(first));
-            let mut condition = self.kernel.read(changed);
-            if self.kernel.exprs.ty(first) == Scalar::I64 {
-                condition = self.kernel.exprs.binary(BinaryOp::Lt, zero, condition);
-                promoted.changed = Some(changed);
+            let mut condition = edit::name(kernel, "changed", stores.unwrap_or(zero), span, before);
+            if stores.is_none() {
+                promoted.changed = kernel.exprs.as_local(condition);
+                condition = kernel.exprs.lt(zero, condition);
             }
-            let (element, value) = (promoted.element.clone(), self.kernel.read(held));
-            before.push(assign(changed, first));
-            after.push(
-                StmtKind::when(condition, vec![StmtKind::Store { element, value }.at(span)])
-                    .at(span),
-            );
-            self.kernel.remark(
-                span,
-                "promoted",
-                Ok(format!("an element of `{}` stays in a register", array.name)),
-            );
-        }
+            let how = format!("an element of `{}` stays in a register", array.name);
+            kernel.applied(span, "promoted", how);
+            StmtKind::Store { element, value: kernel.read(held) }.at(span).only_if(condition)
+        });
         stmt.blocks_mut().into_iter().for_each(|inner| self.redirect(inner, &promoted));
+        store
     }
 
     /// A condition, known before the loop, under which a block is sure to store in the element, and
@@ -186,7 +163,7 @@ impl Promote<'_> {
             this.element(stmt).as_ref() == Some(element) && !(must_store && stmt.is_load())
         };
         let count = |this: &mut Self, block: &[Stmt]| {
-            granum_ir::flatten(block).into_iter().filter(|stmt| uses(this, stmt)).count()
+            granum_ir::statements(block).filter(|stmt| uses(this, stmt)).count()
         };
         let all = count(self, block);
         for stmt in block {
@@ -198,7 +175,7 @@ impl Promote<'_> {
                 && count(self, body) == all
             {
                 let exprs = &mut self.kernel.exprs;
-                let runs = exprs.binary(BinaryOp::Lt, start, stop);
+                let runs = exprs.lt(start, stop);
                 let runs = self.definitions.expand_exactly(exprs, runs);
                 if inside.is_outer(exprs, runs)
                     && let Some(reaches) = self.certainly_reaches(body, element, inside, must_store)
@@ -207,9 +184,7 @@ impl Promote<'_> {
                 }
             }
             let may_stop = |it: &Stmt| it.can_fail() || matches!(it.kind, StmtKind::Loop { .. });
-            if !outer_exits(stmt.alone()).is_empty()
-                || !must_store && granum_ir::contains(stmt.alone(), &may_stop)
-            {
+            if !outer_exits(stmt.alone()).is_empty() || !must_store && stmt.contains(may_stop) {
                 break;
             }
         }
@@ -221,10 +196,7 @@ impl Promote<'_> {
         let (exprs, mut tests) = (&mut self.kernel.exprs, Vec::new());
         for (axis, &index) in element.indices.iter().enumerate() {
             let (zero, extent) = (exprs.int(0), exprs.extent(element.array, axis));
-            tests.extend([
-                exprs.binary(BinaryOp::Le, zero, index),
-                exprs.binary(BinaryOp::Lt, index, extent),
-            ]);
+            tests.extend([exprs.le(zero, index), exprs.lt(index, extent)]);
         }
         exprs.all(tests)
     }
@@ -233,13 +205,12 @@ impl Promote<'_> {
     /// could notice that it has not happened yet.
     fn earlier_store(&mut self, block: &[Stmt], element: &Element) -> Option<(usize, ExprId)> {
         let may_notice = |stmt: &Stmt| {
-            stmt.element().is_some_and(|it| it.array == element.array)
+            stmt.array() == Some(element.array)
                 || stmt.is_atomic()
                 || stmt.is_collective()
-                || matches!(stmt.kind, StmtKind::Exit(_))
+                || stmt.is_exit()
         };
-        let position =
-            block.iter().rposition(|stmt| granum_ir::contains(stmt.alone(), &may_notice))?;
+        let position = block.iter().rposition(|stmt| stmt.contains(may_notice))?;
         let StmtKind::Store { value, .. } = block[position].kind else { return None };
         let since = Definitions::of(&block[position..], &[]);
         let is_same = self.element(&block[position]).as_ref() == Some(element)
@@ -270,7 +241,7 @@ impl Promote<'_> {
                     if let Some(local) = promoted.changed {
                         let (before, one) = (self.kernel.read(local), self.kernel.exprs.int(1));
                         let value = self.kernel.exprs.binary(BinaryOp::Max, before, one);
-                        block.push(StmtKind::Assign { local, value }.at(span));
+                        block.push(Stmt::assign(local, value, span));
                     }
                 }
                 _ => {}

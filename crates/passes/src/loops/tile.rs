@@ -40,11 +40,8 @@ impl SharedLoad {
             }
             for stmt in body {
                 let StmtKind::Load { local, ref element } = stmt.kind else { continue };
-                let (mut element, mut read) = (element.clone(), Vec::new());
-                for index in &mut element.indices {
-                    *index = definitions.expand_exactly(&mut kernel.exprs, *index);
-                    kernel.exprs.locals(*index, &mut |local| read.push(local));
-                }
+                let element = definitions.expand_element(&mut kernel.exprs, element);
+                let read: Vec<_> = kernel.exprs.locals_in(&element.indices).collect();
                 let moves = sides.map(|index| read.contains(&index));
                 if moves[0] != moves[1]
                     && read.contains(&counter)
@@ -70,21 +67,14 @@ impl SharedLoad {
         position: ExprId,
         length: usize,
     ) -> ArrayId {
-        let array = kernel.arrays[self.element.array].clone();
-        let fragment = kernel.add_temporary(&array.name, array.element, length);
+        let fragment = kernel.temporary_for(self.element.array, length);
         let definitions = Definitions::of(body, &[]);
         granum_ir::walk_mut(body, &mut |stmt| {
             let StmtKind::For { counter, body, .. } = &mut stmt.kind else { return };
             for stmt in body.iter_mut().filter(|_| *counter == self.counter) {
                 let StmtKind::Load { local, element } = &mut stmt.kind else { continue };
-                let indices = element
-                    .indices
-                    .iter()
-                    .map(|&it| definitions.expand_exactly(&mut kernel.exprs, it));
-                if *local == self.local
-                    && element.array == self.element.array
-                    && indices.eq(self.element.indices.iter().copied())
-                {
+                let expanded = definitions.expand_element(&mut kernel.exprs, element);
+                if *local == self.local && expanded == self.element {
                     *element = Element::at(fragment, position);
                 }
             }

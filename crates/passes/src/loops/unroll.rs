@@ -5,7 +5,7 @@
 //!     t[k] = x[i] * k    =>   k = 1; t[k] = x[i] * k
 //! ```
 
-use granum_ir::{Block, Kernel, Stmt, StmtKind, Storage};
+use granum_ir::{ArrayId, Block, Kernel, Stmt, StmtKind, Storage};
 
 use crate::edit::with_fresh_exits;
 
@@ -36,33 +36,23 @@ fn unrolled(kernel: &mut Kernel, stmt: &Stmt) -> Option<StmtKind> {
     let [start, stop, step] = [start, stop, step].map(|id| kernel.exprs.as_int(id));
     let (start, stop, step) = (start?, stop?, step.filter(|&step| step != 0)?);
     let trips = ((stop - start + step - step.signum()) / step).max(0);
-    let (mut size, mut uses_small_array, mut has_loop, mut has_team_work) =
-        (0, false, false, false);
-    granum_ir::walk(body, &mut |stmt| {
-        size += 1;
-        uses_small_array |= stmt.element().is_some_and(|element| {
-            matches!(
-                kernel.arrays[element.array].storage,
-                Storage::Private { .. } | Storage::Constant { .. }
-            )
-        });
-        has_loop |= stmt.is_loop();
-        has_team_work |= stmt.is_collective() || matches!(stmt.kind, StmtKind::Scratch { .. });
-    });
+    let is_small = |array: ArrayId| {
+        matches!(kernel.arrays[array].storage, Storage::Private { .. } | Storage::Constant { .. })
+    };
+    let uses_small_array = granum_ir::statements(body).filter_map(Stmt::array).any(is_small);
+    let must_stay =
+        |it: &Stmt| it.is_collective() || it.is_scratch() || it.is_loop() && !uses_small_array;
+    let size = granum_ir::statements(body).count() as i128;
     let (most_trips, most_size) = if uses_small_array { ARRAY_LIMITS } else { PLAIN_LIMITS };
-    if trips > most_trips
-        || trips * size > most_size
-        || has_team_work
-        || (has_loop && !uses_small_array)
-    {
+    if trips > most_trips || trips * size > most_size || granum_ir::contains(body, &must_stay) {
         return None;
     }
     let mut copies = Block::new();
     for trip in 0..trips {
         let value = kernel.exprs.int((start + trip * step) as i64);
-        copies.push(Stmt { kind: StmtKind::Assign { local: counter, value }, span: stmt.span });
+        copies.push(Stmt::assign(counter, value, stmt.span));
         copies.extend(with_fresh_exits(kernel, body));
     }
-    kernel.remark(stmt.span, "unrolled", Ok(format!("its {trips} trips are written out")));
+    kernel.applied(stmt.span, "unrolled", format!("its {trips} trips are written out"));
     Some(StmtKind::Scope { exit, body: copies })
 }

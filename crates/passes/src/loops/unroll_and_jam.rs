@@ -13,7 +13,7 @@
 //! Each statement runs for all iterations before the next runs for any. So if the checks come
 //! before every effect in the body, they do in the result too.
 
-use granum_ir::{ArrayId, Block, ExprId, Kernel, LocalId, Stmt, StmtKind, Storage};
+use granum_ir::{Block, ExprId, Kernel, LocalId, Stmt, StmtKind, Storage};
 
 use crate::analysis::{Definitions, Place, assigned_locals, is_left, written_arrays};
 use crate::edit;
@@ -50,8 +50,9 @@ impl Jam {
             }
         }
         let shared = kernel.accumulator_locals();
+        let definitions = Definitions::of(body, &shared);
         let mut jam = Self { counters: Vec::new(), shared, guards_loads: false };
-        jam.find_common_loops(kernel, &Definitions::of(body, &jam.shared.clone()), body, moving)?;
+        jam.find_common_loops(kernel, &definitions, body, moving)?;
         Ok(jam)
     }
 
@@ -65,14 +66,17 @@ impl Jam {
         let mut has_copied_total = false;
         for stmt in block {
             if let StmtKind::For { exit, counter, ref body, .. } = stmt.kind {
-                let mut is_common = !is_left(body, exit);
-                for bound in stmt.operands() {
-                    let bound = definitions.expand_exactly(&mut kernel.exprs, bound);
-                    kernel.exprs.locals(bound, &mut |local| {
-                        is_common &= self.counters.contains(&local)
-                            || !(definitions.is_assigned(local) || moving.contains(&local));
-                    });
-                }
+                let differs = |local| {
+                    !self.counters.contains(&local)
+                        && (definitions.is_assigned(local) || moving.contains(&local))
+                };
+                let bounds = stmt
+                    .operands()
+                    .into_iter()
+                    .map(|it| definitions.expand_exactly(&mut kernel.exprs, it));
+                let bounds: Vec<_> = bounds.collect();
+                let is_common =
+                    !is_left(body, exit) && !kernel.exprs.locals_in(&bounds).any(differs);
                 if is_common && has_copied_total {
                     return Err("it keeps a copy of an accumulator across a loop".to_owned());
                 }
@@ -82,8 +86,8 @@ impl Jam {
                 }
             }
             // The other iterations update the accumulator before this one leaves the loop.
-            has_copied_total |= granum_ir::contains(stmt.alone(), &|inner| {
-                names_any(kernel, inner, &kernel.accumulator_locals())
+            has_copied_total |= stmt.contains(|inner| {
+                inner.mentions_any(&kernel.exprs, &self.shared)
                     && !inner.assigned().iter().any(|local| self.shared.contains(local))
             });
         }
@@ -112,13 +116,20 @@ impl Jam {
     pub fn apply(&self, kernel: &mut Kernel, body: &[Stmt], iterations: &[Iteration]) -> Block {
         let mut own = assigned_locals(body);
         own.retain(|local| !self.shared.contains(local) && !self.counters.contains(local));
-        let mut guarded: Vec<_> = written_arrays(body).into_iter().collect();
+        let mut guarded = written_arrays(body);
         guarded.retain(|&array| kernel.is_input(array));
         let copy = |iteration: &Iteration| {
             let mut copy = edit::with_fresh_exits(kernel, body);
             edit::rename(kernel, &mut copy, &own);
             edit::substitute(kernel, &mut copy, &iteration.indices);
-            self.guard(kernel, &mut copy, &guarded, iteration.exists);
+            edit::replace_each(&mut copy, &mut |stmt, out| {
+                let is_guarded = stmt.array().is_some_and(|array| guarded.contains(&array));
+                out.push(if is_guarded {
+                    self.guard(kernel, stmt, iteration.exists)
+                } else {
+                    stmt
+                });
+            });
             copy
         };
         let copies = iterations.iter().map(copy).collect();
@@ -128,26 +139,13 @@ impl Jam {
     }
 
     /// Keeps each statement in one piece, so that the copies still match statement by statement.
-    fn guard(&self, kernel: &mut Kernel, block: &mut Block, arrays: &[ArrayId], exists: ExprId) {
-        for stmt in block {
-            stmt.blocks_mut()
-                .into_iter()
-                .for_each(|inner| self.guard(kernel, inner, arrays, exists));
-            if stmt.element().is_none_or(|element| !arrays.contains(&element.array))
-                || kernel.exprs.as_int(exists) == Some(1)
-            {
-                continue;
-            }
-            let otherwise = match stmt.kind {
-                StmtKind::Load { .. } if !self.guards_loads => continue,
-                StmtKind::Load { local, .. } => {
-                    let value = kernel.exprs.zero(kernel.locals[local].ty);
-                    vec![StmtKind::Assign { local, value }.at(stmt.span)]
-                }
-                _ => Block::new(),
-            };
-            stmt.kind = StmtKind::If { condition: exists, then: vec![stmt.clone()], otherwise };
+    fn guard(&self, kernel: &mut Kernel, stmt: Stmt, exists: ExprId) -> Stmt {
+        if kernel.exprs.as_int(exists) == Some(1) || stmt.is_load() && !self.guards_loads {
+            return stmt;
         }
+        let (span, loaded) = (stmt.span, stmt.assigned().into_iter().filter(|_| stmt.is_load()));
+        let otherwise = loaded.map(|local| kernel.clear(local, span)).collect();
+        StmtKind::If { condition: exists, then: vec![stmt], otherwise }.at(span)
     }
 
     fn merge(&self, kernel: &Kernel, mut copies: Vec<Block>) -> Block {
@@ -163,19 +161,12 @@ impl Jam {
                 continue;
             }
             // An update of an accumulator may take several statements, which must stay together.
-            let length =
-                match granum_ir::contains(first.alone(), &|it| names_any(kernel, it, &totals)) {
-                    true => copies[0].iter().take_while(|stmt| !self.is_common(stmt)).count(),
-                    false => 1,
-                };
+            let length = match first.contains(|it| it.mentions_any(&kernel.exprs, &totals)) {
+                true => copies[0].iter().take_while(|stmt| !self.is_common(stmt)).count(),
+                false => 1,
+            };
             copies.iter_mut().for_each(|copy| merged.extend(copy.drain(..length)));
         }
         merged
     }
-}
-
-fn names_any(kernel: &Kernel, stmt: &Stmt, locals: &[LocalId]) -> bool {
-    let mut is_named = false;
-    stmt.mentions(&kernel.exprs, &mut |local| is_named |= locals.contains(&local));
-    is_named
 }

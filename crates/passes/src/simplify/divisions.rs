@@ -1,6 +1,6 @@
 //! Prepares float divisions and square roots for a GPU, which has no instruction for either.
 
-use granum_ir::{BinaryOp, Block, BuiltinId, Expr, ExprId, Exprs, Kernel, Scalar, StmtKind};
+use granum_ir::{BinaryOp, Block, BuiltinId, Expr, ExprId, Exprs, Kernel, Scalar, Span, StmtKind};
 
 use crate::analysis::{Definitions, radicand};
 use crate::edit;
@@ -21,32 +21,28 @@ pub fn is_division_or_root(kernel: &Kernel, id: ExprId) -> bool {
 /// ```text
 /// y[i] = a / sqrt(b)    =>    root = sqrt(b); quotient = a / root; y[i] = quotient
 /// ```
-pub fn isolate_divisions(kernel: &mut Kernel, block: &mut Block) {
-    for mut stmt in std::mem::take(block) {
-        stmt.blocks_mut().into_iter().for_each(|inner| isolate_divisions(kernel, inner));
+pub fn isolate_divisions(kernel: &mut Kernel, body: &mut Block) {
+    edit::replace_each(body, &mut |mut stmt, out| {
         if let StmtKind::Assign { value, .. } | StmtKind::Store { value, .. } = &mut stmt.kind {
-            let mut before = Vec::new();
-            *value = take_out(kernel, *value, &mut before);
-            block.extend(before.into_iter().map(|kind| kind.at(stmt.span)));
+            *value = take_out(kernel, *value, stmt.span, out);
         }
-        block.push(stmt);
-    }
+        out.push(stmt);
+    });
 }
 
-fn take_out(kernel: &mut Kernel, id: ExprId, before: &mut Vec<StmtKind>) -> ExprId {
+fn take_out(kernel: &mut Kernel, id: ExprId, span: Span, out: &mut Block) -> ExprId {
     if matches!(kernel.exprs[id], Expr::Select(..)) {
         return id;
     }
     let mut operands = kernel.exprs[id].operands();
-    operands.iter_mut().for_each(|operand| *operand = take_out(kernel, *operand, before));
+    operands.iter_mut().for_each(|operand| *operand = take_out(kernel, *operand, span, out));
     let value = kernel.exprs.rebuild(id, &operands);
-    if !is_division_or_root(kernel, value) {
-        return value;
-    }
     let name = if operands.len() == 1 { "root" } else { "quotient" };
-    let local = kernel.add_local(name, kernel.exprs.ty(value));
-    before.push(StmtKind::Assign { local, value });
-    kernel.read(local)
+    if is_division_or_root(kernel, value) {
+        edit::name(kernel, name, value, span, out)
+    } else {
+        value
+    }
 }
 
 /// For `fastmath`: dividing by a product of a square root and its square needs no division at all.
@@ -66,14 +62,12 @@ pub fn use_inverse_roots(kernel: &mut Kernel, body: &mut Block) {
         };
         let inverse = exprs.call(rsqrt, &[square]);
         for factor in factors {
-            let (op, operand) = match radicand(exprs, factor) {
-                Some(same) if same == square => (BinaryOp::Mul, inverse),
-                _ if factor == square => {
-                    (BinaryOp::Mul, exprs.binary(BinaryOp::Mul, inverse, inverse))
-                }
+            let operand = match radicand(exprs, factor) {
+                Some(same) if same == square => inverse,
+                _ if factor == square => exprs.mul(inverse, inverse),
                 _ => return id,
             };
-            result = exprs.binary(op, result, operand);
+            result = exprs.mul(result, operand);
         }
         result
     });

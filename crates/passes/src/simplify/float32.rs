@@ -63,7 +63,7 @@ fn rewrite(exprs: &mut Exprs, id: ExprId, done: &mut FxHashMap<ExprId, ExprId>) 
     };
     if let Some((integer, limit)) = fraction(exprs, id) {
         let (integer, limit) = (rewrite(exprs, integer, done), exprs.constant(limit));
-        let is_below_one = exprs.binary(BinaryOp::Le, integer, limit);
+        let is_below_one = exprs.le(integer, limit);
         let greatest = exprs.constant(Const::float(ty, BELOW_ONE));
         let held = exprs.binary(BinaryOp::Min, new, greatest);
         new = exprs.select(is_below_one, held, new);

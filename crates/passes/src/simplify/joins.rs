@@ -2,7 +2,7 @@
 //!
 //! The full join also settles ties and NaN. Nearly every value loses, which one comparison shows.
 
-use granum_ir::{Accumulator, BinaryOp, Block, Expr, ExprId, Kernel, Reducer, Stmt, StmtKind};
+use granum_ir::{Accumulator, Block, Expr, ExprId, Kernel, Reducer, Stmt, StmtKind};
 
 pub fn guard_joins(kernel: &mut Kernel, block: &mut Block) {
     block.iter_mut().flat_map(Stmt::blocks_mut).for_each(|inner| guard_joins(kernel, inner));
@@ -11,8 +11,7 @@ pub fn guard_joins(kernel: &mut Kernel, block: &mut Block) {
         while let Some(join) = block.get(at..at + 3) {
             if let Some(condition) = may_win(kernel, accumulator, join) {
                 let (span, then) = (join[0].span, block.drain(at..at + 3).collect());
-                let kind = StmtKind::If { condition, then, otherwise: Block::new() };
-                block.insert(at, Stmt { kind, span });
+                block.insert(at, StmtKind::when(condition, then).at(span));
             }
             at += 1;
         }
@@ -21,12 +20,8 @@ pub fn guard_joins(kernel: &mut Kernel, block: &mut Block) {
 
 /// If `stmts` are one join into `accumulator`: a condition without which they change nothing.
 fn may_win(kernel: &mut Kernel, accumulator: Accumulator, stmts: &[Stmt]) -> Option<ExprId> {
-    let assignment = |stmt: &Stmt| match stmt.kind {
-        StmtKind::Assign { local, value } => Some((local, value)),
-        _ => None,
-    };
     let [(temporary, place), (value_local, value), (place_local, copy)] =
-        [assignment(&stmts[0])?, assignment(&stmts[1])?, assignment(&stmts[2])?];
+        [stmts[0].as_assignment()?, stmts[1].as_assignment()?, stmts[2].as_assignment()?];
     let (&Expr::Select(_, new, _), &Expr::Select(_, new_place, _)) =
         (&kernel.exprs[value], &kernel.exprs[place])
     else {
@@ -41,7 +36,7 @@ fn may_win(kernel: &mut Kernel, accumulator: Accumulator, stmts: &[Stmt]) -> Opt
     let exprs = &mut kernel.exprs;
     let (low, high) =
         if accumulator.reducer == Reducer::MinLoc { (held[0], new) } else { (new, held[0]) };
-    let loses = exprs.binary(BinaryOp::Lt, low, high);
+    let loses = exprs.lt(low, high);
     (accumulator.reducer.join(exprs, &held, &[new, new_place])[..] == [value, place])
         .then(|| exprs.not(loses))
 }

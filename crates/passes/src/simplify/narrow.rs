@@ -6,8 +6,7 @@
 use granum_ir::{BinaryOp, Block, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, StmtKind, UnaryOp};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::Definitions;
-use crate::analysis::Interval;
+use crate::analysis::{Definitions, Interval};
 
 pub(crate) type Ranges = FxHashMap<LocalId, Interval>;
 
@@ -56,12 +55,10 @@ pub(crate) fn narrowed(
     let is_ready = |&operand: &ExprId| {
         !is_wide(exprs, operand) || matches!(exprs[operand], Expr::Cast(_) | Expr::Const(_))
     };
-    let all = operands
-        .iter()
-        .fold(range(exprs, ranges, id), |all, &operand| all.hull(range(exprs, ranges, operand)));
-    let ty = [narrowest, Scalar::I32]
-        .into_iter()
-        .find(|&ty| all.fits(ty) && operands.iter().all(is_ready))?;
+    let spans = operands.iter().map(|&operand| range(exprs, ranges, operand));
+    let all = spans.fold(range(exprs, ranges, id), Interval::hull);
+    let fits = |&ty: &Scalar| all.fits(ty) && operands.iter().all(is_ready);
+    let ty = [narrowest, Scalar::I32].into_iter().find(fits)?;
     for operand in &mut operands {
         if is_wide(exprs, *operand) {
             *operand = exprs.cast(*operand, ty);

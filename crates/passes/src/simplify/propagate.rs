@@ -49,9 +49,7 @@ impl Propagate<'_> {
 
     fn stmt(&mut self, mut stmt: Stmt, out: &mut Block, learned: &mut Vec<Work>) {
         for operand in stmt.operands_mut() {
-            *operand = self.kernel.exprs.rewrite(*operand, &mut |exprs, id| {
-                exprs.as_local(id).and_then(|local| self.equals.get(&local)).copied().unwrap_or(id)
-            });
+            *operand = self.kernel.exprs.substitute(*operand, &|it| self.equals.get(&it).copied());
         }
         if let StmtKind::If { condition, then, otherwise } = &mut stmt.kind
             && let Some(known) = self.kernel.exprs.as_const(*condition)
@@ -97,18 +95,15 @@ impl Propagate<'_> {
     /// `if x > best: best = x` as `best = max(best, x)`, which lanes can do without a mask.
     fn as_extreme(&mut self, stmt: &Stmt) -> Option<StmtKind> {
         let StmtKind::If { condition, then, otherwise } = &stmt.kind else { return None };
-        let ([Stmt { kind: StmtKind::Assign { local, value }, .. }], []) =
-            (&then[..], &otherwise[..])
-        else {
-            return None;
-        };
-        let held = self.kernel.find_read(*local)?;
+        let ([only], []) = (&then[..], &otherwise[..]) else { return None };
+        let (local, value) = only.as_assignment()?;
+        let held = self.kernel.find_read(local)?;
         let op = match self.kernel.exprs[*condition] {
-            Expr::Binary(BinaryOp::Lt, low, high) if (low, high) == (held, *value) => BinaryOp::Max,
-            Expr::Binary(BinaryOp::Lt, low, high) if (low, high) == (*value, held) => BinaryOp::Min,
+            Expr::Binary(BinaryOp::Lt, low, high) if (low, high) == (held, value) => BinaryOp::Max,
+            Expr::Binary(BinaryOp::Lt, low, high) if (low, high) == (value, held) => BinaryOp::Min,
             _ => return None,
         };
-        Some(StmtKind::Assign { local: *local, value: self.kernel.exprs.binary(op, held, *value) })
+        Some(StmtKind::Assign { local, value: self.kernel.exprs.binary(op, held, value) })
     }
 
     fn constant_result(&mut self, stmt: &Stmt) -> Option<ExprId> {

@@ -27,14 +27,9 @@ struct Prune<'a> {
 impl Prune<'_> {
     /// A statement that reads only to assign the same local does not keep that local alive.
     fn count(&mut self, stmt: &Stmt, change: isize) {
-        let own = match stmt.kind {
-            StmtKind::Assign { local, .. } => Some(local),
-            _ => None,
-        };
-        for operand in stmt.operands() {
-            self.exprs.locals(operand, &mut |local| {
-                self.reads[local.index()] += if own == Some(local) { 0 } else { change };
-            });
+        let own = stmt.as_assignment().map(|(local, _)| local);
+        for local in self.exprs.locals_in(&stmt.operands()).filter(|&local| Some(local) != own) {
+            self.reads[local.index()] += change;
         }
     }
 

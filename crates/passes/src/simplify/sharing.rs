@@ -3,12 +3,13 @@
 //! Nested uses double an expression each time it is written out. After this pass its size is linear
 //! in the source, so later passes and the printer may recurse over operands freely.
 
-use granum_ir::{Block, ExprId, Kernel, Stmt, StmtKind};
+use granum_ir::{Block, ExprId, Kernel, Stmt};
 use rustc_hash::FxHashMap;
 
-pub(crate) fn name_shared_parts(kernel: &mut Kernel, block: &mut Block) {
-    for mut stmt in std::mem::take(block) {
-        stmt.blocks_mut().into_iter().for_each(|inner| name_shared_parts(kernel, inner));
+use crate::edit;
+
+pub(crate) fn name_shared_parts(kernel: &mut Kernel, body: &mut Block) {
+    edit::replace_each(body, &mut |mut stmt, out| {
         let mut parts: Vec<_> = uses_of_large_parts(kernel, &stmt).into_iter().collect();
         // Operands have lower ids than their users.
         parts.sort_unstable();
@@ -19,15 +20,13 @@ pub(crate) fn name_shared_parts(kernel: &mut Kernel, block: &mut Block) {
             operands.iter_mut().for_each(|operand| replace(operand, &replaced));
             let mut value = kernel.exprs.rebuild(part, &operands);
             if uses > 1 {
-                let local = kernel.add_local("t", kernel.exprs.ty(value));
-                block.push(Stmt { kind: StmtKind::Assign { local, value }, span: stmt.span });
-                value = kernel.read(local);
+                value = edit::name(kernel, "t", value, stmt.span, out);
             }
             replaced.insert(part, value);
         }
         stmt.operands_mut().into_iter().for_each(|operand| replace(operand, &replaced));
-        block.push(stmt);
-    }
+        out.push(stmt);
+    });
 }
 
 fn uses_of_large_parts(kernel: &Kernel, stmt: &Stmt) -> FxHashMap<ExprId, usize> {

@@ -6,7 +6,7 @@
 use granum_ir::{Block, ExitId, Expr, Kernel, LocalId, Stmt, StmtKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::Definitions;
+use crate::analysis::{Definitions, assigned_locals};
 
 /// An assignment, or a point where several of them meet.
 type Node = usize;
@@ -18,42 +18,28 @@ type State = Option<Vec<Node>>;
 pub(crate) fn split_locals(kernel: &mut Kernel, body: &mut Block, carried: &[LocalId]) {
     let definitions = Definitions::of(body, carried);
     let mut fixed: FxHashSet<LocalId> = carried.iter().copied().collect();
-    let mut slots = FxHashMap::default();
-    granum_ir::walk(body, &mut |stmt| {
-        if let StmtKind::Nested(_) = stmt.kind {
-            fixed.extend(stmt.assigned());
-        }
-    });
-    granum_ir::walk(body, &mut |stmt| {
-        for local in stmt.assigned() {
-            if !definitions.is_stable(local) && !fixed.contains(&local) {
-                let next = slots.len();
-                slots.entry(local).or_insert(next);
-            }
-        }
-    });
+
+    fixed.extend(
+        granum_ir::statements(body).filter(|it| it.as_nested().is_some()).flat_map(Stmt::assigned),
+    );
+    let mut locals = assigned_locals(body);
+    locals.retain(|&local| !definitions.is_stable(local) && !fixed.contains(&local));
+    let slots: FxHashMap<_, _> = locals.into_iter().zip(0..).collect();
     if slots.is_empty() {
         return;
     }
 
     let mut state = Some(vec![UNASSIGNED; slots.len()]);
-    let mut flow = Flow {
-        kernel,
-        slots,
-        sources: vec![Vec::new()],
-        visits: Vec::new(),
-        exits: FxHashMap::default(),
-    };
+    let (visits, exits) = Default::default();
+    let mut flow = Flow { kernel, slots, sources: vec![Vec::new()], visits, exits };
     flow.block(body, &mut state);
     let webs = flow.webs();
     let mut visits = flow.visits.into_iter();
 
     let (mut renamed, mut kept) = (FxHashMap::default(), FxHashSet::default());
     let mut rename = |kernel: &mut Kernel, local: LocalId, node: Node| {
-        *renamed.entry((local, webs[node])).or_insert_with(|| match kept.insert(local) {
-            true => local,
-            false => kernel.locals.push(kernel.locals[local].clone()),
-        })
+        let fresh = || if kept.insert(local) { local } else { kernel.copy_local(local) };
+        *renamed.entry((local, webs[node])).or_insert_with(fresh)
     };
     granum_ir::walk_mut(body, &mut |stmt| {
         let Visit { reads, assigns } = visits.next().unwrap_or_default();
@@ -115,10 +101,8 @@ impl Flow<'_> {
     fn stmt(&mut self, stmt: &Stmt, state: &mut State) {
         let mut visit = Visit::default();
         if let Some(nodes) = state {
-            for operand in stmt.operands() {
-                self.kernel.exprs.locals(operand, &mut |local| {
-                    visit.reads.extend(self.slots.get(&local).map(|&slot| (local, nodes[slot])));
-                });
+            for local in self.kernel.exprs.locals_in(&stmt.operands()) {
+                visit.reads.extend(self.slots.get(&local).map(|&slot| (local, nodes[slot])));
             }
             if let Some(&slot) = stmt.assigned().first().and_then(|local| self.slots.get(local)) {
                 nodes[slot] = self.node(Vec::new());
@@ -149,12 +133,8 @@ impl Flow<'_> {
 
     /// Leaves `state` as it is at the top of any trip.
     fn repeat(&mut self, body: &[Stmt], state: &mut State) {
-        let mut slots = Vec::new();
-        granum_ir::walk(body, &mut |stmt| {
-            slots.extend(stmt.assigned().iter().filter_map(|local| self.slots.get(local).copied()));
-        });
-        slots.sort_unstable();
-        slots.dedup();
+        let assigned = assigned_locals(body);
+        let slots: Vec<_> = assigned.iter().filter_map(|it| self.slots.get(it).copied()).collect();
         if let Some(nodes) = state {
             slots.iter().for_each(|&slot| nodes[slot] = self.node(vec![nodes[slot]]));
         }

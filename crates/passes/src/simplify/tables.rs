@@ -3,6 +3,8 @@
 use granum_ir::{Block, Const, Element, Exprs, Kernel, Stmt, StmtKind, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::edit;
+
 /// The row-major position of an element whose indices are constants within `shape`.
 pub(crate) fn constant_position(
     exprs: &Exprs,
@@ -24,10 +26,8 @@ pub(crate) fn scalarise_arrays(kernel: &mut Kernel, body: &mut Block) -> bool {
     };
     let mut in_memory = FxHashSet::default();
     granum_ir::walk(body, &mut |stmt| {
-        let is_atomic = matches!(stmt.kind, StmtKind::Atomic { .. });
-        let dynamic =
-            stmt.element().filter(|element| is_atomic || position(kernel, element).is_none());
-        in_memory.extend(dynamic.map(|element| element.array));
+        let is_dynamic = |it: &&Element| stmt.is_atomic() || position(kernel, it).is_none();
+        in_memory.extend(stmt.element().filter(is_dynamic).map(|element| element.array));
     });
     let (mut locals, mut initial) = (FxHashMap::default(), Block::new());
     granum_ir::walk_mut(body, &mut |stmt| {
@@ -39,8 +39,7 @@ pub(crate) fn scalarise_arrays(kernel: &mut Kernel, body: &mut Block) -> bool {
         let holder = *locals.entry((element.array, place)).or_insert_with(|| {
             let array = kernel.arrays[element.array].clone();
             let local = kernel.add_local(&format!("{}{place}", array.name), array.element);
-            let value = kernel.exprs.constant(Const::int(array.element, 0));
-            initial.push(Stmt { kind: StmtKind::Assign { local, value }, span: stmt.span });
+            initial.push(kernel.clear(local, stmt.span));
             local
         });
         match stmt.kind {
@@ -82,11 +81,7 @@ pub(crate) fn freeze_tables(kernel: &mut Kernel, body: &mut Block) -> bool {
             frozen.insert(id);
         }
     }
-    let is_kept =
-        |stmt: &Stmt| stmt.written().is_none_or(|element| !frozen.contains(&element.array));
-    body.retain(is_kept);
-    granum_ir::walk_mut(body, &mut |stmt| {
-        stmt.blocks_mut().into_iter().for_each(|inner| inner.retain(is_kept))
-    });
+    let is_kept = |stmt: &Stmt| stmt.written().is_none_or(|it| !frozen.contains(&it.array));
+    edit::replace_each(body, &mut |stmt, out| out.extend(Some(stmt).filter(is_kept)));
     !frozen.is_empty()
 }

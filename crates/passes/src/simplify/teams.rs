@@ -20,45 +20,32 @@ pub fn assume_one_thread(kernel: &mut Kernel, body: &mut Block) {
 /// Makes each pattern in a block run on one thread. `Scratch` is then the only statement of
 /// teams that is left.
 pub fn serialise_teams(kernel: &mut Kernel, block: &mut Block) {
-    for mut stmt in std::mem::take(block) {
-        stmt.blocks_mut().into_iter().for_each(|inner| serialise_teams(kernel, inner));
-        match stmt.kind {
-            StmtKind::Barrier => {}
-            StmtKind::Single { body, .. } => block.extend(body),
-            StmtKind::Nested(nested) => block.extend(as_loops(kernel, nested, stmt.span)),
-            _ => block.push(stmt),
-        }
-    }
+    edit::replace_each(block, &mut |stmt, out| match stmt.kind {
+        StmtKind::Barrier => {}
+        StmtKind::Single { body, .. } => out.extend(body),
+        StmtKind::Nested(nested) => out.extend(as_loops(kernel, nested, stmt.span)),
+        _ => out.push(stmt),
+    });
 }
 
 /// A nested pattern as one thread would run it alone. A scan needs only its final pass.
 fn as_loops(kernel: &mut Kernel, nested: Nested, span: Span) -> Block {
     let mut block = Block::new();
-    let mut assign =
-        |local, value| block.push(Stmt { kind: StmtKind::Assign { local, value }, span });
     // The bounds are evaluated once, before anything that the pattern assigns.
-    let mut bounds = Vec::new();
-    for axis in &nested.axes {
-        bounds.push([axis.begin, axis.end].map(|value| {
-            let local = kernel.add_local("bound", kernel.exprs.ty(value));
-            assign(local, value);
-            kernel.read(local)
-        }));
-    }
+    let mut bound = |value| edit::name(kernel, "bound", value, span, &mut block);
+    let bounds: Vec<_> =
+        nested.axes.iter().map(|axis| [axis.begin, axis.end].map(&mut bound)).collect();
     for accumulator in &nested.accumulators {
         let identity = accumulator.reducer.identity(kernel.locals[accumulator.value].ty);
         for (local, part) in accumulator.locals().into_iter().zip(identity) {
-            assign(local, kernel.exprs.constant(part));
+            block.push(Stmt::assign(local, kernel.exprs.constant(part), span));
         }
     }
-    if let Some(flag) = nested.final_pass {
-        assign(flag, kernel.exprs.bool(true));
-    }
+    block.extend(nested.final_pass.map(|flag| Stmt::assign(flag, kernel.exprs.bool(true), span)));
     let mut body = nested.body;
     for (axis, [start, stop]) in nested.axes.iter().zip(bounds).rev() {
         let (exit, step) = (kernel.exits.push(Exit), kernel.exprs.int(1));
-        let kind = StmtKind::For { exit, counter: axis.index, start, stop, step, body };
-        body = vec![Stmt { kind, span }];
+        body = vec![StmtKind::For { exit, counter: axis.index, start, stop, step, body }.at(span)];
     }
     block.extend(body);
     block

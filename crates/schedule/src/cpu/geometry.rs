@@ -45,11 +45,10 @@ impl Geometry {
         params: &mut Params,
     ) {
         let size = launch.space.size();
-        let elements = |array: &ArrayLayout| {
-            array.extents.iter().fold(1, |all: u64, &n| all.saturating_mul(n as u64))
-        };
+
         let bytes = |most: u64| {
-            let of_array = |(array, &size)| elements(array).min(most).saturating_mul(size);
+            let of_array =
+                |(array, &size): (&ArrayLayout, _)| array.size().min(most).saturating_mul(size);
             launch.arrays.iter().zip(&self.element_bytes).map(of_array).fold(0, u64::saturating_add)
         };
         let (streams, prefetches) = (bytes(size) > CACHE_BYTES, bytes(u64::MAX) > CACHE_BYTES / 2);
@@ -64,10 +63,8 @@ impl Geometry {
         params.set(Param::BlockSize, block_size);
         params.set(Param::Blocks, blocks);
         params.set(Param::Streams, streams.into());
-        params.set(
-            Param::LeastStreamed,
-            self.strip_width.map_or(LEAST_STREAMED, |_| LEAST_STREAMED_STRIP),
-        );
+        let least_streamed = self.strip_width.map_or(LEAST_STREAMED, |_| LEAST_STREAMED_STRIP);
+        params.set(Param::LeastStreamed, least_streamed);
         params.set(Param::Prefetches, prefetches.into());
         if self.is_scan {
             params.set(Param::NextBlock, block_size * workers as u64);
@@ -84,13 +81,8 @@ impl Geometry {
             workers = workers.min(MOST_SCRATCH_SHARES);
             add_scratch(launch, workers, dispatch, params);
         }
-        dispatch.steps.push(Step {
-            entry: 0,
-            global: [workers, 1, 1],
-            local: [1; 3],
-            is_pool: true,
-            is_one_wave: false,
-        });
+        let (global, local) = ([workers, 1, 1], [1; 3]);
+        dispatch.steps.push(Step { entry: 0, global, local, is_pool: true, is_one_wave: false });
     }
 
     /// Each worker starts with most of its share. The rest evens out their speeds.
@@ -115,21 +107,16 @@ impl Geometry {
         if launch.space.serial {
             return size.max(1);
         }
-        let wanted = match self.is_scan {
-            true => {
-                size.div_ceil(MOST_BLOCKS).max(self.least_block).min(SCAN_BLOCK).max(size >> 30)
-            }
-            false => size.div_ceil(MOST_BLOCKS).max(self.least_block),
-        };
-        let wanted = match self.strip_width.is_some() {
-            true => wanted.max(row.saturating_mul(STRIP_ROWS).min(size / FEWEST_STRIPPED_BLOCKS)),
-            false => wanted,
-        };
+        let mut wanted = size.div_ceil(MOST_BLOCKS).max(self.least_block);
+        if self.is_scan {
+            wanted = wanted.min(SCAN_BLOCK).max(size >> 30);
+        }
+        if self.strip_width.is_some() {
+            wanted = wanted.max(row.saturating_mul(STRIP_ROWS).min(size / FEWEST_STRIPPED_BLOCKS));
+        }
         let jammed = JAMMED_ROWS as u64 * if size > row { row } else { 1 };
-        if self.is_jammed
-            && size / FEWEST_WIDE_BLOCKS >= jammed
-            && (size > row || self.lanes.is_empty())
-        {
+        let may_jam = self.is_jammed && (size > row || self.lanes.is_empty());
+        if may_jam && size / FEWEST_WIDE_BLOCKS >= jammed {
             return wanted.next_multiple_of(jammed);
         }
         // Wide groups must not leave too few blocks for the cores.

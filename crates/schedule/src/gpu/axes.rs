@@ -45,6 +45,51 @@ impl Axes {
     }
 }
 
+/// Tiles of the range whose size is compiled in.
+#[derive(Clone, Debug)]
+pub(super) struct Grid {
+    pub axes: Axes,
+    /// The columns, and the rows if the range has them.
+    pub sides: Vec<Side>,
+}
+
+impl Grid {
+    pub fn new(axes: Axes, sides: Vec<Side>) -> Self {
+        let band = sides.get(1).map(|rows| (rows.axis, rows.length() as u64));
+        Self { axes: Axes { band, ..axes }, sides }
+    }
+
+    pub fn group_size(&self) -> usize {
+        self.sides.iter().map(|side| side.work_items).product()
+    }
+
+    pub fn width(&self) -> u64 {
+        self.sides[0].length() as u64
+    }
+}
+
+/// How the columns of a tile, or its rows, are dealt out.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Side {
+    pub axis: usize,
+    pub work_items: usize,
+    /// The iterations of each, and how many of those are neighbours.
+    pub places: usize,
+    pub run: usize,
+}
+
+impl Side {
+    pub fn length(self) -> usize {
+        self.work_items * self.places
+    }
+
+    /// The distance between trips in local memory. The excess spreads a transposing store over
+    /// banks.
+    pub fn pitch(self) -> usize {
+        self.length() + self.run
+    }
+}
+
 impl Divisor {
     pub(super) fn params(self) -> [Param; 3] {
         [DivisorPart::Value, DivisorPart::Multiplier, DivisorPart::Shift]

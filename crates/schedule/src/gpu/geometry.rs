@@ -3,7 +3,7 @@
 use granum_ir::{Kernel, Launch};
 use granum_launch::{Dispatch, Step, Target};
 
-use super::axes::Axes;
+use super::axes::{Axes, Grid};
 use super::memory::{Copies, Scratch, look_back_words};
 use super::trips::Trips;
 use super::tuning::{
@@ -44,12 +44,10 @@ pub(super) enum Shape {
         is_uneven: bool,
         privatised: Copies,
     },
-    /// Tiles whose size is compiled in.
     FixedTiles {
         /// For the log.
         form: &'static str,
-        axes: Axes,
-        width: u64,
+        grid: Grid,
         /// The code is wrong for a range with fewer rows.
         least_rows: u64,
     },
@@ -200,8 +198,8 @@ impl Geometry {
                 dispatch.local_bytes += bytes;
                 if bytes > 0 { few } else { groups }
             }
-            Shape::FixedTiles { axes, width, .. } => {
-                self.cover(launch, axes, [*width, 1], params).min(MOST_GROUPS)
+            Shape::FixedTiles { grid, .. } => {
+                self.cover(launch, &grid.axes, [grid.width(), 1], params).min(MOST_GROUPS)
             }
             Shape::Scan { axes, copies } => {
                 axes.lay_out(launch, self.is_narrow, params);
@@ -232,9 +230,8 @@ impl Geometry {
                 let lanes = lanes.clamp(1, self.group_size.min(WARP as u64));
                 params.set(Param::LaneBits, lanes.ilog2().into());
                 let groups = size.min(self.most_groups(launch, true));
-                scratch.map_or(groups, |it| {
-                    it.lay_out(launch, (groups, self.wave), self.parts, dispatch, params)
-                })
+                let Some(scratch) = scratch else { return groups };
+                scratch.lay_out(launch, (groups, self.wave), self.parts, dispatch, params)
             }
         }
     }
@@ -300,9 +297,9 @@ impl Geometry {
     /// Whether this form of a kernel beats the usual one.
     fn suits(&self, launch: &Launch) -> bool {
         match &self.shape {
-            Shape::FixedTiles { axes, width, least_rows, .. } => {
-                let area = width * axes.band.map_or(1, |band| band.1);
-                let tiles = tile_count(launch, axes, [*width, 1]);
+            Shape::FixedTiles { grid: grid @ Grid { axes, .. }, least_rows, .. } => {
+                let area = grid.width() * axes.band.map_or(1, |band| band.1);
+                let tiles = tile_count(launch, axes, [grid.width(), 1]);
                 // The device has work enough, and little of it is beyond the range.
                 launch.space.size() / area.min(16 * self.group_size) >= self.wave / 8
                     && tiles <= 3 * (launch.space.size() / area)
@@ -345,10 +342,8 @@ impl Geometry {
 /// The length of the contiguous axis, and the product of the others.
 fn table(launch: &Launch, axes: &Axes) -> [u64; 2] {
     let columns = launch.space.extent(axes.inner()).max(1) + lead(launch, axes);
-    [
-        columns,
-        axes.order[1..].iter().map(|&axis| axes.count(launch, axis)).fold(1, u64::saturating_mul),
-    ]
+    let counts = axes.order[1..].iter().map(|&axis| axes.count(launch, axis));
+    [columns, counts.fold(1, u64::saturating_mul)]
 }
 
 /// The idle columns before the range, which put each warp's accesses within whole cache lines.

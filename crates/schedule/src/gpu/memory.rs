@@ -50,8 +50,7 @@ impl Copies {
     pub fn lay_out(&self, launch: &Launch, per_group: u64, params: &mut Params) -> usize {
         let mut used = 0;
         for (which, &(position, element_bytes)) in self.arrays.iter().enumerate() {
-            let extents = launch.arrays[position].extents.iter().map(|&extent| extent as u64);
-            let length = extents.fold(1, u64::saturating_mul);
+            let length = launch.arrays[position].size();
             let bytes = length.saturating_mul(element_bytes);
             let has_copy =
                 bytes <= self.most_bytes - used && length * ITERATIONS_PER_ELEMENT <= per_group;
@@ -114,9 +113,8 @@ impl Scratch {
         let first = if self.is_local { dispatch.local_bytes as u64 } else { results };
         for (level, start) in [first, results.saturating_add(spilled)].into_iter().enumerate() {
             let [team, thread] = pool_bytes(&shape, level);
-            for (per_thread, start, bytes) in
-                [(false, start, team), (true, start.saturating_add(team), thread)]
-            {
+            let pools = [(false, start, team), (true, start.saturating_add(team), thread)];
+            for (per_thread, start, bytes) in pools {
                 params.set(Param::PoolStart(Pool { level, per_thread }), start);
                 params.set(Param::PoolBytes(Pool { level, per_thread }), bytes);
             }

@@ -34,7 +34,7 @@ impl Trips {
         outer: Option<&Self>,
     ) -> Self {
         let lengths = nested.axes.iter().map(|axis| {
-            let length = kernel.exprs.binary(BinaryOp::Sub, axis.end, axis.begin);
+            let length = kernel.exprs.sub(axis.end, axis.begin);
             let length = definitions.expand(&mut kernel.exprs, length);
             Length::of(kernel, &Affine::of(&kernel.exprs, length))
         });
@@ -63,10 +63,8 @@ impl Trips {
                 lengths.iter().map(|length| length.value(launch)).fold(1, u64::saturating_mul)
             }
             Self::Share { array, outer } => {
-                let extents = launch.arrays[*array].extents.iter().map(|&extent| extent as u64);
                 let outer = outer.as_ref().map_or(1, |outer| outer.estimate(launch));
-                extents.fold(1, u64::saturating_mul)
-                    / launch.space.size().saturating_mul(outer).max(1)
+                launch.arrays[*array].size() / launch.space.size().saturating_mul(outer).max(1)
             }
         }
     }

@@ -1,10 +1,9 @@
 //! Atomics on every type: the device's own where it has one, otherwise compare-and-swap.
 
-use granum_ir::low::{self, Access, AddressSpace, Effect, Expr, Op, Unroll, Value, Var};
+use granum_ir::low::{self, Access, AddressSpace, Effect, Expr, Op, Value, Var};
 use granum_ir::{ArrayId, AtomicOp, BinaryOp, Kernel, Scalar, StmtKind, Storage};
 
 use super::builder::Builder;
-use super::control::Header;
 use super::expr::arithmetic;
 use crate::context::Unfit;
 
@@ -52,12 +51,11 @@ impl Builder<'_> {
             return None;
         }
         if let Some(native) = self.native_atomic(op, &address, operands) {
-            return if wants_old {
-                Some(self.declare("old", native))
-            } else {
-                self.discard(native);
-                None
-            };
+            if wants_old {
+                return Some(self.declare("old", native));
+            }
+            self.discard(native);
+            return None;
         }
 
         let address = self.declare("target", address);
@@ -132,16 +130,15 @@ impl Builder<'_> {
         };
         // A plain read for the first guess races with other updates, which only NVIDIA is known to
         // allow.
-        let guess = if self.target.has_ptx {
-            word.load_as(Access::Volatile)
-        } else {
-            Expr::of(word.ty.pointee(), 0)
+        let guess = match self.target.has_ptx {
+            true => word.load_as(Access::Volatile),
+            false => Expr::of(word.ty.pointee(), 0),
         };
         let (seen, old) = (self.declare("seen", guess), self.declare_as("old", ty, 0));
-        self.repeat(Header::new(Unroll::Freely), |b| {
+        self.forever(|b| {
             b.assign(
                 old,
-                shift.as_ref().map_or_else(|| seen.bitcast(ty), |shift| (seen >> shift).to(ty)),
+                shift.as_ref().map_or_else(|| seen.bitcast(ty), |it| (seen >> it).to(ty)),
             );
             let next = b.declare("next", new(old));
             let replaced = match shift {
@@ -158,15 +155,11 @@ impl Builder<'_> {
     /// An update of a narrow element that touches no neighbour. The lock is taken and freed within
     /// one trip, or the lanes of a warp could wait for each other for ever.
     fn under_lock(&mut self, address: Var, new: impl Fn(Var) -> Expr) -> Var {
-        let lock = self.declare(
-            "lock",
-            Expr::new(Op::LockFor, address.ty.with(Scalar::U32), [address.expr()]),
-        );
-        let (old, is_done) = (
-            self.declare_as("old", address.ty.pointee(), 0),
-            self.declare_as("is_done", Scalar::Bool, false),
-        );
-        self.repeat(Header::new(Unroll::Freely).condition(!is_done), |b| {
+        let lock = Expr::new(Op::LockFor, address.ty.with(Scalar::U32), [address.expr()]);
+        let lock = self.declare("lock", lock);
+        let old = self.declare_as("old", address.ty.pointee(), 0);
+        let is_done = self.declare_as("is_done", Scalar::Bool, false);
+        self.repeat_while(!is_done, |b| {
             b.when(lock.compare_exchange(0, 1).equals(0), |b| {
                 b.effect(Effect::Fence, []);
                 b.assign(old, address.load_as(Access::Volatile));

@@ -103,6 +103,26 @@ impl Builder<'_> {
         self.repeat(header.step(counter, counter + step), |b| build(b, counter));
     }
 
+    /// The same over `range(count)`, in a uint32.
+    pub fn times(
+        &mut self,
+        name: &str,
+        count: impl Operand,
+        unroll: Unroll,
+        build: impl FnOnce(&mut Self, Var),
+    ) {
+        self.count(name, (Expr::uint(0), count, 1), unroll, build);
+    }
+
+    /// A loop that goes on until it is left.
+    pub fn forever(&mut self, build: impl FnOnce(&mut Self)) {
+        self.repeat(Header::new(Unroll::Freely), build);
+    }
+
+    pub fn repeat_while(&mut self, condition: impl Value, build: impl FnOnce(&mut Self)) {
+        self.repeat(Header::new(Unroll::Freely).condition(condition), build);
+    }
+
     pub fn jump(&mut self, label: Label) {
         self.jumped_to.insert(label);
         self.push(StmtKind::Break(label));

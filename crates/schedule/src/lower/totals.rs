@@ -2,6 +2,7 @@
 
 use granum_ir::low::{Access, Expr, Operand, Type, Value, Var};
 use granum_ir::{Accumulator, Reducer, Scalar};
+use granum_launch::Parameter;
 
 use super::builder::{Builder, Name};
 
@@ -34,6 +35,11 @@ impl Totals {
     pub fn twin(&self, b: &mut Builder, name: &str) -> Self {
         let parts = self.identities().into_iter().map(|part| b.declare(name, part)).collect();
         Self { reducers: self.reducers.clone(), parts }
+    }
+
+    /// The table at the start of the workspace, with a row for each partial result.
+    pub fn in_workspace(&self, b: &mut Builder) -> Table {
+        Table::new(b.buffer(Parameter::Workspace), &self.parts)
     }
 
     pub fn is_empty(&self) -> bool {

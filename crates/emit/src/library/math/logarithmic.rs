@@ -58,29 +58,23 @@ impl Terms {
     /// One step of Newton's method, on an exact residual, makes a cube's root exact.
     pub fn cbrt(&self, exp: &str, log: &str, far: &str) -> String {
         let least = self.number(self.pick((1e-280, 1e-28)));
+        let is_extreme = format!("x != ($T)0 && !(x > {least} && x < ($T)INFINITY)");
         format!(
             "const $T x = fabs(a), y = {exp}({log}(x) * {}), square = y * y;\n\
              const $T excess = fma(square, y, -x) + fma(y, y, -square) * y;\n\
              $T result = x == ($T)0 ? a : copysign(y - excess / (($T)3 * square), a);\n{}\nreturn result;",
             self.number(1.0 / 3.0),
-            self.fall_back(
-                &format!("x != ($T)0 && !(x > {least} && x < ($T)INFINITY)"),
-                far,
-                &["a"]
-            ),
+            self.fall_back(&is_extreme, far, &["a"]),
         )
     }
 
     /// `far` serves where a square would overflow or lose digits.
     pub fn hypot(&self, far: &str) -> String {
         let [least, most] = [(1e-140, 1e-14), (1e150, 1e18)].map(|it| self.number(self.pick(it)));
+        let is_extreme = format!("size != ($T)0 && !(size > {least} && size < {most})");
         format!(
             "const $T size = fabs(a) + fabs(b);\n$T result = sqrt(a * a + b * b);\n{}\nreturn result;",
-            self.fall_back(
-                &format!("size != ($T)0 && !(size > {least} && size < {most})"),
-                far,
-                &["a", "b"]
-            ),
+            self.fall_back(&is_extreme, far, &["a", "b"]),
         )
     }
 

@@ -41,21 +41,17 @@ impl Terms {
     /// Even and odd powers go in two chains, which halves the latency.
     fn polynomial(&self, table: Table, x: &str) -> String {
         let chain = |start: usize| {
-            let terms =
-                self.pick(table).iter().skip(start).step_by(2).rev().map(|&term| self.number(term));
-            terms
-                .reduce(|inner, term| format!("({inner} * ({x} * {x}) + {term})"))
-                .unwrap_or_default()
+            let terms = self.pick(table).iter().skip(start).step_by(2).rev();
+            let horner = |inner, term| format!("({inner} * ({x} * {x}) + {term})");
+            terms.map(|&term| self.number(term)).reduce(horner).unwrap_or_default()
         };
         format!("({} * {x} + {})", chain(1), chain(0))
     }
 
     /// Statements that take `n` times a constant from `r`.
     fn reduce(&self, constant: Table) -> String {
-        self.pick(constant)
-            .iter()
-            .map(|&part| format!("r = r - n * {};\n", self.number(part)))
-            .collect()
+        let take = |&part| format!("r = r - n * {};\n", self.number(part));
+        self.pick(constant).iter().map(take).collect()
     }
 
     /// Statements that replace `result` by a call of `far` wherever `condition` holds.
@@ -110,11 +106,10 @@ impl Library<'_> {
             "log" => terms.log(),
             "log2" => terms.log2(),
             "log10" => self.log10(ty)?,
-            "cbrt" => terms.cbrt(
-                &self.own_math("exp", ty)?,
-                &self.own_math("log", ty)?,
-                &self.far(name, ty, 1),
-            ),
+            "cbrt" => {
+                let (exp, log) = (self.own_math("exp", ty)?, self.own_math("log", ty)?);
+                terms.cbrt(&exp, &log, &self.far(name, ty, 1))
+            }
             "hypot" => terms.hypot(&self.far(name, ty, 2)),
             "asin" => terms.asin(),
             "acos" => terms.acos(),

@@ -5,7 +5,7 @@
 
 use granum_ir::{
     ArrayId, AtomicOp, BinaryOp, Element, ExitId, Expr, ExprId, Kernel, LocalId, NestedAxis,
-    Scalar, Span, Stmt, StmtKind, Storage,
+    Scalar, Span, Stmt, StmtKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -64,17 +64,12 @@ impl<'a> Run<'a> {
         let always = symbols.build(|exprs| exprs.bool(true));
         let mut positions = vec![None; kernel.arrays.len()];
         kernel.input_arrays().for_each(|(array, at)| positions[array.index()] = Some(at));
+        let (list, counters) = (Vec::new(), Vec::new());
         Self {
             kernel,
             definitions: Definitions::of(body, carried),
             written: written_arrays(body),
-            found: Accesses {
-                list: Vec::new(),
-                symbols,
-                counters: Vec::new(),
-                is_range,
-                positions,
-            },
+            found: Accesses { list, symbols, counters, is_range, positions },
             values: FxHashMap::default(),
             histories: FxHashMap::default(),
             stored: FxHashMap::default(),
@@ -188,11 +183,8 @@ impl<'a> Run<'a> {
                 self.record(element, AccessKind::Store(value), stmt.span);
             }
             StmtKind::Atomic { op, ref element, old, .. } => {
-                self.record(
-                    element,
-                    AccessKind::Atomic { writes: op != AtomicOp::Read },
-                    stmt.span,
-                );
+                let kind = AccessKind::Atomic { writes: op != AtomicOp::Read };
+                self.record(element, kind, stmt.span);
                 old.into_iter().for_each(|old| self.forget(old, self.ticket()));
             }
             StmtKind::If { condition, ref then, ref otherwise } => {
@@ -214,17 +206,12 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Lists an access, and gives its subscripts and its number if it has one.
-    fn record(
-        &mut self,
-        element: &Element,
-        kind: AccessKind,
-        span: Span,
-    ) -> (Subscripts, Option<usize>) {
+    /// Lists an access, unless each iteration has the array to itself. Gives its subscripts.
+    fn record(&mut self, element: &Element, kind: AccessKind, span: Span) -> Subscripts {
         let array = element.array;
         let subscripts: Subscripts = element.indices.iter().map(|&id| self.value(id)).collect();
-        if self.found.is_range && !matches!(self.kernel.arrays[array].storage, Storage::Input(_)) {
-            return (subscripts, None);
+        if self.found.is_range && !self.kernel.is_input(array) {
+            return subscripts;
         }
         let Accesses { list, symbols, .. } = &mut self.found;
         let mut witness = self.witness;
@@ -243,13 +230,14 @@ impl<'a> Run<'a> {
         }
         let guard = self.guard;
         list.push(Access { array, subscripts: subscripts.clone(), kind, span, guard, witness });
-        (subscripts, Some(list.len() - 1))
+        subscripts
     }
 
     fn load(&mut self, local: LocalId, element: &Element, span: Span) {
-        let (subscripts, number) = self.record(element, AccessKind::Load, span);
-        let (place, changes) =
-            (self.found.symbols.joint_origin(&subscripts), self.written.contains(&element.array));
+        let number = self.found.list.len();
+        let subscripts = self.record(element, AccessKind::Load, span);
+        let place = self.found.symbols.joint_origin(&subscripts);
+        let changes = self.written.contains(&element.array);
         let key = (element.array, subscripts);
         let value = self.loads.get(&key).copied().unwrap_or_else(|| {
             let origin = Origin {
@@ -257,7 +245,8 @@ impl<'a> Run<'a> {
                 influences: place.influences | self.stored.get(&element.array).unwrap_or(&0),
                 ..Origin::DATA
             };
-            let symbol = number.map_or(Symbol::Unknown, Symbol::Loaded);
+            let symbol =
+                self.found.list.get(number).map_or(Symbol::Unknown, |_| Symbol::Loaded(number));
             self.found.symbols.add(symbol, self.kernel.locals[local].ty, origin)
         });
         if !changes {
@@ -339,16 +328,12 @@ impl<'a> Run<'a> {
 
     /// The locals that a block computes from their own earlier values.
     fn running_locals(&self, block: &[Stmt]) -> FxHashSet<LocalId> {
-        let mut running = FxHashSet::default();
-        granum_ir::walk(block, &mut |stmt| {
-            if let StmtKind::Assign { local, value } = stmt.kind
-                && !self.definitions.is_stable(local)
-                && self.kernel.exprs.reads(value, local)
-            {
-                running.insert(local);
-            }
-        });
+        let assignments = granum_ir::statements(block).filter_map(Stmt::as_assignment);
+        let running = assignments.filter(|&(local, value)| self.kernel.exprs.reads(value, local));
         running
+            .map(|(local, _)| local)
+            .filter(|&local| !self.definitions.is_stable(local))
+            .collect()
     }
 
     /// Sets the guard and the locals to what they are at the top of any trip.
@@ -401,8 +386,8 @@ impl<'a> Run<'a> {
             self.require_unknown(Origin::DATA);
         } else {
             let goes_on = self.symbols().build(|exprs| {
-                let [ascends, below, above] = [(zero, step), (value, stop), (stop, value)]
-                    .map(|(a, b)| exprs.binary(BinaryOp::Lt, a, b));
+                let [ascends, below, above] =
+                    [(zero, step), (value, stop), (stop, value)].map(|(a, b)| exprs.lt(a, b));
                 exprs.select(ascends, below, above)
             });
             self.require(goes_on);

@@ -27,11 +27,7 @@ impl Update {
             let is_same = load.subscripts == store.subscripts || load.span == store.span;
             (load.array == store.array && is_same).then_some(number)
         };
-        let find = |root| {
-            let mut found = None;
-            exprs.walk(root, &mut |part| found = found.or(own_load(part)));
-            found
-        };
+        let find = |root| exprs.parts(&[root]).find_map(own_load);
         let in_value = find(value);
         let load = in_value.or_else(|| find(store.guard))?;
         let is_old = |id| own_load(id).is_some();
@@ -45,7 +41,7 @@ impl Update {
                 matches!(builtin.row().name, "fmin" | "fmax" | "minimum" | "maximum")
                     && arguments.iter().copied().any(is_old)
             }
-            _ => any_part(symbols, store.guard, |part| {
+            _ => exprs.any(store.guard, |part| {
                 matches!(exprs[part], Expr::Binary(BinaryOp::Lt | BinaryOp::Le, a, b)
                     if (is_old(a) && b == value) || (is_old(b) && a == value))
             }),
@@ -54,16 +50,10 @@ impl Update {
     }
 }
 
-fn any_part(symbols: &Symbols, root: ExprId, test: impl Fn(ExprId) -> bool) -> bool {
-    let mut found = false;
-    symbols.exprs.walk(root, &mut |part| found |= test(part));
-    found
-}
-
 /// Whether a guard may choose one iteration, or every other one, as opposed to most.
 pub(super) fn singles_out(symbols: &Symbols, guard: ExprId) -> bool {
     let exprs = &symbols.exprs;
-    any_part(symbols, guard, |part| {
+    exprs.any(guard, |part| {
         let is_narrow = match exprs[part] {
             Expr::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Mod, ..) => true,
             Expr::Binary(BinaryOp::And, ..) => exprs.ty(part).is_integer(),

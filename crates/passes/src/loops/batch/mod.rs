@@ -17,9 +17,7 @@
 
 mod timing;
 
-use granum_ir::{
-    ArrayId, BinaryOp, Block, Element, ExprId, Kernel, LocalId, Scalar, Stmt, StmtKind,
-};
+use granum_ir::{ArrayId, Block, Element, ExprId, Kernel, LocalId, Scalar, Stmt, StmtKind};
 use rustc_hash::FxHashSet;
 
 pub use timing::{Relation, Run, Timing};
@@ -84,35 +82,27 @@ impl Batch {
             }
         };
         let holders: Vec<_> = timing.steps.iter().map(holder).collect();
-        let shared: Vec<_> = holders
-            .iter()
-            .filter_map(|it| if let Holder::Local(local) = it { Some(*local) } else { None })
-            .collect();
+        let local = |it: &Holder| if let Holder::Local(local) = *it { Some(local) } else { None };
+        let shared: Vec<_> = holders.iter().filter_map(local).collect();
         let (copy, is_usual) =
             (kernel.add_local("copy", Scalar::I64), kernel.add_local("is_usual", Scalar::Bool));
         let given = [carried, &shared, &[is_usual]].concat();
         let mut pass =
             Distribute { kernel, timing: &timing, holders, copies, copy, is_usual, given };
-        let (once, at_ends) = (pass.stage(When::Once).block, pass.stage(When::AtEnds).block);
-        let stages = (0..timing.stage_count()).map(|number| pass.stage(When::Stage(number)));
-        let stages = stages.filter(|stage| !stage.block.is_empty()).collect();
-        let (arithmetic, mut rest) = (pass.stage(When::Last), body.to_vec());
-        pass.block(&mut rest, None);
-        let quotients =
-            timing.steps.iter().filter(|it| it.when == When::Last).map(|it| it.local).collect();
-        let moving = timing.moving;
+        let stages = (0..timing.stage_count()).map(When::Stage);
+        let quotients = timing.steps.iter().filter(|it| it.when == When::Last).map(|it| it.local);
         Self {
             copies,
             copy,
             is_usual,
-            once,
             shared,
-            at_ends,
-            stages,
-            arithmetic,
-            quotients,
-            rest,
-            moving,
+            once: pass.stage(When::Once).block,
+            at_ends: pass.stage(When::AtEnds).block,
+            stages: stages.map(|it| pass.stage(it)).filter(|it| !it.block.is_empty()).collect(),
+            arithmetic: pass.stage(When::Last),
+            quotients: quotients.collect(),
+            rest: pass.block(body.to_vec(), None),
+            moving: timing.moving,
         }
     }
 }
@@ -131,8 +121,7 @@ struct Distribute<'a> {
 
 impl Distribute<'_> {
     fn stage(&mut self, when: When) -> Stage {
-        let mut block = self.timing.needed(&self.kernel.exprs, when);
-        self.block(&mut block, Some(when));
+        let block = self.block(self.timing.needed(&self.kernel.exprs, when), Some(when));
         edit::validate_after("batch", self.kernel, &block, &self.given);
         let own = self.timing.steps.iter().zip(&self.holders).filter(|(step, _)| step.when == when);
         let arrays = own
@@ -141,9 +130,8 @@ impl Distribute<'_> {
     }
 
     /// Does the steps whose time is `now`, and takes the results of the others from their holders.
-    fn block(&mut self, block: &mut Block, now: Option<When>) {
-        for mut stmt in std::mem::take(block) {
-            stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, now));
+    fn block(&mut self, mut block: Block, now: Option<When>) -> Block {
+        edit::replace_each(&mut block, &mut |stmt, out| {
             let kinds = match self.timing.position(&stmt) {
                 Some(step) if Some(self.timing.steps[step].when) == now => {
                     self.perform(step, &stmt)
@@ -151,8 +139,9 @@ impl Distribute<'_> {
                 Some(step) => vec![self.recall(step, &stmt)],
                 None => vec![stmt.kind],
             };
-            block.extend(kinds.into_iter().map(|kind| kind.at(stmt.span)));
-        }
+            out.extend(kinds.into_iter().map(|kind| kind.at(stmt.span)));
+        });
+        block
     }
 
     fn recall(&mut self, step: usize, stmt: &Stmt) -> StmtKind {
@@ -194,12 +183,8 @@ impl Distribute<'_> {
                 {
                     let (least, earlier) = (exprs.int(rows), exprs.plus(copy, -rows));
                     let reuse = StmtKind::Load { local, element: Element::at(loaded, earlier) };
-                    let condition = exprs.binary(BinaryOp::Le, least, copy);
-                    kind = StmtKind::If {
-                        condition,
-                        then: vec![reuse.at(stmt.span)],
-                        otherwise: vec![stmt.clone()],
-                    };
+                    let (then, otherwise) = (vec![reuse.at(stmt.span)], vec![stmt.clone()]);
+                    kind = StmtKind::If { condition: exprs.le(least, copy), then, otherwise };
                 }
                 vec![kind, StmtKind::Store { element: Element::at(array, copy), value }]
             }
@@ -214,20 +199,14 @@ impl Distribute<'_> {
             return in_bounds(self.kernel, usual, stmt.operands()[1]);
         };
         let (zero, half) = (exprs.int(0), exprs.int(i64::MAX / 2));
-        let mut tests = vec![
-            exprs.binary(BinaryOp::Le, zero, usual),
-            exprs.binary(BinaryOp::Lt, usual, divisor),
-        ];
+        let mut tests = vec![exprs.le(zero, usual), exprs.lt(usual, divisor)];
         // `(i + n) % n` is `i` only if the sum does not wrap.
-        tests.extend((usual != dividend).then(|| exprs.binary(BinaryOp::Le, divisor, half)));
+        tests.extend((usual != dividend).then(|| exprs.le(divisor, half)));
         exprs.all(tests)
     }
 
     fn require(&mut self, holds: ExprId) -> StmtKind {
         let so_far = self.kernel.read(self.is_usual);
-        StmtKind::Assign {
-            local: self.is_usual,
-            value: self.kernel.exprs.binary(BinaryOp::And, so_far, holds),
-        }
+        StmtKind::Assign { local: self.is_usual, value: self.kernel.exprs.all([so_far, holds]) }
     }
 }

@@ -5,9 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use granum_ir::{
-    ArrayId, Block, Element, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, Stmt, StmtKind,
-};
+use granum_ir::{ArrayId, Block, Element, ExprId, Exprs, Kernel, LocalId, Scalar, Stmt, StmtKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Affine, Definitions, assigned_locals, is_long, outer_exits, written_arrays};
@@ -161,22 +159,15 @@ impl Timing {
         // The stage is compiled twice, which is too much for the code of a math function.
         let (mut costly, mut wanted) = (FxHashSet::default(), FxHashSet::default());
         for stmt in &self.block {
-            let divides = matches!(stmt.kind, StmtKind::Assign { value, .. } if is_division_or_root(kernel, value));
-            let mut is_costly = false;
-            for operand in stmt.operands().into_iter().flat_map(|id| {
-                if divides { exprs[id].operands() } else { [id].into_iter().collect() }
-            }) {
-                exprs.walk(operand, &mut |part| {
-                    is_costly |= match exprs[part] {
-                        Expr::Local(local) => costly.contains(&local),
-                        _ => is_long(exprs, part),
-                    }
-                });
-            }
-            match (is_costly, divides) {
-                (true, _) => costly.extend(stmt.assigned()),
-                (_, true) => wanted.extend(stmt.assigned().into_iter().filter(is_free)),
-                _ => {}
+            let quotient = stmt.as_assignment().filter(|it| is_division_or_root(kernel, it.1));
+            let inputs =
+                quotient.map_or(stmt.operands().to_vec(), |it| exprs[it.1].operands().to_vec());
+            let is_costly = exprs.locals_in(&inputs).any(|local| costly.contains(&local))
+                || exprs.parts(&inputs).any(|part| is_long(exprs, part));
+            if is_costly {
+                costly.extend(stmt.assigned());
+            } else {
+                wanted.extend(quotient.map(|(local, _)| local).filter(is_free));
             }
         }
         let part = self.slice(exprs, &self.block, When::Last, &mut wanted);
@@ -231,25 +222,22 @@ impl Search<'_> {
         let mut early = Block::new();
         for stmt in block {
             let alone = stmt.alone();
-            let mut ready = guard.unwrap_or_default();
-            for operand in stmt.operands() {
-                ready = ready.and(self.readiness(&kernel.exprs, operand));
-            }
+            let ready =
+                self.readiness(&kernel.exprs, &stmt.operands()).and(guard.unwrap_or_default());
             let only_computes = matches!(stmt.kind, StmtKind::Assign { .. });
             let is_in_time =
                 ready.depth < MOST_DEPENDENT_LOADS + usize::from(only_computes) && !self.is_over;
             if is_in_time && let StmtKind::If { condition, then, otherwise } = &stmt.kind {
                 let guard = Some(Readiness { moves: true, ..ready });
                 let [then, otherwise] = [then, otherwise].map(|arm| self.block(kernel, arm, guard));
-                let kind = StmtKind::If { condition: *condition, then, otherwise };
-                early.push(Stmt { kind, span: stmt.span });
+                early.push(StmtKind::If { condition: *condition, then, otherwise }.at(stmt.span));
             } else if is_in_time && self.is_movable(kernel, stmt) {
                 self.add(kernel, stmt, ready, guard.is_some());
                 early.push(stmt.clone());
             } else {
                 // The bounds proof may rely on a later statement not being reached.
                 self.is_over |= !outer_exits(alone).is_empty()
-                    || (granum_ir::contains(alone, &Stmt::can_fail)
+                    || (stmt.contains(Stmt::can_fail)
                         && !matches!(stmt.kind, StmtKind::Index { .. }));
                 self.ready.extend(assigned_locals(alone).into_iter().map(|local| (local, LATE)));
                 self.stored.extend(written_arrays(alone));
@@ -278,7 +266,7 @@ impl Search<'_> {
         // The ends of a run speak for the rest only if the divisor stays the same.
         let is_remainder = self.run.relation != Relation::Certain
             && remainder(exprs, stmt)
-                .is_some_and(|(_, divisor)| !self.readiness(exprs, divisor).moves);
+                .is_some_and(|(_, divisor)| !self.readiness(exprs, &[divisor]).moves);
         let line = match &stmt.kind {
             // The ends are tested before any stage has run.
             _ if is_guarded || !ready.moves || ready.stage > 0 => None,
@@ -318,12 +306,9 @@ impl Search<'_> {
                 || (self.run.relation == Relation::Spaced && line.constant != 0))
     }
 
-    fn readiness(&self, exprs: &Exprs, id: ExprId) -> Readiness {
-        let mut all = Readiness::default();
-        exprs.locals(id, &mut |local| {
-            all = all.and(self.ready.get(&local).copied().unwrap_or_default());
-        });
-        all
+    fn readiness(&self, exprs: &Exprs, ids: &[ExprId]) -> Readiness {
+        let known = exprs.locals_in(ids).filter_map(|local| self.ready.get(&local).copied());
+        known.fold(Readiness::default(), Readiness::and)
     }
 
     fn line(&self, exprs: &Exprs, id: ExprId) -> Option<Affine> {
@@ -338,7 +323,7 @@ impl Search<'_> {
                 line.terms.iter().for_each(|&(term, times)| add(term, times));
                 constant = constant.wrapping_add(factor.wrapping_mul(line.constant));
             } else {
-                (!self.readiness(exprs, term).moves).then(|| add(term, 1))?;
+                (!self.readiness(exprs, &[term]).moves).then(|| add(term, 1))?;
             }
         }
         let is_gentle = terms.values().all(|factor| factor.unsigned_abs() < STEEPEST);
@@ -373,10 +358,7 @@ impl Search<'_> {
 
 impl Readiness {
     fn and(self, other: Self) -> Self {
-        Self {
-            stage: self.stage.max(other.stage),
-            depth: self.depth.max(other.depth),
-            moves: self.moves | other.moves,
-        }
+        let (stage, depth) = (self.stage.max(other.stage), self.depth.max(other.depth));
+        Self { stage, depth, moves: self.moves | other.moves }
     }
 }

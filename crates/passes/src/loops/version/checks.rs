@@ -4,9 +4,9 @@
 //! schedule can drop the merged code there, and run the iterations one by one to report the
 //! failure.
 
-use granum_ir::{BinaryOp, Block, Kernel, LocalId, Scalar, Stmt, StmtKind};
+use granum_ir::{Block, Kernel, LocalId, Scalar, Stmt, StmtKind};
 
-use crate::analysis::{Definitions, Mentions, assigned_locals, has_effect};
+use crate::analysis::{Definitions, assigned_locals, has_effect};
 use crate::edit;
 
 /// The body with every check before its first effect, if moving stores down is enough for that.
@@ -17,22 +17,21 @@ use crate::edit;
 /// d[k] = y                  d[k] = y
 /// ```
 pub fn sink_stores(kernel: &Kernel, body: &[Stmt]) -> Result<Block, String> {
-    let can_fail = |stmt: &Stmt| granum_ir::contains(stmt.alone(), &Stmt::can_fail);
-    let checked = body.iter().rposition(can_fail).map_or(0, |last| last + 1);
+    let checked =
+        body.iter().rposition(|it| it.contains(Stmt::can_fail)).map_or(0, |last| last + 1);
     let (mut before, mut stores) = (Block::new(), Block::new());
     for (position, stmt) in body[..checked].iter().enumerate() {
         let passed = &body[position + 1..checked];
         match &stmt.kind {
             StmtKind::Store { element, .. } if kernel.is_input(element.array) => {
-                let uses_array = |other: &Stmt| {
-                    other.is_load() && other.element().is_some_and(|it| it.array == element.array)
-                };
+                let notices =
+                    |other: &Stmt| other.is_load() && other.array() == Some(element.array);
                 let changed = Definitions::of(passed, &[]);
-                let keeps_value =
-                    stmt.operands().iter().all(|&it| changed.is_outer(&kernel.exprs, it));
+                let loses_value =
+                    kernel.exprs.locals_in(&stmt.operands()).any(|it| changed.is_assigned(it));
                 if !kernel.layout.is_disjoint
-                    || !keeps_value
-                    || granum_ir::contains(passed, &uses_array)
+                    || loses_value
+                    || granum_ir::contains(passed, &notices)
                 {
                     return Err(OBSTACLE.to_owned());
                 }
@@ -42,8 +41,8 @@ pub fn sink_stores(kernel: &Kernel, body: &[Stmt]) -> Result<Block, String> {
             _ => before.push(stmt.clone()),
         }
     }
-    let named = Mentions::of(kernel, &body[..checked]).locals();
-    if kernel.accumulator_locals().iter().any(|local| named.contains(local)) {
+    let totals = kernel.accumulator_locals();
+    if granum_ir::contains(&body[..checked], &|it| it.mentions_any(&kernel.exprs, &totals)) {
         return Err(OBSTACLE.to_owned());
     }
     Ok([&before, &stores, &body[checked..]].concat())
@@ -88,7 +87,7 @@ impl Predicate<'_> {
     fn block(&mut self, block: &mut Block, is_in_branch: bool) {
         for mut stmt in std::mem::take(block) {
             // In a loop, a check also comes before the next trip's statements.
-            for inner in granum_ir::flatten(stmt.alone()).into_iter().filter(|it| it.can_fail()) {
+            for inner in granum_ir::statements(stmt.alone()).filter(|it| it.can_fail()) {
                 let is_index = matches!(inner.kind, StmtKind::Index { .. });
                 *if is_index { &mut self.has_index } else { &mut self.has_check } = true;
             }
@@ -98,8 +97,7 @@ impl Predicate<'_> {
                 self.has_check || self.has_index && (is_in_branch || self.reads_data(&stmt));
             let (span, is_usual) = (stmt.span, self.kernel.read(self.flag));
             let require = |kernel: &mut Kernel, holds| {
-                let value = kernel.exprs.binary(BinaryOp::And, is_usual, holds);
-                StmtKind::Assign { local: self.flag, value }.at(span)
+                Stmt::assign(self.flag, kernel.exprs.all([is_usual, holds]), span)
             };
             match &mut stmt.kind {
                 StmtKind::Check { holds, .. } => block.push(require(self.kernel, *holds)),
@@ -107,16 +105,14 @@ impl Predicate<'_> {
                     *failure = None;
                     let [position, extent] = [self.kernel.read(*local), *extent]
                         .map(|it| self.kernel.exprs.cast(it, Scalar::U64));
-                    let holds = self.kernel.exprs.binary(BinaryOp::Lt, position, extent);
+                    let holds = self.kernel.exprs.lt(position, extent);
                     block.extend([stmt, require(self.kernel, holds)]);
                 }
                 &mut StmtKind::Load { local, .. } if is_unsafe => {
-                    let value = self.kernel.exprs.zero(self.kernel.locals[local].ty);
-                    block.push(StmtKind::Assign { local, value }.at(span));
-                    block.push(StmtKind::when(is_usual, vec![stmt]).at(span));
+                    block.extend([self.kernel.clear(local, span), stmt.only_if(is_usual)]);
                 }
                 StmtKind::Store { .. } | StmtKind::Atomic { .. } => {
-                    block.push(StmtKind::when(is_usual, vec![stmt]).at(span));
+                    block.push(stmt.only_if(is_usual))
                 }
                 _ => block.push(stmt),
             }

@@ -40,7 +40,7 @@ pub fn version_counted(
         versions.push(rounds);
         versions.extend(edit::with_fresh_exits(kernel, &[original]));
         stmt.kind = StmtKind::Scope { exit, body: versions };
-        kernel.remark(stmt.span, "versioned", Ok(format!("tests its count once in {trips} trips")));
+        kernel.applied(stmt.span, "versioned", format!("tests its count once in {trips} trips"));
     }
 }
 
@@ -50,10 +50,10 @@ fn as_while(kernel: &mut Kernel, stmt: &Stmt, exit: ExitId) -> (Block, Block) {
         return (Block::new(), stmt.blocks()[0].clone());
     };
     let end = kernel.add_local("stop", Scalar::I64);
-    let assign = |local, value| StmtKind::Assign { local, value }.at(stmt.span);
+    let assign = |local, value| Stmt::assign(local, value, stmt.span);
     let (count, limit) = (kernel.read(counter), kernel.read(end));
-    let is_over = kernel.exprs.binary(BinaryOp::Le, limit, count);
-    let test = StmtKind::when(is_over, vec![StmtKind::Exit(exit).at(stmt.span)]).at(stmt.span);
+    let is_over = kernel.exprs.le(limit, count);
+    let test = StmtKind::Exit(exit).at(stmt.span).only_if(is_over);
     let step = assign(counter, kernel.exprs.plus(count, 1));
     (vec![assign(end, stop), assign(counter, start)], [&[test], &body[..], &[step]].concat())
 }
@@ -75,7 +75,7 @@ fn rounds(kernel: &mut Kernel, body: &[Stmt], trips: usize, span: Span) -> Optio
     });
     // A comparison after the step sees the count one step further on.
     let after = induction.position + 1;
-    let operands = |block| granum_ir::flatten(block).into_iter().flat_map(Stmt::operands);
+    let operands = |block| granum_ir::statements(block).flat_map(Stmt::operands);
     let compares_after = operands(&trip[after..]).ne(operands(&body[after..]));
     let reach = (trips - usize::from(!compares_after)) as i128 * i128::from(induction.step).abs();
     trip.retain(|stmt| {
@@ -84,13 +84,11 @@ fn rounds(kernel: &mut Kernel, body: &[Stmt], trips: usize, span: Span) -> Optio
     });
 
     let exprs = &mut kernel.exprs;
-    let distance = exprs.binary(BinaryOp::Sub, high, low);
-    let (distance, reach) =
-        (exprs.cast(distance, Scalar::U64), exprs.constant(Const::int(Scalar::U64, reach)));
-    let tests =
-        [exprs.binary(BinaryOp::Le, high, low), exprs.binary(BinaryOp::Le, distance, reach)];
+    let distance = exprs.sub(high, low);
+    let (distance, reach) = (exprs.cast(distance, Scalar::U64), exprs.int_of(Scalar::U64, reach));
+    let tests = [exprs.le(high, low), exprs.le(distance, reach)];
     let (is_near, exit) = (exprs.binary(BinaryOp::Or, tests[0], tests[1]), kernel.exits.push(Exit));
-    let mut round = vec![StmtKind::when(is_near, vec![StmtKind::Exit(exit).at(span)]).at(span)];
+    let mut round = vec![StmtKind::Exit(exit).at(span).only_if(is_near)];
     (0..trips).for_each(|_| round.extend(edit::with_fresh_exits(kernel, &trip)));
     Some(StmtKind::Loop { exit, body: round }.at(span))
 }

@@ -73,18 +73,15 @@ impl FastPath {
 }
 
 fn loads(block: &[Stmt]) -> usize {
-    granum_ir::flatten(block).into_iter().filter(|stmt| stmt.is_load()).count()
+    granum_ir::statements(block).filter(|stmt| stmt.is_load()).count()
 }
 
 /// Whether a condition is likely to be the same for neighbours, unlike a test of parity.
 fn is_steady(exprs: &Exprs, condition: ExprId) -> bool {
-    let mut is_steady = true;
-    exprs.walk(condition, &mut |part| {
-        let is_periodic =
-            matches!(exprs[part], Expr::Binary(BinaryOp::Mod | BinaryOp::And | BinaryOp::Xor, ..));
-        is_steady &= !(is_periodic && exprs.ty(part).is_integer());
-    });
-    is_steady
+    !exprs.any(condition, |part| {
+        matches!(exprs[part], Expr::Binary(BinaryOp::Mod | BinaryOp::And | BinaryOp::Xor, ..))
+            && exprs.ty(part).is_integer()
+    })
 }
 
 /// Whether a condition is like `j != i`. In a loop of several trips it tells the bounds proof

@@ -17,12 +17,13 @@ use granum_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Affine, Definitions, has_effect};
+use crate::analysis::{Affine, Definitions, assigned_locals, has_effect};
+use crate::edit;
 
 /// A constant period or limit below this is met too often for speculation to pay.
 const SHORTEST_RUN: i128 = 48;
 const STEEPEST_SLOPE: u64 = 1 << 16;
-const LARGEST_FORMULA: usize = 48;
+const LARGEST_FORMULA: u32 = 48;
 
 /// Failures that are not errors: the scalar loop runs the trips instead.
 #[derive(Clone, Copy, Debug)]
@@ -37,10 +38,8 @@ impl Bailouts {
     pub(crate) fn new(kernel: &mut Kernel) -> Self {
         let (kind, span) = (MessageKind::Output, kernel.span);
         let silent = Message { kind, pieces: Vec::new(), span, callers: Vec::new() };
-        Self {
-            at_edge: kernel.messages.push(silent.clone()),
-            in_body: kernel.messages.push(silent),
-        }
+        let [at_edge, in_body] = [silent.clone(), silent].map(|it| kernel.messages.push(it));
+        Self { at_edge, in_body }
     }
 
     pub fn both(self) -> [MessageId; 2] {
@@ -74,20 +73,17 @@ pub(crate) fn speculate(
 
 /// The locals that some index is computed from.
 fn index_parts(kernel: &Kernel, body: &[Stmt]) -> FxHashSet<LocalId> {
-    let (mut stmts, mut parts) = (Vec::new(), FxHashSet::default());
-    granum_ir::walk(body, &mut |stmt| stmts.push(stmt));
-    for stmt in stmts.into_iter().rev() {
-        let indices = match (&stmt.kind, stmt.element()) {
-            (_, Some(element)) => element.indices.to_vec(),
-            (
-                StmtKind::Assign { local, value: index } | StmtKind::Index { local, index, .. },
-                _,
-            ) if parts.contains(local) => vec![*index],
-            _ => continue,
+    let mut parts = FxHashSet::default();
+    for stmt in granum_ir::statements(body).rev() {
+        let indices = match &stmt.kind {
+            StmtKind::Assign { local, value: index } | StmtKind::Index { local, index, .. }
+                if parts.contains(local) =>
+            {
+                std::slice::from_ref(index)
+            }
+            _ => stmt.element().map_or(&[][..], |element| &element.indices),
         };
-        indices
-            .into_iter()
-            .for_each(|index| kernel.exprs.locals(index, &mut |local| _ = parts.insert(local)));
+        parts.extend(kernel.exprs.locals_in(indices));
     }
     parts
 }
@@ -129,9 +125,7 @@ impl Speculate<'_> {
             StmtKind::Index { .. } | StmtKind::Load { .. } => true,
             _ => false,
         };
-        stmt.operands_mut()
-            .into_iter()
-            .for_each(|operand| *operand = self.expr(*operand, feeds_index));
+        stmt.operands_mut().into_iter().for_each(|id| *id = self.expr(*id, feeds_index));
         if let StmtKind::Index { local, index, extent, .. } = stmt.kind
             && let Some(value) = self.position(index, extent)
         {
@@ -147,12 +141,7 @@ impl Speculate<'_> {
             StmtKind::Check { failure, .. } if !self.has_acted => *failure = self.bailouts.in_body,
             _ => {}
         }
-        let formula = match stmt.kind {
-            StmtKind::Assign { local, value } => {
-                self.formula(value).map(|formula| (local, formula))
-            }
-            _ => None,
-        };
+        let formula = stmt.as_assignment().and_then(|(local, it)| Some((local, self.formula(it)?)));
         self.pass_through(&mut stmt);
         self.formulas.extend(formula);
         out.push(stmt);
@@ -160,51 +149,34 @@ impl Speculate<'_> {
 
     /// Speculates inside the blocks of a statement, and forgets the formulas that it outdates.
     fn pass_through(&mut self, stmt: &mut Stmt) {
-        let mut assigned = Vec::new();
-        granum_ir::walk(stmt.alone(), &mut |inner| assigned.extend(inner.assigned()));
-        let acts = has_effect(self.kernel, stmt);
-        let repeats = stmt.is_loop();
-        let before: Vec<_> = assigned.iter().map(|local| self.formulas.remove(local)).collect();
+        let assigned = assigned_locals(stmt.alone());
+        let (acts, repeats) = (has_effect(self.kernel, stmt), stmt.is_loop());
+        let before: Vec<_> =
+            assigned.iter().filter_map(|it| self.formulas.remove_entry(it)).collect();
         self.has_acted |= acts && repeats;
-
         for inner in stmt.blocks_mut() {
             if !repeats {
-                self.formulas.extend(
-                    assigned
-                        .iter()
-                        .zip(&before)
-                        .filter_map(|(&local, &formula)| Some((local, formula?))),
-                );
+                self.formulas.extend(before.iter().copied());
             }
             self.block(inner);
             assigned.iter().for_each(|local| _ = self.formulas.remove(local));
         }
-
         self.has_acted |= acts;
     }
 
     /// An integer or boolean expression in terms that the top of the group can evaluate.
     fn formula(&mut self, id: ExprId) -> Option<ExprId> {
-        let mut size = 0;
-        let formula = self.kernel.exprs.rewrite(id, &mut |exprs, part| {
-            exprs
-                .as_local(part)
-                .and_then(|local| self.formulas.get(&local))
-                .copied()
-                .unwrap_or(part)
-        });
-        let exprs = &self.kernel.exprs;
-        exprs.walk(formula, &mut |part| {
-            size += if exprs.ty(part).is_float() { LARGEST_FORMULA } else { 1 }
-        });
-        (size < LARGEST_FORMULA && self.definitions.is_outer(exprs, formula)).then_some(formula)
+        let exprs = &mut self.kernel.exprs;
+        let formula = exprs.substitute(id, &|local| self.formulas.get(&local).copied());
+        let is_plain = exprs.size(formula) < LARGEST_FORMULA
+            && !exprs.any(formula, |part| exprs.ty(part).is_float());
+        (is_plain && self.definitions.is_outer(exprs, formula)).then_some(formula)
     }
 
     fn line(&mut self, id: ExprId) -> Option<Line> {
-        let formula =
-            self.formula(id).filter(|&formula| self.kernel.exprs.ty(formula) == Scalar::I64)?;
-        let slope =
-            Affine::of(&self.kernel.exprs, formula).slope(&self.kernel.exprs, self.counter)?;
+        let (formula, exprs) = (self.formula(id)?, &self.kernel.exprs);
+        let sum = (exprs.ty(formula) == Scalar::I64).then(|| Affine::of(exprs, formula))?;
+        let slope = sum.slope(exprs, self.counter)?;
         (slope.unsigned_abs() <= STEEPEST_SLOPE).then_some(Line { formula, slope })
     }
 
@@ -216,27 +188,19 @@ impl Speculate<'_> {
 
     /// A formula's value in the run's first trip and in its last.
     fn at_ends(&mut self, formula: ExprId) -> [ExprId; 2] {
-        let first = self.kernel.read(self.first);
-        [first, self.binary(BinaryOp::Add, first, self.reach)].map(|trip| {
-            let counter = Some(self.counter);
-            self.kernel.exprs.rewrite(formula, &mut |exprs, part| {
-                if exprs.as_local(part) == counter { trip } else { part }
-            })
-        })
+        let (first, exprs) = (self.kernel.read(self.first), &mut self.kernel.exprs);
+        let ends = [first, exprs.add(first, self.reach)];
+        ends.map(|trip| exprs.substitute(formula, &|local| (local == self.counter).then_some(trip)))
     }
 
     fn binary(&mut self, op: BinaryOp, a: ExprId, b: ExprId) -> ExprId {
         self.kernel.exprs.binary(op, a, b)
     }
 
-    fn require(&mut self, holds: ExprId) {
-        let kind = StmtKind::Check { holds, failure: self.bailouts.at_edge, values: Vec::new() };
-        self.preamble.push(Stmt { kind, span: self.span });
-    }
-
-    fn require_equal(&mut self, [a, b]: [ExprId; 2]) {
-        let holds = self.binary(BinaryOp::Eq, a, b);
-        self.require(holds);
+    /// Bails out at the top unless `a op b`.
+    fn require(&mut self, op: BinaryOp, [a, b]: [ExprId; 2]) {
+        let (holds, failure) = (self.binary(op, a, b), self.bailouts.at_edge);
+        self.preamble.push(StmtKind::Check { holds, failure, values: Vec::new() }.at(self.span));
     }
 
     /// Requires that a line does not overflow within the run, or its ends would say nothing of the
@@ -244,41 +208,34 @@ impl Speculate<'_> {
     fn require_unbroken(&mut self, line: Line) {
         if line.slope != 0 && self.kernel.exprs.as_local(line.formula).is_none() {
             let [first, last] = self.at_ends(line.formula);
-            let (low, high) = if line.slope > 0 { (first, last) } else { (last, first) };
-            let holds = self.binary(BinaryOp::Le, low, high);
-            self.require(holds);
+            self.require(BinaryOp::Le, if line.slope > 0 { [first, last] } else { [last, first] });
         }
     }
 
     /// Computes a value once, at the top.
     fn hoist(&mut self, value: ExprId) -> ExprId {
-        let local = self.kernel.add_local("lead", self.kernel.exprs.ty(value));
-        self.preamble.push(Stmt { kind: StmtKind::Assign { local, value }, span: self.span });
-        self.kernel.read(local)
+        edit::name(self.kernel, "lead", value, self.span, &mut self.preamble)
     }
 
-    /// `start + slope * lane`.
-    fn continued(&mut self, start: ExprId, slope: i64) -> ExprId {
-        let (counter, first) = (self.kernel.read(self.counter), self.kernel.read(self.first));
-        let (lane, slope) =
-            (self.binary(BinaryOp::Sub, counter, first), self.kernel.exprs.int(slope));
-        let rise = self.binary(BinaryOp::Mul, lane, slope);
-        self.binary(BinaryOp::Add, start, rise)
-    }
-
-    /// The last trip's value on a line that starts at `start`.
-    fn last(&mut self, start: ExprId, slope: i64) -> ExprId {
+    /// The value `trips` trips on, of a line that starts at `start`.
+    fn after(&mut self, start: ExprId, slope: i64, trips: ExprId) -> ExprId {
         let slope = self.kernel.exprs.int(slope);
-        let rise = self.binary(BinaryOp::Mul, self.reach, slope);
-        self.binary(BinaryOp::Add, start, rise)
+        let rise = self.kernel.exprs.mul(trips, slope);
+        self.kernel.exprs.add(start, rise)
+    }
+
+    /// The same for the present trip.
+    fn continued(&mut self, start: ExprId, slope: i64) -> ExprId {
+        let [counter, first] = [self.counter, self.first].map(|local| self.kernel.read(local));
+        let lane = self.kernel.exprs.sub(counter, first);
+        self.after(start, slope, lane)
     }
 
     /// Requires that a line which starts at a position below `limit` stays in `0..limit`.
     fn require_run(&mut self, start: ExprId, slope: i64, limit: ExprId) {
-        let last = self.last(start, slope);
-        let [last, limit] = [last, limit].map(|value| self.kernel.exprs.cast(value, Scalar::U64));
-        let holds = self.binary(BinaryOp::Lt, last, limit);
-        self.require(holds);
+        let last = self.after(start, slope, self.reach);
+        let unsigned = [last, limit].map(|value| self.kernel.exprs.cast(value, Scalar::U64));
+        self.require(BinaryOp::Lt, unsigned);
     }
 
     fn position(&mut self, index: ExprId, extent: ExprId) -> Option<ExprId> {
@@ -312,17 +269,12 @@ impl Speculate<'_> {
 
     fn division(&mut self, op: BinaryOp, dividend: ExprId, divisor: ExprId) -> Option<ExprId> {
         let (line, divisor) = self.moving_and_fixed(dividend, divisor)?;
-        if self
-            .kernel
-            .exprs
-            .as_int(divisor)
-            .is_some_and(|period| period < SHORTEST_RUN * i128::from(line.slope.abs()))
-        {
+        let shortest = SHORTEST_RUN * i128::from(line.slope.abs());
+        if self.kernel.exprs.as_int(divisor).is_some_and(|period| period < shortest) {
             return None;
         }
         let zero = self.kernel.exprs.int(0);
-        let is_positive = self.binary(BinaryOp::Lt, zero, divisor);
-        self.require(is_positive);
+        self.require(BinaryOp::Lt, [zero, divisor]);
         self.require_unbroken(line);
         let start = self.at_ends(line.formula)[0];
         let [rest, result] = [BinaryOp::Mod, op].map(|op| self.binary(op, start, divisor));
@@ -341,7 +293,7 @@ impl Speculate<'_> {
         let mut settled = |op, a: Line, b: Line| {
             let formula = self.binary(op, a.formula, b.formula);
             let ends = self.at_ends(formula);
-            self.require_equal(ends);
+            self.require(BinaryOp::Eq, ends);
             self.hoist(ends[0])
         };
         if matches!(op, BinaryOp::Lt | BinaryOp::Le) {
@@ -364,7 +316,7 @@ impl Speculate<'_> {
         self.require_unbroken(line);
         for end in self.at_ends(line.formula) {
             let clamped = self.binary(op, end, limit);
-            self.require_equal([clamped, end]);
+            self.require(BinaryOp::Eq, [clamped, end]);
         }
         Some(value)
     }
@@ -372,11 +324,8 @@ impl Speculate<'_> {
     /// `i - 1 if i > 0 else n - 1` is nearly always the arm that moves.
     fn choice(&mut self, condition: ExprId, yes: ExprId, no: ExprId) -> Option<ExprId> {
         let moves = [self.line(yes)?.slope != 0, self.line(no)?.slope != 0];
-        (moves[0] != moves[1] && self.assume(condition, moves[0])).then_some(if moves[0] {
-            yes
-        } else {
-            no
-        })
+        let moving = if moves[0] { yes } else { no };
+        (moves[0] != moves[1] && self.assume(condition, moves[0])).then_some(moving)
     }
 
     /// Requires an outcome of a condition that earlier tests have settled for the group.
@@ -387,7 +336,7 @@ impl Speculate<'_> {
             && self.preamble.iter().flat_map(Stmt::assigned).any(|lead| exprs.reads(formula, lead));
         if is_settled {
             let outcome = self.kernel.exprs.bool(outcome);
-            self.require_equal([formula, outcome]);
+            self.require(BinaryOp::Eq, [formula, outcome]);
         }
         is_settled
     }

@@ -20,7 +20,7 @@ pub(crate) fn usual_value(exprs: &mut Exprs, stmt: &Stmt) -> ExprId {
     match remainder(exprs, stmt) {
         // As in `(i - 1 + n) % n`.
         Some((dividend, divisor)) if Affine::of(exprs, dividend).terms.contains(&(divisor, 1)) => {
-            exprs.binary(BinaryOp::Sub, dividend, divisor)
+            exprs.sub(dividend, divisor)
         }
         Some((dividend, _)) => dividend,
         None => stmt.operands()[0],
@@ -36,5 +36,5 @@ pub fn in_bounds(kernel: &mut Kernel, index: ExprId, extent: ExprId) -> ExprId {
         && matches!(exprs[extent], Expr::Extent(array, _) if kernel.is_input(array));
     let ty = if is_narrow { Scalar::U32 } else { Scalar::U64 };
     let [index, extent] = [index, extent].map(|value| kernel.exprs.cast(value, ty));
-    kernel.exprs.binary(BinaryOp::Lt, index, extent)
+    kernel.exprs.lt(index, extent)
 }

@@ -51,9 +51,8 @@ impl Hints {
                 && place.step(&cx.kernel, index) == Some(1)
                 && body.iter().any(|stmt| stmt.element() == Some(element))
         });
-        let uses = |array| {
-            input_accesses(&cx.kernel, body).iter().filter(|it| it.1.array == array).count()
-        };
+        let uses =
+            |array| granum_ir::statements(body).filter(|it| it.array() == Some(array)).count();
         hints.streamed.retain(|element| bytes(cx, element) >= 4 && uses(element.array) == 1);
         hints
     }
@@ -88,25 +87,18 @@ impl Hints {
 }
 
 fn bytes(cx: &Context, element: &Element) -> usize {
-    cx.kernel.arrays[element.array].element.bytes()
+    cx.kernel.element_bytes(element.array)
 }
 
 /// Whether a block gives the same bits in a lane as in scalar code.
 pub(super) fn is_reproducible(cx: &Context, block: &[Stmt]) -> bool {
-    let (exprs, mut is_reproducible) = (&cx.kernel.exprs, !cx.kernel.options.fastmath);
-    for operand in granum_ir::flatten(block).into_iter().flat_map(Stmt::operands) {
-        exprs.walk(operand, &mut |part| {
-            if let Expr::Call(builtin, _) = exprs[part] {
-                is_reproducible &= granum_emit::is_reproducible(builtin.row().name, cx.target);
-            }
-        });
-    }
-    is_reproducible
+    let may_differ = |id| matches!(cx.kernel.exprs[id], Expr::Call(builtin, _) if !granum_emit::is_reproducible(builtin.row().name, cx.target));
+    !cx.kernel.options.fastmath && !granum_ir::expressions(&cx.kernel.exprs, block).any(may_differ)
 }
 
 /// The first store of a body, if each trip makes it, and only once.
 fn leading_store(body: &[Stmt]) -> Option<&Element> {
-    let stores: Vec<_> = granum_ir::flatten(body).into_iter().filter_map(Stmt::written).collect();
+    let stores: Vec<_> = granum_ir::statements(body).filter_map(Stmt::written).collect();
     let first = *stores.first()?;
     (!stores[1..].contains(&first) && body.iter().any(|it| it.written() == Some(first)))
         .then_some(first)

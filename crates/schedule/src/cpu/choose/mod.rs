@@ -110,7 +110,7 @@ impl Pass {
             jammed = cx.attempt(span, "jammed", outcome);
             if jammed.is_some() {
                 let how = format!("{JAMMED_ROWS} iterations share its loads");
-                cx.kernel.remark(span, "jammed", Ok(how));
+                cx.kernel.applied(span, "jammed", how);
             } else if walks_down(cx, &single.body, position, column) {
                 let outcome = single.interchange(cx, position, column);
                 interchange = cx.attempt(span, "interchanged", outcome);
@@ -122,10 +122,9 @@ impl Pass {
         if let Some(width) = strip_width {
             cx.remark("tiled", Ok(format!("rows are walked in strips of {width} columns")));
         }
-        let hints = if are_independent {
-            Hints::default()
-        } else {
-            Hints::for_scan(cx, &single.body, column)
+        let hints = match are_independent {
+            true => Hints::default(),
+            false => Hints::for_scan(cx, &single.body, column),
         };
         Self { single, jammed, interchange, strip_width, hints }
     }
@@ -158,11 +157,9 @@ impl Version {
             return Err("that would add nothing to what vector lanes do here".to_owned());
         }
         let (first, exists) = (cx.kernel.read(index), cx.kernel.exprs.bool(true));
-        let iteration = |offset| Iteration {
-            indices: vec![(index, cx.kernel.exprs.plus(first, offset))],
-            exists,
-        };
-        let iterations: Vec<_> = (0..JAMMED_ROWS as i64).map(iteration).collect();
+        let indices =
+            (0..JAMMED_ROWS as i64).map(|it| vec![(index, cx.kernel.exprs.plus(first, it))]);
+        let iterations: Vec<_> = indices.map(|indices| Iteration { indices, exists }).collect();
         let mut body = jam.apply(&mut cx.kernel, &body, &iterations);
         simplify::simplify(&mut cx.kernel, &mut body);
         edit::validate_after("simplify", &cx.kernel, &body, &[]);
@@ -196,7 +193,7 @@ impl Version {
             return Err("each iteration carries too many values".to_owned());
         }
         let how = "on a large array, a strip of iterations goes down the columns together";
-        cx.kernel.remark(self.body[position].span, "interchanged", Ok(how.to_owned()));
+        cx.kernel.applied(self.body[position].span, "interchanged", how);
         let vector = widths::two_registers(cx, &interchange.parts[1], column);
         let lanes = Vectorised::all(cx, vec![vector], true);
         Ok((interchange, lanes))

@@ -80,21 +80,21 @@ fn is_scattered(cx: &Context, vector: &VectorLoop) -> bool {
     if !granum_ir::contains(&vector.body, &Stmt::is_loop) {
         return granum_ir::contains(&vector.body, &|stmt| costs.is_scattered(stmt));
     }
-    granum_ir::flatten(&vector.body).into_iter().filter(|stmt| stmt.is_loop()).any(|outer| {
+    granum_ir::statements(&vector.body).filter(|stmt| stmt.is_loop()).any(|outer| {
         // The driver takes a load out of a loop if its place stays the same.
         let inside = Definitions::of(outer.alone(), &[]);
         let stays = |it: &Stmt| {
             it.is_load()
                 && it.operands().iter().all(|&index| inside.is_outer(&cx.kernel.exprs, index))
         };
-        granum_ir::contains(outer.alone(), &|stmt| costs.is_scattered(stmt) && !stays(stmt))
+        outer.contains(|stmt| costs.is_scattered(stmt) && !stays(stmt))
     })
 }
 
 /// How many registers of lanes a loop should have, judged by its version with one.
 fn registers(cx: &Context, narrow: &VectorLoop, is_range: bool) -> usize {
     let inner_loops: Vec<_> =
-        granum_ir::flatten(&narrow.body).into_iter().filter(|it| it.is_loop()).collect();
+        granum_ir::statements(&narrow.body).filter(|it| it.is_loop()).collect();
     let size = scalar_costs(cx).once_each(&narrow.body);
     match inner_loops[..] {
         _ if narrow.fails_in_lanes() => 1,
@@ -133,12 +133,9 @@ pub(super) fn two_registers(cx: &mut Context, body: &[Stmt], counter: LocalId) -
 
 /// The size of the private arrays that a block uses, of which each lane needs its own.
 pub(super) fn private_bytes(kernel: &Kernel, body: &[Stmt]) -> usize {
-    let used: FxHashSet<_> =
-        granum_ir::flatten(body).into_iter().filter_map(|it| Some(it.element()?.array)).collect();
+    let used: FxHashSet<_> = granum_ir::statements(body).filter_map(Stmt::array).collect();
     let bytes = |&id| match &kernel.arrays[id].storage {
-        Storage::Private { shape } => {
-            shape.iter().product::<usize>() * kernel.arrays[id].element.bytes()
-        }
+        Storage::Private { shape } => shape.iter().product::<usize>() * kernel.element_bytes(id),
         _ => 0,
     };
     used.iter().map(bytes).sum()
@@ -148,37 +145,32 @@ pub(super) fn private_bytes(kernel: &Kernel, body: &[Stmt]) -> usize {
 /// is in memory, since most are indices or counts beside narrower data.
 fn widest_data(kernel: &mut Kernel, body: &[Stmt], counter: LocalId) -> Scalar {
     let (mut data, mut bytes, definitions) = (FxHashSet::default(), 2, Definitions::of(body, &[]));
-    granum_ir::walk(body, &mut |stmt| {
-        let mut is_data = stmt.is_load();
-        let mut note = |ty: Scalar, is_data: bool| match ty {
-            _ if ty.is_float() => bytes = bytes.max(ty.bytes()),
-            _ if is_data => bytes = bytes.max(ty.bytes().min(4)),
-            _ => {}
-        };
-        for operand in stmt.operands() {
-            kernel.exprs.locals(operand, &mut |local| is_data |= data.contains(&local));
-            // A float64 argument that is converted at once says nothing of the lanes.
-            kernel.exprs.walk(operand, &mut |part| {
-                note(
-                    if kernel.exprs.ty(part).is_float() { Scalar::F32 } else { Scalar::Bool },
-                    false,
-                )
-            });
+    for stmt in granum_ir::statements(body) {
+        let (exprs, operands) = (&kernel.exprs, stmt.operands());
+        let is_data = stmt.is_load() || exprs.locals_in(&operands).any(|it| data.contains(&it));
+        // A float64 argument that is converted at once says nothing of the lanes.
+        if stmt.is_loop() || exprs.parts(&operands).any(|part| exprs.ty(part).is_float()) {
+            bytes = bytes.max(4);
         }
         for local in stmt.assigned() {
-            note(kernel.locals[local].ty, is_data);
+            let ty = kernel.locals[local].ty;
+            if ty.is_float() {
+                bytes = bytes.max(ty.bytes());
+            } else if is_data {
+                bytes = bytes.max(ty.bytes().min(4));
+            }
             data.extend(is_data.then_some(local));
         }
-        let repeats = stmt.is_loop();
         // One scalar load serves all the lanes if they share its place.
-        let in_lanes = stmt.element().filter(|element| {
+        let mut is_shared = |element| {
             let place = Place::of(kernel, &definitions, element);
-            let is_known = place.indices.iter().all(|&it| definitions.is_outer(&kernel.exprs, it));
-            !stmt.is_load() || !is_known || place.moves_with(kernel, counter)
-        });
-        let stored = in_lanes.map_or(0, |element| kernel.arrays[element.array].element.bytes());
-        bytes = bytes.max(stored).max(if repeats { 4 } else { 0 });
-    });
+            place.indices.iter().all(|&it| definitions.is_outer(&kernel.exprs, it))
+                && !place.moves_with(kernel, counter)
+        };
+        if let Some(element) = stmt.element().filter(|it| !(stmt.is_load() && is_shared(it))) {
+            bytes = bytes.max(kernel.element_bytes(element.array));
+        }
+    }
     match bytes {
         2 if !data.is_empty() => Scalar::I16,
         ..=4 => Scalar::I32,

@@ -15,7 +15,7 @@ use self::rows::Rows;
 use super::choose::Choice;
 use super::geometry::Geometry;
 use super::tuning::{ITERATIONS_PER_ELEMENT, LEAST_BLOCK_COST};
-use crate::lower::{Builder, Header, Plain, Table, Totals};
+use crate::lower::{Builder, Header, Plain, Totals};
 use crate::parameters::{Param, Pool};
 
 pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
@@ -42,11 +42,7 @@ pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
                 }
                 passes => {
                     rows(&passes[0]).lower(b);
-                    Table::new(b.buffer(Parameter::Workspace), &totals.parts).store(
-                        b,
-                        block,
-                        &totals.parts,
-                    );
+                    totals.in_workspace(b).store(b, block, &totals.parts);
                 }
             }
         });
@@ -76,10 +72,8 @@ fn each_block(b: &mut Builder, in_chunks: bool, build: impl FnOnce(&mut Builder,
             b.break_if(is_stopped);
             let taken = sync::peek(b, NEXT_BLOCK).to(Scalar::I64);
             let taken = b.declare("taken", taken);
-            b.assign(
-                chunk,
-                taken.lt(round).select(first, ((blocks - taken) / divisor).max(1).min(first)),
-            );
+            let share = ((blocks - taken) / divisor).max(1).min(first);
+            b.assign(chunk, taken.lt(round).select(first, share));
             b.assign(block, next.atomic(AtomicOp::Add, chunk.to(Scalar::U32)).to(Scalar::I64));
         });
         b.break_if(block.ge(blocks));

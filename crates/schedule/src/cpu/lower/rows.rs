@@ -128,12 +128,8 @@ impl Rows<'_> {
         // In any other order a lower iteration may be still to come when one fails.
         let is_ascending = self.order.is_row_major() && self.pass.strip_width.is_none();
         vectorised(b, lanes, column, stop, &|b| {
-            self.iteration(
-                b,
-                body,
-                &mut Scalars { lanes, hints: &self.pass.hints },
-                is_ascending.then_some(done),
-            );
+            let mut scalars = Scalars { lanes, hints: &self.pass.hints };
+            self.iteration(b, body, &mut scalars, is_ascending.then_some(done));
         });
     }
 
@@ -249,11 +245,8 @@ impl Lowering for Scalars<'_> {
                 let (address, value, streams) =
                     (b.address(element), b.value(*value), b.param(Param::Streams));
                 b.branch(streams.differs(0), |b, streams| {
-                    b.store_as(
-                        if streams { Access::NonTemporal } else { Access::Plain },
-                        &address,
-                        &value,
-                    );
+                    let access = if streams { Access::NonTemporal } else { Access::Plain };
+                    b.store_as(access, &address, &value);
                 });
                 true
             }

@@ -5,12 +5,11 @@
 
 use granum_ir::Scalar;
 use granum_ir::low::{Expr, Value, Var};
-use granum_launch::Parameter;
 use granum_launch::status::SCANNED;
 
 use super::rows::Rows;
 use super::sync;
-use crate::lower::{Builder, Table, Totals};
+use crate::lower::{Builder, Totals};
 use crate::parameters::Param;
 
 pub(super) fn lower(
@@ -22,7 +21,7 @@ pub(super) fn lower(
 ) {
     let blocks = b.param(Param::Blocks);
     let is_last = b.declare("is_last", block.equals(blocks - 1));
-    let carry = Table::new(b.buffer(Parameter::Workspace), &totals.parts);
+    let carry = totals.in_workspace(b);
     if !is_serial {
         b.when(!is_last, |b| summing.lower(b));
         sync::await_value(b, SCANNED, block.to(Scalar::U32));
@@ -30,11 +29,8 @@ pub(super) fn lower(
         b.when(block.differs(0), |b| carry.clone().volatile().take(b, 0, &earlier.parts));
         totals.join(b, earlier.values());
         carry.store(b, 0, &totals.parts);
-        sync::publish(
-            b,
-            SCANNED,
-            is_last.select(Expr::of(Scalar::U32, 0), block.to(Scalar::U32) + 1),
-        );
+        let next = is_last.select(Expr::uint(0), block.to(Scalar::U32) + 1);
+        sync::publish(b, SCANNED, next);
         totals.assign(b, earlier.values());
     }
     last.lower(b);

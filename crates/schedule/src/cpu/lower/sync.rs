@@ -22,7 +22,7 @@ fn read(b: &mut Builder, word: usize, access: Access) -> Expr {
 /// Waits for `value`, and then sees all that was written before [`publish`] stored it.
 pub(super) fn await_value(b: &mut Builder, word: usize, value: Expr) {
     let is_waiting = read(b, word, Access::Ordered).differs(value);
-    b.repeat(Header::new(Unroll::Freely).condition(is_waiting), |_| {});
+    b.repeat_while(is_waiting, |_| {});
     fence_unless_ordered(b);
 }
 
@@ -54,7 +54,7 @@ pub(super) fn unlock_bit(b: &mut Builder, word: usize, bit: Var) {
 
 /// Not every device has 64-bit atomics, so a bit is reached through the half that holds it.
 fn half_and_mask(b: &mut Builder, word: usize, bit: Var) -> (Expr, Expr) {
-    (b.status_word(word).at(bit / 32), Expr::of(Scalar::U32, 1) << (bit % 32))
+    (b.status_word(word).at(bit / 32), Expr::uint(1) << (bit % 32))
 }
 
 fn order(b: &Builder, wanted: Order) -> Order {

@@ -38,12 +38,10 @@ pub(super) fn has_fixed_order(kernel: &Kernel) -> bool {
 
 /// The order in which neighbouring work-items take the range.
 pub(super) fn axes(kernel: &mut Kernel, body: &[Stmt]) -> Axes {
-    if has_fixed_order(kernel) {
-        AxisOrder::row_major(kernel)
-    } else {
-        AxisOrder::by_contiguity(kernel, body)
+    match has_fixed_order(kernel) {
+        true => AxisOrder::row_major(kernel).into(),
+        false => AxisOrder::by_contiguity(kernel, body).into(),
     }
-    .into()
 }
 
 impl Batched {
@@ -120,8 +118,7 @@ fn count_copies(
 /// Batches each innermost loop that has loads to start early.
 pub(super) fn of_loops(cx: &mut Context, body: &[Stmt]) -> LoopBatches {
     let (mut batches, mentions) = (LoopBatches::default(), Mentions::of(&cx.kernel, body));
-    for stmt in granum_ir::flatten(body).into_iter().filter(|_| cx.target.schedule == Schedule::Gpu)
-    {
+    for stmt in granum_ir::statements(body).filter(|_| cx.target.schedule == Schedule::Gpu) {
         let StmtKind::For { exit, counter, ref body, .. } = stmt.kind else { continue };
         if granum_ir::contains(body, &|it| it.is_loop() || it.is_atomic())
             || !outer_exits(body).is_empty()

@@ -12,13 +12,14 @@ use granum_launch::Schedule;
 use granum_passes::{edit, loops, simplify};
 
 pub(super) use batches::{Batched, LoopBatches};
-pub(super) use register_tiles::{LocalTile, RegisterTiles, Side};
+pub(super) use register_tiles::{LocalTile, RegisterTiles};
 pub(super) use shared::{PatternBatch, Shared, Sharing};
 pub(crate) use teams::TeamRequest;
 pub(super) use tiles::{Scan, Tiles};
 pub(super) use words::{Window, WordRun, Words};
 
 use self::batches::weight;
+use super::axes::Grid;
 use super::geometry::Shape;
 use super::tuning::{LIGHT_WHILE_WEIGHT, TRIPS_PER_TEST};
 use crate::context::{Context, Unfit};
@@ -39,13 +40,20 @@ pub(super) enum Form {
 
 impl Form {
     /// How to lay out its launches, and the size of its work-groups.
-    pub fn shape(&self) -> (&Shape, usize) {
+    pub fn shape(&self) -> (Shape, usize) {
+        let fixed = |form, grid: &Grid, least_rows| {
+            (Shape::FixedTiles { form, grid: grid.clone(), least_rows }, grid.group_size())
+        };
         match self {
             Self::Tiles(Tiles { shape, group_size, .. })
-            | Self::RegisterTiles(RegisterTiles { shape, group_size, .. })
-            | Self::Words(Words { shape, group_size, .. })
             | Self::Shared(Shared { shape, group_size, .. })
-            | Self::Scan(Scan { shape, group_size, .. }) => (shape, *group_size),
+            | Self::Scan(Scan { shape, group_size, .. }) => (shape.clone(), *group_size),
+            Self::RegisterTiles(it) if it.local_tiles.is_empty() => {
+                fixed("register tiles", &it.grid, 1)
+            }
+            Self::RegisterTiles(it) => fixed("local tiles", &it.grid, 1),
+            // Moving back needs a whole run. A range that suits a tile has that many columns.
+            Self::Words(it) => fixed("words", &it.grid, it.runs.len() as u64),
         }
     }
 }
@@ -92,8 +100,7 @@ fn is_light_trip(kernel: &Kernel, trip: &[Stmt]) -> bool {
 }
 
 fn plain_kernel(cx: &mut Context, body: Block) -> Choice {
-    let first_loop =
-        granum_ir::flatten(&body).into_iter().find(|stmt| stmt.is_loop()).map(|stmt| stmt.span);
+    let first_loop = granum_ir::statements(&body).find(|it| it.is_loop()).map(|it| it.span);
     let shared = first_loop.and_then(|_| shared::parallelise(cx, &body));
     let has_rows = matches!(shared, Some((_, Sharing::Rows)));
     let has_one_axis = cx.kernel.indices.len() == 1;
@@ -103,9 +110,8 @@ fn plain_kernel(cx: &mut Context, body: Block) -> Choice {
         (Some((columns, _)), Some(span)) if has_one_axis => {
             let jammed = Shared::jammed(cx, &body, span);
             let jammed = cx.attempt(span, "jammed", jammed);
-            Some(Form::Shared(
-                jammed.unwrap_or_else(|| Shared::of(cx, columns.clone(), Sharing::Columns, false)),
-            ))
+            let plain = || Shared::of(cx, columns.clone(), Sharing::Columns, false);
+            Some(Form::Shared(jammed.unwrap_or_else(plain)))
         }
         (_, Some(span)) => {
             let tiles = RegisterTiles::of(cx, &body, has_rows, span);

@@ -10,19 +10,14 @@ use granum_passes::loops::{self, Iteration, Jam, SharedLoad};
 
 use super::batches::{self, weight};
 use crate::context::Context;
-use crate::gpu::axes::Axes;
-use crate::gpu::geometry::Shape;
+use crate::gpu::axes::{Grid, Side};
 use crate::gpu::tuning::{
     LOCAL_TILE_SIDE, LOCAL_TILE_TRIPS, MOST_CARRIED, MOST_LOCAL_TILE_BYTES, MOST_TILE_WEIGHT,
     TILE_SIDE, VECTOR_BYTES, WARP, group_size,
 };
 
 pub(crate) struct RegisterTiles {
-    pub shape: Shape,
-    pub group_size: usize,
-    pub axes: Axes,
-    /// The columns, and the rows if the range has them.
-    pub sides: Vec<Side>,
+    pub grid: Grid,
     /// For each of a work-item's places along each side: its index, and whether it is in the range.
     pub places: Vec<Vec<[LocalId; 2]>>,
     pub local_tiles: Vec<LocalTile>,
@@ -34,32 +29,18 @@ pub(crate) struct RegisterTiles {
     pub fallback: Option<(LocalId, Block)>,
 }
 
-/// How the columns of a tile, or its rows, are dealt out.
-#[derive(Clone, Copy)]
-pub(crate) struct Side {
-    pub axis: usize,
-    pub work_items: usize,
-    /// The iterations of each, and how many of those are neighbours.
-    pub places: usize,
-    pub run: usize,
-}
-
-impl Side {
-    pub fn length(self) -> usize {
-        self.work_items * self.places
-    }
-
-    /// The distance between trips in local memory. The excess spreads a transposing store over
-    /// banks.
-    pub fn pitch(self) -> usize {
-        self.length() + self.run
-    }
-}
-
 pub(crate) struct LocalTile {
     pub load: SharedLoad,
     /// What the body reads instead, with an element for each place along the load's side.
     pub fragment: ArrayId,
+}
+
+/// For iterations side by side, of which some may be beyond the range.
+pub(super) fn legal_jam(kernel: &mut Kernel, body: &[Stmt]) -> Result<Jam, String> {
+    if !kernel.accumulators.is_empty() || granum_ir::contains(body, &Stmt::is_atomic) {
+        return Err("it has an accumulator or an atomic".to_owned());
+    }
+    Jam::of(kernel, body, &kernel.indices.clone())
 }
 
 /// The body as `count` iterations that differ along `axes` would run it, if that is legal and pays.
@@ -69,11 +50,8 @@ pub(super) fn jam(
     axes: &[usize],
     count: usize,
 ) -> Result<Jam, String> {
-    if !kernel.accumulators.is_empty() || granum_ir::contains(body, &Stmt::is_atomic) {
-        return Err("it has an accumulator or an atomic".to_owned());
-    }
+    let jam = legal_jam(kernel, body)?;
     // Work-items that share a loop's loads must all make the same trips.
-    let jam = Jam::of(kernel, body, &kernel.indices.clone())?;
     if granum_ir::contains(body, &|stmt| stmt.is_loop() && !jam.is_common(stmt)) {
         return Err("iterations may make different trips".to_owned());
     }
@@ -95,14 +73,11 @@ impl RegisterTiles {
         span: Span,
     ) -> Result<Self, String> {
         let kernel = &mut cx.kernel;
-        let mut axes = batches::axes(kernel, original);
+        let axes = batches::axes(kernel, original);
         let flat = &axes.order[..axes.order.len().min(2)];
         // These take many registers, of which smaller groups waste fewer.
-        let size = group_size(cx.target).min(if flat.len() > 1 {
-            LOCAL_TILE_SIDE.pow(2)
-        } else {
-            4 * WARP
-        });
+        let most = if flat.len() > 1 { LOCAL_TILE_SIDE.pow(2) } else { 4 * WARP };
+        let size = group_size(cx.target).min(most);
         if size < WARP {
             return Err("the device's work-groups are too small".to_owned());
         }
@@ -132,10 +107,8 @@ impl RegisterTiles {
             sides.iter().map(|_| kernel.add_local("place", Scalar::I64)).collect();
         let redirect = |load: SharedLoad| {
             let position = kernel.read(positions[load.side]);
-            LocalTile {
-                fragment: load.redirect(kernel, &mut body, position, sides[load.side].places),
-                load,
-            }
+            let fragment = load.redirect(kernel, &mut body, position, sides[load.side].places);
+            LocalTile { load, fragment }
         };
         let local_tiles: Vec<_> = loads.into_iter().map(redirect).collect();
         let (places, iterations) = iterations(kernel, &sides, &positions);
@@ -147,36 +120,14 @@ impl RegisterTiles {
 
         let tile =
             sides.iter().rev().map(|side| side.places.to_string()).collect::<Vec<_>>().join(" x ");
-        kernel.remark(
-            span,
-            "jammed",
-            Ok(format!("in a large launch, {tile} iterations share its loads")),
-        );
+        let how = format!("in a large launch, {tile} iterations share its loads");
+        kernel.applied(span, "jammed", how);
         for LocalTile { load, .. } in &local_tiles {
-            let how =
-                format!("`{}` goes through local memory", kernel.arrays[load.element.array].name);
-            kernel.remark(span, "tiled", Ok(how));
+            let name = &kernel.arrays[load.element.array].name;
+            kernel.applied(span, "tiled", format!("`{name}` goes through local memory"));
         }
-        axes.band = sides.get(1).map(|rows| (rows.axis, rows.length() as u64));
-        let form = if local_tiles.is_empty() { "register tiles" } else { "local tiles" };
-        let shape = Shape::FixedTiles {
-            form,
-            axes: axes.clone(),
-            width: sides[0].length() as u64,
-            least_rows: 1,
-        };
         let fallback = flag.map(|flag| (flag, original.clone()));
-        Ok(Self {
-            shape,
-            group_size: size,
-            axes,
-            sides,
-            places,
-            local_tiles,
-            depth,
-            body,
-            fallback,
-        })
+        Ok(Self { grid: Grid::new(axes, sides), places, local_tiles, depth, body, fallback })
     }
 }
 
@@ -187,31 +138,24 @@ fn choose_sides(
     size: usize,
     loads: &[SharedLoad],
 ) -> Vec<Side> {
-    let deals =
-        match loads.iter().map(|load| kernel.arrays[load.element.array].element.bytes()).max() {
-            None if axes.len() == 1 => [(size, TILE_SIDE, 1); 2],
-            None => [(WARP, TILE_SIDE, 1), (size / WARP, TILE_SIDE, TILE_SIDE)],
-            Some(widest) => {
-                let (definitions, loops): (_, Block) = (
-                    Definitions::of(body, &[]),
-                    body.iter().filter(|it| it.is_loop()).cloned().collect(),
-                );
-                let carried = assigned_locals(&loops)
-                    .into_iter()
-                    .filter(|&local| !definitions.is_stable(local));
-                let carried: usize = carried.map(|local| kernel.locals[local].ty.bytes()).sum();
-                let most = (MOST_CARRIED / carried.max(1))
-                    .min(2 * MOST_TILE_WEIGHT / weight(kernel, body));
-                let run = (VECTOR_BYTES / widest).min(TILE_SIDE);
-                [64, 32].map(|least| {
-                    (LOCAL_TILE_SIDE, if most >= least { 2 * TILE_SIDE } else { TILE_SIDE }, run)
-                })
-            }
-        };
-    axes.iter()
-        .zip(deals)
-        .map(|(&axis, (work_items, places, run))| Side { axis, work_items, places, run })
-        .collect()
+    let deals = match loads.iter().map(|load| kernel.element_bytes(load.element.array)).max() {
+        None if axes.len() == 1 => [(size, TILE_SIDE, 1); 2],
+        None => [(WARP, TILE_SIDE, 1), (size / WARP, TILE_SIDE, TILE_SIDE)],
+        Some(widest) => {
+            let definitions = Definitions::of(body, &[]);
+            let loops: Block = body.iter().filter(|it| it.is_loop()).cloned().collect();
+            let mut carried = assigned_locals(&loops);
+            carried.retain(|&local| !definitions.is_stable(local));
+            let bytes: usize = carried.iter().map(|&it| kernel.locals[it].ty.bytes()).sum();
+            let most =
+                (MOST_CARRIED / bytes.max(1)).min(2 * MOST_TILE_WEIGHT / weight(kernel, body));
+            let places = |least| if most >= least { 2 * TILE_SIDE } else { TILE_SIDE };
+            let run = (VECTOR_BYTES / widest).min(TILE_SIDE);
+            [(LOCAL_TILE_SIDE, places(64), run), (LOCAL_TILE_SIDE, places(32), run)]
+        }
+    };
+    let side = |(&axis, (work_items, places, run))| Side { axis, work_items, places, run };
+    axes.iter().zip(deals).map(side).collect()
 }
 
 /// The loads for which there is room in local memory, and how many trips' worth of each.
@@ -221,9 +165,8 @@ fn fit(
     sides: &[Side],
     mut room: usize,
 ) -> (Vec<SharedLoad>, usize) {
-    let bytes = |load: &SharedLoad| {
-        sides[load.side].pitch() * kernel.arrays[load.element.array].element.bytes()
-    };
+    let bytes =
+        |load: &SharedLoad| sides[load.side].pitch() * kernel.element_bytes(load.element.array);
     let all_fit = LOCAL_TILE_TRIPS * loads.iter().map(bytes).sum::<usize>() <= room;
     let depth = if all_fit { LOCAL_TILE_TRIPS } else { LOCAL_TILE_TRIPS / 2 };
     loads.retain(|load| {

@@ -4,9 +4,7 @@
 //! with a row per work-item neighbours read memory far apart, and where the range is too short to
 //! fill the device.
 
-use granum_ir::{
-    BinaryOp, Block, Kernel, LocalId, Nested, Scalar, Span, Stmt, StmtKind, accumulator_locals,
-};
+use granum_ir::{Block, Kernel, LocalId, Nested, Scalar, Span, Stmt, StmtKind, accumulator_locals};
 use granum_passes::analysis::{AxisOrder, Definitions, Mentions, Motion, Place, input_accesses};
 use granum_passes::loops::{self, FastPath, Iteration, Relation, Run};
 use rustc_hash::FxHashMap;
@@ -31,6 +29,13 @@ pub(crate) enum Sharing {
     Group(usize),
     /// A team whose threads each run the body.
     Threads { threads: usize, lanes: usize },
+}
+
+impl Sharing {
+    /// Whether an iteration has a whole work-group.
+    pub fn is_team(self) -> bool {
+        matches!(self, Self::Group(_) | Self::Threads { .. })
+    }
 }
 
 pub(crate) struct Shared {
@@ -60,16 +65,9 @@ pub(super) fn parallelise(cx: &mut Context, body: &[Stmt]) -> Option<(Block, Sha
     };
     let shared = shared.map_err(|(span, why)| cx.kernel.remark(span, "shared", Err(why))).ok()?;
     let definitions = Definitions::of(body, &cx.kernel.accumulator_locals());
-    let gain: isize =
-        patterns(&shared).map(|nested| contiguity_gain(&mut cx.kernel, &definitions, nested)).sum();
+    let patterns = granum_ir::statements(&shared).filter_map(Stmt::as_nested);
+    let gain: isize = patterns.map(|it| contiguity_gain(&mut cx.kernel, &definitions, it)).sum();
     Some((shared, if gain > 0 { Sharing::Rows } else { Sharing::Columns }))
-}
-
-fn patterns(block: &[Stmt]) -> impl Iterator<Item = &Nested> {
-    let all = granum_ir::flatten(block).into_iter();
-    all.filter_map(
-        |stmt| if let StmtKind::Nested(nested) = &stmt.kind { Some(nested) } else { None },
-    )
 }
 
 /// The accesses that become contiguous if neighbours take neighbouring trips, less twice those that
@@ -115,18 +113,13 @@ impl Shared {
             definitions: Definitions::of(&body, &open),
             mentions: Mentions::of(&cx.kernel, &body),
             open,
+            is_team: sharing.is_team(),
             trips: Vec::new(),
             batches: FxHashMap::default(),
         };
         survey.block(cx, &body, None);
-        let is_team = !matches!(sharing, Sharing::Rows | Sharing::Columns);
-        let trips = survey
-            .trips
-            .into_iter()
-            .filter(|&(_, is_inner)| is_inner || !is_team)
-            .map(|it| it.0)
-            .collect();
-        let shape = match is_team {
+        let trips = survey.trips;
+        let shape = match sharing.is_team() {
             true => Shape::Teams { trips, scratch },
             false => Shape::Rows {
                 axes: AxisOrder::row_major(&cx.kernel).into(),
@@ -148,30 +141,24 @@ impl Shared {
         if granum_ir::contains(body, &Stmt::can_fail) || has_own_loads(kernel, body) {
             return Err("it has checks, or loads that iterations cannot share".to_owned());
         }
-        let (index, locals) =
-            (kernel.indices[0], ["gap", "end"].map(|name| kernel.add_local(name, Scalar::I64)));
-        let ([gap, end], first, mut together) =
-            (locals.map(|it| kernel.read(it)), kernel.read(index), Block::new());
+        let locals = ["gap", "end"].map(|name| kernel.add_local(name, Scalar::I64));
+        let (index, mut together) = (kernel.indices[0], Block::new());
+        let [gap, end, first] = [locals[0], locals[1], index].map(|it| kernel.read(it));
         let iteration = |part| {
             let (local, exprs) = (kernel.copy_local(index), &mut kernel.exprs);
-            let (part, left) = (exprs.int(part), exprs.binary(BinaryOp::Sub, end, first));
-            let offset = exprs.binary(BinaryOp::Mul, gap, part);
-            let (exists, wanted) = (
-                exprs.binary(BinaryOp::Lt, offset, left),
-                exprs.binary(BinaryOp::Add, first, offset),
-            );
-            together.push(
-                StmtKind::Assign { local, value: exprs.select(exists, wanted, first) }.at(span),
-            );
+            let (part, left) = (exprs.int(part), exprs.sub(end, first));
+            let offset = exprs.mul(gap, part);
+            let (exists, wanted) = (exprs.lt(offset, left), exprs.add(first, offset));
+            together.push(Stmt::assign(local, exprs.select(exists, wanted, first), span));
             Iteration { indices: vec![(index, kernel.read(local))], exists }
         };
         let iterations: Vec<_> = (0..count as i64).map(iteration).collect();
         together.extend(jam.apply(kernel, body, &iterations));
         let together = loops::parallelise(kernel, &together).map_err(|(_, why)| why)?;
-        kernel.remark(
+        kernel.applied(
             span,
             "jammed",
-            Ok(format!("if it is long, {count} iterations share its loads")),
+            format!("if it is long, {count} iterations share its loads"),
         );
         let mut shared =
             Self { jammed: Some(locals), ..Self::of(cx, together, Sharing::Columns, false) };
@@ -183,7 +170,7 @@ impl Shared {
 }
 
 fn widest_element(kernel: &Kernel) -> usize {
-    let sizes = kernel.input_arrays().map(|(array, _)| kernel.arrays[array].element.bytes());
+    let sizes = kernel.input_arrays().map(|(array, _)| kernel.element_bytes(array));
     sizes.max().unwrap_or(1)
 }
 
@@ -209,8 +196,9 @@ struct Survey {
     mentions: Mentions,
     /// The accumulators of the kernel and of the patterns around this point.
     open: Vec<LocalId>,
-    /// Each with whether it lies inside another pattern.
-    trips: Vec<(Trips, bool)>,
+    is_team: bool,
+    /// Of the patterns that sub-groups share. In a team those are the inner ones.
+    trips: Vec<Trips>,
     batches: FxHashMap<LocalId, PatternBatch>,
 }
 
@@ -233,7 +221,7 @@ impl Survey {
             }
             self.block(cx, &nested.body, Some(&trips));
             self.open.truncate(depth);
-            self.trips.push((trips, outer.is_some()));
+            self.trips.extend((outer.is_some() || !self.is_team).then_some(trips));
         }
     }
 

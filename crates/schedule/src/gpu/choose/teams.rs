@@ -6,7 +6,7 @@
 //! could tell the difference, say by assigning a variable outside it, runs as a plain loop.
 
 use granum_ir::{
-    Block, Expr, ExprId, Exprs, Kernel, Level, LocalId, Nested, Stmt, StmtKind, Storage, TeamQuery,
+    Block, Expr, ExprId, Exprs, Kernel, Level, LocalId, Nested, Stmt, StmtKind, TeamQuery,
     TeamShape, accumulator_locals,
 };
 use granum_launch::{Schedule, Target};
@@ -17,6 +17,7 @@ use super::shared::Sharing;
 use crate::context::{Context, Unfit};
 use crate::gpu::memory::{level_bytes, usual_exchange_bytes};
 use crate::gpu::tuning::{WARP, group_size};
+use crate::parameters::Pool;
 
 /// Local memory that a driver may keep for itself.
 const RESERVED_BYTES: usize = 256;
@@ -92,17 +93,16 @@ pub(super) fn arrange(
         let lanes = request.lanes(cx.target);
         pass.shares_lanes = lanes > 1 && !pass.needs_one_lane(kernel, body);
         pass.block(kernel, body, None);
-        let is_lane_work = |stmt: &Stmt| pattern(stmt).is_some_and(|it| it.level == Level::Lane);
+        let is_lane_work = |stmt: &Stmt| stmt.as_nested().is_some_and(|it| it.level == Level::Lane);
         let lanes = if granum_ir::contains(body, &is_lane_work) { lanes } else { 1 };
         return Ok(Some(Sharing::Threads { threads, lanes }));
     }
     assume_one_thread(kernel, body);
     pass.mentions = Mentions::of(kernel, body);
     pass.block(kernel, body, None);
-    let has_scratch =
-        kernel.arrays.iter().any(|(_, array)| matches!(array.storage, Storage::Scratch { .. }));
+    let has_scratch = !Pool::all(kernel).is_empty();
     let has_two_levels =
-        granum_ir::contains(body, &|stmt| pattern(stmt).is_some_and(|it| has_pattern(&it.body)));
+        granum_ir::contains(body, &|stmt| stmt.as_nested().is_some_and(|it| has_pattern(&it.body)));
     Ok(match has_pattern(body) {
         true if has_scratch || has_two_levels => Some(Sharing::Group(group_size(cx.target))),
         true => Some(Sharing::Rows),
@@ -138,11 +138,7 @@ impl Arrange {
                     continue;
                 }
                 StmtKind::Nested(nested) if self.is_shared(kernel, nested, within) => {
-                    kernel.remark(
-                        stmt.span,
-                        "shared",
-                        Ok("work-items take neighbouring indices".to_owned()),
-                    );
+                    kernel.applied(stmt.span, "shared", "work-items take neighbouring indices");
                     let outer = self.open.len();
                     self.open.extend(accumulator_locals(&nested.accumulators));
                     match nested.final_pass {
@@ -161,10 +157,7 @@ impl Arrange {
                     block.extend(as_loops(kernel, stmt, body));
                     continue;
                 }
-                _ => stmt
-                    .blocks_mut()
-                    .into_iter()
-                    .for_each(|inner| self.block(kernel, inner, within)),
+                _ => stmt.blocks_mut().into_iter().for_each(|it| self.block(kernel, it, within)),
             }
             block.push(stmt);
         }
@@ -177,28 +170,23 @@ impl Arrange {
             Level::Thread => self.shares_threads,
             Level::Lane => self.shares_lanes,
         };
-        let mut ignored = accumulator_locals(&nested.accumulators);
-        ignored.extend(&self.open);
         may_share
             && !granum_ir::contains(&nested.body, &Stmt::is_print)
-            && !self.leaks(kernel, &nested.body, &ignored)
+            && !self.leaks(kernel, nested)
     }
 
-    /// Whether code leaves something behind in the work-item that runs it.
-    fn leaks(&self, kernel: &Kernel, body: &[Stmt], ignored: &[LocalId]) -> bool {
-        !self.mentions.escaping(kernel, body, ignored).is_empty()
+    /// Whether a pattern leaves something behind in the work-item that runs it.
+    fn leaks(&self, kernel: &Kernel, Nested { body, accumulators, .. }: &Nested) -> bool {
+        let ignored = [accumulator_locals(accumulators), self.open.clone()].concat();
+        !self.mentions.escaping(kernel, body, &ignored).is_empty()
             || self.mentions.shares_private_array(kernel, body)
-            || granum_ir::contains(body, &|stmt| matches!(stmt.kind, StmtKind::Scratch { .. }))
+            || granum_ir::contains(body, &Stmt::is_scratch)
     }
 
     /// Whether what a thread does on one lane would leave its other lanes behind.
     fn needs_one_lane(&self, kernel: &Kernel, body: &[Stmt]) -> bool {
         granum_ir::contains(body, &|stmt| match &stmt.kind {
-            StmtKind::Nested(nested) if nested.level == Level::Thread => {
-                let mut ignored = accumulator_locals(&nested.accumulators);
-                ignored.extend(&self.open);
-                self.leaks(kernel, &nested.body, &ignored)
-            }
+            StmtKind::Nested(nested) => nested.level == Level::Thread && self.leaks(kernel, nested),
             StmtKind::Single { body, .. } => self.mentions.shares_private_array(kernel, body),
             _ => false,
         })
@@ -216,18 +204,13 @@ fn as_loops(kernel: &mut Kernel, pattern: Stmt, mut body: Block) -> Block {
     loops
 }
 
-fn pattern(stmt: &Stmt) -> Option<&Nested> {
-    if let StmtKind::Nested(nested) = &stmt.kind { Some(nested) } else { None }
-}
-
 fn has_pattern(block: &[Stmt]) -> bool {
-    granum_ir::contains(block, &|stmt| pattern(stmt).is_some())
+    granum_ir::contains(block, &|stmt| stmt.as_nested().is_some())
 }
 
 /// Whether threads may keep things in memory of their own, which a team of one has only once.
 fn has_state_per_thread(kernel: &Kernel, body: &[Stmt]) -> bool {
-    let mut arrays = kernel.arrays.iter();
-    arrays.any(|(_, array)| matches!(array.storage, Storage::Scratch { per_thread: true, .. }))
+    Pool::all(kernel).iter().any(|pool| pool.per_thread)
         || granum_ir::contains(body, &|stmt| {
             stmt.operands().into_iter().any(|id| computes_with_rank(&kernel.exprs, id))
         })

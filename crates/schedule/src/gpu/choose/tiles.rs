@@ -1,6 +1,6 @@
 //! The forms in which each iteration belongs to one work-item, which runs them in batches.
 
-use granum_ir::{Block, Stmt, Storage};
+use granum_ir::{Array, Block, Stmt, Storage};
 use granum_passes::analysis::AxisOrder;
 use granum_passes::loops::{self, Privatised, Relation, Run};
 
@@ -30,15 +30,12 @@ impl Tiles {
     pub fn of(cx: &mut Context, mut body: Block) -> Self {
         let (mut axes, may_reorder) =
             (batches::axes(&mut cx.kernel, &body), !has_fixed_order(&cx.kernel));
-        let (privatised, copies) =
+        let (privatised, room) =
             if may_reorder { privatise(cx, &mut body) } else { Default::default() };
         let (axis, relation) =
             axes.order.get(1).map_or((0, Relation::Spaced), |&axis| (axis, Relation::Rows));
-        let run = Run {
-            counters: &[cx.kernel.indices[axis]],
-            carried: &cx.kernel.accumulator_locals(),
-            relation,
-        };
+        let (index, carried) = (cx.kernel.indices[axis], cx.kernel.accumulator_locals());
+        let run = Run { counters: &[index], carried: &carried, relation };
         let batched = Batched::of(cx, &body, run, ENOUGH_BYTES);
         cx.remark("batched", batched.describe("iterations"));
         axes.band = (relation == Relation::Rows).then_some((axis, batched.batch.copies as u64));
@@ -54,12 +51,8 @@ impl Tiles {
             (false, true) if cx.target.has_ptx => (2 * usual).min(cx.target.max_group_size),
             _ => usual,
         };
-        let shape = Shape::Tiles {
-            axes: axes.clone(),
-            copies: batched.batch.copies as u64,
-            is_uneven,
-            privatised: copies,
-        };
+        let copies = batched.batch.copies as u64;
+        let shape = Shape::Tiles { axes: axes.clone(), copies, is_uneven, privatised: room };
         let loops = batches::of_loops(cx, &body);
         Self { shape, group_size, axes, body, batched, loops, privatised }
     }
@@ -69,28 +62,15 @@ fn privatise(cx: &mut Context, body: &mut Block) -> (Vec<Privatised>, Copies) {
     let most_bytes = (cx.target.local_bytes as u64 / 12 * 8).min(32 << 10);
     let (mut privatised, mut copies) = (Vec::new(), Copies { arrays: Vec::new(), most_bytes });
     for (id, merge) in loops::atomic_updates(&cx.kernel, body).into_iter().take(MOST_PRIVATISED) {
-        let array = cx.kernel.arrays[id].clone();
-        let (Storage::Input(position), bytes) = (array.storage, array.element.bytes()) else {
-            continue;
-        };
-        let is_narrow = || {
-            Err(format!("local memory has no atomics on the {} of `{}`", array.element, array.name))
-        };
-        let Some(merge) =
-            cx.attempt(cx.kernel.span, "privatised", if bytes < 4 { is_narrow() } else { merge })
-        else {
-            continue;
-        };
-        cx.remark(
-            "privatised",
-            Ok(format!("each work-group has a copy of `{}`, if that is small", array.name)),
-        );
-        privatised.push(loops::privatise(
-            &mut cx.kernel,
-            body,
-            (id, merge),
-            most_bytes as usize / bytes,
-        ));
+        let Array { name, element, storage, .. } = cx.kernel.arrays[id].clone();
+        let (Storage::Input(position), bytes) = (storage, element.bytes()) else { continue };
+        let too_narrow = format!("local memory has no atomics on the {element} of `{name}`");
+        let merge = if bytes < 4 { Err(too_narrow) } else { merge };
+        let Some(merge) = cx.attempt(cx.kernel.span, "privatised", merge) else { continue };
+        let how = format!("each work-group has a copy of `{name}`, if that is small");
+        cx.remark("privatised", Ok(how));
+        let capacity = most_bytes as usize / bytes;
+        privatised.push(loops::privatise(&mut cx.kernel, body, (id, merge), capacity));
         copies.arrays.push((position, bytes as u64));
     }
     (privatised, copies)
@@ -113,20 +93,15 @@ impl Scan {
         let mut carried = cx.kernel.accumulator_locals();
         let words = carried.len();
         carried.extend(cx.kernel.final_pass);
-        let run = Run {
-            counters: &cx.kernel.indices.clone(),
-            carried: &carried,
-            relation: Relation::Certain,
-        };
+        let counters = cx.kernel.indices.clone();
+        let run = Run { counters: &counters, carried: &carried, relation: Relation::Certain };
         let wanted_bytes =
             if cx.target.has_ptx { 2 * ENOUGH_BYTES / words.max(1) } else { ENOUGH_BYTES / 2 };
         let batched = Batched::of(cx, &body, run, wanted_bytes);
         cx.remark("batched", batched.describe("iterations"));
-        let (axes, group_size, copies) = (
-            Axes::from(AxisOrder::row_major(&cx.kernel)),
-            group_size(cx.target),
-            batched.batch.copies,
-        );
+        let axes = Axes::from(AxisOrder::row_major(&cx.kernel));
+        let group_size = group_size(cx.target);
+        let copies = batched.batch.copies;
         // A slot for each iteration of a work-group, and gaps that spread a lane's over the banks.
         let slots = group_size * copies * 17 / 16;
         let outcome = match cx.target.has_ptx && group_size >= WARP {
@@ -143,13 +118,7 @@ impl Scan {
             (axes, copies, Err(_)) => Shape::Scan { axes, copies },
         };
         let loops = batches::of_loops(cx, &body);
-        Self {
-            shape,
-            group_size,
-            axes,
-            batched,
-            loops,
-            single_pass_slots: outcome.ok().map(|_| slots),
-        }
+        let single_pass_slots = outcome.is_ok().then_some(slots);
+        Self { shape, group_size, axes, batched, loops, single_pass_slots }
     }
 }

@@ -5,22 +5,18 @@
 //! once. The last work-item of a row shifts back to overlap the one before, and stores only its own
 //! part.
 
-use granum_ir::{ArrayId, BinaryOp, Block, Const, Element, ExprId, Kernel, LocalId, Scalar, Stmt};
+use granum_ir::{ArrayId, Block, Element, ExprId, Kernel, LocalId, Scalar};
 use granum_passes::analysis::{Affine, input_accesses};
-use granum_passes::loops::{self, Iteration, Jam, Stream};
+use granum_passes::loops::{self, Iteration, Stream};
 
 use super::batches::{self, weight};
-use super::register_tiles::Side;
+use super::register_tiles::legal_jam;
 use crate::context::Context;
-use crate::gpu::axes::Axes;
-use crate::gpu::geometry::Shape;
+use crate::gpu::axes::{Grid, Side};
 use crate::gpu::tuning::{MOST_RUNS, MOST_WORDS_WEIGHT, RUN, WARP, WIDEST_WINDOW, group_size};
 
 pub(crate) struct Words {
-    pub shape: Shape,
-    pub group_size: usize,
-    pub axes: Axes,
-    pub sides: Vec<Side>,
+    pub grid: Grid,
     /// For each run of places along each side: its first index, and how many of its places belong
     /// to the neighbour that it has moved back over.
     pub starts: Vec<Vec<[LocalId; 2]>>,
@@ -51,37 +47,30 @@ pub(crate) struct WordRun {
 
 impl Words {
     pub fn of(cx: &mut Context, body: &Block) -> Option<Self> {
-        let is_narrow = |it: &(_, &Element)| cx.kernel.arrays[it.1.array].element.bytes() < 4;
+        let is_narrow = |it: &(_, &Element)| cx.kernel.element_bytes(it.1.array) < 4;
         input_accesses(&cx.kernel, body).iter().any(is_narrow).then_some(())?;
         let words = Self::try_for(cx, body.clone());
         let words = cx.attempt(cx.kernel.span, "moved in words", words)?;
-        cx.remark(
-            "moved in words",
-            Ok(format!("in a large launch, {RUN} neighbours share a load or a store")),
-        );
+        let how = format!("in a large launch, {RUN} neighbours share a load or a store");
+        cx.remark("moved in words", Ok(how));
         Some(words)
     }
 
     fn try_for(cx: &mut Context, mut body: Block) -> Result<Self, String> {
         let (kernel, size) = (&mut cx.kernel, group_size(cx.target).min(4 * WARP));
-        let (mut axes, most_runs) =
+        let (axes, most_runs) =
             (batches::axes(kernel, &body), MOST_WORDS_WEIGHT / RUN / weight(kernel, &body));
         if cx.has_partial_words {
             return Err("an array does not start and end at whole words".to_owned());
         }
-        if !kernel.accumulators.is_empty() || granum_ir::contains(&body, &Stmt::is_atomic) {
-            return Err("it has an accumulator or an atomic".to_owned());
-        }
-        let jam = Jam::of(kernel, &body, &kernel.indices.clone())?;
+        let jam = legal_jam(kernel, &body)?;
         let (column, position) =
             (kernel.indices[axes.inner()], kernel.add_local("place", Scalar::I64));
         let place = kernel.read(position);
         let streams = loops::coalesce(kernel, &mut body, column, (place, RUN))?;
-        let is_narrow = |stream: &Stream| kernel.arrays[stream.buffer].element.bytes() < 4;
-        if axes.is_crossed
-            || !streams.iter().any(is_narrow)
-            || !streams.iter().all(|it| it.is_store || is_narrow(it))
-        {
+        let is_narrow = |stream: &Stream| kernel.element_bytes(stream.buffer) < 4;
+        let has_wide_load = streams.iter().any(|it| !it.is_store && !is_narrow(it));
+        if axes.is_crossed || has_wide_load || !streams.iter().any(is_narrow) {
             return Err("its loads are not all narrow and contiguous".to_owned());
         }
         if most_runs == 0 || size < 2 * WARP {
@@ -97,12 +86,8 @@ impl Words {
             _ => vec![side(0, size, RUN * count, RUN)],
         };
         let locals = |side: &Side| {
-            let pair = |_| {
-                [
-                    kernel.copy_local(kernel.indices[side.axis]),
-                    kernel.add_local("overlap", Scalar::U32),
-                ]
-            };
+            let index = kernel.indices[side.axis];
+            let pair = |_| [kernel.copy_local(index), kernel.add_local("overlap", Scalar::U32)];
             (0..side.places / side.run).map(pair).collect::<Vec<_>>()
         };
         let (starts, mut windows): (Vec<_>, _) = (sides.iter().map(locals).collect(), Vec::new());
@@ -114,10 +99,7 @@ impl Words {
             for stream in &streams {
                 let (mut first, indices) = (stream.element.clone(), &iterations[0].indices);
                 let value = |local| indices.iter().find(|it| it.0 == local).map(|it| it.1);
-                first
-                    .indices
-                    .iter_mut()
-                    .for_each(|index| *index = kernel.exprs.substitute(*index, &value));
+                first.indices.iter_mut().for_each(|it| *it = kernel.exprs.substitute(*it, &value));
                 if stream.is_store {
                     stores.push((stream.buffer, first));
                 } else {
@@ -129,15 +111,7 @@ impl Words {
             WordRun { loads, body: jam.apply(kernel, &body, &iterations), stores, exists }
         };
         let runs = (0..count).map(run).collect();
-        axes.band = sides.get(1).map(|rows| (rows.axis, rows.length() as u64));
-        // Moving back needs a whole run. A range that suits a tile has that many columns.
-        let shape = Shape::FixedTiles {
-            form: "words",
-            axes: axes.clone(),
-            width: sides[0].length() as u64,
-            least_rows: count as u64,
-        };
-        Ok(Self { shape, group_size: size, axes, sides, starts, windows, runs })
+        Ok(Self { grid: Grid::new(axes, sides), starts, windows, runs })
     }
 }
 
@@ -151,14 +125,13 @@ fn iteration(
 ) -> Iteration {
     let (mut indices, mut tests) =
         (vec![(position, kernel.exprs.int((number % RUN) as i64))], Vec::new());
-    for ((side, starts), place) in
-        sides.iter().zip(starts).zip([number % sides[0].places, number / sides[0].places])
-    {
+    let places = [number % sides[0].places, number / sides[0].places];
+    for ((side, starts), place) in sides.iter().zip(starts).zip(places) {
         let ([start, overlap], step) =
             (starts[place / side.run].map(|it| kernel.read(it)), place % side.run);
         indices.push((kernel.indices[side.axis], kernel.exprs.plus(start, step as i64)));
-        let step = kernel.exprs.constant(Const::int(Scalar::U32, step as i128));
-        tests.push(kernel.exprs.binary(BinaryOp::Le, overlap, step));
+        let step = kernel.exprs.int_of(Scalar::U32, step as u64);
+        tests.push(kernel.exprs.le(overlap, step));
     }
     Iteration { indices, exists: kernel.exprs.all(tests) }
 }
@@ -170,10 +143,9 @@ fn include(kernel: &Kernel, windows: &mut Vec<Window>, first: Element) -> (usize
         first.indices.iter().map(|&index| Affine::of(&kernel.exprs, index)).collect();
     let constant = std::mem::take(&mut lines[kernel.unit_axis(first.array).unwrap_or(0)].constant);
     let joined_length = |window: &Window| {
-        let low = i128::from(constant.min(window.constant));
-        (i128::from(constant) + RUN as i128)
-            .max(i128::from(window.constant) + window.length as i128)
-            - low
+        let end = |start: i64, length: usize| i128::from(start) + length as i128;
+        end(constant, RUN).max(end(window.constant, window.length))
+            - i128::from(constant.min(window.constant))
     };
     let fits = |it: &Window| {
         (it.first.array, &it.lines) == (first.array, &lines)

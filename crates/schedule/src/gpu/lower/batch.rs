@@ -12,12 +12,27 @@ use crate::parameters::Param;
 /// The trips that a batched loop counts in 32 bits. A longer one runs plainly.
 pub(super) const MOST_TRIPS: u64 = 1 << 30;
 
+/// `len(range(start, stop))`, as a uint64.
+pub(super) fn trips(start: impl Value, stop: impl Value) -> Expr {
+    start.lt(stop.expr()).select(stop.to(Scalar::U64) - start.to(Scalar::U64), 0)
+}
+
 /// Where the copies of a batch are. Both functions take a copy's number.
 pub(super) struct Copies<'a> {
     /// Whether it is within the range, unless all are.
     pub exists: Option<&'a dyn Fn(&Expr) -> Expr>,
     /// Sets its indices.
     pub locate: &'a dyn Fn(&mut Builder, &Expr),
+}
+
+impl Copies<'_> {
+    /// Builds something for a copy if it exists, with its indices set.
+    fn enter(&self, b: &mut Builder, copy: &Expr, build: impl FnOnce(&mut Builder)) {
+        b.when(self.exists.map_or(Expr::bool(true), |exists| exists(copy)), |b| {
+            (self.locate)(b, copy);
+            build(b);
+        });
+    }
 }
 
 /// A batch that is being lowered. Its `rest` may run while `is_usual` holds.
@@ -37,18 +52,15 @@ impl<'a> Running<'a> {
 
     /// Builds something for each copy that exists, with its indices set.
     pub fn each_copy(&self, b: &mut Builder, copies: &Copies, build: impl FnOnce(&mut Builder)) {
-        self.each_number(b, |b, copy| {
-            b.when(
-                copies.exists.map_or(Expr::of(Scalar::Bool, true), |exists| exists(&copy)),
-                |b| {
-                    (copies.locate)(b, &copy);
-                    build(b);
-                },
-            );
-        });
+        self.each_number(b, |b, copy| copies.enter(b, &copy, build));
     }
 
-    /// The same for every copy's number, which is all that is set.
+    /// Runs one of the batch's blocks for each of those.
+    fn run(&self, b: &mut Builder, copies: &Copies, block: &[Stmt]) {
+        self.each_copy(b, copies, |b| b.block(block, &mut self.work_item()));
+    }
+
+    /// Builds something for every copy's number, which is all that is set.
     pub fn each_number(&self, b: &mut Builder, build: impl FnOnce(&mut Builder, Expr)) {
         unrolled(b, "copy", self.batched.batch.copies, |b, copy| {
             b.redeclare(self.batched.batch.copy, copy.to(Scalar::I64));
@@ -109,7 +121,7 @@ impl<'a> Running<'a> {
         arrays.for_each(|&array| _ = b.declare_temporary(array, true));
         for stage in &batch.stages {
             b.when(self.is_usual, |b| {
-                self.each_copy(b, copies, |b| b.block(&stage.block, &mut self.work_item()));
+                self.run(b, copies, &stage.block);
                 if self.batched.keeps_loads_together && !stage.arrays.is_empty() {
                     self.await_loads(b, stage);
                 }
@@ -126,11 +138,7 @@ impl<'a> Running<'a> {
             let mut quick =
                 WorkItem { quick: Some((&batch.quotients, is_exact)), ..self.work_item() };
             self.each_copy(b, copies, |b| b.block(&batch.arithmetic.block, &mut quick));
-            b.when((!is_exact.load()).rare(), |b| {
-                self.each_copy(b, copies, |b| {
-                    b.block(&batch.arithmetic.block, &mut self.work_item())
-                });
-            });
+            b.when((!is_exact.load()).rare(), |b| self.run(b, copies, &batch.arithmetic.block));
         });
     }
 
@@ -153,35 +161,20 @@ impl<'a> Running<'a> {
         self.test_premises(b, copies);
         self.load(b, copies);
         let (batch, is_unusual) = (&self.batched.batch, (!self.is_usual).rare());
-        let run_rest = |b: &mut Builder| {
-            self.each_copy(b, copies, |b| b.block(&batch.rest, &mut self.work_item()))
-        };
+
         if self.batched.premises.is_empty() {
             b.break_if(is_unusual);
-            return run_rest(b);
+            return self.run(b, copies, &batch.rest);
         }
         // A premise fails for one trip, which says nothing of the next round.
         b.branch(is_unusual, |b, is_unusual| {
             if !is_unusual {
-                return run_rest(b);
+                return self.run(b, copies, &batch.rest);
             }
             b.assign(self.is_usual, true);
-            b.count(
-                "copy",
-                (Expr::of(Scalar::U32, 0), batch.copies, 1),
-                Unroll::By(1),
-                |b, copy| {
-                    b.when(
-                        copies
-                            .exists
-                            .map_or(Expr::of(Scalar::Bool, true), |exists| exists(&copy.expr())),
-                        |b| {
-                            (copies.locate)(b, &copy.expr());
-                            b.block(body, &mut WorkItem::default());
-                        },
-                    );
-                },
-            );
+            b.times("copy", batch.copies, Unroll::By(1), |b, copy| {
+                copies.enter(b, &copy.expr(), |b| b.block(body, &mut WorkItem::default()));
+            });
         });
     }
 }
@@ -198,14 +191,10 @@ impl Lowering for WithLoops<'_> {
         let (copies, [start, stop]) = (batched.batch.copies, [start, stop].map(|it| b.value(it)));
         b.apart(|b| {
             let (next, end) = (b.declare("next", start), b.declare("end", stop));
-            let trips = b.declare(
-                "trips",
-                next.lt(end).select(end.to(Scalar::U64) - next.to(Scalar::U64), 0),
-            );
+            let trips = b.declare("trips", trips(next, end));
             let running = Running::begin(b, batched, trips.ge(copies) & trips.lt(MOST_TRIPS));
-            running.prepare(b, |b, is_last| {
-                _ = b.set(counter, if is_last { end - 1 } else { next.expr() })
-            });
+            let ends = |is_last| if is_last { end - 1 } else { next.expr() };
+            running.prepare(b, |b, is_last| _ = b.set(counter, ends(is_last)));
             let left = b.variable("rounds", Scalar::U32);
             let rounds = Header::new(Unroll::By(1))
                 .counter(left, running.is_usual.select(trips.to(Scalar::U32) / copies, 0));
@@ -215,10 +204,8 @@ impl Lowering for WithLoops<'_> {
                 running.round(b, &Copies { exists: None, locate: &locate }, body);
                 b.assign(next, next + copies);
             });
-            let counter = b.set(counter, next);
-            b.repeat(Header::up_to(counter, end, Unroll::By(1)), |b| {
-                b.block(body, &mut WorkItem::default())
-            });
+            let rest = Header::up_to(b.set(counter, next), end, Unroll::By(1));
+            b.repeat(rest, |b| b.block(body, &mut WorkItem::default()));
         });
         true
     }

@@ -22,8 +22,7 @@ const FLAG: u64 = 1 << 32;
 /// Adds the kernel function that clears all flags.
 pub(super) fn clear_function(b: &mut Builder, size: usize) {
     WorkGroup::function(b, "clear", size, |b, _| {
-        let [first, step] =
-            [Query::GlobalId, Query::GlobalSize].map(|it| Expr::query(it).to(Scalar::U32));
+        let [first, step] = [Query::GlobalId, Query::GlobalSize].map(|it| it.to(Scalar::U32));
         let (words, count) =
             (b.buffer(Parameter::Workspace), b.param(Param::WorkspaceWords).to(Scalar::U32));
         b.count("word", (first, count, step), Unroll::Freely, |b, word| b.store(words.at(word), 0));
@@ -33,8 +32,7 @@ pub(super) fn clear_function(b: &mut Builder, size: usize) {
 /// Counts a work-group, and gives the count before. That wraps to zero with the last group, which
 /// leaves the status slot clean.
 pub(super) fn count_group(b: &mut Builder) -> Expr {
-    b.status_word(NEXT_BLOCK)
-        .atomic(AtomicOp::Increment, Expr::query(Query::GroupCount).to(Scalar::U32) - 1)
+    b.status_word(NEXT_BLOCK).atomic(AtomicOp::Increment, Query::GroupCount.to(Scalar::U32) - 1)
 }
 
 /// The number of work-groups that started before this one. It passes through the local word
@@ -58,7 +56,7 @@ pub(super) fn publish(b: &mut Builder, address: Expr, values: &[Var]) {
 /// Waits for the word that [`publish`] writes at an address.
 fn await_word(b: &mut Builder, address: Expr) -> Var {
     let word = b.declare_as("published", Scalar::U64, 0);
-    b.repeat(Header::new(Unroll::Freely), |b| {
+    b.forever(|b| {
         let [low, high] =
             [0, 1].map(|half| b.declare("flagged", address.at(half).load_as(Access::Volatile)));
         b.assign(word, (high << 32) | low.to(Scalar::U32).to(Scalar::U64));
@@ -75,8 +73,7 @@ pub(super) fn look_back(
     totals: &Totals,
 ) -> Totals {
     let (base, row, id) = (group.size, 2 * totals.parts.len(), group.id);
-    let (before, groups) =
-        (totals.twin(b, "before"), Expr::query(Query::GroupCount).to(Scalar::U32));
+    let (before, groups) = (totals.twin(b, "before"), Query::GroupCount.to(Scalar::U32));
     let level = b.buffer(Parameter::Workspace).at(row / 2);
     // This group's node on the present level, that level's nodes, and whether it ends the node.
     let (level, node, count) =

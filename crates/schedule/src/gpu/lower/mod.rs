@@ -38,5 +38,5 @@ fn form(b: &mut Builder, form: &Form) -> Geometry {
         Form::Scan(scan) => scan::lower(b, scan),
     };
     let (shape, group_size) = form.shape();
-    Geometry::new(&b.kernel, b.target, shape.clone(), group_size, exchange_words)
+    Geometry::new(&b.kernel, b.target, shape, group_size, exchange_words)
 }

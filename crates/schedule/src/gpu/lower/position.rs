@@ -3,8 +3,7 @@
 use granum_ir::Scalar;
 use granum_ir::low::{Expr, Operand, Query, Unroll, Value, Var};
 
-use crate::gpu::axes::Axes;
-use crate::gpu::choose::Side;
+use crate::gpu::axes::{Grid, Side};
 use crate::lower::{Builder, mul_hi};
 use crate::parameters::{Divisor, Param, Word};
 
@@ -20,8 +19,7 @@ pub(super) fn place_param(b: &mut Builder, param: Param) -> Expr {
 
 /// The loop over this work-group's tiles, which is every so-manyth.
 pub(super) fn each_tile(b: &mut Builder, build: impl FnOnce(&mut Builder, Var)) {
-    let [first, step] =
-        [Query::GroupId, Query::GroupCount].map(|it| Expr::query(it).to(place_type(b)));
+    let [first, step] = [Query::GroupId, Query::GroupCount].map(|it| it.to(place_type(b)));
     let tiles = place_param(b, Param::Tiles);
     b.count("tile", (first, tiles, step), Unroll::Freely, build);
 }
@@ -66,8 +64,8 @@ pub(super) struct Along {
 
 impl Along {
     /// Finds a tile's place along each side, and declares the indices on the range's other axes.
-    pub fn all(b: &mut Builder, tile: Var, axes: &Axes, sides: &[Side], id: Var) -> Vec<Self> {
-        let (mut down, across) = match sides {
+    pub fn all(b: &mut Builder, tile: Var, Grid { axes, sides }: &Grid, id: Var) -> Vec<Self> {
+        let (mut down, across) = match sides[..] {
             [_] => (tile.expr(), tile.expr()),
             _ => divide(b, tile, Divisor::TilesAcross),
         };
@@ -90,7 +88,7 @@ impl Along {
 
     /// How far one of the work-item's iterations is from its first.
     pub fn offset(&self, number: impl Operand) -> Expr {
-        let (number, Side { run, work_items, .. }) = (Expr::of(Scalar::U32, number), self.side);
+        let (number, Side { run, work_items, .. }) = (Expr::uint(number), self.side);
         &number / run * (run * work_items) + number % run
     }
 

@@ -11,21 +11,19 @@ use super::collectives::WorkGroup;
 use super::position::{self, Along, set_index};
 use super::work_item::{WorkItem, iteration, unrolled};
 use crate::gpu::choose::{LocalTile, RegisterTiles};
-use crate::lower::{Builder, Header, Lowering};
+use crate::lower::{Builder, Lowering};
 use crate::parameters::Word;
 
 pub(super) fn lower(b: &mut Builder, form: &RegisterTiles) -> usize {
-    WorkGroup::function(b, "tiled", form.group_size, |b, group| {
+    WorkGroup::function(b, "tiled", form.grid.group_size(), |b, group| {
         let declare = |tile: &LocalTile| {
-            let (element, length) = (
-                b.kernel.arrays[tile.fragment].element,
-                form.depth * form.sides[tile.load.side].pitch(),
-            );
+            let element = b.kernel.arrays[tile.fragment].element;
+            let length = form.depth * form.grid.sides[tile.load.side].pitch();
             b.declare_array("local_tile", element.into(), AddressSpace::Local, length)
         };
         let memory: Vec<_> = form.local_tiles.iter().map(declare).collect();
         position::each_tile(b, |b, tile| {
-            let sides = Along::all(b, tile, &form.axes, &form.sides, group.id);
+            let sides = Along::all(b, tile, &form.grid, group.id);
             set_places(b, form, &sides);
             let is_usual = form.fallback.as_ref().map(|(flag, body)| (b.set(*flag, true), body));
             b.block(&form.body, &mut Tiled { form, memory: &memory, sides: &sides, id: group.id });
@@ -58,16 +56,11 @@ fn one_by_one(b: &mut Builder, sides: &[Along], body: &[Stmt]) {
     let Some((along, faster)) = sides.split_last() else {
         return iteration(b, |b| b.block(body, &mut WorkItem::default()), |number| number);
     };
-    b.count(
-        "number",
-        (Expr::of(Scalar::U32, 0), along.side.places, 1),
-        Unroll::By(1),
-        |b, number| {
-            b.break_if(along.place(number).gt(along.last));
-            set_index(b, along.side.axis, along.place(number), 0);
-            one_by_one(b, faster, body);
-        },
-    );
+    b.times("number", along.side.places, Unroll::By(1), |b, number| {
+        b.break_if(along.place(number).gt(along.last));
+        set_index(b, along.side.axis, along.place(number), 0);
+        one_by_one(b, faster, body);
+    });
 }
 
 /// Lowers the loops that have tiles in local memory.
@@ -84,23 +77,16 @@ impl Lowering for Tiled<'_> {
         let StmtKind::For { counter, start, stop, ref body, .. } = stmt.kind else {
             return WorkItem::default().stmt(b, stmt);
         };
-        let tiles: Vec<_> = self
-            .form
-            .local_tiles
-            .iter()
-            .zip(self.memory)
-            .filter(|it| it.0.load.counter == counter)
-            .collect();
+        let all = self.form.local_tiles.iter().zip(self.memory);
+        let tiles: Vec<_> = all.filter(|(tile, _)| tile.load.counter == counter).collect();
         if tiles.is_empty() {
             return false;
         }
         let [start, stop] = [start, stop].map(|bound| b.value(bound));
-        let (next, end, ready) = (
-            b.declare("next", start),
-            b.declare("end", stop),
-            b.declare_as("ready", Scalar::U32, 0),
-        );
-        b.repeat(Header::new(Unroll::Freely), |b| {
+        let next = b.declare("next", start);
+        let end = b.declare("end", stop);
+        let ready = b.declare_as("ready", Scalar::U32, 0);
+        b.forever(|b| {
             let left = (end.to(Scalar::U64) - next.to(Scalar::U64)).min(self.form.depth);
             let coming = b.declare("coming", next.lt(end).select(left, 0).to(Scalar::U32));
             let ahead = |it: &(&LocalTile, &Var)| {
@@ -108,12 +94,11 @@ impl Lowering for Tiled<'_> {
             };
             let ahead: Vec<_> = tiles.iter().map(ahead).collect();
             b.when(coming.differs(0), |b| {
-                tiles
-                    .iter()
-                    .zip(&ahead)
-                    .for_each(|(it, &ahead)| self.fetch(b, it.0, ahead, next, coming));
+                for (&(tile, _), &ahead) in tiles.iter().zip(&ahead) {
+                    self.fetch(b, tile, ahead, next, coming);
+                }
             });
-            b.count("trip", (Expr::of(Scalar::U32, 0), ready, 1), Unroll::By(4), |b, trip| {
+            b.times("trip", ready, Unroll::By(4), |b, trip| {
                 b.redeclare(counter, next - ready.to(Scalar::I64) + trip.to(Scalar::I64));
                 tiles.iter().for_each(|&(tile, &memory)| self.read(b, tile, memory, trip));
                 b.block(body, &mut WorkItem::default());
@@ -121,11 +106,9 @@ impl Lowering for Tiled<'_> {
             b.break_if(coming.equals(0));
             b.effect(Effect::LocalBarrier, []);
             for (&(tile, memory), ahead) in tiles.iter().zip(ahead) {
+                let pitch = self.sides[tile.load.side].side.pitch();
                 self.each_part(b, tile, |b, part, trip, offset| {
-                    b.store(
-                        memory.at(trip * self.sides[tile.load.side].side.pitch() + offset),
-                        ahead.at(part).load(),
-                    );
+                    b.store(memory.at(trip * pitch + offset), ahead.at(part).load());
                 });
             }
             b.effect(Effect::LocalBarrier, []);
@@ -139,7 +122,7 @@ impl Lowering for Tiled<'_> {
 impl Tiled<'_> {
     /// How many of a tile's values each work-item fetches.
     fn parts(&self, tile: &LocalTile) -> usize {
-        self.form.depth * self.sides[tile.load.side].side.length() / self.form.group_size
+        self.form.depth * self.sides[tile.load.side].side.length() / self.form.grid.group_size()
     }
 
     /// The loop over those values. It gives each one's number, its trip and its place along the
@@ -150,12 +133,8 @@ impl Tiled<'_> {
         tile: &LocalTile,
         build: impl FnOnce(&mut Builder, Expr, Var, Var),
     ) {
-        let (length, depth, size, id) = (
-            self.sides[tile.load.side].side.length(),
-            self.form.depth,
-            self.form.group_size,
-            self.id,
-        );
+        let length = self.sides[tile.load.side].side.length();
+        let (depth, size, id) = (self.form.depth, self.form.grid.group_size(), self.id);
         unrolled(b, "part", self.parts(tile), |b, part| {
             let (trip, offset) = match tile.load.is_along_loop {
                 true => (id % depth, id / depth + &part * (size / depth)),
@@ -184,10 +163,8 @@ impl Tiled<'_> {
         for first in (0..along.side.places).step_by(along.side.run) {
             let address =
                 memory.at(trip * along.side.pitch()).at(along.own).at(along.offset(first));
-            let run = b.declare(
-                "run",
-                address.pointing_to(Type::vector(memory.ty.scalar, along.side.run)).load(),
-            );
+            let ty = Type::vector(memory.ty.scalar, along.side.run);
+            let run = b.declare("run", address.pointing_to(ty).load());
             (0..along.side.run).for_each(|lane| b.store(fragment.at(first + lane), run.lane(lane)));
         }
     }

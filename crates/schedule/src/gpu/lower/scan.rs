@@ -47,14 +47,9 @@ impl<'a> Pass<'a> {
     ) -> usize {
         WorkGroup::function(b, role, form.group_size, |b, group| {
             let (lanes, size) = (form.group_size.min(WARP), place_param(b, Param::Size));
-            group.divide(b, Expr::of(Scalar::U32, lanes.ilog2()), false);
-            let pass = Self {
-                form,
-                totals: Totals::of_kernel(b),
-                size: b.declare("size", size),
-                lanes,
-                lane: group.sub_group().lane,
-            };
+            group.divide(b, Expr::uint(lanes.ilog2()), false);
+            let (totals, size) = (Totals::of_kernel(b), b.declare("size", size));
+            let pass = Self { form, totals, size, lanes, lane: group.sub_group().lane };
             b.kernel.final_pass.into_iter().for_each(|flag| _ = b.set(flag, false));
             build(b, group, pass);
         })
@@ -65,21 +60,13 @@ impl<'a> Pass<'a> {
     fn both(&self, b: &mut Builder, group: &mut WorkGroup, slots: usize) {
         let (Self { totals, lane, .. }, id, copies, ty) =
             (self, group.id, self.form.batched.batch.copies, place_type(b));
-        let terms = b.declare_array(
-            "terms",
-            Scalar::U64.into(),
-            AddressSpace::Local,
-            totals.parts.len() * slots,
-        );
-        let (terms, taken) = (
-            Table::new(terms, &totals.parts),
-            b.declare_array("taken", Scalar::U32.into(), AddressSpace::Local, 1),
-        );
+        let words = totals.parts.len() * slots;
+        let terms = b.declare_array("terms", Scalar::U64.into(), AddressSpace::Local, words);
+        let terms = Table::new(terms, &totals.parts);
+        let taken = b.declare_array("taken", Scalar::U32.into(), AddressSpace::Local, 1);
         let tile = look_back::take_tile(b, group, taken);
-        let first = b.declare(
-            "first",
-            (tile.to(ty) * group.size + id.to(ty) - lane.to(ty)) * copies + lane.to(ty),
-        );
+        let warp = tile.to(ty) * group.size + id.to(ty) - lane.to(ty);
+        let first = b.declare("first", warp * copies + lane.to(ty));
         let slot = |at: Expr| &at + &at / 16;
         let striped = |copy: &Expr| slot((id - *lane) * copies + copy * WARP + *lane);
         let blocked = |copy: &Expr| slot(id * copies + copy);
@@ -97,13 +84,11 @@ impl<'a> Pass<'a> {
         group.scan(b, Scope::WorkGroup, totals, &whole);
 
         let carries = look_back::look_back(b, group, tile, &whole);
-        b.when(
-            id.equals(0).and((tile + 1).equals(Expr::query(Query::GroupCount).to(Scalar::U32))),
-            |b| {
-                whole.join(b, carries.values());
-                total::deliver(b, &whole);
-            },
-        );
+        let is_last = (tile + 1).equals(Query::GroupCount.to(Scalar::U32));
+        b.when(id.equals(0).and(is_last), |b| {
+            whole.join(b, carries.values());
+            total::deliver(b, &whole);
+        });
         carries.join(b, totals.values());
         unrolled(b, "copy", copies, |b, copy| {
             terms.take(b, blocked(&copy), &totals.parts);
@@ -133,14 +118,12 @@ impl<'a> Pass<'a> {
     fn second(&self, b: &mut Builder, group: &mut WorkGroup) {
         let (totals, stretch, carries) =
             (&self.totals, self.stretch(b), self.totals.twin(b, "carry"));
-        let (groups, stretches) = (total::partial_results(b, totals), self.stretch_totals(b));
-        let earlier = (group.id, Expr::query(Query::GroupId).to(Scalar::U32), group.size);
+        let (groups, stretches) = (totals.in_workspace(b), self.stretch_totals(b));
+        let earlier = (group.id, Query::GroupId.to(Scalar::U32), group.size);
         b.count("other", earlier, Unroll::Freely, |b, other| carries.join(b, groups.load(other)));
         group.reduce(b, Scope::WorkGroup, &carries);
         let earlier = (stretch - group.id / self.lanes, stretch, 1);
-        b.count("other", earlier, Unroll::Freely, |b, other| {
-            carries.join(b, stretches.load(other))
-        });
+        b.count("other", earlier, Unroll::Freely, |b, row| carries.join(b, stretches.load(row)));
         self.each_place(b, stretch, |b, running, first, copy| {
             totals.reset(b);
             self.run(b, running, first, copy, false);
@@ -155,10 +138,8 @@ impl<'a> Pass<'a> {
     }
 
     fn stretch_totals(&self, b: &mut Builder) -> Table {
-        let start = b
-            .buffer(Parameter::Workspace)
-            .at(Expr::query(Query::GroupCount) * self.totals.parts.len());
-        Table::new(start, &self.totals.parts)
+        let skipped = Query::GroupCount.expr() * self.totals.parts.len();
+        Table::new(b.buffer(Parameter::Workspace).at(skipped), &self.totals.parts)
     }
 
     /// The loops over this lane's places in its stretch, of which some may be beyond the range.
@@ -191,13 +172,8 @@ impl<'a> Pass<'a> {
             [only] => set_index(b, only, first, copy.to(Scalar::I64) * self.lanes),
             _ => set_indices(b, order, self.place(first, copy)),
         };
-        running.load(
-            b,
-            &Copies {
-                exists: Some(&|copy| self.place(first, copy).lt(self.size)),
-                locate: &locate,
-            },
-        );
+        let exists = |copy: &Expr| self.place(first, copy).lt(self.size);
+        running.load(b, &Copies { exists: Some(&exists), locate: &locate });
         running
     }
 
@@ -207,12 +183,9 @@ impl<'a> Pass<'a> {
             b.kernel.final_pass.into_iter().for_each(|flag| _ = b.set(flag, is_final));
             set_indices(b, &self.form.axes.order, place);
             let mut lowering = WithLoops(running.work_item(), &self.form.loops);
+            let rest = |b: &mut Builder| b.block(&self.form.batched.batch.rest, &mut lowering);
             // The passes may fail differently, and the final one is what Python would run.
-            iteration(
-                b,
-                |b| b.block(&self.form.batched.batch.rest, &mut lowering),
-                |number| number * 2 + !is_final,
-            );
+            iteration(b, rest, |number| number * 2 + !is_final);
         });
     }
 }

@@ -25,19 +25,15 @@ pub(super) fn lower(b: &mut Builder, form: &Shared) -> usize {
         let (scope, totals, ty) =
             (divide(b, group, form.sharing), Totals::of_kernel(b), place_type(b));
         let (size, id, bits) = (place_param(b, Param::Size), group.id, group.sub_group().bits);
-        let (size, [own, groups]) = (
-            b.declare("size", size),
-            [Query::GroupId, Query::GroupCount].map(|it| Expr::query(it).to(ty)),
-        );
+        let (size, [own, groups]) =
+            (b.declare("size", size), [Query::GroupId, Query::GroupCount].map(|it| it.to(ty)));
         // A work-group has a run of neighbouring iterations if it holds several at once.
         let (turns, within_turn) = match form.sharing {
             Sharing::Rows | Sharing::Columns => {
                 let run = place_param(b, Param::Run);
                 let start = b.declare("start", own * &run);
-                let (end, per_turn) = (
-                    b.declare("end", (start + run).min(size)),
-                    Expr::of(Scalar::U32, group.size) >> bits,
-                );
+                let (end, per_turn) =
+                    (b.declare("end", (start + run).min(size)), Expr::uint(group.size) >> bits);
                 ((start.expr(), end, per_turn.to(ty)), (id >> bits).to(ty))
             }
             Sharing::Group(_) | Sharing::Threads { .. } => ((own, size, groups), Expr::of(ty, 0)),
@@ -63,11 +59,9 @@ fn divide(b: &mut Builder, group: &mut WorkGroup, sharing: Sharing) -> Scope {
         group.divide(b, bits, sharing == Sharing::Rows);
         return if let Sharing::Group(_) = sharing { Scope::WorkGroup } else { Scope::SubGroup };
     };
-    group.divide(b, Expr::of(Scalar::U32, lanes.ilog2()), false);
-    let (rank, size) = (
-        b.declare("team_rank", group.id >> group.sub_group().bits),
-        b.declare_as("team_size", Scalar::U32, threads),
-    );
+    group.divide(b, Expr::uint(lanes.ilog2()), false);
+    let rank = b.declare("team_rank", group.id >> group.sub_group().bits);
+    let size = b.declare_as("team_size", Scalar::U32, threads);
     b.bind(Name::TeamRank, rank);
     b.bind(Name::TeamSize, size);
     if lanes == 1 { Scope::WorkItem } else { Scope::SubGroup }

@@ -78,12 +78,10 @@ impl<'a> Tile<'a> {
         let (down, across) = divide(b, tile, Divisor::TilesAcross);
         let (bits, lead) = (b.param(Param::WidthBits).to(Scalar::U32), place_param(b, Param::Lead));
         let bits = b.declare("bits", bits);
-        let in_row = id & ((Expr::of(Scalar::U32, 1) << bits) - 1);
+        let in_row = id & ((Expr::uint(1) << bits) - 1);
         let column = b.declare("column", (across << bits) + in_row.to(ty) - lead);
-        let row = b.declare(
-            "row",
-            down * (Expr::of(Scalar::U32, size) >> bits).to(ty) + (id >> bits).to(ty),
-        );
+        let height = (Expr::uint(size) >> bits).to(ty);
+        let row = b.declare("row", down * height + (id >> bits).to(ty));
         let (columns, rows) =
             (b.word(Word::Count(axes.inner())).to(ty), place_param(b, Param::Rows));
         b.continue_if(column.ge(columns).or(row.ge(rows)));
@@ -92,14 +90,8 @@ impl<'a> Tile<'a> {
             _ => divide(b, row, Divisor::Axis(axis)),
         };
         let (plane, first) = (b.keep("plane", plane), b.declare("first", band * copies));
-        Self {
-            form,
-            axis,
-            first,
-            step: 1,
-            copies: Expr::of(Scalar::U32, copies),
-            others: Some((column, plane)),
-        }
+        let (copies, others) = (Expr::uint(copies), Some((column, plane)));
+        Self { form, axis, first, step: 1, copies, others }
     }
 
     /// Runs the iterations as one batch if they all exist and are usual, and else one by one.
@@ -111,7 +103,7 @@ impl<'a> Tile<'a> {
         let run = |b: &mut Builder, block: &[Stmt], work_item| {
             iteration(b, |b| b.block(block, &mut WithLoops(work_item, loops)), |it| it)
         };
-        let (first, last) = (Expr::of(Scalar::U32, 0), Expr::of(Scalar::U32, count - 1));
+        let (first, last) = (Expr::uint(0), Expr::uint(count - 1));
         if count == 1 {
             return b.when(exists(&first), |b| {
                 self.locate(b, &first);
@@ -120,7 +112,7 @@ impl<'a> Tile<'a> {
         }
         b.when(self.copies.equals(count).and(exists(&last)), |b| {
             let copies = Copies { exists: None, locate: &|b, copy| self.locate(b, copy) };
-            let running = Running::begin(b, batched, Expr::of(Scalar::Bool, true));
+            let running = Running::begin(b, batched, Expr::bool(true));
             running.test_premises(b, &copies);
             running.prepare(b, |b, is_last| self.locate(b, if is_last { &last } else { &first }));
             running.load(b, &copies);

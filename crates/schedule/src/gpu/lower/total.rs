@@ -14,15 +14,10 @@ use super::look_back;
 use crate::lower::{Builder, Table, Totals};
 use crate::parameters::{Param, Word};
 
-/// The table with a row for each work-group's partial result.
-pub(super) fn partial_results(b: &mut Builder, totals: &Totals) -> Table {
-    Table::new(b.buffer(Parameter::Workspace), &totals.parts)
-}
-
 pub(super) fn leave_partial_result(b: &mut Builder, group: &mut WorkGroup, totals: &Totals) {
     group.reduce(b, Scope::WorkGroup, totals);
     b.when(group.id.equals(0), |b| {
-        partial_results(b, totals).store(b, Expr::query(Query::GroupId), &totals.parts)
+        totals.in_workspace(b).store(b, Expr::query(Query::GroupId), &totals.parts)
     });
 }
 
@@ -35,22 +30,21 @@ pub(super) fn conclude(b: &mut Builder, group: &mut WorkGroup, totals: &Totals) 
     if !b.target.has_ptx {
         return;
     }
-    let (ended, count) =
-        (b.declare_as("ended", Scalar::U32, 0), Expr::query(Query::GroupCount).to(Scalar::U32));
+    let (ended, count) = (b.declare_as("ended", Scalar::U32, 0), Query::GroupCount.to(Scalar::U32));
     b.when(group.id.equals(0), |b| {
         b.effect(Effect::DeviceFence, []);
         let earlier = look_back::count_group(b);
         b.assign(ended, earlier);
         b.effect(Effect::DeviceFence, []);
     });
-    group.broadcast(b, Scope::WorkGroup, &[ended], None);
-    let table = partial_results(b, totals).volatile();
+    group.broadcast(b, Scope::WorkGroup, &[ended], Expr::bool(true));
+    let table = totals.in_workspace(b).volatile();
     b.when((ended + 1).equals(&count), |b| join_all(b, group, totals, &table, count));
 }
 
 /// Leaves the result of the whole launch for the host.
 pub(super) fn deliver(b: &mut Builder, totals: &Totals) {
-    partial_results(b, totals).store(b, 0, &totals.parts);
+    totals.in_workspace(b).store(b, 0, &totals.parts);
     // The output buffer is the mapped one, unless the kernel prints.
     if b.target.has_ptx && !b.prints() && totals.parts.len() <= SLOT_WORDS / 2 {
         let slot = b.buffer(Parameter::Output).at(b.word(Word::Slot));
@@ -62,7 +56,7 @@ pub(super) fn deliver(b: &mut Builder, totals: &Totals) {
 pub(super) fn last_function(b: &mut Builder, size: usize) -> usize {
     WorkGroup::function(b, "total", size, |b, group| {
         let (totals, count) = (Totals::of_kernel(b), b.param(Param::Groups).to(Scalar::U32));
-        let table = partial_results(b, &totals);
+        let table = totals.in_workspace(b);
         join_all(b, group, &totals, &table, count);
     })
 }

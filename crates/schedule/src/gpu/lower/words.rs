@@ -12,9 +12,9 @@ use crate::lower::Builder;
 use crate::parameters::Word;
 
 pub(super) fn lower(b: &mut Builder, form: &Words) -> usize {
-    WorkGroup::function(b, "words", form.group_size, |b, group| {
+    WorkGroup::function(b, "words", form.grid.group_size(), |b, group| {
         position::each_tile(b, |b, tile| {
-            let sides = Along::all(b, tile, &form.axes, &form.sides, group.id);
+            let sides = Along::all(b, tile, &form.grid, group.id);
             sides.iter().zip(&form.starts).for_each(|(along, starts)| set_starts(b, along, starts));
             let loaded: Vec<_> = form.windows.iter().map(|window| Loaded::of(b, window)).collect();
             for run in &form.runs {
@@ -22,9 +22,7 @@ pub(super) fn lower(b: &mut Builder, form: &Words) -> usize {
                     for &(buffer, window, constant) in &run.loads {
                         loaded[window].extract(b, form.windows[window].position(constant), buffer);
                     }
-                    run.stores
-                        .iter()
-                        .for_each(|&(buffer, _)| _ = b.declare_temporary(buffer, false));
+                    run.stores.iter().for_each(|it| _ = b.declare_temporary(it.0, false));
                     b.block(&run.body, &mut WorkItem::default());
                     run.stores.iter().for_each(|(buffer, first)| store(b, run, *buffer, first));
                 });
@@ -60,17 +58,12 @@ impl Loaded {
             (window.length * first.ty.scalar.bytes(), b.declare("window", first.to(Scalar::U64)));
         let skew = b.declare("skew", (address & 3).to(Scalar::U32));
         let op = if b.target.has_ptx { Op::ToGlobal } else { Op::Convert };
-        let start = Expr::new(
-            op,
-            Type::from(Scalar::U32).pointer(AddressSpace::Global),
-            [address & !3_i64],
-        );
+        let pointer = Type::from(Scalar::U32).pointer(AddressSpace::Global);
+        let start = Expr::new(op, pointer, [address & !3_i64]);
         let word = |number: usize| {
             let word = start.at(number).load();
-            b.declare(
-                "word",
-                if 4 * number < bytes { word } else { skew.gt(4 * number - bytes).select(word, 0) },
-            )
+            let is_needed = (4 * number).checked_sub(bytes).map(|excess| skew.gt(excess));
+            b.declare("word", is_needed.map_or(word.clone(), |it| it.select(word, 0)))
         };
         Self { words: (0..=bytes.div_ceil(4)).map(word).collect(), skew }
     }

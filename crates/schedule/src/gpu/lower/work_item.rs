@@ -30,10 +30,8 @@ impl Lowering for WorkItem<'_> {
                 b.store(address, value);
             }
             StmtKind::Assign { local, value } => {
-                let Some(value) = self
-                    .quick_quotient(b, local, value)
-                    .or_else(|| quick_remainder(b, stmt, value))
-                else {
+                let quotient = self.quick_quotient(b, local, value);
+                let Some(value) = quotient.or_else(|| quick_remainder(b, stmt, value)) else {
                     return false;
                 };
                 b.set(local, value);
@@ -77,10 +75,7 @@ impl WorkItem<'_> {
             ir::Expr::Const(_) => (zero, along),
             _ => (along, zero),
         };
-        let mut moves = false;
-        exprs.locals(column, &mut |local| {
-            moves |= self.moving.is_some_and(|it| it.contains(&local))
-        });
+        let moves = self.moving.is_some_and(|all| exprs.reads_any(column, |it| all.contains(&it)));
         let [before, after] =
             if moves { [zero, column] } else { [column, zero] }.map(|it| b.value(it));
         let mut address = b.array(element.array).at(before);
@@ -96,12 +91,7 @@ impl WorkItem<'_> {
 
 /// NVIDIA's compiler would widen 32-bit products to 64 bits: six instructions for a load, where two
 /// do. So the parts are hidden from it.
-fn hidden_offset(
-    b: &mut Builder,
-    address: Expr,
-    element: &Element,
-    is_whole_address: bool,
-) -> Expr {
+fn hidden_offset(b: &mut Builder, address: Expr, element: &Element, is_whole: bool) -> Expr {
     let mut offset = Expr::of(Scalar::I32, 0);
     for (axis, &index) in element.indices.iter().enumerate() {
         if b.kernel.unit_axis(element.array) != Some(axis) {
@@ -110,11 +100,8 @@ fn hidden_offset(
         }
     }
     // Hiding the addition too costs the compiler its knowledge of the array.
-    let op = if is_whole_address || address.ty.scalar.bytes() == 1 {
-        Op::OpaqueOffset
-    } else {
-        Op::WideOffset
-    };
+    let hides_sum = is_whole || address.ty.scalar.bytes() == 1;
+    let op = if hides_sum { Op::OpaqueOffset } else { Op::WideOffset };
     Expr::new(op, address.ty, [address, offset])
 }
 
@@ -123,10 +110,8 @@ fn hidden_offset(
 pub(super) fn fix_starts(b: &mut Builder) {
     for (array, _) in b.kernel.input_arrays().filter(|_| b.target.has_ptx).collect::<Vec<_>>() {
         let start = b.array(array);
-        b.assign(
-            start,
-            Expr::new(Op::WideOffset, start.ty, [start.expr(), Expr::of(Scalar::I32, 0)]),
-        );
+        let operands = [start.expr(), Expr::of(Scalar::I32, 0)];
+        b.assign(start, Expr::new(Op::WideOffset, start.ty, operands));
     }
 }
 
@@ -147,10 +132,9 @@ pub(super) fn unrolled(
     count: usize,
     build: impl FnOnce(&mut Builder, Expr),
 ) {
-    let zero = Expr::of(Scalar::U32, 0);
     match count {
-        1 => b.apart(|b| build(b, zero)),
-        _ => b.count(name, (zero, count, 1), Unroll::Fully, |b, number| build(b, number.expr())),
+        1 => b.apart(|b| build(b, Expr::uint(0))),
+        _ => b.times(name, count, Unroll::Fully, |b, number| build(b, number.expr())),
     }
 }
 

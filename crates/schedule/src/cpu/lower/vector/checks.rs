@@ -2,7 +2,7 @@
 //! off.
 
 use granum_ir::low::{Expr, Unroll, Value};
-use granum_ir::{ExprId, LocalId, MessageId, Scalar};
+use granum_ir::{ExprId, MessageId, Scalar, Stmt, StmtKind};
 use granum_passes::analysis::Shape;
 
 use super::Vector;
@@ -14,27 +14,15 @@ impl Vector<'_> {
         self.plan.vector.bailouts.both().contains(&failure)
     }
 
-    pub(super) fn check(
-        &mut self,
-        b: &mut Builder,
-        holds: ExprId,
-        failure: MessageId,
-        values: &[ExprId],
-    ) {
+    pub fn check(&mut self, b: &mut Builder, holds: ExprId, failure: MessageId, values: &[ExprId]) {
         let is_uniform = self.is_uniform(b, &[holds])
             && (self.is_bailout(failure) || self.is_uniform(b, values));
         let holds = if is_uniform { b.value(holds) } else { self.value(b, holds) };
         self.fail(b, !holds, failure, values);
     }
 
-    pub(super) fn index(
-        &mut self,
-        b: &mut Builder,
-        local: LocalId,
-        index: ExprId,
-        extent: ExprId,
-        failure: Option<MessageId>,
-    ) {
+    pub fn index(&mut self, b: &mut Builder, stmt: &Stmt) {
+        let StmtKind::Index { local, index, extent, failure } = stmt.kind else { return };
         // A bailout covers negative indices, so then the position is the index.
         let (bailout, has_one_extent) =
             (failure.filter(|&it| self.is_bailout(it)), self.is_uniform(b, &[extent]));
@@ -61,10 +49,8 @@ impl Vector<'_> {
                     position = b.declare("at", position + (&extent & (position >> 63)));
                 }
                 let unsigned = position.ty.unsigned();
-                (
-                    position.expr(),
-                    position.bitcast(unsigned).ge(extent.bitcast(unsigned)).to(self.truth),
-                )
+                let outside = position.bitcast(unsigned).ge(extent.bitcast(unsigned));
+                (position.expr(), outside.to(self.truth))
             }
         };
         if let Some(failure) = failure {
@@ -77,13 +63,7 @@ impl Vector<'_> {
     }
 
     /// `failing` is a mask, or a boolean that speaks for all lanes.
-    pub(super) fn fail(
-        &mut self,
-        b: &mut Builder,
-        failing: Expr,
-        failure: MessageId,
-        values: &[ExprId],
-    ) {
+    pub fn fail(&mut self, b: &mut Builder, failing: Expr, failure: MessageId, values: &[ExprId]) {
         let failed =
             failing.ty.is_vector().then(|| b.declare("failed", self.active(failing.clone())));
         b.when(failed.map_or(failing, |lanes| lanes.any()).rare(), |b| {
@@ -94,12 +74,8 @@ impl Vector<'_> {
                 return self.bail_out(b, Expr::of(Scalar::I64, self.truth.lanes));
             }
             let (lanes, lane) = (failed.unwrap_or(self.live), b.declare_as("lane", Scalar::I32, 0));
-            b.repeat(
-                Header::new(Unroll::Freely)
-                    .condition(lanes.lane(lane).equals(0))
-                    .step(lane, lane + 1),
-                |_| {},
-            );
+            let search = Header::new(Unroll::Freely).condition(lanes.lane(lane).equals(0));
+            b.repeat(search.step(lane, lane + 1), |_| {});
             let word = |&value: &ExprId| {
                 let vector = self.value(b, value);
                 b.keep("culprit", vector).lane(lane).to_word()
@@ -108,7 +84,7 @@ impl Vector<'_> {
             b.apart(|b| {
                 b.redeclare(self.plan.vector.counter, self.run.counter + lane.to(Scalar::I64));
                 let rank = b.iteration_number();
-                b.report_words(Expr::of(Scalar::U32, failure.index()), words, rank);
+                b.report_words(Expr::uint(failure.index()), words, rank);
             });
             match failed {
                 Some(lanes) => self.drop_lanes(b, lanes),
@@ -122,10 +98,8 @@ impl Vector<'_> {
         let (run, lanes) = (self.run, self.truth.lanes);
         if let Some(most) = run.most {
             let was_cut = most.lt(run.stop - run.counter);
-            b.assign(
-                most,
-                was_cut.select(run.length / RUN_FACTOR, run.length - EDGE_MARGIN).max(lanes),
-            );
+            let shorter = was_cut.select(run.length / RUN_FACTOR, run.length - EDGE_MARGIN);
+            b.assign(most, shorter.max(lanes));
             b.continue_if(run.length.gt(lanes));
         }
         b.assign(run.rest_stop, run.counter + run.rest_lanes);
@@ -133,7 +107,7 @@ impl Vector<'_> {
     }
 
     /// Abandons the group, and has the narrower loop run this many trips.
-    pub(super) fn bail_out(&self, b: &mut Builder, trips: Expr) {
+    pub fn bail_out(&self, b: &mut Builder, trips: Expr) {
         let run = self.run;
         b.assign(run.rest_stop, run.counter + trips);
         b.assign(run.counter, run.counter.max(run.next));

@@ -1,7 +1,7 @@
 //! Branches, loops and exits as masks.
 
 use granum_ir::low::{Expr, Label, Unroll, Value, Var};
-use granum_ir::{ExitId, ExprId, LocalId, Scalar, Stmt, StmtKind};
+use granum_ir::{ExitId, ExprId, Stmt, StmtKind};
 use granum_passes::analysis::{Costs, Shape};
 
 use super::Vector;
@@ -49,15 +49,14 @@ impl Vector<'_> {
         b.when(!self.live.any(), |b| b.jump(self.next_waiting()));
     }
 
-    pub(super) fn group(&mut self, b: &mut Builder) {
-        let (vector, label) =
-            (&self.plan.vector, self.open(b, Some(self.plan.vector.group), true, None));
-        b.scope(label, |b| b.block(&vector.body, self));
+    pub fn group(&mut self, b: &mut Builder) {
+        let label = self.open(b, Some(self.plan.vector.group), true, None);
+        b.scope(label, |b| b.block(&self.plan.vector.body, self));
         self.close();
     }
 
     /// Takes the active lanes to the end of the statement called `exit`.
-    pub(super) fn leave(&mut self, b: &mut Builder, exit: ExitId) {
+    pub fn leave(&mut self, b: &mut Builder, exit: ExitId) {
         let depth = self.regions.iter().position(|region| region.exit == Some(exit)).unwrap_or(0);
         let Region { label, waiting, .. } = self.regions[depth];
         if !self.regions[depth + 1..].iter().any(|region| region.is_divergent) {
@@ -70,19 +69,13 @@ impl Vector<'_> {
     }
 
     /// Ends the iterations of the lanes in the mask `failed`.
-    pub(super) fn drop_lanes(&mut self, b: &mut Builder, failed: Var) {
+    pub fn drop_lanes(&mut self, b: &mut Builder, failed: Var) {
         self.regions[1..].iter_mut().for_each(|region| region.is_crossed = true);
         b.assign(self.live, self.live & !failed);
         self.narrowed(b);
     }
 
-    pub(super) fn branch(
-        &mut self,
-        b: &mut Builder,
-        condition: ExprId,
-        then: &[Stmt],
-        otherwise: &[Stmt],
-    ) {
+    pub fn branch(&mut self, b: &mut Builder, condition: ExprId, [then, otherwise]: [&[Stmt]; 2]) {
         let (live, was_masked) = (self.live, self.is_masked);
         if self.is_uniform(b, &[condition]) {
             let (condition, mut is_masked) = (b.value(condition), false);
@@ -102,8 +95,7 @@ impl Vector<'_> {
             if !arm.is_empty() {
                 self.is_masked = true;
                 let label = self.open(b, None, true, None);
-                let is_needed =
-                    if is_cheap(b, arm) { Expr::of(Scalar::Bool, true) } else { live.any() };
+                let is_needed = if is_cheap(b, arm) { Expr::bool(true) } else { live.any() };
                 b.scope(label, |b| b.when(is_needed, |b| b.block(arm, self)));
                 is_crossed |= self.close();
             }
@@ -116,7 +108,7 @@ impl Vector<'_> {
         }
     }
 
-    pub(super) fn labelled(&mut self, b: &mut Builder, stmt: &Stmt, exit: ExitId, body: &[Stmt]) {
+    pub fn labelled(&mut self, b: &mut Builder, stmt: &Stmt, exit: ExitId, body: &[Stmt]) {
         let (was_masked, narrows) = (self.is_masked, self.uniformity.narrows(exit));
         let masks = (self.uniformity.is_divergent(exit))
             .then(|| (b.declare("before", self.live), b.declare_as("waiting", self.truth, 0)));
@@ -124,9 +116,7 @@ impl Vector<'_> {
         let label = self.open(b, Some(exit), masks.is_some(), waiting);
         self.is_masked |= narrows && stmt.is_loop();
         match stmt.kind {
-            StmtKind::For { counter, start, stop, .. } => {
-                self.counted(b, counter, [start, stop], (label, waiting), body)
-            }
+            StmtKind::For { .. } => self.counted(b, stmt, label, waiting),
             StmtKind::Loop { .. } => {
                 b.repeat(Header::new(Unroll::Freely).labelled(label), |b| b.block(body, self))
             }
@@ -145,32 +135,21 @@ impl Vector<'_> {
         }
     }
 
-    fn counted(
-        &mut self,
-        b: &mut Builder,
-        counter: LocalId,
-        [start, stop]: [ExprId; 2],
-        (label, waiting): (Label, Option<Var>),
-        body: &[Stmt],
-    ) {
+    fn counted(&mut self, b: &mut Builder, stmt: &Stmt, label: Label, waiting: Option<Var>) {
+        let StmtKind::For { counter, start, stop, ref body, .. } = stmt.kind else { return };
         let shape = self.uniformity.local(counter);
         if self.is_uniform(b, &[start, stop]) && shape == Shape::Uniform {
             let (counter, stop) = b.start_loop(counter, start, stop);
-            return b
-                .repeat(Header::up_to(counter, stop, Unroll::KeepOrder).labelled(label), |b| {
-                    b.block(body, self)
-                });
+            let header = Header::up_to(counter, stop, Unroll::KeepOrder).labelled(label);
+            return b.repeat(header, |b| b.block(body, self));
         }
         let waiting = waiting.expect("lanes part ways in a loop whose bounds differ");
-        let (stop, start) = (
-            self.value(b, stop),
-            if self.varies(counter) { self.value(b, start) } else { b.value(start) },
-        );
+        let stop = self.value(b, stop);
+        let start = if self.varies(counter) { self.value(b, start) } else { b.value(start) };
         let (stop, counter) = (b.declare("stop", stop), b.set(counter, start));
-        let lanes = if counter.ty.is_vector() {
-            counter.expr()
-        } else {
-            self.spread(counter.expr(), shape)
+        let lanes = match counter.ty.is_vector() {
+            true => counter.expr(),
+            false => self.spread(counter.expr(), shape),
         };
         b.repeat(Header::new(Unroll::Freely).labelled(label).step(counter, counter + 1), |b| {
             let more = b.declare("more", lanes.lt(stop).to(self.truth));

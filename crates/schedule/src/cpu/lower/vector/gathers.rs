@@ -11,7 +11,7 @@ use crate::lower::Builder;
 
 impl Vector<'_> {
     /// Checks `index` and assigns it to `position`, or returns false if it has no quicker way.
-    pub(super) fn gathered_index(
+    pub fn gathered_index(
         &mut self,
         b: &mut Builder,
         position: LocalId,

@@ -1,7 +1,9 @@
 //! Loads, stores and atomics in lanes.
 
-use granum_ir::low::{Access, AddressSpace, Effect, Expr, StmtKind, Type, Unroll, Value, Var};
-use granum_ir::{AtomicOp, Element, ExprId, LocalId, Scalar};
+use granum_ir::low::{
+    Access, AddressSpace, Effect, Expr, Operand, StmtKind, Type, Unroll, Value, Var,
+};
+use granum_ir::{self as ir, AtomicOp, Element, ExprId, LocalId, Scalar, Stmt};
 use granum_passes::analysis::{LaneAccess, Shape};
 
 use super::Vector;
@@ -18,9 +20,8 @@ impl Vector<'_> {
     }
 
     fn index_by_lane(&self, b: &mut Builder, index: ExprId) -> Vec<Expr> {
-        if let Some(lanes) =
-            b.kernel.exprs.as_local(index).and_then(|local| self.positions.get(&local))
-        {
+        let local = b.kernel.exprs.as_local(index);
+        if let Some(lanes) = local.and_then(|local| self.positions.get(&local)) {
             return lanes.iter().map(Var::expr).collect();
         }
         let value = self.value(b, index);
@@ -61,7 +62,7 @@ impl Vector<'_> {
         b.address(element).pointing_to(self.stored_type(b, element))
     }
 
-    pub(super) fn load(&self, b: &mut Builder, local: LocalId, element: &Element) {
+    pub fn load(&self, b: &mut Builder, local: LocalId, element: &Element) {
         let ty = self.stored_type(b, element);
         let value = match self.uniformity.access(&b.kernel, element) {
             LaneAccess::Whole if self.plan.is_range => b.address(element).load(),
@@ -85,18 +86,14 @@ impl Vector<'_> {
         let (first, extent, start) =
             (b.value(element.indices[axis]), b.extent(element.array, axis), b.address(element));
         let var = b.declare_as("loaded", whole.ty, 0);
-        b.branch(first.ge(0).and(first.le(extent - lanes)), |b, is_inside| match is_inside {
-            true => b.assign(var, &whole),
-            false => {
-                b.count("lane", (Expr::of(Scalar::I32, 0), lanes, 1), Unroll::By(1), |b, lane| {
-                    let load = StmtKind::AssignLane {
-                        var,
-                        lane: lane.expr(),
-                        value: start.at(lane).load(),
-                    };
-                    b.when(self.live.lane(lane).differs(0), |b| b.push(load));
-                })
+        b.branch(first.ge(0).and(first.le(extent - lanes)), |b, is_inside| {
+            if is_inside {
+                return b.assign(var, &whole);
             }
+            b.count("lane", (Expr::of(Scalar::I32, 0), lanes, 1), Unroll::By(1), |b, lane| {
+                let load = assign_lane(var, lane, start.at(lane).load());
+                b.when(self.live.lane(lane).differs(0), |b| b.push(load));
+            });
         });
         var.expr()
     }
@@ -129,35 +126,26 @@ impl Vector<'_> {
         b.keep("value", stored)
     }
 
-    pub(super) fn store(&self, b: &mut Builder, element: &Element, value: ExprId) {
+    pub fn store(&self, b: &mut Builder, element: &Element, value: ExprId) {
         let value = self.stored_value(b, element, value);
         match self.uniformity.access(&b.kernel, element) {
             LaneAccess::Whole => {
                 let address = b.address(element);
-                b.store(
-                    &address,
-                    if self.is_masked {
-                        self.live.select(value, address.load())
-                    } else {
-                        value.expr()
-                    },
-                );
+                let blended = self.is_masked.then(|| self.live.select(value, address.load()));
+                b.store(address, blended.unwrap_or(value.expr()));
             }
             LaneAccess::Contiguous if !self.is_masked => self.store_contiguous(b, element, value),
             LaneAccess::Contiguous => {
                 let (first, whole) = (b.address(element), self.contiguous(b, element));
+                let addresses: Vec<_> = (0..value.ty.lanes).map(|lane| first.at(lane)).collect();
                 b.branch(!(!self.live).any(), |b, is_full| match is_full {
                     true => b.store_as(Access::Unaligned, &whole, value),
-                    false => self.scatter(
-                        b,
-                        (0..value.ty.lanes).map(|lane| first.at(lane)).collect(),
-                        value,
-                    ),
+                    false => self.scatter(b, &addresses, value),
                 });
             }
             LaneAccess::Same | LaneAccess::Scattered => {
                 let addresses = self.addresses(b, element);
-                self.scatter(b, addresses, value);
+                self.scatter(b, &addresses, value);
             }
         }
     }
@@ -170,20 +158,16 @@ impl Vector<'_> {
         };
         let (first, bytes) = (b.address(element), value.ty.scalar.bytes());
         let (address, aligns) = (first.to(Scalar::U64), hints.aligned.as_ref() == Some(element));
-        let can_stream = if aligns {
-            streams.expr()
-        } else {
-            streams.and((&address & (PIECE_BYTES - 1)).equals(0))
-        };
+        let is_whole_piece = (&address & (PIECE_BYTES - 1)).equals(0);
+        let can_stream = if aligns { streams.expr() } else { streams.and(is_whole_piece) };
         b.branch(can_stream, |b, streams| {
             if !streams {
                 return b.store_as(Access::Unaligned, &whole, value);
             }
             if aligns {
                 let trips = (!&address & (CACHE_LINE - 1)).to(Scalar::I64) / bytes + 1;
-                b.when((&address & (CACHE_LINE - 1)).differs(0).rare(), |b| {
-                    self.bail_out(b, trips)
-                });
+                let is_within_line = (&address & (CACHE_LINE - 1)).differs(0);
+                b.when(is_within_line.rare(), |b| self.bail_out(b, trips));
             }
             let piece = value.ty.with_lanes(PIECE_BYTES / bytes);
             for number in 0..value.ty.lanes / piece.lanes {
@@ -193,12 +177,12 @@ impl Vector<'_> {
         });
     }
 
-    fn scatter(&self, b: &mut Builder, addresses: Vec<Expr>, value: Var) {
+    fn scatter(&self, b: &mut Builder, addresses: &[Expr], value: Var) {
         // A branch per lane is mispredicted half the time, so idle lanes store to a dummy instead.
         let dummy = (self.is_masked && b.target.shares_memory).then(|| {
             b.declare_array("dummy", value.ty.lane(), AddressSpace::Private, 1).to(Scalar::U64)
         });
-        for (lane, address) in addresses.into_iter().enumerate() {
+        for (lane, address) in addresses.iter().enumerate() {
             match &dummy {
                 Some(dummy) => {
                     let mask = self.live.lane(lane).to(Scalar::I64).to(Scalar::U64);
@@ -211,17 +195,11 @@ impl Vector<'_> {
     }
 
     fn is_active(&self, lane: usize) -> Expr {
-        if self.is_masked { self.live.lane(lane).differs(0) } else { Expr::of(Scalar::Bool, true) }
+        if self.is_masked { self.live.lane(lane).differs(0) } else { Expr::bool(true) }
     }
 
-    pub(super) fn atomic(
-        &self,
-        b: &mut Builder,
-        op: AtomicOp,
-        element: &Element,
-        value: ExprId,
-        old: Option<LocalId>,
-    ) {
+    pub fn atomic(&self, b: &mut Builder, stmt: &Stmt) {
+        let ir::StmtKind::Atomic { op, ref element, value, old } = stmt.kind else { return };
         let mut operands = vec![self.stored_value(b, element, value)];
         if let AtomicOp::CompareExchange { expected } = op {
             operands.push(self.stored_value(b, element, expected));
@@ -230,19 +208,18 @@ impl Vector<'_> {
         for (lane, address) in self.addresses(b, element).into_iter().enumerate() {
             b.when(self.is_active(lane), |b| {
                 let operands: Vec<_> = operands.iter().map(|operand| operand.lane(lane)).collect();
-                if let Some((var, value)) =
-                    found.zip(b.atomic(op, element.array, address, &operands, old.is_some()))
-                {
-                    b.push(StmtKind::AssignLane {
-                        var,
-                        lane: Expr::of(Scalar::I32, lane),
-                        value: value.expr(),
-                    });
+                let held = b.atomic(op, element.array, address, &operands, old.is_some());
+                if let Some((found, held)) = found.zip(held) {
+                    b.push(assign_lane(found, lane, held.expr()));
                 }
             });
         }
-        old.zip(found)
-            .into_iter()
-            .for_each(|(old, found)| self.assign_stored(b, old, found.expr()));
+        if let Some((old, found)) = old.zip(found) {
+            self.assign_stored(b, old, found.expr());
+        }
     }
+}
+
+fn assign_lane(var: Var, lane: impl Operand, value: Expr) -> StmtKind {
+    StmtKind::AssignLane { var, lane: Expr::of(Scalar::I32, lane), value }
 }

@@ -67,17 +67,13 @@ impl Lowering for Vector<'_> {
                 let value = self.value(b, *value);
                 self.assign(b, *local, value);
             }
-            StmtKind::Index { local, index, extent, failure } => {
-                self.index(b, *local, *index, *extent, *failure)
-            }
+            StmtKind::Index { .. } => self.index(b, stmt),
             StmtKind::Check { holds, failure, values } => self.check(b, *holds, *failure, values),
             StmtKind::Load { local, element } => self.load(b, *local, element),
             StmtKind::Store { element, value } => self.store(b, element, *value),
-            StmtKind::Atomic { op, element, value, old } => {
-                self.atomic(b, *op, element, *value, *old)
-            }
+            StmtKind::Atomic { .. } => self.atomic(b, stmt),
             StmtKind::If { condition, then, otherwise } => {
-                self.branch(b, *condition, then, otherwise)
+                self.branch(b, *condition, [then, otherwise])
             }
             StmtKind::For { exit, body, .. }
             | StmtKind::Loop { exit, body }

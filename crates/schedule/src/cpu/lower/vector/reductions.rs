@@ -26,20 +26,16 @@ impl Kept {
         let mut copies = Vec::new();
         for (reduction, locals) in &vector.reductions {
             let starts: Vec<_> = match *reduction {
-                Reduction::Joined(it) if it.location.is_none() => it
-                    .reducer
-                    .identity(b.kernel.locals[it.value].ty)
-                    .into_iter()
-                    .map(Expr::from)
-                    .collect(),
+                Reduction::Joined(it) if it.location.is_none() => {
+                    vec![it.reducer.identity(b.kernel.locals[it.value].ty)[0].into()]
+                }
                 // Joining an extreme twice changes nothing, and lanes that start from the best
                 // seldom win.
                 _ => reduction.locals().into_iter().map(|local| b.local(local).expr()).collect(),
             };
-            let declare = |(&local, start): (&LocalId, Expr)| {
-                (local, b.declare("kept", start.splat(truth.lanes)))
-            };
-            copies.extend(locals.iter().zip(starts).map(declare));
+            for (&local, start) in locals.iter().zip(starts) {
+                copies.push((local, b.declare("kept", start.splat(truth.lanes))));
+            }
         }
         Self { copies, truth }
     }
@@ -67,11 +63,9 @@ impl Kept {
     pub fn overlap(&self, b: &mut Builder, overlap: &Overlap, count: Expr) {
         let count = count.to(self.truth.lane()).splat(self.truth.lanes);
         b.assign(overlap.is_new, Expr::compose(self.truth, |lane| lane).ge(count));
-        overlap
-            .before
-            .iter()
-            .zip(&self.copies)
-            .for_each(|(&before, &(_, kept))| b.assign(before, kept));
+        for (&before, &(_, kept)) in overlap.before.iter().zip(&self.copies) {
+            b.assign(before, kept);
+        }
     }
 
     pub fn undo_overlap(&self, b: &mut Builder, overlap: &Overlap) {
@@ -94,14 +88,10 @@ impl Kept {
                 }
                 Reduction::Joined(it) => {
                     let total = Totals { reducers: vec![it.reducer], parts };
-                    b.count(
-                        "lane",
-                        (Expr::of(Scalar::I32, 0), vector.lanes, 1),
-                        Unroll::Freely,
-                        |b, lane| {
-                            total.join(b, kept.iter().map(|part| part.lane(lane)).collect());
-                        },
-                    );
+                    let lanes = (Expr::of(Scalar::I32, 0), vector.lanes, 1);
+                    b.count("lane", lanes, Unroll::Freely, |b, lane| {
+                        total.join(b, kept.iter().map(|part| part.lane(lane)).collect());
+                    });
                 }
             }
         }

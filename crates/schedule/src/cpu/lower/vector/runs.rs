@@ -33,25 +33,21 @@ pub(crate) fn lower(
         return b.repeat(Header::up_to(counter, stop, Unroll::KeepOrder), trip);
     };
     let (vector, truth) = (&plan.vector, Type::vector(plan.vector.mask, plan.vector.lanes));
-    b.comment(format!(
-        "lanes: {} {} at once",
-        vector.lanes,
-        if plan.is_range { "iterations" } else { "trips" }
-    ));
+    let what = if plan.is_range { "iterations" } else { "trips" };
+    b.comment(format!("lanes: {} {what} at once", vector.lanes));
     b.apart(|b| {
         vector.invariants.iter().for_each(|stmt| b.stmt(stmt, &mut Plain));
         let kept = Kept::declare(b, vector, truth);
         let has_groups =
             (!kept.is_empty()).then(|| b.declare("has_groups", (counter + vector.lanes).le(stop)));
         let streams = plan.hints.streamed.first().map(|element| {
-            let least =
-                b.param(Param::LeastStreamed) / b.kernel.arrays[element.array].element.bytes();
+            let least = b.param(Param::LeastStreamed) / b.kernel.element_bytes(element.array);
             let streams = b.param(Param::Streams).differs(0).and((stop - counter).ge(least));
             b.declare("streams", streams)
         });
         let most =
             (!vector.edges.is_empty()).then(|| b.declare_as("most", Scalar::I64, LONGEST_RUN));
-        b.repeat(Header::new(Unroll::Freely).condition(counter.lt(stop)), |b| {
+        b.repeat_while(counter.lt(stop), |b| {
             let (rest_stop, next) = (b.declare("rest_stop", stop), b.declare("next", counter));
             let length =
                 b.declare("run", most.map_or(stop - counter, |most| (stop - counter).min(most)));
@@ -71,16 +67,12 @@ pub(crate) fn lower(
             };
             b.scope(rest, |b| lanes.try_run(b, condition, &kept));
             // The narrower loops have the same locals, and may give them other values.
-            vector
-                .invariants
-                .iter()
-                .flat_map(Stmt::assigned)
-                .for_each(|it| b.bind(Name::Local(it), None));
+            for local in vector.invariants.iter().flat_map(Stmt::assigned) {
+                b.bind(Name::Local(local), None);
+            }
             lower(b, counter, rest_stop, narrower, condition, trip);
         });
-        has_groups
-            .into_iter()
-            .for_each(|has_groups| b.when(has_groups, |b| kept.finish(b, vector)));
+        has_groups.into_iter().for_each(|it| b.when(it, |b| kept.finish(b, vector)));
     });
 }
 
@@ -93,27 +85,25 @@ impl Vector<'_> {
             (true, Some(streams)) => b.assign_if(streams, run.length, whole_groups),
             (true, None) => {}
         }
-        b.when(
-            condition.map_or(run.length.ge(lanes), |also| run.length.ge(lanes).and(also)),
-            |b| {
-                if run.most.is_some() {
-                    b.redeclare(plan.vector.first, run.counter);
-                    b.redeclare(plan.vector.reach, run.length - 1);
+        let has_group = run.length.ge(lanes);
+        b.when(condition.map_or(has_group.clone(), |also| has_group.and(also)), |b| {
+            if run.most.is_some() {
+                b.redeclare(plan.vector.first, run.counter);
+                b.redeclare(plan.vector.reach, run.length - 1);
+            }
+            for stmt in &plan.vector.edges {
+                if !self.stmt(b, stmt) {
+                    b.stmt(stmt, &mut Plain);
                 }
-                for stmt in &plan.vector.edges {
-                    if !self.stmt(b, stmt) {
-                        b.stmt(stmt, &mut Plain);
-                    }
-                }
-                self.groups(b, kept);
-                run.most
-                    .into_iter()
-                    .for_each(|most| b.assign(most, (run.length * RUN_FACTOR).min(LONGEST_RUN)));
-                if run.most.is_some() || plan.alternates {
-                    b.push(StmtKind::Continue);
-                }
-            },
-        );
+            }
+            self.groups(b, kept);
+            if let Some(most) = run.most {
+                b.assign(most, (run.length * RUN_FACTOR).min(LONGEST_RUN));
+            }
+            if run.most.is_some() || plan.alternates {
+                b.push(StmtKind::Continue);
+            }
+        });
     }
 
     /// The groups of a run. If they do not fill it, one more may overlap the last from its end.
@@ -128,7 +118,7 @@ impl Vector<'_> {
             return self.each_group(b, kept, last, middle);
         }
         let overlap = kept.prepare_overlap(b);
-        b.repeat(Header::new(Unroll::Freely), |b| {
+        b.forever(|b| {
             self.each_group(b, kept, last, middle);
             middle.into_iter().for_each(|middle| b.break_if(middle.differs(0)));
             b.break_if((counter - last).equals(lanes));
@@ -147,10 +137,8 @@ impl Vector<'_> {
             let alternates = middle.differs(0);
             let cycle =
                 b.declare("cycle", alternates.select(Expr::of(Scalar::I64, lanes), 2 * lanes));
-            let count = b.declare(
-                "count",
-                alternates.select(middle / lanes * 2, (last - counter) / lanes + 1),
-            );
+            let count = alternates.select(middle / lanes * 2, (last - counter) / lanes + 1);
+            let count = b.declare("count", count);
             let stride = b.declare("stride", alternates.select(middle, lanes));
             header = header.condition(count.differs(0)).step(count, count - 1);
             header = header.step(counter, counter + stride).step(stride, cycle - stride);

@@ -8,16 +8,16 @@ use super::Vector;
 use crate::lower::{Builder, arithmetic};
 
 impl Vector<'_> {
-    pub(super) fn shape(&self, b: &Builder, id: ExprId) -> Shape {
+    pub fn shape(&self, b: &Builder, id: ExprId) -> Shape {
         self.uniformity.expr(&b.kernel.exprs, id)
     }
 
-    pub(super) fn is_uniform(&self, b: &Builder, ids: &[ExprId]) -> bool {
+    pub fn is_uniform(&self, b: &Builder, ids: &[ExprId]) -> bool {
         self.uniformity.is_uniform(&b.kernel.exprs, ids)
     }
 
     /// An expression as a vector, whatever its shape.
-    pub(super) fn value(&self, b: &mut Builder, id: ExprId) -> Expr {
+    pub fn value(&self, b: &mut Builder, id: ExprId) -> Expr {
         match self.shape(b, id) {
             Shape::Varying => self.operation(b, id),
             shape => self.spread(b.value(id), shape),
@@ -46,7 +46,7 @@ impl Vector<'_> {
     }
 
     /// The vector that the scalar `first` stands for.
-    pub(super) fn spread(&self, first: Expr, shape: Shape) -> Expr {
+    pub fn spread(&self, first: Expr, shape: Shape) -> Expr {
         let first =
             if first.ty.scalar == Scalar::Bool { -first.to(self.truth.lane()) } else { first };
         let same = first.splat(self.truth.lanes);
@@ -61,7 +61,7 @@ impl Vector<'_> {
     }
 
     /// Assigns a vector to a varying local.
-    pub(super) fn assign(&self, b: &mut Builder, local: LocalId, value: Expr) {
+    pub fn assign(&self, b: &mut Builder, local: LocalId, value: Expr) {
         match self.is_masked && self.uniformity.spares_lanes(local) && b.is_declared(local) {
             true => b.set(local, self.live.select(value, b.local(local))),
             false => b.set(local, value),
@@ -69,7 +69,7 @@ impl Vector<'_> {
     }
 
     /// Assigns a value of the given shape, held as a scalar, to a local of any shape.
-    pub(super) fn assign_scalar(&self, b: &mut Builder, local: LocalId, first: Expr, shape: Shape) {
+    pub fn assign_scalar(&self, b: &mut Builder, local: LocalId, first: Expr, shape: Shape) {
         match self.varies(local) {
             true => self.assign(b, local, self.spread(first, shape)),
             false => _ = b.set(local, first),

@@ -62,7 +62,7 @@ impl WorkGroup {
         build: impl FnOnce(&mut Builder, &mut Self),
     ) -> usize {
         b.function(role, size, |b| {
-            let id = b.declare("id", Expr::query(Query::LocalId).to(Scalar::U32));
+            let id = b.declare("id", Query::LocalId.to(Scalar::U32));
             fix_starts(b);
             let mut group = Self {
                 size,
@@ -89,9 +89,8 @@ impl WorkGroup {
     pub fn divide(&mut self, b: &mut Builder, bits: impl Value, may_pass_warp: bool) {
         let (bits, may_be_wide) =
             (b.declare("lane_bits", bits.to(Scalar::U32)), may_pass_warp && self.size > WARP);
-        let size = b.declare("lanes", Expr::of(Scalar::U32, 1) << bits);
-        let (lane, all) =
-            (b.declare("lane", self.id & (size - 1)), Expr::of(Scalar::U32, u32::MAX));
+        let size = b.declare("lanes", Expr::uint(1) << bits);
+        let (lane, all) = (b.declare("lane", self.id & (size - 1)), Expr::uint(u32::MAX));
         let mask = match may_be_wide {
             // The whole group reaches each operation of such sub-groups, and a full mask is far
             // cheaper.
@@ -109,9 +108,9 @@ impl WorkGroup {
     /// The number of work-items in a scope, and this one's number among them.
     pub fn count_and_rank(&self, scope: Scope) -> (Expr, Expr) {
         match scope {
-            Scope::WorkItem => (Expr::of(Scalar::U32, 1), Expr::of(Scalar::U32, 0)),
+            Scope::WorkItem => (Expr::uint(1), Expr::uint(0)),
             Scope::SubGroup => (self.sub_group().size.expr(), self.sub_group().lane.expr()),
-            Scope::WorkGroup => (Expr::of(Scalar::U32, self.size), self.id.expr()),
+            Scope::WorkGroup => (Expr::uint(self.size), self.id.expr()),
         }
     }
 
@@ -132,12 +131,8 @@ impl WorkGroup {
         let (count, rank) = self.count_and_rank(scope);
         let (mask, is_wide, first) = match scope {
             Scope::WorkGroup if self.has_shuffles && fills_warps(self.size) => {
-                let mask = Expr::of(Scalar::U32, u32::MAX >> WARP.saturating_sub(self.size));
-                (
-                    mask,
-                    (self.size > WARP).then(|| Expr::of(Scalar::Bool, true)),
-                    Expr::of(Scalar::U32, 0),
-                )
+                let mask = Expr::uint(u32::MAX >> WARP.saturating_sub(self.size));
+                (mask, (self.size > WARP).then(|| Expr::bool(true)), Expr::uint(0))
             }
             Scope::SubGroup => {
                 let SubGroup { mask, may_be_wide, .. } = self.sub_group();
@@ -154,9 +149,7 @@ impl WorkGroup {
             _ if scope == Scope::WorkItem => {}
             Some(Warps { mask, is_wide, .. }) if scope == Scope::SubGroup => {
                 b.effect(Effect::WarpBarrier, [mask]);
-                is_wide
-                    .into_iter()
-                    .for_each(|is_wide| b.when(is_wide, |b| b.effect(Effect::Barrier, [])));
+                is_wide.into_iter().for_each(|it| b.when(it, |b| b.effect(Effect::Barrier, [])));
             }
             _ => b.effect(Effect::Barrier, []),
         }
@@ -189,22 +182,15 @@ impl WorkGroup {
 
     /// Whether a number may be other than zero anywhere in a scope. Only a warp can tell at once.
     pub fn may_be_set(&self, scope: Scope, number: Var) -> Expr {
-        self.warps(scope).map_or(Expr::of(Scalar::Bool, true), |warps| warps.may_be_set(number))
+        self.warps(scope).map_or(Expr::bool(true), |warps| warps.may_be_set(number))
     }
 
     /// Gives every work-item for which `wanted` holds the first one's values.
-    pub fn broadcast(
-        &mut self,
-        b: &mut Builder,
-        scope: Scope,
-        values: &[Var],
-        wanted: Option<Expr>,
-    ) {
-        let wanted = wanted.unwrap_or(Expr::of(Scalar::Bool, true));
+    pub fn broadcast(&mut self, b: &mut Builder, scope: Scope, values: &[Var], wanted: Expr) {
         for values in values.chunks(USUAL_WORDS).filter(|_| scope != Scope::WorkItem) {
             match self.warps(scope) {
                 Some(warps) => warps.broadcast(b, self, values, &wanted),
-                None => portable::broadcast(b, self, scope, values, &wanted),
+                None => self.broadcast_portably(b, scope, values, &wanted),
             }
         }
     }
@@ -214,7 +200,7 @@ impl WorkGroup {
         for total in totals.each().iter().filter(|_| scope != Scope::WorkItem) {
             match self.warps(scope) {
                 Some(warps) => warps.reduce(b, self, total),
-                None => portable::reduce(b, self, scope, total),
+                None => self.reduce_portably(b, scope, total),
             }
         }
     }
@@ -225,7 +211,7 @@ impl WorkGroup {
         for (total, carry) in totals.each().iter().zip(&carries.each()) {
             match self.warps(scope) {
                 Some(warps) => warps.scan(b, self, total, carry),
-                None => portable::scan(b, self, scope, total, carry),
+                None => self.scan_portably(b, scope, total, carry),
             }
         }
     }

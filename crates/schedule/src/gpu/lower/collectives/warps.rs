@@ -27,7 +27,7 @@ impl Warps {
 
     /// The values that another lane has.
     fn shuffle(&self, mode: Shuffle, values: &[Var], which: impl Operand) -> Vec<Expr> {
-        let which = Expr::of(Scalar::U32, which);
+        let which = Expr::uint(which);
         let shuffle = |value: &Var| {
             let word =
                 value.to_word().to(if value.ty.bytes() == 8 { Scalar::U64 } else { Scalar::U32 });
@@ -57,8 +57,8 @@ impl Warps {
     }
 
     pub fn broadcast(&self, b: &mut Builder, group: &mut WorkGroup, values: &[Var], wanted: &Expr) {
-        for (&value, first) in values.iter().zip(self.shuffle(Shuffle::Index, values, &self.first))
-        {
+        let firsts = self.shuffle(Shuffle::Index, values, &self.first);
+        for (&value, first) in values.iter().zip(firsts) {
             let sent = b.declare("sent", first);
             b.assign_if(wanted, value, sent);
         }
@@ -69,14 +69,10 @@ impl Warps {
 
     pub fn reduce(&self, b: &mut Builder, group: &mut WorkGroup, total: &Totals) {
         let (parts, gap) = (&total.parts, b.variable("gap", Scalar::U32));
-        let gaps = Header::new(Unroll::Fully)
-            .counter(gap, WARP / 2)
-            .condition(gap.differs(0))
-            .step(gap, gap / 2);
-        b.repeat(gaps, |b| {
-            b.when(gap.lt(&self.count), |b| {
-                total.join(b, self.shuffle(Shuffle::Butterfly, parts, gap))
-            })
+        let gaps = Header::new(Unroll::Fully).counter(gap, WARP / 2).condition(gap.differs(0));
+        b.repeat(gaps.step(gap, gap / 2), |b| {
+            let others = self.shuffle(Shuffle::Butterfly, parts, gap);
+            b.when(gap.lt(&self.count), |b| total.join(b, others));
         });
         // Zeros of either sign tie, and each lane would keep its own.
         if parts[0].ty.scalar.is_float() && matches!(total.reducers[0], Reducer::Min | Reducer::Max)
@@ -86,14 +82,10 @@ impl Warps {
         let (first, leads) = (&self.first / WARP, (group.id % WARP).equals(0));
         self.across_warps(b, group, (parts, leads), |b, table| {
             table.take(b, &first, parts);
-            b.count(
-                "other",
-                (Expr::of(Scalar::U32, 1), &self.count / WARP, 1),
-                Unroll::Freely,
-                |b, other| {
-                    total.join(b, table.load(&first + other));
-                },
-            );
+            let others = (Expr::uint(1), &self.count / WARP, 1);
+            b.count("other", others, Unroll::Freely, |b, it| {
+                total.join(b, table.load(&first + it))
+            });
         });
     }
 
@@ -114,7 +106,7 @@ impl Warps {
         let (own, warps, leads) = (group.id / WARP, group.size / WARP, (group.id % WARP).equals(0));
         self.across_warps(b, group, (&whole.parts, leads), |b, table| {
             whole.reset(b);
-            b.count("other", (Expr::of(Scalar::U32, 0), warps, 1), Unroll::Freely, |b, other| {
+            b.times("other", warps, Unroll::Freely, |b, other| {
                 b.when(other.equals(own), |b| total.join(b, whole.values()));
                 whole.join(b, table.load(other));
             });

@@ -71,7 +71,7 @@ impl<'a> Predicated<'a> {
         {
             group.prepare_votes(b);
         }
-        let has_one_iteration = !matches!(form.sharing, Sharing::Rows | Sharing::Columns);
+
         Self {
             group,
             form,
@@ -82,7 +82,7 @@ impl<'a> Predicated<'a> {
             definitions: Definitions::of(body, &open),
             open,
             changing,
-            uniform: b.kernel.indices.iter().copied().filter(|_| has_one_iteration).collect(),
+            uniform: b.kernel.indices.iter().copied().filter(|_| form.sharing.is_team()).collect(),
             depth: 0,
             exits: Vec::new(),
             last_code: FAILED,
@@ -165,11 +165,9 @@ impl<'a> Predicated<'a> {
     ) {
         let label = b.label("onward");
         b.failure_exit = Some(label);
-        b.exits.extend(
-            self.exits
-                .iter()
-                .map(|&(exit, code)| (exit, Jump { label, signal: Some((self.skip, code)) })),
-        );
+        for &(exit, code) in &self.exits {
+            b.exits.insert(exit, Jump { label, signal: Some((self.skip, code)) });
+        }
         b.scope(label, |b| b.when(condition, build));
         if let Some(failure) = self.failure.as_ref().filter(|_| can_fail) {
             b.assign_if(failure.message.differs(0).rare(), self.skip, FAILED);
@@ -179,15 +177,12 @@ impl<'a> Predicated<'a> {
     fn by_leader(&mut self, b: &mut Builder, part: &[Stmt], scope: Scope, is_last: bool) {
         let (_, rank) = self.group.count_and_rank(scope);
         self.plain_block(b, self.is_running().and(rank.equals(0)), part);
-        let learned: Vec<_> = self
-            .mentions
-            .results(&b.kernel, part, &self.open)
-            .into_iter()
-            .map(|it| b.local(it))
-            .collect();
-        self.group.broadcast(b, scope, &learned, (scope != self.scope).then(|| self.is_running()));
+        let learned = self.mentions.results(&b.kernel, part, &self.open);
+        let learned: Vec<_> = learned.into_iter().map(|local| b.local(local)).collect();
+        let wanted = if scope == self.scope { Expr::bool(true) } else { self.is_running() };
+        self.group.broadcast(b, scope, &learned, wanted);
         if can_fail(part) || !outer_exits(part).is_empty() {
-            self.group.broadcast(b, self.scope, &[self.skip], None);
+            self.group.broadcast(b, self.scope, &[self.skip], Expr::bool(true));
         }
         if !is_last && self.touches_memory(part) {
             self.group.wait(b, self.scope);
@@ -199,7 +194,7 @@ impl<'a> Predicated<'a> {
         match &stmt.kind {
             StmtKind::Nested(nested) => b.apart(|b| self.pattern(b, nested, is_last)),
             StmtKind::Single { body, .. } => self.by_leader(b, body, Scope::WorkGroup, is_last),
-            StmtKind::Barrier if b.can_fail() => _ = self.vote(b, Expr::of(Scalar::Bool, false)),
+            StmtKind::Barrier if b.can_fail() => _ = self.vote(b, Expr::bool(false)),
             StmtKind::Barrier => self.group.wait(b, Scope::WorkGroup),
             StmtKind::If { condition, then, otherwise } => {
                 let condition = self.agreed(b, *condition);
@@ -207,11 +202,8 @@ impl<'a> Predicated<'a> {
                 self.depth += 1;
                 self.block(b, then, is_last);
                 if !otherwise.is_empty() {
-                    b.assign_if(
-                        self.is_running().or(skip.equals(code)),
-                        skip,
-                        Expr::of(Scalar::U32, code) - skip,
-                    );
+                    let changes_sides = self.is_running().or(skip.equals(code));
+                    b.assign_if(changes_sides, skip, Expr::uint(code) - skip);
                     self.block(b, otherwise, is_last);
                 }
                 self.depth -= 1;
@@ -221,7 +213,7 @@ impl<'a> Predicated<'a> {
                 self.leavable(b, *exit, |this, b, _| this.block(b, body, is_last))
             }
             StmtKind::Loop { exit, body } => self.leavable(b, *exit, |this, b, _| {
-                b.repeat(Header::new(Unroll::Freely), |b| this.trip(b, body));
+                b.forever(|b| this.trip(b, body));
             }),
             StmtKind::For { exit, counter, start, stop, body, .. } => {
                 let index = b.local(*counter);
@@ -231,9 +223,8 @@ impl<'a> Predicated<'a> {
                 {
                     b.assign(index, start);
                     self.uniform.push(*counter);
-                    return b.repeat(Header::up_to(index, stop, Unroll::Freely), |b| {
-                        self.block(b, body, false)
-                    });
+                    let header = Header::up_to(index, stop, Unroll::Freely);
+                    return b.repeat(header, |b| self.block(b, body, false));
                 }
                 let (start, stop) = (self.agreed(b, *start), self.agreed(b, *stop));
                 b.assign(index, start);
@@ -277,11 +268,8 @@ impl<'a> Predicated<'a> {
             StmtKind::Nested(nested) => nested.level == Level::Thread && self.has_threads(),
             _ => stmt.is_collective(),
         };
-        if granum_ir::contains(body, &is_for_threads) {
-            Scope::WorkGroup
-        } else {
-            self.group.convergence(self.scope)
-        }
+        let is_for_all = granum_ir::contains(body, &is_for_threads);
+        if is_for_all { Scope::WorkGroup } else { self.group.convergence(self.scope) }
     }
 
     /// Leaves a loop once `condition`, on which each scope agrees, holds for nobody in `together`.
@@ -307,7 +295,7 @@ impl<'a> Predicated<'a> {
         let value = b.value(id);
         let value = b.declare("control", value);
         if self.reads_open(&b.kernel, id) {
-            self.group.broadcast(b, self.scope, &[value], None);
+            self.group.broadcast(b, self.scope, &[value], Expr::bool(true));
         }
         value.expr()
     }
@@ -315,14 +303,11 @@ impl<'a> Predicated<'a> {
     /// An expression that the whole group is about to evaluate to one value, if it is such.
     fn uniform(&self, b: &mut Builder, id: ExprId) -> Option<Expr> {
         let id = self.definitions.expand_exactly(&mut b.kernel.exprs, id);
-        let mut is_uniform = self.depth == 0;
-        b.kernel.exprs.walk(id, &mut |part| {
-            is_uniform &= match b.kernel.exprs[part] {
-                ir::Expr::Local(local) => self.uniform.contains(&local),
-                ir::Expr::Extent(array, _) => b.kernel.is_input(array),
-                ref node => *node != ir::Expr::Team(TeamQuery::TeamRank),
-            }
+        let differs = b.kernel.exprs.any(id, |part| match b.kernel.exprs[part] {
+            ir::Expr::Local(local) => !self.uniform.contains(&local),
+            ir::Expr::Extent(array, _) => !b.kernel.is_input(array),
+            ref node => *node == ir::Expr::Team(TeamQuery::TeamRank),
         });
-        is_uniform.then(|| b.value(id))
+        (self.depth == 0 && !differs).then(|| b.value(id))
     }
 }

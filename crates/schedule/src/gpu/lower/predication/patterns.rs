@@ -1,11 +1,11 @@
 //! For, reduce and scan inside an iteration. Neighbouring work-items take neighbouring indices.
 
 use granum_ir::low::{Expr, Unroll, Value, Var};
-use granum_ir::{Level, Nested, Reducer, Scalar, Stmt, accumulator_locals};
+use granum_ir::{Level, Nested, NestedAxis, Reducer, Scalar, Stmt, accumulator_locals};
 
 use super::{FAILED, Predicated, can_fail};
 use crate::gpu::choose::{PatternBatch, Sharing};
-use crate::gpu::lower::batch::{Copies, MOST_TRIPS, Running};
+use crate::gpu::lower::batch::{Copies, MOST_TRIPS, Running, trips};
 use crate::gpu::lower::collectives::Scope;
 use crate::gpu::lower::work_item::WorkItem;
 use crate::lower::{Builder, Header, Totals};
@@ -42,10 +42,8 @@ impl Predicated<'_> {
             if is_deep {
                 self.by_sub_groups(b, &deal);
             } else {
-                let (batch, are_apart) = (
-                    &self.form.batches[&nested.axes[0].index],
-                    self.form.sharing == Sharing::Columns,
-                );
+                let batch = &self.form.batches[&nested.axes[0].index];
+                let are_apart = self.form.sharing == Sharing::Columns;
                 self.plainly(b, deal.works.clone(), can_fail(&nested.body), |b| {
                     deal.by_work_items(b, batch, are_apart)
                 });
@@ -69,38 +67,25 @@ impl Predicated<'_> {
         among: Scope,
         by_thread: bool,
     ) -> Deal<'a> {
-        let uniform: Option<Vec<_>> = nested
-            .axes
-            .iter()
-            .map(|it| Some([self.uniform(b, it.begin)?, self.uniform(b, it.end)?]))
-            .collect();
+        let ends = |it: &NestedAxis| Some([self.uniform(b, it.begin)?, self.uniform(b, it.end)?]);
+        let uniform: Option<Vec<_>> = nested.axes.iter().map(ends).collect();
         let is_uniform = uniform.is_some();
         let bounds = uniform.unwrap_or_else(|| {
             nested.axes.iter().map(|it| [it.begin, it.end].map(|id| self.agreed(b, id))).collect()
         });
-        let axis = |[begin, end]: [Expr; 2]| {
-            let length = b.declare(
-                "length",
-                begin.lt(&end).select(end.to(Scalar::U64) - begin.to(Scalar::U64), 0),
-            );
-            (begin, length)
-        };
+        let axis =
+            |[begin, end]: [Expr; 2]| (begin.clone(), b.declare("length", trips(begin, end)));
         let axes: Vec<_> = bounds.into_iter().map(axis).collect();
         let product = axes.iter().fold(Expr::of(Scalar::U64, 1), |product, axis| product * axis.1);
-        let size = b.declare(
-            "size",
-            if is_uniform { product } else { self.is_running().select(product, 0) },
-        );
+        let size = if is_uniform { product } else { self.is_running().select(product, 0) };
+        let size = b.declare("size", size);
         let (place, (mut count, mut rank)) =
             (b.declare_as("place", Scalar::U64, 0), self.group.count_and_rank(among));
         let mut works = self.is_running();
         if by_thread {
             let sub_group = self.group.sub_group();
-            (count, rank, works) = (
-                count >> sub_group.bits,
-                rank >> sub_group.bits,
-                works.and(sub_group.lane.equals(0)),
-            );
+            (count, rank) = (count >> sub_group.bits, rank >> sub_group.bits);
+            works = works.and(sub_group.lane.equals(0));
         }
         Deal { nested, axes, size, is_uniform, count, rank, works, place }
     }
@@ -141,22 +126,15 @@ impl Predicated<'_> {
     ) {
         let done = b.variable("dealt", Scalar::U64);
         let own = done + deal.rank.to(Scalar::U64);
-        b.repeat(
-            Header::new(Unroll::Freely)
-                .counter(done, 0)
-                .step(done, done + deal.count.to(Scalar::U64)),
-            |b| {
-                self.break_unless(
-                    b,
-                    done.lt(deal.size),
-                    if deal.is_uniform { Scope::WorkItem } else { together },
-                );
-                let code = self.skip_unless(b, own.lt(deal.size));
-                b.when(self.is_running(), |b| deal.locate(b, own));
-                build(self, b);
-                self.resume(b, code);
-            },
-        );
+        let together = if deal.is_uniform { Scope::WorkItem } else { together };
+        let rounds = Header::new(Unroll::Freely).counter(done, 0);
+        b.repeat(rounds.step(done, done + deal.count.to(Scalar::U64)), |b| {
+            self.break_unless(b, done.lt(deal.size), together);
+            let code = self.skip_unless(b, own.lt(deal.size));
+            b.when(self.is_running(), |b| deal.locate(b, own));
+            build(self, b);
+            self.resume(b, code);
+        });
     }
 
     /// If an iteration failed, ends everyone who shared the pattern and forgets the later failures.
@@ -164,11 +142,8 @@ impl Predicated<'_> {
         let Some(message) = self.failure.as_ref().map(|failure| failure.message) else { return };
         b.when(self.group.may_be_set(among, message), |b| {
             let first = b.declare("first_failed", message.differs(0).select(place, u64::MAX));
-            self.group.reduce(
-                b,
-                among,
-                &Totals { reducers: vec![Reducer::Min], parts: vec![first] },
-            );
+            let least = Totals { reducers: vec![Reducer::Min], parts: vec![first] };
+            self.group.reduce(b, among, &least);
             b.when(first.differs(u64::MAX).rare(), |b| {
                 b.assign(self.skip, FAILED);
                 b.assign_if(place.differs(first), message, 0);
@@ -185,9 +160,8 @@ impl Deal<'_> {
 
     fn set_indices(&self, b: &mut Builder) {
         let mut rest = self.place.expr();
-        for (number, (axis, (begin, length))) in
-            self.nested.axes.iter().zip(&self.axes).enumerate().rev()
-        {
+        let axes = self.nested.axes.iter().zip(&self.axes);
+        for (number, (axis, (begin, length))) in axes.enumerate().rev() {
             let offset = if number == 0 { rest.clone() } else { &rest % *length };
             b.set(axis.index, (begin.to(Scalar::U64) + offset).to(Scalar::I64));
             rest = rest / *length;
@@ -200,16 +174,15 @@ impl Deal<'_> {
     fn by_work_items(&self, b: &mut Builder, batch: &PatternBatch, are_apart: bool) {
         let (copies, place) = (batch.batched.batch.copies, self.place);
         let (piece, gap) =
-            if are_apart { (copies, Expr::of(Scalar::U32, 1)) } else { (1, self.count.clone()) };
+            if are_apart { (copies, Expr::uint(1)) } else { (1, self.count.clone()) };
         let first = b.declare("first", &self.rank * piece);
         if copies > 1 {
             self.batches(b, batch, first, &gap);
         }
+        let is_within_piece = ((place + 1) % piece).differs(0);
         let step = match piece {
             1 => self.count.clone(),
-            _ => ((place + 1) % piece)
-                .differs(0)
-                .select(Expr::of(Scalar::U32, 1), (&self.count - 1) * piece + 1),
+            _ => is_within_piece.select(Expr::uint(1), (&self.count - 1) * piece + 1),
         };
         b.assign(place, first.to(Scalar::U64));
         let header = Header::new(if copies > 1 { Unroll::By(1) } else { Unroll::Freely })
@@ -221,19 +194,11 @@ impl Deal<'_> {
     }
 
     /// `gap` is the distance between the copies of a batch.
-    fn batches(
-        &self,
-        b: &mut Builder,
-        PatternBatch { batched, is_ragged }: &PatternBatch,
-        first: Var,
-        gap: &Expr,
-    ) {
+    fn batches(&self, b: &mut Builder, batch: &PatternBatch, first: Var, gap: &Expr) {
+        let PatternBatch { batched, is_ragged } = batch;
         let (count, size) = (batched.batch.copies, self.size.to(Scalar::U32));
-        let running = Running::begin(
-            b,
-            batched,
-            first.max(1).to(Scalar::U64).lt(self.size) & self.size.lt(MOST_TRIPS),
-        );
+        let any_exists = first.max(1).to(Scalar::U64).lt(self.size) & self.size.lt(MOST_TRIPS);
+        let running = Running::begin(b, batched, any_exists);
         running.prepare(b, |b, is_last| {
             self.locate(b, if is_last { self.size - 1 } else { first.to(Scalar::U64) })
         });

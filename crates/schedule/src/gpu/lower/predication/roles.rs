@@ -36,7 +36,7 @@ impl Predicated<'_> {
     }
 
     fn role(&self, kernel: &Kernel, stmt: &Stmt) -> Role {
-        if granum_ir::contains(stmt.alone(), &Stmt::is_collective) {
+        if stmt.contains(Stmt::is_collective) {
             return Role::Collective;
         }
         let counts = |stmt: &Stmt| {
@@ -45,7 +45,7 @@ impl Predicated<'_> {
                 || stmt.operands().into_iter().any(|id| self.reads_open(kernel, id))
         };
         let has_effect = self.scope != Scope::WorkItem
-            && (self.touches_memory(stmt.alone()) || granum_ir::contains(stmt.alone(), &counts));
+            && (self.touches_memory(stmt.alone()) || stmt.contains(counts));
         match (has_effect, keeps_private(kernel, stmt.alone())) {
             (true, true) if !stmt.blocks().is_empty() => Role::Collective,
             (_, true) => Role::Everyone,
@@ -77,7 +77,6 @@ pub(super) fn meets_in_a_loop(kernel: &Kernel, block: &[Stmt]) -> bool {
 /// Whether the code changes memory of which each work-item has its own.
 fn keeps_private(kernel: &Kernel, block: &[Stmt]) -> bool {
     granum_ir::contains(block, &|stmt| {
-        matches!(stmt.kind, StmtKind::Scratch { .. })
-            || stmt.written().is_some_and(|it| kernel.is_private(it.array))
+        stmt.is_scratch() || stmt.written().is_some_and(|it| kernel.is_private(it.array))
     })
 }
