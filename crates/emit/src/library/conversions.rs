@@ -3,17 +3,15 @@
 use granum_ir::Scalar;
 use granum_ir::low::Type;
 
-use super::{Library, is_wide};
+use super::{Library, by_halves, is_wide};
 use crate::types::{convert, name};
 
 impl Library<'_> {
     pub(super) fn truncate(&mut self, from: Type, to: Type) -> String {
         let (stem, signed) = (format!("to_{}", name(to.lane())), from.with(Scalar::I64));
-        if is_wide(from) {
-            let half = self.truncate(from.half(), to.half());
-            return self.by_halves(&stem, &half, from, to, 1);
-        }
-        let body = if to != signed {
+        let body = if is_wide(from) {
+            by_halves(&self.truncate(from.half(), to.half()), to, 1)
+        } else if to != signed {
             let (long, to_long) = (name(signed), self.truncate(from, signed));
             format!(
                 "{long} high = {to_long}(a - ($T)0x1p63f), low = {to_long}(a);\n\

@@ -20,6 +20,7 @@ use rustc_hash::FxHashSet;
 pub use builtins::is_reproducible;
 pub(crate) use vectors::is_wide;
 
+use self::vectors::{by_halves, by_padding};
 use crate::types::name;
 use crate::writer::Writer;
 
@@ -100,11 +101,11 @@ impl<'a> Library<'a> {
         if ty.lanes < lanes {
             let full =
                 self.implement(stem, code, ty.with_lanes(lanes), to.with_lanes(lanes), arity);
-            return self.by_padding(stem, &full, ty, lanes, arity);
+            return self.function(stem, ty, ty, arity, &by_padding(&full, ty, lanes, arity));
         }
         if is_wide(ty) || ty.lanes > lanes {
             let half = self.implement(stem, code, ty.half(), to.half(), arity);
-            return self.by_halves(stem, &half, ty, to, arity);
+            return self.function(stem, ty, to, arity, &by_halves(&half, to, arity));
         }
         let mut body = match code {
             Code::Native(name) => {

@@ -59,36 +59,20 @@ impl Library<'_> {
         }
         (self.target.vector_bytes / ty.scalar.bytes()).clamp(2, Type::MOST_STANDARD_LANES)
     }
+}
 
-    /// Defines a function from `half`, its version for half as many lanes.
-    pub(super) fn by_halves(
-        &mut self,
-        stem: &str,
-        half: &str,
-        from: Type,
-        to: Type,
-        arity: usize,
-    ) -> String {
-        let [low, high] =
-            ["lo", "hi"].map(|side| each_parameter(arity, |it| format!("{it}.{side}")));
-        let body = format!("return ({})({half}({low}), {half}({high}));", name(to));
-        self.function(stem, from, to, arity, &body)
-    }
+/// The body of a function that calls `half`, its version for half as many lanes.
+pub(super) fn by_halves(half: &str, to: Type, arity: usize) -> String {
+    let [low, high] = ["lo", "hi"].map(|side| each_parameter(arity, |it| format!("{it}.{side}")));
+    format!("return ({})({half}({low}), {half}({high}));", name(to))
+}
 
-    /// Defines a function from `full`, its version for more `lanes`.
-    pub(super) fn by_padding(
-        &mut self,
-        stem: &str,
-        full: &str,
-        ty: Type,
-        lanes: usize,
-        arity: usize,
-    ) -> String {
-        let padded = each_parameter(arity, |parameter| {
-            let copies = vec![parameter; lanes / ty.lanes].join(", ");
-            format!("({})({copies})", name(ty.with_lanes(lanes)))
-        });
-        let first: String = (0..ty.lanes).map(|lane| format!("{lane:x}")).collect();
-        self.function(stem, ty, ty, arity, &format!("return {full}({padded}).s{first};"))
-    }
+/// The body of a function that calls `full`, its version for more `lanes`.
+pub(super) fn by_padding(full: &str, ty: Type, lanes: usize, arity: usize) -> String {
+    let padded = each_parameter(arity, |parameter| {
+        let copies = vec![parameter; lanes / ty.lanes].join(", ");
+        format!("({})({copies})", name(ty.with_lanes(lanes)))
+    });
+    let first: String = (0..ty.lanes).map(|lane| format!("{lane:x}")).collect();
+    format!("return {full}({padded}).s{first};")
 }

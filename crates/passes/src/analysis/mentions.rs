@@ -19,10 +19,9 @@ impl Mentions {
         let mut all = Self::default();
         granum_ir::walk(block, &mut |stmt| {
             stmt.mentions(&kernel.exprs, &mut |local| *all.locals.entry(local).or_default() += 1);
-            kernel
-                .exprs
-                .locals_in(&stmt.operands())
-                .for_each(|it| *all.reads.entry(it).or_default() += 1);
+            for local in kernel.exprs.locals_in(&stmt.operands()) {
+                *all.reads.entry(local).or_default() += 1;
+            }
             stmt.array().into_iter().for_each(|it| *all.arrays.entry(it).or_default() += 1);
         });
         all

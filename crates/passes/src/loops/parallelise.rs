@@ -46,9 +46,10 @@ fn share_loops(
             }
             StmtKind::For { counter, start, stop, ref body, .. } => {
                 let axis = NestedAxis { index: counter, begin: start, end: stop };
+                let inner = InnerLoop { axis, body, keeps_signs: false };
                 let (reductions, premise) =
-                    independence(kernel, axis, body, mentions).map_err(|why| (span, why))?;
-                let then = as_pattern(kernel, axis, body.clone(), &reductions, span);
+                    independence(kernel, inner, mentions).map_err(|why| (span, why))?;
+                let then = as_pattern(kernel, inner, &reductions, span);
                 match premise {
                     Some(condition) => {
                         block.push(StmtKind::If { condition, then, otherwise: vec![stmt] }.at(span))
@@ -109,26 +110,23 @@ fn can_sink(kernel: &Kernel, stmt: &Stmt, passed: &[Stmt]) -> bool {
 /// What the trips hand to each other, and the condition under which that is all, if there is one.
 fn independence(
     kernel: &mut Kernel,
-    axis: NestedAxis,
-    body: &[Stmt],
+    inner: InnerLoop,
     mentions: &Mentions,
 ) -> Result<(Vec<Reduction>, Option<ExprId>), String> {
-    let mut test =
-        |keeps_signs| inner_reductions(kernel, InnerLoop { axis, body, keeps_signs }, mentions);
-    match test(false) {
-        Ok(reductions) => Ok((reductions, None)),
-        Err(why) => Ok((test(true)?, Some(keeps_signs(&mut kernel.exprs, axis, body).ok_or(why)?))),
-    }
+    inner_reductions(kernel, inner, mentions).map(|found| (found, None)).or_else(|why| {
+        let found = inner_reductions(kernel, InnerLoop { keeps_signs: true, ..inner }, mentions)?;
+        Ok((found, Some(keeps_signs(&mut kernel.exprs, inner).ok_or(why)?)))
+    })
 }
 
 /// The pattern, which starts each total afresh, and then the statements that add those on.
 fn as_pattern(
     kernel: &mut Kernel,
-    axis: NestedAxis,
-    mut body: Block,
+    inner: InnerLoop,
     reductions: &[Reduction],
     span: Span,
 ) -> Block {
+    let (axes, mut body) = (vec![inner.axis], inner.body.to_vec());
     let (mut accumulators, mut block) = (Vec::new(), Block::new());
     for &reduction in reductions {
         let (local, reducer, op) = match reduction {
@@ -147,15 +145,14 @@ fn as_pattern(
         accumulators.push(Accumulator { reducer, value: part, location: None });
         block.push(Stmt::assign(local, value, span));
     }
-    let nested =
-        Nested { level: Level::Lane, axes: vec![axis], accumulators, final_pass: None, body };
+    let nested = Nested { level: Level::Lane, axes, accumulators, final_pass: None, body };
     block.insert(0, StmtKind::Nested(nested).at(span));
     block
 }
 
 /// The condition that each index into a written array has one sign in all trips, if all those
 /// indices are linear in the counter.
-fn keeps_signs(exprs: &mut Exprs, axis: NestedAxis, body: &[Stmt]) -> Option<ExprId> {
+fn keeps_signs(exprs: &mut Exprs, InnerLoop { axis, body, .. }: InnerLoop) -> Option<ExprId> {
     let (definitions, written) = (Definitions::of(body, &[]), written_arrays(body));
     let elements = granum_ir::statements(body).filter_map(Stmt::element);
     let stored = elements.filter(|element| written.contains(&element.array));

@@ -65,16 +65,13 @@ impl Jam {
     ) -> Result<(), String> {
         let mut has_copied_total = false;
         for stmt in block {
-            if let StmtKind::For { exit, counter, ref body, .. } = stmt.kind {
+            if let StmtKind::For { exit, counter, start, stop, step, ref body } = stmt.kind {
                 let differs = |local| {
                     !self.counters.contains(&local)
                         && (definitions.is_assigned(local) || moving.contains(&local))
                 };
-                let bounds = stmt
-                    .operands()
-                    .into_iter()
-                    .map(|it| definitions.expand_exactly(&mut kernel.exprs, it));
-                let bounds: Vec<_> = bounds.collect();
+                let bounds =
+                    [start, stop, step].map(|it| definitions.expand_exactly(&mut kernel.exprs, it));
                 let is_common =
                     !is_left(body, exit) && !kernel.exprs.locals_in(&bounds).any(differs);
                 if is_common && has_copied_total {

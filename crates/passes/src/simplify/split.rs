@@ -17,11 +17,9 @@ type State = Option<Vec<Node>>;
 
 pub(crate) fn split_locals(kernel: &mut Kernel, body: &mut Block, carried: &[LocalId]) {
     let definitions = Definitions::of(body, carried);
-    let mut fixed: FxHashSet<LocalId> = carried.iter().copied().collect();
 
-    fixed.extend(
-        granum_ir::statements(body).filter(|it| it.as_nested().is_some()).flat_map(Stmt::assigned),
-    );
+    let patterns = granum_ir::statements(body).filter(|stmt| stmt.as_nested().is_some());
+    let fixed: Vec<_> = patterns.flat_map(Stmt::assigned).chain(carried.iter().copied()).collect();
     let mut locals = assigned_locals(body);
     locals.retain(|&local| !definitions.is_stable(local) && !fixed.contains(&local));
     let slots: FxHashMap<_, _> = locals.into_iter().zip(0..).collect();

@@ -136,10 +136,9 @@ impl Builder<'_> {
         };
         let (seen, old) = (self.declare("seen", guess), self.declare_as("old", ty, 0));
         self.forever(|b| {
-            b.assign(
-                old,
-                shift.as_ref().map_or_else(|| seen.bitcast(ty), |it| (seen >> it).to(ty)),
-            );
+            let held =
+                shift.as_ref().map_or_else(|| seen.bitcast(ty), |shift| (seen >> shift).to(ty));
+            b.assign(old, held);
             let next = b.declare("next", new(old));
             let replaced = match shift {
                 Some(shift) => seen ^ ((old ^ next).to(ty.unsigned()).to(Scalar::U32) << shift),

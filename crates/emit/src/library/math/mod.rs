@@ -105,7 +105,8 @@ impl Library<'_> {
             "exp2" => terms.exp2(),
             "log" => terms.log(),
             "log2" => terms.log2(),
-            "log10" => self.log10(ty)?,
+            "log10" if ty.scalar == Scalar::F64 => terms.double_log10(),
+            "log10" => self.single_log10(ty)?,
             "cbrt" => {
                 let (exp, log) = (self.own_math("exp", ty)?, self.own_math("log", ty)?);
                 terms.cbrt(&exp, &log, &self.far(name, ty, 1))
@@ -132,12 +133,8 @@ impl Library<'_> {
     }
 
     /// For float32, float64's logarithm has the digits to spare.
-    fn log10(&mut self, ty: Type) -> Option<String> {
-        let double = ty.with(Scalar::F64);
-        if ty == double {
-            return Some(Terms(ty).double_log10());
-        }
-        self.target.has_float64.then_some(())?;
+    fn single_log10(&mut self, ty: Type) -> Option<String> {
+        let double = self.target.has_float64.then(|| ty.with(Scalar::F64))?;
         let (log, a) = (self.own_math("log", double)?, convert("a", double));
         let value = format!("{log}({a}) * {:?}", std::f64::consts::LOG10_E);
         Some(format!("return {};", convert(&value, ty)))

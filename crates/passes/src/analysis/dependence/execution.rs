@@ -329,11 +329,10 @@ impl<'a> Run<'a> {
     /// The locals that a block computes from their own earlier values.
     fn running_locals(&self, block: &[Stmt]) -> FxHashSet<LocalId> {
         let assignments = granum_ir::statements(block).filter_map(Stmt::as_assignment);
-        let running = assignments.filter(|&(local, value)| self.kernel.exprs.reads(value, local));
-        running
-            .map(|(local, _)| local)
-            .filter(|&local| !self.definitions.is_stable(local))
-            .collect()
+        let is_running = |&(local, value): &_| {
+            !self.definitions.is_stable(local) && self.kernel.exprs.reads(value, local)
+        };
+        assignments.filter(is_running).map(|(local, _)| local).collect()
     }
 
     /// Sets the guard and the locals to what they are at the top of any trip.

@@ -12,19 +12,19 @@ use granum_ir::{BinaryOp, Block, Expr, ExprId, Exprs, LocalId, Stmt, StmtKind, U
 use crate::analysis::Definitions;
 
 /// A body that equals the original for each iteration in which all premises hold.
-#[derive(Default)]
 pub struct FastPath {
     pub body: Block,
     /// In terms of what is known before an iteration starts.
     pub premises: Vec<ExprId>,
 }
 
+/// Tells whether a premise will nearly always hold.
+type Likelihood<'a> = dyn Fn(&Exprs, ExprId) -> bool + 'a;
+
 impl FastPath {
     /// For iterations of the range. `carried` are the locals that outlive one.
     pub fn of_range(exprs: &mut Exprs, body: &[Stmt], carried: &[LocalId]) -> Self {
-        let mut path = Self::default();
-        path.extend(exprs, &Definitions::of(body, carried), body, &is_steady);
-        path
+        Self::of(exprs, body, carried, &is_steady)
     }
 
     /// For the trips of an inner loop, where a guard is dropped only if it skips a single trip.
@@ -34,20 +34,14 @@ impl FastPath {
         carried: &[LocalId],
         counters: &[LocalId],
     ) -> Self {
-        let mut path = Self::default();
-        let is_likely = |exprs: &Exprs, premise| skips_one_trip(exprs, premise, counters);
-        path.extend(exprs, &Definitions::of(body, carried), body, &is_likely);
-        path
+        Self::of(exprs, body, carried, &|exprs, premise| skips_one_trip(exprs, premise, counters))
     }
 
-    fn extend(
-        &mut self,
-        exprs: &mut Exprs,
-        definitions: &Definitions,
-        block: &[Stmt],
-        is_likely: &dyn Fn(&Exprs, ExprId) -> bool,
-    ) {
-        for stmt in block {
+    fn of(exprs: &mut Exprs, body: &[Stmt], carried: &[LocalId], is_likely: &Likelihood) -> Self {
+        let definitions = Definitions::of(body, carried);
+        let mut pending: Vec<_> = body.iter().rev().collect();
+        let (mut body, mut premises) = (Block::new(), Vec::new());
+        while let Some(stmt) = pending.pop() {
             let (condition, arm) = match &stmt.kind {
                 StmtKind::Check { holds, .. } => (*holds, &[][..]),
                 StmtKind::If { condition, then, otherwise } if loads(then) > loads(otherwise) => {
@@ -57,18 +51,19 @@ impl FastPath {
                     (exprs.not(*condition), &otherwise[..])
                 }
                 _ => {
-                    self.body.push(stmt.clone());
+                    body.push(stmt.clone());
                     continue;
                 }
             };
             let premise = definitions.expand_exactly(exprs, condition);
             if is_likely(exprs, premise) && definitions.is_outer(exprs, premise) {
-                self.premises.push(premise);
-                self.extend(exprs, definitions, arm, is_likely);
+                premises.push(premise);
+                pending.extend(arm.iter().rev());
             } else {
-                self.body.push(stmt.clone());
+                body.push(stmt.clone());
             }
         }
+        Self { body, premises }
     }
 }
 

@@ -118,7 +118,7 @@ impl Shared {
             batches: FxHashMap::default(),
         };
         survey.block(cx, &body, None);
-        let trips = survey.trips;
+        let Survey { trips, batches, .. } = survey;
         let shape = match sharing.is_team() {
             true => Shape::Teams { trips, scratch },
             false => Shape::Rows {
@@ -129,7 +129,7 @@ impl Shared {
                 jammed: 1,
             },
         };
-        Self { shape, group_size, sharing, body, scratch, batches: survey.batches, jammed: None }
+        Self { shape, group_size, sharing, body, scratch, batches, jammed: None }
     }
 
     /// For all pairs of two sets, on a range of one axis. A few iterations side by side share the
@@ -155,11 +155,8 @@ impl Shared {
         let iterations: Vec<_> = (0..count as i64).map(iteration).collect();
         together.extend(jam.apply(kernel, body, &iterations));
         let together = loops::parallelise(kernel, &together).map_err(|(_, why)| why)?;
-        kernel.applied(
-            span,
-            "jammed",
-            format!("if it is long, {count} iterations share its loads"),
-        );
+        let how = format!("if it is long, {count} iterations share its loads");
+        kernel.applied(span, "jammed", how);
         let mut shared =
             Self { jammed: Some(locals), ..Self::of(cx, together, Sharing::Columns, false) };
         if let Shape::Rows { jammed, .. } = &mut shared.shape {

@@ -33,13 +33,13 @@ impl WorkGroup {
         &mut self,
         b: &mut Builder,
         scope: Scope,
-        all: &[Var],
+        values: &[Var],
         wanted: &Expr,
     ) {
-        let table = self.rows(b, all, 0);
+        let table = self.rows(b, values, 0);
         // PoCL 3.1 loses these stores where it can make them a `memset`.
-        self.by_first(b, scope, |b, end| self.fill(b, &table.clone().volatile(), end, all));
-        b.when(wanted, |b| table.take(b, self.id, all));
+        self.by_first(b, scope, |b, end| self.fill(b, &table.clone().volatile(), end, values));
+        b.when(wanted, |b| table.take(b, self.id, values));
     }
 
     pub fn reduce_portably(&mut self, b: &mut Builder, scope: Scope, total: &Totals) {
