@@ -38,7 +38,14 @@ pub fn before_and_parts(
     text: &str,
     pass: impl FnOnce(&mut Kernel, Block) -> Vec<(&'static str, Block)>,
 ) -> String {
-    let mut kernel = kernel(text);
+    show(text, kernel(text), pass)
+}
+
+fn show(
+    text: &str,
+    mut kernel: Kernel,
+    pass: impl FnOnce(&mut Kernel, Block) -> Vec<(&'static str, Block)>,
+) -> String {
     let body = std::mem::take(&mut kernel.body);
     let mut parts = vec![("before", body.clone())];
     parts.extend(pass(&mut kernel, body));
@@ -48,6 +55,16 @@ pub fn before_and_parts(
 
 pub fn before_and_after<T>(text: &str, pass: impl FnOnce(&mut Kernel, &mut Block) -> T) -> String {
     before_and_parts(text, |kernel, mut body| {
+        pass(kernel, &mut body);
+        vec![("after", body)]
+    })
+}
+
+/// The same for a whole function, as the front end leaves it.
+#[allow(dead_code, reason = "not every file of tests uses it")]
+pub fn rewritten(request: Request, text: &str, pass: fn(&mut Kernel, &mut Block)) -> String {
+    let kernel = request.translate(text).expect("a valid kernel").kernel;
+    show(text, kernel, |kernel, mut body| {
         pass(kernel, &mut body);
         vec![("after", body)]
     })
