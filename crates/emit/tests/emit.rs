@@ -5,23 +5,8 @@ use granum_ir::low::{
     Options, Stmt, StmtKind, Type, Unroll, Value, Var, Variable, validate,
 };
 use granum_ir::{Arena, Scalar};
-use granum_launch::{Schedule, Target};
+use granum_launch::testing::AVX2;
 
-const TARGET: Target = Target {
-    schedule: Schedule::Cpu,
-    vector_bytes: 32,
-    compute_units: 2,
-    max_group_size: 1024,
-    local_bytes: 32 << 10,
-    has_float64: true,
-    has_int64_atomics: true,
-    has_exact_float32: true,
-    has_ptx: false,
-    cuda_capability: None,
-    has_vector_math: true,
-    parameter_bytes: 4096,
-    shares_memory: true,
-};
 const DONE: Label = Label { number: 0, name: "done" };
 
 /// A module with the argument `n`, the buffer `x`, and a local that has the given name.
@@ -54,7 +39,7 @@ fn store(address: impl Value, value: impl Value) -> StmtKind {
 
 fn in_c(module: &Module) -> String {
     validate(module).expect("a valid module");
-    granum_emit::emit(module, &TARGET).text
+    granum_emit::emit(module, &AVX2).text
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod dispatch;
 mod module;
 pub mod status;
 mod target;
+pub mod testing;
 
 pub use dispatch::{Dispatch, Launch, Step};
 pub use module::{Kernel, Module, Parameter};

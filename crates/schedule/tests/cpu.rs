@@ -1,11 +1,9 @@
 //! Where the CPU schedule puts its lanes, and how it explains that.
 
-mod common;
-
-use common::AVX2;
 use granum_front::Pattern;
 use granum_front::testing::Launch as Request;
 use granum_ir::{ArrayLayout, Const, Launch, Space};
+use granum_launch::testing::AVX2;
 use granum_schedule::{Plan, Target, Variant};
 
 /// The source for a launch over 100 indices, with row-major arrays of 100 elements per axis.

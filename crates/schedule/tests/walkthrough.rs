@@ -1,11 +1,9 @@
 //! The listings in `docs/architecture.md` are what the compiler makes of that page's kernel.
 
-mod common;
-
-use common::AVX2;
 use granum_front::Pattern;
 use granum_front::testing::Launch as Request;
 use granum_ir::{ArrayLayout, Launch, Layout, Scalar, Space};
+use granum_launch::testing::AVX2;
 use granum_passes::analysis::Proof;
 use granum_schedule::Plan;
 

@@ -1,4 +1,6 @@
-use granum_schedule::{Schedule, Target};
+//! A target for the tests of the crates that compile for one.
+
+use crate::{Schedule, Target};
 
 pub const AVX2: Target = Target {
     schedule: Schedule::Cpu,
