@@ -82,6 +82,7 @@ from ._errors import (
     ResultWarning,
     TranslationError,
 )
+from ._functions._jit import jit
 from ._language._algorithms import inclusive_scan, lower_bound, upper_bound
 from ._language._intrinsics import (
     atomic_add,
@@ -101,6 +102,7 @@ from ._language._intrinsics import (
     atomic_increment,
     cyl_bessel_j0,
     cyl_bessel_j1,
+    prange,
     printf,
     single,
 )
@@ -369,11 +371,13 @@ __all__ = [
     "int64",
     "is_host_execution_space",
     "is_uvm_enabled",
+    "jit",
     "lower_bound",
     "main",
     "parallel_for",
     "parallel_reduce",
     "parallel_scan",
+    "prange",
     "printf",
     "profile",
     "rand",

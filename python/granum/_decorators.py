@@ -243,7 +243,7 @@ def callback(method: _Function, /) -> _Function:
 def unwrap(body: Any) -> tuple[Any, Any, Workunit | None]:
     """The plain function behind something callable, its receiver and its `Workunit`, if any.
 
-    It sees through workunits, `numba.njit`, and decorators that only forward their arguments.
+    It sees through workunits, `jit`, `numba.njit`, and decorators that only forward their arguments.
     """
     receiver = kernel = None
     while True:
@@ -253,7 +253,7 @@ def unwrap(body: Any) -> tuple[Any, Any, Workunit | None]:
             body, kernel = body.__wrapped__, kernel or body
         elif isinstance(body, FunctionType) and only_forwards(body):
             body = body.__wrapped__  # type: ignore[attr-defined]
-        elif is_njit(body):
+        elif isinstance(body, _native.Decorated) or is_njit(body):
             body = body.py_func
         else:
             return body, receiver, kernel

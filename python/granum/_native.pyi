@@ -84,6 +84,24 @@ class WorkunitBase:
     def __get__(self, instance: object, owner: type | None = None, /) -> BoundWorkunit: ...
     def __getitem__(self, policy: object, /) -> Callable[..., Any]: ...
 
+@disjoint_base
+class Decorated:
+    @property
+    def py_func(self) -> Callable[..., Any]: ...
+
+@disjoint_base
+class JitBase(Decorated):
+    def __new__(
+        cls,
+        function: Callable[..., Any],
+        options: tuple[bool, bool],
+        traits: tuple[bool, bool, bool],
+        signatures: Sequence[Sequence[tuple[str, int]]],
+        locals: Sequence[tuple[str, str]],
+    ) -> Self: ...
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any: ...
+    def _describe(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[str, str]: ...
+
 @final
 class BoundWorkunit:
     @property

@@ -281,6 +281,15 @@ def wrap(
     return View(array.shape, space=space, layout=layout, trait=Trait.Unmanaged, array=array)
 
 
+def of_window(window: Window) -> View:
+    """A view of a whole function's result."""
+    view = View.__new__(View)
+    view._window, view.dtype = window, _dtypes.resolve(window.dtype)
+    view.space, view.layout = get_default_memory_space(), Layout.LayoutRight
+    view.trait = Trait.TraitDefault
+    return view
+
+
 def _restore(kind: type[View], array: NDArray[Any], layout: Layout, trait: Trait) -> View:
     view = kind.__new__(kind)
     View.__init__(view, array.shape, layout=layout, trait=trait, array=array)

@@ -156,6 +156,7 @@ impl Printer<'_> {
             (Op::Atomic(op, order), [address, values @ ..]) => {
                 self.atomic(op, order, address, values)
             }
+            (Op::CallRuntime, _) => Text::atom(format!("granum_call({})", self.list(operands))),
             (Op::Query(query), _) => Text::atom(format!("{}(0)", query_name(query))),
             (Op::WideOffset | Op::OpaqueOffset | Op::ToGlobal, _) => {
                 let (name, element) = (self.library.address_macro(op), self.element_name(ty));

@@ -108,11 +108,17 @@ fn noun(kind: Kind) -> &'static str {
         Kind::Generic => "type",
         Kind::Label => "string that depends on the path taken",
         Kind::Concatenation | Kind::Formatted | Kind::Converted => "string",
-        Kind::Rows { .. } => "list",
+        Kind::Rows { .. } | Kind::Growing { .. } => "list",
         Kind::Team => "team",
         Kind::TeamRange(_) => "nested range",
         Kind::Once(_) => "`PerTeam` or `PerThread`",
         Kind::Scratch { .. } => "scratch space",
-        Kind::Tuple | Kind::List | Kind::Array | Kind::Deferred | Kind::Optional => "value",
+        Kind::Tuple
+        | Kind::List
+        | Kind::Array
+        | Kind::Deferred
+        | Kind::Tabulation
+        | Kind::Name(_)
+        | Kind::Optional => "value",
     }
 }

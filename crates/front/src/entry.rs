@@ -2,7 +2,9 @@
 
 use granum_ir::Options;
 
+use crate::Call;
 use crate::fault::Code;
+use crate::function::FunctionState;
 use crate::translator::{Session, Translator, Trees};
 use crate::{Outline, Refusal, Request, Resolver, Translation};
 
@@ -10,6 +12,19 @@ pub fn translate(request: &Request, resolver: &mut dyn Resolver) -> Result<Trans
     let trees = Trees::new();
     let mut session = Session::new(&trees, false);
     attempt(&mut session, resolver, request.options, &mut |translator| translator.launch(request))
+}
+
+pub fn translate_function(
+    call: &Call,
+    options: Options,
+    is_on_gpu: bool,
+    resolver: &mut dyn Resolver,
+) -> Result<Translation, Refusal> {
+    let trees = Trees::new();
+    attempt(&mut Session::new(&trees, false), resolver, options, &mut |translator| {
+        translator.function = Some(FunctionState::new(is_on_gpu));
+        translator.call_function(call)
+    })
 }
 
 pub fn outline(request: &Request, resolver: &mut dyn Resolver) -> Outline {
@@ -73,6 +88,7 @@ impl Translator<'_, '_> {
             return Err(Refusal::Invalid { diagnostics, sources });
         }
         self.ir.kernel.sources = sources;
-        Ok(self.inputs.into_translation(self.ir.kernel, self.notes))
+        let interface = self.function.map(|function| function.interface).unwrap_or_default();
+        Ok(Translation { interface, ..self.inputs.into_translation(self.ir.kernel, self.notes) })
     }
 }

@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 
 use granum_ir::{Arena, Const, Diagnostic, Kernel, Options, Piece, Reducer, Scalar, Source};
 
+use crate::function::Interface;
+use crate::function::decoration::Decoration;
 use crate::types::{Half, RealType};
 
 /// Tries a format in Python, on any numbers of the right types, and gives Python's objection.
@@ -67,6 +69,16 @@ pub trait Resolver: Send {
         false
     }
 
+    /// What `pk.jit` or one of its kin says of a function.
+    fn decoration(&mut self, _function: HostId) -> Option<Decoration> {
+        None
+    }
+
+    /// What a whole function may assume of an array.
+    fn facts(&mut self, _array: HostId) -> ArrayFacts {
+        ArrayFacts::default()
+    }
+
     /// Whether a class's attribute is a `staticmethod`.
     fn is_static(&mut self, _class: HostId, _name: &str) -> bool {
         false
@@ -76,6 +88,15 @@ pub trait Resolver: Send {
     fn default_factory(&mut self, _class: HostId, _field: &str) -> Option<HostId> {
         None
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ArrayFacts {
+    pub is_read_only: bool,
+    /// Whether its elements are adjacent along the last axis.
+    pub has_unit_stride: bool,
+    /// The length of its rows, if they are as short as a point's coordinates.
+    pub short_rows: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -326,6 +347,8 @@ pub struct Translation {
     /// stay constants even after they are seen to change.
     pub pinned: Vec<HostId>,
     pub notes: Notes,
+    /// Of a whole function.
+    pub interface: Interface,
 }
 
 #[derive(Debug)]

@@ -9,18 +9,22 @@ use granum_ir::{
     Arena, ArrayId, Block, Diagnostic, ExprId, LocalId, Message, MessageId, MessageKind, Options,
     Piece, Scalar, Source, Span, StmtKind,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use rustpython_parser::ast;
 use rustpython_parser::text_size::TextRange;
 
 use crate::control::comprehension::Generator;
 use crate::data::aliases::Aliases;
 use crate::data::arrays::LocalArrays;
-use crate::data::layouts::Layouts;
+use crate::data::growing::Growing;
+use crate::data::layouts::{Layouts, Site};
+use crate::data::naming::Naming;
 use crate::data::sequences::MAX_WEIGHT;
+use crate::data::structure::Structure;
 use crate::eval::functions::{Function, Parsed};
 use crate::eval::host::Imports;
 use crate::fault::{Code, Outcome, Stop};
+use crate::function::FunctionState;
 use crate::library::teams::TeamContext;
 use crate::pykokkos::Legacy;
 use crate::reductions::accumulators::Running;
@@ -64,6 +68,15 @@ pub struct Lessons<'a> {
     pub extents: FxHashMap<(HostId, usize), usize>,
     /// The class of the generator behind `pk.rand`, if the kernel calls that.
     pub generator: Option<HostId>,
+    /// The integer arguments of a whole function that are compiled in, such as an axis.
+    pub constants: FxHashSet<HostId>,
+    /// Where a named array must be computed at once: see `data::naming`.
+    pub computed: FxHashSet<Site>,
+    /// The lists that must be able to grow, and the items of each that can.
+    pub growing: FxHashSet<Site>,
+    pub items: FxHashMap<Site, Structure>,
+    /// The `prange` loops that must stay serial, each with the reason.
+    pub serial_loops: Vec<(Span, String)>,
 }
 
 impl<'a> Session<'a> {
@@ -105,6 +118,12 @@ pub struct Translator<'a, 's> {
     pub arguments: Vec<(String, Value)>,
     pub local_arrays: LocalArrays,
     pub aliases: Aliases,
+    pub naming: Naming,
+    pub growing: Vec<Growing>,
+    /// The heap array through which lists hold each type of word.
+    pub list_words: Vec<ArrayId>,
+    /// `None` in a workunit.
+    pub function: Option<FunctionState>,
     pub imports: Imports,
     pub team: TeamContext,
     pub legacy: Legacy,
@@ -139,6 +158,10 @@ impl<'a, 's> Translator<'a, 's> {
             arguments: Vec::new(),
             local_arrays: LocalArrays::default(),
             aliases: Aliases::default(),
+            naming: Naming::default(),
+            growing: Vec::new(),
+            list_words: Vec::new(),
+            function: None,
             imports: Imports::default(),
             team: TeamContext::default(),
             legacy: Legacy::default(),

@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use granum_ir::{ArrayId, ExprId, Id, Level};
+use granum_ir::{ArrayId, Descriptor, ExprId, Id, Level};
 
 use crate::HostId;
 use crate::state::records::Object;
@@ -63,10 +63,19 @@ pub enum Kind {
         pool: usize,
         rank: usize,
     },
+    /// A list whose length can change, by the address of its header: see `data::growing`.
+    Growing {
+        list: usize,
+        rank: usize,
+    },
     /// A NumPy array that has no name yet, by its first axis.
     Array,
     /// An array that is not computed yet: see `data::deferred`.
     Deferred,
+    /// The rule of a deferred array whose function takes each element's index.
+    Tabulation,
+    /// The rule of a deferred array that has a name: see `data::naming`.
+    Name(usize),
     /// Two floats of one type.
     Complex,
     /// Whether there is a value rather than `None`, then the value.
@@ -112,6 +121,8 @@ pub enum Kind {
 pub struct View {
     pub name: Rc<str>,
     pub store: Store,
+    /// For an array in the heap.
+    pub root: Option<Root>,
     /// Where the first element lies, for each axis of the store.
     pub origin: Vec<ExprId>,
     pub axes: Vec<Axis>,
@@ -121,6 +132,45 @@ pub struct View {
     pub atomic: bool,
     /// As [`Num::origins`], for the bounds of the slices that made it.
     pub origins: u64,
+}
+
+/// The array in the heap that a view is part of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Root {
+    pub descriptor: Descriptor,
+    pub birth: Birth,
+    /// Whether a join made it of views with unlike axes, each of which it took as a whole array.
+    pub is_rebased: bool,
+}
+
+/// What is known now of where some memory came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Birth {
+    Unknown,
+    Argument,
+    /// Some allocation, where paths have joined.
+    Allocated,
+    /// The allocations of a translation are numbered in order.
+    Allocation(usize),
+}
+
+impl Birth {
+    pub fn may_be(self, other: Self) -> bool {
+        self == other
+            || matches!(
+                (self.min(other), self.max(other)),
+                (Self::Unknown, _) | (Self::Allocated, _)
+            )
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        match (self.min(other), self.max(other)) {
+            (Self::Argument, Self::Argument) => Self::Argument,
+            (Self::Unknown | Self::Argument, _) => Self::Unknown,
+            // The same allocation in another trip of a loop is other memory.
+            _ => Self::Allocated,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -166,11 +216,20 @@ impl View {
         let axes = self.axes.iter_mut().flat_map(|axis| {
             [&mut axis.step, &mut axis.length].into_iter().chain(axis.held.iter_mut().flatten())
         });
-        self.origin.iter_mut().chain(axes).chain(which)
+        let root = self.root.iter_mut().flat_map(|root| root.descriptor.words_mut());
+        self.origin.iter_mut().chain(axes).chain(which).chain(root)
     }
 
     pub fn leaves(&self) -> Vec<ExprId> {
         self.clone().leaves_mut().map(|leaf| *leaf).collect()
+    }
+
+    pub fn lengths(&self) -> Vec<ExprId> {
+        self.axes.iter().map(|axis| axis.length).collect()
+    }
+
+    pub fn birth(&self) -> Birth {
+        self.root.as_ref().map_or(Birth::Unknown, |root| root.birth)
     }
 
     /// The name, such that a failure's text does not take part of it for a placeholder.
@@ -213,7 +272,7 @@ impl Value {
         match self {
             Self::Group(kind @ (Kind::Tuple | Kind::List | Kind::Array), _) => Some(*kind),
             Self::Group(Kind::Deferred, _) => Some(Kind::Array),
-            Self::Group(Kind::Rows { .. }, _) => Some(Kind::List),
+            Self::Group(Kind::Rows { .. } | Kind::Growing { .. }, _) => Some(Kind::List),
             Self::View(view) if !view.axes.is_empty() => Some(view.kind),
             _ => None,
         }
@@ -223,7 +282,7 @@ impl Value {
     pub fn rank(&self) -> usize {
         match self {
             Self::View(view) => view.axes.len(),
-            Self::Group(Kind::Rows { rank, .. }, _) => *rank,
+            Self::Group(Kind::Rows { rank, .. } | Kind::Growing { rank, .. }, _) => *rank,
             Self::Group(Kind::Deferred, _) => {
                 self.deferred().map_or(0, |deferred| deferred.shape.len())
             }
@@ -232,6 +291,18 @@ impl Value {
             }
             _ => 0,
         }
+    }
+
+    pub fn tuple(numbers: impl IntoIterator<Item = ExprId>) -> Self {
+        Self::group(Kind::Tuple, numbers.into_iter().map(Self::weak))
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.sequence_kind() == Some(Kind::Array)
+    }
+
+    pub fn is_growing(&self) -> bool {
+        matches!(self, Self::Group(Kind::Growing { .. }, _))
     }
 
     pub fn is_range(&self) -> bool {
@@ -293,13 +364,6 @@ impl Value {
             Self::View(view) => vec![view],
             _ => Vec::new(),
         }
-    }
-
-    /// Those of [`Self::views`] that a deferred array reads at other positions than its own.
-    pub fn gathered_views(&self) -> Vec<&View> {
-        let Some(deferred) = self.deferred() else { return Vec::new() };
-        let inner = deferred.operands.iter().flat_map(Self::gathered_views);
-        deferred.function.views().into_iter().chain(inner).collect()
     }
 
     /// How many values this one consists of, counting no further than `limit`.

@@ -308,6 +308,7 @@ impl Exprs {
             (Mul | And, _, Some(0)) => b,
             (And, _, Some(1)) | (Or, Some(1), _) if is_bool => a,
             (And, Some(1), _) | (Or, _, Some(1)) if is_bool => b,
+            (Eq | Ne | Lt | Le, ..) if a == b && !ty.is_float() => self.bool(matches!(op, Eq | Le)),
             _ if op.is_comparison() => self.intern(Expr::Binary(op, a, b), Scalar::Bool),
             _ => self.intern(Expr::Binary(op, a, b), ty),
         }
@@ -356,11 +357,16 @@ impl Exprs {
 
     /// The operation of `id` on other operands, simplified.
     pub fn rebuild(&mut self, id: ExprId, operands: &[ExprId]) -> ExprId {
-        match self[id] {
+        if operands.is_empty() { id } else { self.build(&self[id].clone(), self.ty(id), operands) }
+    }
+
+    /// The same for a node of this type, which may be another kernel's.
+    pub fn build(&mut self, node: &Expr, ty: Scalar, operands: &[ExprId]) -> ExprId {
+        match *node {
             Expr::Const(_) | Expr::Local(_) | Expr::Input(_) | Expr::Extent(..) | Expr::Team(_) => {
-                id
+                self.intern(node.clone(), ty)
             }
-            Expr::Cast(_) => self.cast(operands[0], self.ty(id)),
+            Expr::Cast(_) => self.cast(operands[0], ty),
             Expr::Unary(op, _) => self.unary(op, operands[0]),
             Expr::Binary(op, ..) => self.binary(op, operands[0], operands[1]),
             Expr::Select(..) => self.select(operands[0], operands[1], operands[2]),

@@ -112,6 +112,14 @@ pub enum Storage {
     /// One axis of at most this length, which a loop pass added. It outlives an iteration, and the
     /// schedule says where it lives.
     Temporary { length: usize },
+    /// Any memory. Each element has a [`crate::Descriptor`], and the array gives only a type and a
+    /// name, so two such arrays may hold the same element.
+    Heap,
+    /// Heap memory with the descriptor that [`crate::Service::Bind`] gave it, for one loop. There it
+    /// is as good as an input: if it is written, no other array overlaps it.
+    Bound { unit_axis: Option<usize> },
+    /// One axis over the launch's workspace, in which work arrays lie.
+    Work,
 }
 
 /// Text that the host puts together for a failure or a `print`. It never enters generated code.
@@ -265,7 +273,15 @@ impl Kernel {
     }
 
     pub fn is_input(&self, array: ArrayId) -> bool {
-        matches!(self.arrays[array].storage, Storage::Input(_))
+        matches!(self.arrays[array].storage, Storage::Input(_) | Storage::Bound { .. })
+    }
+
+    pub fn is_heap(&self, array: ArrayId) -> bool {
+        self.arrays[array].storage == Storage::Heap
+    }
+
+    pub fn has_work_arrays(&self) -> bool {
+        self.arrays.iter().any(|(_, array)| array.storage == Storage::Work)
     }
 
     pub fn is_private(&self, array: ArrayId) -> bool {
@@ -276,6 +292,8 @@ impl Kernel {
     pub fn unit_axis(&self, array: ArrayId) -> Option<usize> {
         match self.arrays[array].storage {
             Storage::Input(position) => Some((*self.layout.unit_axes.get(position)?)?.into()),
+            Storage::Bound { unit_axis } => unit_axis,
+            Storage::Heap => None,
             _ => self.arrays[array].rank.checked_sub(1),
         }
     }

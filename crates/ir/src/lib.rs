@@ -1,5 +1,5 @@
-//! granum's intermediate representation, at two levels: kernels, and the [`low`] IR that a schedule
-//! turns them into.
+//! granum's intermediate representation, at three levels: whole programs, kernels, and the [`low`]
+//! IR that a schedule turns both into. The first two share their types; see [`Service`].
 //!
 //! A [`Kernel`] is the body of one iteration and the pattern that runs it. The front end has
 //! inlined every call and split tuples, records and subviews into the numbers they consist of,
@@ -20,6 +20,7 @@ mod kernel;
 mod launch;
 pub mod low;
 mod print;
+mod program;
 mod reducer;
 mod source;
 mod stack;
@@ -34,9 +35,10 @@ pub use diagnostic::{Diagnostic, Label, Severity};
 pub use expr::{BinaryOp, Expr, ExprId, Exprs, TeamQuery, UnaryOp};
 pub use kernel::*;
 pub use launch::{ArrayLayout, Launch, Space, TeamShape};
+pub use program::{Contents, Descriptor, Launching, Service};
 pub use reducer::{Accumulator, Reducer, accumulator_locals};
 pub use source::{Source, SourceId, Span};
 pub use stack::on_large_stack;
 pub use stmt::*;
 pub use types::{MAX_RANK, Scalar};
-pub use validate::{Invalid, is_validating, validate, validate_block};
+pub use validate::{Invalid, exposed_locals, is_validating, validate, validate_block};

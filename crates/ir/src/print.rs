@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use crate::{Array, ArrayId, Element, Expr, ExprId, Kernel, LocalId, Stmt, StmtKind, Storage};
+use crate::{
+    Array, ArrayId, Descriptor, Element, Expr, ExprId, Kernel, LocalId, Stmt, StmtKind, Storage,
+};
 
 impl Kernel {
     pub fn show(&self, id: ExprId) -> String {
@@ -55,7 +57,12 @@ impl Kernel {
         let operands = self.list(&stmt.operands());
         let assigned = self.typed(stmt.assigned());
         let place = |element: &Element| {
-            format!("{}[{}]", self.array_name(element.array), self.list(&element.indices))
+            let name = self.array_name(element.array);
+            if !self.is_heap(element.array) {
+                return format!("{name}[{}]", self.list(&element.indices));
+            }
+            let (descriptor, positions) = Descriptor::of(element);
+            format!("{name}@{}[{}]", self.show(descriptor.memory), self.list(positions))
         };
         match &stmt.kind {
             StmtKind::Assign { .. } => format!("{assigned} = {operands}"),
@@ -84,6 +91,8 @@ impl Kernel {
                 format!("nested {:?} ({assigned}) over ({operands}):", nested.level)
             }
             StmtKind::Single { level, .. } => format!("single {level:?}:"),
+            StmtKind::Call { service, result: None, .. } => format!("{service:?}({operands})"),
+            StmtKind::Call { service, .. } => format!("{assigned} = {service:?}({operands})"),
             StmtKind::Barrier => "barrier".to_owned(),
             StmtKind::Scratch { array, .. } => {
                 format!("scratch {}[{operands}]", self.arrays[*array].name)

@@ -2,7 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Accumulator, ArrayId, BinaryOp, ExprId, Exprs, Id, LocalId, MessageId, Span};
+use crate::{
+    Accumulator, ArrayId, BinaryOp, ExprId, Exprs, Id, Launching, LocalId, MessageId, Service, Span,
+};
 
 pub type Block = Vec<Stmt>;
 
@@ -114,12 +116,23 @@ pub enum StmtKind {
         array: ArrayId,
         extents: SmallVec<[ExprId; 3]>,
     },
+    /// Asks the runtime for something. It may change any heap memory.
+    Call {
+        service: Service,
+        arguments: Vec<ExprId>,
+        result: Option<LocalId>,
+    },
 }
 
 impl StmtKind {
     /// An `If` with one arm.
     pub fn when(condition: ExprId, then: Block) -> Self {
         Self::If { condition, then, otherwise: Block::new() }
+    }
+
+    /// A `Call` that gives nothing.
+    pub fn call(service: Service, arguments: Vec<ExprId>) -> Self {
+        Self::Call { service, arguments, result: None }
     }
 
     pub fn at(self, span: Span) -> Stmt {
@@ -142,16 +155,19 @@ pub enum AtomicOp {
     },
 }
 
-/// Who shares a piece of work inside a team.
+/// Who shares a piece of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
+    /// A whole device, on behalf of a program.
+    Launch(Launching),
     /// The threads of a team.
     Thread,
     /// The vector lanes of a thread.
     Lane,
 }
 
-/// A for, reduce or scan inside a team. It assigns its indices, accumulators and flag itself;
+/// A for, reduce or scan inside a team or a program.
+/// It assigns its indices, accumulators and flag itself;
 /// afterwards each accumulator holds the total, for everyone who took part.
 #[derive(Clone, Debug)]
 pub struct Nested {
@@ -187,7 +203,7 @@ macro_rules! operands {
                 element.indices.$iter().chain([value]).chain(expected).collect()
             }
             StmtKind::Check { holds, values, .. } => values.$iter().chain([holds]).collect(),
-            StmtKind::Print { values, .. } => values.$iter().collect(),
+            StmtKind::Print { values, .. } | StmtKind::Call { arguments: values, .. } => values.$iter().collect(),
             StmtKind::If { condition, .. } => smallvec![condition],
             StmtKind::For { start, stop, step, .. } => smallvec![start, stop, step],
             StmtKind::Nested(nested) => {
@@ -262,6 +278,7 @@ impl Stmt {
             | StmtKind::Index { local, .. }
             | StmtKind::Load { local, .. }
             | StmtKind::For { counter: local, .. }
+            | StmtKind::Call { result: Some(local), .. }
             | StmtKind::Atomic { old: Some(local), .. } => smallvec![*local],
             StmtKind::Nested(nested) => (nested.axes.iter().map(|axis| axis.index))
                 .chain(nested.accumulators.iter().flat_map(Accumulator::locals))
@@ -278,7 +295,9 @@ impl Stmt {
             | StmtKind::Index { local, .. }
             | StmtKind::Load { local, .. }
             | StmtKind::For { counter: local, .. } => Some(local),
-            StmtKind::Atomic { old, .. } => old.as_mut(),
+            StmtKind::Atomic { old: local, .. } | StmtKind::Call { result: local, .. } => {
+                local.as_mut()
+            }
             _ => None,
         }
     }
@@ -295,6 +314,15 @@ impl Stmt {
 
     pub fn array(&self) -> Option<ArrayId> {
         self.element().map(|element| element.array)
+    }
+
+    pub fn element_mut(&mut self) -> Option<&mut Element> {
+        match &mut self.kind {
+            StmtKind::Load { element, .. }
+            | StmtKind::Store { element, .. }
+            | StmtKind::Atomic { element, .. } => Some(element),
+            _ => None,
+        }
     }
 
     /// The element that the statement may change.
@@ -339,6 +367,10 @@ impl Stmt {
         matches!(self.kind, StmtKind::Print { .. })
     }
 
+    pub fn is_call(&self) -> bool {
+        matches!(self.kind, StmtKind::Call { .. })
+    }
+
     /// Whether the threads or lanes of a team do it together.
     pub fn is_collective(&self) -> bool {
         matches!(self.kind, StmtKind::Nested(_) | StmtKind::Single { .. } | StmtKind::Barrier)
@@ -364,7 +396,7 @@ impl Stmt {
     }
 
     pub fn can_fail(&self) -> bool {
-        self.failure().is_some() || matches!(self.kind, StmtKind::Scratch { .. })
+        self.failure().is_some() || self.is_call() || matches!(self.kind, StmtKind::Scratch { .. })
     }
 
     /// Visits each local that the statement reads or assigns, apart from those in its blocks.

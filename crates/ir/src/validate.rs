@@ -1,5 +1,6 @@
 //! Checks the rules that the crate's overview states. A failure is a bug in granum.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -29,8 +30,15 @@ pub fn validate_block(
     block: &[Stmt],
     given: impl IntoIterator<Item = LocalId>,
 ) -> Result<(), Invalid> {
-    let mut validator = Validator { kernel, open: FxHashMap::default(), span: kernel.span };
-    validator.block(block, &mut Some(given.into_iter().collect()))
+    Validator::new(kernel, None).block(block, &mut Some(given.into_iter().collect()))
+}
+
+/// The locals that a block may read before it assigns them, in order.
+pub fn exposed_locals(kernel: &Kernel, block: &[Stmt]) -> Vec<LocalId> {
+    let mut validator = Validator::new(kernel, Some(BTreeSet::new()));
+    // Nothing is required of the block, so this cannot fail.
+    _ = validator.block(block, &mut Some(FxHashSet::default()));
+    validator.exposed.into_iter().flatten().collect()
 }
 
 /// Whether the IR should be validated after each pass: in debug builds, and in the Python tests.
@@ -56,11 +64,19 @@ struct Validator<'a> {
     /// For each enclosing statement, what is assigned on the jumps out of it.
     open: FxHashMap<ExitId, Assigned>,
     span: Span,
+    /// If the walk only collects reads of unassigned locals, those so far.
+    exposed: Option<BTreeSet<LocalId>>,
 }
 
-impl Validator<'_> {
+impl<'a> Validator<'a> {
+    fn new(kernel: &'a Kernel, exposed: Option<BTreeSet<LocalId>>) -> Self {
+        Self { kernel, open: FxHashMap::default(), span: kernel.span, exposed }
+    }
+
     fn require(&self, holds: bool, rule: &str) -> Result<(), Invalid> {
-        holds.then_some(()).ok_or_else(|| Invalid { rule: rule.to_owned(), span: self.span })
+        (holds || self.exposed.is_some())
+            .then_some(())
+            .ok_or_else(|| Invalid { rule: rule.to_owned(), span: self.span })
     }
 
     fn block(&mut self, block: &[Stmt], assigned: &mut Assigned) -> Result<(), Invalid> {
@@ -107,8 +123,13 @@ impl Validator<'_> {
         let is_index = |id: &ExprId| matches!(ty(id), Scalar::I64 | Scalar::I32);
         let element = stmt.element().and_then(|element| {
             let array = &kernel.arrays[element.array];
-            (element.indices.len() == array.rank && element.indices.iter().all(is_index))
-                .then_some(array.element)
+            let fits = match &element.indices[..] {
+                [memory, rest @ ..] if kernel.is_heap(element.array) => {
+                    ty(memory) == Scalar::U64 && rest.len() % 3 == 1 && rest.iter().all(is_index)
+                }
+                indices => indices.len() == array.rank && indices.iter().all(is_index),
+            };
+            fits.then_some(array.element)
         });
         match &stmt.kind {
             StmtKind::Assign { local, value } => local_ty(local) == ty(value),
@@ -128,12 +149,12 @@ impl Validator<'_> {
                 ty(holds) == Scalar::Bool && values.len() <= MAX_FAILURE_VALUES
             }
             StmtKind::If { condition, .. } => ty(condition) == Scalar::Bool,
-            StmtKind::Print { .. } => true,
+            StmtKind::Print { .. } | StmtKind::Call { .. } => true,
             _ => stmt.operands().iter().all(is_index),
         }
     }
 
-    fn expr(&self, id: ExprId, assigned: &Assigned) -> Result<(), Invalid> {
+    fn expr(&mut self, id: ExprId, assigned: &Assigned) -> Result<(), Invalid> {
         let mut outcome = Ok(());
         self.kernel.exprs.walk(id, &mut |part| {
             if outcome.is_ok() {
@@ -143,12 +164,13 @@ impl Validator<'_> {
         outcome
     }
 
-    fn node(&self, id: ExprId, assigned: &Assigned) -> Result<(), Invalid> {
+    fn node(&mut self, id: ExprId, assigned: &Assigned) -> Result<(), Invalid> {
         let exprs = &self.kernel.exprs;
         let ty = |id: &ExprId| exprs.ty(*id);
         let well_typed = match &exprs[id] {
             Expr::Local(local) => {
                 if assigned.as_ref().is_some_and(|set| !set.contains(local)) {
+                    self.exposed.iter_mut().for_each(|exposed| _ = exposed.insert(*local));
                     let name = &self.kernel.locals[*local].name;
                     return self.require(false, &format!("`{name}` is read before it is assigned"));
                 }

@@ -31,6 +31,8 @@ pub struct Module {
     pub can_fail: bool,
     /// Whether the output buffer must be read.
     pub prints: bool,
+    /// Whether the host must zero [`crate::status::WORK_TAKEN`] after each step.
+    pub has_work_arrays: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@
 //! | [`analysis`] | Questions about a kernel. They change nothing |
 //! | [`simplify`] | Rewrites of statements and expressions |
 //! | [`loops`] | Loop transformations. Each tests that it is legal; a schedule judges if it pays |
+//! | [`program`] | The passes of a whole function |
 //! | `lint` | Warnings about races |
 //!
 //! [`optimise`] runs once per translation and [`specialise`] once per variant. A schedule then
@@ -14,6 +15,7 @@ pub mod analysis;
 pub mod edit;
 mod lint;
 pub mod loops;
+pub mod program;
 pub mod simplify;
 
 use granum_ir::{Block, Kernel, Scalar};
@@ -22,6 +24,11 @@ pub use lint::Races;
 
 /// Simplifies a kernel in ways that hold for every launch.
 pub fn optimise(kernel: &mut Kernel) {
+    simplify_fully(kernel);
+    run(kernel, "place work arrays", program::place_work_arrays);
+}
+
+fn simplify_fully(kernel: &mut Kernel) {
     run(kernel, "name shared parts", simplify::name_shared_parts);
     run(kernel, "simplify", simplify::simplify);
     run_and_simplify(kernel, "count while loops", loops::count_while_loops);

@@ -93,7 +93,7 @@ impl<'py> Arguments<'py> {
         Ok(())
     }
 
-    fn fill_single(&mut self, call: &Call<'_, 'py>) {
+    pub fn fill_single(&mut self, call: &Call<'_, 'py>) {
         self.push(Role::Workunit, call.workunit.clone());
         for argument in call.positional.into_iter().flatten() {
             self.push(Role::Positional, argument);
@@ -135,6 +135,21 @@ impl<'py> Arguments<'py> {
             }
         }
         Ok(())
+    }
+
+    /// The roles, in a form that can be kept.
+    pub fn own_roles(&self) -> PyResult<Vec<Role<Py<PyString>>>> {
+        let own = |role: &Role<Bound<'py, PyAny>>| {
+            Ok(match role {
+                Role::Workunit => Role::Workunit,
+                Role::Positional => Role::Positional,
+                Role::Keyword(name) => Role::Keyword(name.cast::<PyString>()?.clone().unbind()),
+                Role::Output => Role::Output,
+                Role::Initial => Role::Initial,
+                Role::Carry => Role::Carry,
+            })
+        };
+        self.roles.iter().map(own).collect()
     }
 
     pub fn has_roles(&self, roles: &[Role<Py<PyString>>]) -> bool {

@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
 use crate::objects::Place;
+use crate::policy::{Policy, Request};
 use crate::{gpu, host};
 
 /// Whether the device for the CPU spaces, and for the GPU spaces, has been chosen.
@@ -36,7 +37,7 @@ pub fn serving(py: Python<'_>, place: Place) -> PyResult<Option<&'static Device>
     }
     let is_chosen = &IS_CHOSEN[usize::from(wants_gpu)];
     if is_chosen.load(Relaxed) {
-        return host::at_once(py, |host| granum_runtime::device(wants_gpu, host));
+        return host::detached(None, |host| granum_runtime::device(wants_gpu, host));
     }
     let device = host::blocking(py, |host| granum_runtime::device(wants_gpu, host))?;
     is_chosen.store(true, Relaxed);
@@ -45,6 +46,12 @@ pub fn serving(py: Python<'_>, place: Place) -> PyResult<Option<&'static Device>
 
 /// Whether `GRANUM_DEVICE` decides where every launch runs. Like the devices, it is read once.
 pub static IS_FORCED: LazyLock<bool> = LazyLock::new(driver::is_forced);
+
+/// Whether other libraries' GPU arrays are used in place, and so choose the device.
+pub fn uses_gpu_arrays(policy: &Policy, device: &Device) -> bool {
+    let may_move = (policy.place, policy.request) == (Place::Cpu, Request::AnySpace) && !*IS_FORCED;
+    may_move || device.ordinal().is_some()
+}
 
 /// The GPU that CUDA knows by this number, if that back end is in use.
 pub fn by_ordinal(py: Python<'_>, ordinal: u32) -> PyResult<Option<&'static Device>> {

@@ -113,6 +113,18 @@ pub fn from_runtime(py: Python<'_>, error: Error, origin: Option<Origin>) -> PyE
     }
 }
 
+/// The exception of a failure in a whole function's serial code.
+pub fn raised(main: &Kernel, record: &Record) -> PyErr {
+    Python::attach(|py| failure(py, main, record).unwrap_or_else(|it| it))
+}
+
+/// Shows the line that called a function of NumPy's.
+pub fn called_from(main: &Kernel, function: &str, span: Span) -> String {
+    let report =
+        report(main, "kernel-failed", format!("in this call of `np.{function}`"), (span, ""), &[]);
+    report.strip_prefix("error[kernel-failed]: ").unwrap_or(&report).to_owned()
+}
+
 /// The built-in exception that a running kernel raised.
 fn failure(py: Python<'_>, kernel: &Kernel, record: &Record) -> PyResult<PyErr> {
     let raised = &kernel.messages[MessageId::new(record.message)];

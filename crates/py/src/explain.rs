@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use granum_schedule::{Plan, Variant};
+use granum_ir::Kernel;
 use pyo3::prelude::*;
 
 /// A workunit's file, and what was done with its loops.
@@ -16,12 +16,11 @@ fn collected() -> MutexGuard<'static, Option<Vec<Explanation>>> {
 }
 
 /// Called with the interpreter's lock held, so never across a `fork`.
-pub fn record(plan: &Plan, variant: &Variant) {
-    if let Some(all) = &mut *collected()
-        && let Ok(text) = plan.explain(variant)
-    {
-        let kernel = plan.kernel();
-        all.push((kernel.sources[kernel.span.source].filename.clone(), text));
+pub fn record_text(kernel: &Kernel, explain: impl FnOnce() -> Option<String>) {
+    if let Some(all) = &mut *collected() {
+        all.extend(
+            explain().map(|text| (kernel.sources[kernel.span.source].filename.clone(), text)),
+        );
     }
 }
 

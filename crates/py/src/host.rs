@@ -18,18 +18,6 @@ impl Interpreter {
         self.raised.get_or_insert(error);
         false
     }
-
-    fn finish<T>(
-        self,
-        py: Python<'_>,
-        origin: Option<Origin>,
-        outcome: Result<T, Error>,
-    ) -> PyResult<T> {
-        match self.raised {
-            Some(error) => Err(error),
-            None => outcome.map_err(|error| errors::from_runtime(py, error, origin)),
-        }
-    }
 }
 
 impl Caller for Interpreter {
@@ -47,26 +35,21 @@ pub fn blocking<T: Send>(
     py: Python<'_>,
     work: impl FnOnce(&mut dyn Caller) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
-    errors::guarded(|| blocking_for(py, None, work))
+    errors::guarded(|| py.detach(|| detached(None, work)))
 }
 
-/// As [`blocking`], for work whose errors may point into a kernel.
-pub fn blocking_for<T: Send>(
-    py: Python<'_>,
+/// Runs work on this thread as it is, whether that holds the interpreter or not. Its errors may point
+/// into a kernel.
+pub fn detached<T>(
     origin: Option<Origin>,
-    work: impl FnOnce(&mut dyn Caller) -> Result<T, Error> + Send,
-) -> PyResult<T> {
-    let mut host = Interpreter::default();
-    let outcome = py.detach(|| work(&mut host));
-    host.finish(py, origin, outcome)
-}
-
-/// Runs something that does not wait.
-pub fn at_once<T>(
-    py: Python<'_>,
     work: impl FnOnce(&mut dyn Caller) -> Result<T, Error>,
 ) -> PyResult<T> {
     let mut host = Interpreter::default();
     let outcome = work(&mut host);
-    host.finish(py, None, outcome)
+    match host.raised {
+        Some(error) => Err(error),
+        None => {
+            outcome.map_err(|error| Python::attach(|py| errors::from_runtime(py, error, origin)))
+        }
+    }
 }

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::call::{Arguments, Call, PATTERNS};
-use crate::gpu::{GpuArray, Writes};
+use crate::foreign;
 use crate::launcher::{Launcher, Operands};
 use crate::objects::{Objects, Place, derives_from, helper, objects};
 use crate::operands::{self, Memory};
@@ -31,7 +31,7 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     let kernel = sites::find(form, &arguments, objects, &mut reached)?;
     kernel.results.warn(py, &space, &kernel.launcher.plan().kernel().sources)?;
 
-    before_stores(py, &kernel, &reached)?;
+    foreign::before_stores(py, &kernel.foreign_outputs, &reached)?;
     crate::precision::warn_once(py, kernel.launcher.plan())?;
 
     let mut memory = Memory::default();
@@ -49,7 +49,7 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     // SAFETY: `reached` and `memory` hold the owner of every array until the launch has ended, and
     // for ever if it is abandoned.
     let parts = unsafe {
-        launcher.launch(py, Operands { space, inputs, arrays, streams }, &mut is_abandoned)
+        launcher.launch(Some(py), Operands { space, inputs, arrays, streams }, &mut is_abandoned)
     };
     if is_abandoned {
         std::mem::forget((reached, memory));
@@ -59,14 +59,7 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
     if let Some(completion) = completion {
         memory.keep_until(py, completion)?;
     }
-    for output in &kernel.foreign_outputs {
-        let copy = at(&reached, output.converted)?;
-        if !copy.is_exact_instance_of::<GpuArray>()
-            && let Some(write_back) = copy.getattr_opt(intern!(py, "write_back"))?
-        {
-            write_back.call0()?;
-        }
-    }
+    foreign::after_stores(py, &kernel.foreign_outputs, &reached)?;
     kernel.results.of(call, &reached, launcher.plan().kernel(), &parts)
 }
 
@@ -74,7 +67,7 @@ pub fn run<'py>(policy: &Bound<'py, PyAny>, call: &Call<'_, 'py>) -> PyResult<Bo
 pub fn describe<'py>(
     policy: &Bound<'py, PyAny>,
     call: &Call<'_, 'py>,
-    show: fn(&Launcher, Python<'_>, Operands) -> PyResult<String>,
+    show: fn(&Launcher, Operands) -> PyResult<String>,
 ) -> PyResult<String> {
     let py = policy.py();
     let objects = objects(py)?;
@@ -95,7 +88,7 @@ pub fn describe<'py>(
     let mut memory = Memory::default();
     memory.gather(py, &kernel, &reached, request, objects)?;
     let inputs = operands::inputs(&kernel, &reached, objects)?;
-    show(&kernel.launcher, py, Operands { space, inputs, arrays: &memory.arrays, streams: &[] })
+    show(&kernel.launcher, Operands { space, inputs, arrays: &memory.arrays, streams: &[] })
 }
 
 /// What the compiler finds out about the results of a launch that it does not run.
@@ -149,25 +142,4 @@ fn refuse_capture(kernel: &Specialisation, streams: &[usize]) -> PyResult<()> {
          pool. Use `pk.Random(seed[0], i)`, with the seed in an array that the graph advances",
         kernel.launcher.plan().kernel().name
     )))
-}
-
-/// Tells other libraries of the stores into their arrays, and refuses those that would be lost.
-fn before_stores<'py>(
-    py: Python<'py>,
-    kernel: &Specialisation,
-    reached: &Reached<'py>,
-) -> PyResult<()> {
-    let mut writes = Writes::default();
-    for output in &kernel.foreign_outputs {
-        let (original, array) = (at(reached, output.original)?, at(reached, output.converted)?);
-        let is_in_place = array.is_exact_instance_of::<GpuArray>();
-        if !is_in_place || output.is_wrapped || (output.is_tensor && !writes.add(original)?) {
-            helper(py, "_interop._foreign", "before_stores")?.call1((
-                original,
-                array,
-                &output.name,
-            ))?;
-        }
-    }
-    writes.announce(py)
 }

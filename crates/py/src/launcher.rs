@@ -20,8 +20,8 @@ const RECENT_LAUNCHES: usize = 4;
 pub struct Launcher {
     device: &'static Device,
     plan: Arc<Plan>,
-    races: RaceCheck,
-    /// Locked only by a thread that holds the interpreter's lock, so never across a `fork`.
+    races: Option<RaceCheck>,
+    /// Locked only for a look-up, and never while Python runs.
     variants: Mutex<Variants>,
 }
 
@@ -50,9 +50,14 @@ pub struct Operands<'a> {
 
 impl Launcher {
     /// Builds nothing yet.
-    pub fn new(device: &'static Device, kernel: Kernel) -> Self {
+    pub fn new(device: &'static Device, kernel: Kernel, may_race: bool) -> Self {
         let plan = Arc::new(Plan::new(kernel, device.target().clone()));
-        Self { device, races: RaceCheck::new(plan.clone()), plan, variants: Mutex::default() }
+        Self {
+            device,
+            races: may_race.then(|| RaceCheck::new(plan.clone())),
+            plan,
+            variants: Mutex::default(),
+        }
     }
 
     pub fn device(&self) -> &'static Device {
@@ -63,52 +68,61 @@ impl Launcher {
         &self.plan
     }
 
-    /// Runs the kernel, and returns the parts of each accumulator, in order.
+    /// Runs the kernel, and returns the parts of each accumulator, in order. With `py`, it lets go
+    /// of the interpreter meanwhile; without, the caller has done so.
     ///
     /// # Safety
     /// Every array must describe live memory until the completion, if there is one, and for ever
     /// if `is_abandoned` is set.
     pub unsafe fn launch(
         &self,
-        py: Python<'_>,
+        py: Option<Python<'_>>,
         operands: Operands,
         is_abandoned: &mut bool,
     ) -> PyResult<(SmallVec<[Const; 2]>, Option<Completion>)> {
         let Operands { arrays, streams, .. } = operands;
-        let (packing, launch) = self.prepare(py, operands)?;
+        let (packing, launch) = self.prepare(operands)?;
         let has_partial_words = packing.has_partial_words();
         let recent = self.recent(&launch, has_partial_words);
         // Which elements overlap depends on addresses, and recent launches may have had others.
-        if recent.is_none() || launch.overlapping {
-            self.races.warn(py, &launch, arrays)?;
+        if let Some(races) = self.races.as_ref().filter(|_| recent.is_none() || launch.overlapping)
+        {
+            races.warn(&launch, arrays)?;
         }
-        let compiled = recent.map_or_else(|| self.remember(py, &launch, has_partial_words), Ok)?;
+        let compiled = recent.map_or_else(|| self.remember(&launch, has_partial_words), Ok)?;
         let Compiled { program, executable, .. } = &*compiled;
         let mut printed = Printed::default();
-        let outcome = host::blocking_for(py, Some((self.plan.kernel(), program)), |caller| {
-            let mut planned = Planned { plan: &self.plan, program, launch };
-            let launch = (planned.launch.space.size() > 0).then_some(&mut planned as _);
-            let request = Request { arrays: packing, launch, streams };
-            // SAFETY: passed on to the caller.
-            let outcome = unsafe { self.device.launch(executable, request, &mut printed, caller) };
-            *is_abandoned = matches!(outcome, Err(Error::Abandoned));
-            outcome
-        });
+        let run = || {
+            host::detached(Some((self.plan.kernel(), program)), |caller| {
+                let mut planned = Planned { plan: &self.plan, program, launch };
+                let launch = (planned.launch.space.size() > 0).then_some(&mut planned as _);
+                let request = Request { arrays: packing, launch, streams };
+                // SAFETY: passed on to the caller.
+                let outcome =
+                    unsafe { self.device.launch(executable, request, &mut printed, caller) };
+                *is_abandoned = matches!(outcome, Err(Error::Abandoned));
+                outcome
+            })
+        };
+        let outcome = match py {
+            Some(py) => py.detach(run),
+            None => run(),
+        };
         if printed.is_cut || !printed.records.is_empty() {
-            message::print(py, self.plan.kernel(), &printed)?;
+            Python::attach(|py| message::print(py, self.plan.kernel(), &printed))?;
         }
         outcome.map(|outcome| (program.results(&outcome.words), outcome.completion))
     }
 
     /// The OpenCL C that this launch would use.
-    pub fn source(&self, py: Python<'_>, operands: Operands) -> PyResult<String> {
-        let (packing, launch) = self.prepare(py, operands)?;
-        Ok(self.compiled(py, &launch, packing.has_partial_words())?.program.module.source.clone())
+    pub fn source(&self, operands: Operands) -> PyResult<String> {
+        let (packing, launch) = self.prepare(operands)?;
+        Ok(self.compiled(&launch, packing.has_partial_words())?.program.module.source.clone())
     }
 
     /// What the schedule would do with each loop in this launch.
-    pub fn explain(&self, py: Python<'_>, operands: Operands) -> PyResult<String> {
-        let (packing, launch) = self.prepare(py, operands)?;
+    pub fn explain(&self, operands: Operands) -> PyResult<String> {
+        let (packing, launch) = self.prepare(operands)?;
         let variant = self.variant(&launch, packing.has_partial_words());
         self.plan.explain(&variant).map_err(|unfit| errors::unfit(unfit, self.plan.kernel()))
     }
@@ -121,11 +135,11 @@ impl Launcher {
 
     fn prepare<'a>(
         &self,
-        py: Python<'_>,
         Operands { space, inputs, arrays, .. }: Operands<'a>,
     ) -> PyResult<(Packing<'a>, Launch)> {
         let packing = self.device.admit(&*self.plan, arrays);
-        let packing = packing.map_err(|error| errors::from_runtime(py, error, None))?;
+        let packing =
+            packing.map_err(|error| Python::attach(|py| errors::from_runtime(py, error, None)))?;
         let arrays = packing.arrays().iter().map(layout).collect();
         let launch =
             Launch { space, inputs, arrays, overlapping: packing.is_overlapping(&*self.plan) };
@@ -143,33 +157,25 @@ impl Launcher {
         self.variants().recent.iter().find(is_alike).map(|(_, known)| known.clone())
     }
 
-    fn remember(
-        &self,
-        py: Python<'_>,
-        launch: &Launch,
-        has_partial_words: bool,
-    ) -> PyResult<Arc<Compiled>> {
-        let compiled = self.compiled(py, launch, has_partial_words)?;
+    fn remember(&self, launch: &Launch, has_partial_words: bool) -> PyResult<Arc<Compiled>> {
+        let compiled = self.compiled(launch, has_partial_words)?;
         let recent = &mut self.variants().recent;
         recent.truncate(RECENT_LAUNCHES - 1);
         recent.insert(0, (launch.clone(), compiled.clone()));
         Ok(compiled)
     }
 
-    fn compiled(
-        &self,
-        py: Python<'_>,
-        launch: &Launch,
-        has_partial_words: bool,
-    ) -> PyResult<Arc<Compiled>> {
+    fn compiled(&self, launch: &Launch, has_partial_words: bool) -> PyResult<Arc<Compiled>> {
         let variant = self.variant(launch, has_partial_words);
         let known = self.variants().all.get(&variant).cloned();
         Ok(match known {
             Some(known) => known,
             None => {
-                let program = py.detach(|| self.plan.program(&variant));
+                let program = Python::attach(|py| py.detach(|| self.plan.program(&variant)));
                 let program = program.map_err(|unfit| errors::unfit(unfit, self.plan.kernel()))?;
-                explain::record(&self.plan, &variant);
+                Python::attach(|_| {
+                    explain::record_text(self.plan.kernel(), || self.plan.explain(&variant).ok())
+                });
                 let executable = self.device.executable(self.plan.clone(), program.module.clone());
                 let compiled = Arc::new(Compiled { program, executable, has_partial_words });
                 self.variants().all.entry(variant).or_insert(compiled).clone()

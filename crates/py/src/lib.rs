@@ -5,20 +5,23 @@
 //!
 //! The modules form layers, and none imports a later one. From the bottom:
 //!
-//! 1. Python's values: `objects`, `workunit`, `call`, `ndarray`, `number`, `policy`, `message`.
+//! 1. Python's values: `objects`, `workunit`, `decorated`, `call`, `ndarray`, `number`, `policy`, `message`.
 //! 2. The runtime: `errors`, `host`, `explain`, `launcher`, `gpu`, `devices`, `precision`.
 //! 3. Views: `spares`, `memory`, `view`.
-//! 4. Translations: `trace`, `resolver`, `results`, `specialisation`, `sites`.
-//! 5. Launches: `operands`, `launch`, `dispatch`.
+//! 4. Translations: `trace`, `resolver`, `results`, `foreign`, `specialisation`, `sites`.
+//! 5. Launches: `operands`, `launch`, `dispatch`; and `function`, for whole functions.
 //!
 //! Loading the module imports nothing, since the child process that tries a driver loads it alone.
 
 mod call;
 mod cli;
+mod decorated;
 mod devices;
 mod dispatch;
 mod errors;
 mod explain;
+mod foreign;
+mod function;
 mod gpu;
 mod host;
 mod launch;
@@ -58,6 +61,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     logging::start();
     granum_front::FORMAT_CHECK.get_or_init(|| message::objection);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<decorated::Function>()?;
+    module.add_class::<function::JitBase>()?;
     module.add_class::<gpu::GpuArray>()?;
     module.add_class::<gpu::SharedMemory>()?;
     module.add_class::<gpu::TensorReader>()?;

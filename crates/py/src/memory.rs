@@ -36,6 +36,25 @@ struct Memory {
     inherited_exports: OnceLock<Vec<Arc<Export>>>,
 }
 
+impl Memory {
+    fn new(
+        storage: Arc<Storage>,
+        owner: Option<Py<PyAny>>,
+        spare_bytes: Option<usize>,
+    ) -> Arc<Self> {
+        let (windows, is_watched, lasting_export, inherited_exports) = Default::default();
+        Arc::new(Self {
+            storage,
+            owner,
+            windows,
+            is_watched,
+            spare_bytes,
+            lasting_export,
+            inherited_exports,
+        })
+    }
+}
+
 impl Drop for Memory {
     fn drop(&mut self) {
         if let Some((bytes, owner)) = self.spare_bytes.zip(self.owner.take())
@@ -91,6 +110,19 @@ impl Window {
                 RealType::from_name(&format!("{kind}{}", 8 * layout.element_bytes))
             }
         };
+        Ok(Self::over(self.memory.clone(), array, layout, element))
+    }
+
+    /// A window on all of `bytes`, an array that nothing else refers to. `storage` tracks its memory.
+    pub fn adopt(bytes: Bound<PyAny>, storage: Option<Arc<Storage>>) -> PyResult<Self> {
+        let (array, layout) = (bytes.get_item(bytes.py().Ellipsis())?, layout_of(&bytes)?);
+        let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(layout.span(), false)));
+        Ok(Self::over(Memory::new(storage, Some(bytes.unbind()), None), array, layout, None))
+    }
+
+    /// A window on `array`, a fresh NumPy view of this one's memory with any type.
+    pub fn retyped(&self, array: Bound<PyAny>, element: Option<RealType>) -> PyResult<Self> {
+        let layout = layout_of(&array)?;
         Ok(Self::over(self.memory.clone(), array, layout, element))
     }
 
@@ -197,16 +229,9 @@ impl Window {
         let base = array.getattr(intern!(py, "base"))?;
         let is_owner = base.get_type().is(array.get_type())
             && base.getattr(intern!(py, "flags"))?.getattr(intern!(py, "owndata"))?.is_truthy()?;
-        let memory = Memory {
-            storage: Arc::new(Storage::new(layout.span(), is_zero)),
-            owner: is_owner.then(|| base.unbind()),
-            windows: AtomicIsize::new(0),
-            is_watched: AtomicBool::new(false),
-            spare_bytes,
-            lasting_export: OnceLock::new(),
-            inherited_exports: OnceLock::new(),
-        };
-        Ok(Self::over(Arc::new(memory), array, layout, RealType::from_name(element)))
+        let storage = Arc::new(Storage::new(layout.span(), is_zero));
+        let memory = Memory::new(storage, is_owner.then(|| base.unbind()), spare_bytes);
+        Ok(Self::over(memory, array, layout, RealType::from_name(element)))
     }
 
     /// The part that a key of integers, slices and an ellipsis picks. Moves no data.

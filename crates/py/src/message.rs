@@ -14,15 +14,20 @@ use crate::objects::helper;
 pub fn print(py: Python<'_>, kernel: &Kernel, printed: &Printed) -> PyResult<()> {
     let texts = printed.records.iter().map(|record| text(py, kernel, record));
     let text: String = texts.collect::<PyResult<_>>()?;
-    let stdout = py.import("sys")?.getattr("stdout")?;
-    if !stdout.is_none() {
-        stdout.call_method1("write", (text,))?;
-    }
+    write(py, &text)?;
     if printed.is_cut {
         warn(
             py,
             &format!("`{}` printed more than one launch can hold; some is lost", kernel.name),
         )?;
+    }
+    Ok(())
+}
+
+pub fn write(py: Python<'_>, text: &str) -> PyResult<()> {
+    let stdout = py.import("sys")?.getattr("stdout")?;
+    if !stdout.is_none() {
+        stdout.call_method1("write", (text,))?;
     }
     Ok(())
 }

@@ -17,7 +17,11 @@ pub enum Place {
 pub struct Objects {
     pub function_type: Py<PyType>,
     pub method_type: Py<PyType>,
+    pub numpy: Py<PyAny>,
     pub ndarray: Py<PyType>,
+    /// In the order of `Scalar::ALL`, and then complex64 and complex128.
+    pub dtypes: Vec<Py<PyAny>>,
+    pub complex_dtypes: [Py<PyAny>; 2],
     pub numpy_scalars: Vec<(Py<PyType>, Scalar)>,
     pub range_policy: Py<PyType>,
     pub box_policy: Py<PyType>,
@@ -53,7 +57,12 @@ pub fn objects(py: Python<'_>) -> PyResult<&'static Objects> {
         ] {
             places.push((spaces.getattr("ExecutionSpace")?.getattr(name)?.unbind(), place));
         }
+        let numpy = py.import("numpy")?.into_any();
+        let dtype = |name: &str| Ok(numpy.call_method1("dtype", (name,))?.unbind());
         Ok(Objects {
+            dtypes: Scalar::ALL.iter().map(|ty| dtype(ty.name())).collect::<PyResult<_>>()?,
+            complex_dtypes: [dtype("complex64")?, dtype("complex128")?],
+            numpy: numpy.clone().unbind(),
             function_type: class("types", "FunctionType")?,
             method_type: class("types", "MethodType")?,
             ndarray: class("numpy", "ndarray")?,

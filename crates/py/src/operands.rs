@@ -81,10 +81,7 @@ impl Memory {
 
     /// Keeps the arrays alive while a launch that was left running uses them.
     pub fn keep_until(self, py: Python<'_>, completion: Completion) -> PyResult<()> {
-        let on_gpu = self.arrays.iter().filter(|array| array.gpu.is_some());
-        let stream = (on_gpu.clone().find_map(|array| array.gpu).unwrap_or(0), self.streams[0]);
-        let bytes = on_gpu.map(Array::bytes).fold(0, usize::saturating_add);
-        gpu::keep_until(py, completion, stream, self.owners, bytes)
+        gpu::keep_arrays_until(py, completion, &self.arrays, self.streams[0], self.owners)
     }
 }
 

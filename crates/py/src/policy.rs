@@ -26,6 +26,11 @@ pub enum Request {
 }
 
 impl Policy {
+    /// The calling thread's default space, with no range.
+    pub fn of_default_space(py: Python<'_>, objects: &Objects) -> PyResult<Self> {
+        Self::read(PyInt::new(py, 0).as_any(), objects)
+    }
+
     pub fn read(policy: &Bound<'_, PyAny>, objects: &Objects) -> PyResult<Self> {
         let py = policy.py();
         let attribute = |name: &Bound<'_, PyString>| policy.getattr(name.as_unbound());

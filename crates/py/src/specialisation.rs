@@ -1,16 +1,17 @@
 //! One translation, with the trace that says which launches it is right for.
 
 use granum_front::{HostId, Outline, Pattern, Refusal, Request, Translation};
-use granum_ir::{Kernel, Options, Scalar, Space};
+use granum_ir::{Options, Scalar, Space};
 use granum_runtime::Device;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::call::{Arguments, Role};
+use crate::foreign::ForeignOutput;
 use crate::launcher::Launcher;
-use crate::objects::{Objects, Place, helper};
-use crate::policy::{self, Policy};
+use crate::objects::{Objects, helper};
+use crate::policy::Policy;
 use crate::resolver::{History, Recorder};
 use crate::results::Results;
 use crate::trace::{self, Guard, Path, Reached, Slot, Step, replay};
@@ -29,10 +30,7 @@ pub struct Form {
 
 impl Form {
     pub fn new(pattern: Pattern, policy: &Policy, device: &'static Device) -> Self {
-        let Policy { space, place, request } = policy;
-        let may_move =
-            (*place, *request) == (Place::Cpu, policy::Request::AnySpace) && !*devices::IS_FORCED;
-        let uses_gpu_arrays = may_move || device.ordinal().is_some();
+        let (space, uses_gpu_arrays) = (&policy.space, devices::uses_gpu_arrays(policy, device));
         Self {
             pattern,
             rank: space.bounds.len(),
@@ -63,17 +61,6 @@ pub struct Specialisation {
     pub pools: Vec<Slot>,
 }
 
-/// Another library's array that the kernel writes.
-pub struct ForeignOutput {
-    pub name: String,
-    pub original: Slot,
-    /// The form that the launch takes. A NumPy array is a copy if the original is on a device.
-    pub converted: Slot,
-    pub is_tensor: bool,
-    /// Whether the original is what `pk.array` makes of a GPU array, which may be a tensor.
-    pub is_wrapped: bool,
-}
-
 /// Runs the front end, and records what it asked.
 pub fn translate(
     form: Form,
@@ -82,11 +69,24 @@ pub fn translate(
     history: History,
 ) -> PyResult<(Recorder, Translation)> {
     let py = arguments.objects[0].py();
+    record(arguments, objects, history, form.uses_gpu_arrays, |recorder| {
+        let request = request(form.pattern, form.rank, form.has_teams, arguments, recorder)?;
+        Ok(py.detach(|| granum_front::translate(&request, recorder)))
+    })
+}
+
+/// Makes a recorder for `translate`, and tries again if that needs other constants.
+pub fn record(
+    arguments: &Arguments<'_>,
+    objects: &'static Objects,
+    history: History,
+    uses_gpu_arrays: bool,
+    translate: impl Fn(&mut Recorder) -> PyResult<Result<Translation, Refusal>>,
+) -> PyResult<(Recorder, Translation)> {
     let attempt = |history, folds_all| -> PyResult<(Recorder, Result<Translation, Refusal>)> {
         let mut recorder = Recorder::new(objects, &arguments.objects, history, folds_all);
-        recorder.uses_gpu_arrays = form.uses_gpu_arrays;
-        let request = request(form.pattern, form.rank, form.has_teams, arguments, &mut recorder)?;
-        let outcome = py.detach(|| granum_front::translate(&request, &mut recorder));
+        recorder.uses_gpu_arrays = uses_gpu_arrays;
+        let outcome = translate(&mut recorder)?;
         if let Some(failure) = recorder.failure.take() {
             return Err(failure);
         }
@@ -160,7 +160,7 @@ fn request(
                 helper(py, "_launching._launch", "function_of")?
                     .call1((&arguments.objects[slot],))?;
                 let own;
-                (own, atomic) = recorder.decoration(py, slot)?;
+                (own, atomic) = recorder.workunit_options(py, slot)?;
                 options.check_bounds |= own.check_bounds;
                 options.fastmath &= own.fastmath;
                 options.contract &= own.contract;
@@ -175,17 +175,14 @@ fn request(
 }
 
 /// The GPU that holds the kernel's arrays from other libraries, if it has any.
-fn gpu_of_arrays(
+pub fn gpu_of_arrays<'n>(
     py: Python<'_>,
-    kernel: &Kernel,
-    arrays: &[(Slot, usize)],
+    arrays: impl Iterator<Item = (&'n String, Slot)>,
     recorder: &Recorder,
 ) -> PyResult<Option<&'static Device>> {
-    let mut gpus = kernel.input_arrays().filter_map(|(array, position)| {
-        match recorder.steps[arrays[position].0].guard {
-            Guard::Gpu(kind) => Some((&kernel.arrays[array].name, kind.ordinal)),
-            _ => None,
-        }
+    let mut gpus = arrays.filter_map(|(name, slot)| match recorder.steps[slot].guard {
+        Guard::Gpu(kind) => Some((name, kind.ordinal)),
+        _ => None,
     });
     let Some((first, ordinal)) = gpus.next() else { return Ok(None) };
     match gpus.find(|&(_, other)| other != ordinal) {
@@ -213,7 +210,10 @@ impl Specialisation {
         for (array, position) in kernel.input_arrays() {
             arrays[position].1 = kernel.arrays[array].element.bytes();
         }
-        let device = gpu_of_arrays(py, &kernel, &arrays, &recorder)?.unwrap_or(form.device);
+        let named = kernel
+            .input_arrays()
+            .map(|(array, position)| (&kernel.arrays[array].name, arrays[position].0));
+        let device = gpu_of_arrays(py, named, &recorder)?.unwrap_or(form.device);
         let pool_class = helper(py, "_random", "RandomPool")?;
         let mut pools = Vec::new();
         for &(slot, _) in &inputs {
@@ -224,40 +224,16 @@ impl Specialisation {
                 pools.push(owner);
             }
         }
-        let launcher = py.detach(|| Launcher::new(device, kernel));
+        let launcher = py.detach(|| Launcher::new(device, kernel, true));
         let (plan, mut foreign_outputs) = (launcher.plan(), Vec::new());
         for (array, position) in plan.kernel().input_arrays() {
-            if plan.writes(position)
-                && let Some(converted) = recorder.copy_behind(sources[position].0 as Slot)
-                && let Ok(original) = recorder.steps[converted].path.parent()
-            {
-                let name = plan.kernel().arrays[array].name.clone();
-                let is_instance = |module: &str, class: &str| {
-                    let question = (recorder.object(py, original), module, class);
-                    helper(py, "_interop._obstacles", "is_instance")?.call1(question)?.is_truthy()
-                };
-                let is_tensor = is_instance("torch", "Tensor")?;
-                let is_wrapped = is_instance("granum._cuda_view", "CudaView")?;
-                foreign_outputs.push(ForeignOutput {
-                    name,
-                    original,
-                    converted,
-                    is_tensor,
-                    is_wrapped,
-                });
+            if plan.writes(position) {
+                let (source, name) =
+                    (sources[position].0 as Slot, &plan.kernel().arrays[array].name);
+                foreign_outputs.extend(ForeignOutput::of(py, &recorder, source, name)?);
             }
         }
-        let mut roles = Vec::new();
-        for role in &arguments.roles {
-            roles.push(match role {
-                Role::Workunit => Role::Workunit,
-                Role::Positional => Role::Positional,
-                Role::Keyword(name) => Role::Keyword(name.cast::<PyString>()?.clone().unbind()),
-                Role::Output => Role::Output,
-                Role::Initial => Role::Initial,
-                Role::Carry => Role::Carry,
-            });
-        }
+        let roles = arguments.own_roles()?;
         let steps = recorder.steps;
         Ok(Self { form, roles, steps, launcher, results, inputs, arrays, foreign_outputs, pools })
     }

@@ -12,12 +12,15 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType, PyWeakrefReference};
 use smallvec::SmallVec;
 
+use crate::decorated::Function;
 use crate::gpu::{GpuArray, GpuKind, TensorReader};
 use crate::ndarray::Ndarray;
 use crate::number::Number;
 use crate::objects::{Objects, has_type};
 use crate::view::ViewBase;
 use crate::workunit::{BoundWorkunit, Workunit};
+use granum_front::Decoration;
+use std::sync::Arc;
 
 /// A position in a trace, and in the objects that it reaches.
 pub type Slot = usize;
@@ -34,7 +37,7 @@ pub enum Path {
     Field(Slot, Py<PyString>),
     /// An item of a tuple or list.
     Item(Slot, usize),
-    /// The function of a [`Workunit`], or the workunit of a [`BoundWorkunit`].
+    /// The function of a [`Workunit`] or a [`Function`], or the workunit of a [`BoundWorkunit`].
     Body(Slot),
     /// What this function makes of the object.
     Converted(Slot, Py<PyAny>),
@@ -73,6 +76,7 @@ pub enum Guard {
         options: Options,
         atomic: Vec<String>,
     },
+    Decorated(Arc<Decoration>),
 }
 
 /// All that a translation knows of a view.
@@ -171,9 +175,12 @@ impl Path {
             }),
             Self::Body(_) => Ok(match parent.cast_exact::<BoundWorkunit>() {
                 Ok(bound) => Some(bound.get().workunit.bind(py).clone().into_any()),
-                Err(_) => {
-                    parent.cast::<Workunit>().ok().map(|it| it.get().function.bind(py).clone())
-                }
+                Err(_) => match parent.cast::<Function>() {
+                    Ok(decorated) => Some(decorated.get().function.bind(py).clone()),
+                    Err(_) => {
+                        parent.cast::<Workunit>().ok().map(|it| it.get().function.bind(py).clone())
+                    }
+                },
             }),
             Self::Converted(_, convert) => match convert.bind(py).cast_exact::<TensorReader>() {
                 Ok(reader) => reader.get().read(parent).map(Some),
@@ -218,6 +225,9 @@ impl Guard {
             Self::Gpu(kind) => {
                 object.cast_exact::<GpuArray>().is_ok_and(|it| it.get().kind == *kind)
             }
+            Self::Decorated(own) => object.cast::<Function>().is_ok_and(|it| {
+                Arc::ptr_eq(&it.get().decoration, own) || it.get().decoration == *own
+            }),
             Self::View(kind) => ViewKind::of(object)? == Some(*kind),
             Self::Workunit { options, atomic } => object
                 .cast::<Workunit>()

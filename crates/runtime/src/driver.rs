@@ -27,6 +27,10 @@ impl Found {
         self.0
     }
 
+    pub fn target(self) -> &'static granum_launch::Target {
+        self.0.target()
+    }
+
     /// Lets a CPU's driver finish starting. A GPU's context takes device memory, so it waits until
     /// that GPU is certain to be used.
     pub fn start(self) {
@@ -112,6 +116,10 @@ fn best(kind: Kind, caller: &mut dyn Caller) -> Result<Option<Found>, Error> {
         return Ok(Some(Found::of(gpu)));
     }
     Ok(Drivers::lock()?.of_kind(kind).map(Found::of))
+}
+
+pub(crate) fn host(caller: &mut dyn Caller) -> Result<Option<Found>, Error> {
+    Ok(host::find(caller)?.found().map(Found::of))
 }
 
 /// The devices of every back end but OpenCL's, which are slower to start.

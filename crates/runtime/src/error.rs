@@ -32,12 +32,14 @@ pub enum Error {
     Abandoned,
 }
 
-/// Zeros, or an error where `vec!` would abort.
+/// Zeros, or an error where `vec!` would abort. Pages that are never used are never touched.
 pub(crate) fn zeroed_words(count: usize) -> Result<Vec<u64>, Error> {
-    let mut words = Vec::new();
-    words.try_reserve_exact(count).map_err(|_| {
-        Error::OutOfMemory(format!("cannot allocate {} bytes", count.saturating_mul(8)))
-    })?;
-    words.resize(count, 0);
-    Ok(words)
+    let no_room =
+        || Error::OutOfMemory(format!("cannot allocate {} bytes", count.saturating_mul(8)));
+    let layout = std::alloc::Layout::array::<u64>(count.max(1)).map_err(|_| no_room())?;
+    // SAFETY: the size is not zero.
+    let words =
+        std::ptr::NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) }).ok_or_else(no_room)?;
+    // SAFETY: the global allocator gave this layout, and zeros are valid words.
+    Ok(unsafe { Vec::from_raw_parts(words.as_ptr().cast(), count, count.max(1)) })
 }

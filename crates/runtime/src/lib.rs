@@ -12,6 +12,7 @@
 //! 2. `backend`, the interface; `backends`, which implement it; `driver`, which picks one; `build`.
 //! 3. `queue`, a device's commands; `storage`, which copy is current; `array`; `packing`.
 //! 4. `work`, one launch; `shared` and `discrete`, which run it; `device`.
+//! 5. For whole functions: `routine`, their serial code; `heap`, their memory.
 
 mod array;
 mod backend;
@@ -23,12 +24,14 @@ mod device;
 mod discrete;
 pub mod driver;
 mod error;
+mod heap;
 mod installation;
 mod packing;
 mod printed;
 mod process;
 pub mod profile;
 mod queue;
+mod routine;
 mod shared;
 mod stamp;
 mod stats;
@@ -40,9 +43,11 @@ pub use caller::{Caller, Unattended};
 pub use cpus::threads;
 pub use device::{Device, Executable, cuda_device, device, fence, fence_at_exit};
 pub use error::Error;
+pub use heap::{Block, Heap};
 pub use packing::Packing;
 pub use printed::Printed;
 pub use queue::Completion;
+pub use routine::{Routine, host};
 pub use stats::{Stats, stats};
 pub use storage::{Access, Export, Storage};
 pub use work::{Outcome, Request, Words};

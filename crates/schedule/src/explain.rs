@@ -16,6 +16,14 @@ fn line_number(kernel: &Kernel, span: Span) -> u32 {
 
 /// The workunit's `def` line, and then each loop of `body` and each that a pass has removed.
 pub(crate) fn render(kernel: &Kernel, body: &[Stmt], schedule: Schedule) -> String {
+    render_under(kernel, body, &launch(kernel, schedule))
+}
+
+pub(crate) fn render_serial(main: &Kernel, body: &[Stmt]) -> String {
+    render_under(main, body, "serial code on the CPU")
+}
+
+fn render_under(kernel: &Kernel, body: &[Stmt], heading: &str) -> String {
     let loops = granum_ir::statements(body).filter(|stmt| stmt.is_loop());
     let mut spans: Vec<_> = kernel.remarks.iter().map(|remark| remark.span).collect();
     spans.extend(loops.map(|stmt| stmt.span).chain([kernel.span]));
@@ -27,7 +35,7 @@ pub(crate) fn render(kernel: &Kernel, body: &[Stmt], schedule: Schedule) -> Stri
         let line = source.text.lines().nth((number - source.first_line) as usize);
         lines.push(format!("{}:{number}: {}", source.filename, line.unwrap_or_default().trim()));
         let is_own = |it: &&Remark| (it.span.source, it.span.start) == (span.source, span.start);
-        let mut shown = Vec::from_iter((span == kernel.span).then(|| launch(kernel, schedule)));
+        let mut shown = Vec::from_iter((span == kernel.span).then(|| heading.to_owned()));
         for remark in kernel.remarks.iter().filter(is_own).map(describe) {
             shown.extend(Some(remark).filter(|it| !shown.contains(it)));
         }

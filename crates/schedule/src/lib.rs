@@ -23,9 +23,13 @@ mod lower;
 mod parameters;
 mod plan;
 mod program;
+mod serial;
+mod work;
 
 pub use context::Unfit;
 pub use granum_launch::{Dispatch, Parameter, Schedule, Step, Target, status};
+pub use granum_passes::program::Outlined;
 pub use launch::Planned;
 pub use plan::{Plan, Variant};
 pub use program::Program;
+pub use serial::{Serial, Site};

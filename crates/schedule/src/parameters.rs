@@ -109,6 +109,10 @@ params! {
     /// The words of the workspace that each worker or work-group has for scratch arrays.
     ScratchWords = "scratch_words",
 
+    /// The byte of the workspace at which work arrays start, and their room in aligned units.
+    WorkStart = "work_start",
+    WorkUnits = "work_units",
+
     // The CPU schedule.
     /// The iterations in a block, which is the unit that workers take.
     BlockSize = "block_size",

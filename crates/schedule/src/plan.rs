@@ -9,7 +9,9 @@ use crate::context::{Context, Unfit};
 use crate::float64::{self, Float64};
 use crate::lower::{self, Builder, Lowered};
 use crate::program::{Geometry, Program};
+use crate::work::Work;
 use crate::{cpu, explain, gpu};
+use granum_passes::program::WorkBound;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -112,7 +114,10 @@ impl Plan {
         let is_gpu = schedule == Schedule::Gpu;
         let layout = Layout {
             is_disjoint: !launch.overlapping,
-            is_narrow: is_gpu && space.size() < NARROW_LIMIT && launch.arrays.iter().all(is_narrow),
+            is_narrow: is_gpu
+                && !self.kernel.has_work_arrays()
+                && space.size() < NARROW_LIMIT
+                && launch.arrays.iter().all(is_narrow),
             unit_axes: launch.arrays.iter().map(unit_axis).collect(),
         };
         Variant {
@@ -132,7 +137,8 @@ impl Plan {
         granum_ir::on_large_stack(|| {
             let (lowered, geometry) = self.lower(variant)?;
             explain::log(&lowered.kernel);
-            Ok(Program::new(lowered, geometry, &self.target))
+            let work = WorkBound::of(&self.kernel).map(|bound| Work::new(bound, &self.target));
+            Ok(Program::new(lowered, geometry, work, &self.target))
         })
     }
 

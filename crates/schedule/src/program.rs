@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::context::Unfit;
 use crate::lower::Lowered;
 use crate::parameters::{Param, ParamSet, Params, Word};
+use crate::work::Work;
 use crate::{cpu, gpu};
 
 #[derive(Clone, Debug)]
@@ -20,6 +21,7 @@ pub struct Program {
     /// By each of the module's entries.
     params_read: Vec<ParamSet>,
     geometry: Geometry,
+    work: Option<Arc<Work>>,
     results: Results,
 }
 
@@ -30,10 +32,31 @@ pub(crate) enum Geometry {
     Gpu(gpu::Geometry),
 }
 
+/// The source, and the Python behind each of its lines.
+pub(crate) fn module_of(lowered: &Lowered, target: &Target) -> (Arc<Module>, Vec<Option<Span>>) {
+    let source = granum_emit::emit(&lowered.module, target);
+    let module = Module {
+        source: source.text,
+        build_options: source.build_options,
+        entries: source.entries,
+        has_indirect_words: source.has_indirect_words,
+        parameters: lowered.parameters.clone(),
+        can_fail: lowered.can_fail,
+        prints: lowered.prints,
+        has_work_arrays: lowered.kernel.has_work_arrays(),
+    };
+    (Arc::new(module), source.lines)
+}
+
 impl Program {
-    pub(crate) fn new(lowered: Lowered, geometry: Geometry, target: &Target) -> Self {
-        let Lowered { kernel, module, words, parameters, can_fail, prints } = lowered;
-        let source = granum_emit::emit(&module, target);
+    pub(crate) fn new(
+        lowered: Lowered,
+        geometry: Geometry,
+        work: Option<Work>,
+        target: &Target,
+    ) -> Self {
+        let (source, lines) = module_of(&lowered, target);
+        let Lowered { kernel, module, words, .. } = lowered;
         let params_read = |function: &granum_ir::low::Function| {
             let (mut is_read, mut read) =
                 (vec![false; module.variables.len()], ParamSet::default());
@@ -46,16 +69,9 @@ impl Program {
             read
         };
         Self {
-            module: Arc::new(Module {
-                source: source.text,
-                build_options: source.build_options,
-                entries: source.entries,
-                has_indirect_words: source.has_indirect_words,
-                parameters,
-                can_fail,
-                prints,
-            }),
-            lines: source.lines,
+            module: source,
+            lines,
+            work: work.map(Arc::new),
             params_read: module.functions.iter().map(params_read).collect(),
             words,
             geometry,
@@ -79,9 +95,14 @@ impl Program {
         }
         let (mut dispatch, mut params) = (Dispatch::default(), Params::new());
         params.set(Param::Size, launch.space.size());
+        let work = self.work.as_ref().map(|work| (work, work.bytes(launch)));
+        let most_threads = work.map_or(u64::MAX, |(work, bytes)| work.most_threads(bytes));
         match &self.geometry {
             Geometry::Cpu(it) => it.lay_out(launch, workers, &mut dispatch, &mut params),
-            Geometry::Gpu(it) => it.lay_out(launch, &mut dispatch, &mut params)?,
+            Geometry::Gpu(it) => it.lay_out(launch, most_threads, &mut dispatch, &mut params)?,
+        }
+        if let Some((work, bytes)) = work {
+            work.lay_out(bytes, launch.space.size(), &mut dispatch, &mut params);
         }
         for step in &dispatch.steps {
             self.check_params(step.entry, &params)?;

@@ -121,3 +121,8 @@ def cyl_bessel_j0(x: float, /) -> float:
 def cyl_bessel_j1(x: float, /) -> float:
     """The Bessel function of the first kind, of order 1."""
     return float(bessel(1, x))
+
+
+def prange(*bounds: int) -> range:
+    """`range`, for a loop of a `jit` function whose trips may run in parallel."""
+    return range(*bounds)

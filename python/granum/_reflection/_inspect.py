@@ -17,6 +17,7 @@ from .._annotations import aliased, unaliased
 from .._dtypes import is_half
 from .._interop import _foreign
 from .._interop._obstacles import Obstacle
+from .._language._intrinsics import prange
 from .._random import Random, RandomPool
 from .._sort import BinOp
 from . import _declarations
@@ -49,6 +50,8 @@ def classify(value: Any) -> tuple[str, str]:
         return "complex", cls.__name__
     if isinstance(value, _native.WorkunitBase):
         return "workunit", ""
+    if isinstance(value, _native.Decorated):
+        return "jit", ""
     # Indexing a sparse matrix would inline much of SciPy, and report all that is wrong with it.
     if isinstance(value, FunctionType) and value.__module__ == "scipy.sparse._index":
         return "opaque", "method of a sparse matrix"
@@ -125,7 +128,7 @@ def without_numba(value: Any) -> Any:
     numba = sys.modules.get("numba")
     if numba and isinstance(value, numba.types.Number | numba.types.Boolean):
         return np.dtype(value.name).type
-    return range if numba and value is numba.prange else value
+    return prange if numba and value is numba.prange else value
 
 
 def _is_plain_class(value: object) -> bool:

@@ -3,12 +3,15 @@
 use rustpython_parser::ast::{self, Ranged};
 
 use super::iteration::Visit;
+use crate::data::layouts::Site;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
+use crate::fault::Stop;
 use crate::fault::{Code, Outcome};
 use crate::source::bindings::Bindings;
 use crate::state::frames::FrameId;
 use crate::state::variables::CellId;
 use crate::translator::Translator;
+use crate::value::Kind;
 use crate::value::Value;
 
 /// A generator expression that was evaluated.
@@ -76,26 +79,47 @@ impl<'a, 's> Translator<'a, 's> {
     pub fn generated_items(&mut self, generator: usize) -> Outcome<Vec<Value>> {
         let Generator { syntax, frame, iterable } = self.generators[generator];
         let first = self.variables.get(iterable, || "this generator".to_owned())?;
-        self.comprehension(frame, first, &syntax.generators, &syntax.elt)
+        self.comprehension(frame, first, &syntax.generators, &syntax.elt, None)
     }
 
-    pub fn list_comprehension(&mut self, list: &'a ast::ExprListComp) -> Outcome<Vec<Value>> {
+    pub fn list_comprehension(&mut self, list: &'a ast::ExprListComp) -> Outcome<Value> {
         // The comprehension's own variables do not hide others from its first iterable.
         let first = self.expr(&list.generators[0].iter)?;
-        self.comprehension(self.frames.current_id(), first, &list.generators, &list.elt)
+        let (frame, site) = (self.frames.current_id(), self.site("comprehension"));
+        if self.session.lessons.growing.contains(&site) {
+            let (items, first) = (self.growing_list("list", &[])?, self.ir.keep_value(&first));
+            let mut append = |this: &mut Self, item| {
+                this.call_prelude("list_append", [items.clone(), item]).map(drop)
+            };
+            self.in_comprehension(frame, &list.generators, |this| {
+                this.generate(Some(first), &list.generators, &list.elt, &[], &mut append)
+            })?;
+            return Ok(items);
+        }
+        let may_grow = self.is_serial() && self.frames.is_user_code();
+        let items = self.comprehension(
+            frame,
+            first,
+            &list.generators,
+            &list.elt,
+            may_grow.then_some(site),
+        )?;
+        self.sequence(Kind::List, items)
     }
 
-    /// The items of a comprehension written in `frame`. Their number must be fixed.
+    /// The items of a comprehension written in `frame`. Their number must be fixed, unless the next
+    /// attempt can make a growing list at `site`.
     fn comprehension(
         &mut self,
         frame: FrameId,
         first: Value,
         clauses: &'a [ast::Comprehension],
         element: &'a ast::Expr,
+        site: Option<Site>,
     ) -> Outcome<Vec<Value>> {
         let mut items = Vec::new();
         self.in_comprehension(frame, clauses, |this| {
-            this.collect(Some(first), clauses, element, &mut items)
+            this.collect(Some(first), clauses, element, site, &mut items)
         })?;
         Ok(items)
     }
@@ -105,6 +129,7 @@ impl<'a, 's> Translator<'a, 's> {
         first: Option<Value>,
         clauses: &'a [ast::Comprehension],
         element: &'a ast::Expr,
+        site: Option<Site>,
         items: &mut Vec<Value>,
     ) -> Outcome<()> {
         let Some((clause, rest)) = clauses.split_first() else {
@@ -114,12 +139,16 @@ impl<'a, 's> Translator<'a, 's> {
             return if items.len() > MAX_ITEMS { Err(too_many_items()) } else { Ok(()) };
         };
         let iterable = first.map_or_else(|| self.expr(&clause.iter), Ok)?;
+        if site.is_some() && self.is_long(&iterable) {
+            return Err(self.learn_long(site));
+        }
         for item in self.at(clause.iter.range(), |this| this.items(&iterable))? {
             self.assign_or_forget(&clause.target, item);
             let passes = self.all_hold(&clause.ifs, true)?;
             match self.ir.as_int(passes) {
                 Some(0) => {}
-                Some(_) => self.collect(None, rest, element, items)?,
+                Some(_) => self.collect(None, rest, element, site, items)?,
+                None if site.is_some() => return Err(self.learn_long(site)),
                 None => {
                     return Err(Code::NotConstant
                         .says("the length of this list depends on a condition that is not constant")
@@ -128,5 +157,10 @@ impl<'a, 's> Translator<'a, 's> {
             }
         }
         Ok(())
+    }
+
+    fn learn_long(&mut self, site: Option<Site>) -> Stop {
+        self.session.lessons.growing.extend(site);
+        self.diagnostics.postpone()
     }
 }

@@ -33,8 +33,11 @@ impl<'a, 's> Translator<'a, 's> {
                 this.scope(Role::Continue, |this, _| this.statements(&stmt.body));
                 this.paths.reached()
             };
-            let outcome =
-                this.at(stmt.iter.range(), |this| this.for_each(&iterable, &assigned, &mut body));
+            let outcome = this.at(stmt.iter.range(), |this| {
+                this.maybe_parallel(stmt, &assigned, |this| {
+                    this.for_each(&iterable, &assigned, &mut body)
+                })
+            });
             if let Err(Stop::Silent) = outcome {
                 // The body may have faults of its own.
                 this.for_each(&Value::Unknown, &assigned, &mut body).ok();
@@ -62,7 +65,7 @@ impl<'a, 's> Translator<'a, 's> {
     }
 
     fn while_loop(&mut self, stmt: &'a ast::StmtWhile, ended: usize) -> Outcome<()> {
-        let body = self.repeat(&mut |this| {
+        let body = self.repeat_loop(&mut |this| {
             let Ok(holds) = this.condition_or_unknown(&stmt.test) else { return };
             let is_over = this.ir.exprs().not(holds);
             let mut end = |this: &mut Self| {
@@ -91,6 +94,9 @@ impl<'a, 's> Translator<'a, 's> {
         }
         if let Some(items) = self.own_items(iterable)? {
             return self.nested_in(|this| this.for_each(&items, assigned, visit));
+        }
+        if iterable.is_growing() {
+            return self.for_each_in_growing(iterable, assigned, visit);
         }
         let is_range = iterable.is_range();
         let is_short =
@@ -126,7 +132,7 @@ impl<'a, 's> Translator<'a, 's> {
             let local = self.home_local(Home::of(variable), Scalar::I64);
             self.short_loops.push((self.ir.span, local));
         }
-        let body = self.repeat(&mut |this| {
+        let body = self.repeat_loop(&mut |this| {
             let item = match iterable {
                 Value::Unknown => Ok(Value::Unknown),
                 _ if is_range => Ok(Value::weak(position)),
@@ -140,6 +146,42 @@ impl<'a, 's> Translator<'a, 's> {
         let exit = self.ir.kernel.exits.push(Exit);
         self.ir.emit(StmtKind::For { exit, counter, start, stop, step, body: body? });
         Ok(())
+    }
+
+    /// As in Python, this also visits the items that the visits append.
+    fn for_each_in_growing(
+        &mut self,
+        list: &Value,
+        assigned: &[CellId],
+        visit: Visit<'_, 'a, 's>,
+    ) -> Outcome<()> {
+        let (list, mut outcome) = (self.ir.keep_value(list), Ok(()));
+        let positions = Value::group(
+            Kind::Range,
+            [0, i64::MAX, 1].map(|bound| Value::weak(self.ir.int(bound))),
+        );
+        self.scope(Role::Hidden, |this, ended| {
+            outcome = this.for_each(&positions, assigned, &mut |this, position| {
+                let (position, length) = (this.integer(&position)?, this.list_length(&list)?);
+                let is_over = this.ir.op(granum_ir::BinaryOp::Le, length, position);
+                this.when(is_over, &mut |this| {
+                    this.leave(ended);
+                    Ok(())
+                })?;
+                let item = this.list_item(&list, position)?;
+                visit(this, item)
+            });
+        });
+        outcome
+    }
+
+    /// As [`Self::repeat`], for a loop that may be the user's.
+    pub fn repeat_loop(&mut self, body: &mut dyn FnMut(&mut Self)) -> Outcome<granum_ir::Block> {
+        let depth = self.naming.loop_depth;
+        self.naming.loop_depth += usize::from(self.frames.is_user_code());
+        let block = self.repeat(body);
+        self.naming.loop_depth = depth;
+        block
     }
 
     /// Lets the next attempt write out the short loops whose variables an index reads. It then

@@ -84,8 +84,10 @@ impl Translator<'_, '_> {
         let new = self.variables.slot_on(path, cell).clone();
         let is_tracked = self.variables[cell].is_assigned.is_some();
         let (a, b, spans) = match (&held, &new) {
-            (Slot::Conflict(_), _) | (Slot::Unassigned, Slot::Unassigned) => return held,
-            (_, Slot::Conflict(_)) => return new,
+            (Slot::Conflict(_) | Slot::Private(_), _) | (Slot::Unassigned, Slot::Unassigned) => {
+                return held;
+            }
+            (_, Slot::Conflict(_) | Slot::Private(_)) => return new,
             (Slot::Assigned(a, first), Slot::Assigned(b, second)) => {
                 (Some(On(a, held_path)), Some(On(b, path)), [*first, *second])
             }
@@ -132,6 +134,23 @@ impl Translator<'_, '_> {
         match (a.0, b.0) {
             _ if a.0 == b.0 && !(join.must_move && has_parts) => Some(a.0.clone()),
             (Value::Unknown, _) | (_, Value::Unknown) => Some(Value::Unknown),
+            _ if self.learn_to_join(a.0, b.0) => {
+                self.diagnostics.postpone();
+                Some(Value::Unknown)
+            }
+            (
+                Value::Group(Kind::Growing { list, .. }, x),
+                Value::Group(Kind::Growing { list: other, .. }, y),
+            ) => {
+                self.unite_lists(*list, *other).then_some(())?;
+                let header = self.widen(join, home.child(0), On(&x[0], a.1), On(&y[0], b.1))?;
+                Some(a.0.with_parts([header].into()))
+            }
+            (Value::View(x), Value::View(y))
+                if x.root.is_some() && y.root.is_some() && !x.arrays().is_empty() =>
+            {
+                self.widen_in_heap(home, x, y, join.must_move).map(Value::from)
+            }
             (Value::Num(x), Value::Num(y)) => {
                 let ty = self.type_of(*x).join(self.type_of(*y));
                 if x.expr == y.expr && self.ir.is_fixed(x.expr) {
@@ -188,6 +207,26 @@ impl Translator<'_, '_> {
         }
     }
 
+    /// Whether the next attempt will make either value in a form that suits a join.
+    fn learn_to_join(&mut self, a: &Value, b: &Value) -> bool {
+        let mut has_learnt = self.learn_to_compute(a) | self.learn_to_compute(b);
+        let are_lists = [a, b].iter().all(|it| it.sequence_kind() == Some(Kind::List));
+        if are_lists
+            && (a.is_growing() || b.is_growing() || self.fixed_shape(a) != self.fixed_shape(b))
+        {
+            has_learnt |= self.learn_to_grow(a) | self.learn_to_grow(b);
+        }
+        // A work array and another can only meet in a copy, which needs a constant shape.
+        if let (Value::View(x), Value::View(y)) = (a, b)
+            && x.root.is_some() != y.root.is_some()
+            && self.fixed_shape(a).or(self.fixed_shape(b)).is_none()
+        {
+            has_learnt |=
+                self.fix_extents(&x.lengths(), crate::data::extents::MAX_FIXED_EXTENT).is_err();
+        }
+        has_learnt
+    }
+
     fn read_home(&mut self, home: Home, scalar: Scalar) -> ExprId {
         let local = self.home_local(home, scalar);
         self.ir.kernel.read(local)
@@ -218,7 +257,10 @@ impl Translator<'_, '_> {
             }
             _ => false,
         };
-        stores_fit && layout(a) == layout(b) && !join.owns(a)
+        stores_fit
+            && a.root.is_some() == b.root.is_some()
+            && layout(a) == layout(b)
+            && !join.owns(a)
     }
 
     fn widen_view(&mut self, join: &Join, home: Home, a: &View, b: &View) -> View {
@@ -231,7 +273,7 @@ impl Translator<'_, '_> {
         }
         for (at, (leaf, other)) in view.leaves_mut().zip(b.leaves()).enumerate() {
             if *leaf != other || (join.must_move && !self.ir.is_fixed(other)) {
-                *leaf = self.read_home(home.child(at), Scalar::I64);
+                *leaf = self.read_home(home.child(at), self.ir.ty(other));
             }
         }
         view

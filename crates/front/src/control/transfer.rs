@@ -93,7 +93,14 @@ impl Translator<'_, '_> {
                 moves.arrays.push((to.clone(), elements));
             }
             (_, Value::View(view)) => {
-                let sources = from.map(Value::leaves).unwrap_or_default();
+                let sources = match from {
+                    Some(Value::View(from))
+                        if view.root.as_ref().is_some_and(|root| root.is_rebased) =>
+                    {
+                        self.rebased(from).leaves()
+                    }
+                    _ => from.map(Value::leaves).unwrap_or_default(),
+                };
                 for (at, leaf) in view.leaves().into_iter().enumerate() {
                     self.transfer_leaf(sources.get(at).copied(), leaf, moves);
                 }

@@ -103,7 +103,10 @@ impl Translator<'_, '_> {
 
     fn is_shared(&self, thing: Thing) -> bool {
         let Thing::Array(array) = thing else { return false };
-        matches!(self.ir.kernel.arrays[array].storage, Storage::Input(_) | Storage::Scratch { .. })
+        matches!(
+            self.ir.kernel.arrays[array].storage,
+            Storage::Input(_) | Storage::Scratch { .. } | Storage::Heap
+        )
     }
 
     pub fn note_change(&mut self, thing: Thing) -> Outcome<()> {

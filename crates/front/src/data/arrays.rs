@@ -8,14 +8,20 @@ use rustc_hash::FxHashMap;
 
 use super::layouts::{Layout, Plan};
 use super::pools::Pool;
+use crate::data::extents::MAX_FIXED_EXTENT;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::Outcome;
+use crate::source::annotation::Element;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::{Kind, Store, Value, View};
 
 /// A longer run of equal elements is stored by a loop.
 const MAX_REPEATED_STORES: usize = 32;
+/// A kernel is compiled for each length of a local array up to this. A longer one is a work array.
+const MAX_PRIVATE_EXTENT: usize = 32;
+/// The most elements of a local array on a thread's stack.
+const MAX_PRIVATE_SIZE: usize = 1024;
 
 #[derive(Default)]
 pub struct LocalArrays {
@@ -60,13 +66,18 @@ impl Translator<'_, '_> {
             Value::Group(Kind::Rows { pool, .. }, _) => Some(self.pool_shape(*pool).to_vec()),
             Value::View(view) => (view.axes.iter())
                 .map(|axis| {
-                    self.ir.as_int(axis.length).map(|length| length as usize).or(axis.nominal)
+                    self.ir
+                        .as_int(axis.length)
+                        .map(|length| length as usize)
+                        .or(axis.nominal.filter(|_| view.root.is_none()))
                 })
                 .collect(),
             Value::Group(kind @ (Kind::Tuple | Kind::List | Kind::Array), items) => {
                 // A list that holds a view or a named list refers to it, and is no block of numbers.
                 let shape = |item: &Value| match item {
-                    Value::View(_) | Value::Group(Kind::Rows { .. }, _) => None,
+                    Value::View(_) | Value::Group(Kind::Rows { .. } | Kind::Growing { .. }, _) => {
+                        None
+                    }
                     Value::Group(Kind::List | Kind::Array, _) if *kind == Kind::Tuple => None,
                     _ => self.fixed_shape(item),
                 };
@@ -85,6 +96,12 @@ impl Translator<'_, '_> {
             Value::Num(num) => Some(self.type_of(*num)),
             Value::Group(Kind::Deferred, _) => self.element_type(value.deferred()?.sample),
             Value::Group(Kind::Rows { .. }, _) => Some(self.plan_of(value)?.ty),
+            Value::Group(Kind::Growing { list, .. }, _) => {
+                match self.item_structure(*list).element()? {
+                    Element::Number(ty) | Element::Complex(ty) => Some(ty),
+                    _ => Some(Type::strong(Scalar::F32)),
+                }
+            }
             Value::View(view) => {
                 Some(Type { scalar: self.loaded_type(*view.arrays().first()?), weak: view.weak })
             }
@@ -104,9 +121,60 @@ impl Translator<'_, '_> {
             Value::Group(Kind::Rows { .. }, _) => {
                 self.plan_of(element).is_some_and(|plan| plan.is_complex)
             }
+            Value::Group(Kind::Growing { list, .. }, _) => {
+                matches!(self.item_structure(*list).element(), Some(Element::Complex(_)))
+            }
             _ => element.deferred().map_or(*element, |deferred| deferred.sample).is_complex(),
         };
         elements(value).iter().any(is_complex)
+    }
+
+    /// A new array: in private memory if it is in a kernel, small, and of a shape that is or can be
+    /// fixed, and otherwise in the heap.
+    pub fn new_array(
+        &mut self,
+        name: &str,
+        element: Element,
+        lengths: &[ExprId],
+        is_zeroed: bool,
+    ) -> Outcome<View> {
+        let Some(shape) = self.private_shape(lengths)? else {
+            return self.heap_array(name, element, lengths, is_zeroed);
+        };
+        let array = match element {
+            Element::Number(ty) | Element::Complex(ty) => {
+                self.allocate(name, &shape, ty, element == Element::Complex(ty))
+            }
+            _ => self.allocate(name, &shape, Type::strong(Scalar::F32), false),
+        };
+        let zero = Value::weak(self.ir.int(0));
+        if is_zeroed {
+            self.write_everywhere(&array, &zero)?;
+        }
+        Ok(array)
+    }
+
+    /// The shape of a new array, if that belongs in private memory.
+    pub fn private_shape(&mut self, lengths: &[ExprId]) -> Outcome<Option<Vec<usize>>> {
+        // Teams have no work arrays.
+        let has_teams = self.ir.kernel.has_teams;
+        if !self.is_whole() {
+            self.fix_extents(
+                lengths,
+                if has_teams { MAX_FIXED_EXTENT } else { MAX_PRIVATE_EXTENT },
+            )?;
+        }
+        let constant = |&length| usize::try_from(self.ir.as_int(length)?).ok();
+        let shape =
+            lengths.iter().map(constant).collect::<Option<Vec<_>>>().filter(|_| !self.is_serial());
+        let size =
+            shape.iter().flatten().fold(1_usize, |size, &length| size.saturating_mul(length));
+        if has_teams {
+            shape.as_deref().map(require_small).transpose()?;
+        }
+        Ok(shape.filter(|shape| {
+            (1..=MAX_PRIVATE_SIZE).contains(&size) && shape.len() <= MAX_RANK || has_teams
+        }))
     }
 
     /// A new local array.
@@ -186,7 +254,22 @@ impl Translator<'_, '_> {
         declared: Option<Type>,
     ) -> Outcome<Value> {
         match value {
+            Value::Group(Kind::Deferred | Kind::Array, _)
+                if self.is_serial() || self.is_whole() && value.deferred().is_some() =>
+            {
+                if self.frames.is_user_code() {
+                    self.name_array(value, name)
+                } else {
+                    Ok(value.clone())
+                }
+            }
             Value::Group(Kind::Deferred, _) => self.force_for_user(value),
+            Value::View(_) if self.frames.is_user_code() => Ok(self.renamed(value.clone(), name)),
+            Value::Group(Kind::List, items)
+                if self.should_grow(value, name) && self.can_grow(items) =>
+            {
+                self.growing_list(name, items)
+            }
             Value::Group(Kind::List | Kind::Array, _) if self.fixed_shape(value).is_some() => {
                 self.place(value, name, declared)
             }
@@ -204,7 +287,20 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn place(&mut self, value: &Value, name: &str, declared: Option<Type>) -> Outcome<Value> {
+    /// Whether a list that is getting a name must be one that can grow.
+    fn should_grow(&self, list: &Value, name: &str) -> bool {
+        let site = self.plan(name, Layout::default(), None, false).site;
+        self.fixed_shape(list).is_none()
+            || self.layout_of(list).kinds.contains(&Kind::Array)
+            || self.session.lessons.growing.contains(&site)
+    }
+
+    pub(super) fn place(
+        &mut self,
+        value: &Value,
+        name: &str,
+        declared: Option<Type>,
+    ) -> Outcome<Value> {
         let (Some(shape), Some(ty)) = (self.fixed_shape(value), self.element_type(value)) else {
             return Err(self.mismatch(value, "a list of numbers"));
         };

@@ -23,7 +23,9 @@ impl Translator<'_, '_> {
 
     /// `target[...] = source`, for a view or a deferred array of at most the target's rank.
     pub fn copy_by_loops(&mut self, target: &View, source: &Value) -> Outcome<()> {
-        let overlaps = |view: &&View| view.store == target.store || shares_array(view, target);
+        let overlaps = |view: &&View| {
+            !view.arrays().is_empty() && shares_array(view, target) || view.store == target.store
+        };
         let is_single =
             |axis: &Axis| self.ir.as_int(axis.length) == Some(1) || axis.nominal == Some(1);
         // An axis of length 1 that is stretched stays on its element while the target's moves on.

@@ -3,6 +3,7 @@
 use granum_ir::{ArrayId, AtomicOp, BinaryOp, Element, Exit, ExprId, Scalar, StmtKind, Storage};
 
 use super::aliases::Thing;
+use crate::data::deferred::is_written_out;
 use crate::fault::{Code, Outcome, Stop};
 use crate::translator::Translator;
 use crate::value::{Axis, Kind, Num, Store, Value, View};
@@ -17,6 +18,7 @@ impl<'a, 's> Translator<'a, 's> {
         View {
             name: self.ir.kernel.arrays[array].name.as_str().into(),
             store: self.store_of(array),
+            root: None,
             origin: vec![zero; extents.len()],
             axes: extents.iter().enumerate().map(axis).collect(),
             kind: Kind::Array,
@@ -33,7 +35,13 @@ impl<'a, 's> Translator<'a, 's> {
     /// The real and imaginary parts of a view of complex numbers.
     pub fn complex_views(&mut self, view: &View) -> Option<[View; 2]> {
         let Store::Complex(parts) = view.store else { return None };
-        Some(parts.map(|part| View { store: self.store_of(part), ..view.clone() }))
+        let [real, mut imag] =
+            parts.map(|part| View { store: self.store_of(part), ..view.clone() });
+        if let Some(root) = &mut imag.root {
+            let bytes = self.ir.kernel.arrays[parts[1]].element.bytes();
+            root.descriptor.offset = self.ir.exprs().plus(root.descriptor.offset, bytes as i64);
+        }
+        Some([real, imag])
     }
 
     /// A field of a structured view.
@@ -62,7 +70,10 @@ impl<'a, 's> Translator<'a, 's> {
     pub fn advance(&mut self, view: &mut View, axis: usize, position: ExprId) {
         let Axis { along, step, .. } = view.axes[axis];
         let offset = self.ir.op(BinaryOp::Mul, position, step);
-        view.origin[along] = self.ir.op(BinaryOp::Add, view.origin[along], offset);
+        // An array with no axes may be given one of length 1.
+        if let Some(first) = view.origin.get_mut(along) {
+            *first = self.ir.op(BinaryOp::Add, *first, offset);
+        }
     }
 
     /// The part of a view at a position that is known to be in range, though perhaps not held.
@@ -83,6 +94,10 @@ impl<'a, 's> Translator<'a, 's> {
     /// Applies `access` to the element of a view with no axes, in whichever array it lies.
     pub fn access(&mut self, view: &View, access: Access<'_, 'a, 's>) -> Outcome<Value> {
         match &view.store {
+            Store::Numbers { arrays, .. } if view.root.is_some() => {
+                let root = view.root.as_ref().ok_or(Stop::Silent)?;
+                access(self, root.descriptor.element(arrays[0], &view.origin))
+            }
             Store::Numbers { arrays, which } => {
                 self.access_among(arrays, *which, &view.origin, access)
             }
@@ -131,11 +146,13 @@ impl<'a, 's> Translator<'a, 's> {
     /// `target[...] = value`, for a view of any rank.
     pub fn store(&mut self, target: &Value, value: &Value) -> Outcome<()> {
         let Value::View(view) = target else { return Err(Stop::Silent) };
-        self.require_writable(view)?;
+        self.check_writable(view)?;
         if view.kind == Kind::List {
             self.learn_list_type(target, value);
         }
-        self.copy_elements(view, value)
+        let outcome = self.copy_elements(view, value);
+        self.naming.note_write(view);
+        outcome
     }
 
     /// As [`Self::store`], where the caller answers for whoever else refers to the target.
@@ -149,6 +166,12 @@ impl<'a, 's> Translator<'a, 's> {
         {
             return self.copy_elements(view, &tuple);
         }
+        if view.root.is_some()
+            && !view.arrays().is_empty()
+            && !self.is_stored_by_element(target, value)
+        {
+            return self.store_in_heap(view, value);
+        }
         if value.rank() == 0 {
             return self.write_everywhere(view, value);
         }
@@ -159,7 +182,21 @@ impl<'a, 's> Translator<'a, 's> {
         self.fill(target, &elements)
     }
 
+    /// Whether a store needs no loop.
+    fn is_stored_by_element(&self, target: &Value, value: &Value) -> bool {
+        let shape = self.fixed_shape(value).filter(|_| !matches!(value, Value::View(_)));
+        let is_exact = |shape: Vec<usize>| is_written_out(&shape) && !shape.contains(&1);
+        target.rank() == value.rank() && (value.rank() == 0 || shape.is_some_and(is_exact))
+    }
+
+    /// Prepares for a change to a view's elements.
     pub fn require_writable(&mut self, view: &View) -> Outcome<()> {
+        self.naming.note_write(view);
+        self.check_writable(view)
+    }
+
+    fn check_writable(&mut self, view: &View) -> Outcome<()> {
+        self.note_argument_store(view);
         let is_constant = |array: &ArrayId| {
             matches!(self.ir.kernel.arrays[*array].storage, Storage::Constant { .. })
         };
@@ -207,7 +244,11 @@ impl<'a, 's> Translator<'a, 's> {
                 .zip(values)
                 .try_for_each(|(part, value)| self.write(part, &value.into()));
         }
-        let value = self.number(value)?.expr;
+        let value = match value {
+            Value::View(single) if single.axes.is_empty() => self.read(View::clone(single))?,
+            _ => value.clone(),
+        };
+        let value = self.number(&value)?.expr;
         let value = self.encoded(view.arrays()[0], value)?;
         let mut store = |this: &mut Self, element| {
             this.ir.emit(match view.atomic {

@@ -145,11 +145,14 @@ impl Translator<'_, '_> {
         Layout { ty, ..layout }
     }
 
+    pub fn site(&self, name: &str) -> Site {
+        (self.ir.span, FxBuildHasher.hash_one((self.calls.spans(), name)))
+    }
+
     /// The plan for a list or array that the current code makes, with what earlier attempts learnt.
     pub fn plan(&self, name: &str, own: Layout, fixed: Option<Type>, is_complex: bool) -> Plan {
-        let callers = self.calls.spans();
         let layouts = &self.session.lessons.lists;
-        let site = layouts.root((self.ir.span, FxBuildHasher.hash_one((callers, name))));
+        let site = layouts.root(self.site(name));
         let (kind, rank) = (own.kinds.last().copied(), own.kinds.len());
         let fixed = fixed.or(own.ty.filter(|_| kind != Some(Kind::List)));
         let mut layout = own.clone().join(layouts.learnt.get(&site).unwrap_or(&own));

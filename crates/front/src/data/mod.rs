@@ -1,5 +1,6 @@
 //! Values that hold other values: arrays, lists and records.
 
+pub mod advanced;
 pub mod aliases;
 pub mod arrays;
 mod blocks;
@@ -10,10 +11,15 @@ mod deferred;
 mod elements;
 mod enums;
 pub mod extents;
+pub mod growing;
+pub mod heap;
 pub mod layouts;
 mod lists;
+pub mod naming;
 mod pools;
 mod records;
 mod references;
 pub mod sequences;
+mod statements;
+pub mod structure;
 mod subscript;

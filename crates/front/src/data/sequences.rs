@@ -8,6 +8,8 @@ use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
 pub const MAX_ITEMS: usize = 1 << 16;
+/// In a whole function, a longer list is made by a loop.
+pub const MAX_LISTED: usize = 64;
 /// How many values one value may consist of.
 pub const MAX_WEIGHT: usize = 4 * MAX_ITEMS;
 
@@ -50,6 +52,7 @@ impl Translator<'_, '_> {
                 Ok(self.ir.int(self.pool_shape(*pool)[0] as i64))
             }
 
+            Value::Group(Kind::Growing { .. }, _) => self.list_length(value),
             Value::Group(Kind::Range, _) => {
                 let [start, stop, step] = range_bounds(value);
                 Ok(self.range_length(start, stop, step))
@@ -82,18 +85,27 @@ impl Translator<'_, '_> {
 
     /// The length, if it is a constant or that of a slice such as `a[i:i + 3]`.
     pub fn known_length(&mut self, value: &Value) -> Option<usize> {
-        let length = self.length(value).ok()?;
+        let length =
+            Some(value).filter(|it| !it.is_growing()).and_then(|it| self.length(it).ok())?;
         let constant = self.ir.as_int(length).and_then(|length| length.try_into().ok());
         constant.or_else(|| match value {
-            Value::View(view) => view.axes.first()?.nominal,
+            Value::View(view) if view.root.is_none() => view.axes.first()?.nominal,
             _ => None,
         })
+    }
+
+    /// Whether a list of something's items is better made by a loop.
+    pub fn is_long(&mut self, iterable: &Value) -> bool {
+        iterable.parts(Kind::Tuple).is_none()
+            && self.class_of(iterable).is_none()
+            && self.known_length(iterable).is_none_or(|length| length > MAX_LISTED)
     }
 
     /// The length that a value must have for its items to be taken one by one.
     pub fn fixed_length(&mut self, value: &Value) -> Outcome<usize> {
         let unknown = self.length(value)?;
-        let Some(length) = self.known_length(value) else {
+        let nominal = if let Value::View(view) = value { view.axes[0].nominal } else { None };
+        let Some(length) = self.known_length(value).or(nominal) else {
             self.fix_extents(&[unknown], MAX_FIXED_EXTENT)?;
             let help = match value {
                 Value::View(_) => "slice it to a fixed length, as in `a[i, :3]`, or write a loop",
@@ -153,10 +165,11 @@ impl Translator<'_, '_> {
 
     /// The item at a position that is known to be in range.
     pub fn item_at(&mut self, value: &Value, position: ExprId) -> Outcome<Value> {
-        if let Some(deferred) = value.deferred() {
-            return self.deferred_item(&deferred, position);
-        }
         match value {
+            Value::Group(Kind::Deferred, _) => {
+                self.select_part(value, |this, all| Ok(this.fix_axis(all, 0, position)))
+            }
+            Value::Group(Kind::Growing { .. }, _) => self.list_item(value, position),
             Value::View(view) if !view.axes.is_empty() => {
                 let part = self.fix_axis(view, 0, position);
                 self.read(part)

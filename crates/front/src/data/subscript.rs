@@ -3,6 +3,7 @@
 use granum_ir::{BinaryOp::*, Expr, ExprId, Scalar, StmtKind};
 use rustc_hash::FxHashMap;
 
+use crate::data::advanced::is_advanced;
 use crate::fault::{Code, Outcome, Stop, count};
 use crate::translator::Translator;
 use crate::value::{Axis, Kind, Value, View};
@@ -25,17 +26,31 @@ impl Translator<'_, '_> {
     /// `base[key]`.
     pub fn subscript(&mut self, base: &Value, key: &Value) -> Outcome<Value> {
         let is_slice = key.parts(Kind::Slice).is_some();
-        if let Some(items) = self.gather(base, key)? {
-            return Ok(items);
+        if is_advanced(base, key) {
+            return self.read_advanced(base, key);
+        }
+        if let Some(launch) = self.short_launch(base, key) {
+            return Ok(launch);
         }
         match base {
             Value::Known(_) => Ok(Value::group(Kind::Generic, [base.clone(), key.clone()])),
-            Value::Group(Kind::Deferred, _) if !matches!(key, Value::Num(_)) => {
-                let array = self.force(base)?;
-                self.subscript(&array, key)
+            Value::Group(Kind::Deferred, _) => {
+                self.select_part(base, |this, all| this.locate(&all.clone().into(), key))
+            }
+            Value::Group(Kind::Growing { .. }, _) if is_slice => {
+                let length = self.length(base)?;
+                let positions = self.selected_range(key, length)?;
+                self.call_prelude("list_slice", [base.clone(), positions])
             }
             Value::View(view) => {
                 let part = self.locate(base, key)?;
+                if is_slice
+                    && view.kind == Kind::List
+                    && self.is_serial()
+                    && self.is_long(&part.clone().into())
+                {
+                    return self.call_prelude("list_of", [part.into()]);
+                }
                 if is_slice && view.kind != Kind::Array {
                     return Ok(Value::group(view.kind, self.items(&part.into())?));
                 }
@@ -58,7 +73,7 @@ impl Translator<'_, '_> {
             Value::Group(Kind::Array, _)
                 if !matches!(key, Value::Num(_)) && self.fixed_shape(base).is_some() =>
             {
-                let array = self.settle(base, "array")?;
+                let array = self.in_memory(base)?;
                 self.subscript(&array, key)
             }
             Value::Group(kind @ (Kind::Tuple | Kind::List), items) if is_slice => {
@@ -76,7 +91,7 @@ impl Translator<'_, '_> {
                 ))
             }
             Value::Group(
-                Kind::Tuple | Kind::List | Kind::Array | Kind::Deferred | Kind::Range,
+                Kind::Tuple | Kind::List | Kind::Array | Kind::Growing { .. } | Kind::Range,
                 _,
             ) => {
                 let (index, length) = (self.index(key)?, self.length(base)?);
@@ -121,38 +136,31 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// `base[key]`, if the key's last index is an array of integers and any others are integers.
-    fn gather(&mut self, base: &Value, key: &Value) -> Outcome<Option<Value>> {
-        let keys = key.parts(Kind::Tuple).unwrap_or(std::slice::from_ref(key));
-        let (Some(Kind::Array), [leading @ .., indices]) = (base.sequence_kind(), keys) else {
-            return Ok(None);
-        };
-        if indices.rank() == 0
-            || !self.element_type(indices).is_some_and(|ty| ty.scalar.is_integer())
-            || !leading.iter().all(|key| matches!(key, Value::Num(_)))
-        {
-            return Ok(None);
-        }
-        let base = self.force(base)?;
-        let mut row = self.settle(&base, "array")?;
-        if !leading.is_empty() {
-            row = self.subscript(&row, &Value::group(Kind::Tuple, leading.to_vec()))?;
-        }
-        let item = self.prelude_item("item_of").ok_or(Stop::Silent)?;
-        let (is_flat, row) = (row.rank() == 1, self.ir.share_value(&row));
-        let (item, indices) = (Value::group(Kind::Method, [item, row]), [indices.clone()]);
-        if is_flat && let Some(deferred) = self.defer(&item, &indices)? {
-            return Ok(Some(deferred));
-        }
-        let items =
-            self.broadcast(&indices, &mut |this, index| this.call_with(&item, index.to_vec()))?;
-        self.call_with(&Value::known("numpy.array"), [items]).map(Some)
-    }
-
     /// `base[key] = value`.
     pub fn store_item(&mut self, base: &Value, key: &Value, value: &Value) -> Outcome<()> {
         if let Some(method) = self.special_method(base, "__setitem__") {
             return self.call_with(&method, [key.clone(), value.clone()]).map(drop);
+        }
+        if is_advanced(base, key) {
+            let base = self.in_memory(base)?;
+            return self.store_advanced(&base, key, value);
+        }
+        if base.is_array() && !matches!(base, Value::View(_)) {
+            let base = self.in_memory(base)?;
+            return self.store_item(&base, key, value);
+        }
+        if base.is_growing() {
+            let length = self.length(base)?;
+            if key.parts(Kind::Slice).is_some() {
+                let positions = self.selected_range(key, length)?;
+                return self
+                    .call_prelude("list_replace", [base.clone(), positions, value.clone()])
+                    .map(drop);
+            }
+            let index = self.index(key)?;
+            let position =
+                self.position(index, length, "index {} is out of range for a list of length {}");
+            return self.store_in_list(base, position, value);
         }
         if base.sequence_kind() == Some(Kind::List)
             && base.parts(Kind::List).is_none()
@@ -180,7 +188,7 @@ impl Translator<'_, '_> {
         }
         let keys = key.parts(Kind::Tuple).unwrap_or(std::slice::from_ref(key));
         let ellipsis = Value::known("builtins.Ellipsis");
-        let given = keys.len() - usize::from(keys.contains(&ellipsis));
+        let given = keys.iter().filter(|key| **key != ellipsis && **key != Value::None).count();
         let Some(mut skipped) = view.axes.len().checked_sub(given) else {
             let (axes, given) =
                 (count(view.axes.len(), "axis", "axes"), count(given, "index", "indices"));
@@ -192,6 +200,10 @@ impl Translator<'_, '_> {
         for key in keys {
             if *key == ellipsis {
                 axis += std::mem::take(&mut skipped);
+            } else if *key == Value::None && view.kind == Kind::Array {
+                let (step, length) = (self.ir.int(0), self.ir.int(1));
+                part.axes.insert(axis, Axis { along: 0, step, length, nominal: None, held: None });
+                axis += 1;
             } else if let Some(bounds) = key.parts(Kind::Slice) {
                 self.narrow(&mut part, axis, bounds)?;
                 axis += 1;
@@ -219,7 +231,7 @@ impl Translator<'_, '_> {
             }
             _ if key.sequence_kind().is_some() || *key == Value::None => Err(self
                 .mismatch(key, "an integer")
-                .help("a kernel indexes with integers and slices, and reads through one last array of integers")),
+                .help("only an array can be indexed by an array, a mask or `None`")),
             _ => self.integer(key),
         }
     }
@@ -260,12 +272,48 @@ impl Translator<'_, '_> {
         Ok(())
     }
 
+    /// The positions that a slice selects, as a range.
+    fn selected_range(&mut self, slice: &Value, extent: ExprId) -> Outcome<Value> {
+        let Selection { start, step, length, .. } =
+            self.selection(slice.parts(Kind::Slice).unwrap_or_default(), extent)?;
+        let distance = self.ir.op(Mul, length, step);
+        Ok(Value::group(
+            Kind::Range,
+            [start, self.ir.op(Add, start, distance), step].map(Value::weak),
+        ))
+    }
+
+    /// Trims a constant number of items from each end, as in `a[1:-1]`. Two such slices that trim as
+    /// many get the same expression for their length.
+    fn trimmed(
+        &mut self,
+        [first, end, step]: [Option<ExprId>; 3],
+        extent: ExprId,
+    ) -> Option<Selection> {
+        let constant =
+            |bound: Option<ExprId>, default| bound.map_or(Some(default), |it| self.ir.as_int(it));
+        let before = constant(first, 0).filter(|it| (0..1 << 32).contains(it))?;
+        let after = constant(end, 0).filter(|it| (-1 << 32..0).contains(it) || end.is_none())?;
+        constant(step, 1).filter(|&step| step == 1)?;
+        let rest = self.ir.op_with(Sub, extent, before - after);
+        let length = self.ir.op_with(Max, rest, 0);
+        Some(Selection {
+            start: self.ir.int(before as i64),
+            step: self.ir.int(1),
+            length: self.ir.share(length),
+            nominal: None,
+        })
+    }
+
     fn selection(&mut self, bounds: &[Value], extent: ExprId) -> Outcome<Selection> {
         let mut given = [None; 3];
         for (slot, bound) in
             given.iter_mut().zip(bounds).filter(|(_, bound)| **bound != Value::None)
         {
             *slot = Some(self.index(bound)?);
+        }
+        if let Some(selection) = self.trimmed(given, extent) {
+            return Ok(selection);
         }
         let step = given[2].unwrap_or_else(|| self.ir.int(1));
         let step = self.nonzero_step(step, "slice step cannot be zero");

@@ -3,6 +3,7 @@
 use granum_ir::Scalar;
 use rustpython_parser::ast::{self, Expr, Operator, Ranged};
 
+use crate::data::advanced::is_advanced;
 use crate::fault::{Code, Outcome, Stop};
 use crate::source::annotation::Annotation;
 use crate::source::bindings::Bindings;
@@ -33,6 +34,7 @@ impl<'a> Translator<'a, '_> {
 
     pub fn annotated_assignment(&mut self, stmt: &'a ast::StmtAnnAssign) -> Outcome<()> {
         let annotation = match self.annotation(&stmt.annotation) {
+            _ if self.is_numbas() => Annotation::Unknown,
             // Whoever declares a variable `float` wants its sums in double precision.
             Annotation::Number(Type::FLOAT) => Annotation::Number(Type::strong(Scalar::F64)),
             other => other,
@@ -67,6 +69,7 @@ impl<'a> Translator<'a, '_> {
             Expr::Subscript(subscript) => {
                 let place = self.at(target.range(), |this| {
                     let (base, key) = this.base_and_key(subscript)?;
+                    let base = if base.is_array() { this.in_memory(&base)? } else { base };
                     Ok(Value::group(
                         Kind::Tuple,
                         [this.ir.share_value(&base), this.ir.share_value(&key)],
@@ -81,6 +84,7 @@ impl<'a> Translator<'a, '_> {
             _ => Value::None,
         };
         if let Some([base, key]) = held.parts(Kind::Tuple).filter(|_| target.is_subscript_expr())
+            && !is_advanced(base, key)
             && matches!(base, Value::View(view) if view.kind == Kind::Array || view.axes.len() == 1 || key.parts(Kind::Tuple).is_some())
         {
             return self.update_element(base, key, stmt);
@@ -102,7 +106,22 @@ impl<'a> Translator<'a, '_> {
             self.check_accumulator_operator(accumulator, op)?;
         }
         let old = self.plain(old)?;
-        let Some(mut new) = self.in_place(op, &old, &operand)? else { return Ok(()) };
+        if let Value::View(view) = &old
+            && view.root.is_some()
+            && target.is_name_expr()
+            && self.is_shared_by_trips(&old)
+        {
+            return self.update_atomically(view, op, &operand);
+        }
+        // What an array of indices selects is a copy, which is then stored back.
+        let is_copy = target.is_subscript_expr()
+            && held.parts(Kind::Tuple).is_some_and(|it| is_advanced(&it[0], &it[1]));
+        let new = if is_copy {
+            Some(self.binary(op, &old, &operand)?)
+        } else {
+            self.in_place(op, &old, &operand)?
+        };
+        let Some(mut new) = new else { return Ok(()) };
         if [&old, &new].iter().all(|list| list.sequence_kind() == Some(Kind::List)) {
             if self.known_length(&old) == self.known_length(&new) {
                 return Ok(());
@@ -144,6 +163,7 @@ impl<'a> Translator<'a, '_> {
             return updated;
         }
         let new = self.binary(stmt.op, old, &operand)?;
+        self.refuse_truncation(old, &new)?;
         self.at(stmt.target.range(), |this| this.store(part, &new))
     }
 
@@ -151,7 +171,7 @@ impl<'a> Translator<'a, '_> {
     fn update_each(&mut self, op: Operator, array: &Value, number: &Value) -> Option<Outcome<()>> {
         let (Value::View(view), Value::Num(_)) = (array, number) else { return None };
         let combine = crate::library::Operation::Binary(op).function()?;
-        (!view.atomic && self.fixed_shape(array).is_none()).then(|| {
+        (!view.atomic && view.root.is_none() && self.fixed_shape(array).is_none()).then(|| {
             self.call_prelude("update_each", [array.clone(), combine, number.clone()]).map(drop)
         })
     }
@@ -163,14 +183,35 @@ impl<'a> Translator<'a, '_> {
         {
             return self.call_with(&method, [operand.clone()]).map(Some);
         }
+        if op == Operator::Add && (old.is_growing() || self.is_serial() && self.learn_to_grow(old))
+        {
+            return self.call_prelude("list_extend", [old.clone(), operand.clone()]).map(|_| None);
+        }
+        if old.is_growing() && op == Operator::Mult {
+            return self.call_prelude("list_repeat", [old.clone(), operand.clone()]).map(|_| None);
+        }
+        let old =
+            &if self.is_whole() && old.is_array() { self.in_memory(old)? } else { old.clone() };
         if let Some(updated) = self.update_each(op, old, operand) {
             return updated.map(|()| None);
         }
         let new = self.binary(op, old, operand)?;
+        self.refuse_truncation(old, &new)?;
         match old {
             Value::View(view) if view.kind == Kind::Array => self.store(old, &new).map(|()| None),
             _ => Ok(Some(new)),
         }
+    }
+
+    /// As NumPy does, in a whole function.
+    pub fn refuse_truncation(&mut self, array: &Value, new: &Value) -> Outcome<()> {
+        let is_float = |value| self.element_type(value).is_some_and(|ty| ty.scalar.is_float());
+        if self.is_whole() && array.is_array() && is_float(new) && !is_float(array) {
+            return Err(Code::TypeMismatch
+                .says("this would put floats into an array of integers")
+                .help("make it an array of floats, or convert the other side with `astype`"));
+        }
+        Ok(())
     }
 
     /// Assigns, or records the fault and leaves the target's names unknown.

@@ -69,10 +69,10 @@ impl<'a> Translator<'a, '_> {
 
     /// Evaluates something after `earlier`, which keep their values even if it assigns variables.
     pub fn after<T>(&mut self, earlier: &mut [Value], evaluate: impl FnOnce(&mut Self) -> T) -> T {
-        let (position, mark) = (self.ir.position(), self.variables.mark());
+        let (position, mark, time) = (self.ir.position(), self.variables.mark(), self.naming.now());
         let result = evaluate(self);
         let length = self.ir.position();
-        self.force_before_writes(earlier, position);
+        self.force_before_writes(earlier, position, time);
         let position = position + self.ir.position() - length;
         if !earlier.is_empty() && self.variables.has_changed(mark) {
             let later = self.ir.split_off(position);
@@ -184,10 +184,7 @@ impl<'a> Translator<'a, '_> {
             Expr::Lambda(lambda) => self.closure(Definition::of_lambda(lambda)),
             Expr::Tuple(tuple) => self.display(Kind::Tuple, &tuple.elts),
             Expr::List(list) => self.display(Kind::List, &list.elts),
-            Expr::ListComp(list) => {
-                let items = self.list_comprehension(list)?;
-                self.sequence(Kind::List, items)
-            }
+            Expr::ListComp(list) => self.list_comprehension(list),
             Expr::GeneratorExp(generator) => self.generator(generator),
             Expr::JoinedStr(text) => {
                 self.operands(&text.values).map(crate::eval::text::concatenation)

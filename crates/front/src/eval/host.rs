@@ -5,6 +5,7 @@ use std::rc::Rc;
 use granum_ir::{Expr, MAX_RANK, Scalar};
 use rustc_hash::FxHashMap;
 
+use crate::Structure;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::{Code, Outcome, Stop};
 use crate::state::frames::ROOT;
@@ -64,6 +65,10 @@ impl Translator<'_, '_> {
             &Host::Number { weak, constant: Some(constant), .. } => {
                 let constant = Num::new(self.ir.exprs().constant(constant), weak);
                 self.inputs.add_constant(object, constant).into()
+            }
+            &Host::Number { weak, .. } if self.session.lessons.constants.contains(&object) => {
+                let constant = self.host.resolver().number(object).ok_or(Stop::Silent)?;
+                Num::new(self.ir.exprs().constant(constant), weak).into()
             }
             &Host::Number { ty, weak, constant: None } => {
                 Num::new(self.inputs.number(&mut self.ir.kernel, object, name, ty), weak).into()
@@ -156,6 +161,12 @@ impl Translator<'_, '_> {
         element: &ElementType,
         rank: usize,
     ) -> Outcome<View> {
+        if let Some(element) = (Structure::Array { element: element.clone(), rank })
+            .element()
+            .filter(|_| self.is_whole())
+        {
+            return Ok(self.import_described(object, name, element, rank));
+        }
         match element {
             &ElementType::Scalar(ty) => {
                 Ok(self.import_reals(object, name, RealType::Scalar(ty), rank))

@@ -25,9 +25,19 @@ impl<'a> Translator<'a, '_> {
         self.frames.add_call(definition.key(), parent, placement, host, functor)
     }
 
-    pub fn inline(&mut self, function: usize, arguments: Arguments) -> Outcome<Value> {
+    pub fn inline(&mut self, function: usize, mut arguments: Arguments) -> Outcome<Value> {
         let Function { definition, placement, .. } = self.functions[function];
         let is_prelude = placement.is_none();
+        if self.is_elementwise(function)
+            && let Some(array) = self.call_elementwise(function, &mut arguments)?
+        {
+            return Ok(array);
+        }
+        let decoration = self.decoration_of(function);
+        let own = decoration
+            .clone()
+            .filter(|_| self.functions[function].parent.is_none())
+            .unwrap_or_default();
         let given =
             arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
         // The prelude recurses on the ranks of its arguments, which would not end on an unknown one.
@@ -35,12 +45,16 @@ impl<'a> Translator<'a, '_> {
             return Err(Stop::Silent);
         }
         let signature = given.map(|value| (discriminant(value), self.identity(value))).collect();
-        let call = Activation { definition, is_prelude, span: self.ir.span, signature };
+        let call = Activation { definition, is_prelude, decoration, span: self.ir.span, signature };
         self.calls.refuse_recursion(&call)?;
         let frame = self.new_frame(function, arguments.positional.first());
-        let values = self.bind(function, arguments).map_err(|stop| {
+        let mut values = self.bind(function, arguments).map_err(|stop| {
             if is_prelude { stop } else { stop.also(self.heading(function), "defined here") }
         })?;
+        let declared = self.apply_signature(
+            &own,
+            &mut Vec::from_iter(values.iter_mut().map(|(_, value)| value)),
+        )?;
         let result = self.variables.add(definition.name);
         self.calls.push(call);
         self.in_frame(frame, |this| {
@@ -51,7 +65,13 @@ impl<'a> Translator<'a, '_> {
             let returns = definition
                 .returns
                 .map(|returns| (this.annotation(returns), this.span_of(returns.range())));
+            let returns = if declared == Annotation::Unknown {
+                returns.filter(|_| !this.is_numbas())
+            } else {
+                Some((declared, this.ir.span))
+            };
             this.variables.declare_initially(result, returns);
+            this.declare_locals(&own);
             this.scope(Role::Return(result), |this, _| {
                 this.function_body(definition.body, result);
                 this.frames.end_variables(&mut this.variables);
@@ -90,7 +110,11 @@ impl<'a> Translator<'a, '_> {
 
     fn pass(&mut self, parameter: &'a ast::Arg, value: Value) {
         let cell = self.frames.add_variable(&parameter.arg, &mut self.variables);
-        let annotation = self.parameter_annotation(parameter);
+        let annotation = if self.is_numbas() {
+            Annotation::Unknown
+        } else {
+            self.parameter_annotation(parameter)
+        };
         let declared = Some((annotation, self.span_of(parameter.range)));
         // Outside the kernel's own parameters, an annotation that does not fit is ignored.
         let fits = self.is_convertible(&value, annotation);

@@ -83,6 +83,10 @@ impl<'a> Translator<'a, '_> {
                 }
                 Err(self.diagnostics.postpone())
             }
+            Slot::Private(span) if self.is_numbas() => {
+                self.keep_serial(span, format!("`{name}` is read after it"));
+                Err(self.diagnostics.postpone())
+            }
             Slot::Unassigned if flag.is_none() && !is_excused => Err(self.unassigned(name)),
             Slot::Unassigned | Slot::Doubtful => {
                 if !is_excused {

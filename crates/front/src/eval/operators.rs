@@ -4,6 +4,7 @@ use granum_ir::{BinaryOp, ExprId};
 use rustpython_parser::ast::{CmpOp, Operator, UnaryOp};
 
 use crate::ClassKind;
+use crate::data::sequences::MAX_LISTED;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::eval::text;
 use crate::fault::{Code, Outcome, Stop};
@@ -31,20 +32,16 @@ pub fn spelling(op: Operator) -> (&'static str, &'static str) {
     }
 }
 
-fn is_array(value: &Value) -> bool {
-    value.sequence_kind() == Some(Kind::Array)
-}
-
 impl Translator<'_, '_> {
     pub fn binary(&mut self, op: Operator, a: &Value, b: &Value) -> Outcome<Value> {
         if let (Value::Num(a), Value::Num(b)) = (a, b) {
             return self.arithmetic(op, *a, *b).map(Value::Num);
         }
         let (symbol, stem) = spelling(op);
-        if !is_array(a) && !is_array(b) {
+        if !a.is_array() && !b.is_array() {
             self.require_one_kind(a).and(self.require_one_kind(b))?;
         }
-        if (is_array(a) || is_array(b)) && self.class_of(a).is_none() {
+        if (a.is_array() || b.is_array()) && self.class_of(a).is_none() {
             return match op {
                 Operator::MatMult => self.call_prelude("numpy_matmul", [a.clone(), b.clone()]),
                 _ => self.operate_on_each(Operation::Binary(op), &[a.clone(), b.clone()]),
@@ -63,6 +60,9 @@ impl Translator<'_, '_> {
             (Operator::Add, ..) if text::is_text(a) && text::is_text(b) => {
                 self.spend(a.weight(MAX_ITEMS) + b.weight(MAX_ITEMS))?;
                 text::limited(text::concatenation(vec![a.clone(), b.clone()]))
+            }
+            (Operator::Add, (_, Some(_)), (_, Some(_))) if a.is_growing() || b.is_growing() => {
+                self.call_prelude("list_sum", [a.clone(), b.clone()])
             }
             // A list of the running program is a tuple here, so the two kinds mix.
             (Operator::Add, (_, Some(left)), (_, Some(right))) => {
@@ -107,6 +107,11 @@ impl Translator<'_, '_> {
     }
 
     fn repeated(&mut self, kind: Kind, sequence: &Value, times: &Value) -> Outcome<Value> {
+        let count = self.integer(times)?;
+        let is_long = self.ir.as_int(count).is_none_or(|count| count > MAX_LISTED as i128);
+        if self.is_serial() && kind == Kind::List && (is_long || sequence.is_growing()) {
+            return self.call_prelude("list_product", [sequence.clone(), times.clone()]);
+        }
         let times = self.constant_integer(times, "the length of a list")?.max(0) as usize;
         let mut items = self.items(sequence)?;
         if items.len().saturating_mul(times) > MAX_ITEMS {
@@ -122,7 +127,7 @@ impl Translator<'_, '_> {
     }
 
     pub fn unary(&mut self, op: UnaryOp, value: &Value) -> Outcome<Value> {
-        if is_array(value) {
+        if value.is_array() {
             return self.operate_on_each(Operation::Unary(op), std::slice::from_ref(value));
         }
         let name = match op {
@@ -168,7 +173,7 @@ impl Translator<'_, '_> {
         if let (Value::Num(a), Value::Num(b)) = (a, b) {
             return Ok(Some(self.compare_numbers(op, *a, *b).into()));
         }
-        if is_array(a) || is_array(b) {
+        if a.is_array() || b.is_array() {
             return self
                 .operate_on_each(Operation::Comparison(op), &[a.clone(), b.clone()])
                 .map(Some);
@@ -216,6 +221,10 @@ impl Translator<'_, '_> {
                 });
                 if a.sequence_kind().and(b.sequence_kind()).is_none() {
                     return self.identical(&a, &b);
+                }
+                if a.is_growing() || b.is_growing() {
+                    let are_equal = self.call_prelude("list_equals", [a, b])?;
+                    return self.truth(&are_equal);
                 }
                 (self.items(&a)?, self.items(&b)?)
             }

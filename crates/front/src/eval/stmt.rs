@@ -75,6 +75,16 @@ impl<'a> Translator<'a, '_> {
             Stmt::Break(_) => self.jump(Role::Break, "break"),
             Stmt::Continue(_) => self.jump(Role::Continue, "continue"),
             Stmt::Return(stmt) => self.return_statement(stmt),
+            Stmt::Delete(stmt)
+                if self.is_whole() && stmt.targets.iter().all(ast::Expr::is_name_expr) =>
+            {
+                let mut bindings = Bindings::default();
+                stmt.targets.iter().for_each(|target| bindings.add_target(target));
+                for cell in self.frames.cells_of(&bindings) {
+                    self.variables.set(cell, crate::state::variables::Slot::Unassigned);
+                }
+                Ok(())
+            }
             Stmt::Assert(stmt) => self.assertion(stmt),
             Stmt::Raise(ast::StmtRaise { exc: Some(exception), cause: None, .. }) => {
                 self.raise(exception)

@@ -2,9 +2,12 @@
 
 use granum_ir::BinaryOp;
 
+use crate::data::heap::element_bytes;
+use crate::fault::Stop;
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
 use crate::types::Type;
+use crate::value::Store;
 use crate::value::{Kind, Value, View};
 
 /// Methods of arrays and numbers that are NumPy's functions of the same name.
@@ -13,27 +16,40 @@ const NUMPY_METHODS: &[&str] = &[
     "any",
     "argmax",
     "argmin",
+    "argsort",
     "astype",
     "clip",
     "conj",
     "conjugate",
     "copy",
+    "cumprod",
     "cumsum",
+    "diagonal",
     "dot",
     "flatten",
     "max",
     "mean",
     "min",
+    "nonzero",
     "prod",
+    "ravel",
+    "repeat",
     "round",
+    "searchsorted",
+    "squeeze",
     "std",
     "sum",
+    "swapaxes",
+    "take",
     "trace",
-    "transpose",
     "var",
 ];
-const ARRAY_ATTRIBUTES: &[&str] =
-    &["T", "dtype", "extent", "fill", "imag", "ndim", "rank", "real", "shape", "size"];
+/// Those that the prelude has as `method_` and the name.
+const ARRAY_METHODS: &[&str] =
+    &["extent", "fill", "item", "rank", "reshape", "sort", "tolist", "transpose"];
+const ARRAY_ATTRIBUTES: &[&str] = &[
+    "T", "dtype", "flat", "imag", "itemsize", "nbytes", "ndim", "real", "shape", "size", "strides",
+];
 const NUMBER_METHODS: &[&str] = &["bit_length", "is_integer", "item"];
 const LIST_CHANGERS: &[&str] = &["append", "clear", "extend", "insert", "pop", "remove", "reverse"];
 const TEAM_METHODS: &[&str] = &[
@@ -60,6 +76,9 @@ impl Translator<'_, '_> {
         if let Some(half) = self.half_of(base).filter(|_| name == "dtype" && is_users) {
             return Ok(Value::known(&format!("numpy.{}", half.name())));
         }
+        if name == "dtype" && base.is_growing() {
+            return Ok(self.element_class(self.numpy_element(base)));
+        }
         if name == "dtype"
             && let Some(ty) = self.element_type(base)
         {
@@ -74,6 +93,10 @@ impl Translator<'_, '_> {
             Value::Group(Kind::Range | Kind::Slice, parts) if name == "start" => Ok(parts[0].clone()),
             Value::Group(Kind::Range | Kind::Slice, parts) if name == "stop" => Ok(parts[1].clone()),
             Value::Group(Kind::Range | Kind::Slice, parts) if name == "step" => Ok(parts[2].clone()),
+            _ if base.is_growing() && (LIST_CHANGERS.contains(&name) || name == "copy") => {
+                Ok(Value::group(Kind::Method, [self.prelude_item(&format!("list_{name}")).ok_or(Stop::Silent)?, base.clone()]))
+            }
+            _ if LIST_CHANGERS.contains(&name) && self.learn_to_grow(base) => Err(self.diagnostics.postpone()),
             _ if matches!(kind, Some(Kind::List | Kind::Array)) && name == "sort" => method(),
             _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && matches!(name, "count" | "index") => method(),
             _ if matches!(kind, Some(Kind::List | Kind::Tuple)) && name == "copy" => Ok(bound("builtins.list", base)),
@@ -86,50 +109,69 @@ impl Translator<'_, '_> {
             Value::Num(_) if name == "bit_count" => Ok(bound("native.bit_count", base)),
             Value::Num(_) if NUMBER_METHODS.contains(&name) => method(),
             _ if is_number && matches!(name, "real" | "imag") => Ok(self.complex_parts(base)?[usize::from(name == "imag")].into()),
-            Value::View(view) if view.kind == Kind::Array => self.view_attribute(view, name),
-            Value::Group(Kind::Deferred, _) => match base.deferred() {
-                Some(deferred) if name == "shape" => Ok(Value::group(Kind::Tuple, deferred.shape.to_vec())),
-                _ => {
-                    let array = self.force(base)?;
-                    self.builtin_attribute(&array, name)
-                }
-            },
-            Value::Group(Kind::Array, _) if self.fixed_shape(base).is_some() => {
-                let array = self.settle(base, "array")?;
-                self.builtin_attribute(&array, name)
+            Value::View(view) if view.kind == Kind::Array && view.arrays().is_empty() && is_field(view, name) => {
+                let field = self.field_view(view, name)?;
+                self.read(field)
             }
+            _ if kind == Some(Kind::Array) || matches!(base, Value::View(view) if view.kind == Kind::Array) => self.array_attribute(base, name),
+            Value::Num(num) if !num.weak && matches!(name, "shape" | "ndim" | "size") => self.array_attribute(base, name),
             _ => Err(self.no_attribute(base, name, ["real", "imag"].into_iter().filter(|_| is_number))),
         }
     }
 
-    fn view_attribute(&mut self, view: &View, name: &str) -> Outcome<Value> {
-        let base = Value::from(view.clone());
-        let is_field = matches!(&view.store, crate::value::Store::Records(_, fields) if fields.iter().any(|(own, _)| own == name));
-        let lengths = view.axes.iter().map(|axis| axis.length);
-        match name {
-            _ if is_field || (view.arrays().is_empty() && !ARRAY_ATTRIBUTES.contains(&name)) => {
-                let field = self.field_view(view, name)?;
-                self.read(field)
+    fn array_attribute(&mut self, array: &Value, name: &str) -> Outcome<Value> {
+        let (lengths, one) = (self.lengths_of(array), self.ir.int(1));
+        let size =
+            lengths.iter().fold(one, |size, &length| self.ir.op(BinaryOp::Mul, size, length));
+        let bytes = self.ir.int(element_bytes(self.numpy_element(array)) as i64);
+        Ok(match (name, array) {
+            ("shape", _) => Value::tuple(lengths),
+            ("ndim", _) => Value::weak(self.ir.int(lengths.len() as i64)),
+            ("size", _) => Value::weak(size),
+            ("itemsize", _) => Value::weak(bytes),
+            ("nbytes", _) => Value::weak(self.ir.op(BinaryOp::Mul, size, bytes)),
+            ("T", _) => self.permuted(array, &Vec::from_iter((0..lengths.len()).rev()))?,
+            ("flat", _) => self.call_with(&Value::known("granum.Flat"), [array.clone()])?,
+            ("strides", _)
+                if self.is_serial()
+                    || matches!(array, Value::View(view) if view.root.is_some()) =>
+            {
+                let Value::View(view) = self.in_memory(array)? else { return Err(Stop::Silent) };
+                Value::tuple(
+                    self.rebased(&view).root.into_iter().flat_map(|root| root.descriptor.strides),
+                )
             }
-            "shape" => Ok(Value::group(Kind::Tuple, lengths.map(Value::weak))),
-            "ndim" => Ok(Value::weak(self.ir.int(view.axes.len() as i64))),
-            "size" => {
-                let one = self.ir.int(1);
-                Ok(Value::weak(
-                    lengths.fold(one, |size, length| self.ir.op(BinaryOp::Mul, size, length)),
-                ))
+            ("real", _) if !self.holds_complex(array) => array.clone(),
+            ("imag", _) if !self.holds_complex(array) => {
+                self.call_with(&Value::known("numpy.zeros_like"), [array.clone()])?
             }
-            "T" => {
-                Ok(View { axes: view.axes.iter().rev().copied().collect(), ..view.clone() }.into())
+            ("real" | "imag", _) => {
+                self.learn_to_compute(array);
+                match array {
+                    Value::View(view) => self.complex_views(view).ok_or(Stop::Silent)?
+                        [usize::from(name == "imag")]
+                    .clone()
+                    .into(),
+                    _ => self.map(
+                        &Value::known(&format!("numpy.{name}")),
+                        std::slice::from_ref(array),
+                    )?,
+                }
             }
-            "real" | "imag" => match (name, self.complex_views(view)) {
-                ("real", Some([real, _])) => Ok(real.into()),
-                ("real", None) => Ok(base),
-                (_, Some([_, imag])) => Ok(imag.into()),
-                (_, None) => Err(self.no_attribute(&base, name, NUMPY_METHODS)),
-            },
-            "extent" | "fill" | "rank" => Ok(bound(&format!("method.{name}"), &base)),
-            _ => Err(self.no_attribute(&base, name, ARRAY_ATTRIBUTES.iter().chain(NUMPY_METHODS))),
-        }
+            _ if ARRAY_METHODS.contains(&name) => bound(&format!("method.{name}"), array),
+            _ => {
+                return Err(self.no_attribute(
+                    array,
+                    name,
+                    [ARRAY_ATTRIBUTES, ARRAY_METHODS, NUMPY_METHODS].concat(),
+                ));
+            }
+        })
     }
+}
+
+/// Whether a name means a field of a structured array, or is an unknown one.
+fn is_field(view: &View, name: &str) -> bool {
+    matches!(&view.store, Store::Records(_, fields) if fields.iter().any(|(own, _)| own == name))
+        || !(ARRAY_ATTRIBUTES.contains(&name) || ARRAY_METHODS.contains(&name))
 }

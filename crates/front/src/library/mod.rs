@@ -6,6 +6,7 @@
 mod atomics;
 mod attributes;
 pub mod names;
+mod natives;
 mod numbers;
 mod numpy;
 mod operators;
@@ -18,7 +19,7 @@ pub use operators::Operation;
 
 use std::f64::consts;
 
-use granum_ir::{BUILTINS, Const, Scalar};
+use granum_ir::{BUILTINS, BuiltinId, Const, Scalar};
 
 use crate::eval::call::{Arguments, short_name};
 use crate::fault::{Code, Outcome};
@@ -40,8 +41,8 @@ fn numpy_name(name: &str) -> Option<String> {
         "around" => "round",
         "bitwise_not" => "invert",
         "conj" => "conjugate",
-        "empty" => "zeros",
-        "empty_like" => "zeros_like",
+        "concat" => "concatenate",
+        "row_stack" => "vstack",
         "fix" => "trunc",
         "mod" => "remainder",
         "pow" => "power",
@@ -102,6 +103,13 @@ impl Translator<'_, '_> {
             .chain(arguments.keywords.iter_mut().map(|(_, value)| value))
         {
             *value = self.plain(value.clone())?;
+            if value.is_growing()
+                && name.starts_with("numpy.")
+                && !name.ends_with("stack")
+                && !name.contains("concat")
+            {
+                *value = self.as_operand(value)?;
+            }
             // To NumPy these are all tuples, whose constants stay constants.
             if name.starts_with("numpy.") {
                 let items = value.parts(Kind::List).filter(|_| value.rank() == 1);
@@ -109,12 +117,17 @@ impl Translator<'_, '_> {
                 *value = tuple.or_else(|| self.as_tuple(value)).unwrap_or_else(|| value.clone());
             }
         }
+        if let Some(output) = take_output(name, &mut arguments) {
+            let result = self.call_library(name, arguments)?;
+            return self.store_output(&output, &result);
+        }
         let callee = Value::known(name);
         if let Some(ty) = self.number_type(&callee) {
             return self.call_type(name, ty, arguments);
         }
         for name in [Some(name.to_owned()), numpy_name(name)].into_iter().flatten() {
             for module in [
+                Self::natives,
                 Self::python,
                 Self::numbers,
                 Self::numpy,
@@ -137,11 +150,39 @@ impl Translator<'_, '_> {
             None => Err(unavailable(name)),
         }
     }
+
+    /// Stores a result in `out`, and gives that.
+    pub fn store_output(&mut self, output: &Value, result: &Value) -> Outcome<Value> {
+        let output = self.in_memory(output)?;
+        if !matches!(output, Value::View(_)) {
+            return Err(self.mismatch(&output, "an array for `out`"));
+        }
+        self.refuse_truncation(&output, result)?;
+        self.store(&output, result).map(|()| output)
+    }
+}
+
+/// Takes `out` from a call of one of NumPy's functions. A ufunc may have it by position.
+fn take_output(name: &str, arguments: &mut Arguments) -> Option<Value> {
+    let name = numpy_name(name).filter(|_| name.starts_with("numpy."))?;
+    let arity =
+        BuiltinId::from_python(&name).map(|it| it.row().arity).or_else(|| operators::arity(&name));
+    let arity = arity.or(match &name["numpy.".len()..] {
+        "square" | "reciprocal" | "conjugate" | "logical_not" => Some(1),
+        "logical_and" | "logical_or" | "logical_xor" | "dot" | "matmul" | "round" => Some(2),
+        "clip" => Some(3),
+        _ => None,
+    });
+    let by_position = arguments.positional.len() == arity.map_or(usize::MAX, |arity| arity + 1);
+    let output =
+        if by_position { arguments.positional.pop() } else { arguments.take_keyword("out") };
+    output.filter(|output| *output != Value::None)
 }
 
 fn unavailable(name: &str) -> crate::fault::Stop {
     let help = match name {
         _ if name.starts_with("numpy.random.") => "use `pk.Random(seed, stream)`",
+        "granum.TeamPolicy" => "launch teams from Python, and pass their arrays to this function",
         "builtins.map" | "builtins.filter" => "use a generator expression or a loop",
         "builtins.dict" | "builtins.set" | "builtins.frozenset" => {
             "use a tuple, a namedtuple or a dataclass"

@@ -35,6 +35,7 @@ pub fn is_module(name: &str) -> bool {
             | "cmath"
             | "numpy"
             | "numpy.linalg"
+            | "numpy.fft"
             | "operator"
             | "typing"
             | "granum"

@@ -76,7 +76,11 @@ impl Translator<'_, '_> {
                 if module != "numpy" && name != "builtins.abs" {
                     self.apply(row, module, &values)?
                 } else if let Some(deferred) = self.defer(&Value::known(name), &values)? {
-                    deferred
+                    if matches!(own, "abs" | "absolute" | "maximum" | "minimum") {
+                        self.with_numpys_type(deferred, &values)?
+                    } else {
+                        deferred
+                    }
                 } else {
                     self.broadcast(&values, &mut |this, values| this.apply(row, module, values))?
                 }
@@ -257,5 +261,15 @@ impl Translator<'_, '_> {
             (false, true) => format!("numpy.complex{}", 2 * ty.scalar.bits()),
             (false, false) => format!("numpy.{ty}"),
         })
+    }
+
+    pub(super) fn element_class(&self, element: Element) -> Value {
+        match element {
+            Element::Number(ty) | Element::Complex(ty) => {
+                self.class_named(ty, element == Element::Complex(ty))
+            }
+            Element::Half(half) => Value::known(&format!("numpy.{}", half.name())),
+            Element::Any | Element::Real => Value::known("numpy.float64"),
+        }
     }
 }

@@ -1,6 +1,6 @@
-//! NumPy's functions that make small arrays or ask about shapes.
+//! NumPy's functions that make arrays or ask about types.
 
-use granum_ir::{Const, Scalar};
+use granum_ir::{BinaryOp, Const, Scalar};
 
 use super::taken;
 use crate::eval::call::Arguments;
@@ -17,17 +17,31 @@ impl Translator<'_, '_> {
         arguments: &mut Arguments,
     ) -> Outcome<Option<Value>> {
         Ok(Some(match name {
-            "numpy.full" => {
-                let [shape, value, dtype] =
-                    taken(arguments).bind(name, ["shape", "fill_value", "dtype"], 2)?;
-                if value.rank() > 0 {
-                    return Err(self.mismatch(&value, "a number"));
-                }
-                let (shape, value) = (self.shape(&shape)?, self.array(&value, &dtype)?);
-                self.filled(&shape, &value)?
+            "numpy.empty" | "numpy.zeros" => {
+                let [shape, dtype, order] =
+                    taken(arguments).bind(name, ["shape", "dtype", "order"], 1)?;
+                self.zeros(&shape, &dtype, order == Value::Text("F".into()), name == "numpy.zeros")?
+            }
+            "numpy.dtype" => {
+                let element = self.dtype(&taken(arguments).bind(name, ["dtype"], 1)?[0])?;
+                self.element_class(element)
+            }
+            "numpy.result_type" | "numpy.promote_types" => {
+                let given = taken(arguments).only_positional(name)?;
+                self.result_type(&given)?
             }
             "numpy.array" | "numpy.asarray" | "numpy.copy" | "numpy.astype" => {
+                let is_copy =
+                    arguments.take_keyword("copy").map(|copy| self.truth(&copy)).transpose()?;
+                let name = if is_copy.is_some_and(|it| self.ir.as_int(it) == Some(0)) {
+                    "numpy.asarray"
+                } else {
+                    name
+                };
                 let [value, dtype] = taken(arguments).bind(name, ["object", "dtype"], 1)?;
+                if self.is_made_by_loops(&value) {
+                    return self.call_prelude("array_of_items", [value, dtype]).map(Some);
+                }
                 let is_kept = name == "numpy.asarray"
                     && value.sequence_kind() == Some(Kind::Array)
                     && (dtype == Value::None
@@ -47,7 +61,7 @@ impl Translator<'_, '_> {
                 let [value] = taken(arguments).bind(name, ["a"], 1)?;
                 Value::weak(self.ir.int(value.rank() as i64))
             }
-            "numpy.where" => {
+            "numpy.where" if arguments.positional.len() != 1 => {
                 let values = taken(arguments).bind(name, ["condition", "x", "y"], 3)?;
                 if let Some(deferred) = self.defer(&Value::known(name), &values)? {
                     return Ok(Some(deferred));
@@ -82,26 +96,11 @@ impl Translator<'_, '_> {
                 });
                 self.call_with(&Value::known("granum.Limits"), limits)?
             }
-            "native.computed" => self.force(&taken(arguments).bind(name, ["a"], 1)?[0])?,
-            "native.tabulate" => {
-                let [function, arguments, range] =
-                    taken(arguments).bind(name, ["function", "arguments", "range"], 3)?;
-                let arguments = self.items(&arguments)?;
-                self.tabulate(&function, &arguments, &range)?
-            }
-            "native.constant_length" => {
-                let length = self.fixed_length(&taken(arguments).bind(name, ["a"], 1)?[0])?;
-                Value::weak(self.ir.int(length as i64))
-            }
-            "native.common_length" => {
-                let [a, b] = taken(arguments).bind(name, ["a", "b"], 2)?;
-                self.common_length(&a, &b)?
-            }
             _ => return Ok(None),
         }))
     }
 
-    fn dtype(&mut self, value: &Value) -> Outcome<Element> {
+    pub(super) fn dtype(&mut self, value: &Value) -> Outcome<Element> {
         match self.number_type(value) {
             Some(Element::Number(ty)) => Ok(Element::Number(Type::strong(ty.scalar))),
             Some(Element::Complex(ty)) => Ok(Element::Complex(Type::strong(ty.scalar))),
@@ -110,26 +109,85 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn array_element(&self, array: &Value) -> Option<Element> {
-        if let Some(half) = self.half_of(array) {
-            return Some(Element::Half(half));
+    /// `np.zeros`, or `np.empty`. A small one in a kernel has no memory until it is named.
+    fn zeros(
+        &mut self,
+        shape: &Value,
+        dtype: &Value,
+        is_column_major: bool,
+        is_zeroed: bool,
+    ) -> Outcome<Value> {
+        let given = if shape.rank() == 0 { vec![shape.clone()] } else { self.items(shape)? };
+        let mut lengths =
+            given.iter().map(|length| self.integer(length)).collect::<Outcome<Vec<_>>>()?;
+        if let Some(length) = lengths.iter().find_map(|&it| self.ir.as_int(it).filter(|it| *it < 0))
+        {
+            return Err(Code::Shape.says(format!("an array cannot have the length {length}")));
         }
-        let ty = self.element_type(array)?;
-        Some(if self.holds_complex(array) { Element::Complex(ty) } else { Element::Number(ty) })
+        let element = self.dtype(&if *dtype == Value::None {
+            Value::known("builtins.float")
+        } else {
+            dtype.clone()
+        })?;
+        if let Some(shape) = self.private_shape(&lengths)? {
+            given.iter().for_each(|length| self.inputs.pin(length));
+            let zero = Value::weak(self.ir.int(0));
+            let zero = self.convert(&zero, element.annotation())?;
+            return self.filled(&shape, &zero);
+        }
+        for &length in &lengths {
+            let is_valid = self.ir.op_with(BinaryOp::Lt, length, 0);
+            let is_valid = self.ir.exprs().not(is_valid);
+            self.require(is_valid, "ValueError", "an array cannot have the length {}", &[length]);
+        }
+        if is_column_major {
+            lengths.reverse();
+        }
+        let mut array = self.heap_array("array", element, &lengths, is_zeroed)?;
+        if is_column_major {
+            array.axes.reverse();
+        }
+        Ok(array.into())
     }
 
-    fn shape(&mut self, shape: &Value) -> Outcome<Vec<usize>> {
-        let lengths = if shape.rank() == 0 { vec![shape.clone()] } else { self.items(shape)? };
-        let length = |length: &Value| {
-            let length = self.constant_integer(length, "the shape of a local array")?;
-            usize::try_from(length)
-                .map_err(|_| Code::Shape.says(format!("an array cannot have the length {length}")))
-        };
-        lengths.iter().map(length).collect()
+    /// Whether the items of a sequence are too many to write out, or have lengths that vary.
+    fn is_made_by_loops(&mut self, items: &Value) -> bool {
+        match items {
+            Value::Group(Kind::Range, _) => self.is_long(items),
+            Value::Group(Kind::List | Kind::Tuple, items) if self.is_whole() => {
+                let is_open = |item: &Value| {
+                    item.rank() > 0
+                        && item.parts(Kind::Tuple).is_none()
+                        && self.fixed_shape(item).is_none()
+                };
+                items.is_empty() || items.iter().any(is_open)
+            }
+            _ => false,
+        }
+    }
+
+    fn result_type(&mut self, values: &[Value]) -> Outcome<Value> {
+        let (mut all, mut is_complex) = (Type::BOOL, false);
+        for value in values {
+            let own = self.array_element(value).map_or_else(|| self.dtype(value), Ok)?;
+            is_complex |= matches!(own, Element::Complex(_));
+            all = match own {
+                // A Python `int` adapts to any NumPy integer.
+                Element::Number(Type::INT) if value.rank() == 0 && all.scalar != Scalar::Bool => {
+                    all
+                }
+                Element::Number(ty) if all == Type::INT && ty.scalar.is_integer() => ty,
+                Element::Number(ty) | Element::Complex(ty) => {
+                    all.join(Type { weak: ty.weak && value.rank() == 0, ..ty })
+                }
+                _ => all.join(Type::strong(Scalar::F32)),
+            };
+        }
+        Ok(self.class_named(Type::strong(all.scalar), is_complex))
     }
 
     /// `np.array(value, dtype)`: a copy in which every number has one NumPy type.
-    pub(super) fn array(&mut self, value: &Value, dtype: &Value) -> Outcome<Value> {
+    pub fn array(&mut self, value: &Value, dtype: &Value) -> Outcome<Value> {
         let value = match self.as_tuple(value) {
             Some(tuple) => tuple,
             None if value.is_range() => Value::group(Kind::List, self.items(value)?),
@@ -149,19 +207,6 @@ impl Translator<'_, '_> {
         };
         let element = if *dtype == Value::None { own } else { self.dtype(dtype)? };
         self.as_type(&copy, element)
-    }
-
-    /// The length that two sequences must share, as a constant if either has one.
-    fn common_length(&mut self, a: &Value, b: &Value) -> Outcome<Value> {
-        if let Some(length) = self.known_length(a).or_else(|| self.known_length(b)) {
-            for side in [a, b] {
-                self.expect_length(side, length)?;
-            }
-            return Ok(Value::weak(self.ir.int(length as i64)));
-        }
-        let lengths = [self.length(a)?, self.length(b)?];
-        self.require_same_length(lengths[0], lengths[1]);
-        Ok(Value::weak(lengths[0]))
     }
 }
 

@@ -6,7 +6,9 @@ use super::taken;
 use crate::eval::call::Arguments;
 use crate::fault::Outcome;
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::Value;
+use granum_ir::Scalar;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
@@ -42,6 +44,11 @@ const OPERATIONS: &[(&str, &str, Operation)] = &[
     ("greater_equal", "ge", Comparison(CmpOp::GtE)),
 ];
 
+pub(super) fn arity(name: &str) -> Option<usize> {
+    let row = OPERATIONS.iter().find(|row| name.strip_prefix("numpy.") == Some(row.0))?;
+    Some(if matches!(row.2, Unary(_)) { 1 } else { 2 })
+}
+
 impl Operation {
     /// The operator as a function of the `operator` module.
     pub fn function(self) -> Option<Value> {
@@ -61,12 +68,44 @@ impl Translator<'_, '_> {
 
     /// An operator on arrays, element by element.
     pub fn operate_on_each(&mut self, operation: Operation, values: &[Value]) -> Outcome<Value> {
-        if let Some(function) = operation.function()
-            && let Some(deferred) = self.defer(&function, values)?
-        {
-            return Ok(deferred);
+        let deferred =
+            operation.function().map(|function| self.defer(&function, values)).transpose()?;
+        let result = match deferred.flatten() {
+            Some(deferred) => deferred,
+            None => self.broadcast(values, &mut |this, items| this.operate(operation, items))?,
+        };
+        if matches!(operation, Comparison(_)) {
+            Ok(result)
+        } else {
+            self.with_numpys_type(result, values)
         }
-        self.broadcast(values, &mut |this, items| this.operate(operation, items))
+    }
+
+    /// Arithmetic on numbers widens narrow integers. In a whole function, that on arrays does not.
+    pub(super) fn with_numpys_type(&mut self, result: Value, operands: &[Value]) -> Outcome<Value> {
+        let is_integer = self
+            .element_type(&result)
+            .filter(|ty| self.is_whole() && result.rank() > 0 && ty.scalar.is_integer());
+        let types = |weak: bool| {
+            let is_weak = |operand: &&Value| {
+                (operand.rank() == 0 && self.element_type(operand).is_some_and(|ty| ty.weak))
+                    == weak
+            };
+            let types =
+                operands.iter().filter(is_weak).filter_map(|operand| self.element_type(operand));
+            types.map(|ty| Type::strong(ty.scalar)).reduce(Type::join)
+        };
+        let wanted = match (types(false), types(true)) {
+            (Some(strong), Some(weak)) if strong.scalar == Scalar::Bool => Some(weak),
+            (strong, _) => strong,
+        };
+        match is_integer.zip(wanted) {
+            Some((own, wanted)) if own.scalar != wanted.scalar => self.call_with(
+                &Value::known("numpy.astype"),
+                [result, self.class_named(wanted, false)],
+            ),
+            _ => Ok(result),
+        }
     }
 
     pub(super) fn operators(
@@ -87,6 +126,9 @@ impl Translator<'_, '_> {
             .collect();
         if module == "operator" {
             return self.operate(operation, &values).map(Some);
+        }
+        if self.is_whole() && values.iter().any(|value| value.rank() > 0) {
+            return self.operate_on_each(operation, &values).map(Some);
         }
         if let Some(deferred) = self.defer(&Value::known(name), &values)? {
             return Ok(Some(deferred));

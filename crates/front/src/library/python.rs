@@ -27,7 +27,16 @@ impl Translator<'_, '_> {
             }
             "builtins.reversed" => Value::group(Kind::Reversed, [only("sequence")?]),
             "builtins.tuple" | "builtins.list" => {
-                let items = self.items(&only("iterable")?)?;
+                let [iterable] = taken(arguments).bind(name, ["iterable"], 0)?;
+                if name == "builtins.list"
+                    && self.is_serial()
+                    && iterable != Value::None
+                    && self.is_long(&iterable)
+                {
+                    return self.call_prelude("list_of", [iterable]).map(Some);
+                }
+                let items =
+                    if iterable == Value::None { Vec::new() } else { self.items(&iterable)? };
                 self.sequence(
                     if name == "builtins.list" { Kind::List } else { Kind::Tuple },
                     items,
@@ -50,6 +59,20 @@ impl Translator<'_, '_> {
                 Value::group(Kind::Super, [receiver.unwrap_or(Value::None)])
             }
             "builtins.range" => self.range(taken(arguments))?,
+            "granum.prange" => {
+                self.note_prange();
+                self.range(taken(arguments))?
+            }
+            "builtins.slice" => {
+                let is_short = arguments.positional.len() == 1;
+                let mut bounds = taken(arguments).bind(name, ["start", "stop", "step"], 1)?;
+                bounds.swap(0, usize::from(is_short));
+                Value::group(Kind::Slice, bounds)
+            }
+            "granum.RangePolicy" | "granum.MDRangePolicy" if self.is_whole() => {
+                self.policy(name, taken(arguments))?
+            }
+            "granum.fence" if self.is_whole() => Value::None,
             "builtins.enumerate" => {
                 let [iterable, start] = taken(arguments).bind(name, ["iterable", "start"], 1)?;
                 let start = if start == Value::None { Value::weak(self.ir.int(0)) } else { start };
@@ -164,6 +187,14 @@ impl Translator<'_, '_> {
             }
             ("numpy.integer", _) => own.is_some_and(|own| !own.weak && own.scalar.is_integer()),
             ("numpy.floating", _) => own.is_some_and(|own| !own.weak && own.scalar.is_float()),
+            ("numpy.number", _) => {
+                value.is_complex() || own.is_some_and(|own| !own.weak && own.scalar != Scalar::Bool)
+            }
+            ("numpy.complexfloating", _) => value.is_complex(),
+            ("numpy.unsignedinteger", _) => own.is_some_and(|own| own.scalar.is_unsigned()),
+            ("numpy.signedinteger", _) => {
+                own.is_some_and(|own| !own.weak && own.scalar.is_signed())
+            }
             ("builtins.str", _) => crate::eval::text::is_text(value),
             ("builtins.tuple", _) => {
                 value.sequence_kind() == Some(Kind::Tuple) || self.as_tuple(value).is_some()

@@ -68,9 +68,10 @@ impl<'a> Translator<'a, '_> {
             "granum.TeamThreadRange" | "granum.ThreadVectorRange" | "granum.TeamThreadMDRange" => {
                 self.team_range(name, taken(arguments).only_positional(name)?)?
             }
-            "granum.parallel_for" | "granum.parallel_reduce" | "granum.parallel_scan" => {
-                self.nested(name, taken(arguments))?
-            }
+            "granum.parallel_for"
+            | "granum.parallel_reduce"
+            | "granum.parallel_scan"
+            | "native.launch" => self.nested(name, taken(arguments))?,
             "granum.single" => self.single(taken(arguments))?,
             _ if name.starts_with("granum.Scratch") => {
                 let Some(rank) = view_rank(name) else { return Ok(None) };
@@ -135,7 +136,15 @@ impl<'a> Translator<'a, '_> {
         if matches!(arguments.positional.first(), Some(Value::Text(_))) {
             arguments.positional.remove(0);
         }
+        let is_short = name == "native.launch";
+        let given = if is_short { arguments.positional.split_off(2) } else { Vec::new() };
         let [range, body, initial] = arguments.bind(name, ["policy", "workunit", "initial"], 2)?;
+        if name == "granum.parallel_for" && initial != Value::None {
+            return Err(Code::Unsupported
+                .says("here `pk.parallel_for` cannot store its workunit's results")
+                .help("store them in the workunit, as in `out[i] = ...`"));
+        }
+        let range = self.as_launch_range(&range)?;
         let Value::Group(Kind::TeamRange(level), _) = range else {
             return Err(Code::Team
                 .says(format!(
@@ -144,6 +153,7 @@ impl<'a> Translator<'a, '_> {
                 ))
                 .help("write a `for` loop, or launch the workunit with a `pk.TeamPolicy`"));
         };
+        let is_launch = matches!(level, Level::Launch(_));
         if level == Level::Thread {
             self.require_whole_team("a `TeamThreadRange`")?;
         } else if self.team.level == Some(Level::Lane) {
@@ -163,7 +173,9 @@ impl<'a> Translator<'a, '_> {
         workunit.arguments.positional.extend(indices.clone());
         workunit.arguments.keywords = keywords;
         workunit.is_scan = name == "granum.parallel_scan";
-        if name != "granum.parallel_for" {
+        if is_short {
+            self.pass_accumulators(&mut workunit, axes.len(), false, None)?;
+        } else if name != "granum.parallel_for" {
             let named = self.nested_reducer(&mut workunit)?;
             self.pass_accumulators(&mut workunit, axes.len(), true, named)?;
             let Some(&first) = workunit.accumulators.first() else {
@@ -184,18 +196,26 @@ impl<'a> Translator<'a, '_> {
             .positional
             .extend(final_pass.map(|flag| Value::weak(self.ir.kernel.read(flag))));
 
+        workunit.arguments.positional.extend(given);
         let generator = self.team.generator.clone();
         let seed = self.inner_seed()?;
-        let outer = self.team.level.replace(level);
-        let body = self.repeat(&mut |this| {
+        let outer = std::mem::replace(&mut self.team.level, Some(level).filter(|_| !is_launch));
+        let mut trip = |this: &mut Self| {
             let zero = Value::weak(this.ir.int(0));
             this.team.generator =
                 seed.clone().and_then(|seed| this.new_generator(seed, zero, indices.clone()).ok());
             if let Err(stop) = this.run(workunit.clone()) {
                 this.record(stop);
             }
-        });
+        };
+        let body = self.in_launch(|this| this.repeat_loop(&mut trip));
         (self.team.level, self.team.generator) = (outer, generator);
+        if let (Ok(body), true) = (&body, is_launch) {
+            let own = granum_ir::accumulator_locals(&self.shared_accumulators(&workunit));
+            if let Some(&carried) = self.end_trips(body, &own, self.ir.span).first() {
+                self.refuse_carried(self.ir.span, carried, body)?;
+            }
+        }
         self.ir.emit(StmtKind::Nested(Nested {
             level,
             axes,

@@ -66,21 +66,6 @@ def select(items, key, beats):
     return best
 
 
-def builtins_sorted(iterable, key=None, reverse=False):
-    rank = (lambda item: item) if key is None else key
-    return sort(list(iterable), lambda a, b: rank(a) > rank(b) if reverse else rank(a) < rank(b))
-
-
-def sort(items, belongs_before):
-    """Stable, and with the same steps whatever the values, so that it suits vector lanes."""
-    for last in range(1, len(items)):
-        for k in range(last, 0, -1):
-            a, b = items[k - 1], items[k]
-            swaps = belongs_before(b, a)
-            items[k - 1], items[k] = b if swaps else a, a if swaps else b
-    return items
-
-
 def builtins_divmod(x, y):
     return x // y, x % y
 
@@ -205,6 +190,12 @@ def method_index(items, wanted):
 
 
 def method_item(x):
+    if np.ndim(x):
+        if x.size != 1:
+            raise ValueError("only an array of one element can become a number")
+        return method_item(native.at(x, (0,) * x.ndim))
+    if isinstance(x, complex):
+        return complex(x)
     if isinstance(x, (float, np.floating)):
         return float(x)
     return bool(x) if isinstance(x, (bool, np.bool_)) else python_int(x)

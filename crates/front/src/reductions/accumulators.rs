@@ -188,7 +188,7 @@ impl Translator<'_, '_> {
         Ok(self.accumulators.len() - 1)
     }
 
-    pub(super) fn new_locals(&mut self, name: &str, reducer: Reducer, ty: Scalar) -> Accumulator {
+    pub fn new_locals(&mut self, name: &str, reducer: Reducer, ty: Scalar) -> Accumulator {
         let value = self.ir.kernel.add_local(name, ty);
         let location = matches!(reducer, Reducer::MinLoc | Reducer::MaxLoc)
             .then(|| self.ir.kernel.add_local(&format!("{name}_at"), Scalar::I64));
@@ -330,7 +330,7 @@ impl Translator<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn join_parts(&mut self, accumulator: Accumulator, new: &[ExprId]) {
+    pub fn join_parts(&mut self, accumulator: Accumulator, new: &[ExprId]) {
         let locals = accumulator.locals();
         let held: Vec<_> = locals.iter().map(|&local| self.ir.kernel.read(local)).collect();
         let joined = accumulator.reducer.join(self.ir.exprs(), &held, new);

@@ -6,6 +6,6 @@
 //! That sees through helpers, early returns and loops, so the spelling does not matter.
 
 pub mod accumulators;
-mod forms;
+pub mod forms;
 mod iteration;
-mod symbolic;
+pub mod symbolic;

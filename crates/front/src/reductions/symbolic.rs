@@ -186,6 +186,7 @@ impl Symbolic {
             | StmtKind::Check { .. }
             | StmtKind::Print { .. }
             | StmtKind::Scratch { .. }
+            | StmtKind::Call { .. }
             | StmtKind::Barrier => self.effect(stmt, operands),
         }
     }

@@ -4,9 +4,11 @@
 //! run-time failures which of the user's calls led to them.
 
 use std::mem::Discriminant;
+use std::rc::Rc;
 
 use granum_ir::Span;
 
+use crate::Decoration;
 use crate::fault::{Code, Outcome};
 use crate::source::syntax::Definition;
 use crate::value::Value;
@@ -18,6 +20,7 @@ const MAX_REENTRIES: usize = 16;
 pub struct Activation<'a> {
     pub definition: Definition<'a>,
     pub is_prelude: bool,
+    pub decoration: Option<Rc<Decoration>>,
     pub span: Span,
     /// For each argument, its variant and, for a function or record, which one or which class.
     pub signature: Vec<(Discriminant<Value>, u64)>,
@@ -63,6 +66,11 @@ impl<'a> CallStack<'a> {
     /// The function of the innermost call.
     pub fn running(&self) -> Option<Definition<'a>> {
         self.0.last().map(|call| call.definition)
+    }
+
+    /// That of the innermost function of the user's.
+    pub fn decoration(&self) -> Option<Rc<Decoration>> {
+        self.0.iter().rfind(|call| !call.is_prelude)?.decoration.clone()
     }
 
     pub fn contains(&self, definition: Definition) -> bool {

@@ -47,6 +47,18 @@ impl Inputs {
         })
     }
 
+    /// Adds an input for one word of an array's descriptor.
+    pub fn add_word(
+        &mut self,
+        kernel: &mut Kernel,
+        array: HostId,
+        name: &str,
+        ty: Scalar,
+    ) -> ExprId {
+        self.numbers.push(array);
+        add_input(kernel, name, ty)
+    }
+
     /// Adds an input array. It has no `object` when a file is only being checked.
     pub fn add_array(
         &mut self,
@@ -101,6 +113,13 @@ impl Inputs {
         let constants = self.constants.into_iter().enumerate();
         let pinned = constants.filter(|(at, _)| self.pinned & origin(*at) != 0);
         let pinned = pinned.map(|(_, object)| object).collect();
-        Translation { kernel, inputs: self.numbers, arrays: self.arrays, pinned, notes }
+        Translation {
+            kernel,
+            inputs: self.numbers,
+            arrays: self.arrays,
+            pinned,
+            notes,
+            interface: Default::default(),
+        }
     }
 }

@@ -43,6 +43,8 @@ pub enum Slot {
     Doubtful,
     /// Given values that no one variable can hold, each described and located.
     Conflict(Rc<[(String, Span); 2]>),
+    /// Assigned by the trips of the parallel loop here, each of which had its own.
+    Private(Span),
     Assigned(Value, Span),
 }
 
@@ -190,6 +192,13 @@ impl Variables {
                     .also(*second_span, format!("this gives {second}"))
                     .help("give it the same kind of value on every path, or use two names"))
             }
+            Slot::Private(span) => Err(Code::Accumulator
+                .says(format!(
+                    "{} is assigned in a parallel loop, so it has no one value after it",
+                    subject()
+                ))
+                .also(*span, "each trip has its own")
+                .help("store it in an array, update it with `+=`, `min` or `max`, or use `range`")),
             Slot::Unassigned | Slot::Doubtful => Err(Code::Unassigned
                 .says(format!("{} is not assigned on every path to here", subject()))
                 .help("assign it before the branch or loop")),

@@ -109,6 +109,9 @@ pub enum Op {
     Atomic(AtomicOp, Order),
     /// A uint64.
     Query(Query),
+    /// Calls the runtime from a program. Takes the words that the two exchange and the number of the
+    /// call, and gives a uint64 that is zero if the program must end.
+    CallRuntime,
 
     // NVIDIA's own instructions.
     /// A uint32 or uint64 from another lane of the warp. Takes the value, which lane, and the mask

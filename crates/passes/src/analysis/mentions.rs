@@ -31,6 +31,10 @@ impl Mentions {
         self.locals.get(&local).copied().unwrap_or(0)
     }
 
+    pub(crate) fn uses(&self, array: ArrayId) -> usize {
+        self.arrays.get(&array).copied().unwrap_or(0)
+    }
+
     /// Every local, in order.
     pub fn locals(&self) -> Vec<LocalId> {
         let mut locals: Vec<_> = self.locals.keys().copied().collect();

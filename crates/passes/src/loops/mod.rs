@@ -13,6 +13,7 @@
 
 mod batch;
 mod coalesce;
+mod forward;
 mod hoist;
 mod interchange;
 mod narrow;
@@ -28,6 +29,7 @@ mod version;
 
 pub use batch::{Batch, Relation, Run, Stage, Timing};
 pub use coalesce::{Stream, coalesce};
+pub use forward::forward_stores;
 pub use hoist::hoist_subscripts;
 pub use interchange::Interchange;
 pub use normalise::{count_while_loops, use_unit_steps};

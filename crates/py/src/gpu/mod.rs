@@ -10,5 +10,5 @@ mod torch;
 pub use array::{DEFAULT_STREAM, GpuArray, GpuKind};
 pub use capture::capturing_stream;
 pub use export::SharedMemory;
-pub use pending::{Owners, keep_until, wait_for_all};
+pub use pending::{Owners, keep_arrays_until, wait_for_all};
 pub use torch::{TensorReader, Writes};

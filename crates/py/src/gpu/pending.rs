@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use smallvec::SmallVec;
 
 use crate::host;
+use granum_runtime::Array;
 
 /// A loop that makes new arrays for each launch may get this far ahead of the GPU. Their memory
 /// cannot be used again meanwhile.
@@ -36,8 +37,27 @@ fn entries() -> MutexGuard<'static, VecDeque<Entry>> {
     ENTRIES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Keeps the owners of arrays alive while a launch that was left running on `stream` uses them.
+pub fn keep_arrays_until(
+    py: Python<'_>,
+    completion: Completion,
+    arrays: &[Array],
+    stream: usize,
+    owners: Owners,
+) -> PyResult<()> {
+    let on_gpu = arrays.iter().filter(|array| array.gpu.is_some());
+    let stream = (on_gpu.clone().find_map(|array| array.gpu).unwrap_or(0), stream);
+    keep_until(
+        py,
+        completion,
+        stream,
+        owners,
+        on_gpu.map(Array::bytes).fold(0, usize::saturating_add),
+    )
+}
+
 /// `bytes` is the size of the owners' arrays.
-pub fn keep_until(
+fn keep_until(
     py: Python<'_>,
     completion: Completion,
     stream: (u32, usize),

@@ -5,7 +5,7 @@
 
 use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use granum_ir::{Const, Diagnostic, Launch, Space};
 use granum_passes::Races;
@@ -36,7 +36,7 @@ pub struct RaceCheck {
     has_warned: AtomicBool,
     /// Hashes of the latest launches, addresses included, each in the slot that it picks.
     recent: [AtomicU64; 8],
-    /// Hashes of the launches that were tested. Locked only with the interpreter's lock held.
+    /// Hashes of the launches that were tested.
     tested: Mutex<FxHashSet<u64>>,
     credit: AtomicI64,
 }
@@ -53,7 +53,7 @@ impl RaceCheck {
         }
     }
 
-    pub fn warn(&self, py: Python<'_>, launch: &Launch, arrays: &[Array]) -> PyResult<()> {
+    pub fn warn(&self, launch: &Launch, arrays: &[Array]) -> PyResult<()> {
         let Launch { space, inputs, overlapping, .. } = launch;
         if self.has_warned.load(Relaxed)
             || space.serial
@@ -75,7 +75,9 @@ impl RaceCheck {
             return Ok(());
         }
         let sources = &self.plan.kernel().sources;
-        warnings.iter().try_for_each(|race| errors::warn_of_race(py, race, sources))?;
+        Python::attach(|py| {
+            warnings.iter().try_for_each(|race| errors::warn_of_race(py, race, sources))
+        })?;
         self.has_warned.store(true, Relaxed);
         Ok(())
     }
@@ -86,7 +88,8 @@ impl RaceCheck {
         let key = overlaps.iter().fold(numbers, |all, &(a, b)| {
             FxBuildHasher.hash_one((all, a, b, arrays[a].address.wrapping_sub(arrays[b].address)))
         });
-        let mut tested = self.tested.lock().unwrap_or_else(PoisonError::into_inner);
+        // A child of `fork` may find the lock held for good.
+        let Ok(mut tested) = self.tested.try_lock() else { return Vec::new() };
         if tested.contains(&key) {
             return Vec::new();
         }

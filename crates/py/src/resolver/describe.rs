@@ -96,7 +96,7 @@ impl Recorder {
             "method" => (Guard::Type(class), self.method(py, slot)?),
             "buffer" | "foreign" | "time" => (Guard::Type(class), self.converted(py, slot, &kind)?),
             "time function" => (itself, self.converted(py, slot, "time")?),
-            "function" | "workunit" | "forwarder" | "njit" | "wrapper" => {
+            "function" | "workunit" | "jit" | "forwarder" | "njit" | "wrapper" => {
                 self.function(py, slot, &kind)?
             }
             "obstacle" => (Guard::Type(class), self.obstacle(object)?),

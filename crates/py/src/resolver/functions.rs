@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyWeakrefReference;
 
 use super::{Recorder, id};
+use crate::decorated::Function;
 use crate::objects::helper;
 use crate::trace::{Guard, Path, Slot};
 use crate::workunit::Workunit;
@@ -26,6 +27,10 @@ impl Recorder {
             "workunit" => {
                 let Workunit { options, atomic, .. } = object.cast::<Workunit>()?.get();
                 guard = Guard::Workunit { options: *options, atomic: atomic.clone() };
+                self.reach(py, Path::Body(slot))?
+            }
+            "jit" => {
+                guard = Guard::Decorated(object.cast::<Function>()?.get().decoration.clone());
                 self.reach(py, Path::Body(slot))?
             }
             "njit" => self.reach_attribute(py, slot, "py_func")?,

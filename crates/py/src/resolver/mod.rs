@@ -15,9 +15,13 @@ use pyo3::types::PyString;
 use rustc_hash::FxHashMap;
 
 pub use self::history::History;
+use crate::gpu::GpuArray;
+use crate::ndarray::Ndarray;
 use crate::number::Number;
 use crate::objects::{Objects, helper};
 use crate::trace::{Guard, Path, Slot, Step};
+use crate::view::ViewBase;
+use granum_front::{ArrayFacts, Decoration};
 
 pub struct Recorder {
     objects: &'static Objects,
@@ -136,7 +140,11 @@ impl Recorder {
     }
 
     /// The options and atomic names of the workunit at a step, which also apply to its receiver.
-    pub fn decoration(&mut self, py: Python<'_>, slot: Slot) -> PyResult<(Options, Vec<String>)> {
+    pub fn workunit_options(
+        &mut self,
+        py: Python<'_>,
+        slot: Slot,
+    ) -> PyResult<(Options, Vec<String>)> {
         let (function, receiver) = match self.description(py, slot)? {
             Host::Method { function, receiver } => (function.0 as Slot, Some(receiver.0 as Slot)),
             _ => (slot, None),
@@ -253,6 +261,19 @@ impl Recorder {
     }
 }
 
+/// No step guards these. Each call of a whole function compares them itself, which is quicker.
+pub fn facts_of(array: &granum_runtime::Array) -> ArrayFacts {
+    let last = array.extents.last().zip(array.strides.last());
+    ArrayFacts {
+        is_read_only: array.is_read_only,
+        has_unit_stride: last
+            .is_none_or(|(&extent, &stride)| extent <= 1 || stride == array.element_bytes as i64),
+        short_rows: last
+            .map(|it| *it.0 as usize)
+            .filter(|length| array.extents.len() > 1 && (2..=4).contains(length)),
+    }
+}
+
 fn id(slot: Slot) -> HostId {
     HostId(slot as u32)
 }
@@ -331,6 +352,32 @@ impl Resolver for Recorder {
 
     fn is_workunit(&mut self, function: HostId) -> bool {
         matches!(self.steps[function.0 as Slot].guard, Guard::Workunit { .. })
+    }
+
+    fn decoration(&mut self, function: HostId) -> Option<Decoration> {
+        let slot = function.0 as Slot;
+        match &self.steps[slot].guard {
+            Guard::Decorated(decoration) => Some(Decoration::clone(decoration)),
+            // A dispatcher of Numba's own.
+            _ if matches!(&self.steps[self.plain(slot)].path, Path::Attribute(_, name) if name.to_string() == "py_func") => {
+                Some(Decoration::default())
+            }
+            _ => None,
+        }
+    }
+
+    fn facts(&mut self, array: HostId) -> ArrayFacts {
+        let facts = self.answer(|this, py| {
+            let object = this.object(py, this.plain(array.0 as Slot));
+            Ok(facts_of(&if let Some(array) = Ndarray::new(&object, this.objects) {
+                array.memory(object.getattr("itemsize")?.extract()?)
+            } else if let Ok(array) = object.cast_exact::<GpuArray>() {
+                array.get().layout.clone()
+            } else {
+                object.cast::<ViewBase>()?.get().argument(py)?.array
+            }))
+        });
+        facts.unwrap_or_default()
     }
 
     fn is_static(&mut self, class: HostId, name: &str) -> bool {

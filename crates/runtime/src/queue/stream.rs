@@ -127,6 +127,9 @@ impl Stream {
                 // SAFETY: the driver keeps buffers until their commands have ended.
                 let timer = unsafe { queue.run(&*functions[step.entry], step) }?;
                 self.pending[slot].timers.extend(timer);
+                if module.has_work_arrays {
+                    queue.clear((&*self.status, slot * SLOT_BYTES + 8 * status::WORK_TAKEN), 8)?;
+                }
                 if step.is_pool {
                     queue.clear((&*self.status, slot * SLOT_BYTES + 8 * status::NEXT_BLOCK), 8)?;
                 }

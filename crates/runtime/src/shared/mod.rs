@@ -150,6 +150,7 @@ impl LaunchContext {
             // SAFETY: the words hold the addresses of the arrays and of this context's memory.
             unsafe { self.pool.run(function, step, workers, is_short, caller) }?;
             slot[status::NEXT_BLOCK].store(0, Relaxed);
+            slot[status::WORK_TAKEN].store(0, Relaxed);
             if work.module.can_fail
                 && let Some(record) = status::failure(&self.pool.read_slot())
             {

@@ -11,6 +11,8 @@ mod geometry;
 mod lower;
 mod tuning;
 
+pub(crate) use choose::serial::choose as choose_serial;
 pub(crate) use choose::{Choice, choose};
 pub(crate) use geometry::Geometry;
 pub(crate) use lower::lower;
+pub(crate) use lower::serial::lower as lower_serial;

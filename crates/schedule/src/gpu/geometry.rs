@@ -115,15 +115,17 @@ impl Geometry {
         self.total = Some((group_size, 8 * exchange_words));
     }
 
-    /// Fills in all of `dispatch` but its words.
+    /// Fills in all of `dispatch` but its words. Work arrays leave room for only `most_threads`.
     pub fn lay_out(
         &self,
         launch: &Launch,
+        most_threads: u64,
         dispatch: &mut Dispatch,
         params: &mut Params,
     ) -> Result<(), Unfit> {
         let chosen = self.other.as_deref().filter(|other| other.suits(launch)).unwrap_or(self);
-        let groups = chosen.lay_out_work(launch, dispatch, params);
+        let groups =
+            chosen.lay_out_work(launch, (most_threads / self.group_size).max(1), dispatch, params);
         log::trace!("launching {groups} work-groups as {}", chosen.form(params));
         if dispatch.local_bytes > self.local_limit {
             let message = format!(
@@ -184,7 +186,13 @@ impl Geometry {
     }
 
     /// Sets the memory that this shape needs, and gives the number of work-groups.
-    fn lay_out_work(&self, launch: &Launch, dispatch: &mut Dispatch, params: &mut Params) -> u64 {
+    fn lay_out_work(
+        &self,
+        launch: &Launch,
+        most_groups: u64,
+        dispatch: &mut Dispatch,
+        params: &mut Params,
+    ) -> u64 {
         let size = launch.space.size();
         params.set(Param::LocalStart, self.exchange_bytes as u64 / 8);
         params.set(Param::Zero, 0);
@@ -192,7 +200,7 @@ impl Geometry {
         match &self.shape {
             Shape::Tiles { axes, copies, is_uneven, privatised } => {
                 let tiles = self.tile(launch, axes, *copies, params);
-                let groups = tiles.min(self.most_groups(launch, *is_uneven));
+                let groups = tiles.min(self.most_groups(launch, *is_uneven)).min(most_groups);
                 let few = groups.min(self.wave);
                 let bytes = privatised.lay_out(launch, size / few.max(1), params);
                 dispatch.local_bytes += bytes;
@@ -204,7 +212,8 @@ impl Geometry {
             Shape::Scan { axes, copies } => {
                 axes.lay_out(launch, self.is_narrow, params);
                 let lanes = self.group_size.min(WARP as u64);
-                let groups = size.div_ceil(self.group_size * copies).clamp(1, self.wave);
+                let groups =
+                    size.div_ceil(self.group_size * copies).clamp(1, self.wave.min(most_groups));
                 let stretches = groups * self.group_size / lanes;
                 params
                     .set(Param::Stretch, size.div_ceil(stretches).next_multiple_of(lanes * copies));

@@ -17,8 +17,12 @@ pub(crate) enum Name {
     Local(LocalId),
     /// An array that is not a parameter.
     Array(ArrayId),
-    /// Of a scratch array.
+    /// Of a scratch array or a bound one.
     Extent(ArrayId, usize),
+    Stride(ArrayId, usize),
+    /// For each slot of the work arrays, the bytes of the workspace that this thread has in it.
+    BlockStarts,
+    BlockSizes,
     /// Where the free part of a pool of scratch memory starts, and how many bytes it has.
     PoolStart(Pool),
     PoolBytes(Pool),

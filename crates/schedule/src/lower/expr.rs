@@ -7,7 +7,9 @@ use granum_ir::{
 };
 
 use super::builder::{Builder, Name};
+use crate::parameters::Param;
 use crate::parameters::Word;
+use granum_passes::program::WorkBound;
 
 impl Builder<'_> {
     /// An expression as a scalar.
@@ -81,7 +83,14 @@ impl Builder<'_> {
                 Expr::of(Scalar::I64, shape[axis])
             }
             Storage::Temporary { length } => Expr::of(Scalar::I64, *length),
-            Storage::Scratch { .. } => self.get(Name::Extent(array, axis)).expr(),
+            Storage::Scratch { .. } | Storage::Bound { .. } | Storage::Heap => {
+                self.get(Name::Extent(array, axis)).expr()
+            }
+            Storage::Work => {
+                let end = self.param(Param::WorkStart)
+                    + self.param(Param::WorkUnits) * WorkBound::ALIGNMENT;
+                end / self.kernel.element_bytes(array)
+            }
         }
     }
 
@@ -91,6 +100,7 @@ impl Builder<'_> {
         match self.kernel.arrays[array].storage {
             _ if self.kernel.unit_axis(array) == Some(axis) => one,
             Storage::Input(position) => self.word(Word::Stride(position, axis)).expr(),
+            Storage::Bound { .. } => self.get(Name::Stride(array, axis)).expr(),
             _ => later.fold(one, |product, axis| product * self.extent(array, axis)),
         }
     }
@@ -109,6 +119,9 @@ impl Builder<'_> {
     }
 
     pub fn address(&mut self, element: &Element) -> Expr {
+        if self.kernel.is_heap(element.array) {
+            return self.heap_address(element);
+        }
         self.array(element.array).at(self.offset(element))
     }
 

@@ -14,6 +14,16 @@ pub(crate) struct Failure {
     values: Vec<Var>,
 }
 
+impl Failure {
+    /// The number of its message, and its values.
+    pub fn words(&self) -> Vec<Expr> {
+        [(self.message - 1).to(Scalar::U64)]
+            .into_iter()
+            .chain(self.values.iter().map(Var::expr))
+            .collect()
+    }
+}
+
 impl Builder<'_> {
     /// Declares the variables that [`Self::fail`] sets.
     pub fn declare_failure(&mut self) -> Failure {

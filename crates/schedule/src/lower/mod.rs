@@ -9,6 +9,7 @@ mod builder;
 mod control;
 mod expr;
 mod failure;
+mod heap;
 mod module;
 mod scratch;
 mod stmt;

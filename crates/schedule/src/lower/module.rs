@@ -29,6 +29,7 @@ impl Builder<'_> {
         let mut result = None;
         let body = self.nested(|b| {
             b.declare_private_arrays(1);
+            b.declare_work_arrays();
             result = Some(build(b));
         });
         self.module.functions.push(Function { role, group_size, body });

@@ -144,8 +144,16 @@ impl Builder<'_> {
                 self.jump(label);
             }
             StmtKind::Scratch { array, extents } => self.take_scratch(*array, extents),
-            StmtKind::Nested(_) | StmtKind::Single { .. } | StmtKind::Barrier => {
-                unreachable!("the schedule lowers what a team does together")
+            &StmtKind::Call {
+                service: granum_ir::Service::Reserve { slot, failure },
+                ref arguments,
+                result: Some(local),
+            } => self.reserve(local, (slot, failure), arguments),
+            StmtKind::Nested(_)
+            | StmtKind::Single { .. }
+            | StmtKind::Barrier
+            | StmtKind::Call { .. } => {
+                unreachable!("the schedule lowers what a team does together, and a program's calls")
             }
         }
     }

@@ -199,6 +199,9 @@ impl<'a> Run<'a> {
             | StmtKind::Scope { ref body, .. }
             | StmtKind::Single { ref body, .. }
             | StmtKind::Nested(granum_ir::Nested { ref body, .. }) => self.region(stmt, body),
+            StmtKind::Call { result, .. } => {
+                result.into_iter().for_each(|it| self.forget(it, self.ticket()))
+            }
             StmtKind::Check { .. }
             | StmtKind::Print { .. }
             | StmtKind::Barrier

@@ -65,6 +65,11 @@ impl Races {
         races
     }
 
+    /// Whether iterations may meet even in arrays that do not overlap.
+    pub fn has_suspects(&self) -> bool {
+        !self.suspects.is_empty()
+    }
+
     /// A quick test. If it is false, [`Self::find`] finds nothing.
     pub fn are_possible(&self, space: &Space, arrays_overlap: bool) -> bool {
         !self.suspects.is_empty() || any_pair_can_meet(space, arrays_overlap)

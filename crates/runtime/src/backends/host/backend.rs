@@ -159,6 +159,11 @@ struct Function {
     next_group: AtomicUsize,
 }
 
+/// The code of one of this back end's functions. It lives as long as its binary.
+pub(crate) fn entry_of(function: &dyn backend::Function) -> Result<Entry> {
+    Ok(own::<Function>(function)?.entry)
+}
+
 impl backend::Function for Function {
     fn set_argument(&mut self, _: u32, argument: Argument) -> Result {
         match argument {

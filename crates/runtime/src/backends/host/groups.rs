@@ -22,9 +22,9 @@ const LOCAL_ALIGNMENT_WORDS: usize = 16;
 /// A kernel function, in the calling convention of ELF systems. It takes the argument words and
 /// local memory.
 #[cfg(target_arch = "x86_64")]
-pub(super) type Entry = unsafe extern "sysv64" fn(*const u64, *mut u64);
+pub(crate) type Entry = unsafe extern "sysv64" fn(*const u64, *mut u64);
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) type Entry = unsafe extern "C" fn(*const u64, *mut u64);
+pub(crate) type Entry = unsafe extern "C" fn(*const u64, *mut u64);
 
 /// One step of a launch.
 pub(super) struct Call {

@@ -8,6 +8,23 @@ use super::groups::{self, ITEM};
 /// Kernels that have a barrier import this.
 pub(super) const BARRIER: &str = "granum_barrier";
 
+/// What the serial code of a whole function calls. Its first word of exchange is the address of this.
+pub(crate) struct Services<'a> {
+    pub serve: &'a mut dyn FnMut(usize, &mut [u64]) -> bool,
+    /// How many words follow that one.
+    pub words: usize,
+}
+
+/// # Safety
+/// `exchange` is as [`Services`] says.
+unsafe fn serve(exchange: *mut u64, site: usize) -> bool {
+    // SAFETY: as required above.
+    unsafe {
+        let services = &mut *(*exchange as usize as *mut Services);
+        (services.serve)(site, std::slice::from_raw_parts_mut(exchange.add(1), services.words))
+    }
+}
+
 mod c {
     // SAFETY: C99 fixes these signatures, and every argument is allowed.
     unsafe extern "C" {
@@ -48,6 +65,10 @@ macro_rules! table {
         Some(match $name {
             // What the prelude declares.
             BARRIER => wrap!($abi, fn() -> () { groups::barrier() }),
+            "granum_call" => wrap!($abi, fn(exchange: *mut u64, site: usize) -> u64 {
+                // SAFETY: only a routine's code calls this, with the words that it was given.
+                unsafe { serve(exchange, site) }.into()
+            }),
             "granum_local_id" => wrap!($abi, fn() -> usize { ITEM.get().local_id }),
             "granum_group_id" => wrap!($abi, fn() -> usize { ITEM.get().group_id }),
             "granum_local_size" => wrap!($abi, fn() -> usize { ITEM.get().group_size }),

@@ -14,6 +14,9 @@ mod imports;
 mod loader;
 mod relocations;
 
+pub(crate) use self::backend::entry_of;
+pub(crate) use self::groups::Entry;
+pub(crate) use self::imports::Services;
 use std::sync::OnceLock;
 
 use granum_launch::{Module, Step};

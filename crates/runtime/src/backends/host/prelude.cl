@@ -35,6 +35,7 @@ __VECTORS(uchar) __VECTORS(ushort) __VECTORS(uint) __VECTORS(ulong) __VECTORS(do
 __PURE size_t granum_local_id(void), granum_group_id(void);
 __PURE size_t granum_local_size(void), granum_num_groups(void);
 void granum_barrier(void);
+ulong granum_call(__global ulong *words, ulong site);
 #define get_local_id(axis) granum_local_id()
 #define get_group_id(axis) granum_group_id()
 #define get_local_size(axis) granum_local_size()

@@ -153,7 +153,7 @@ impl Lanes {
     }
 
     /// The cost of a block in scalar code, once each loop in it has lanes if they pay.
-    fn with_inner_lanes(
+    pub(super) fn with_inner_lanes(
         &mut self,
         cx: &mut Context,
         block: &[Stmt],
@@ -234,6 +234,9 @@ fn vector_loops(
     }
     if granum_ir::contains(body, &|it| matches!(it.kind, StmtKind::Scratch { .. })) {
         return Err("it takes scratch memory".to_owned());
+    }
+    if granum_ir::contains(body, &Stmt::is_call) {
+        return Err("it makes a work array".to_owned());
     }
     if is_range
         && widths::private_bytes(&cx.kernel, body) * Type::MOST_STANDARD_LANES > MOST_PRIVATE_BYTES

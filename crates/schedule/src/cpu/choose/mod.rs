@@ -2,6 +2,7 @@
 
 mod hints;
 mod lanes;
+pub(super) mod serial;
 mod widths;
 
 use granum_ir::{Block, LocalId, Stmt, StmtKind};
@@ -11,6 +12,7 @@ use granum_passes::{edit, simplify};
 
 pub(super) use hints::Hints;
 pub(super) use lanes::{Lanes, Vectorised};
+pub(super) use serial::SerialLanes;
 
 use super::tuning::{
     INTERCHANGE_COLUMNS, INTERCHANGE_TRIPS, JAMMED_ROWS, LARGE_BODY, MOST_CARRIED_VALUES,

@@ -2,6 +2,7 @@
 
 mod rows;
 mod scan;
+pub(super) mod serial;
 mod sync;
 mod vector;
 

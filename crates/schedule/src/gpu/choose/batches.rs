@@ -98,7 +98,12 @@ fn count_copies(
     }
     let (weight, bytes) = (weight(&cx.kernel, fast), timing.loaded_bytes(&cx.kernel));
     let most = match cx.target.shares_memory {
-        _ if granum_ir::contains(body, &|stmt| stmt.is_loop() || stmt.is_print()) => 1,
+        _ if granum_ir::contains(body, &|stmt| {
+            stmt.is_loop() || stmt.is_print() || stmt.is_call()
+        }) =>
+        {
+            1
+        }
         // A CPU gains nothing but a longer build. Two copies keep this path in its tests.
         true => 2,
         false => MOST_COPIES.max(wanted_bytes / 8),
@@ -120,7 +125,7 @@ pub(super) fn of_loops(cx: &mut Context, body: &[Stmt]) -> LoopBatches {
     let (mut batches, mentions) = (LoopBatches::default(), Mentions::of(&cx.kernel, body));
     for stmt in granum_ir::statements(body).filter(|_| cx.target.schedule == Schedule::Gpu) {
         let StmtKind::For { exit, counter, ref body, .. } = stmt.kind else { continue };
-        if granum_ir::contains(body, &|it| it.is_loop() || it.is_atomic())
+        if granum_ir::contains(body, &|it| it.is_loop() || it.is_atomic() || it.is_call())
             || !outer_exits(body).is_empty()
         {
             continue;

@@ -82,6 +82,8 @@ pub(crate) fn choose(
         }
         (Some(_), None) => Form::Tiles(Tiles::of(cx, body)),
         (None, _) if cx.kernel.final_pass.is_some() => Form::Scan(Scan::of(cx, body)),
+        // The other forms would have work-items share an iteration's work arrays.
+        (None, _) if cx.kernel.has_work_arrays() => Form::Tiles(Tiles::of(cx, body)),
         (None, _) => return Ok(plain_kernel(cx, body)),
     };
     Ok(Choice { usual, other: None })

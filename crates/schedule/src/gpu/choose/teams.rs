@@ -169,6 +169,7 @@ impl Arrange {
             Level::Thread if self.has_threads => return true,
             Level::Thread => self.shares_threads,
             Level::Lane => self.shares_lanes,
+            Level::Launch(_) => return false,
         };
         may_share
             && !granum_ir::contains(&nested.body, &Stmt::is_print)

@@ -85,6 +85,7 @@ impl Lowering for Vector<'_> {
             | StmtKind::Nested(_)
             | StmtKind::Single { .. }
             | StmtKind::Barrier
+            | StmtKind::Call { .. }
             | StmtKind::Scratch { .. } => return false,
         }
         true

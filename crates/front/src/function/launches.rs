@@ -1,0 +1,69 @@
+//! Launches of workunits inside a whole function. The workunit is inlined as a parallel loop.
+
+use granum_ir::{Launching, Level, MAX_RANK};
+
+use crate::eval::call::Arguments;
+use crate::fault::{Code, Outcome};
+use crate::translator::Translator;
+use crate::value::{Kind, Value};
+
+impl Translator<'_, '_> {
+    /// A range with the begin and end of each axis.
+    fn launch_range(&mut self, begins: Option<&[Value]>, ends: &[Value]) -> Outcome<Value> {
+        if !(1..=MAX_RANK).contains(&ends.len()) || begins.is_some_and(|it| it.len() != ends.len())
+        {
+            return Err(Code::BadCall
+                .says(format!("a range has a begin and an end on each of 1 to {MAX_RANK} axes")));
+        }
+        let mut bounds = Vec::new();
+        for (axis, end) in ends.iter().enumerate() {
+            bounds.push(begins.map_or(Ok(self.ir.int(0)), |begins| self.integer(&begins[axis]))?);
+            bounds.push(self.integer(end)?);
+        }
+        let kind = if self.frames.is_user_code() { Launching::Loop } else { Launching::Statement };
+        Ok(Value::group(Kind::TeamRange(Level::Launch(kind)), bounds.into_iter().map(Value::weak)))
+    }
+
+    /// `pk.RangePolicy(...)` or `pk.MDRangePolicy(...)`. The function's space decides where it runs.
+    pub fn policy(&mut self, name: &str, mut arguments: Arguments) -> Outcome<Value> {
+        arguments.take_keyword("space");
+        arguments.take_keyword("tiling");
+        arguments.positional.retain(|value| !matches!(value, Value::Known(_)));
+        if name == "granum.RangePolicy" {
+            let [begin, end] = arguments.bind(name, ["begin", "end"], 2)?;
+            return self.launch_range(Some(&[begin]), &[end]);
+        }
+        let [begins, ends, _] = arguments.bind(name, ["begin", "end", "tiling"], 2)?;
+        let (begins, ends) = (self.items(&begins)?, self.items(&ends)?);
+        self.launch_range(Some(&begins), &ends)
+    }
+
+    /// The range that a launch's first argument means, where launches are allowed.
+    pub fn as_launch_range(&mut self, policy: &Value) -> Outcome<Value> {
+        match policy {
+            _ if !self.is_whole() && self.frames.is_user_code() => Ok(policy.clone()),
+            Value::Num(_) => self.launch_range(None, std::slice::from_ref(policy)),
+            Value::Group(Kind::Tuple, ends) => self.launch_range(None, ends),
+            Value::Host(_)
+                if self.class_of(policy).is_some_and(|it| it.name().ends_with("RangePolicy")) =>
+            {
+                let [begin, end] =
+                    [self.attribute(policy, "begin")?, self.attribute(policy, "end")?];
+                let listed = |bound: &Value| {
+                    bound.parts(Kind::Tuple).map_or(vec![bound.clone()], <[_]>::to_vec)
+                };
+                self.launch_range(Some(&listed(&begin)), &listed(&end))
+            }
+            _ => Ok(policy.clone()),
+        }
+    }
+
+    /// `workunit[policy]`, if that is what a subscript is.
+    pub fn short_launch(&mut self, base: &Value, policy: &Value) -> Option<Value> {
+        let is_function = matches!(base, Value::Function(_) | Value::Group(Kind::Method, _));
+        (is_function && self.is_whole()).then(|| {
+            let given = Value::group(Kind::Tuple, [policy.clone(), base.clone()]);
+            Value::group(Kind::Partial, [Value::known("native.launch"), given])
+        })
+    }
+}

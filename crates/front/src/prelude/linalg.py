@@ -1,0 +1,333 @@
+"""Products and norms. In serial code, large matrix products and the rest of `np.linalg` and
+`np.fft` are NumPy's own."""
+
+import math
+
+import native
+import numpy as np
+
+from python import holds_integers, inexact
+from reductions import along, extreme, squared, total
+
+
+def require_vector(a):
+    if np.ndim(a) != 1:
+        native.refuse(a, "a 1-D array")
+
+
+def numpy_matmul(x1, x2):
+    if np.ndim(x1) == 0 or np.ndim(x2) == 0:
+        native.refuse(x2 if np.ndim(x1) else x1, "an array")
+    a, b = np.asarray(x1), np.asarray(x2)
+    if a.ndim > 2 or b.ndim > 2:
+        rank = max(a.ndim, b.ndim) - int(min(a.ndim, b.ndim) == 1)
+        return native.numpy("matmul", (np.result_type(a, b), rank), a, b)
+    if a.ndim == 1 and b.ndim == 1:
+        length = native.common_length(a, b)
+        return inner_product(a, b, length)
+    if a.ndim == 1:
+        return numpy_matmul(b.T, a)
+    if a.shape[1] != len(b):
+        raise ValueError(f"a product's inner lengths {a.shape[1]} and {len(b)} differ")
+    if b.ndim == 1:
+        return native.tabulate(row_times, a.shape[:1], a, native.repeatable(b))
+    if native.is_serial() and not native.is_on_gpu() and not holds_integers(a[:0, :0] * b[:0, :0]):
+        return float_product(native.computed(a), native.computed(b))
+    return matrix_product(native.repeatable(a), native.repeatable(b))
+
+
+def inner_product(a, b, length):
+    found = total(native.tabulate(term, (length,), a, b))
+    if holds_integers(a) and holds_integers(b) and not native.is_whole():
+        return (a.dtype.type(0) * b.dtype.type(0)).dtype.type(found)
+    return np.asarray(found, np.result_type(a, b))
+
+
+def term(index, a, b):
+    product = native.at(a, index) * native.at(b, index)
+    return product + np.int64(0) if isinstance(product, np.int32) else product
+
+
+def row_times(index, a, b):
+    return inner_product(native.at(a, index), b, a.shape[1])
+
+
+def matrix_product(a, b):
+    return native.tabulate(row_by_column, (len(a), b.shape[1]), a, b.T)
+
+
+def row_by_column(index, rows, columns):
+    return inner_product(native.at(rows, index[:1]), native.at(columns, index[1:]), rows.shape[1])
+
+
+def float_product(a, b):
+    result = native.computed(np.empty((len(a), b.shape[1]), np.result_type(a, b)))
+    # A call of NumPy takes as long as about this many multiplications.
+    if a.size * b.shape[1] <= 1500:
+        result[:] = matrix_product(a, b)
+    else:
+        native.numpy("matmul", None, a, b, result)
+    return result
+
+
+def numpy_dot(a, b):
+    if np.ndim(a) > 2 or np.ndim(b) > 2:
+        return native.numpy("dot", (np.result_type(a, b), max(a.ndim + b.ndim - 2, 0)), a, b)
+    return numpy_matmul(a, b) if np.ndim(a) and np.ndim(b) else np.multiply(a, b)
+
+
+def numpy_vdot(a, b):
+    return numpy_matmul(np.conjugate(a).flatten(), b.flatten())
+
+
+def numpy_inner(a, b):
+    return numpy_dot(a, np.transpose(b))
+
+
+def numpy_outer(a, b):
+    return np.atleast_1d(a).flatten()[:, None] * np.atleast_1d(b).flatten()
+
+
+def numpy_kron(a, b):
+    if a.ndim == 1:
+        return numpy_outer(a, b).flatten()
+    blocks = a[:, None, :, None] * b[None, :, None, :]
+    return blocks.reshape(len(a) * len(b), a.shape[1] * b.shape[1])
+
+
+def numpy_trace(a, offset=0):
+    return np.sum(np.diagonal(np.asarray(a), offset))
+
+
+def numpy_cross(a, b):
+    if np.ndim(a) > 1 or np.ndim(b) > 1:
+        if a.shape[-1] != 3 or b.shape[-1] != 3:
+            raise ValueError("a cross product needs vectors of 3 elements")
+        a, b = native.repeatable(a), native.repeatable(b)
+        parts = crossed((a[..., 0], a[..., 1], a[..., 2]), (b[..., 0], b[..., 1], b[..., 2]))
+        return np.stack(parts, -1)
+    return np.array(crossed(a, b))
+
+
+def crossed(a, b):
+    (ax, ay, az), (bx, by, bz) = a, b
+    return ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx
+
+
+def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
+    if ord is not None and ord != "fro" and np.ndim(x) == 2 and axis is None:
+        return native.numpy("linalg.norm", (real_type(x), 0), x, ord)
+    return along(norm, x, axis, keepdims, None if ord == "fro" else ord)
+
+
+def norm(x, ord):
+    if ord is None:
+        return np.sqrt(total(squared(x)))
+    require_vector(x)
+    sizes = np.fabs(abs(x))
+    if ord == math.inf:
+        return extreme(sizes, "max")
+    if ord == -math.inf:
+        return extreme(sizes, "min")
+    if ord == 0:
+        return total(sizes**0 * (x != 0))
+    if ord == 1 or ord == 2:
+        return total(sizes) if ord == 1 else np.sqrt(total(sizes * sizes))
+    return total(sizes**ord) ** (1 / ord)
+
+
+def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
+    rows = np.asarray(m, np.result_type(m, np.float64))
+    if rows.ndim == 1 and y is None:
+        return np.var(rows, ddof=int(not bias) if ddof is None else ddof)
+    is_turned = not native.constant(rowvar, "`rowvar`")
+    rows = np.atleast_2d(rows.T if is_turned else rows)
+    if y is not None:
+        rows = np.concatenate((rows, np.atleast_2d(y.T if is_turned else y)))
+    centred = native.computed(rows - rows.mean(1, keepdims=True))
+    freedom = max(centred.shape[1] - (int(not bias) if ddof is None else ddof), 0)
+    return centred @ np.conjugate(centred.T) * (1.0 / freedom)
+
+
+def numpy_corrcoef(x, y=None, rowvar=True):
+    covariances = native.computed(numpy_cov(x, y, rowvar))
+    spreads = native.computed(np.sqrt(np.diagonal(covariances).real))
+    return np.clip(covariances / spreads[:, None] / spreads, -1, 1)
+
+
+def numpy_convolve(a, v, mode="full"):
+    require_vector(a)
+    require_vector(v)
+    if len(a) == 0 or len(v) == 0:
+        raise ValueError("an array to be convolved is empty")
+    if mode != "full" and mode != "same" and mode != "valid":
+        raise ValueError("mode must be 'full', 'same' or 'valid'")
+    shorter = min(len(a), len(v))
+    left_out = 0 if mode == "full" else shorter - 1 if mode == "same" else 2 * shorter - 2
+    shape = (len(a) + len(v) - 1 - left_out,)
+    return native.tabulate(convolved_at, shape, native.computed(a), native.computed(v), left_out // 2)
+
+
+def convolved_at(index, a, v, first):
+    n, found = index[0] + first, np.result_type(a, v).type(0)
+    for k in range(max(n - len(v) + 1, 0), min(n + 1, len(a))):
+        found += native.at(a, (k,)) * native.at(v, (n - k,))
+    return np.asarray(found, np.result_type(a, v))
+
+
+def numpy_correlate(a, v, mode="valid"):
+    return native.numpy("correlate", (np.result_type(a, v), 1), a, v, mode)
+
+
+def float_type(*arrays):
+    return np.result_type(*[inexact(a.dtype.type(0)) for a in arrays])
+
+
+def real_type(a):
+    return float_type(a).type(0).real.dtype
+
+
+def complex_type(a):
+    return np.result_type(float_type(a), np.complex64)
+
+
+def numpy_linalg_solve(a, b):
+    rank = max(a.ndim - 1, 1) if b.ndim == 1 else max(a.ndim, b.ndim)
+    return native.numpy("linalg.solve", (float_type(a, b), rank), a, b)
+
+
+def numpy_linalg_inv(a):
+    return native.numpy("linalg.inv", (float_type(a), a.ndim), a)
+
+
+def numpy_linalg_pinv(a, rcond=None):
+    return native.numpy("linalg.pinv", (float_type(a), a.ndim), a, rcond)
+
+
+def numpy_linalg_cholesky(a):
+    return native.numpy("linalg.cholesky", (float_type(a), a.ndim), a)
+
+
+def numpy_linalg_matrix_power(a, n):
+    return native.numpy("linalg.matrix_power", (a.dtype, a.ndim), a, n)
+
+
+def numpy_linalg_matrix_rank(A, tol=None):  # noqa: N803
+    return native.numpy("linalg.matrix_rank", (np.int64, max(A.ndim - 2, 0)), A, tol)
+
+
+def numpy_linalg_det(a):
+    return native.numpy("linalg.det", (float_type(a), a.ndim - 2), a)
+
+
+def numpy_linalg_slogdet(a):
+    results = (float_type(a), a.ndim - 2), (real_type(a), a.ndim - 2)
+    return native.numpy("linalg.slogdet", results, a)
+
+
+def numpy_linalg_cond(x, p=None):
+    return native.numpy("linalg.cond", (real_type(x), x.ndim - 2), x, p)
+
+
+def numpy_linalg_qr(a):
+    return native.numpy("linalg.qr", ((float_type(a), a.ndim),) * 2, a)
+
+
+def numpy_linalg_svd(a, full_matrices=True, compute_uv=True):
+    values, vectors = (real_type(a), a.ndim - 1), (float_type(a), a.ndim)
+    if not native.constant(compute_uv, "`compute_uv`"):
+        return native.numpy("linalg.svd", values, a, full_matrices, False)
+    return native.numpy("linalg.svd", (vectors, values, vectors), a, full_matrices)
+
+
+def numpy_linalg_eigh(a, UPLO="L"):  # noqa: N803
+    return native.numpy("linalg.eigh", ((real_type(a), a.ndim - 1), (float_type(a), a.ndim)), a, UPLO)
+
+
+def numpy_linalg_eigvalsh(a, UPLO="L"):  # noqa: N803
+    return native.numpy("linalg.eigvalsh", (real_type(a), a.ndim - 1), a, UPLO)
+
+
+def numpy_linalg_eig(a):
+    return native.numpy("linalg.eig", ((float_type(a), a.ndim - 1), (float_type(a), a.ndim)), a)
+
+
+def numpy_linalg_eigvals(a):
+    return native.numpy("linalg.eigvals", (float_type(a), a.ndim - 1), a)
+
+
+def numpy_linalg_lstsq(a, b, rcond=None):
+    real = real_type(a[:0, :0] + b.dtype.type(0))
+    results = (float_type(a, b), b.ndim), (real, 1), (np.int64, 0), (real, 1)
+    return native.numpy("linalg.lstsq", results, a, b, rcond)
+
+
+def transform(name, a, size, axes, norm):
+    is_real = name == "fft.irfft" or name == "fft.irfft2" or name == "fft.irfftn"
+    result = real_type(a) if is_real else complex_type(a), a.ndim
+    return native.numpy(name, result, a, size, axes, norm)
+
+
+def numpy_fft_fft(a, n=None, axis=-1, norm=None):
+    return transform("fft.fft", a, n, axis, norm)
+
+
+def numpy_fft_ifft(a, n=None, axis=-1, norm=None):
+    return transform("fft.ifft", a, n, axis, norm)
+
+
+def numpy_fft_rfft(a, n=None, axis=-1, norm=None):
+    return transform("fft.rfft", a, n, axis, norm)
+
+
+def numpy_fft_irfft(a, n=None, axis=-1, norm=None):
+    return transform("fft.irfft", a, n, axis, norm)
+
+
+def numpy_fft_fft2(a, s=None, axes=(-2, -1), norm=None):
+    return transform("fft.fft2", a, s, axes, norm)
+
+
+def numpy_fft_ifft2(a, s=None, axes=(-2, -1), norm=None):
+    return transform("fft.ifft2", a, s, axes, norm)
+
+
+def numpy_fft_rfft2(a, s=None, axes=(-2, -1), norm=None):
+    return transform("fft.rfft2", a, s, axes, norm)
+
+
+def numpy_fft_irfft2(a, s=None, axes=(-2, -1), norm=None):
+    return transform("fft.irfft2", a, s, axes, norm)
+
+
+def numpy_fft_fftn(a, s=None, axes=None, norm=None):
+    return transform("fft.fftn", a, s, axes, norm)
+
+
+def numpy_fft_ifftn(a, s=None, axes=None, norm=None):
+    return transform("fft.ifftn", a, s, axes, norm)
+
+
+def numpy_fft_rfftn(a, s=None, axes=None, norm=None):
+    return transform("fft.rfftn", a, s, axes, norm)
+
+
+def numpy_fft_irfftn(a, s=None, axes=None, norm=None):
+    return transform("fft.irfftn", a, s, axes, norm)
+
+
+def numpy_fft_fftfreq(n, d=1.0):
+    steps = np.arange(n)
+    return np.where(steps < (n + 1) // 2, steps, steps - n) * (1.0 / (n * d))
+
+
+def numpy_fft_rfftfreq(n, d=1.0):
+    return np.arange(n // 2 + 1) * (1.0 / (n * d))
+
+
+def numpy_fft_fftshift(x, axes=None):
+    return native.numpy("fft.fftshift", (x.dtype, x.ndim), x, axes)
+
+
+def numpy_fft_ifftshift(x, axes=None):
+    return native.numpy("fft.ifftshift", (x.dtype, x.ndim), x, axes)

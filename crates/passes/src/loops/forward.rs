@@ -1,0 +1,83 @@
+//! Store-to-load forwarding: a value that the next trip loads again stays in a local.
+//!
+//! A recurrence then waits for its arithmetic alone, and not for a store and a load as well.
+//!
+//! ```text
+//!                                      last = y[0] if n > 1 else 0
+//! for i in range(1, n):                for i in range(1, n):
+//!     y[i] = x[i] + a * y[i - 1]  =>       y[i] = last = x[i] + a * last
+//! ```
+
+use granum_ir::{Block, Element, Kernel, LocalId, Stmt, StmtKind, statements};
+
+use crate::analysis::{Affine, Definitions};
+use crate::edit;
+
+/// For the loops at the top of a block, which step by one. Returns whether anything changed.
+pub fn forward_stores(kernel: &mut Kernel, block: &mut Block) -> bool {
+    let mut has_changed = false;
+    for mut stmt in std::mem::take(block) {
+        while kernel.layout.is_disjoint && forward_one(kernel, &mut stmt, block).is_some() {
+            has_changed = true;
+        }
+        block.push(stmt);
+    }
+    has_changed
+}
+
+fn forward_one(kernel: &mut Kernel, stmt: &mut Stmt, before: &mut Block) -> Option<()> {
+    let (span, inside) = (stmt.span, Definitions::of(stmt.alone(), &[]));
+    let StmtKind::For { counter, start, stop, ref mut body, .. } = stmt.kind else { return None };
+    // The first trip must be sure to make the load, and a trip that goes on must have made the store.
+    let may_stop = |it: &Stmt| it.can_fail() || it.is_exit() || it.is_loop();
+    let certain = body.iter().position(|it| it.contains(may_stop)).unwrap_or(body.len());
+    let pairs = (0..certain).flat_map(|load| (load..body.len()).map(move |store| (load, store)));
+    let (load, store, element) = pairs.into_iter().find_map(|(load, store)| {
+        let (read, written) =
+            (body[load].element().filter(|_| body[load].is_load())?, body[store].written()?);
+        let writers =
+            statements(body).filter(|it| it.written().is_some_and(|it| it.array == read.array));
+        let is_only_store =
+            written.array == read.array && !body[store].is_atomic() && writers.count() == 1;
+        let read = (is_only_store && kernel.is_input(read.array))
+            .then(|| trails(kernel, &inside, counter, read, written))??;
+        Some((load, store, read))
+    })?;
+    let StmtKind::Store { value, .. } = body[store].kind else { return None };
+    let loaded = body[load].assigned()[0];
+    let last = kernel.copy_local(loaded);
+    let mut first = vec![StmtKind::Load { local: last, element }.at(span)];
+    edit::substitute(kernel, &mut first, &[(counter, start)]);
+    before.extend([
+        kernel.clear(last, span),
+        StmtKind::when(kernel.exprs.lt(start, stop), first).at(span),
+    ]);
+    body[load].kind = StmtKind::Assign { local: loaded, value: kernel.read(last) };
+    body.insert(store + 1, Stmt::assign(last, value, span));
+    kernel.applied(span, "forwarded", "each trip takes a value from the one before, with no load");
+    Some(())
+}
+
+/// If each trip reads what the one before wrote: that element, in terms of the counter alone.
+fn trails(
+    kernel: &mut Kernel,
+    inside: &Definitions,
+    counter: LocalId,
+    read: &Element,
+    written: &Element,
+) -> Option<Element> {
+    let (exprs, mut element, mut moves) = (&mut kernel.exprs, read.clone(), false);
+    for (index, &other) in element.indices.iter_mut().zip(&written.indices) {
+        *index = inside.expand_exactly(exprs, *index);
+        let other = inside.expand_exactly(exprs, other);
+        let (own, other) = (Affine::of(exprs, *index), Affine::of(exprs, other));
+        let slope = own.slope(exprs, counter)?;
+        let is_known = !exprs.reads_any(*index, |it| it != counter && inside.is_assigned(it));
+        (is_known
+            && own.terms == other.terms
+            && own.constant.checked_add(slope) == Some(other.constant))
+        .then_some(())?;
+        moves |= slope != 0;
+    }
+    moves.then_some(element)
+}

@@ -1,0 +1,288 @@
+//! One translation of a whole function, with the trace that says which calls it is right for.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use granum_front::{ArrayFacts, HostId, Interface, Translation};
+use granum_ir::{Const, Kernel, Scalar};
+use granum_runtime::{Device, Routine};
+use granum_schedule::Serial;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use smallvec::SmallVec;
+
+use super::arguments::Memory;
+use crate::call::{Arguments, Role};
+use crate::decorated::Function;
+use crate::foreign::ForeignOutput;
+use crate::launcher::Launcher;
+use crate::number::Number;
+use crate::objects::Objects;
+use crate::policy::Policy;
+use crate::resolver::{History, Recorder};
+use crate::results::Results;
+use crate::specialisation::{gpu_of_arrays, record};
+use crate::trace::{self, Reached, Slot, Step, at, changed};
+use crate::{devices, explain, host};
+
+/// What is dropped beyond this is translated again.
+const MOST_TRANSLATIONS: usize = 128;
+
+/// The device that the default space asks for.
+#[derive(Clone, Copy)]
+pub struct Where {
+    device: &'static Device,
+    /// Whether other libraries' GPU arrays are used in place, and so choose the device.
+    uses_gpu_arrays: bool,
+}
+
+impl Where {
+    /// `None` in the Debug space.
+    pub fn of(py: Python<'_>, policy: &Policy) -> PyResult<Option<Self>> {
+        let device = devices::serving(py, policy.place)?;
+        Ok(device.map(|device| Self {
+            device,
+            uses_gpu_arrays: devices::uses_gpu_arrays(policy, device),
+        }))
+    }
+}
+
+/// The translations of one function.
+#[derive(Default)]
+pub struct Known(Mutex<(Arc<[Arc<Compiled>]>, History)>);
+
+/// An array of the running program.
+pub struct Argument {
+    pub slot: Slot,
+    /// The object that the user gave, which may have been converted.
+    pub original: Slot,
+    pub facts: ArrayFacts,
+    pub element_bytes: usize,
+}
+
+pub struct Compiled {
+    place: Where,
+    roles: Vec<Role<Py<PyString>>>,
+    steps: Vec<Step>,
+    /// For each input, the number that it is, unless it is a word of a descriptor.
+    numbers: Vec<(Option<Slot>, Scalar)>,
+    /// As [`Interface::arrays`].
+    pub arrays: Vec<Argument>,
+    pub foreign_outputs: Vec<ForeignOutput>,
+    pub results: Results,
+    pub interface: Interface,
+    /// Where kernels run.
+    pub device: &'static Device,
+    pub serial: Serial,
+    pub routine: Routine,
+    /// For each outlined kernel, one for each setting of its switches that has occurred.
+    launchers: Vec<Mutex<Vec<(Switches, Arc<Launcher>)>>>,
+}
+
+type Switches = SmallVec<[bool; 16]>;
+
+impl Known {
+    /// The translation for this call, made if need be. It leaves in `reached` the objects of its
+    /// steps, and in `memory` its arrays.
+    pub fn find<'py>(
+        &self,
+        place: Where,
+        arguments: &Arguments<'py>,
+        objects: &'static Objects,
+        reached: &mut Reached<'py>,
+        memory: &mut Memory,
+    ) -> PyResult<Arc<Compiled>> {
+        // The lock is never held while Python runs.
+        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = lock().0.clone();
+        for known in all.iter() {
+            if known.matches(place, arguments, objects, reached, memory)? {
+                return Ok(known.clone());
+            }
+        }
+        let history = lock().1.clone();
+        let (made, history) = Compiled::new(place, arguments, objects, history)?;
+        let made = Arc::new(made);
+        let kept =
+            [made.clone()].into_iter().chain(all.iter().take(MOST_TRANSLATIONS - 1).cloned());
+        let replacement = (kept.collect(), history);
+        let _replaced = std::mem::replace(&mut *lock(), replacement);
+        if made.matches(place, arguments, objects, reached, memory)? {
+            Ok(made)
+        } else {
+            Err(changed())
+        }
+    }
+}
+
+impl Compiled {
+    fn new(
+        place: Where,
+        arguments: &Arguments<'_>,
+        objects: &'static Objects,
+        history: History,
+    ) -> PyResult<(Self, History)> {
+        let py = arguments.objects[0].py();
+        let (options, call) =
+            (arguments.objects[0].cast::<Function>()?.get().options, request(arguments)?);
+        let translate = |history, is_on_gpu| {
+            record(arguments, objects, history, place.uses_gpu_arrays, |recorder| {
+                Ok(py.detach(|| {
+                    granum_front::translate_function(&call, options, is_on_gpu, recorder)
+                }))
+            })
+        };
+        let is_apart = |device: &Device| !device.target().shares_memory;
+        let (mut recorder, mut translation) = translate(history, is_apart(place.device))?;
+        let arrays = translation
+            .interface
+            .arrays
+            .iter()
+            .map(|it| (&it.name, recorder.plain(it.object.0 as Slot)));
+        let device = gpu_of_arrays(py, arrays, &recorder)?.unwrap_or(place.device);
+        if is_apart(device) != is_apart(place.device) {
+            (recorder, translation) = translate(recorder.history, is_apart(device))?;
+        }
+        let Translation { kernel, inputs, notes, interface, .. } = translation;
+        let (arrays, foreign_outputs) = arrays_of(py, &interface, &recorder)?;
+        let is_array = |object: HostId| interface.arrays.iter().any(|it| it.object == object);
+        let number = |(&object, (_, input)): (&HostId, (_, &granum_ir::Input))| {
+            ((!is_array(object)).then_some(object.0 as Slot), input.ty)
+        };
+        let numbers = inputs.iter().zip(kernel.inputs.iter()).map(number).collect();
+
+        let host = host::blocking(py, granum_runtime::host)?;
+        let heading = Arc::new(Heading::of(&kernel));
+        let serial = py.detach(|| Serial::new(kernel, host.target(), is_apart(device)));
+        explain::record_text(&serial.main, || Some(serial.explain().to_owned()));
+        let compiled = Self {
+            place,
+            roles: arguments.own_roles()?,
+            steps: recorder.steps,
+            numbers,
+            arrays,
+            foreign_outputs,
+            results: Results::new(py, notes)?,
+            interface,
+            device,
+            routine: Routine::new(host, heading, serial.module.clone()),
+            launchers: serial.kernels.iter().map(|_| Mutex::default()).collect(),
+            serial,
+        };
+        Ok((compiled, recorder.history))
+    }
+
+    fn matches<'py>(
+        &self,
+        place: Where,
+        arguments: &Arguments<'py>,
+        objects: &'static Objects,
+        reached: &mut Reached<'py>,
+        memory: &mut Memory,
+    ) -> PyResult<bool> {
+        Ok(std::ptr::eq(self.place.device, place.device)
+            && self.place.uses_gpu_arrays == place.uses_gpu_arrays
+            && arguments.has_roles(&self.roles)
+            && trace::replay(&self.steps, &arguments.objects, objects, reached)?
+            && memory.gather(self, reached, objects)?)
+    }
+
+    pub fn is_on_gpu(&self) -> bool {
+        !self.device.target().shares_memory
+    }
+
+    /// The function's inputs, with zeros for the words of descriptors.
+    pub fn inputs(&self, reached: &Reached, objects: &Objects) -> PyResult<SmallVec<[Const; 32]>> {
+        let input = |&(slot, ty): &(Option<Slot>, Scalar)| match slot {
+            Some(slot) => {
+                Ok(Number::read(at(reached, slot)?, objects).ok_or_else(changed)?.value.cast(ty))
+            }
+            None => Ok(Const::from_bits(ty, 0)),
+        };
+        self.numbers.iter().map(input).collect()
+    }
+
+    /// What launches an outlined kernel with these inputs.
+    pub fn launcher(&self, kernel: usize, inputs: &[Const]) -> PyResult<Arc<Launcher>> {
+        let outlined = &self.serial.kernels[kernel];
+        let switches: Switches =
+            outlined.switches.iter().map(|it| inputs[it.index()].is_true()).collect();
+        let lock = || self.launchers[kernel].lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, known)) = lock().iter().find(|(own, _)| *own == switches) {
+            return Ok(known.clone());
+        }
+        let launcher = Arc::new(Launcher::new(
+            self.device,
+            outlined.with_switches(&switches),
+            outlined.is_users,
+        ));
+        Python::attach(|py| crate::precision::warn_once(py, launcher.plan()))?;
+        lock().push((switches, launcher.clone()));
+        Ok(launcher)
+    }
+}
+
+fn request(arguments: &Arguments<'_>) -> PyResult<granum_front::Call> {
+    let mut call = granum_front::Call::of(HostId(0));
+    for (slot, role) in arguments.roles.iter().enumerate() {
+        match role {
+            Role::Positional => call.positional.push(HostId(slot as u32)),
+            Role::Keyword(name) => call.keywords.push((name.extract()?, HostId(slot as u32))),
+            _ => {}
+        }
+    }
+    Ok(call)
+}
+
+fn arrays_of(
+    py: Python<'_>,
+    interface: &Interface,
+    recorder: &Recorder,
+) -> PyResult<(Vec<Argument>, Vec<ForeignOutput>)> {
+    let (mut arrays, mut outputs) = (Vec::new(), Vec::new());
+    for array in &interface.arrays {
+        let original = array.object.0 as Slot;
+        arrays.push(Argument {
+            slot: recorder.plain(original),
+            original,
+            facts: array.facts,
+            element_bytes: array.element_bytes,
+        });
+        if array.may_be_written {
+            outputs.extend(ForeignOutput::of(py, recorder, original, &array.name)?);
+        }
+    }
+    Ok((arrays, outputs))
+}
+
+/// How the cache and the profiler name a function's serial code.
+#[derive(Debug)]
+struct Heading {
+    name: String,
+    file: String,
+    line: u32,
+}
+
+impl Heading {
+    fn of(main: &Kernel) -> Self {
+        let source = &main.sources[main.span.source];
+        Self {
+            name: main.name.clone(),
+            file: source.filename.clone(),
+            line: source.line_of(main.span.start),
+        }
+    }
+}
+
+impl granum_launch::Kernel for Heading {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn place(&self) -> (&str, u32) {
+        (&self.file, self.line)
+    }
+
+    fn writes(&self, _: usize) -> bool {
+        true
+    }
+}

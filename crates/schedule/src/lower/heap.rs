@@ -1,0 +1,118 @@
+//! Memory that is not a launch's array: a whole function's heap, and a kernel's work arrays.
+
+use granum_ir::low::{AddressSpace, AtomicOp, Expr, StmtKind, Type, Value};
+use granum_ir::{
+    self as ir, ArrayId, Descriptor, Element, ExprId, LocalId, MessageId, Scalar, Service,
+};
+use granum_launch::{Parameter, status};
+use granum_passes::program::WorkBound;
+
+use super::builder::{Builder, Name};
+use crate::parameters::Param;
+
+impl Builder<'_> {
+    /// The address that lies some bytes into a descriptor's memory.
+    fn within(&mut self, array: ArrayId, memory: ExprId, bytes: Expr) -> Expr {
+        let memory = self.value(memory).to(Type::from(Scalar::U8).pointer(AddressSpace::Global));
+        memory.at(bytes).pointing_to(Type::stored(self.kernel.arrays[array].element))
+    }
+
+    pub(super) fn heap_address(&mut self, element: &Element) -> Expr {
+        let (descriptor, positions) = Descriptor::of(element);
+        let mut bytes = self.value(descriptor.offset);
+        for (&position, &stride) in positions.iter().zip(&descriptor.strides) {
+            bytes = bytes + self.value(position).to(Scalar::I64) * self.value(stride);
+        }
+        self.within(element.array, descriptor.memory, bytes)
+    }
+
+    /// Gives a bound array its address, extents and strides, until the present block ends.
+    pub fn bind_array(&mut self, array: ArrayId, descriptor: &Descriptor) {
+        let offset = self.value(descriptor.offset);
+        let start = self.within(array, descriptor.memory, offset);
+        self.place_array(array, start);
+        for (axis, (&extent, &stride)) in
+            descriptor.extents.iter().zip(&descriptor.strides).enumerate()
+        {
+            let (extent, stride) = (
+                self.value(extent),
+                self.value(stride) >> self.kernel.element_bytes(array).ilog2(),
+            );
+            let (extent, stride) = (self.declare("extent", extent), self.declare("stride", stride));
+            self.bind(Name::Extent(array, axis), extent);
+            self.bind(Name::Stride(array, axis), stride);
+        }
+    }
+
+    /// Makes the work arrays ready to use, with no block in any of the thread's slots.
+    pub(super) fn declare_work_arrays(&mut self) {
+        let end = |stmt: &ir::Stmt| match &stmt.kind {
+            ir::StmtKind::Call { service: Service::Reserve { slot, .. }, arguments, .. } => {
+                Some(slot + arguments.len())
+            }
+            _ => None,
+        };
+        let Some(slots) = self.summary.iter().filter_map(end).max() else { return };
+        for array in self
+            .kernel
+            .arrays
+            .ids()
+            .filter(|&it| self.kernel.arrays[it].storage == ir::Storage::Work)
+            .collect::<Vec<_>>()
+        {
+            let workspace = self.buffer(Parameter::Workspace);
+            self.place_array(array, workspace.expr());
+        }
+        for (name, binding) in
+            [("block_starts", Name::BlockStarts), ("block_sizes", Name::BlockSizes)]
+        {
+            let var = self.variable(name, Type::from(Scalar::U64).pointer(AddressSpace::Private));
+            self.push(StmtKind::DeclareArray { var, length: slots, is_zeroed: true });
+            self.bind(binding, var);
+        }
+    }
+
+    /// Gives `local` a block from the first of its slots that is not in use.
+    pub(super) fn reserve(
+        &mut self,
+        local: LocalId,
+        (first, failure): (usize, MessageId),
+        arguments: &[ExprId],
+    ) {
+        let [starts, sizes] = [Name::BlockStarts, Name::BlockSizes].map(|name| self.get(name));
+        let [bytes, in_use @ ..] =
+            &arguments.iter().map(|&it| self.value(it).to(Scalar::U64)).collect::<Vec<_>>()[..]
+        else {
+            return;
+        };
+        let (bytes, slot) =
+            (self.declare("bytes", bytes), self.declare_as("slot", Scalar::I32, first));
+        for _ in in_use {
+            let is_named = in_use
+                .iter()
+                .map(|block| block.equals(starts.at(slot).load()))
+                .reduce(|a, b| a.or(b));
+            is_named.into_iter().for_each(|it| {
+                self.assign_if(it.and(sizes.at(slot).load().differs(0)), slot, slot + 1)
+            });
+        }
+        let unit = WorkBound::ALIGNMENT;
+        self.when(bytes.ge(sizes.at(slot).load()).rare(), |b| {
+            let (start, room) = (
+                b.param(Param::WorkStart).to(Scalar::U64),
+                b.param(Param::WorkUnits).to(Scalar::U64),
+            );
+            let units =
+                b.declare("units", (bytes / unit + 1).max(sizes.at(slot).load() / (unit / 2)));
+            // The counter has 32 bits, so a request that cannot fit must not reach it.
+            let taken = b
+                .status_word(status::WORK_TAKEN)
+                .atomic(AtomicOp::Add, units.min(&room).to(Scalar::U32));
+            let taken = b.declare("taken", taken.to(Scalar::U64));
+            b.when((taken + units).gt(&room), |b| b.fail_with(failure, vec![bytes.expr()]));
+            b.store(starts.at(slot), start + taken * unit);
+            b.store(sizes.at(slot), units * unit);
+        });
+        self.set(local, starts.at(slot).load());
+    }
+}

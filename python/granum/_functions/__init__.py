@@ -1,0 +1,1 @@
+"""Whole functions: `jit`, the broadcasting functions built on it, and their results."""
