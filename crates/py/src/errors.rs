@@ -1,6 +1,7 @@
 //! Turns the failures of every stage into Python exceptions, a panic included.
 
 use std::any::Any;
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
@@ -25,7 +26,10 @@ static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 /// Makes a panic in this library print nothing, and keeps its text for [`guarded`].
 pub fn silence_panics() {
     std::panic::set_hook(Box::new(|panic| {
-        *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = panic.to_string();
+        let trace =
+            Some(Backtrace::capture()).filter(|it| it.status() == BacktraceStatus::Captured);
+        let trace = trace.map(|trace| format!("\n{trace}")).unwrap_or_default();
+        *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = format!("{panic}{trace}");
     }));
 }
 

@@ -200,7 +200,7 @@ fn gives(op: Op, operands: &[Type], ty: Type) -> bool {
                 && (a.pointee() == ty && values == vec![ty; count])
                 && (ty.bytes() >= 4 && !ty.is_vector() && (!is_float || op == AtomicOp::Add))
         }
-        (Query(_), []) => ty == U64.into(),
+        (Query(_), []) | (CallRuntime, [_, _]) => ty == U64.into(),
         (Shuffle(_), _) => {
             [U32, U64].contains(&ty.scalar) && operands == [ty, U32.into(), U32.into()]
         }
