@@ -1,5 +1,7 @@
 """Dynamic programming: one large table, and many small ones inside a parallel loop."""
 
+# ruff: noqa: ANN001, ANN201
+
 import numpy as np
 
 from granum import prange

@@ -1,5 +1,7 @@
 """Factorisations from the textbook, with row slices and `@`."""
 
+# ruff: noqa: ANN001, ANN201
+
 import numpy as np
 
 from ..data import uniform

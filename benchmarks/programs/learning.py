@@ -1,5 +1,7 @@
 """Machine learning: a small neural network, and k-means."""
 
+# ruff: noqa: ANN001, ANN201
+
 import numpy as np
 
 from granum import prange

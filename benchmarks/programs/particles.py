@@ -1,5 +1,7 @@
 """Gravity between all pairs of bodies, by broadcasting."""
 
+# ruff: noqa: ANN001, ANN201
+
 import numpy as np
 
 from ..data import uniform

@@ -1,5 +1,7 @@
 """Time series: a recurrence, and a rolling statistic."""
 
+# ruff: noqa: ANN001, ANN201
+
 import numpy as np
 
 from granum import prange

@@ -1,5 +1,7 @@
 """Conjugate gradients on a matrix in compressed sparse rows."""
 
+# ruff: noqa: ANN001, ANN201
+
 import numpy as np
 
 from granum import prange

@@ -1,5 +1,7 @@
 """Time loops over sliced stencils."""
 
+# ruff: noqa: ANN001, ANN201
+
 import numpy as np
 
 from ..data import uniform
