@@ -360,11 +360,16 @@ impl Translator<'_, '_> {
         Ok(result.map_leaves(Path::default(), &mut |_, leaf| self.ir.constant(self.ir.ty(leaf), 1)))
     }
 
-    /// The element at an index that is known to be in range.
+    /// The element or the part at an index that is known to be in range.
     pub fn element(&mut self, array: &Value, index: &[ExprId]) -> Outcome<Value> {
         let Some(Deferred { rule, shape, operands, .. }) = array.deferred() else {
             return index.iter().try_fold(array.clone(), |part, &at| self.item_at(&part, at));
         };
+        if index.len() < shape.len() {
+            return self.select_part(array, |this, whole| {
+                Ok(index.iter().fold(whole.clone(), |part, &at| this.fix_axis(&part, 0, at)))
+            });
+        }
         self.nested_in(|this| match rule {
             Rule::Map(function) => {
                 let shape: Vec<_> = shape.iter().flat_map(Value::leaves).collect();
