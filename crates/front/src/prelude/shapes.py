@@ -64,10 +64,9 @@ def numpy_moveaxis(a, source, destination):
 
 
 def moved(place, sources, places, rest):
-    is_given = sum([int(given == place) for given in places])
-    if is_given:
-        return sum([source * int(given == place) for source, given in zip(sources, places)])
-    return rest[place - sum([int(given < place) for given in places])]
+    if place in places:
+        return [source for source, given in zip(sources, places) if given == place][0]
+    return rest[place - len([given for given in places if given < place])]
 
 
 def range_of(count):
