@@ -9,14 +9,18 @@ import sys
 from pathlib import Path
 
 from . import chart, machine, report, session
-from .results import Results
+from .results import PROGRAM_PEERS, Results
 from .source import generated_sources
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="starts of names, `kernels` or `overheads` (default: everything)")
+    add(
+        "names",
+        nargs="*",
+        help="starts of names, `kernels`, `overheads` or `functions` (default: all)",
+    )
     add("--list", action="store_true", help="print the names")
     add("--tools", type=lambda text: text.split(","), help="only these, such as unchecked,numba")
     add("--dtype", help="only this element type, such as float32")
@@ -46,9 +50,12 @@ def main(arguments: list[str]) -> int:
     if options.load:
         results = Results.load(options.load)
         print(report.heading(results))
-        table = report.Table(results)
-        for row in results.rows:
-            print(*table.lines(row), sep="\n")
+        for table, rows in (
+            (report.Table(results), results.rows),
+            (report.ProgramTable(results), results.programs),
+        ):
+            for row in rows:
+                print(*table.lines(row), sep="\n")
     elif options.source:
         print(*generated_sources([each for each in arguments if each != "--source"]), sep="\n")
         return 0
@@ -66,7 +73,8 @@ def main(arguments: list[str]) -> int:
             print(f"\nThe chart is in {options.chart}.")
         except ModuleNotFoundError as error:
             print(f"\nNote: the chart was skipped. {error}")
-    failed = [tool for row in results.rows for tool in row.errors if tool not in results.peers]
+    rows, peers = [*results.rows, *results.programs], [*results.peers, *PROGRAM_PEERS]
+    failed = [tool for row in rows for tool in row.errors if tool not in peers]
     return 1 if failed or results.errors else 0
 
 

@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,9 +47,14 @@ class Row:
     samples: dict[str, list[float]] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def untimed(cls, name: str) -> Self:
+        """An empty row for a whole program, which has none of a kernel's traits."""
+        return cls(name, "", in_suite=False, gathers=False, goals=[], bytes_moved=None)
+
     @property
     def label(self) -> str:
-        return f"{self.name} {self.dtype}"
+        return f"{self.name} {self.dtype}".rstrip()
 
     @property
     def seconds(self) -> dict[str, float]:
@@ -140,14 +145,14 @@ def _check(
     memory.wait()
     returned = run()
     memory.wait()
-    answers = outputs if returned is None else _several(returned)
+    answers = outputs if returned is None else several(returned)
     tolerance = problem.tolerance or _TOLERANCES.get(np.dtype(dtype).name, 0)
-    for answer, expected in zip(answers, _several(problem.expected), strict=True):
+    for answer, expected in zip(answers, several(problem.expected), strict=True):
         found = memory.get(answer)[problem.checked]
         compare(np.atleast_1d(found), np.atleast_1d(expected), tolerance, problem.outliers)
 
 
-def _several(values: Any) -> Sequence[Any]:
+def several(values: Any) -> Sequence[Any]:
     return values if isinstance(values, tuple) else (values,)
 
 
@@ -167,6 +172,6 @@ def compare(
     wrong = sum(in_pieces(count_wrong, len(expected), expected[0].size))
     if wrong > outliers * expected.size:
         raise WrongAnswerError(
-            f"{wrong} of {expected.size} values differ from NumPy's; "
+            f"{wrong} of {expected.size} values differ from the reference; "
             f"they start {found.flat[:3].tolist()} and {expected.flat[:3].tolist()}"
         )

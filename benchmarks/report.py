@@ -1,14 +1,14 @@
-"""The results as text. The table of kernels can be printed row by row, as they are measured."""
+"""The results as text. The tables can be printed row by row, as they are measured."""
 
 from collections.abc import Iterator
 
 from .case import BANDWIDTH
 from .measure import Row
-from .results import FASTEST_PEER, Figure, Results
-from .targets import kernel_targets
+from .results import FASTEST_PEER, PROGRAM_PEERS, Figure, Results, program_speedup
+from .targets import kernel_targets, program_targets
 
 _LABEL_WIDTH = 31
-_CELL_WIDTH = 9
+_CELL_WIDTH = 10
 _ERROR_LINES = 12
 _EXPRESSION_PEERS = ("numpy", "numexpr")
 _LEGEND = """Times are in ms. A ratio above 1 means that granum is faster. `checks` is the time that
@@ -23,6 +23,9 @@ def heading(results: Results) -> str:
 class Table:
     """Lays out rows as they come, with new headings whenever the peers change."""
 
+    _legend = _LEGEND
+    _subject = "kernel"
+
     def __init__(self, results: Results) -> None:
         self._results = results
         self._headings: list[str] = []
@@ -30,22 +33,20 @@ class Table:
     def lines(self, row: Row) -> Iterator[str]:
         cells = self._cells(row)
         if not self._headings:
-            yield _LEGEND
+            yield self._legend
         if list(cells) != self._headings:
             self._headings = list(cells)
-            yield "\n" + self._line("kernel", self._headings)
-        yield self._line(row.label + " *" * (not row.in_suite), list(cells.values()))
+            yield "\n" + self._line(self._subject, self._headings)
+        yield self._line(self._label(row), list(cells.values()))
+
+    def _label(self, row: Row) -> str:
+        return row.label + " *" * (not row.in_suite)
 
     def _cells(self, row: Row) -> dict[str, str]:
-        def time(tool: str) -> str:
-            if tool in row.errors:
-                return "FAILED"
-            return f"{1e3 * row.seconds[tool]:.3f}" if tool in row.seconds else "-"
-
         results = self._results
         is_expression = any(peer in _EXPRESSION_PEERS for peer in [*row.samples, *row.errors])
         peers = [peer for peer in results.peers if (peer in _EXPRESSION_PEERS) == is_expression]
-        cells = {tool: time(tool) for tool in ["granum", *peers]}
+        cells = {tool: _time(row, tool) for tool in ["granum", *peers]}
         for rival in [*(peer for peer in peers if peer == "numba"), FASTEST_PEER]:
             ratio = results.speedup(row, rival)
             cells[f"vs {rival.split()[0]}"] = f"{ratio:.2f}x" if ratio else "-"
@@ -59,17 +60,38 @@ class Table:
         return label.ljust(_LABEL_WIDTH) + "".join(map(str.rjust, cells, widths))
 
 
+class ProgramTable(Table):
+    _legend = "\nWhole programs under `pk.jit`, in ms. A ratio above 1 means that granum is faster."
+    _subject = "program"
+
+    def _label(self, row: Row) -> str:
+        return row.label
+
+    def _cells(self, row: Row) -> dict[str, str]:
+        entered = [*row.samples, *row.errors]
+        tools = [tool for tool in ("granum", "unchecked", *PROGRAM_PEERS) if tool in entered]
+        ratio = program_speedup(row)
+        cells = {tool: _time(row, tool) for tool in tools}
+        return cells | {"vs fastest": f"{ratio:.2f}x" if ratio else "-"}
+
+
+def _time(row: Row, tool: str) -> str:
+    if tool in row.errors:
+        return "FAILED"
+    return f"{1e3 * row.seconds[tool]:.3f}" if tool in row.seconds else "-"
+
+
 def summary(results: Results) -> Iterator[str]:
     if any(not row.in_suite for row in results.rows):
         yield "* Not in the geometric means."
     if results.bandwidth:
         yield f"Copy bandwidth: {results.bandwidth / 1e9:.1f} GB/s, read plus written."
     yield ""
-    yield from map(_figure, [*kernel_targets(results), *results.figures])
+    yield from map(_figure, [*kernel_targets(results), *program_targets(results), *results.figures])
     yield from (f"\nNote: {note}" for note in results.notes)
     failures = {
         f"{row.label} in {tool}": error
-        for row in results.rows
+        for row in [*results.rows, *results.programs]
         for tool, error in row.errors.items()
     }
     for what, error in (failures | results.errors).items():

@@ -9,6 +9,8 @@ from .case import BANDWIDTH, Goal
 from .measure import Row
 
 FASTEST_PEER = "fastest peer"
+#: The rivals of `pk.jit`.
+PROGRAM_PEERS = ("numba-serial", "numba", "cupy")
 
 
 class Figure(NamedTuple):
@@ -20,6 +22,13 @@ class Figure(NamedTuple):
     at_least: float | None = None
     at_most: float | None = None
     detail: str = ""
+
+
+def program_speedup(row: Row) -> float | None:
+    """How many times as fast granum is as the best of `PROGRAM_PEERS`."""
+    seconds = row.seconds
+    theirs = [seconds[peer] for peer in PROGRAM_PEERS if peer in seconds]
+    return min(theirs) / seconds["granum"] if theirs and "granum" in seconds else None
 
 
 @dataclass
@@ -34,6 +43,8 @@ class Results:
     releases: dict[str, str]
     peers: list[str]
     rows: list[Row] = field(default_factory=list)
+    #: The whole programs: their speed, then their first calls.
+    programs: list[Row] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     #: Overheads that could not be measured, and why.
@@ -69,6 +80,7 @@ class Results:
     def load(cls, path: Path) -> Self:
         results = cls(**json.loads(path.read_text()))
         results.rows = [Row(**row) for row in results.rows]
+        results.programs = [Row(**row) for row in results.programs]
         results.figures = [Figure(*figure) for figure in results.figures]
         for row in results.rows:
             row.goals = [Goal(*goal) for goal in row.goals]

@@ -9,7 +9,7 @@ import numpy as np
 
 import granum as pk
 
-from . import kernels, machine, report
+from . import functions, kernels, machine, report
 from .case import Benchmark, Size
 from .measure import describe, measure
 from .overheads import OVERHEADS, Setting
@@ -17,6 +17,7 @@ from .results import Results
 from .tools import Tool, tools
 
 _MODULES = [*(f"kernels.{name}" for name in kernels.MODULES), "arrays"]
+_OVERHEADS = OVERHEADS | functions.FUNCTION_OVERHEADS
 
 
 def everything() -> dict[str, Benchmark]:
@@ -51,21 +52,29 @@ def run(options: Namespace) -> Results:
             results.save(options.json)
 
     setting = Setting(size, {tool.name: tool for tool in started}, results.driver, options.rounds)
-    for name in filter(chosen.__contains__, OVERHEADS):
+    applicable = [name for name in [*functions.parts(size), *OVERHEADS] if name in chosen]
+    table = report.ProgramTable(results)
+    for name in filter(applicable.__contains__, functions.COMPARISONS):
+        results.programs.append(functions.COMPARISONS[name](setting))
+        print(*table.lines(results.programs[-1]), sep="\n", flush=True)
+        if options.json:
+            results.save(options.json)
+
+    for name in filter(applicable.__contains__, _OVERHEADS):
         try:
-            results.figures += OVERHEADS[name](setting)
+            results.figures += _OVERHEADS[name](setting)
         except Exception as error:
             results.errors[name] = describe(error)
     return results
 
 
 def names() -> list[str]:
-    return [*everything(), *OVERHEADS]
+    return [*everything(), *functions.COMPARISONS, *_OVERHEADS]
 
 
 def _choose(starts: list[str]) -> list[str]:
     loops = [name for name, each in everything().items() if "numba" in each.versions]
-    groups = {"kernels": loops, "overheads": list(OVERHEADS)}
+    groups = {"kernels": loops, "overheads": list(OVERHEADS), "functions": ["jit-"]}
     starts = [name for start in starts for name in groups.get(start, [start])]
     available = names()
     for start in starts:

@@ -1,11 +1,11 @@
-"""The speed that granum aims for, as figures worked out from a run's kernels."""
+"""The speed that granum aims for, as figures worked out from a run's rows."""
 
 from collections.abc import Iterator
 from statistics import geometric_mean
 
 from .case import BANDWIDTH
 from .measure import Row
-from .results import FASTEST_PEER, Figure, Results
+from .results import FASTEST_PEER, Figure, Results, program_speedup
 
 _MANY_CORES = 16
 
@@ -56,6 +56,23 @@ def kernel_targets(results: Results) -> Iterator[Figure]:
             if kind == results.kind and (ratio := results.speedup(row, rival)):
                 scale, unit = (100, "%") if rival == BANDWIDTH else (1, "x")
                 yield Figure(f"{row.label} against {rival}", scale * ratio, unit, scale * target)
+
+
+def program_targets(results: Results) -> Iterator[Figure]:
+    rival, floor = ("cupy", None) if results.kind == "gpu" else ("numba", 0.8)
+    for start, what, target, least in (
+        ("jit-speed-", "programs", 2, floor),
+        ("jit-first-", "first calls", 3, None),
+    ):
+        rows = {row.name: row for row in results.programs if row.name.startswith(start)}
+        speedups = {name.removeprefix(start): program_speedup(row) for name, row in rows.items()}
+        if ratios := {name: ratio for name, ratio in speedups.items() if ratio}:
+            mean, detail = geometric_mean(ratios.values()), f"{len(ratios)} of {len(rows)} rows"
+            yield Figure(f"{what} against {rival}, geometric mean", mean, "x", target, None, detail)
+            order = sorted(ratios, key=ratios.__getitem__)
+            named = [name for name in order if ratios[name] < (least or 0)] or order[:1]
+            worst, detail = ratios[order[0]], ", ".join(named)
+            yield Figure(f"{what} against {rival}, worst", worst, "x", least, detail=detail)
 
 
 def _mean_targets(results: Results) -> dict[str, float | None]:

@@ -67,3 +67,41 @@ def test_a_wrong_idle_or_failing_tool_gets_no_time_and_the_rest_go_on(monkeypatc
         "wrong": "WrongAnswerError",
         "failing": "ZeroDivisionError",
     }
+
+
+def test_programs_are_compared_with_the_better_form_of_numba(tmp_path):
+    saved = tmp_path / "run.json"
+    parts = "jit-speed-cholesky", "jit-speed-alignment", "jit-first-cholesky", "jit-call"
+    printed = benchmarks(*parts, "--small", "--rounds=1", "--tools=granum", "--json", saved)
+    assert "call of a small function" in printed
+    assert benchmarks("--load", saved) == printed
+
+    results = json.loads(saved.read_text())
+    cholesky, alignment, first_call = results["programs"]
+    cholesky["samples"] = {"granum": [2], "numba": [1], "numba-serial": [6]}
+    alignment["samples"] = {"granum": [1], "numba": [40], "numba-serial": [32]}
+    first_call["samples"] = {"granum": [1], "numba-serial": [2]}
+    saved.write_text(json.dumps(results))
+    report = " ".join(benchmarks("--load", saved).split())
+    assert "programs against numba, geometric mean 4.00 x met" in report
+    assert "programs against numba, worst 0.50 x MISSED >= 0.8 cholesky" in report
+    assert "first calls against numba, geometric mean 2.00 x MISSED" in report
+
+
+def test_a_refused_program_fails_in_its_row_and_the_rest_go_on(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import __main__, machine
+    from benchmarks.programs import PROGRAMS, Program
+
+    def refused(x):
+        return float(json.dumps(x))
+
+    monkeypatch.setitem(PROGRAMS, "heat", Program(refused, lambda size: {"x": 1.0}))
+    # The thread counts that it sets would outlive this test.
+    monkeypatch.setattr(machine, "share_threads", lambda count: None)
+    parts = ["jit-speed-heat", "jit-speed-cholesky"]
+    assert __main__.main([*parts, "--small", "--rounds=1", "--tools=granum"]) == 1
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    cells = {line[0]: line[1] for line in lines if line and line[0] in parts}
+    assert cells["jit-speed-heat"] == "FAILED"
+    assert float(cells["jit-speed-cholesky"]) > 0

@@ -35,8 +35,13 @@ assert pk.parallel_reduce(len(x), dot, x=x, y=x) == 1000
 _CACHES = ("GRANUM_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 
 
+def cache_settings(folder: str) -> dict[str, str]:
+    """The environment variables that put every cache in `folder`."""
+    return {name: f"{folder}/{name}" for name in _CACHES}
+
+
 def _milliseconds(*arguments: str, caches: str | None = None) -> list[float]:
-    folders = {name: f"{caches}/{name}" for name in _CACHES if caches}
+    folders = cache_settings(caches) if caches else {}
     command = [sys.executable, "-P", *arguments]
     child = subprocess.run(command, env=os.environ | folders, capture_output=True, text=True)
     if child.returncode:
@@ -44,13 +49,13 @@ def _milliseconds(*arguments: str, caches: str | None = None) -> list[float]:
     return [1e3 * float(line) for line in child.stdout.split()]
 
 
-def _write_bytecode() -> None:
+def write_bytecode() -> None:
     """As pip does when it installs. A checkout has none under `PYTHONDONTWRITEBYTECODE`."""
     compileall.compile_dir(Path(granum.__file__).parent, quiet=2)
 
 
 def import_time(setting: Setting) -> Iterator[Figure]:
-    _write_bytecode()
+    write_bytecode()
     best = min(_milliseconds("-c", _IMPORT)[0] for _ in range(setting.rounds))
     yield Figure("import granum, after NumPy", best, "ms", at_most=25)
 
@@ -67,7 +72,7 @@ def short_script(setting: Setting) -> Iterator[Figure]:
     peak = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     if sys.platform != "linux":
         return
-    _write_bytecode()
+    write_bytecode()
     with tempfile.TemporaryDirectory() as folder:
         scripts = [Path(folder, "plain.py"), Path(folder, "short.py")]
         for script, text in zip(scripts, ("import numpy", _SHORT_SCRIPT), strict=True):
@@ -81,7 +86,7 @@ def short_script(setting: Setting) -> Iterator[Figure]:
 
 
 def first_call(setting: Setting) -> Iterator[Figure]:
-    _write_bytecode()
+    write_bytecode()
     runs: dict[str, list[list[float]]] = {"cold": [], "warm": [], "numba": []}
     for _ in range(1 if setting.size.on_gpu else min(2, setting.rounds)):
         with tempfile.TemporaryDirectory() as caches:
