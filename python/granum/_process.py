@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import sys
 import time
+from types import MethodType
 from typing import Any, NamedTuple, NoReturn
 
 from . import _native
@@ -37,27 +38,46 @@ def set_device_id(device_id: int) -> None:
         cupy.cuda.Device(device_id).use()
 
 
-def source(workunit: Any, policy: Any = None, /, **arguments: Any) -> str:
-    """The OpenCL C that a launch of `workunit` with these arguments would use.
+def source(target: Any, /, *positional: Any, **arguments: Any) -> str:
+    """The OpenCL C that a launch of a workunit, or a call of a `jit` function, would use.
 
-    The parameters that are left over tell the kind of launch. Without a `policy`, the range is the
-    largest that fits in all the arrays.
+    A `jit` function is followed by the arguments of the call, and gives its serial code.
+
+    A workunit is followed by a policy and by its arguments as keywords. The parameters that are
+    left over tell the kind of launch. Without a policy, the range is the largest that fits in all
+    the arrays.
     """
-    from ._launching._listing import launch_for
+    if described := _describe_call(target, positional, arguments):
+        return described[0]
+    return _native.source(*_guess_launch(target, positional, arguments))
 
-    pattern, guessed = launch_for(workunit, policy, arguments)
-    return _native.source(pattern, guessed, workunit, arguments)
 
-
-def explain(workunit: Any, policy: Any = None, /, **arguments: Any) -> str:
-    """For each loop of `workunit`, what the compiler does with it and what stands in the way.
+def explain(target: Any, /, *positional: Any, **arguments: Any) -> str:
+    """For each loop of a workunit or `jit` function, what the compiler does with it and why.
 
     It takes the arguments of `source`, and runs nothing. The text is for people, and may change.
     """
+    if described := _describe_call(target, positional, arguments):
+        return described[1]
+    return _native.explain(*_guess_launch(target, positional, arguments))
+
+
+def _describe_call(
+    target: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[str, str] | None:
+    if isinstance(target, MethodType):
+        target, positional = target.__func__, (target.__self__, *positional)
+    return target._describe(positional, keywords) if isinstance(target, _native.JitBase) else None
+
+
+def _guess_launch(
+    workunit: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[str, Any, Any, dict[str, Any]]:
     from ._launching._listing import launch_for
 
-    pattern, guessed = launch_for(workunit, policy, arguments)
-    return _native.explain(pattern, guessed, workunit, arguments)
+    if len(positional) > 1:
+        raise TypeError("a workunit is followed by a policy, and by its arguments as keywords")
+    return *launch_for(workunit, next(iter(positional), None), keywords), workunit, keywords
 
 
 class Timer:

@@ -1,4 +1,4 @@
-"""The Debug space: runs a workunit in the interpreter, with a kernel's meaning.
+"""The Debug space: runs workunits and whole functions in the interpreter, with compiled meaning.
 
 `rewrite` turns each operator, subscript, call and outer name of a function into a call on a
 `scope.Scope`, keeping the lines, and `launching` calls the result once per index, in order.

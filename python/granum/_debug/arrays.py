@@ -18,10 +18,10 @@ from .._interop import _foreign
 from .._interop._obstacles import Obstacle
 from .._language._intrinsics import saturated
 from .functions import REPLACEMENTS
-from .numbers import TYPES, Literal, Rounded, convert, strong
+from .numbers import TYPES, Literal, Rounded, convert, is_number, strong
 from .operators import binary, elementwise
 
-_NEVER_ARRAYS = (ModuleType, str, list, tuple, np.generic)
+_NEVER_ARRAYS = (ModuleType, str, list, tuple, np.generic, np.flatiter)
 
 
 class ReadOnlyError(ValueError):
@@ -57,6 +57,12 @@ class TypedList(list[Any]):
     def __init__(self, items: Any, fit: Callable[[Any], Any]) -> None:
         super().__init__(map(fit, items))
         self.fit = fit
+
+    def append(self, item: Any) -> None:
+        super().append(self.fit(item))
+
+    def extend(self, items: Any) -> None:
+        super().extend(list(map(self.fit, items)))
 
 
 def enter(value: Any, name: str | None = None) -> Any:
@@ -95,6 +101,9 @@ def _position(container: Any, key: Any) -> Any:
     if not isinstance(container, np.ndarray) or isinstance(key, str):
         return key
     indices = key if isinstance(key, tuple) else (key,)
+    if not all(is_number(index) or isinstance(index, slice) for index in indices):
+        # A mask, `None` or `...` shifts the axes of the indices after it.
+        return key
     if len(indices) > container.ndim:
         raise TypeError(f"{len(indices)} indices for an array of rank {container.ndim}")
     return tuple(map(_checked, indices, container.shape, range(container.ndim)))
@@ -114,10 +123,39 @@ def store(container: Any, key: Any, value: Any) -> None:
         if isinstance(container, np.ndarray) and not container.flags.writeable:
             raise ReadOnlyError(container)
         dtype = container.dtype[key].base if isinstance(key, str) else container.dtype
-        if dtype.names is None and dtype.kind not in "mM":
+        is_converted = isinstance(value, np.ndarray) and value.dtype == dtype
+        if dtype.names is None and dtype.kind not in "mM" and not is_converted:
             source = np.array(value) if isinstance(value, (list, tuple)) else value
             value = elementwise(partial(convert, kind=strong(dtype.type)), source)
     container[position] = int(value) if type(value) is Literal else value
+
+
+def with_output(function: Callable[..., Any], arity: int) -> Callable[..., Any]:
+    """`function`, with a ufunc's `out` after its `arity` operands."""
+
+    def call(*operands: Any, out: Any = None, **keywords: Any) -> Any:
+        if len(operands) == arity + 1:
+            operands, out = operands[:-1], operands[-1]
+        result = function(*operands, **keywords)
+        if out is None:
+            return result
+        store(enter(out), (), result)
+        return out
+
+    return call
+
+
+class Items:
+    """Stands for a container in `container[key]`."""
+
+    def __init__(self, container: Any) -> None:
+        self.container = enter(container)
+
+    def __getitem__(self, key: Any) -> Any:
+        return load(self.container, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        store(self.container, key, value)
 
 
 def _fetch(update: Callable[..., Any], array: Any, indices: Any, *operands: Any) -> Any:

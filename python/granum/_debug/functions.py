@@ -183,21 +183,20 @@ def _reciprocal(value: Any) -> Any:
     return _of_numbers(np.reciprocal, value)
 
 
+#: The ufuncs that are binary operators.
+OPERATOR_NAMES: dict[np.ufunc, str] = {
+    np.add: "add",
+    np.subtract: "sub",
+    np.multiply: "mul",
+    np.divide: "truediv",
+    np.floor_divide: "floordiv",
+    np.remainder: "mod",
+    np.power: "pow",
+    np.left_shift: "lshift",
+    np.right_shift: "rshift",
+}
 _OPERATOR_UFUNCS: dict[np.ufunc, Function] = {
-    **{
-        getattr(np, ufunc): partial(binary, name)
-        for ufunc, name in {
-            "add": "add",
-            "subtract": "sub",
-            "multiply": "mul",
-            "divide": "truediv",
-            "floor_divide": "floordiv",
-            "remainder": "mod",
-            "power": "pow",
-            "left_shift": "lshift",
-            "right_shift": "rshift",
-        }.items()
-    },
+    **{ufunc: partial(binary, name) for ufunc, name in OPERATOR_NAMES.items()},
     np.equal: partial(compare, operator.eq),
     np.not_equal: partial(compare, operator.ne),
     np.less: partial(compare, operator.lt),
@@ -231,6 +230,10 @@ def _select(condition: Any, *choices: Any) -> Any:
     return convert(choices[0 if condition else 1], strong(common_type(*choices)))
 
 
+def _where(condition: Any, *choices: Any) -> Any:
+    return elementwise(_select, condition, *choices) if choices else np.nonzero(condition)
+
+
 #: What replaces each function of Python and NumPy, ufuncs aside.
 REPLACEMENTS: dict[object, Function] = {
     **{getattr(math, name): _of_floats(_MATH[name]) for name in _MATH if hasattr(math, name)},
@@ -250,7 +253,7 @@ REPLACEMENTS: dict[object, Function] = {
     **{function: partial(on_widened, function) for function in (np.cross, np.dot, np.outer)},
     np.angle: lambda z: numpy_ufunc(np.arctan2)(z.imag, z.real),
     np.clip: _clip,
-    np.where: partial(elementwise, _select),
+    np.where: _where,
 }
 
 #: The names that PyKokkos programs call without importing them.

@@ -21,6 +21,7 @@ from .numbers import FLOATS, INTEGER_RANGE, TYPES, computed_in, is_number
 from .outline import Outline
 from .program import Program
 from .reducers import Total
+from .scope import as_written
 from .teams import Member, Team, team_size
 
 
@@ -39,6 +40,7 @@ def launch_part(
     output: Any = None,
     initial: Any = None,
     carry: tuple[Any, ...] | None = None,
+    program: Program | None = None,
 ) -> Partial:
     """Runs a launch to its end, and returns what its accumulators hold.
 
@@ -47,9 +49,10 @@ def launch_part(
     `workunit` may be a list, with the keywords of each under `args_0`, `args_1` and so on.
     `output` is the array that takes the value of each iteration.
     `carry` is the first index of a scan that goes on from another, and the parts of that total.
+    `program` is that of the whole function that makes the launch.
     """
-    program = Program()
-    program.outline = Outline(pattern, policy, workunit, positional, keywords, output, initial)
+    program, written = program or Program(), as_written(workunit)
+    program.outline = Outline(pattern, policy, written, positional, keywords, output, initial)
     is_fused = isinstance(workunit, (list, tuple))
     targets = workunit if is_fused else [workunit]
     rank = len(policy.begin) if isinstance(policy, granum.MDRangePolicy) else 1

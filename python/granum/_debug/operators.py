@@ -3,6 +3,7 @@
 Operators go by their names in Python's special methods: `add`, `floordiv`, `neg`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -57,9 +58,13 @@ def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
     if not any(isinstance(operand, np.ndarray) for operand in operands):
         return function(*operands)
     shape = np.broadcast_shapes(*map(np.shape, operands))
+    if 0 in shape:
+        # Only a trial shows the type of the result.
+        ones = (it.dtype.type(1) if isinstance(it, np.ndarray) else it for it in operands)
+        return np.empty(shape, strong(type_of(function(*ones))))
     columns = [
-        np.broadcast_to(operand, shape).flat if np.ndim(operand) else [operand] * np.prod(shape)
-        for operand in operands
+        np.broadcast_to(it, shape).flat if isinstance(it, np.ndarray) else [it] * math.prod(shape)
+        for it in operands
     ]
     results = [function(*row) for row in zip(*columns, strict=True)]
     return np.array(results, strong(common_type(*results))).reshape(shape)

@@ -15,11 +15,14 @@ import numpy as np
 
 import granum
 
+from .. import _native
 from .._decorators import unwrap
+from .._functions._jit import Settings
 from .._reflection import _source
 from .._reflection._inspect import without_numba
 from . import arrays, operators, teams
 from .annotations import Annotation, Real, interpret, number_type
+from .decorations import decorated, settings_of
 from .functions import BARE, BESSEL, REPLACEMENTS, cast, numpy_ufunc
 from .numbers import convert, is_number, strong
 from .outline import Outline
@@ -89,7 +92,7 @@ class Program:
 
     def callee(self, target: Any) -> Any:
         """What to call in place of `target`."""
-        if isinstance(target, (FunctionType, type, np.ufunc)):
+        if isinstance(target, (FunctionType, type, np.ufunc, _native.Decorated)):
             if hasattr(target, ANNOTATIONS):
                 return target
             if target not in self._meanings:
@@ -103,10 +106,14 @@ class Program:
     def _meaning(self, target: Any) -> Any:
         function, receiver, _ = unwrap(without_numba(target))
         if function is not target:
-            function = self.callee(function)
+            if (settings := settings_of(target)) == Settings():
+                function = self.callee(function)
+            else:
+                function = decorated(Scope(self, function, settings).function(), settings)
             return function if receiver is None else MethodType(function, receiver)
         if isinstance(target, np.ufunc):
-            return numpy_ufunc(target)
+            function = numpy_ufunc(target)
+            return arrays.with_output(function, target.nin) if target.nout == 1 else function
         if kind := number_type(target):
             return partial(cast, self.concrete(kind))
         if _is_users(target):
@@ -128,6 +135,10 @@ class Program:
         """A special method that the user wrote for the class of `holder`."""
         function = getattr(type(holder), name, None)
         return MethodType(self.callee(function), holder) if _is_users(function) else None
+
+    def subscripted(self, container: Any) -> Any:
+        """What stands for `container` in `container[key]`."""
+        return arrays.Items(container)
 
     def combine(self, name: str, left: Any, right: Any) -> Any:
         """A binary operator on anything: numbers, small arrays, records or lists."""

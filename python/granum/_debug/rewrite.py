@@ -19,6 +19,9 @@ from .._reflection._declarations import surely_bound
 #: The free variable through which rewritten code reaches its scope.
 SCOPE = "_granum_"
 
+#: Variables whose annotation comes from the decorator, and its text.
+Declared = tuple[tuple[str, str], ...]
+
 _OPERATORS = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -147,7 +150,8 @@ class _Frame:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self) -> None:
+    def __init__(self, declared: Declared) -> None:
+        self.declared = declared
         self.frames: list[_Frame] = []
         #: The locals that are sure to have a value here. Any other may mean a member.
         self.assigned: set[str] = set()
@@ -228,6 +232,8 @@ class _Rewriter(ast.NodeTransformer):
                 parameter.annotation = ast.Constant(text)
         for statement in opening:
             statement.end_lineno, statement.end_col_offset = node.lineno, node.col_offset
+        if not self.frames:
+            frame.annotations.update(self.declared)
         self.frames.append(frame)
         node.body = opening + self._block_with(names, node.body)
         self.frames.pop()
@@ -358,11 +364,11 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
 
-def _compile(function: FunctionType) -> CodeType:
+def _compile(function: FunctionType, declared: Declared) -> CodeType:
     code = function.__code__
     node = copy.deepcopy(_source.find(function).node)
     node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
-    rewritten = _Rewriter().visit(node)
+    rewritten = _Rewriter(declared).visit(node)
     # An enclosing function makes the scope and the original's free variables free again.
     module = ast.parse(f"def _({', '.join((SCOPE, *code.co_freevars))}): pass")
     enclosing: Any = module.body[0]
@@ -375,12 +381,15 @@ def _compile(function: FunctionType) -> CodeType:
 
 
 #: Each function's code, which `%autoreload` may replace, and what it was rewritten to.
-_rewritten: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, CodeType]]
+_rewritten: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, dict[Declared, CodeType]]]
 _rewritten = weakref.WeakKeyDictionary()
 
 
-def rewritten_code(function: FunctionType) -> CodeType:
+def rewritten_code(function: FunctionType, declared: Declared = ()) -> CodeType:
     """The code of `function` after rewriting. Raises `NoSource`."""
     if function not in _rewritten or _rewritten[function][0] is not function.__code__:
-        _rewritten[function] = function.__code__, _compile(function)
-    return _rewritten[function][1]
+        _rewritten[function] = function.__code__, {}
+    versions = _rewritten[function][1]
+    if declared not in versions:
+        versions[declared] = _compile(function, declared)
+    return versions[declared]

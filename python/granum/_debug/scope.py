@@ -6,7 +6,7 @@ import builtins
 import operator
 from collections.abc import Callable
 from functools import partial, partialmethod
-from types import CellType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +14,13 @@ import numpy as np
 import granum
 
 from .._decorators import Workunit
+from .._functions._jit import Settings
+from .._reflection import _source
 from .._reflection._closures import annotations_of, cells_of, contents
 from .._reflection._inspect import member_place
 from . import arrays, operators
 from .annotations import Annotation, interpret
+from .decorations import declared_type
 from .functions import BARE
 from .numbers import Literal, NotANumberError, is_number, widened
 from .reducers import Extremum, Total
@@ -29,21 +32,9 @@ if TYPE_CHECKING:
 #: The attribute of a rewritten function that holds its parameters' annotations.
 ANNOTATIONS = "_granum_annotations"
 
+_PLAIN = Settings()
 _NUMPY_FUNCTIONS = (np.ufunc, type(np.sum))
 _NEED_THE_ARRAY_ITSELF = ("fill", "transpose")
-
-
-class _Items:
-    """Stands for a container in `container[key]`."""
-
-    def __init__(self, container: Any) -> None:
-        self.container = arrays.enter(container)
-
-    def __getitem__(self, key: Any) -> Any:
-        return arrays.load(self.container, key)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        arrays.store(self.container, key, value)
 
 
 class _Fields:
@@ -113,21 +104,29 @@ def _in_float32(target: Any, function: Any) -> Any:
 
 class Scope:
     keys = np.s_
-    items = _Items
 
-    def __init__(self, program: Program, original: FunctionType) -> None:
+    def __init__(
+        self, program: Program, original: FunctionType, settings: Settings = _PLAIN
+    ) -> None:
         self.program, self.original = program, original
+        self.items = program.subscripted
         self.fields = partial(_Fields, program)
         self.compared = partial(_Compared, program)
         self.unary = program.apply
         self._closure = contents(cells_of(original))
         if "self" in self._closure:
             program.functors.add(id(self._closure["self"]))
-        self._annotations: dict[str, Annotation] = {}
+        self._ignores_annotations = settings.is_numba
+        #: The variables that the decorator gives a type, each with a text that no annotation has.
+        self._declared = tuple((name, f"<{dtype}>") for name, dtype in settings.locals)
+        self._annotations = {f"<{it}>": Annotation(declared_type(it)) for _, it in settings.locals}
+
+    def code(self) -> CodeType:
+        return rewritten_code(self.original, self._declared)
 
     def function(self) -> FunctionType:
         """The original, rewritten."""
-        original, code = self.original, rewritten_code(self.original)
+        original, code = self.original, self.code()
         cells = {**cells_of(original), SCOPE: CellType(self)}
         closure = tuple(cells[name] for name in code.co_freevars)
         function = FunctionType(code, original.__globals__, None, original.__defaults__, closure)
@@ -140,6 +139,8 @@ class Scope:
         return function
 
     def read(self, annotation: Any) -> Annotation:
+        if self._ignores_annotations:
+            return Annotation()
         return interpret(annotation, self._closure, self.original.__globals__)
 
     def _annotation(self, text: str) -> Annotation:
@@ -242,7 +243,24 @@ class Scope:
             return method(value)
         return self.binary(name, held, value)
 
-    def updater(self, name: str, place: _Items | _Fields, key: Any) -> Callable[[Any], None]:
+    def updater(self, name: str, place: arrays.Items | _Fields, key: Any) -> Callable[[Any], None]:
         """The first half of `place[key] op= value`, which reads before `value` is evaluated."""
         held = place[key]
         return lambda value: place.__setitem__(key, self.inplace(name, held, value))
+
+
+def as_written(function: Any) -> Any:
+    """The user's version of a nested function that was rewritten with its parent."""
+    if not hasattr(function, ANNOTATIONS) or SCOPE not in function.__code__.co_freevars:
+        return function
+    scope: Scope = cells_of(function)[SCOPE].cell_contents
+
+    def namesakes(parent: CodeType) -> list[CodeType]:
+        return [code for code in _source.nested(parent) if code.co_name == function.__name__]
+
+    code = namesakes(scope.original.__code__)[namesakes(scope.code()).index(function.__code__)]
+    cells = cells_of(scope.original) | cells_of(function)
+    closure = tuple(cells[name] for name in code.co_freevars)
+    written = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    written.__annotations__ = function.__annotations__
+    return written

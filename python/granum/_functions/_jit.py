@@ -8,7 +8,9 @@ from types import FunctionType, MethodType
 from typing import Any, NamedTuple, Self, overload
 
 from .. import _native
-from .._reflection import _source
+from .._decorators import _take_new_body
+from .._reflection import _ipython, _source
+from .._reflection._closures import annotations_of
 from .._reflection._local_types import evaluate_local_types
 
 #: NumPy's name for a type of number, or nothing for any other type; and the rank of an array.
@@ -46,6 +48,7 @@ class Function(_native.JitBase):
         if not isinstance(body, FunctionType):
             raise TypeError(f"only a function can be compiled, not {type(body).__name__}")
         _source.remember(body)
+        _follow_autoreload()
         evaluate_local_types(body)
         options = bool(settings.check_bounds), bool(settings.fastmath)
         traits = settings.is_parallel, settings.is_numba, settings.is_elementwise
@@ -60,8 +63,45 @@ class Function(_native.JitBase):
     def __repr__(self) -> str:
         return f"<compiled function {self.__qualname__}>"
 
-    def __reduce__(self) -> str:
-        return self.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self.__module__ != "__main__" and "<" not in self.__qualname__:
+            return self.__qualname__
+        return _unpickle, (type(self), self._twin, self._settings, _source.texts(self._twin))
+
+    @functools.cached_property
+    def _twin(self) -> Any:
+        """A copy of the function that `pickle` finds by name, and `cloudpickle` sends whole."""
+        body: Any = self.py_func
+        twin = FunctionType(
+            body.__code__, body.__globals__, None, body.__defaults__, body.__closure__
+        )
+        twin.__kwdefaults__, twin.__annotations__ = body.__kwdefaults__, annotations_of(body)
+        twin.__qualname__ = f"{self.__qualname__}._twin"
+        return twin
+
+
+def _unpickle(
+    cls: type[Function], twin: FunctionType, settings: Settings, texts: dict[str, str]
+) -> Function:
+    name = twin.__qualname__.removesuffix("._twin")
+    known = twin.__globals__.get(name)
+    if isinstance(known, Function) and known._twin is twin:
+        return known
+    _source.receive(twin, texts)
+    function = Function.__new__(cls, twin, settings)
+    function.__qualname__ = name
+    return function
+
+
+def _are_functions(old: object, new: object) -> bool:
+    return isinstance(old, Function) and isinstance(new, Function)
+
+
+def _follow_autoreload() -> None:
+    """Has IPython's `%autoreload` update a function that was imported by name."""
+    rules = getattr(_ipython.autoreload(), "UPDATE_RULES", None)
+    if rules is not None and (_are_functions, _take_new_body) not in rules:
+        rules.append((_are_functions, _take_new_body))
 
 
 @overload

@@ -1,0 +1,92 @@
+"""What the decorator of a called function adds to it: declared types, and broadcasting."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from .._functions._jit import Declared, Function, Settings
+from .annotations import number_type
+from .arrays import enter, with_output
+from .numbers import WEAK, convert, is_number, promote, strong, type_of
+from .operators import elementwise
+
+_SAME, _HOLDS, _OTHER = range(3)
+
+
+def settings_of(target: Any) -> Settings:
+    function = target.__func__ if isinstance(target, MethodType) else target
+    return function._settings if isinstance(function, Function) else Settings()
+
+
+def declared_type(name: str) -> type | None:
+    return number_type(getattr(np, name, None))
+
+
+def decorated(function: Callable[..., Any], settings: Settings) -> Callable[..., Any]:
+    signature = inspect.signature(function)
+    if settings.signatures:
+        function = partial(_with_signature, function, signature, settings)
+    if settings.is_elementwise:
+        function = with_output(partial(_broadcast, function, signature), len(signature.parameters))
+    return function
+
+
+def _broadcast(
+    function: Callable[..., Any], signature: inspect.Signature, /, *arguments: Any, **keywords: Any
+) -> Any:
+    operands = map(enter, signature.bind(*arguments, **keywords).args)
+    arrays = (np.asarray(it) if isinstance(it, list | tuple) else it for it in operands)
+    return elementwise(function, *arrays)
+
+
+def _distance(declared: Declared, value: Any, settings: Settings) -> int:
+    kind, rank = declared_type(declared[0]), declared[1]
+    is_array = isinstance(value, np.ndarray)
+    if kind is None or not (is_array or is_number(value)):
+        return _SAME
+    own = value.dtype.type if is_array else type_of(value)
+    if rank == np.ndim(value) and np.dtype(own) == kind:
+        return _SAME
+    if rank or is_array:
+        return _OTHER
+    if own in WEAK and settings.is_elementwise:
+        return _HOLDS if np.result_type(kind, own()) == kind else _OTHER
+    return _HOLDS if promote(kind, strong(own)) is kind else _OTHER
+
+
+def _as_declared(value: Any, declared: Declared) -> Any:
+    kind = declared_type(declared[0])
+    return convert(value, kind) if kind and is_number(value) else value
+
+
+def _with_signature(
+    function: Callable[..., Any],
+    signature: inspect.Signature,
+    settings: Settings,
+    /,
+    *arguments: Any,
+    **keywords: Any,
+) -> Any:
+    """Calls `function` with its numbers converted as the nearest declared signature says."""
+    bound = signature.bind(*arguments, **keywords)
+    bound.apply_defaults()
+    values = [enter(value) for value in bound.args]
+
+    def distance(declared: Sequence[Declared]) -> int:
+        pairs = zip(declared[1:], values, strict=True)
+        return max((_distance(*pair, settings) for pair in pairs), default=_SAME)
+
+    fitting = [it for it in settings.signatures if len(it) == len(values) + 1]
+    if not fitting:
+        return function(*arguments, **keywords)
+    best = min(fitting, key=distance)
+    if settings.is_elementwise and distance(best) == _OTHER:
+        found = " and ".join(type(value).__name__ for value in values)
+        raise TypeError(f"no signature of this function takes {found}")
+    return _as_declared(function(*map(_as_declared, values, best[1:]), **bound.kwargs), best[0])
