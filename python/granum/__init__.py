@@ -82,7 +82,9 @@ from ._errors import (
     ResultWarning,
     TranslationError,
 )
+from ._functions._guvectorize import guvectorize
 from ._functions._jit import jit
+from ._functions._vectorize import vectorize
 from ._language._algorithms import inclusive_scan, lower_bound, upper_bound
 from ._language._intrinsics import (
     atomic_add,
@@ -363,6 +365,7 @@ __all__ = [
     "get_default_memory_space",
     "get_default_precision",
     "get_default_space",
+    "guvectorize",
     "inclusive_scan",
     "initialize",
     "int8",
@@ -394,6 +397,7 @@ __all__ = [
     "uint32",
     "uint64",
     "upper_bound",
+    "vectorize",
     "workload",
     "workunit",
 ]

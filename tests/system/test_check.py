@@ -94,3 +94,51 @@ def test_indentation_may_mix_spaces_and_tabs(sandbox):
     mixed = GOOD + "    if i:\n    \tout[i] = misspelt\n    \tout[i] += 1\n    out[i] += 1\n"
     (sandbox.folder / "mixed.py").write_text(mixed, encoding="utf-8")
     assert places(sandbox.listing("check", "mixed.py", status=1)) == [("mixed.py", 9, 15)]
+
+
+FUNCTIONS = """\
+import numpy as np
+import granum as pk
+
+@pk.vectorize
+def clipped(x):
+    return x if x > 0 else 0
+
+@pk.guvectorize("(n)->()")
+def peak(row, result):
+    result[0] = row.max()
+
+@pk.jit(fastmath=True)
+def smooth(u: pk.View1D[pk.double], steps: int, other):
+    new, kept = clipped(u), []
+    for step in range(steps):
+        for i in pk.prange(1, len(u) - 1):
+            new[i] = (u[i - 1] + other[i + 1]) / 2
+        u, new = new, u
+        kept.append(step)
+    peak(u, new)
+    return np.zeros(len(other)), u[u > 0], kept
+"""
+FAULTY_FUNCTIONS = """\
+import granum as pk
+
+@pk.jit
+def table(x):
+    for i in pk.prange(len(x)):
+        x[i] = misspelt
+    return {1: 2}
+
+@pk.jit
+def recurrence(x: pk.View1D[pk.double]):
+    last = 0.0
+    for i in pk.prange(len(x)):
+        last = x[i] - last
+    return last
+"""
+
+
+def test_whole_functions_are_checked(sandbox):
+    done = sandbox.granum("check", sandbox.write("good.py", FUNCTIONS))
+    assert done.stdout == "0 workunits and 3 functions in 1 file, 0 errors\n"
+    rows = sandbox.listing("check", sandbox.write("bad.py", FAULTY_FUNCTIONS), status=1)
+    assert [row["line"] for row in rows] == [6, 7, 13]

@@ -102,3 +102,62 @@ def test_explain_says_when_there_is_nothing_to_explain(sandbox):
     result = sandbox.granum("explain", sandbox.write("empty.py", ""))
     assert not result.stdout
     assert result.stderr.startswith("granum: nothing to explain")
+
+
+def test_numba_is_granum_in_child_processes_too(sandbox):
+    script = """
+        import multiprocessing, subprocess, sys
+        import numba, numpy as np
+        from numba.core.errors import TypingError
+        import granum
+
+        @numba.njit(numba.float64(numba.types.float64[::1]), parallel=True)
+        def total(x):
+            result = 0.0
+            for i in numba.prange(len(x)):
+                result += numba.int32(x[i])
+            return result
+
+        def works():
+            is_alias = numba.prange is granum.prange and TypingError is granum.TranslationError
+            return is_alias and bool(total(np.full(4, 2.5)) == 8)
+
+        if __name__ == "__main__":
+            print(works(), flush=True)
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.apply_async(works).get(60), flush=True)
+            subprocess.run([sys.executable, "-c", "import family; print(family.works())"])
+    """
+    sandbox.write("family.py", script)
+    assert sandbox.granum("run", "--numba", "-mfamily").stdout == "True\n" * 3
+
+
+def test_the_rest_of_numba_is_an_error_that_says_so(sandbox):
+    script = """
+        import numba
+        for line in "from numba import cuda", "import numba.typed", "numba.types.DictType":
+            try:
+                exec(line)
+            except (ImportError, AttributeError) as error:
+                print(error)
+    """
+    lines = sandbox.granum("run", "--numba", sandbox.write("main.py", script)).stdout.splitlines()
+    assert [line.partition(";")[0] for line in lines] == [
+        f"`granum run --numba` does not provide `numba.{name}`"
+        for name in ("cuda", "typed", "types.DictType")
+    ]
+
+
+def test_explain_shows_the_loops_of_numbas_functions(sandbox):
+    script = """
+        import numba, numpy as np
+
+        @numba.njit(parallel=True)
+        def double(x):
+            for i in numba.prange(len(x)):
+                x[i] *= 2
+
+        double(np.ones(100_000))
+    """
+    output = sandbox.granum("explain", "--numba", sandbox.write("main.py", script)).stdout
+    assert "for i in numba.prange(len(x)):" in output

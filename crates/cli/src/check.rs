@@ -1,4 +1,4 @@
-//! `granum check`: translates the workunits of files that are read, never run.
+//! `granum check`: translates the workunits and whole functions of files that are read, never run.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -51,7 +51,7 @@ pub(crate) fn run(
         return Err(Stop::BadUsage(format!("there is no file or folder {missing:?}")));
     }
     let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-    let (mut files, mut workunits, mut errors) = (0, 0, 0);
+    let (mut files, mut workunits, mut functions, mut errors) = (0, 0, 0, 0);
     let mut rows = Vec::new();
     for file in python_files(paths) {
         let findings = match file.and_then(|file| check_file(&file, decode)) {
@@ -64,6 +64,7 @@ pub(crate) fn run(
         };
         files += 1;
         workunits += findings.workunits;
+        functions += findings.functions;
         for diagnostic in findings.diagnostics {
             errors += usize::from(diagnostic.severity == Severity::Error);
             if format.json {
@@ -76,9 +77,12 @@ pub(crate) fn run(
     if format.json {
         output::json(out, &rows)?;
     } else {
-        let workunits = count(workunits, "workunit", "workunits");
+        let mut checked = count(workunits, "workunit", "workunits");
+        if functions > 0 {
+            checked = format!("{checked} and {}", count(functions, "function", "functions"));
+        }
         let files = count(files, "file", "files");
-        writeln!(out, "{workunits} in {files}, {}", count(errors, "error", "errors"))?;
+        writeln!(out, "{checked} in {files}, {}", count(errors, "error", "errors"))?;
     }
     Ok(Status::fault_if(errors > 0))
 }

@@ -22,15 +22,15 @@ use granum_runtime::driver;
 enum Command {
     /// Run a program as `python` would, with `pykokkos` as an alias of granum
     #[command(
-        override_usage = "granum run [--profile] SCRIPT [ARGS]...\n       granum run [--profile] -m MODULE [ARGS]..."
+        override_usage = "granum run [--profile] [--numba] SCRIPT [ARGS]...\n       granum run [--profile] [--numba] -m MODULE [ARGS]..."
     )]
     Run(Program),
-    /// Run a program, and then show what the compiler did with each loop of its workunits
+    /// Run a program, and then show what the compiler did with each loop of its own code
     #[command(
-        override_usage = "granum explain [--profile] SCRIPT [ARGS]...\n       granum explain [--profile] -m MODULE [ARGS]..."
+        override_usage = "granum explain [--profile] [--numba] SCRIPT [ARGS]...\n       granum explain [--profile] [--numba] -m MODULE [ARGS]..."
     )]
     Explain(Program),
-    /// Report translation errors in workunits, without running the files
+    /// Report translation errors in workunits and compiled functions, without running the files
     Check {
         /// Python files, or folders to search for them
         #[arg(required = true, value_name = "PATH")]
@@ -54,6 +54,9 @@ pub struct Program {
     /// Afterwards, print the time taken by each kernel to standard error
     #[arg(long)]
     pub profile: bool,
+    /// Make `numba` an alias of granum's own `jit`, `prange`, `vectorize` and `guvectorize`
+    #[arg(long)]
+    pub numba: bool,
     /// Run a module instead of a script
     #[arg(short = 'm')]
     pub is_module: bool,
@@ -131,7 +134,8 @@ pub fn run(mut arguments: Vec<OsString>, decode: Decode) -> Next {
 
 /// Turns `run -mname` into `run -m name`. As a flag, `-m` lets the module's own options through.
 fn detach_module(arguments: &mut Vec<OsString>) {
-    let at = 1 + arguments.iter().skip(1).take_while(|it| *it == "--profile").count();
+    let is_option = |argument: &&OsString| *argument == "--profile" || *argument == "--numba";
+    let at = 1 + arguments.iter().skip(1).take_while(is_option).count();
     let attached = arguments.get(at).and_then(|it| it.to_str()?.strip_prefix("-m"));
     let runs_program = arguments.first().is_some_and(|it| it == "run" || it == "explain");
     if let Some(name) = attached.filter(|name| !name.is_empty() && runs_program) {

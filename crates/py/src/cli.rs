@@ -14,8 +14,9 @@ use crate::errors;
 pub fn run_cli(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<Py<PyAny>> {
     errors::guarded(|| match py.detach(|| granum_cli::run(arguments, &decode_source)) {
         Next::Exit(status) => status.into_py_any(py),
-        Next::Run { program: Program { arguments, is_module, profile }, is_explained } => {
-            (&arguments[0], is_module, &arguments[1..], profile, is_explained).into_py_any(py)
+        Next::Run { program: Program { arguments, is_module, profile, numba }, is_explained } => {
+            (&arguments[0], is_module, &arguments[1..], profile, is_explained, numba)
+                .into_py_any(py)
         }
     })
 }

@@ -1,1 +1,1 @@
-"""`granum run`, and the alias `pykokkos` that it gives a program."""
+"""`granum run`, and the aliases `pykokkos` and `numba` that it gives a program."""

@@ -16,8 +16,9 @@ from .._profile import profile
 from . import _alias
 from ._explain import explaining
 
-# Holds a stand-in for pykokkos that child processes find on their path.
+# These hold stand-ins for pykokkos and numba, which child processes find on their path.
 _ALIAS_FOLDER = os.path.join(os.path.dirname(__file__), "_alias_path")
+_NUMBA_FOLDER = os.path.join(os.path.dirname(__file__), "_numba_path")
 
 
 class Program(NamedTuple):
@@ -26,6 +27,7 @@ class Program(NamedTuple):
     arguments: list[str]
     is_profiled: bool
     is_explained: bool
+    replaces_numba: bool
 
 
 class _NotFound(Exception):
@@ -35,11 +37,18 @@ class _NotFound(Exception):
 def run(program: Program) -> int:
     """Returns the exit status, unless the program raises ``SystemExit``."""
     _alias.install()
+    folders = [_ALIAS_FOLDER]
+    if program.replaces_numba:
+        # Importing this sets the thread count from Numba's variable.
+        from . import _numba_alias
+
+        _numba_alias.install()
+        folders.append(_NUMBA_FOLDER)
     if not sys.flags.safe_path:
         del sys.path[0]
-    sys.path.insert(0, _ALIAS_FOLDER)
+    sys.path[:0] = folders
     inherited = os.environ.get("PYTHONPATH")
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_ALIAS_FOLDER, inherited]))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*folders, inherited]))
     sys.argv = [program.target, *program.arguments]
     try:
         start = _run_module if program.is_module else _run_script

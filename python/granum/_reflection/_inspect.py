@@ -15,6 +15,8 @@ import numpy as np
 from .. import _native
 from .._annotations import aliased, unaliased
 from .._dtypes import is_half
+from .._functions._guvectorize import GUFunc
+from .._functions._signatures import Scalar
 from .._interop import _foreign
 from .._interop._obstacles import Obstacle
 from .._language._intrinsics import prange
@@ -55,7 +57,7 @@ def classify(value: Any) -> tuple[str, str]:
     # Indexing a sparse matrix would inline much of SciPy, and report all that is wrong with it.
     if isinstance(value, FunctionType) and value.__module__ == "scipy.sparse._index":
         return "opaque", "method of a sparse matrix"
-    if keeps_meaning(value):
+    if keeps_meaning(value) or isinstance(value, GUFunc):
         return "wrapper", ""
     if isinstance(value, FunctionType):
         return "forwarder" if only_forwards(value) else "function", ""
@@ -125,7 +127,10 @@ def _known_name(value: Any) -> str | None:
 
 def without_numba(value: Any) -> Any:
     """What `numba.prange` or a type such as `numba.float32` stands for; anything else is itself."""
-    numba = sys.modules.get("numba")
+    if isinstance(value, Scalar):
+        return value.dtype.type
+    # Only the real Numba has this module.
+    numba = sys.modules.get("numba.core.types.abstract") and sys.modules["numba"]
     if numba and isinstance(value, numba.types.Number | numba.types.Boolean):
         return np.dtype(value.name).type
     return prange if numba and value is numba.prange else value

@@ -10,7 +10,7 @@ use rustpython_parser::ast::{self, Constant, Expr, Stmt};
 use crate::library::names;
 use crate::source::bindings::{Bindings, imported_name, inner_blocks};
 use crate::source::syntax::Definition;
-use crate::{Class, ClassKind, Field, FunctionSource, Host, HostId, Resolver};
+use crate::{Class, ClassKind, Decoration, Field, FunctionSource, Host, HostId, Resolver};
 
 #[derive(Default)]
 struct Node {
@@ -32,6 +32,8 @@ pub struct Found {
     /// For a method, an instance of its class.
     pub receiver: Option<HostId>,
     pub is_workunit: bool,
+    /// What `jit` or one of its kin says of it.
+    pub decoration: Option<Decoration>,
 }
 
 pub struct Offline<'t> {
@@ -44,7 +46,7 @@ pub struct Offline<'t> {
     pub functions: Vec<Found>,
 }
 
-const OPAQUE: HostId = HostId(0);
+pub const OPAQUE: HostId = HostId(0);
 /// The scope around the module.
 const OUTERMOST: HostId = HostId(1);
 
@@ -275,17 +277,27 @@ impl<'t> Offline<'t> {
         };
         let decorators: Vec<_> = def.decorator_list.iter().map(decorator).collect();
         let is_workunit = decorators.iter().any(|name| name == "granum.workunit");
-        self.functions.push(Found { name: def.name.to_string(), function, receiver, is_workunit });
+        let has = |decorator| decorators.iter().any(|name| name == decorator);
+        let (is_elementwise, has_layout) = (has("granum.vectorize"), has("granum.guvectorize"));
+        let is_whole = is_elementwise || has_layout || has("granum.jit");
+        let decoration = is_whole.then(|| Decoration {
+            is_parallel: true,
+            is_elementwise,
+            ..Default::default()
+        });
+        let name = def.name.to_string();
+        self.functions.push(Found { name, function, receiver, is_workunit, decoration });
         let rest =
             def.args.vararg.iter().chain(&def.args.kwarg).map(|parameter| parameter.arg.as_str());
         let parameters: Vec<_> =
             definition.named().map(|parameter| parameter.def.arg.as_str()).chain(rest).collect();
         let known = self.functions.len();
         self.scope(&def.body, scope, &parameters);
-        if is_workunit {
+        if is_workunit || is_whole {
             self.functions.truncate(known);
         }
-        if decorators.iter().all(|name| name.starts_with("granum.")) { function } else { OPAQUE }
+        let is_itself = !has_layout && decorators.iter().all(|name| name.starts_with("granum."));
+        if is_itself { function } else { OPAQUE }
     }
 
     /// Finds the methods of a class, and the members that they may name without `self.`.
@@ -365,6 +377,10 @@ impl Resolver for Offline<'_> {
 
     fn is_workunit(&mut self, function: HostId) -> bool {
         self.functions.iter().any(|found| found.is_workunit && found.function == function)
+    }
+
+    fn decoration(&mut self, function: HostId) -> Option<Decoration> {
+        self.functions.iter().find(|found| found.function == function)?.decoration.clone()
     }
 
     fn attribute_names(&mut self, _: HostId) -> Vec<String> {
