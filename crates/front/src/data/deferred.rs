@@ -429,11 +429,8 @@ impl Translator<'_, '_> {
         let Value::Group(kind, parts) = value else { return Ok(value.clone()) };
         if *kind == Kind::Deferred || (*kind == Kind::Array && self.is_serial()) {
             self.learn_to_compute(value);
-            let (lengths, element) = (self.lengths_of(value), self.numpy_element(value));
             self.inputs.pin(value);
-            let array = self.new_array("array", element, &lengths, false)?;
-            self.copy_elements(&array, value)?;
-            return Ok(array.into());
+            return self.new_copy(value).map(Value::from);
         }
         if self.is_serial() && *kind == Kind::List && parts.is_empty() {
             return self.growing_list("list", &[]);

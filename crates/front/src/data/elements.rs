@@ -183,7 +183,7 @@ impl<'a, 's> Translator<'a, 's> {
     }
 
     /// Whether a store needs no loop.
-    fn is_stored_by_element(&self, target: &Value, value: &Value) -> bool {
+    pub fn is_stored_by_element(&self, target: &Value, value: &Value) -> bool {
         let shape = self.fixed_shape(value).filter(|_| !matches!(value, Value::View(_)));
         let is_exact = |shape: Vec<usize>| is_written_out(&shape) && !shape.contains(&1);
         target.rank() == value.rank() && (value.rank() == 0 || shape.is_some_and(is_exact))

@@ -146,29 +146,45 @@ impl<'a, 's> Translator<'a, 's> {
             false => self.ir.share_value(&source),
         };
         let (is_safe, is_likely_safe) = self.is_safe_to_store(target, &source);
-        let store = |this: &mut Self, source: &Value| {
-            this.each_index(&shape, &[], &mut |this, index| {
-                let element = this.broadcast_element(source, index, &shape)?;
-                let place =
-                    index.iter().fold(target.clone(), |part, &at| this.fix_axis(&part, 0, at));
-                this.write(&place, &element)
-            })
-        };
         let mut side = |this: &mut Self, is_safe| {
             let through_copy = |this: &mut Self| {
-                let (lengths, element) = (this.lengths_of(&source), this.numpy_element(&source));
-                let copy = this.new_array("array", element, &lengths, false)?;
-                this.copy_elements(&copy, &source)?;
-                store(this, &copy.into())
+                let copy = this.new_copy(&source)?;
+                this.store_each(target, &copy.into())
             };
             match (is_safe, is_likely_safe) {
-                (true, _) => store(this, &source),
+                (true, _) => this.store_each(target, &source),
                 (false, true) => this.launching_as(Launching::RareStatement, through_copy),
                 (false, false) => through_copy(this),
             }?;
             Ok(Value::None)
         };
         self.branch(is_safe, &mut side).map(drop)
+    }
+
+    /// Stores the elements in any order. The source fits the target's shape.
+    fn store_each(&mut self, target: &View, source: &Value) -> Outcome<()> {
+        let shape = target.lengths();
+        self.each_index(&shape, &[], &mut |this, index| {
+            let element = this.broadcast_element(source, index, &shape)?;
+            let place = index.iter().fold(target.clone(), |part, &at| this.fix_axis(&part, 0, at));
+            this.write(&place, &element)
+        })
+    }
+
+    /// An array's elements in new memory, which nothing can overlap.
+    pub fn new_copy(&mut self, array: &Value) -> Outcome<View> {
+        let (lengths, element) = (self.lengths_of(array), self.numpy_element(array));
+        let copy = self.new_array("array", element, &lengths, false)?;
+        if copy.root.is_none() || self.is_stored_by_element(&copy.clone().into(), array) {
+            self.copy_elements(&copy, array)?;
+            return Ok(copy);
+        }
+        self.each_index(&copy.lengths(), &[], &mut |this, index| {
+            let element = this.element(array, index)?;
+            let place = index.iter().fold(copy.clone(), |part, &at| this.fix_axis(&part, 0, at));
+            this.write(&place, &element)
+        })?;
+        Ok(copy)
     }
 
     /// Whether a store can take its elements in any order, and whether it probably can.
