@@ -1,0 +1,53 @@
+"""Checks cases in another process, and cuts failing ones down."""
+
+import ast
+import multiprocessing
+import os
+import time
+from dataclasses import replace
+
+from ..random_kernels import worker
+from ..random_kernels.check import Verdict
+from ..random_kernels.shrink import shrink
+from .check import check
+
+
+def _serve(connection, log):
+    with open(log, "ab") as file:
+        os.dup2(file.fileno(), 2)
+    while True:
+        try:
+            connection.send(Verdict(check(connection.recv())))
+        except EOFError:
+            return
+
+
+class Worker(worker.Worker):
+    def __init__(self, timeout):
+        super().__init__(timeout, is_strict=False)
+
+    def _start(self):
+        # The child inherits this, and then logs the form of each launch.
+        os.environ["GRANUM_LOG"] = "trace"
+        os.environ["GRANUM_TEST_VALIDATE"] = "1"
+        context = multiprocessing.get_context("spawn")
+        self.connection, theirs = context.Pipe()
+        self.process = context.Process(target=_serve, args=(theirs, self.log), daemon=True)
+        self.process.start()
+        theirs.close()
+
+    def shrink(self, case, problem, deadline):
+        def find_problem(part):
+            return self.check(part).problem if time.monotonic() < deadline else None
+
+        # Results go first, since each one keeps the statements that compute it.
+        tree = ast.parse(case.source)
+        last = tree.body[-1].body[-1]
+        for result in [ast.Constant(0), *getattr(last.value, "elts", [])]:
+            last.value = result
+            smaller = replace(case, source=ast.unparse(tree))
+            found = find_problem(smaller)
+            if found and found.split()[0] == problem.split()[0]:
+                case, problem = smaller, found
+                break
+        return shrink(case, problem, find_problem)
