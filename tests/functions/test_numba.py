@@ -1,4 +1,4 @@
-"""What `granum run --numba` gives a program, here without the alias. The interpreter is the oracle."""
+"""What `granum run --numba` gives a program, here without the alias."""
 
 import numpy as np
 import pytest
