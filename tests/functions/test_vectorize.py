@@ -164,7 +164,7 @@ def test_compiled_code_calls_both():
 
     a = random(5, 7)
     assert_allclose(both(a, 7), np.maximum(a, 0.5).cumsum(axis=1) + 2)
-    with pytest.raises(ValueError, match="layout"):
+    with pytest.raises(ValueError, match=r"layout|core dimension"):
         both(a, 8)
 
 

@@ -2,10 +2,14 @@
 
 use std::rc::Rc;
 
+use granum_ir::Scalar;
+use rustpython_parser::ast::Operator;
+
 use crate::eval::call::Arguments;
 use crate::fault::{Code, Outcome};
 use crate::source::annotation::{Annotation, Element};
 use crate::translator::Translator;
+use crate::types::Type;
 use crate::value::{Kind, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,8 +62,7 @@ impl Translator<'_, '_> {
             let holds = match (declared, own) {
                 (Element::Number(a) | Element::Complex(a), Element::Number(b))
                 | (Element::Complex(a), Element::Complex(b)) => {
-                    a.join(crate::types::Type { weak: b.weak && decoration.is_elementwise, ..b })
-                        .scalar
+                    a.join(Type { weak: b.weak && decoration.is_elementwise, ..b }).scalar
                         == a.scalar
                 }
                 _ => false,
@@ -136,6 +139,30 @@ impl Translator<'_, '_> {
 
     pub fn is_numbas(&self) -> bool {
         self.calls.decoration().is_some_and(|decoration| decoration.is_numba)
+    }
+
+    /// An operator as the source has it. On two numbers, Numba's functions get Numba's types: Python's
+    /// numbers do not adapt to a float32, and integers are computed in 64 bits.
+    pub fn written_binary(&mut self, op: Operator, a: &Value, b: &Value) -> Outcome<Value> {
+        let (&Value::Num(x), &Value::Num(y), true) =
+            (a, b, self.is_numbas() && self.frames.is_user_code())
+        else {
+            return self.binary(op, a, b);
+        };
+        let is_integer_power = op == Operator::Pow && self.type_of(y).scalar.is_integer();
+        let [x, y] = [(x, y), (y, x)].map(|(own, other)| {
+            let other = self.type_of(other);
+            let wide = match self.type_of(own).scalar {
+                Scalar::F32 if other.weak && other.scalar != Scalar::Bool && !is_integer_power => {
+                    Scalar::F64
+                }
+                Scalar::U32 if other.scalar == Scalar::U32 => Scalar::U64,
+                Scalar::I32 | Scalar::U32 if other.scalar.is_integer() => Scalar::I64,
+                _ => return own,
+            };
+            self.retyped(own, Type::strong(wide))
+        });
+        self.binary(op, &x.into(), &y.into())
     }
 
     pub fn declare_locals(&mut self, decoration: &Decoration) {
