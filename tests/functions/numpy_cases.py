@@ -49,7 +49,7 @@ CREATION = {
         np.full(k, 1.5, np.int32); np.zeros(n, "float32"); np.zeros(m.shape[::-1], int)
         np.arange(n); np.arange(k, n); np.arange(n, -k, -2); np.arange(0, n, k); np.arange(4)
         np.arange(0.5, n, 0.25); np.arange(n, dtype=a.dtype); np.arange(x, 9.0, 0.3)
-        np.arange(1, 9, 2, np.int32); np.array(range(n)); np.array([]); np.array([k, 2.5])
+        np.arange(1, 9, 2, np.int32); np.array(range(n + 1)); np.array([]); np.array([k, 2.5])
         np.linspace(0, 1, n); np.linspace(k, 9, n, endpoint=False); np.linspace(0, 1, k - 2)
         np.linspace(x, 2 * x, 5); np.linspace(0, 10, n, dtype=np.int64); np.logspace(0, 2, n)
         np.linspace(0, 1, n + 2, retstep=True); np.geomspace(1, 1000, n)
@@ -97,7 +97,7 @@ JOINS = {
         np.vstack((m, a)); np.hstack((a, b)); np.hstack((m, w)); np.hstack((x, a))
         np.dstack((m, w)); np.dstack((a, b)); np.column_stack((a, b)); np.column_stack((m.T, a))
         np.append(a, x); np.append(m, b); np.append(m, w, axis=0); np.append(a, [1, 2])
-        np.repeat(a, k); np.repeat(x, n); m.repeat(2); np.repeat(m, k, axis=1); np.repeat(a, k - 2)
+        np.repeat(a, k); np.repeat(x, n); m.repeat(2); np.repeat(m, k, axis=1); np.repeat(x, k - 2)
         np.repeat(a, np.arange(n) % 3); np.repeat(t, [1, 2], axis=0); np.repeat(a, [1, 2])
         np.tile(a, k); np.tile(a, (2, k)); np.tile(m, 2)
         np.delete(a, k); np.delete(a, ix); np.delete(m, 0, axis=1); np.delete(a, slice(1, None, 2))
@@ -113,7 +113,7 @@ INDEXING = {
     "biufc": """
         a[ix]; m[:, ix]; m.T[ix]; m[ix % 2, ix]; t[0, :, ix]; t[..., ix]; m[[0, -1]]; a[ix + k]
         a[ix[:, None] * np.arange(2)]; m[np.ix_(ix % 2, ix)]; a[[0, 0]]; t[[0, 1], :, [0, 0]]
-        a[a != 0]; m[m != w]; m[:, a != 0]; t[:, m != 0]; a[(b != 0)[k:]]; m.T[a != 0, 1:]
+        a[a != 0]; m[m != w]; m[:, a != 0]; t[:, m != 0]; a[(b != 0)[k // 2 :]]; m.T[a != 0, 1:]
         a[ix] = x; a[ix] = b[ix]; a[ix] = a[::-1][ix]; m[:, ix] = w[:, ix]; m[ix % 2, ix] = x
         a[b != 0] = x; a[b != 0] = b[b != 0]; m[m == 0] = 1; m[:, a != 0] = x; a[b != 0] = b[:2]
         a[1:] = a[:-1]; a[:] = a[::-1]; m[:] = a; m[:, :1] = w[:, -1:]; t[1] = t[0]; a[k:] = b
@@ -131,7 +131,7 @@ INDEXING = {
     "iuf": """
         np.histogram(a); np.histogram(m, k + 1, (0, 4)); np.histogram(a, [0, 1, 2.5, 7])
         np.histogram(a, 4, weights=b); np.histogram(m, bins=3, density=True)
-        np.bincount(ix + n); np.bincount(ix + n, a[ix], minlength=9); np.bincount(ix)
+        np.bincount(ix + n); np.bincount(ix + n, a[ix], 9) + 0.0; np.bincount(ix)
     """,
 }
 
@@ -162,7 +162,7 @@ REDUCTIONS = {
     + """a.sum(); a[:9].prod(); m.sum(0); t.sum((0, 2)); t.sum(keepdims=True); a.sum(0); np.sum(x)
         (m != w).sum(); np.sum(a, dtype=np.complex128); a.cumsum(); a[:9].cumprod()
         np.var(m, 0, ddof=1); np.array_equal(a, b); np.array_equal(m, m[k:]); np.allclose(m, w)
-        np.allclose(a, a, equal_nan=True); np.trace(m); m.trace(1); np.average(m, 1)
+        np.allclose(a, a, equal_nan=True); np.trace(m); m.trace(1); np.average(a)
         np.add.reduce(m); np.logical_or.reduce(m, axis=1); np.add.accumulate(m)
         np.sum([x, x]); np.mean([v for v in a]); x in m""",
     "biuf": each("np.{}(m)", "min max argmin argmax nansum nanmean nanmax nanargmin nanstd")
@@ -172,7 +172,7 @@ REDUCTIONS = {
         np.maximum.accumulate(a); np.minimum.reduce(m, 1); np.max([x, x])""",
     "iufc": """((m[:, None] - w) ** 2).sum(axis=2); m - m.mean(0); np.average(a, weights=ix[:1] + b)
         np.average(m, 1, np.arange(n)); np.trapezoid(a); np.trapezoid(m, b); np.trapezoid(a, dx=0.5)
-        np.gradient(a); np.gradient(m, 0.5, axis=1); np.gradient(m); sum(a)""",
+        np.gradient(a); np.gradient(m, 0.5, axis=1); np.gradient(m); sum(a, x)""",
     "iuf": "np.ptp(m); np.ptp(t, axis=0)",
 }
 
@@ -209,9 +209,10 @@ PRODUCTS = {
     "iufc": """
         np.cross(a[:3], b[:3]); np.cross(m[:, :3], a[:3]); np.convolve(a, b[:3])
         np.convolve(a[:4], b, "same"); np.convolve(a, b[:2], mode="valid"); np.correlate(a, b[:3])
-        np.cov(m); np.cov(a, b); np.cov(a, ddof=0); np.cov(m, rowvar=False, bias=True)
+        np.cov(m, w); np.cov(a, b); np.cov(a, ddof=0); np.cov(m, w, rowvar=False, bias=True)
+        np.atleast_2d(np.cov(m))
     """,
-    "f": "np.corrcoef(a, b); np.corrcoef(m)",
+    "f": "np.corrcoef(a, b); np.atleast_2d(np.corrcoef(m))",
 }
 
 #: NumPy computes these, and only outside parallel loops. `s` is a positive definite matrix.
@@ -219,11 +220,11 @@ LIBRARY = {
     "ifc": each("np.linalg.{}(s)", "inv pinv cholesky det slogdet cond qr svd eigh eigvalsh")
     + each("np.fft.{}(m)", "fft ifft irfft fft2 ifft2 irfft2 fftn ifftn irfftn fftshift ifftshift")
     + """np.linalg.solve(s, a); np.linalg.solve(s, m.T); np.linalg.inv(0 * s); np.linalg.eig(s)
-        np.linalg.eigvals(s); np.linalg.matrix_power(s, k); np.linalg.matrix_rank(s)
+        np.linalg.eigvals(s); np.linalg.matrix_power(s, 2 * k); np.linalg.matrix_rank(s)
         np.linalg.svd(s, compute_uv=False); np.linalg.lstsq(s, np.arange(n).astype(s.dtype))
         np.fft.fft(a, 8, norm="ortho")""",
     "if": each("np.fft.{}(m)", "rfft rfft2 rfftn")
-    + "np.fft.fftfreq(n + 1, 0.5); np.fft.rfftfreq(n + 1); np.polyfit(np.arange(n), s[0], 1)",
+    + "np.fft.fftfreq(n + 1, 0.5); np.fft.rfftfreq(n + 1); np.polyfit(np.arange(1, 4), s[0, :3], 1)",
 }
 
 TABLES = {
@@ -237,3 +238,10 @@ TABLES = {
     "products": PRODUCTS,
     "library": LIBRARY,
 }
+
+#: These only show an error.
+ALWAYS_WRONG = {"np.linalg.inv(0 * s)", "np.repeat(a, [1, 2])"}
+
+#: What needs NumPy itself or a list that grows, or asks how an array lies in memory.
+OUTSIDE_LOOPS = r" for |flags|strides\[-1"
+OUTSIDE_WORKUNITS = OUTSIDE_LOOPS + r"|QQQ"

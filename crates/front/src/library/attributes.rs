@@ -16,6 +16,7 @@ const NUMPY_METHODS: &[&str] = &[
     "any",
     "argmax",
     "argmin",
+    "argpartition",
     "argsort",
     "astype",
     "clip",
@@ -32,6 +33,7 @@ const NUMPY_METHODS: &[&str] = &[
     "min",
     "nonzero",
     "prod",
+    "put",
     "ravel",
     "repeat",
     "round",
@@ -48,7 +50,8 @@ const NUMPY_METHODS: &[&str] = &[
 const ARRAY_METHODS: &[&str] =
     &["extent", "fill", "item", "rank", "reshape", "sort", "tolist", "transpose"];
 const ARRAY_ATTRIBUTES: &[&str] = &[
-    "T", "dtype", "flat", "imag", "itemsize", "nbytes", "ndim", "real", "shape", "size", "strides",
+    "T", "dtype", "flags", "flat", "imag", "itemsize", "nbytes", "ndim", "real", "shape", "size",
+    "strides",
 ];
 const NUMBER_METHODS: &[&str] = &["bit_length", "is_integer", "item"];
 const LIST_CHANGERS: &[&str] = &["append", "clear", "extend", "insert", "pop", "remove", "reverse"];
@@ -131,6 +134,9 @@ impl Translator<'_, '_> {
             ("itemsize", _) => Value::weak(bytes),
             ("nbytes", _) => Value::weak(self.ir.op(BinaryOp::Mul, size, bytes)),
             ("T", _) => self.permuted(array, &Vec::from_iter((0..lengths.len()).rev()))?,
+            ("flags", _) if self.is_serial() => {
+                self.call_with(&Value::known("granum.Flags"), [array.clone()])?
+            }
             ("flat", _) => self.call_with(&Value::known("granum.Flat"), [array.clone()])?,
             ("strides", _)
                 if self.is_serial()

@@ -39,6 +39,7 @@ fn numpy_name(name: &str) -> Option<String> {
         "amax" => "max",
         "amin" => "min",
         "around" => "round",
+        "asanyarray" => "asarray",
         "bitwise_not" => "invert",
         "conj" => "conjugate",
         "concat" => "concatenate",
@@ -46,6 +47,7 @@ fn numpy_name(name: &str) -> Option<String> {
         "fix" => "trunc",
         "mod" => "remainder",
         "pow" => "power",
+        "trapz" => "trapezoid",
         "true_divide" => "divide",
         _ => own,
     };
@@ -78,6 +80,11 @@ impl Translator<'_, '_> {
             _ if name == "type" && self.number_type(&Value::known(base)).is_some() => {
                 Ok(Value::known(base))
             }
+            _ if ufunc_arity(base) == Some(2)
+                && let Some(method) = self.prelude_item(&format!("ufunc_{name}")) =>
+            {
+                Ok(Value::group(Kind::Method, [method, Value::known(base)]))
+            }
             _ if qualified == "builtins.object.__setattr__" => Ok(Value::known(&qualified)),
             Some(object) => match self.host.attribute(object, name) {
                 Some(found) => self.import(found, name),
@@ -103,16 +110,15 @@ impl Translator<'_, '_> {
             .chain(arguments.keywords.iter_mut().map(|(_, value)| value))
         {
             *value = self.plain(value.clone())?;
-            if value.is_growing()
-                && name.starts_with("numpy.")
-                && !name.ends_with("stack")
-                && !name.contains("concat")
-            {
+            let takes_lists =
+                name.ends_with("stack") || name.contains("concat") || name == "numpy.ndim";
+            if value.is_growing() && name.starts_with("numpy.") && !takes_lists {
                 *value = self.as_operand(value)?;
             }
             // To NumPy these are all tuples, whose constants stay constants.
             if name.starts_with("numpy.") {
-                let items = value.parts(Kind::List).filter(|_| value.rank() == 1);
+                let items =
+                    value.parts(Kind::List).filter(|_| value.rank() == 1 || self.is_whole());
                 let tuple = items.map(|items| Value::group(Kind::Tuple, items.to_vec()));
                 *value = tuple.or_else(|| self.as_tuple(value)).unwrap_or_else(|| value.clone());
             }
@@ -162,17 +168,25 @@ impl Translator<'_, '_> {
     }
 }
 
-/// Takes `out` from a call of one of NumPy's functions. A ufunc may have it by position.
-fn take_output(name: &str, arguments: &mut Arguments) -> Option<Value> {
+/// The number of inputs of one of NumPy's ufuncs.
+fn ufunc_arity(name: &str) -> Option<usize> {
     let name = numpy_name(name).filter(|_| name.starts_with("numpy."))?;
     let arity =
         BuiltinId::from_python(&name).map(|it| it.row().arity).or_else(|| operators::arity(&name));
-    let arity = arity.or(match &name["numpy.".len()..] {
+    arity.or(match &name["numpy.".len()..] {
         "square" | "reciprocal" | "conjugate" | "logical_not" => Some(1),
-        "logical_and" | "logical_or" | "logical_xor" | "dot" | "matmul" | "round" => Some(2),
-        "clip" => Some(3),
+        "logical_and" | "logical_or" | "logical_xor" | "float_power" | "lcm" | "ldexp" => Some(2),
         _ => None,
-    });
+    })
+}
+
+/// Takes `out` from a call of one of NumPy's functions. Ufuncs and a few others may have it by position.
+fn take_output(name: &str, arguments: &mut Arguments) -> Option<Value> {
+    let arity = match name.strip_prefix("numpy.")? {
+        "dot" | "matmul" | "round" | "around" => Some(2),
+        "clip" => Some(3),
+        _ => ufunc_arity(name),
+    };
     let by_position = arguments.positional.len() == arity.map_or(usize::MAX, |arity| arity + 1);
     let output =
         if by_position { arguments.positional.pop() } else { arguments.take_keyword("out") };

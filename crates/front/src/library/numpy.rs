@@ -3,6 +3,7 @@
 use granum_ir::{BinaryOp, Const, Scalar};
 
 use super::taken;
+use crate::data::heap::element_bytes;
 use crate::eval::call::Arguments;
 use crate::fault::{Code, Outcome};
 use crate::source::annotation::Element;
@@ -38,7 +39,19 @@ impl Translator<'_, '_> {
                 } else {
                     name
                 };
+                let order = arguments.take_keyword("order");
                 let [value, dtype] = taken(arguments).bind(name, ["object", "dtype"], 1)?;
+                if let Some(Value::Text(order)) = order {
+                    let function = match (&*order, name == "numpy.asarray") {
+                        ("C", true) => Some("numpy_ascontiguousarray"),
+                        ("F", true) => Some("numpy_asfortranarray"),
+                        ("F", false) => Some("column_major_copy"),
+                        _ => None,
+                    };
+                    if let Some(function) = function.filter(|_| value.rank() > 0) {
+                        return self.call_prelude(function, [value, dtype]).map(Some);
+                    }
+                }
                 if self.is_made_by_loops(&value) {
                     return self.call_prelude("array_of_items", [value, dtype]).map(Some);
                 }
@@ -81,7 +94,8 @@ impl Translator<'_, '_> {
             }
             "numpy.finfo" | "numpy.iinfo" => {
                 let [dtype] = taken(arguments).bind(name, ["dtype"], 1)?;
-                let limits = match self.dtype(&dtype)? {
+                let element = self.dtype(&dtype)?;
+                let limits = match element {
                     Element::Number(ty) | Element::Complex(ty) => limits(ty.scalar),
                     Element::Half(half) => half.limits().map(|x| Const::float(Scalar::F32, x)),
                     Element::Any | Element::Real => return Ok(None),
@@ -94,7 +108,9 @@ impl Translator<'_, '_> {
                 let limits = limits.map(|limit| {
                     Num::new(self.ir.exprs().constant(limit), limit.ty() == Scalar::I64).into()
                 });
-                self.call_with(&Value::known("granum.Limits"), limits)?
+                let parts = if matches!(element, Element::Complex(_)) { 2 } else { 1 };
+                let bits = Value::weak(self.ir.int(8 * element_bytes(element) as i64 / parts));
+                self.call_with(&Value::known("granum.Limits"), limits.into_iter().chain([bits]))?
             }
             _ => return Ok(None),
         }))

@@ -52,6 +52,17 @@ def numpy_ldexp(x1, x2):
     return np.asarray(math.ldexp(x1, x2 if holds_integers(x2) else int(x2)))
 
 
+def numpy_modf(x):
+    x = native.repeatable(inexact(np.asarray(x)))
+    return native.map(lambda x: math.modf(x)[0], x), np.trunc(x)
+
+
+def numpy_frexp(x):
+    x = native.repeatable(inexact(np.asarray(x)))
+    exponents = native.map(lambda x: np.int32(math.frexp(x)[1]), x)
+    return native.map(lambda x: math.frexp(x)[0], x), exponents
+
+
 def numpy_clip(a, a_min=None, a_max=None, *, min=None, max=None):
     a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
     raised = a if a_min is None else np.maximum(a, a_min)
@@ -72,9 +83,17 @@ def numpy_sinc(x):
     return np.sin(angle) / angle
 
 
-def numpy_isclose(a, b, rtol=1e-5, atol=1e-8):
+def numpy_isclose(a, b, rtol=1e-5, atol=1e-8, equal_nan=False):
+    if np.ndim(a) or np.ndim(b):
+        return native.map(numpy_isclose, as_array(a), as_array(b), rtol, atol, equal_nan)
     b = inexact(b)
-    return np.equal(a, b) | (np.isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
+    is_near = np.equal(a, b) | (np.isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
+    return is_near | (np.isnan(a) & np.isnan(b) & bool(equal_nan))
+
+
+def as_array(x):
+    """A Python number stays one, so that it adapts to the type of the other operand."""
+    return np.asarray(x) if np.ndim(x) else x
 
 
 def numpy_real(val):
@@ -85,8 +104,18 @@ def numpy_imag(val):
     return val.imag
 
 
-def numpy_angle(z):
-    return np.arctan2(z.imag, z.real)
+def numpy_angle(z, deg=False):
+    angle = np.arctan2(z.imag, z.real)
+    return np.degrees(angle) if native.constant(deg, "`deg`") else angle
+
+
+def numpy_unwrap(p, *, period=2 * np.pi):
+    p = native.repeatable(inexact(np.asarray(p)))
+    steps = native.computed(np.diff(p))
+    nearest = (steps + period / 2) % period - period / 2
+    nearest = np.where((nearest == -period / 2) & (steps > 0), period / 2, nearest)
+    shifts = np.cumsum(np.where(abs(steps) < period / 2, 0, nearest - steps), -1)
+    return np.concatenate((p[..., :1], p[..., 1:] + shifts), -1)
 
 
 def numpy_conjugate(x):
@@ -156,8 +185,8 @@ def as_numpy_number(function, *arguments):
     return np.asarray(function(*arguments))
 
 
-def numpy_copyto(dst, src):
-    dst[...] = src
+def numpy_copyto(dst, src, *, where=None):
+    dst[...] = src if where is None else np.where(where, src, dst)
 
 
 def copy_into(target, source, is_forward):
@@ -199,6 +228,8 @@ def method_fill(view, value):
 
 
 class Limits:
-    def __init__(self, least, greatest, eps, tiny):
-        self.min, self.max, self.eps, self.tiny = least, greatest, eps, tiny
+    def __init__(self, least, greatest, eps, tiny, bits):
+        self.min, self.max, self.eps, self.tiny, self.bits = least, greatest, eps, tiny, bits
         self.smallest_normal, self.epsneg = tiny, eps / 2
+        self.precision = 15 if bits == 64 else 6 if bits == 32 else 2 + int(eps < 1e-3)
+        self.resolution = eps * 0 + 1 / power_of_ten(self.precision)

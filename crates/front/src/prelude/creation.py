@@ -50,7 +50,7 @@ def numpy_ones_like(a, dtype=None, *, shape=None):
 
 
 def numpy_ascontiguousarray(a, dtype=None):
-    a = np.asarray(a, dtype)
+    a = np.atleast_1d(np.asarray(a, dtype))
     if not native.is_in_heap(a) or not native.is_serial():
         return a
     return a if is_row_major(a) else a.copy()
@@ -65,17 +65,28 @@ def is_row_major(a):
     for length, stride in zip(a.shape[::-1], a.strides[::-1]):
         fits &= (stride == expected) | (length == 1)
         expected *= length
-    return fits
+    return fits | (a.size == 0)
+
+
+def column_major_copy(a, dtype):
+    return native.computed(np.array(np.transpose(a), dtype)).T
+
+
+class Flags:
+    def __init__(self, array):
+        a = native.computed(array)
+        self.c_contiguous, self.f_contiguous = is_row_major(a), is_row_major(a.T)
+        self.contiguous = self.c_contiguous
 
 
 def numpy_arange(start, stop=None, step=1, dtype=None):
     if stop is None:
         return numpy_arange(0, start, step, dtype)
+    if step == 0:
+        raise ZeroDivisionError("the step of arange is zero")
     if isinstance(start + stop + step, (int, np.integer)):
         length = len(range(start, stop, step))
     else:
-        if step == 0:
-            raise ZeroDivisionError("the step of arange is zero")
         length = max(math.ceil((stop - start) / step), 0)
     dtype = np.result_type(np.asarray(start + stop + step), np.int64) if dtype is None else dtype
     # As in NumPy, the step is the distance between the first two elements.
@@ -87,16 +98,20 @@ def stepped(index, first, step):
     return np.asarray(first + index[0] * step, first.dtype)
 
 
-def numpy_linspace(start, stop, num=50, endpoint=True, dtype=None):
+def numpy_linspace(start, stop, num=50, endpoint=True, retstep=False, dtype=None):
+    if np.ndim(start) or np.ndim(stop):
+        native.refuse(start if np.ndim(start) else stop, "a number")
     if num < 0:
         raise ValueError("the number of samples must not be negative")
     start, stop = inexact(start + 0 * stop), inexact(stop + 0 * start)
-    step = (stop - start) / max(num - 1 if endpoint else num, 1)
-    last = num - 1 if endpoint and num > 1 else -1
+    steps = num - 1 if endpoint else num
+    step, last = (stop - start) / max(steps, 1), steps if endpoint and num > 1 else -1
     points = native.tabulate(spaced, (num,), start, step, stop, last)
-    if dtype is None:
-        return points
-    return (np.floor(points) if np.issubdtype(dtype, np.integer) else points).astype(dtype)
+    if dtype is not None:
+        points = (np.floor(points) if np.issubdtype(dtype, np.integer) else points).astype(dtype)
+    if native.constant(retstep, "`retstep`"):
+        return points, np.asarray(step if steps > 0 else step * np.nan)
+    return points
 
 
 def spaced(index, start, step, stop, last):
@@ -105,6 +120,41 @@ def spaced(index, start, step, stop, last):
 
 def numpy_logspace(start, stop, num=50, endpoint=True, base=10.0):
     return np.power(base * 1.0, numpy_linspace(start, stop, num, endpoint))
+
+
+def numpy_geomspace(start, stop, num=50, endpoint=True):
+    if start == 0 or stop == 0:
+        raise ValueError("a geometric sequence cannot include zero")
+    first, last = float(start), float(stop)
+    sign = math.copysign(1.0, first)
+    exponents = math.log10(first * sign), math.log10(last * sign)
+    points = native.computed(sign * numpy_logspace(*exponents, num, endpoint))
+    if endpoint:
+        points[-1:] = last
+    points[:1] = first
+    return points
+
+
+def window_points(count):
+    """From -1 to 1, or 0 alone."""
+    return np.arange(1 - count, count, 2) / max(count - 1, 1)
+
+
+def numpy_hanning(M):  # noqa: N803
+    return 0.5 + 0.5 * np.cos(np.pi * window_points(M))
+
+
+def numpy_hamming(M):  # noqa: N803
+    return 0.54 + 0.46 * np.cos(np.pi * window_points(M))
+
+
+def numpy_blackman(M):  # noqa: N803
+    angles = np.pi * window_points(M)
+    return 0.42 + 0.5 * np.cos(angles) + 0.08 * np.cos(2 * angles)
+
+
+def numpy_bartlett(M):  # noqa: N803
+    return 1 - abs(window_points(M))
 
 
 def numpy_eye(N, M=None, k=0, dtype=float):  # noqa: N803
@@ -137,19 +187,40 @@ def kept(a, index, is_kept):
 
 
 def numpy_triu_indices(n, k=0, m=None):
-    return np.nonzero(native.tabulate(lambda at, k: at[1] - at[0] >= k, (n, m or n), k))
+    return np.nonzero(numpy_triu(np.ones((n, n if m is None else m), np.bool_), k))
 
 
 def numpy_tril_indices(n, k=0, m=None):
-    return np.nonzero(native.tabulate(lambda at, k: at[1] - at[0] <= k, (n, m or n), k))
+    return np.nonzero(numpy_tri(n, m, k, np.bool_))
+
+
+def numpy_triu_indices_from(arr, k=0):
+    return numpy_triu_indices(len(arr), k, arr.shape[1])
+
+
+def numpy_tril_indices_from(arr, k=0):
+    return numpy_tril_indices(len(arr), k, arr.shape[1])
+
+
+def numpy_diag_indices(n):
+    return (native.computed(np.arange(n)),) * 2
+
+
+def numpy_indices(dimensions):
+    shape = as_shape(dimensions)
+    if min(shape) < 0:
+        raise ValueError("an array cannot have a negative length")
+    return native.tabulate(lambda at: at[1:][at[0]], (len(shape), *shape))
 
 
 def numpy_diagonal(a, offset=0):
     if np.ndim(a) != 2:
         native.refuse(a, "a 2-D array")
-    row, column = max(-offset, 0), max(offset, 0)
+    a, row, column = np.asarray(a), max(-offset, 0), max(offset, 0)
     length = max(min(a.shape[0] - row, a.shape[1] - column), 0)
-    return native.tabulate(on_diagonal, (length,), np.asarray(a), row, column)
+    if native.is_in_heap(a):
+        return native.strided(a[row:, column:], (length,), (a.strides[0] + a.strides[1],))
+    return native.tabulate(on_diagonal, (length,), a, row, column)
 
 
 def on_diagonal(index, a, row, column):
@@ -167,13 +238,26 @@ def spread(index, v, k):
     return native.at(v, (min(index),)) if index[1] - index[0] == k else v.dtype.type(0)
 
 
+def numpy_diagflat(v, k=0):
+    return numpy_diag(np.atleast_1d(v).flatten(), k)
+
+
+def numpy_vander(x, N=None, increasing=False):  # noqa: N803
+    x, count = np.asarray(x, np.result_type(x, np.int64)), len(x) if N is None else N
+    powers = (
+        np.arange(count) if native.constant(increasing, "`increasing`") else np.arange(count)[::-1]
+    )
+    return x[:, None] ** powers
+
+
 def numpy_fill_diagonal(a, val):
     a = native.computed(a)
     native.each(set_diagonal, (min(a.shape),), a, native.computed(val))
 
 
 def set_diagonal(index, a, val):
-    a[index * a.ndim] = val[index[0] % len(val)] if np.ndim(val) else val
+    if np.size(val):
+        a[index * a.ndim] = val[index[0] % len(val)] if np.ndim(val) else val
 
 
 def array_of_items(items, dtype):
@@ -181,7 +265,7 @@ def array_of_items(items, dtype):
         return numpy_arange(items.start, items.stop, items.step, dtype)
     if len(items) == 0:
         return np.empty(0, dtype)
-    return np.asarray(numpy_stack(items), dtype)
+    return np.asarray(np.stack(items), dtype)
 
 
 def array_of_list(items):
@@ -194,98 +278,6 @@ def array_of_list(items):
             raise ValueError("the items of this list have different shapes")
         array[k] = items[k]
     return array
-
-
-def as_arrays(arrays):
-    if native.is_growing(arrays):
-        return arrays
-    return tuple([np.asarray(a) for a in arrays])
-
-
-def joined(arrays, arrange, axis):
-    """Concatenates what `arrange` makes of each array."""
-    if len(arrays) == 0:
-        raise ValueError("at least one array is needed")
-    arrays = as_arrays(arrays)
-    first = arrange(np.asarray(arrays[0])).shape
-    axis, total = axis_of(axis, len(first)), 0
-    for a in arrays:
-        shape = arrange(np.asarray(a)).shape
-        if without(shape, axis) != without(first, axis):
-            raise ValueError("the arrays to be joined must have the same shape on the other axes")
-        total += shape[axis]
-    dtype = arrays.dtype if native.is_growing(arrays) else np.result_type(*arrays)
-    result, start = native.computed(np.empty(replaced(first, axis, total), dtype)), 0
-    for a in arrays:
-        part = arrange(np.asarray(a))
-        result[(slice(None),) * axis + (slice(start, start + part.shape[axis]),)] = part
-        start += part.shape[axis]
-    return result
-
-
-def numpy_concatenate(arrays, axis=0):
-    if axis is None:
-        return joined(arrays, lambda a: np.atleast_1d(a).flatten(), 0)
-    return joined(arrays, lambda a: a, axis)
-
-
-def numpy_stack(arrays, axis=0):
-    return joined(arrays, lambda a: np.expand_dims(a, axis), axis)
-
-
-def numpy_vstack(tup):
-    return joined(tup, np.atleast_2d, 0)
-
-
-def numpy_hstack(tup):
-    return joined(tup, np.atleast_1d, 1 if np.ndim(tup[0]) > 1 else 0)
-
-
-def numpy_dstack(tup):
-    return joined(tup, np.atleast_3d, 2)
-
-
-def numpy_column_stack(tup):
-    return joined(tup, lambda a: a if a.ndim > 1 else np.atleast_1d(a)[:, None], 1)
-
-
-def numpy_append(arr, values, axis=None):
-    return numpy_concatenate((arr, values), axis)
-
-
-def numpy_repeat(a, repeats, axis=None):
-    if axis is None:
-        return numpy_repeat(np.atleast_1d(a).flatten(), repeats, 0)
-    a, axis = native.repeatable(np.asarray(a)), axis_of(axis, np.ndim(a))
-    if np.any(np.less(repeats, 0)):
-        raise ValueError("repeats may not be negative")
-    if np.ndim(repeats) == 0:
-        shape = replaced(a.shape, axis, a.shape[axis] * repeats)
-        return native.tabulate(repeated_at, shape, a, axis, max(int(repeats), 1))
-    counts = native.computed(np.broadcast_to(repeats, (a.shape[axis],)))
-    sources, start = native.computed(np.empty(int(counts.sum()), np.int64)), 0
-    for k in range(len(counts)):
-        for _ in range(counts[k]):
-            sources[start] = k
-            start += 1
-    return np.take(a, sources, axis)
-
-
-def repeated_at(index, a, axis, repeats):
-    return native.at(a, replaced(index, axis, index[axis] // repeats))
-
-
-def numpy_tile(A, reps):  # noqa: N803
-    a, reps = native.repeatable(np.atleast_1d(A)), as_shape(reps)
-    a, reps = a[(None,) * (len(reps) - a.ndim)], (1,) * (a.ndim - len(reps)) + reps
-    if min(reps) < 0:
-        raise ValueError("an array cannot have a negative length")
-    shape = tuple([length * count for length, count in zip(a.shape, reps)])
-    return native.tabulate(tiled_at, shape, a)
-
-
-def tiled_at(index, a):
-    return native.at(a, tuple([at % max(length, 1) for at, length in zip(index, a.shape)]))
 
 
 def numpy_meshgrid(*xi, indexing="xy"):

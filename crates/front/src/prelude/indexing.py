@@ -38,12 +38,6 @@ def picked(indices, index):
     return tuple([stretched_at(index, each) for each in indices])
 
 
-def in_order(rank, count, position):
-    """The axes with the first `count` moved to a position."""
-    axes = range_of(rank)
-    return axes[count : count + position] + axes[:count] + axes[count + position :]
-
-
 def gathered(a, indices, position):
     indices = as_integers(a.shape, indices)
     own, rest = common(indices), a.shape[len(indices) :]
@@ -144,10 +138,54 @@ def numpy_extract(condition, arr):
     return np.ravel(arr)[numpy_flatnonzero(condition)]
 
 
+def numpy_compress(condition, a, axis=None):
+    return numpy_take(a, numpy_flatnonzero(condition), axis)
+
+
+def numpy_ix_(*args):
+    lines = tuple([np.asarray(line) for line in args])
+    lines = tuple([numpy_flatnonzero(line) if is_mask(line) else line for line in lines])
+    rank = len(lines)
+    return tuple([lines[k][replaced((None,) * rank, k, slice(None))] for k in range(rank)])
+
+
+def numpy_select(condlist, choicelist, default=0):
+    if len(condlist) != len(choicelist):
+        raise ValueError("there must be a choice for each condition")
+    if len(condlist) == 0:
+        return default
+    others = numpy_select(tuple(condlist)[1:], tuple(choicelist)[1:], default)
+    return np.where(condlist[0], choicelist[0], others)
+
+
+def numpy_choose(a, choices):
+    a = native.repeatable(np.asarray(a))
+    if np.any((a < 0) | (a >= len(choices))):
+        raise ValueError("an index is out of bounds for the choices")
+    return numpy_select(tuple([a == k for k in range(len(choices))]), choices, choices[0])
+
+
+def numpy_put(a, ind, v):
+    items, values = native.computed(a).flat, native.computed(np.atleast_1d(v).flatten())
+    places = native.computed(np.atleast_1d(ind).flatten())
+    if len(places) and len(items) == 0:
+        raise IndexError("an empty array has no element to replace")
+    for k in range(len(places) if len(values) else 0):
+        items[places[k]] = values[k % len(values)]
+
+
+def numpy_putmask(a, mask, values):
+    if np.size(mask) != a.size:
+        raise ValueError("the mask and the array must have the same size")
+    if np.size(values):
+        a[...] = np.where(np.reshape(mask, a.shape), np.resize(values, a.shape), a)
+
+
 def numpy_take(a, indices, axis=None):
     if axis is None:
-        return np.ravel(a)[np.asarray(indices)]
-    return np.asarray(a)[(slice(None),) * axis_of(axis, np.ndim(a)) + (np.asarray(indices),)]
+        return numpy_take(np.ravel(a), indices, 0)
+    part = np.asarray(a)[(slice(None),) * axis_of(axis, np.ndim(a)) + (np.asarray(indices),)]
+    return part if np.ndim(indices) else np.copy(part)
 
 
 def numpy_take_along_axis(arr, indices, axis=-1):
@@ -159,14 +197,6 @@ def numpy_take_along_axis(arr, indices, axis=-1):
 def taken_at(index, a, indices, axis):
     own = tuple([at if length != 1 else 0 for at, length in zip(index, a.shape)])
     return a[replaced(own, axis, stretched_at(index, indices))]
-
-
-def numpy_delete(arr, obj, axis=None):
-    if axis is None:
-        return numpy_delete(np.atleast_1d(arr).flatten(), obj, 0)
-    is_kept = native.computed(np.ones(np.shape(arr)[axis], np.bool_))
-    is_kept[np.asarray(obj) if isinstance(obj, (list, tuple)) else obj] = False
-    return numpy_take(arr, numpy_flatnonzero(is_kept), axis)
 
 
 def numpy_bincount(x, weights=None, minlength=0):

@@ -88,6 +88,16 @@ def numpy_outer(a, b):
     return np.atleast_1d(a).flatten()[:, None] * np.atleast_1d(b).flatten()
 
 
+def numpy_tensordot(a, b, axes=2):
+    count = native.constant(axes, "the number of axes")
+    rows, inner, columns = a.shape[: a.ndim - count], b.shape[:count], b.shape[count:]
+    if a.shape[a.ndim - count :] != inner:
+        raise ValueError("the axes to be summed over differ in length")
+    size = math.prod(inner)
+    found = a.reshape(math.prod(rows), size) @ b.reshape(size, math.prod(columns))
+    return found.reshape(rows + columns) if len(rows + columns) else found[0, 0]
+
+
 def numpy_kron(a, b):
     if a.ndim == 1:
         return numpy_outer(a, b).flatten()
@@ -126,7 +136,7 @@ def norm(x, ord):
     require_vector(x)
     sizes = np.fabs(abs(x))
     if ord == math.inf:
-        return extreme(sizes, "max")
+        return np.max(sizes, initial=0)
     if ord == -math.inf:
         return extreme(sizes, "min")
     if ord == 0:
@@ -165,7 +175,9 @@ def numpy_convolve(a, v, mode="full"):
     shorter = min(len(a), len(v))
     left_out = 0 if mode == "full" else shorter - 1 if mode == "same" else 2 * shorter - 2
     shape = (len(a) + len(v) - 1 - left_out,)
-    return native.tabulate(convolved_at, shape, native.computed(a), native.computed(v), left_out // 2)
+    return native.tabulate(
+        convolved_at, shape, native.computed(a), native.computed(v), left_out // 2
+    )
 
 
 def convolved_at(index, a, v, first):
@@ -241,7 +253,9 @@ def numpy_linalg_svd(a, full_matrices=True, compute_uv=True):
 
 
 def numpy_linalg_eigh(a, UPLO="L"):  # noqa: N803
-    return native.numpy("linalg.eigh", ((real_type(a), a.ndim - 1), (float_type(a), a.ndim)), a, UPLO)
+    return native.numpy(
+        "linalg.eigh", ((real_type(a), a.ndim - 1), (float_type(a), a.ndim)), a, UPLO
+    )
 
 
 def numpy_linalg_eigvalsh(a, UPLO="L"):  # noqa: N803
@@ -258,8 +272,12 @@ def numpy_linalg_eigvals(a):
 
 def numpy_linalg_lstsq(a, b, rcond=None):
     real = real_type(a[:0, :0] + b.dtype.type(0))
-    results = (float_type(a, b), b.ndim), (real, 1), (np.int64, 0), (real, 1)
+    results = (float_type(a, b), b.ndim), (real, 1), (np.int32, 0), (real, 1)
     return native.numpy("linalg.lstsq", results, a, b, rcond)
+
+
+def numpy_polyfit(x, y, deg):
+    return native.numpy("polyfit", (float_type(x, y), y.ndim), x, y, deg)
 
 
 def transform(name, a, size, axes, norm):

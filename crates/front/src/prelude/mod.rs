@@ -14,14 +14,17 @@ use crate::source::syntax::{self, Definition};
 use crate::translator::Translator;
 use crate::value::Value;
 
-const SOURCES: [&str; 12] = [
+const SOURCES: [&str; 15] = [
     include_str!("python.py"),
     include_str!("arrays.py"),
     include_str!("creation.py"),
     include_str!("shapes.py"),
+    include_str!("joining.py"),
     include_str!("indexing.py"),
     include_str!("reductions.py"),
     include_str!("sorting.py"),
+    include_str!("sets.py"),
+    include_str!("ufuncs.py"),
     include_str!("linalg.py"),
     include_str!("lists.py"),
     include_str!("complexes.py"),

@@ -148,6 +148,8 @@ def nothing():
 
 
 def contains(container, wanted):
+    if isinstance(container, np.ndarray) and container.ndim > 1:
+        return bool(np.any(container == wanted))
     found = False
     for item in container:
         found |= bool(item == wanted)

@@ -91,8 +91,17 @@ def numpy_all(a, axis=None, *, keepdims=False):
     return along(lambda part: not is_any(np.equal(part, 0)), a, axis, keepdims)
 
 
-def numpy_allclose(a, b, rtol=1e-5, atol=1e-8):
-    return bool(numpy_all(np.isclose(a, b, rtol, atol)))
+def numpy_allclose(a, b, rtol=1e-5, atol=1e-8, equal_nan=False):
+    return bool(numpy_all(np.isclose(a, b, rtol, atol, equal_nan)))
+
+
+def extreme_from(a, name, initial):
+    if initial is None:
+        return extreme(a, name)
+    start = np.asarray(initial, a.dtype)
+    if np.size(a) == 0:
+        return start
+    return (np.minimum if name == "min" else np.maximum)(start, extreme(a, name))
 
 
 def numpy_array_equal(a1, a2):
@@ -111,12 +120,12 @@ def extreme(a, name):
     return native.reduce(name, a)
 
 
-def numpy_min(a, axis=None, *, keepdims=False):
-    return along(extreme, a, axis, keepdims, "min")
+def numpy_min(a, axis=None, *, keepdims=False, initial=None):
+    return along(extreme_from, a, axis, keepdims, "min", initial)
 
 
-def numpy_max(a, axis=None, *, keepdims=False):
-    return along(extreme, a, axis, keepdims, "max")
+def numpy_max(a, axis=None, *, keepdims=False, initial=None):
+    return along(extreme_from, a, axis, keepdims, "max", initial)
 
 
 def numpy_argmin(a, axis=None, *, keepdims=False):

@@ -32,6 +32,10 @@ def without(items, position):
     return items[:position] + items[position + 1 :]
 
 
+def sliced(a, axis, start, stop):
+    return a[(slice(None),) * axis + (slice(start, stop),)]
+
+
 def numpy_shape(a):
     if native.is_growing(a):
         return np.asarray(a).shape
@@ -118,6 +122,26 @@ def numpy_fliplr(m):
     return m[:, ::-1]
 
 
+def numpy_rot90(m, k=1):
+    turns = native.constant(k, "the number of turns") % 4
+    if turns % 2 == 0:
+        return m[::-1, ::-1] if turns else m
+    return numpy_swapaxes(m[:, ::-1] if turns == 1 else m[::-1], 0, 1)
+
+
+def numpy_trim_zeros(filt, trim="fb"):
+    if filt.ndim != 1:
+        native.refuse(filt, "a 1-D array")
+    if trim not in ("fb", "bf", "f", "b"):
+        raise ValueError("trim must be 'fb', 'f' or 'b'")
+    a, start, stop = native.computed(filt), 0, len(filt)
+    while trim != "b" and start < stop and a[start] == 0:
+        start += 1
+    while trim != "f" and start < stop and a[stop - 1] == 0:
+        stop -= 1
+    return a[start:stop]
+
+
 def numpy_roll(a, shift, axis=None):
     a = np.asarray(a)
     if axis is None:
@@ -131,21 +155,49 @@ def rolled_at(index, a, axis, shift):
     return native.at(a, replaced(index, axis, source + a.shape[axis] if source < 0 else source))
 
 
-def numpy_diff(a, n=1, axis=-1):
+def numpy_diff(a, n=1, axis=-1, prepend=None, append=None):
     a, axis = np.asarray(a), axis_of(axis, np.ndim(a))
     n = native.constant(n, "the order of a difference")
     if n <= 0:
         if n < 0:
             raise ValueError("the order of a difference must not be negative")
         return a
-    a, before = native.repeatable(a), (slice(None),) * axis
-    later, earlier = a[(*before, slice(1, None))], a[(*before, slice(None, -1))]
+    if prepend is not None or append is not None:
+        shape = replaced(a.shape, axis, 1)
+        parts = (*as_border(prepend, shape), a, *as_border(append, shape))
+        return numpy_diff(np.concatenate(parts, axis), n, axis)
+    a = native.repeatable(a)
+    later, earlier = sliced(a, axis, 1, None), sliced(a, axis, None, -1)
     is_boolean = isinstance(a.dtype.type(0), np.bool_)
     return numpy_diff(later != earlier if is_boolean else later - earlier, n - 1, axis)
 
 
+def as_border(values, shape):
+    if values is None:
+        return ()
+    return (values if np.ndim(values) else np.full(shape, values),)
+
+
 def numpy_ediff1d(ary):
     return numpy_diff(numpy_flatten(ary))
+
+
+def numpy_gradient(f, spacing=1.0, *, axis=None):
+    if np.ndim(spacing):
+        native.refuse(spacing, "one number as the spacing")
+    a = native.repeatable(inexact(np.asarray(f)))
+    axes = range_of(a.ndim) if axis is None else axes_of(axis, a.ndim)
+    for k in axes:
+        if a.shape[k] < 2:
+            raise ValueError("a gradient needs at least 2 elements along its axis")
+    slopes = tuple([native.tabulate(slope_at, a.shape, a, k, spacing) for k in axes])
+    return slopes if len(axes) > 1 else slopes[0]
+
+
+def slope_at(index, a, axis, spacing):
+    low, high = max(index[axis] - 1, 0), min(index[axis] + 1, a.shape[axis] - 1)
+    rise = native.at(a, replaced(index, axis, high)) - native.at(a, replaced(index, axis, low))
+    return np.asarray(rise / ((high - low) * spacing), a.dtype)
 
 
 def unravelled(position, shape):
@@ -156,17 +208,37 @@ def unravelled(position, shape):
 
 
 def numpy_unravel_index(indices, shape):
+    indices, shape = native.repeatable(np.asarray(indices)), as_shape(shape)
     if np.any((indices < 0) | (indices >= math.prod(shape))):
         raise ValueError("an index is out of bounds for the array's size")
-    return tuple([np.asarray(at, np.int64) for at in unravelled(indices, as_shape(shape))])
+    return tuple([np.asarray(at, np.int64) for at in unravelled(indices, shape)])
+
+
+def numpy_ravel_multi_index(multi_index, dims):
+    shape = as_shape(dims)
+    if len(multi_index) != len(shape):
+        raise ValueError("there must be an index for each axis")
+    if len(shape) == 0:
+        return 0
+    last = np.asarray(multi_index[len(shape) - 1], np.int64)
+    if np.any((last < 0) | (last >= shape[-1])):
+        raise ValueError("an index is out of bounds for its axis")
+    return numpy_ravel_multi_index(multi_index[:-1], shape[:-1]) * shape[-1] + last
+
+
+def in_order_of(a, order):
+    """The array whose rows come in this order."""
+    if order != "C" and order != "F":
+        native.refuse(order, 'the order "C" or "F"')
+    return a.T if order == "F" else a
 
 
 def flat_at(index, a):
     return native.at(a, unravelled(index[0], a.shape))
 
 
-def numpy_flatten(a):
-    a = numpy_atleast_1d(a)
+def numpy_flatten(a, order="C"):
+    a = in_order_of(numpy_atleast_1d(a), order)
     if a.ndim == 1:
         return np.array(a)
     if native.is_in_heap(a) and native.is_serial():
@@ -174,8 +246,8 @@ def numpy_flatten(a):
     return native.tabulate(flat_at, (a.size,), a)
 
 
-def numpy_ravel(a):
-    a = numpy_atleast_1d(a)
+def numpy_ravel(a, order="C"):
+    a = in_order_of(numpy_atleast_1d(a), order)
     if not native.is_serial():
         return numpy_reshape(a, -1)
     a = native.computed(a)
@@ -234,19 +306,54 @@ def can_be_viewed(a, shape):
 
 
 def numpy_broadcast_shapes(*shapes):
-    shapes = tuple([as_shape(shape) for shape in shapes])
-    rank = max([len(shape) for shape in shapes])
-    padded = tuple([(1,) * (rank - len(shape)) + shape for shape in shapes])
-    return tuple([stretched_length(tuple([it[axis] for it in padded])) for axis in range(rank)])
+    first = as_shape(shapes[0])
+    if len(shapes) == 1:
+        return first
+    rest = numpy_broadcast_shapes(*shapes[1:])
+    first, rest = (1,) * (len(rest) - len(first)) + first, (1,) * (len(first) - len(rest)) + rest
+    return tuple([stretched_length(own, other) for own, other in zip(first, rest)])
 
 
-def stretched_length(lengths):
-    common = 1
-    for length in lengths:
-        if length != 1 and common != 1 and length != common:
-            raise ValueError(f"the lengths {common} and {length} cannot be broadcast together")
-        common = length if common == 1 else common
-    return common
+def stretched_length(a, b):
+    if a != 1 and b != 1 and a != b:
+        raise ValueError(f"the lengths {a} and {b} cannot be broadcast together")
+    return b if a == 1 else a
+
+
+def numpy_broadcast_arrays(*args):
+    shape = numpy_broadcast_shapes(*[np.shape(a) for a in args])
+    return tuple([numpy_broadcast_to(a, shape) for a in args])
+
+
+def numpy_lib_stride_tricks_as_strided(x, shape, strides):
+    a = native.computed(x)
+    if not native.is_in_heap(a):
+        native.refuse(a, "an array of a `pk.jit` function")
+    if len(shape) != len(strides) or min(as_shape(shape)) < 0:
+        raise ValueError("each axis needs a stride, and a length that is not negative")
+    return native.strided(a, as_shape(shape), as_shape(strides))
+
+
+def numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=None):
+    a, window = native.computed(np.asarray(x)), as_shape(window_shape)
+    axes = range_of(a.ndim) if axis is None else axes_of(axis, a.ndim)
+    if len(axes) != len(window):
+        native.refuse(window_shape, "a length for each axis")
+    shape = a.shape
+    for k, length in zip(axes, window):
+        if not 0 <= length <= shape[k]:
+            raise ValueError("a window must fit in the array")
+        shape = replaced(shape, k, shape[k] - length + 1)
+    if native.is_in_heap(a):
+        return native.strided(a, shape + window, a.strides + tuple([a.strides[k] for k in axes]))
+    return native.tabulate(in_window, shape + window, a, axes)
+
+
+def in_window(index, a, axes):
+    own = index[: a.ndim]
+    for k, offset in zip(axes, index[a.ndim :]):
+        own = replaced(own, k, own[k] + offset)
+    return native.at(a, own)
 
 
 def numpy_broadcast_to(array, shape):

@@ -115,6 +115,16 @@ def order_line(index, lines, orders):
     sort(order, lambda a, b: is_less(line[a], line[b]))
 
 
+def numpy_lexsort(keys):
+    order = native.computed(np.empty(len(keys[0]), np.int64))
+    order[:] = np.arange(len(order))
+    for key in keys:
+        if len(key) != len(order):
+            raise ValueError("the keys must have the same length")
+        order[:] = np.copy(order[numpy_argsort(key[order], stable=True)])
+    return order
+
+
 def numpy_partition(a, kth, axis=-1):
     if native.is_serial():
         return native.numpy("partition", (a.dtype, a.ndim), a, kth, axis)
@@ -196,6 +206,8 @@ def quantiles(a, q, axis, skips_nan):
     q = np.asarray(q, np.float64)
     if not np.all((q >= 0) & (q <= 1)):
         raise ValueError("a quantile must lie between 0 and 1")
+    if not skips_nan and np.size(a, axis) == 0:
+        raise IndexError("an empty array has no quantile")
     if np.ndim(q) == 0:
         return along(quantile_of, a, axis, False, float(q), skips_nan, False)
     a, q = native.computed(np.asarray(a)), native.computed(q)
@@ -220,43 +232,6 @@ def numpy_nanquantile(a, q, axis=None):
 
 def numpy_nanpercentile(a, q, axis=None):
     return quantiles(a, np.divide(q, 100), axis, True)
-
-
-def numpy_unique(ar, *, return_counts=False):
-    ordered = numpy_sort(np.atleast_1d(ar), None)
-    firsts = np.flatnonzero(native.tabulate(starts_run, ordered.shape, ordered))
-    if native.constant(return_counts, "`return_counts`"):
-        return ordered[firsts], np.diff(np.append(firsts, len(ordered)))
-    return ordered[firsts]
-
-
-def starts_run(index, ordered):
-    return index[0] == 0 or is_less(ordered[index[0] - 1], ordered[index[0]])
-
-
-def numpy_isin(element, test_elements):
-    ordered = numpy_sort(np.atleast_1d(test_elements), None)
-    return native.tabulate(is_among, np.shape(element), np.asarray(element), ordered)
-
-
-def is_among(index, elements, ordered):
-    x = native.at(elements, index)
-    at = numpy_searchsorted(ordered, x)
-    return at < len(ordered) and ordered[at] == x
-
-
-def numpy_intersect1d(ar1, ar2):
-    values = native.computed(numpy_unique(ar1))
-    return values[numpy_isin(values, ar2)]
-
-
-def numpy_setdiff1d(ar1, ar2):
-    values = native.computed(numpy_unique(ar1))
-    return values[~numpy_isin(values, ar2)]
-
-
-def numpy_union1d(ar1, ar2):
-    return numpy_unique(np.concatenate((ar1, ar2), None))
 
 
 def numpy_searchsorted(a, v, side="left"):
@@ -284,11 +259,15 @@ def numpy_digitize(x, bins, right=False):
 
 
 def numpy_interp(x, xp, fp, left=None, right=None):
-    if np.ndim(x):
-        at = lambda index, x, *rest: numpy_interp(native.at(x, index), *rest)  # noqa: E731
-        tables = native.repeatable(xp), native.repeatable(fp)
-        return native.tabulate(at, np.shape(x), np.asarray(x), *tables, left, right)
-    last, above = native.common_length(xp, fp) - 1, numpy_searchsorted(xp, np.float64(x), "right")
+    if native.common_length(xp, fp) == 0:
+        raise ValueError("there are no points to interpolate between")
+    tables = native.repeatable(xp), native.repeatable(fp)
+    return native.tabulate(interpolated, np.shape(x), np.asarray(x), *tables, left, right)
+
+
+def interpolated(index, points, xp, fp, left, right):
+    x = native.at(points, index)
+    last, above = len(xp) - 1, numpy_searchsorted(xp, np.float64(x), "right")
     if left is not None and x < xp[0]:
         return np.float64(left)
     if right is not None and x > xp[last]:
