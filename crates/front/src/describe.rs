@@ -117,7 +117,8 @@ fn noun(kind: Kind) -> &'static str {
         | Kind::List
         | Kind::Array
         | Kind::Deferred
-        | Kind::Tabulation
+        | Kind::Mapping(_)
+        | Kind::Tabulation(_)
         | Kind::Name(_)
         | Kind::Optional => "value",
     }

@@ -79,6 +79,12 @@ pub trait Resolver: Send {
         ArrayFacts::default()
     }
 
+    /// A new 1-D array with the items of a list, if it has some and they are all floats or all
+    /// integers. Unlike a [`Host::Sequence`], that serves lists of any length.
+    fn list_as_array(&mut self, _object: HostId) -> Option<HostId> {
+        None
+    }
+
     /// Whether a class's attribute is a `staticmethod`.
     fn is_static(&mut self, _class: HostId, _name: &str) -> bool {
         false

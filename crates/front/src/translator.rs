@@ -36,6 +36,7 @@ use crate::state::frames::Frames;
 use crate::state::inputs::Inputs;
 use crate::state::lookups::Lookups;
 use crate::state::paths::Paths;
+use crate::state::places::{Place, Places};
 use crate::state::records::Object;
 use crate::state::variables::{CellId, Home, Slot, Variables};
 use crate::value::{Path, Value};
@@ -119,6 +120,7 @@ pub struct Translator<'a, 's> {
     pub local_arrays: LocalArrays,
     pub aliases: Aliases,
     pub naming: Naming,
+    pub places: Places,
     pub growing: Vec<Growing>,
     /// The heap array through which lists hold each type of word.
     pub list_words: Vec<ArrayId>,
@@ -159,6 +161,7 @@ impl<'a, 's> Translator<'a, 's> {
             local_arrays: LocalArrays::default(),
             aliases: Aliases::default(),
             naming: Naming::default(),
+            places: Places::default(),
             growing: Vec::new(),
             list_words: Vec::new(),
             function: None,
@@ -247,9 +250,17 @@ impl<'a, 's> Translator<'a, 's> {
         self.variables.home_local(home, scalar, &mut self.ir.kernel)
     }
 
+    /// Where a failure of the current code is reported.
+    pub fn failure_place(&self) -> Place {
+        self.places.behind(self.ir.span).cloned().unwrap_or_else(|| Place {
+            span: self.ir.span,
+            callers: self.calls.callers().map(|(span, _)| span).collect(),
+        })
+    }
+
     pub fn message(&mut self, kind: MessageKind, pieces: Vec<Piece>) -> MessageId {
-        let callers = self.calls.callers().map(|(span, _)| span).collect();
-        self.ir.kernel.messages.push(Message { kind, pieces, span: self.ir.span, callers })
+        let Place { span, callers } = self.failure_place();
+        self.ir.kernel.messages.push(Message { kind, pieces, span, callers })
     }
 
     /// Raises a built-in exception unless `holds`. Each `{}` in `text` shows one of the int64 `values`.

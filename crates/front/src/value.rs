@@ -7,6 +7,7 @@ use std::rc::Rc;
 use granum_ir::{ArrayId, Descriptor, ExprId, Id, Level};
 
 use crate::HostId;
+use crate::state::places::PlaceId;
 use crate::state::records::Object;
 
 pub type ObjectId = Id<Object>;
@@ -72,8 +73,10 @@ pub enum Kind {
     Array,
     /// An array that is not computed yet: see `data::deferred`.
     Deferred,
+    /// The rule of a deferred array whose function takes its operands' elements.
+    Mapping(PlaceId),
     /// The rule of a deferred array whose function takes each element's index.
-    Tabulation,
+    Tabulation(PlaceId),
     /// The rule of a deferred array that has a name: see `data::naming`.
     Name(usize),
     /// Two floats of one type.
@@ -303,6 +306,16 @@ impl Value {
 
     pub fn is_growing(&self) -> bool {
         matches!(self, Self::Group(Kind::Growing { .. }, _))
+    }
+
+    /// Whether this is the copy of a list that a whole function was given.
+    pub fn is_list_argument(&self) -> bool {
+        matches!(self, Self::View(view) if view.kind == Kind::List && view.root.is_some())
+    }
+
+    /// Whether this is a list whose length is known only at run time.
+    pub fn is_open_list(&self) -> bool {
+        self.is_growing() || self.is_list_argument()
     }
 
     pub fn is_range(&self) -> bool {

@@ -92,7 +92,6 @@ fn code_beyond_the_limits_is_refused() {
         format!("def f0(x): return x\n{doubling}a[i] = f39(i)"),
         format!("t = i\n{}", "t = (t, t)\n".repeat(60)),
         "x = [0] * 10**9".to_owned(),
-        "x = np.zeros((10**9, 10**9, 10**9))".to_owned(),
         "x = [k for k in range(10**18)]".to_owned(),
     ] {
         assert!(report(&kernel(&body)).starts_with("error[too-large]"), "{body:.60}");

@@ -9,6 +9,7 @@ use granum_ir::BinaryOp::{Eq, Or};
 use granum_ir::{Expr, ExprId, Scalar, Stmt, StmtKind, contains, flatten};
 
 use crate::fault::{Outcome, Stop};
+use crate::state::places::PlaceId;
 use crate::translator::Translator;
 use crate::value::{Axis, Kind, Num, Path, Store, Value, View};
 
@@ -22,9 +23,9 @@ pub const CHEAP_WEIGHT: usize = 5;
 
 pub enum Rule<'v> {
     /// A function of the operands' elements, which are broadcast.
-    Map(&'v Value),
+    Map(&'v Value, PlaceId),
     /// A function of the index and the whole operands.
-    Tabulate(&'v Value),
+    Tabulate(&'v Value, PlaceId),
     /// The elements of the one operand that this view would select.
     Select(&'v View),
     /// The one operand, under a name.
@@ -47,10 +48,11 @@ impl Value {
     pub fn deferred(&self) -> Option<Deferred<'_>> {
         let [rule, sample, shape, operands @ ..] = self.parts(Kind::Deferred)? else { return None };
         let rule = match rule {
-            Self::Group(Kind::Tabulation, function) => Rule::Tabulate(&function[0]),
+            Self::Group(Kind::Mapping(place), function) => Rule::Map(&function[0], *place),
+            Self::Group(Kind::Tabulation(place), function) => Rule::Tabulate(&function[0], *place),
             Self::Group(Kind::Name(name), _) => Rule::Name(*name),
             Self::View(selection) => Rule::Select(selection),
-            function => Rule::Map(function),
+            _ => return None,
         };
         Some(Deferred { rule, sample, shape: shape.parts(Kind::Tuple)?, operands })
     }
@@ -63,9 +65,9 @@ impl Value {
     pub fn gathered_views(&self) -> Vec<&View> {
         let Some(Deferred { rule, operands, .. }) = self.deferred() else { return Vec::new() };
         match rule {
-            Rule::Tabulate(_) | Rule::Select(_) => operands.iter().flat_map(Self::views).collect(),
+            Rule::Tabulate(..) | Rule::Select(_) => operands.iter().flat_map(Self::views).collect(),
             Rule::Name(_) => operands[0].gathered_views(),
-            Rule::Map(function) => {
+            Rule::Map(function, _) => {
                 let inner = operands.iter().flat_map(Self::gathered_views);
                 function.views().into_iter().chain(inner).collect()
             }
@@ -143,7 +145,8 @@ impl Translator<'_, '_> {
             let items = items.collect::<Outcome<Vec<_>>>()?;
             this.call_with(function, items)
         })?;
-        Ok(Some(deferred(function.clone(), sample, &shape, kept)))
+        let rule = Kind::Mapping(self.places.intern(self.failure_place()));
+        Ok(Some(deferred(Value::group(rule, [function.clone()]), sample, &shape, kept)))
     }
 
     /// A list that can grow, as an array.
@@ -230,8 +233,8 @@ impl Translator<'_, '_> {
         self.fix_short_extents(&shape)?;
         let index: Vec<_> = shape.iter().map(|_| self.any_number(Scalar::I64)).collect();
         let sample = self.sample(|this| at(this, &index))?;
-        let rule = Value::group(Kind::Tabulation, [function.clone()]);
-        let array = deferred(rule, sample, &shape, operands);
+        let rule = Kind::Tabulation(self.places.intern(self.failure_place()));
+        let array = deferred(Value::group(rule, [function.clone()]), sample, &shape, operands);
         let size = shape.iter().try_fold(1_i128, |size, &it| size.checked_mul(self.ir.as_int(it)?));
         // A loop for each of many elements would be slow to build.
         let most =
@@ -371,7 +374,7 @@ impl Translator<'_, '_> {
             });
         }
         self.nested_in(|this| match rule {
-            Rule::Map(function) => {
+            Rule::Map(function, place) => {
                 let shape: Vec<_> = shape.iter().flat_map(Value::leaves).collect();
                 let mut items = Vec::new();
                 for (position, operand) in operands.iter().enumerate() {
@@ -381,12 +384,11 @@ impl Translator<'_, '_> {
                         None => this.broadcast_element(operand, index, &shape)?,
                     });
                 }
-                this.call_with(function, items)
+                this.call_at(place, function, items)
             }
-            Rule::Tabulate(function) => {
+            Rule::Tabulate(function, place) => {
                 let index = Value::tuple(index.iter().copied());
-                let element =
-                    this.call_with(function, [index].into_iter().chain(operands.to_vec()))?;
+                let element = this.call_at(place, function, [&[index], operands].concat())?;
                 this.array(&element, &Value::None)
             }
             Rule::Select(selection) => {
@@ -399,6 +401,18 @@ impl Translator<'_, '_> {
                 this.element(&operands[0], index)
             }
         })
+    }
+
+    fn call_at(
+        &mut self,
+        place: PlaceId,
+        function: &Value,
+        arguments: Vec<Value>,
+    ) -> Outcome<Value> {
+        let outer = self.places.open.replace((self.ir.span, place));
+        let result = self.call_with(function, arguments);
+        self.places.open = outer;
+        result
     }
 
     /// The element that an operand has at an index of the `shape` to which it is stretched.

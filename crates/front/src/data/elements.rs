@@ -196,6 +196,9 @@ impl<'a, 's> Translator<'a, 's> {
     }
 
     fn check_writable(&mut self, view: &View) -> Outcome<()> {
+        if Value::from(view.clone()).is_list_argument() {
+            return Err(super::growing::argument_changed());
+        }
         self.note_argument_store(view);
         let is_constant = |array: &ArrayId| {
             matches!(self.ir.kernel.arrays[*array].storage, Storage::Constant { .. })

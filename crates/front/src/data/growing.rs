@@ -24,6 +24,12 @@ const CAPACITY: usize = 2;
 #[derive(Clone, PartialEq)]
 pub struct Growing(Site, Vec<usize>);
 
+pub fn argument_changed() -> Stop {
+    Code::ReadOnly
+        .says("a function cannot change a list that it is given")
+        .help("change a copy, made with `list(...)`, and return that; or pass an array")
+}
+
 fn parts(list: &Value) -> Outcome<(usize, ExprId)> {
     match list {
         Value::Group(Kind::Growing { list, .. }, header) => Ok((*list, header[0].leaves()[0])),

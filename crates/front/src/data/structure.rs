@@ -167,6 +167,10 @@ impl<'a, 's> Translator<'a, 's> {
             _ if value.is_array() || matches!(value, Value::View(view) if view.axes.is_empty()) => {
                 return self.take_array_apart(value, words);
             }
+            _ if value.is_list_argument() => {
+                let copy = self.call_prelude("list_of", [value.clone()])?;
+                return self.take_apart(&copy, words);
+            }
             _ if value.sequence_kind().is_some() => {
                 let items = self.items(value)?;
                 let is_tuple = value.sequence_kind() == Some(Kind::Tuple);

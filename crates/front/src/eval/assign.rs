@@ -183,6 +183,9 @@ impl<'a> Translator<'a, '_> {
         {
             return self.call_with(&method, [operand.clone()]).map(Some);
         }
+        if old.is_list_argument() {
+            return Err(crate::data::growing::argument_changed());
+        }
         if op == Operator::Add && (old.is_growing() || self.is_serial() && self.learn_to_grow(old))
         {
             return self.call_prelude("list_extend", [old.clone(), operand.clone()]).map(|_| None);

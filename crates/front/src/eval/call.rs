@@ -2,6 +2,7 @@
 
 use rustpython_parser::ast;
 
+use crate::data::growing::argument_changed;
 use crate::fault::{Code, Outcome, Stop, count};
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
@@ -171,6 +172,12 @@ impl<'a> Translator<'a, '_> {
             Value::Known(module) => self.library_attribute(module, name),
             Value::Host(object) => self.host_attribute(*object, name),
             Value::Object(object) => self.object_attribute(*object, name),
+            _ if base.is_list_argument() => match self.builtin_attribute(base, name) {
+                Err(Stop::Fault(fault)) if fault.code == Code::Unsupported => {
+                    Err(argument_changed())
+                }
+                other => other,
+            },
             _ => self.builtin_attribute(base, name),
         }
     }

@@ -61,7 +61,7 @@ impl Translator<'_, '_> {
                 self.spend(a.weight(MAX_ITEMS) + b.weight(MAX_ITEMS))?;
                 text::limited(text::concatenation(vec![a.clone(), b.clone()]))
             }
-            (Operator::Add, (_, Some(_)), (_, Some(_))) if a.is_growing() || b.is_growing() => {
+            (Operator::Add, (_, Some(_)), (_, Some(_))) if a.is_open_list() || b.is_open_list() => {
                 self.call_prelude("list_sum", [a.clone(), b.clone()])
             }
             // A list of the running program is a tuple here, so the two kinds mix.
@@ -109,7 +109,7 @@ impl Translator<'_, '_> {
     fn repeated(&mut self, kind: Kind, sequence: &Value, times: &Value) -> Outcome<Value> {
         let count = self.integer(times)?;
         let is_long = self.ir.as_int(count).is_none_or(|count| count > MAX_LISTED as i128);
-        if self.is_serial() && kind == Kind::List && (is_long || sequence.is_growing()) {
+        if self.is_serial() && kind == Kind::List && (is_long || sequence.is_open_list()) {
             return self.call_prelude("list_product", [sequence.clone(), times.clone()]);
         }
         let times = self.constant_integer(times, "the length of a list")?.max(0) as usize;
@@ -222,7 +222,7 @@ impl Translator<'_, '_> {
                 if a.sequence_kind().and(b.sequence_kind()).is_none() {
                     return self.identical(&a, &b);
                 }
-                if a.is_growing() || b.is_growing() {
+                if a.is_open_list() || b.is_open_list() {
                     let are_equal = self.call_prelude("list_equals", [a, b])?;
                     return self.truth(&are_equal);
                 }

@@ -1,6 +1,6 @@
 //! Launches of workunits inside a whole function. The workunit is inlined as a parallel loop.
 
-use granum_ir::{Launching, Level, MAX_RANK};
+use granum_ir::{BinaryOp, Launching, Level, MAX_RANK};
 
 use crate::eval::call::Arguments;
 use crate::fault::{Code, Outcome};
@@ -42,8 +42,10 @@ impl Translator<'_, '_> {
     pub fn as_launch_range(&mut self, policy: &Value) -> Outcome<Value> {
         match policy {
             _ if !self.is_whole() && self.frames.is_user_code() => Ok(policy.clone()),
-            Value::Num(_) => self.launch_range(None, std::slice::from_ref(policy)),
-            Value::Group(Kind::Tuple, ends) => self.launch_range(None, ends),
+            Value::Num(_) | Value::Group(Kind::Slice | Kind::Range, _) => {
+                self.launch_over(std::slice::from_ref(policy))
+            }
+            Value::Group(Kind::Tuple, axes) => self.launch_over(axes),
             Value::Host(_)
                 if self.class_of(policy).is_some_and(|it| it.name().ends_with("RangePolicy")) =>
             {
@@ -54,8 +56,40 @@ impl Translator<'_, '_> {
                 };
                 self.launch_range(Some(&listed(&begin)), &listed(&end))
             }
+            Value::Host(_) if self.is_whole() => Err(self
+                .mismatch(policy, "a length, a slice, a range or a range policy")
+                .help("launch teams from Python, and pass their arrays to this function")),
             _ => Ok(policy.clone()),
         }
+    }
+
+    /// A range with an axis for each length, slice or `range`.
+    fn launch_over(&mut self, axes: &[Value]) -> Outcome<Value> {
+        let (zero, mut begins, mut ends) = (Value::weak(self.ir.int(0)), Vec::new(), Vec::new());
+        for axis in axes {
+            let (begin, end, step) = match axis.parts(Kind::Slice).or(axis.parts(Kind::Range)) {
+                Some([begin, end, step]) => (begin, end, step),
+                _ => (&Value::None, axis, &Value::None),
+            };
+            if *end == Value::None {
+                return Err(Code::BadCall
+                    .says("the range of a launch needs an end")
+                    .help("write it out, as in `kernel[1:n]`"));
+            }
+            if *step != Value::None {
+                let step = self.integer(step)?;
+                let is_one = self.ir.op_with(BinaryOp::Eq, step, 1);
+                self.require(
+                    is_one,
+                    "ValueError",
+                    "the step of a launch must be 1, not {}",
+                    &[step],
+                );
+            }
+            begins.push(if *begin == Value::None { zero.clone() } else { begin.clone() });
+            ends.push(end.clone());
+        }
+        self.launch_range(Some(&begins), &ends)
     }
 
     /// `workunit[policy]`, if that is what a subscript is.

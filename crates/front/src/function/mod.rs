@@ -156,6 +156,11 @@ impl Translator<'_, '_> {
         name: &str,
     ) -> Result<Value, Refusal> {
         let refuse = |why| Refusal::Argument(format!("`{function}` cannot take `{name}`: {why}"));
+        if let Some(array) = self.host.resolver().list_as_array(object)
+            && let Ok(Value::View(view)) = self.import(array, name)
+        {
+            return Ok(View { kind: Kind::List, weak: true, ..View::clone(&view) }.into());
+        }
         let value = match self.import(object, name) {
             Err(Stop::Fault(fault)) => return Err(refuse(fault.message)),
             other => other.unwrap_or(Value::Unknown),

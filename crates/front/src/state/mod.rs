@@ -11,5 +11,6 @@ pub mod frames;
 pub mod inputs;
 pub mod lookups;
 pub mod paths;
+pub mod places;
 pub mod records;
 pub mod variables;
