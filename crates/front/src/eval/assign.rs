@@ -162,7 +162,7 @@ impl<'a> Translator<'a, '_> {
         if let Some(updated) = self.update_each(stmt.op, old, &operand) {
             return updated;
         }
-        let new = self.binary(stmt.op, old, &operand)?;
+        let new = self.written_binary(stmt.op, old, &operand)?;
         self.refuse_truncation(old, &new)?;
         self.at(stmt.target.range(), |this| this.store(part, &new))
     }
@@ -198,7 +198,7 @@ impl<'a> Translator<'a, '_> {
         if let Some(updated) = self.update_each(op, old, operand) {
             return updated.map(|()| None);
         }
-        let new = self.binary(op, old, operand)?;
+        let new = self.written_binary(op, old, operand)?;
         self.refuse_truncation(old, &new)?;
         match old {
             Value::View(view) if view.kind == Kind::Array => self.store(old, &new).map(|()| None),

@@ -145,7 +145,7 @@ impl<'a> Translator<'a, '_> {
             }
             Expr::BinOp(operation) => {
                 let operands = self.operands([&*operation.left, &*operation.right])?;
-                self.binary(operation.op, &operands[0], &operands[1])
+                self.written_binary(operation.op, &operands[0], &operands[1])
             }
             Expr::UnaryOp(operation) if operation.op.is_not() => {
                 self.condition(expr).map(Value::weak)
