@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -87,12 +88,9 @@ class Array(Type):
         return self.dtype.name, self.ndim
 
 
-def _tuple_of(items: Any) -> Type:
-    return Type(f"Tuple({tuple(map(as_type, items))})")
-
-
-def _uniform_tuple(dtype: Any, count: int) -> Type:
-    return _tuple_of([dtype] * count)
+def _container(name: str, /, *parts: Any, **options: Any) -> Type:
+    """A type that converts nothing, so that the value's own is used."""
+    return Type(f"{name}({', '.join(map(repr, parts))})")
 
 
 def from_dtype(dtype: Any) -> Scalar:
@@ -118,6 +116,7 @@ _NUMPYS = [
     "ulonglong",
     "double",
 ]
+_CONTAINERS = "Tuple", "UniTuple", "List", "ListType", "Optional", "Omitted", "FunctionType"
 _OTHERS = {"boolean": "?", "char": "i1", "byte": "u1", "uchar": "u1", "long_": "l", "ulong": "L"}
 
 #: What a signature may name.
@@ -128,8 +127,9 @@ NAMES: dict[str, Any] = {
     "void": Type("none"),
     "none": Type("none"),
     "Array": Array,
-    "Tuple": _tuple_of,
-    "UniTuple": _uniform_tuple,
+    "unicode_type": Type("unicode_type"),
+    "string": Type("unicode_type"),
+    **{name: functools.partial(_container, name) for name in _CONTAINERS},
 }
 
 
