@@ -1,9 +1,10 @@
 //! One kernel on one device: picks the variant for each launch, and hands it to the runtime.
 
+mod independence;
 mod races;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use granum_ir::{ArrayLayout, Const, Kernel, Launch, Space};
 use granum_runtime::{Array, Completion, Device, Error, Executable, Packing, Printed, Request};
@@ -12,6 +13,7 @@ use pyo3::prelude::*;
 use smallvec::SmallVec;
 
 use crate::{errors, explain, host, message};
+use independence::Independence;
 use races::RaceCheck;
 
 const RECENT_LAUNCHES: usize = 4;
@@ -21,6 +23,7 @@ pub struct Launcher {
     device: &'static Device,
     plan: Arc<Plan>,
     races: Option<RaceCheck>,
+    independence: OnceLock<Independence>,
     /// Locked only for a look-up, and never while Python runs.
     variants: Mutex<Variants>,
 }
@@ -56,6 +59,7 @@ impl Launcher {
             device,
             races: may_race.then(|| RaceCheck::new(plan.clone())),
             plan,
+            independence: OnceLock::new(),
             variants: Mutex::default(),
         }
     }
@@ -112,6 +116,16 @@ impl Launcher {
             Python::attach(|py| message::print(py, self.plan.kernel(), &printed))?;
         }
         outcome.map(|outcome| (program.results(&outcome.words), outcome.completion))
+    }
+
+    /// Whether a launch is sure to do what its iterations would do in order. After a failure that
+    /// is not so, which matters only if the caller can then see what was written.
+    pub fn is_like_loop(&self, operands: Operands, is_observed: bool) -> PyResult<bool> {
+        let (arrays, (_, launch)) = (operands.arrays, self.prepare(operands)?);
+        let independence = self.independence.get_or_init(|| Independence::new(&self.plan));
+        Ok(independence.holds(&self.plan, &launch, arrays)
+            && self.plan.has_small_work_arrays(&launch)
+            && (!is_observed || self.plan.cannot_fail(&launch)))
     }
 
     /// The OpenCL C that this launch would use.

@@ -22,6 +22,7 @@ pub struct Plan {
     written: Vec<bool>,
     coverage: Coverage,
     trip_bound: TripBound,
+    work: Option<WorkBound>,
     float64: Float64,
 }
 
@@ -65,8 +66,8 @@ impl Plan {
             float64::log_needless(&kernel);
         }
         let (proof, coverage) = (Proof::prepare(&kernel), Coverage::of(&mut kernel));
-        let trip_bound = TripBound::of(&kernel);
-        Self { kernel, target, trip_bound, proof, written: flags, coverage, float64 }
+        let (trip_bound, work) = (TripBound::of(&kernel), WorkBound::of(&kernel));
+        Self { kernel, target, trip_bound, work, proof, written: flags, coverage, float64 }
     }
 
     /// The first line that computes in float32 only because the device has no float64.
@@ -91,9 +92,16 @@ impl Plan {
     /// Whether this launch cannot fail, writes every element of the array and reads none,
     /// given that it overlaps no other.
     pub fn overwrites(&self, array: usize, launch: &Launch) -> bool {
-        self.coverage.is_whole(array, launch)
-            && self.proof.is_complete()
-            && self.is_proved(launch, self.target.schedule)
+        self.coverage.is_whole(array, launch) && self.cannot_fail(launch)
+    }
+
+    pub fn cannot_fail(&self, launch: &Launch) -> bool {
+        self.proof.is_complete() && self.is_proved(launch, self.target.schedule)
+    }
+
+    /// Whether the work arrays of all threads, if any, are sure to fit in the workspace.
+    pub fn has_small_work_arrays(&self, launch: &Launch) -> bool {
+        self.work.as_ref().is_none_or(|bound| bound.bytes(launch).most <= SMALL_WORK_BYTES)
     }
 
     fn is_proved(&self, launch: &Launch, schedule: Schedule) -> bool {
@@ -137,7 +145,7 @@ impl Plan {
         granum_ir::on_large_stack(|| {
             let (lowered, geometry) = self.lower(variant)?;
             explain::log(&lowered.kernel);
-            let work = WorkBound::of(&self.kernel).map(|bound| Work::new(bound, &self.target));
+            let work = self.work.clone().map(|bound| Work::new(bound, &self.target));
             Ok(Program::new(lowered, geometry, work, &self.target))
         })
     }
@@ -204,6 +212,9 @@ impl Plan {
         Ok((context, body, choice))
     }
 }
+
+/// For each thread.
+const SMALL_WORK_BYTES: u64 = 4 << 20;
 
 /// Leaves room for a work-item's last stride past the end.
 const NARROW_LIMIT: u64 = (1 << 31) - (1 << 26);

@@ -18,7 +18,7 @@ enum Definition {
 
 /// The assignments of a block. A local is *stable* if the block assigns it at most once; that
 /// assignment then comes before every read.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Definitions(FxHashMap<LocalId, Definition>);
 
 impl Definitions {

@@ -25,7 +25,7 @@ pub use mentions::{Mentions, assigned_locals, is_left, outer_exits};
 pub use precision::needless_float64;
 pub use proof::Proof;
 pub(crate) use ranges::Ranges;
-pub use reductions::{InnerLoop, Reduction, inner_reductions};
+pub use reductions::{InnerLoop, Reduction, inner_reductions, scalar_reductions};
 pub use strides::{AxisOrder, Motion, Place};
 pub use trips::TripBound;
 pub use uniformity::{LaneAccess, Shape, Uniformity};

@@ -42,6 +42,18 @@ pub fn inner_reductions(
     inner: InnerLoop,
     everywhere: &Mentions,
 ) -> Result<Vec<Reduction>, String> {
+    let reductions = scalar_reductions(kernel, inner, everywhere)?;
+    let carried: Vec<_> = reductions.iter().flat_map(Reduction::locals).collect();
+    check_memory(kernel, inner, &carried)?;
+    Ok(reductions)
+}
+
+/// As [`inner_reductions`], with no regard to arrays.
+pub fn scalar_reductions(
+    kernel: &mut Kernel,
+    inner: InnerLoop,
+    everywhere: &Mentions,
+) -> Result<Vec<Reduction>, String> {
     let body = inner.body;
     if !outer_exits(body).is_empty() {
         return Err("it can end early".to_owned());
@@ -66,8 +78,6 @@ pub fn inner_reductions(
         let obstacle = || format!("each trip needs `{name}` from the one before");
         reductions.push(reduction(&mut kernel.exprs, body, local).ok_or_else(obstacle)?);
     }
-    let carried: Vec<_> = reductions.iter().flat_map(Reduction::locals).collect();
-    check_memory(kernel, inner, &carried)?;
     Ok(reductions)
 }
 

@@ -33,6 +33,7 @@ pub use forward::forward_stores;
 pub use hoist::hoist_subscripts;
 pub use interchange::Interchange;
 pub use normalise::{count_while_loops, use_unit_steps};
+pub(crate) use parallelise::as_pattern;
 pub use parallelise::parallelise;
 pub use privatise::{Privatised, Update, atomic_updates, privatise};
 pub use promote::promote_updates;

@@ -120,7 +120,7 @@ fn independence(
 }
 
 /// The pattern, which starts each total afresh, and then the statements that add those on.
-fn as_pattern(
+pub(crate) fn as_pattern(
     kernel: &mut Kernel,
     inner: InnerLoop,
     reductions: &[Reduction],

@@ -5,6 +5,7 @@ mod liveness;
 mod outline;
 mod polls;
 mod residency;
+mod speculate;
 mod version;
 mod work;
 

@@ -18,13 +18,18 @@ use granum_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Independent;
 use super::work::Classes;
+use super::{Independent, speculate};
 use crate::analysis::{Definitions, Mentions, code_size};
 use crate::{Races, edit, simplify};
 
 /// The statements, over all iterations, from which a launch pays.
 const LEAST_WORK: f64 = 200e3;
+/// A plain loop needs more, and this many trips, since its launch also costs a test and a build.
+const LEAST_SPECULATIVE_WORK: f64 = 400e3;
+const LEAST_TRIPS: i64 = 32;
+/// The trips assumed for a loop of unknown length inside a plain loop.
+const FEW_TRIPS: f64 = 8.0;
 /// The statements that a long operation, such as `exp`, counts as.
 const CALL_WEIGHT: usize = 16;
 /// The trips assumed for a loop of unknown length inside an operation on arrays.
@@ -36,6 +41,9 @@ pub struct Outlined {
     pub switches: Vec<InputId>,
     /// Whether the user wrote the loop, so that it may have races.
     pub is_users: bool,
+    /// Whether it is a plain loop, whose launch may be declined. The word after its totals says
+    /// whether it ran.
+    pub is_speculative: bool,
 }
 
 impl Outlined {
@@ -77,8 +85,12 @@ impl Outline<'_> {
     fn block(&mut self, block: &mut Block) {
         for mut stmt in std::mem::take(block) {
             let Some(nested) = stmt.as_nested() else {
+                let has_run = self.speculate(&stmt, block);
                 stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner));
-                block.push(stmt);
+                block.push(match has_run {
+                    Some(has_run) => stmt.only_if(self.main.exprs.not(has_run)),
+                    None => stmt,
+                });
                 continue;
             };
             let (span, mut serial) = (stmt.span, vec![stmt.clone()]);
@@ -114,6 +126,35 @@ impl Outline<'_> {
                 ),
             }
         }
+    }
+
+    /// Adds an attempt to launch a plain loop, and gives the condition that it succeeded.
+    fn speculate(&mut self, stmt: &Stmt, block: &mut Block) -> Option<ExprId> {
+        (self.keeps_small && stmt.is_loop() && self.obstacle(stmt).is_none()).then_some(())?;
+        let parallel = speculate::as_parallel(self.main, stmt, &self.mentions)?;
+        let (span, nested) = (stmt.span, parallel[0].as_nested()?);
+        let work =
+            self.work(&parallel[..1], &Definitions::of(stmt.alone(), &[]), Some(FEW_TRIPS))?;
+        let (least, exprs) = (self.float(LEAST_SPECULATIVE_WORK), &mut self.main.exprs);
+        let (trips, enough) =
+            (exprs.sub(nested.axes[0].end, nested.axes[0].begin), exprs.int(LEAST_TRIPS));
+        let tests = [exprs.le(enough, trips), exprs.le(least, work)];
+        let is_large = Some(exprs.all(tests)).filter(|&it| exprs.as_int(it) != Some(0))?;
+
+        let mut attempt = self.launch(nested, span);
+        self.kernels.last_mut()?.is_speculative = true;
+        let (service, flag) =
+            (Service::Word(attempt.len() - 1), self.main.add_local("has_run", Scalar::Bool));
+        let has_run = self.main.read(flag);
+        attempt
+            .push(StmtKind::Call { service, arguments: Vec::new(), result: Some(flag) }.at(span));
+        if parallel.len() > 1 {
+            attempt.push(StmtKind::when(has_run, parallel[1..].to_vec()).at(span));
+        }
+        block.extend([self.main.clear(flag, span), StmtKind::when(is_large, attempt).at(span)]);
+        let how = "it is a kernel of its own, if it has much work and its trips prove independent";
+        self.main.applied(span, "launched", how);
+        Some(has_run)
     }
 
     fn obstacle(&self, stmt: &Stmt) -> Option<&'static str> {
@@ -175,7 +216,7 @@ impl Outline<'_> {
             block.push(StmtKind::Call { service, arguments, result: Some(local) }.at(span));
         }
         let is_users = nested.level == Level::Launch(Launching::Loop);
-        self.kernels.push(Outlined { kernel, switches, is_users });
+        self.kernels.push(Outlined { kernel, switches, is_users, is_speculative: false });
         block
     }
 

@@ -88,7 +88,7 @@ pub(crate) fn place_work_arrays(kernel: &mut Kernel, body: &mut Block) {
 }
 
 /// Works out for each launch how much room a thread's work arrays need.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct WorkBound {
     kernel: Kernel,
     definitions: Definitions,

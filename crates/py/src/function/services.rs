@@ -128,17 +128,29 @@ impl<'a> Call<'a> {
         let inputs: SmallVec<_> =
             values.map(|((_, input), &word)| Const::from_bits(input.ty, word)).collect();
         let launcher = self.compiled.launcher(kernel, &inputs)?;
-        let mut arrays = SmallVec::<[Array; 6]>::new();
+        let (mut arrays, mut writes_argument) = (SmallVec::<[Array; 6]>::new(), false);
         for (array, position) in outlined.input_arrays() {
             let descriptor = take(granum_ir::Descriptor::word_count(outlined.arrays[array].rank));
             let array = described(descriptor, outlined.element_bytes(array));
-            arrays.push(self.for_kernel(
-                array,
-                descriptor[0] as usize,
-                launcher.plan().writes(position),
-            )?);
+            let (memory, is_written) = (descriptor[0] as usize, launcher.plan().writes(position));
+            writes_argument |=
+                is_written && self.memory.places.iter().any(|place| place.0 == memory);
+            arrays.push(self.for_kernel(array, memory, is_written)?);
         }
         let space = Space { bounds, serial: self.is_serial, team: None };
+        if self.compiled.serial.kernels[kernel].is_speculative {
+            let operands = Operands {
+                space: space.clone(),
+                inputs: inputs.clone(),
+                arrays: &arrays,
+                streams: &[],
+            };
+            let runs = !self.is_serial && launcher.is_like_loop(operands, writes_argument)?;
+            words[outlined.accumulator_locals().len()] = runs.into();
+            if !runs {
+                return Ok(());
+            }
+        }
         let parts = self.run_kernel(&launcher, space, inputs, &arrays)?;
         words.iter_mut().zip(parts).for_each(|(word, part)| *word = part.bits());
         Ok(())

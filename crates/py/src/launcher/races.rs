@@ -84,7 +84,8 @@ impl RaceCheck {
 
     /// `numbers` is the launch's [`hash_numbers`].
     fn test(&self, numbers: u64, launch: &Launch, arrays: &[Array]) -> Vec<Diagnostic> {
-        let overlaps = if launch.overlapping { self.overlaps(arrays) } else { Overlaps::new() };
+        let overlaps =
+            if launch.overlapping { overlaps(&self.plan, arrays) } else { Overlaps::new() };
         let key = overlaps.iter().fold(numbers, |all, &(a, b)| {
             FxBuildHasher.hash_one((all, a, b, arrays[a].address.wrapping_sub(arrays[b].address)))
         });
@@ -103,15 +104,16 @@ impl RaceCheck {
         }
         warnings
     }
+}
 
-    fn overlaps(&self, arrays: &[Array]) -> Overlaps {
-        let pairs = (0..arrays.len()).flat_map(|a| (0..=a).map(move |b| (a, b)));
-        let overlap = |&(a, b): &(usize, usize)| match a == b {
-            true => arrays[a].may_overlap_itself(),
-            false => arrays[a].may_overlap(&arrays[b]),
-        };
-        pairs.filter(|&(a, b)| self.plan.writes(a) || self.plan.writes(b)).filter(overlap).collect()
-    }
+/// The pairs of arrays that may share an element that is written.
+pub(super) fn overlaps(plan: &Plan, arrays: &[Array]) -> Overlaps {
+    let pairs = (0..arrays.len()).flat_map(|a| (0..=a).map(move |b| (a, b)));
+    let overlap = |&(a, b): &(usize, usize)| match a == b {
+        true => arrays[a].may_overlap_itself(),
+        false => arrays[a].may_overlap(&arrays[b]),
+    };
+    pairs.filter(|&(a, b)| plan.writes(a) || plan.writes(b)).filter(overlap).collect()
 }
 
 /// Of all that the dependence test looks at, apart from addresses.
@@ -128,7 +130,7 @@ fn hash_numbers(space: &Space, inputs: &[Const], arrays: &[Array]) -> u64 {
     hasher.finish()
 }
 
-fn memory(array: &Array) -> Memory<'_> {
+pub(super) fn memory(array: &Array) -> Memory<'_> {
     let Array { address, element_bytes, ref extents, ref strides, .. } = *array;
     Memory { address, element_bytes, extents, strides }
 }
