@@ -5,6 +5,7 @@ mod liveness;
 mod outline;
 mod polls;
 mod residency;
+mod reuse;
 mod speculate;
 mod version;
 mod work;
@@ -51,6 +52,8 @@ pub fn prepare(main: &mut Kernel, is_on_gpu: bool) -> Prepared {
         run(main, "outline", |kernel, body| outline::outline(kernel, body, !is_on_gpu));
     if is_on_gpu {
         run(main, "fetch for loops", residency::fetch_for_loops);
+    } else {
+        run(main, "reuse blocks", reuse::reuse_blocks);
     }
     run(main, "poll", |kernel, body| polls::add_polls(kernel, body, &independent));
     let versioned =

@@ -133,8 +133,7 @@ impl Outline<'_> {
         (self.keeps_small && stmt.is_loop() && self.obstacle(stmt).is_none()).then_some(())?;
         let parallel = speculate::as_parallel(self.main, stmt, &self.mentions)?;
         let (span, nested) = (stmt.span, parallel[0].as_nested()?);
-        let work =
-            self.work(&parallel[..1], &Definitions::of(stmt.alone(), &[]), Some(FEW_TRIPS))?;
+        let work = self.work(stmt.alone(), &Definitions::of(stmt.alone(), &[]), Some(FEW_TRIPS))?;
         let (least, exprs) = (self.float(LEAST_SPECULATIVE_WORK), &mut self.main.exprs);
         let (trips, enough) =
             (exprs.sub(nested.axes[0].end, nested.axes[0].begin), exprs.int(LEAST_TRIPS));
