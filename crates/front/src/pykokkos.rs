@@ -194,7 +194,7 @@ impl<'a> Translator<'a, '_> {
         if self.ir.kernel.has_teams {
             let times =
                 |names: &[&str], name: &str| names.iter().filter(|&&other| other == name).count();
-            let Bindings { assigned, outer, updated } = bindings;
+            let Bindings { assigned, outer, updated, .. } = bindings;
             let is_implied = |name: &&&str| {
                 self.frames.variable(name).is_some()
                     && times(assigned, name) == times(updated, name)

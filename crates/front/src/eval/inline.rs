@@ -93,6 +93,10 @@ impl<'a> Translator<'a, '_> {
     fn add_variables(&mut self, definition: Definition<'a>) {
         if let Body::Block(body) = definition.body {
             let mut bindings = Bindings::of(body);
+            // Even one that is never reached makes the function a generator.
+            if let Some(found) = bindings.first_yield.filter(|_| definition.name != "__iter__") {
+                _ = self.at::<()>(found.range(), |_| Err(super::unsupported::expression(found)));
+            }
             self.imply_nonlocal(&mut bindings);
             for name in bindings.assigned.into_iter().filter(|name| !bindings.outer.contains(name))
             {

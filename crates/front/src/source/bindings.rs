@@ -10,6 +10,8 @@ pub struct Bindings<'a> {
     pub outer: Vec<&'a str>,
     /// Those of `assigned` that `x op= y` or `x = x op y` accounts for.
     pub updated: Vec<&'a str>,
+    /// The first `yield` that is a statement or the value of an assignment.
+    pub first_yield: Option<&'a Expr>,
 }
 
 impl<'a> Bindings<'a> {
@@ -39,6 +41,12 @@ impl<'a> Bindings<'a> {
 
     /// Adds what the statement binds outside its blocks.
     pub fn add_own(&mut self, stmt: &'a Stmt) {
+        if let Stmt::Expr(ast::StmtExpr { value, .. }) | Stmt::Assign(ast::StmtAssign { value, .. }) =
+            stmt
+            && matches!(**value, Expr::Yield(_) | Expr::YieldFrom(_))
+        {
+            self.first_yield.get_or_insert(value);
+        }
         let updated = match stmt {
             Stmt::AugAssign(stmt) => stmt.target.as_name_expr(),
             Stmt::Assign(stmt) => match (&stmt.targets[..], &*stmt.value) {
