@@ -25,8 +25,19 @@ class Outcome:
     memory: list
 
 
+@dataclass(frozen=True)
+class Workunit:
+    """Stands in for `pk.workunit` in the interpreter."""
+
+    body: object
+
+    def __getitem__(self, bounds):
+        indices = range(bounds.start, bounds.stop) if isinstance(bounds, slice) else range(bounds)
+        return lambda *arguments: [self.body(index, *arguments) for index in indices]
+
+
 def _load(source, path):
-    names = {"__name__": path.stem}
+    names = {"__name__": path.stem, "Workunit": Workunit}
     exec(compile(source, path, "exec"), names)
     return names["main"]
 
@@ -93,7 +104,7 @@ def _compare(expected, actual):
 
 def check(case):
     """What is wrong, if anything. The first word names the kind of problem."""
-    plain = case.source.replace("@pk.jit", "")
+    plain = case.source.replace("@pk.jit", "").replace("@pk.workunit", "@Workunit")
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         path = Path(folder, f"seed_{case.seed}.py")

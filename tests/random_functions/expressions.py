@@ -127,6 +127,8 @@ class Expressions(Views):
     def reduction(self, scope, shape, depth):
         if not shape and self.chance(0.7):
             whole, options = self.any_shape(scope), ""
+        elif len(shape) == 1 and self.chance(0.15):
+            whole, options = (2, *shape, self.pick(*self.any_shape(scope))), "axis=(0, 2)"
         elif 1 in shape and self.chance(0.6):
             axis = shape.index(1)
             whole = (*shape[:axis], self.pick(*self.any_shape(scope)), *shape[axis + 1 :])
@@ -140,7 +142,9 @@ class Expressions(Views):
         if self.chance(0.15):
             return Array(f"({self.mask(scope, whole, depth).text}.sum({options}) % 7)", shape, I64)
         array = self.array(scope, whole, depth)
-        name = self.pick("sum", "sum", "sum", "max", "min", "argmax", "argmin")
+        name = self.pick(
+            "sum", "sum", "sum", "max", "min", *["argmax", "argmin"] * ("(" not in options)
+        )
         is_wide = name.startswith("arg") or (name == "sum" and array.dtype.kind == "i")
         text = f"{array.text}.{name}({options})"
         is_large = name not in ("max", "min") and math.prod(whole) > 8 * math.prod(shape)
@@ -151,7 +155,9 @@ class Expressions(Views):
         if not shape or length == 0:
             return None
         axis = self.random.randrange(len(shape))
-        if self.chance(0.5):
+        if self.chance(0.15) and 0 not in (whole := self.any_shape(scope)):
+            index = ", ".join(self.positions(scope, shape, length) for length in whole)
+        elif self.chance(0.5):
             whole, index = (length,), self.positions(scope, shape, length)
         else:
             whole = (*shape[:axis], length, *shape[axis + 1 :])

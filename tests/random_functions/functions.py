@@ -43,6 +43,7 @@ class Functions(Statements):
             self.overlapping_store: 3,
             self.update_in_place: 3,
             self.masked_store: 1.5,
+            self.named_mask: 1,
             self.scatter: 1,
             self.compaction: 1,
             self.rebinding: 7 if is_inner else 1,
@@ -52,6 +53,10 @@ class Functions(Statements):
             self.element_loop: 4 * may_nest,
             self.row_loop: 3 * may_nest,
             self.parallel_reduction: 2 * may_nest,
+            self.array_reduction: 1 * may_nest,
+            self.launch: 1 * (not scope.is_parallel),
+            self.loop_over_rows: 1 * may_nest,
+            self.list_of_arrays: 1 * (may_nest and not scope.is_parallel),
             self.time_steps: 1 * may_nest,
             self.resizing_loop: 1 * may_nest,
             self.growing_list: 1.5 * (may_nest and not scope.is_parallel),
@@ -96,7 +101,7 @@ class Functions(Statements):
         return f"for {counter} in {'pk.prange' if is_parallel else 'range'}({bounds}):"
 
     def output(self, scope, rank):
-        """The lines that name an array for a `prange` to write, the array, and whether it is old."""
+        """Lines that name an array for a `prange` to write, the array, and whether it is old."""
         if self.chance(0.4) and (place := self.place(scope, rank)):
             return self.declare(scope, place), scope.arrays[-1], True
         lines = self.declare(scope, self.allocated(scope, self.any_shape(scope)[:rank]))
@@ -167,6 +172,61 @@ class Functions(Statements):
         for counter, length in reversed(counters.items()):
             body = [self.header(scope, counter, length), *indented(body)]
         return lines + body
+
+    def array_reduction(self, scope):
+        """All the trips of a `prange` add to one array."""
+        length, counter = self.any_shape(scope)[0], self.name("i")
+        if not scope.affords_loop(4 * length):
+            return None
+        inner = scope.parallel(length, False, **{counter: length})
+        total = self.allocated(scope, self.any_shape(inner))
+        value = self.typed(inner, total.shape, total.dtype, self.pick(0, 1), "same_kind").text
+        lines = [*self.declare(scope, total), self.header(scope, counter, length)]
+        return [*lines, f"    {scope.arrays[-1].text} {self.pick('+=', '-=')} {value}"]
+
+    def launch(self, scope):
+        """Of a new workunit."""
+        source, name = self.array(scope, self.any_shape(scope), self.pick(0, 1)), self.name("work")
+        length = source.shape[0]
+        if not scope.affords_loop(length):
+            return None
+        inner = Scope([Array("q", source.shape, source.dtype)], lengths={"len(q)": length})
+        inner.trips = scope.trips
+        value = self.array(inner.parallel(length, False, i=length), (), self.depth()).text
+        stop = self.length(scope, length)
+        lines = self.declare(scope, self.allocated(scope, (length,)))
+        self.helpers += [
+            "@pk.workunit",
+            f"def {name}(i, p, q, k):",
+            f"    p[i] += int({value})",
+            "",
+        ]
+        bounds = self.pick(stop, f"1 : {stop}")
+        return [*lines, f"{name}[{bounds}]({scope.arrays[-1].text}, {source.text}, k)"]
+
+    def loop_over_rows(self, scope):
+        place, row = self.place(scope), self.name("row")
+        if not place or len(place.shape) < 2 or not scope.affords_loop(8 * place.shape[0]):
+            return None
+        inner = scope.inner(place.shape[0])
+        inner.arrays.append(replace(place, text=row, shape=place.shape[1:]))
+        return [f"for {row} in {place.text}:", *self.body(inner)]
+
+    def list_of_arrays(self, scope):
+        """Its items are new arrays and views, and statements that follow may change either."""
+        if not scope.affords_loop(40):
+            return None
+        name, counter, inner = self.name("arrays"), self.name("j"), scope.inner(4)
+        first = self.fresh(scope, self.any_shape(inner))
+
+        def is_alike(array):
+            return array.is_writable and array.dtype == first.dtype
+
+        view = self.chance(0.4) and self.find(inner, first.shape, is_alike)
+        item = view or self.fresh(inner, first.shape, first.dtype)
+        lines = [f"{name} = [{first.text}]", f"for {counter} in range(k):"]
+        lines += [f"    {name}.append({item.text})", *indented(self.block(inner, 1))]
+        return lines + self.declare(scope, replace(first, text=f"{name}[{self.pick(1, -2)}]"))
 
     def time_steps(self, scope):
         """Two arrays that take turns as the source of a stencil."""

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import replace
 
 from .expressions import Expressions
-from .scope import DTYPES, F64, I64, Array
+from .scope import DTYPES, F64, I32, I64, Array
 
 
 class Statements(Expressions):
@@ -148,6 +148,15 @@ class Statements(Expressions):
             return None
         target = f"{place.text}[{self.positions(scope, (count,), place.shape[0])}]"
         return self.store_to(scope, target, shape, place.dtype)
+
+    def named_mask(self, scope):
+        """A mask that is used after other statements may have changed what it came from."""
+        shape, name = self.any_shape(scope), self.name("mask")
+        lines = [f"{name} = {self.mask(scope, shape, self.pick(0, 1)).text}"]
+        if self.chance(0.3):
+            lines.append(f"{name} {self.pick('&=', '|=', '^=')} {self.mask(scope, shape).text}")
+        scope.arrays.append(Array(f"{name}.astype(np.int32)", shape, I32))
+        return lines
 
     def compaction(self, scope):
         """An array whose length depends on the data."""

@@ -3,6 +3,7 @@
 import ast
 import multiprocessing
 import os
+import re
 import time
 from dataclasses import replace
 
@@ -35,6 +36,13 @@ class Worker(worker.Worker):
         self.process = context.Process(target=_serve, args=(theirs, self.log), daemon=True)
         self.process.start()
         theirs.close()
+
+    def check(self, case):
+        verdict = super().check(case)
+        # A loop gets a kernel of its own, named after its line, only once it has enough work.
+        if re.search(r"(loaded|compiled) \w+:\d+", self.log.read_text(errors="replace")):
+            return replace(verdict, reached=verdict.reached | {"kernels"})
+        return verdict
 
     def shrink(self, case, problem, deadline):
         def find_problem(part):
