@@ -55,6 +55,21 @@ def test_locals_fix_types_and_annotations_do_not():
     assert mean(np.array([0.1]), 0.5) == np.float32(0.1) * 0.5
 
 
+def test_operators_on_numbers_have_numbas_types():
+    @numba.jit
+    def widened(x, k):
+        total = 0.0
+        for value in x:
+            total += value
+        return total, x[0] * 3, k[0] * k[0], x * x, k + k
+
+    x, k = np.full(1000, 0.1, np.float32), np.array([2**20], np.int32)
+    total, triple, square, xs, ks = widened(x, k)
+    assert_allclose(total, x.sum(dtype=float), rtol=1e-12)
+    assert (float(triple), square) == (float(x[0]) * 3, 2**40)
+    assert (xs.dtype, ks.dtype) == (np.float32, np.int32)
+
+
 def test_types_are_casts_and_dtypes():
     @numba.jit
     def low_bytes(x):

@@ -118,6 +118,7 @@ def test_outputs_may_be_given_converted_and_overlapping():
 
 def test_inputs_are_converted_to_the_signature():
     a = np.full((2, 3), 100, np.int8)
+    assert inner.types == [f"{np.dtype(np.int64).char * 2}->{np.dtype(np.int64).char}", "dd->d"]
     assert_array_equal(inner(a, a), np.array([30_000, 30_000]), strict=True)
 
 
@@ -153,6 +154,13 @@ def test_views_give_views():
     ]:
         assert isinstance(result, pk.ViewType)
         assert_allclose(result, expected)
+
+
+def test_an_output_may_overlap_a_view():
+    a = random(5, 7)
+    view = pk.array(a.copy())
+    running(view[:, ::-1], 0.0, out=view)
+    assert_allclose(view, a[:, ::-1].cumsum(axis=1))
 
 
 def test_compiled_code_calls_both():

@@ -16,7 +16,7 @@ import numpy as np
 from . import _gufunc_loops, _operands, _signatures
 from ._gufunc_loops import Step
 from ._jit import Function, Settings
-from ._layouts import Layout
+from ._layouts import Layout, Shape
 
 
 class GUFunc:
@@ -48,6 +48,17 @@ class GUFunc:
         # Compiled code that calls this object calls the loop.
         self.__wrapped__ = Function(loop, self._settings)
         self._entries: dict[tuple[Step, ...], Function] = {}
+        self._plan = functools.lru_cache(64)(self._make_plan)
+
+    @property
+    def types(self) -> list[str]:
+        """The signatures, as a NumPy ufunc lists them: `dd->d`."""
+        codes = ("".join(dtype.char for dtype in each) for each in self._dtypes)
+        return [f"{each[: self.nin]}->{each[self.nin :]}" for each in codes]
+
+    @property
+    def ntypes(self) -> int:
+        return len(self._dtypes)
 
     def _find_boxed(self, declared: Sequence[Sequence[tuple[str, int]]]) -> list[bool]:
         """For each parameter, whether it is a number that comes in an array of length 1."""
@@ -72,31 +83,48 @@ class GUFunc:
         dtype: Any = None,
     ) -> Any:
         inputs, outputs = _operands.split(self.__name__, arguments, out, self.nin, self.nout)
-        operands = [*(_operands.apart_from(outputs, it) for it in inputs), *outputs]
-        shapes, orders = self._layout.resolve(
-            self._names,
-            [None if it is None else _operands.shape_of(it) for it in operands],
-            self._layout.core_axes(axis, axes),
+        operands = [*inputs, *outputs]
+        entry, shapes = self._plan(
+            tuple([None if it is None else _operands.shape_of(it) for it in operands]),
+            tuple([None if it is None else _operands.dtype_of(it) for it in operands]),
+            tuple([_operands.may_overlap(it, outputs) for it in inputs]),
+            tuple(self._layout.core_axes(axis, axes)),
+            dtype,
         )
-        own = [None if it is None else _operands.dtype_of(it) for it in operands]
-        wanted, steps = self._choose_dtypes(own, dtype), []
-        has_loop = any(map(operator.gt, map(len, orders), map(len, self._layout.cores)))
-        for position, (operand, order) in enumerate(zip(operands, orders, strict=True)):
-            is_kept = wanted[position] is None or (
-                isinstance(own[position], np.dtype) and own[position] == wanted[position]
-            )
-            needs_box = self._boxed[position] and position < self.nin and not has_loop
-            converted = "" if is_kept else wanted[position].name
-            steps.append(Step(order, converted, operand is None, needs_box))
+        for position, (operand, shape) in enumerate(zip(operands, shapes, strict=True)):
             if operand is None:
-                operands[position] = shapes[position]
-            elif not order and position >= self.nin:
+                operands[position] = shape
+            elif not shape and position >= self.nin:
                 operands[position] = operand[None]
-            elif not order and isinstance(operand, np.ndarray):
+            elif not shape and isinstance(operand, np.ndarray):
                 operands[position] = operand[()]
-        made = iter(self._entry(tuple(steps), has_loop)(*operands))
-        results = tuple(next(made) if it is None else it for it in outputs)
+        made = iter(entry(*operands))
+        results = tuple([next(made) if it is None else it for it in outputs])
         return results[0] if len(results) == 1 else results or None
+
+    def _make_plan(
+        self,
+        given: Sequence[Shape | None],
+        own: Sequence[Any],
+        overlaps: Sequence[bool],
+        core_axes: Sequence[Shape],
+        dtype: Any,
+    ) -> tuple[Function, list[Shape]]:
+        """What to call for operands of these shapes and types, and the shapes of all of them."""
+        shapes, orders = self._layout.resolve(self._names, given, core_axes)
+        has_loop = any(map(operator.gt, map(len, orders), map(len, self._layout.cores)))
+        steps = []
+        for position, wanted in enumerate(self._choose_dtypes(own, dtype)):
+            is_input, had = position < self.nin, own[position]
+            if is_input and overlaps[position]:
+                # A conversion makes a copy, which stores to the outputs cannot change.
+                wanted = had if wanted is None else wanted
+            elif isinstance(had, np.dtype) and had == wanted:
+                wanted = None
+            needs_box = is_input and self._boxed[position] and not has_loop
+            name = "" if wanted is None else wanted.name
+            steps.append(Step(orders[position], name, had is None, needs_box))
+        return self._entry(tuple(steps), has_loop), shapes
 
     def _choose_dtypes(self, own: Sequence[Any], asked: Any) -> Sequence[Any]:
         """The type that the kernel sees for each operand. `None` leaves one as it is."""

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._interop._obstacles import is_instance
+from .._view import ViewType
 
 #: Python's numbers take the type of the arrays beside them, as in NumPy.
 _WEAK = (int, float, complex)
 
 
 def as_operand(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value if value.dtype.isnative else value.astype(value.dtype.newbyteorder("="))
     return np.asarray(value) if isinstance(value, list | tuple | range) else value
 
 
@@ -42,6 +45,8 @@ def shape_of(operand: Any) -> tuple[int, ...]:
 
 def dtype_of(operand: Any) -> Any:
     """NumPy's dtype, or the class of one of Python's numbers."""
+    if type(operand) is np.ndarray and operand.dtype.kind in "biufc":
+        return operand.dtype
     if type(operand) in _WEAK:
         return type(operand)
     if is_instance(operand, "torch", "Tensor"):
@@ -52,14 +57,23 @@ def dtype_of(operand: Any) -> Any:
     return dtype
 
 
-def apart_from(outputs: Sequence[Any], operand: Any) -> Any:
-    """An input in a form that kernels take, copied if a store to an output could change it."""
-    if isinstance(operand, np.ndarray):
-        if not operand.dtype.isnative:
-            return operand.astype(operand.dtype.newbyteorder("="))
-        if any(isinstance(it, np.ndarray) and np.may_share_memory(it, operand) for it in outputs):
-            return operand.copy()
-    return operand
+def may_overlap(operand: Any, outputs: Sequence[Any]) -> bool:
+    """Whether a store to one of the outputs could change an input."""
+    return any(
+        np.may_share_memory(it, operand)
+        if isinstance(it, np.ndarray) and isinstance(operand, np.ndarray)
+        else it is not None and _allocation(it) == _allocation(operand)
+        for it in outputs
+    )
+
+
+def _allocation(array: Any) -> Any:
+    """A number that an array shares with its slices."""
+    if isinstance(array, ViewType):
+        return array._window.memory
+    if is_instance(array, "torch", "Tensor"):
+        return array.untyped_storage().data_ptr()
+    return array.data.mem.ptr if is_instance(array, "cupy", "ndarray") else id(array)
 
 
 def common_dtype(dtypes: Sequence[Any]) -> np.dtype[Any]:
