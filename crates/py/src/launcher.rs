@@ -6,7 +6,7 @@ mod races;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use granum_ir::{ArrayLayout, Const, Kernel, Launch, Space};
+use granum_ir::{ArrayLayout, Const, Kernel, Launch, Space, on_large_stack};
 use granum_runtime::{Array, Completion, Device, Error, Executable, Packing, Printed, Request};
 use granum_schedule::{Plan, Planned, Program, Variant};
 use pyo3::prelude::*;
@@ -57,7 +57,7 @@ impl Launcher {
         let plan = Arc::new(Plan::new(kernel, device.target().clone()));
         Self {
             device,
-            races: may_race.then(|| RaceCheck::new(plan.clone())),
+            races: may_race.then(|| on_large_stack(|| RaceCheck::new(plan.clone()))),
             plan,
             independence: OnceLock::new(),
             variants: Mutex::default(),
@@ -122,7 +122,8 @@ impl Launcher {
     /// is not so, which matters only if the caller can then see what was written.
     pub fn is_like_loop(&self, operands: Operands, is_observed: bool) -> PyResult<bool> {
         let (arrays, (_, launch)) = (operands.arrays, self.prepare(operands)?);
-        let independence = self.independence.get_or_init(|| Independence::new(&self.plan));
+        let independence =
+            self.independence.get_or_init(|| on_large_stack(|| Independence::new(&self.plan)));
         Ok(independence.holds(&self.plan, &launch, arrays)
             && self.plan.has_small_work_arrays(&launch)
             && (!is_observed || self.plan.cannot_fail(&launch)))

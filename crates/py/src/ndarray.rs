@@ -49,11 +49,14 @@ impl<'a, 'py> Ndarray<'a, 'py> {
         unsafe { Bound::from_borrowed_ptr(self.0.py(), self.header().dtype) }
     }
 
+    #[inline]
     pub fn memory(&self, element_bytes: usize) -> Array {
         let header = self.header();
         let axes = |values: *const isize| {
+            let mut all = smallvec::SmallVec::new();
             // SAFETY: the extents and the strides have one entry per axis.
-            (0..self.rank()).map(|axis| unsafe { *values.add(axis) } as i64).collect()
+            (0..self.rank()).for_each(|axis| all.push(unsafe { *values.add(axis) } as i64));
+            all
         };
         Array {
             address: header.data.expose_provenance(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use granum_ir::{Const, InputId, Kernel, Service, Span};
+use granum_ir::{InputId, Kernel, Service, Span};
 use granum_launch::{Module, Schedule, Target};
 use granum_passes::program::{self, Outlined};
 
@@ -62,9 +62,10 @@ impl Serial {
         })
     }
 
-    /// The words that the code takes, given the function's inputs.
-    pub fn words<'a>(&'a self, inputs: &'a [Const]) -> impl Iterator<Item = u64> + 'a {
-        self.words.iter().map(|input| input.map_or(0, |input| inputs[input.index()].bits()))
+    /// The words that the code takes, given the bits of the function's inputs.
+    #[inline]
+    pub fn words<'a>(&'a self, inputs: &'a [u64]) -> impl Iterator<Item = u64> + 'a {
+        self.words.iter().map(|input| input.map_or(0, |input| inputs[input.index()]))
     }
 
     /// For each loop, what is done with it and what stands in the way.

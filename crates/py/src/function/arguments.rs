@@ -7,7 +7,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use granum_ir::{Const, Scalar};
 use granum_runtime::{Access, Array, Block, Storage};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
@@ -95,7 +94,7 @@ impl Memory {
         compiled: &Compiled,
         reached: &Reached,
         request: Request,
-        inputs: &mut [Const],
+        inputs: &mut [u64],
     ) -> PyResult<()> {
         if let (Request::Stream(stream), Some(_)) = (request, compiled.device.ordinal()) {
             self.streams.push(stream.max(DEFAULT_STREAM));
@@ -105,17 +104,18 @@ impl Memory {
                 self.hold(position, at(reached, argument.slot)?, compiled)?;
             }
         }
-        let spans: SmallVec<[_; 4]> = self.arrays.iter().map(Array::span).collect();
-        for (array, described) in self.arrays.clone().iter().zip(&compiled.interface.arrays) {
-            let span = merged(array.span(), &spans);
+        let mut spans = SmallVec::<[_; 4]>::new();
+        self.arrays.iter().for_each(|array| spans.push(array.span()));
+        for (position, described) in compiled.interface.arrays.iter().enumerate() {
+            let span = merged(spans[position].clone(), &spans);
             let memory =
                 if compiled.is_on_gpu() { self.region(py, span.clone())? } else { span.start };
+            let (array, words) = (&self.arrays[position], &mut inputs[described.first.index()..]);
             self.places.push((memory, array.address - span.start));
-            let axes = array.extents.iter().chain(&array.strides).map(|&word| word as u64);
-            let words =
-                [memory as u64, (array.address - span.start) as u64].into_iter().chain(axes);
-            for (input, word) in inputs[described.first.index()..].iter_mut().zip(words) {
-                *input = Const::from_bits(Scalar::U64, word);
+            (words[0], words[1]) = (memory as u64, (array.address - span.start) as u64);
+            for (axis, (&extent, &stride)) in array.extents.iter().zip(&array.strides).enumerate() {
+                (words[2 + axis], words[2 + described.rank + axis]) =
+                    (extent as u64, stride as u64);
             }
         }
         Ok(())

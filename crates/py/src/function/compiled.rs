@@ -11,6 +11,7 @@ use pyo3::types::PyString;
 use smallvec::SmallVec;
 
 use super::arguments::Memory;
+use super::services::Words;
 use crate::call::{Arguments, Role};
 use crate::decorated::Function;
 use crate::foreign::ForeignOutput;
@@ -190,15 +191,24 @@ impl Compiled {
         !self.device.target().shares_memory
     }
 
-    /// The function's inputs, with zeros for the words of descriptors.
-    pub fn inputs(&self, reached: &Reached, objects: &Objects) -> PyResult<SmallVec<[Const; 32]>> {
-        let input = |&(slot, ty): &(Option<Slot>, Scalar)| match slot {
-            Some(slot) => {
-                Ok(Number::read(at(reached, slot)?, objects).ok_or_else(changed)?.value.cast(ty))
-            }
-            None => Ok(Const::from_bits(ty, 0)),
-        };
-        self.numbers.iter().map(input).collect()
+    /// Adds the bits of the function's inputs, with zeros for the words of descriptors.
+    pub fn read_inputs(
+        &self,
+        reached: &Reached,
+        objects: &Objects,
+        inputs: &mut Words,
+    ) -> PyResult<()> {
+        for &(slot, ty) in &self.numbers {
+            inputs.push(match slot {
+                Some(slot) => Number::read(at(reached, slot)?, objects)
+                    .ok_or_else(changed)?
+                    .value
+                    .cast(ty)
+                    .bits(),
+                None => 0,
+            });
+        }
+        Ok(())
     }
 
     /// What launches an outlined kernel with these inputs.
@@ -212,7 +222,7 @@ impl Compiled {
         }
         let launcher = Arc::new(Launcher::new(
             self.device,
-            outlined.with_switches(&switches),
+            granum_ir::on_large_stack(|| outlined.with_switches(&switches)),
             outlined.is_users,
         ));
         Python::attach(|py| crate::precision::warn_once(py, launcher.plan()))?;

@@ -11,7 +11,7 @@ use pyo3::types::{PyDict, PyTuple};
 
 use self::arguments::Memory;
 use self::compiled::{Known, Where};
-use self::services::Call;
+use self::services::{Call, Words};
 use crate::call::{self, Arguments};
 use crate::decorated::Function;
 use crate::errors::{self, guarded};
@@ -71,7 +71,8 @@ impl JitBase {
                 )
             };
             let place = Where::of(py, &policy)?.ok_or_else(no_code)?;
-            let arguments = flatten(this, positional, Some(keywords))?;
+            let mut arguments = Arguments::default();
+            flatten(this, positional, Some(keywords), &mut arguments);
             let compiled = this.get().known.find(
                 place,
                 &arguments,
@@ -88,11 +89,10 @@ fn flatten<'py>(
     function: &Bound<'py, JitBase>,
     positional: &Bound<'py, PyTuple>,
     keywords: Option<&Bound<'py, PyDict>>,
-) -> PyResult<Arguments<'py>> {
-    let mut arguments = Arguments::default();
+    arguments: &mut Arguments<'py>,
+) {
     let call = call::Call::new(granum_front::Pattern::For, function.as_any(), keywords);
     arguments.fill_single(&call::Call { positional: Some(positional), ..call });
-    Ok(arguments)
 }
 
 fn run<'py>(
@@ -106,24 +106,29 @@ fn run<'py>(
         return helper(py, "_functions._debugging", "interpret")?
             .call1((function, positional, keywords));
     };
-    let (arguments, mut reached, mut memory) =
-        (flatten(function, positional, keywords)?, Reached::new(), Memory::default());
+    // These are large, and moving them would be a good part of a small call's time.
+    let mut arguments = Arguments::default();
+    let mut reached = Reached::new();
+    let mut memory = Memory::default();
+    let mut inputs = Words::new();
+    let mut words = Words::new();
+    flatten(function, positional, keywords, &mut arguments);
     let compiled =
         function.get().known.find(place, &arguments, objects, &mut reached, &mut memory)?;
     compiled.results.warn(py, &policy.space, &compiled.serial.main.sources)?;
     foreign::before_stores(py, &compiled.foreign_outputs, &reached)?;
-    let mut inputs = compiled.inputs(&reached, objects)?;
+    compiled.read_inputs(&reached, objects, &mut inputs)?;
     memory.arrange(py, &compiled, &reached, policy.request, &mut inputs)?;
 
     let mut call = Call::new(&compiled, &mut memory, policy.space.serial);
     // SAFETY: `reached` and `memory` hold the owner of every array, and for ever if a kernel will not stop.
-    let words = py.detach(|| unsafe { call.run(&inputs) });
+    let outcome = py.detach(|| unsafe { call.run(&inputs, &mut words) });
     if call.is_abandoned {
         std::mem::forget(call);
         std::mem::forget((reached, memory));
-        return words.map(|_| py.None().into_bound(py));
+        return outcome.map(|()| py.None().into_bound(py));
     }
-    let result = words.and_then(|words| results::export(py, &mut call, &reached, &words));
+    let result = outcome.and_then(|()| results::export(py, &mut call, &reached, &words));
     // What was stored before an exception stays stored.
     let finished = call
         .finish(py)

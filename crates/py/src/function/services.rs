@@ -19,7 +19,7 @@ use crate::{errors, gpu, host, message};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub type Words = SmallVec<[u64; 16]>;
+pub type Words = SmallVec<[u64; 32]>;
 
 pub struct Call<'a> {
     pub compiled: &'a Compiled,
@@ -42,19 +42,20 @@ impl<'a> Call<'a> {
         Self { compiled, memory, heap, is_serial, polled, completion, is_abandoned, logged }
     }
 
-    /// Gives the words of the result.
+    /// Leaves the words of the result in `result`.
     ///
     /// # Safety
     /// The inputs describe `self.memory`, which is live.
-    pub unsafe fn run(&mut self, inputs: &[Const]) -> PyResult<Words> {
+    pub unsafe fn run(&mut self, inputs: &[u64], result: &mut Words) -> PyResult<()> {
         let Compiled { serial, routine, .. } = self.compiled;
-        let mut words: SmallVec<[u64; 32]> = serial.words(inputs).chain([0; 2]).collect();
-        let mut exchange: SmallVec<[u64; 32]> = smallvec![0; serial.exchange_words + 2];
-        let mut outcome = Ok(Words::new());
+        let (mut words, mut exchange) = (Words::new(), Words::new());
+        serial.words(inputs).chain([0; 2]).for_each(|word| words.push(word));
+        (0..serial.exchange_words + 2).for_each(|_| exchange.push(0));
+        let mut outcome = Ok(());
         let mut serve = |site: usize, words: &mut [u64]| {
             let site = &serial.sites[site];
             if site.service == Service::Return {
-                outcome = Ok(Words::from_slice(&words[..site.arguments]));
+                result.extend_from_slice(&words[..site.arguments]);
                 return false;
             }
             errors::guarded(|| self.serve(site, words))
@@ -264,7 +265,7 @@ impl<'a> Call<'a> {
     }
 
     /// Puts what the call stored where its owners will look for it.
-    pub fn finish(mut self, py: Python<'_>) -> PyResult<()> {
+    pub fn finish(&mut self, py: Python<'_>) -> PyResult<()> {
         if !self.compiled.is_on_gpu() && !self.memory.has_views {
             return Ok(());
         }
@@ -292,7 +293,7 @@ impl<'a> Call<'a> {
             }
             PyResult::Ok(())
         })?;
-        let Some(completion) = self.completion else { return Ok(()) };
+        let Some(completion) = self.completion.take() else { return Ok(()) };
         gpu::keep_arrays_until(
             py,
             completion,

@@ -97,7 +97,8 @@ impl<'a> Builder<'a> {
             shares_arrays: false,
             summary: granum_ir::flatten(body).into_iter().filter(matters).cloned().collect(),
             module: low::Module {
-                name: kernel.name.clone(),
+                // An outlined kernel's name ends in its line, and moving it must not change the code.
+                name: kernel.name.split(':').next().unwrap_or_default().to_owned(),
                 options,
                 variables: Arena::default(),
                 arguments: Vec::new(),
