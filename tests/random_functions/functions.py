@@ -195,6 +195,9 @@ class Functions(Statements):
         value = self.array(inner.parallel(length, False, i=length), (), self.depth()).text
         stop = self.length(scope, length)
         lines = self.declare(scope, self.allocated(scope, (length,)))
+        if len(source.shape) == 1 and self.chance(0.5):
+            # The launch changes what its other argument was computed from.
+            source = replace(source, text=f"{source.text} + {scope.arrays[-1].text}[::-1]")
         self.helpers += [
             "@pk.workunit",
             f"def {name}(i, p, q, k):",

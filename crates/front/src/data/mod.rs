@@ -7,7 +7,7 @@ mod blocks;
 mod broadcasting;
 mod construction;
 mod copying;
-mod deferred;
+pub mod deferred;
 mod elements;
 mod enums;
 pub mod extents;

@@ -104,7 +104,10 @@ impl Translator<'_, '_> {
     /// The length that a value must have for its items to be taken one by one.
     pub fn fixed_length(&mut self, value: &Value) -> Outcome<usize> {
         let unknown = self.length(value)?;
-        let nominal = if let Value::View(view) = value { view.axes[0].nominal } else { None };
+        let nominal = match value {
+            Value::View(view) => view.axes.first().and_then(|axis| axis.nominal),
+            _ => None,
+        };
         let Some(length) = self.known_length(value).or(nominal) else {
             self.fix_extents(&[unknown], MAX_FIXED_EXTENT)?;
             let help = match value {

@@ -4,6 +4,7 @@ use rustpython_parser::ast;
 
 use crate::data::growing::argument_changed;
 use crate::fault::{Code, Outcome, Stop, count};
+use crate::function::launches::is_launch;
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
@@ -137,7 +138,16 @@ impl<'a> Translator<'a, '_> {
                 }
                 self.call(&parts[0], arguments)
             }
-            Value::Known(name) => self.call_library(name, arguments),
+            Value::Known(name) => {
+                if self.is_whole() && is_launch(name) {
+                    // One iteration could change what another's elements are computed from.
+                    let named = arguments.keywords.iter_mut().map(|(_, value)| value);
+                    for value in arguments.positional.iter_mut().chain(named) {
+                        *value = self.force_for_user(value)?;
+                    }
+                }
+                self.call_library(name, arguments)
+            }
             Value::Group(Kind::Generic, parts) => {
                 let declared = self.interpret(callee);
                 let outer = std::mem::replace(&mut self.team.declared, declared);

@@ -5,6 +5,7 @@
 
 use granum_ir::{ArrayId, AtomicOp, BinaryOp, Exit, ExprId, Scalar, StmtKind};
 
+use crate::data::deferred::Rule;
 use crate::fault::Outcome;
 use crate::translator::Translator;
 use crate::types::{Half, RealType, Type};
@@ -16,10 +17,31 @@ impl Translator<'_, '_> {
         self.halves.get(&array).copied()
     }
 
-    /// As [`Self::half_in`], for a value that may be a view.
+    /// As [`Self::half_in`], for a value that may be a view. In a whole function, a copy or a
+    /// conversion has 16 bits too, since Python may get it.
     pub fn half_of(&self, value: &Value) -> Option<Half> {
-        let Value::View(view) = value else { return None };
-        self.half_in(*view.arrays().first()?)
+        if let Value::View(view) = value {
+            return self.half_in(*view.arrays().first()?);
+        }
+        let deferred = value.deferred().filter(|_| self.is_whole())?;
+        match (deferred.rule, deferred.operands) {
+            (Rule::Name(_) | Rule::Select(_), [whole]) => self.half_of(whole),
+            (Rule::Map(Value::Known(function), _), [source, dtype])
+                if &**function == "numpy.array" =>
+            {
+                match dtype {
+                    Value::None => self.half_of(source),
+                    Value::Known(name) | Value::Text(name) => {
+                        match RealType::from_name(name.rsplit('.').next()?)? {
+                            RealType::Half(half) => Some(half),
+                            RealType::Scalar(_) => None,
+                        }
+                    }
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
     }
 
     /// Records what a new array holds.

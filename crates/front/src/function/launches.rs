@@ -7,6 +7,10 @@ use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
 
+pub fn is_launch(function: &str) -> bool {
+    function == "native.launch" || function.starts_with("granum.parallel_")
+}
+
 impl Translator<'_, '_> {
     /// A range with the begin and end of each axis.
     fn launch_range(&mut self, begins: Option<&[Value]>, ends: &[Value]) -> Outcome<Value> {

@@ -4,7 +4,7 @@
 //! can grow, and each operation on whole arrays is a parallel loop of its own.
 
 pub mod decoration;
-mod launches;
+pub mod launches;
 mod prange;
 
 use granum_ir::BinaryOp::Ne;
