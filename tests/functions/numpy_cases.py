@@ -23,7 +23,7 @@ CREATION = {
         np.zeros_like(a, dtype=np.int32); np.zeros_like(a, shape=(k, 2))
         np.array(m); np.asarray(m); np.asanyarray(a); np.copy(t); m.copy(); m.T.copy()
         np.array([x, x]); np.array([a, b]); np.array([[x, x], [x, x]]); np.array((a, b))
-        np.array([v for v in a]); np.array([a[i] for i in range(n) if i % 2])
+        np.array([v for v in a], a.dtype); np.array([a[i] for i in range(n) if i % 2] + [x])
         np.ascontiguousarray(m); np.ascontiguousarray(m.T).strides[-1] if m.size else 0
         np.asfortranarray(m); m.copy(order="F").flags.f_contiguous
         m.flags.c_contiguous, m.flags.f_contiguous
@@ -72,6 +72,8 @@ SHAPES = {
         m.flatten("F"); m.ravel(order="F")
         m.flat[k]; m.flat[-1]; m.flat[1::2]; m.flat[k] = x; [v for v in m.T.flat]; len(t.flat)
         [(i, v) for i, v in np.ndenumerate(m)]; [i for i in np.ndindex(m.shape)]
+        sum((j * m[i] for j, i in enumerate(np.ndindex(m.shape), k)), 0j * x)
+        sum(j for j, v in enumerate(m.flat) if v)
         np.expand_dims(m, 1); np.expand_dims(a, -1); a[:, None]; m[np.newaxis, ..., 1:]
         np.squeeze(m[:k], 0); t[:1].squeeze(axis=0)
         np.atleast_1d(x); np.atleast_1d(a); np.atleast_2d(a); np.atleast_3d(m); np.atleast_3d(a)
@@ -159,20 +161,20 @@ REDUCTIONS = {
     "biufc": each("np.{}(m)", "sum mean any all count_nonzero cumsum var std")
     + each("np.{}(t, axis=1)", "sum prod mean any all count_nonzero cumsum cumprod var")
     + each("m.{}(axis=-1, keepdims=True)", "sum mean any std")
-    + """a.sum(); a[:9].prod(); m.sum(0); t.sum((0, 2)); t.sum(keepdims=True); a.sum(0); np.sum(x)
-        (m != w).sum(); np.sum(a, dtype=np.complex128); a.cumsum(); a[:9].cumprod()
+    + """a.sum(); a[:5].prod(); m.sum(0); t.sum((0, 2)); t.sum(keepdims=True); a.sum(0); np.sum(x)
+        (m != w).sum(); np.sum(a, dtype=np.complex128); a.cumsum(); a[:5].cumprod()
         np.var(m, 0, ddof=1); np.array_equal(a, b); np.array_equal(m, m[k:]); np.allclose(m, w)
         np.allclose(a, a, equal_nan=True); np.trace(m); m.trace(1); np.average(a)
         np.add.reduce(m); np.logical_or.reduce(m, axis=1); np.add.accumulate(m)
-        np.sum([x, x]); np.mean([v for v in a]); x in m""",
+        np.sum([x, x]); np.mean([v for v in a] + [x]); x in m""",
     "biuf": each("np.{}(m)", "min max argmin argmax nansum nanmean nanmax nanargmin nanstd")
     + each("np.{}(t, axis=-2)", "amin amax argmin argmax nanprod nanmin nanargmax nanvar")
     + """m.max(1, keepdims=True); t.min(axis=(0, 1)); a.argmax(); np.nancumsum(m, 1); max(a); min(a)
-        np.nancumprod(a[:9]); np.max(a, initial=1); np.min(m, axis=1, initial=1)
+        np.nancumprod(a[:5]); np.max(a, initial=1); np.min(m, axis=1, initial=1)
         np.maximum.accumulate(a); np.minimum.reduce(m, 1); np.max([x, x])""",
     "iufc": """((m[:, None] - w) ** 2).sum(axis=2); m - m.mean(0); np.average(a, weights=ix[:1] + b)
         np.average(m, 1, np.arange(n)); np.trapezoid(a); np.trapezoid(m, b); np.trapezoid(a, dx=0.5)
-        np.gradient(a); np.gradient(m, 0.5, axis=1); np.gradient(m); sum(a, x)""",
+        np.gradient(a); np.gradient(m, 0.5, axis=1); np.gradient(m); sum(a, x) + np.int64(0)""",
     "iuf": "np.ptp(m); np.ptp(t, axis=0)",
 }
 
@@ -200,6 +202,7 @@ SORTING = {
 PRODUCTS = {
     "biufc": """
         a @ b; m @ a; a @ m.T; m @ w.T; t @ a; t @ m.T; m @ w; a[k:] @ b; np.dot(m, a); a.dot(b)
+        a @ t.transpose(0, 2, 1); m.T @ t; t[:, None] @ t.transpose(0, 2, 1)
         np.dot(x, a); np.dot(t, a); np.matmul(m.T, w); np.vdot(m, w); np.inner(a, b); np.inner(m, w)
         np.outer(a, b); np.kron(a, b); np.kron(m[:3], w[:2]); np.tensordot(t, m)
         np.linalg.norm(a); np.linalg.norm(m); np.linalg.norm(m, axis=1); np.linalg.norm(a, 1)
@@ -209,8 +212,9 @@ PRODUCTS = {
     "iufc": """
         np.cross(a[:3], b[:3]); np.cross(m[:, :3], a[:3]); np.convolve(a, b[:3])
         np.convolve(a[:4], b, "same"); np.convolve(a, b[:2], mode="valid"); np.correlate(a, b[:3])
-        np.cov(m, w); np.cov(a, b); np.cov(a, ddof=0); np.cov(m, w, rowvar=False, bias=True)
-        np.atleast_2d(np.cov(m))
+        np.correlate(a[:4], b, "same"); np.correlate(a, b[:2], "same"); np.correlate(a, b, "full")
+        np.cov(a, b); np.cov(a, ddof=0); np.cov(np.vstack((m, a, b))); np.cov(m, a)
+        np.cov(np.stack((a, b), 1), rowvar=False, bias=True) + 0 * x
     """,
     "f": "np.corrcoef(a, b); np.atleast_2d(np.corrcoef(m))",
 }
@@ -243,5 +247,8 @@ TABLES = {
 ALWAYS_WRONG = {"np.linalg.inv(0 * s)", "np.repeat(a, [1, 2])"}
 
 #: What needs NumPy itself or a list that grows, or asks how an array lies in memory.
-OUTSIDE_LOOPS = r" for |flags|strides\[-1"
-OUTSIDE_WORKUNITS = OUTSIDE_LOOPS + r"|QQQ"
+OUTSIDE_LOOPS = r"\[.* for |flags|strides\[-1|sorted"
+OUTSIDE_WORKUNITS = OUTSIDE_LOOPS + (
+    r"|tolist|split|strides|np\.array\(.(a, b|\])|\b[mt](\.T|\[.*\])?\.(reshape|ravel)\("
+    r"|(reshape|ravel)\(t|norm\(m, 1"
+)

@@ -111,6 +111,7 @@ impl Translator<'_, '_> {
             Value::Num(num) if name == "value" && self.type_of(*num) == Type::INT => Ok(base.clone()),
             Value::Num(_) if name == "bit_count" => Ok(bound("native.bit_count", base)),
             Value::Num(_) if NUMBER_METHODS.contains(&name) => method(),
+            _ if is_number && name == "item" => method(),
             _ if is_number && matches!(name, "real" | "imag") => Ok(self.complex_parts(base)?[usize::from(name == "imag")].into()),
             Value::View(view) if view.kind == Kind::Array && view.arrays().is_empty() && is_field(view, name) => {
                 let field = self.field_view(view, name)?;

@@ -249,7 +249,11 @@ impl Translator<'_, '_> {
     /// `astype`, for a number or an array.
     pub(super) fn as_type(&mut self, value: &Value, element: Element) -> Outcome<Value> {
         self.broadcast(std::slice::from_ref(value), &mut |this, items| {
-            this.convert(&items[0], element.annotation())
+            let is_test = element == Element::Number(Type::strong(Scalar::Bool));
+            match is_test && items[0].is_complex() {
+                true => this.truth(&items[0]).map(|truth| Num::new(truth, false).into()),
+                false => this.convert(&items[0], element.annotation()),
+            }
         })
     }
 

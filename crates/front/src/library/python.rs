@@ -76,6 +76,12 @@ impl Translator<'_, '_> {
             "builtins.enumerate" => {
                 let [iterable, start] = taken(arguments).bind(name, ["iterable", "start"], 1)?;
                 let start = if start == Value::None { Value::weak(self.ir.int(0)) } else { start };
+                // These have no item at a position, so a variable counts them.
+                if matches!(iterable, Value::Generator(_))
+                    || self.class_of(&iterable).is_some_and(|class| class.name() == "Flat")
+                {
+                    return self.call_prelude("enumerated", [iterable, start]).map(Some);
+                }
                 Value::group(Kind::Enumerate, [iterable, start])
             }
             "builtins.zip" => {
@@ -126,9 +132,11 @@ impl Translator<'_, '_> {
                 Value::None
             }
             "native.refuse" => {
-                return Err(
-                    self.mismatch(&arguments.positional[0], &text_of(&arguments.positional[1]))
-                );
+                let expected = text_of(&arguments.positional[1]);
+                let fault = self.mismatch(&arguments.positional[0], &expected);
+                self.record(fault);
+                // The rest of the prelude's function would only add faults that follow from this.
+                return Err(self.paths.diverge());
             }
             _ => return Ok(None),
         }))

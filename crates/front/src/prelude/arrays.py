@@ -5,7 +5,7 @@ import math
 import native
 import numpy as np
 
-from python import holds_integers, inexact, power_of_ten
+from python import holds_integers, inexact, narrowed, power_of_ten
 
 
 def numpy_logical_and(x1, x2):
@@ -42,7 +42,7 @@ def numpy_divmod(x1, x2):
 
 def numpy_lcm(x1, x2):
     if np.ndim(x1) or np.ndim(x2):
-        return native.map(numpy_lcm, x1, x2)
+        return narrowed(native.map(numpy_lcm, x1, x2), x1, x2)
     return np.multiply(x1, x2).dtype.type(math.lcm(x1, x2))
 
 
@@ -70,6 +70,9 @@ def numpy_clip(a, a_min=None, a_max=None, *, min=None, max=None):
 
 
 def numpy_round(a, decimals=0):
+    if numpy_iscomplexobj(a):
+        round_parts = lambda z, n: complex(numpy_round(z.real, n), numpy_round(z.imag, n))  # noqa: E731
+        return np.asarray(native.map(round_parts, np.asarray(a), decimals))
     if holds_integers(a) and decimals >= 0:
         return np.array(a)
     scale = power_of_ten(abs(int(decimals)))
@@ -168,9 +171,7 @@ def numpy_issubdtype(dtype, kind):
 
 def numpy_polyval(p, x):
     p = native.computed(np.asarray(p))
-    if np.ndim(x):
-        return native.tabulate(polynomial_at, np.shape(x), p, np.asarray(x))
-    return polynomial_at((), p, x)
+    return narrowed(native.tabulate(polynomial_at, np.shape(x), p, np.asarray(x)), p, np.asarray(x))
 
 
 def polynomial_at(index, p, points):

@@ -4,9 +4,9 @@ import math
 
 import native
 import numpy as np
+from shapes import as_shape
 
 from python import inexact
-from shapes import as_shape, axis_of, replaced, without
 
 
 def numpy_full(shape, fill_value, dtype=None):
@@ -95,7 +95,12 @@ def numpy_arange(start, stop=None, step=1, dtype=None):
 
 
 def stepped(index, first, step):
-    return np.asarray(first + index[0] * step, first.dtype)
+    return np.asarray(first + unfused_product(index[0], step), first.dtype)
+
+
+def unfused_product(count, step):
+    """Rounded before anything is added, so that points and the edges of bins are NumPy's exactly."""
+    return math.fma(count, step, 0) if isinstance(step, (float, np.floating)) else count * step
 
 
 def numpy_linspace(start, stop, num=50, endpoint=True, retstep=False, dtype=None):
@@ -115,7 +120,7 @@ def numpy_linspace(start, stop, num=50, endpoint=True, retstep=False, dtype=None
 
 
 def spaced(index, start, step, stop, last):
-    return stop if index[0] == last else index[0] * step + start
+    return stop if index[0] == last else unfused_product(index[0], step) + start
 
 
 def numpy_logspace(start, stop, num=50, endpoint=True, base=10.0):
@@ -140,24 +145,24 @@ def window_points(count):
     return np.arange(1 - count, count, 2) / max(count - 1, 1)
 
 
-def numpy_hanning(M):  # noqa: N803
+def numpy_hanning(M):
     return 0.5 + 0.5 * np.cos(np.pi * window_points(M))
 
 
-def numpy_hamming(M):  # noqa: N803
+def numpy_hamming(M):
     return 0.54 + 0.46 * np.cos(np.pi * window_points(M))
 
 
-def numpy_blackman(M):  # noqa: N803
+def numpy_blackman(M):
     angles = np.pi * window_points(M)
     return 0.42 + 0.5 * np.cos(angles) + 0.08 * np.cos(2 * angles)
 
 
-def numpy_bartlett(M):  # noqa: N803
+def numpy_bartlett(M):
     return 1 - abs(window_points(M))
 
 
-def numpy_eye(N, M=None, k=0, dtype=float):  # noqa: N803
+def numpy_eye(N, M=None, k=0, dtype=float):
     shape = N, N if M is None else M
     if shape[0] < 0 or shape[1] < 0:
         raise ValueError("an array cannot have a negative length")
@@ -168,7 +173,7 @@ def numpy_identity(n, dtype=float):
     return numpy_eye(n, dtype=dtype)
 
 
-def numpy_tri(N, M=None, k=0, dtype=float):  # noqa: N803
+def numpy_tri(N, M=None, k=0, dtype=float):
     return numpy_tril(np.ones((N, N if M is None else M), dtype), k)
 
 
@@ -242,7 +247,7 @@ def numpy_diagflat(v, k=0):
     return numpy_diag(np.atleast_1d(v).flatten(), k)
 
 
-def numpy_vander(x, N=None, increasing=False):  # noqa: N803
+def numpy_vander(x, N=None, increasing=False):
     x, count = np.asarray(x, np.result_type(x, np.int64)), len(x) if N is None else N
     powers = (
         np.arange(count) if native.constant(increasing, "`increasing`") else np.arange(count)[::-1]

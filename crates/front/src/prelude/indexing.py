@@ -1,12 +1,12 @@
-"""Masks and arrays of indices. `data/advanced.rs` has moved the axes that they index to the front."""
+"""Masks and arrays of indices. `data/advanced.rs` has moved the indexed axes to the front."""
 
 import math
 
 import native
 import numpy as np
+from shapes import axis_of, in_one_line, replaced, stretched_at, unravelled
 
 import granum as pk
-from shapes import axis_of, range_of, replaced, stretched_at, unravelled
 
 
 def is_mask(index):
@@ -99,7 +99,7 @@ def set_at(index, a, indices, position, count, values):
 
 
 def numpy_flatnonzero(a):
-    flags = native.repeatable(np.not_equal(a, 0) if np.ndim(a) == 1 else np.ravel(a != 0))
+    flags = native.repeatable(in_one_line(np.not_equal(a, 0)))
     count = int(np.count_nonzero(flags))
     positions = native.computed(np.empty(count + 1, np.int64))
     if native.is_on_gpu() and native.is_serial():
@@ -135,7 +135,7 @@ def numpy_argwhere(a):
 
 
 def numpy_extract(condition, arr):
-    return np.ravel(arr)[numpy_flatnonzero(condition)]
+    return in_one_line(arr)[numpy_flatnonzero(condition)]
 
 
 def numpy_compress(condition, a, axis=None):
@@ -178,12 +178,12 @@ def numpy_putmask(a, mask, values):
     if np.size(mask) != a.size:
         raise ValueError("the mask and the array must have the same size")
     if np.size(values):
-        a[...] = np.where(np.reshape(mask, a.shape), np.resize(values, a.shape), a)
+        a[...] = np.where(in_one_line(mask).reshape(a.shape), np.resize(values, a.shape), a)
 
 
 def numpy_take(a, indices, axis=None):
     if axis is None:
-        return numpy_take(np.ravel(a), indices, 0)
+        return numpy_take(in_one_line(a), indices, 0)
     part = np.asarray(a)[(slice(None),) * axis_of(axis, np.ndim(a)) + (np.asarray(indices),)]
     return part if np.ndim(indices) else np.copy(part)
 
@@ -229,7 +229,7 @@ def tally_atomically(index, totals, bins, weights):
 
 
 def numpy_histogram(a, bins=10, range=None, density=False, weights=None):
-    a = native.computed(np.ravel(a))
+    a = native.computed(in_one_line(a))
     if np.ndim(bins):
         edges = native.computed(np.array(bins))
         if np.any(edges[:-1] > edges[1:]):
@@ -238,7 +238,7 @@ def numpy_histogram(a, bins=10, range=None, density=False, weights=None):
     else:
         edges = even_edges(a, int(bins), range)
         places = native.tabulate(even_bin, a.shape, a, edges)
-    counts = tallied(len(edges) - 1, places, None if weights is None else np.ravel(weights))
+    counts = tallied(len(edges) - 1, places, None if weights is None else in_one_line(weights))
     if native.constant(density, "`density`"):
         return counts / np.diff(edges) / counts.sum(), edges
     return counts if weights is None else counts.astype(weights.dtype), edges

@@ -4,8 +4,7 @@ import math
 
 import native
 import numpy as np
-
-from shapes import as_shape, axis_of, replaced, sliced, without
+from shapes import as_shape, axis_of, in_one_line, replaced, sliced, without
 
 
 def as_arrays(arrays):
@@ -87,7 +86,7 @@ def repeated_at(index, a, axis, repeats):
     return native.at(a, replaced(index, axis, index[axis] // repeats))
 
 
-def numpy_tile(A, reps):  # noqa: N803
+def numpy_tile(A, reps):
     a, reps = native.repeatable(np.atleast_1d(A)), as_shape(reps)
     a, reps = a[(None,) * (len(reps) - a.ndim)], (1,) * (a.ndim - len(reps)) + reps
     if min(reps) < 0:
@@ -101,7 +100,7 @@ def tiled_at(index, a):
 
 
 def numpy_resize(a, new_shape):
-    items, shape = native.computed(np.ravel(a)), as_shape(new_shape)
+    items, shape = native.computed(in_one_line(a)), as_shape(new_shape)
     if min(shape) < 0:
         raise ValueError("an array cannot have a negative length")
     return native.tabulate(cycled_at, (math.prod(shape),), items).reshape(shape)

@@ -5,9 +5,10 @@ import math
 
 import native
 import numpy as np
-
-from python import holds_integers, inexact
 from reductions import along, extreme, squared, total
+from shapes import in_one_line
+
+from python import holds_integers, inexact, narrowed
 
 
 def require_vector(a):
@@ -19,19 +20,21 @@ def numpy_matmul(x1, x2):
     if np.ndim(x1) == 0 or np.ndim(x2) == 0:
         native.refuse(x2 if np.ndim(x1) else x1, "an array")
     a, b = np.asarray(x1), np.asarray(x2)
-    if a.ndim > 2 or b.ndim > 2:
+    is_on_host = native.is_serial() and not native.is_on_gpu()
+    if (a.ndim > 2 or b.ndim > 2) and is_on_host:
         rank = max(a.ndim, b.ndim) - int(min(a.ndim, b.ndim) == 1)
         return native.numpy("matmul", (np.result_type(a, b), rank), a, b)
     if a.ndim == 1 and b.ndim == 1:
         length = native.common_length(a, b)
         return inner_product(a, b, length)
     if a.ndim == 1:
-        return numpy_matmul(b.T, a)
-    if a.shape[1] != len(b):
-        raise ValueError(f"a product's inner lengths {a.shape[1]} and {len(b)} differ")
+        return numpy_matmul(np.swapaxes(b, -1, -2), a)
+    inner = b.shape[max(b.ndim - 2, 0)]
+    if a.shape[-1] != inner:
+        raise ValueError(f"a product's inner lengths {a.shape[-1]} and {inner} differ")
     if b.ndim == 1:
-        return native.tabulate(row_times, a.shape[:1], a, native.repeatable(b))
-    if native.is_serial() and not native.is_on_gpu() and not holds_integers(a[:0, :0] * b[:0, :0]):
+        return native.tabulate(row_times, a.shape[:-1], a, native.repeatable(b))
+    if is_on_host and not holds_integers(a[:0, :0] * b[:0, :0]):
         return float_product(native.computed(a), native.computed(b))
     return matrix_product(native.repeatable(a), native.repeatable(b))
 
@@ -49,15 +52,23 @@ def term(index, a, b):
 
 
 def row_times(index, a, b):
-    return inner_product(native.at(a, index), b, a.shape[1])
+    return inner_product(native.at(a, index), b, a.shape[-1])
 
 
 def matrix_product(a, b):
-    return native.tabulate(row_by_column, (len(a), b.shape[1]), a, b.T)
+    shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    return native.tabulate(row_by_column, shape, a, np.swapaxes(b, -1, -2))
 
 
 def row_by_column(index, rows, columns):
-    return inner_product(native.at(rows, index[:1]), native.at(columns, index[1:]), rows.shape[1])
+    row, column = line_of(rows, index[:-2], index[-2]), line_of(columns, index[:-2], index[-1])
+    return inner_product(row, column, rows.shape[-1])
+
+
+def line_of(stack, index, position):
+    """A row of one matrix in a stack, which is broadcast."""
+    own = index[len(index) - (stack.ndim - 2) :]
+    return native.at(stack, (*[at if n != 1 else 0 for at, n in zip(own, stack.shape)], position))
 
 
 def float_product(a, b):
@@ -71,9 +82,11 @@ def float_product(a, b):
 
 
 def numpy_dot(a, b):
-    if np.ndim(a) > 2 or np.ndim(b) > 2:
-        return native.numpy("dot", (np.result_type(a, b), max(a.ndim + b.ndim - 2, 0)), a, b)
-    return numpy_matmul(a, b) if np.ndim(a) and np.ndim(b) else np.multiply(a, b)
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return np.multiply(a, b)
+    if np.ndim(a) > 1 and np.ndim(b) > 2:
+        return native.numpy("dot", (np.result_type(a, b), a.ndim + b.ndim - 2), a, b)
+    return numpy_matmul(a, b)
 
 
 def numpy_vdot(a, b):
@@ -81,7 +94,7 @@ def numpy_vdot(a, b):
 
 
 def numpy_inner(a, b):
-    return numpy_dot(a, np.transpose(b))
+    return numpy_dot(a, np.swapaxes(b, -1, -2) if np.ndim(b) > 1 else b)
 
 
 def numpy_outer(a, b):
@@ -94,15 +107,16 @@ def numpy_tensordot(a, b, axes=2):
     if a.shape[a.ndim - count :] != inner:
         raise ValueError("the axes to be summed over differ in length")
     size = math.prod(inner)
+    a, b = in_one_line(a), in_one_line(b)
     found = a.reshape(math.prod(rows), size) @ b.reshape(size, math.prod(columns))
-    return found.reshape(rows + columns) if len(rows + columns) else found[0, 0]
+    return in_one_line(found).reshape(rows + columns) if len(rows + columns) else found[0, 0]
 
 
 def numpy_kron(a, b):
     if a.ndim == 1:
         return numpy_outer(a, b).flatten()
     blocks = a[:, None, :, None] * b[None, :, None, :]
-    return blocks.reshape(len(a) * len(b), a.shape[1] * b.shape[1])
+    return in_one_line(blocks).reshape(len(a) * len(b), a.shape[1] * b.shape[1])
 
 
 def numpy_trace(a, offset=0):
@@ -116,7 +130,7 @@ def numpy_cross(a, b):
         a, b = native.repeatable(a), native.repeatable(b)
         parts = crossed((a[..., 0], a[..., 1], a[..., 2]), (b[..., 0], b[..., 1], b[..., 2]))
         return np.stack(parts, -1)
-    return np.array(crossed(a, b))
+    return narrowed(np.array(crossed(a, b)), np.asarray(a), np.asarray(b))
 
 
 def crossed(a, b):
@@ -149,7 +163,7 @@ def norm(x, ord):
 def numpy_cov(m, y=None, rowvar=True, bias=False, ddof=None):
     rows = np.asarray(m, np.result_type(m, np.float64))
     if rows.ndim == 1 and y is None:
-        return np.var(rows, ddof=int(not bias) if ddof is None else ddof)
+        return np.var(rows, ddof=int(not bias) if ddof is None else ddof).astype(rows.dtype)
     is_turned = not native.constant(rowvar, "`rowvar`")
     rows = np.atleast_2d(rows.T if is_turned else rows)
     if y is not None:
@@ -166,18 +180,24 @@ def numpy_corrcoef(x, y=None, rowvar=True):
 
 
 def numpy_convolve(a, v, mode="full"):
+    return convolved(np.asarray(a), np.asarray(v), mode, False)
+
+
+def numpy_correlate(a, v, mode="valid"):
+    return convolved(np.asarray(a), np.conjugate(np.asarray(v))[::-1], mode, len(a) < len(v))
+
+
+def convolved(a, v, mode, leans_right):
     require_vector(a)
     require_vector(v)
     if len(a) == 0 or len(v) == 0:
-        raise ValueError("an array to be convolved is empty")
+        raise ValueError("neither array may be empty")
     if mode != "full" and mode != "same" and mode != "valid":
         raise ValueError("mode must be 'full', 'same' or 'valid'")
     shorter = min(len(a), len(v))
     left_out = 0 if mode == "full" else shorter - 1 if mode == "same" else 2 * shorter - 2
-    shape = (len(a) + len(v) - 1 - left_out,)
-    return native.tabulate(
-        convolved_at, shape, native.computed(a), native.computed(v), left_out // 2
-    )
+    shape, first = (len(a) + len(v) - 1 - left_out,), (left_out + int(leans_right)) // 2
+    return native.tabulate(convolved_at, shape, native.computed(a), native.computed(v), first)
 
 
 def convolved_at(index, a, v, first):
@@ -185,10 +205,6 @@ def convolved_at(index, a, v, first):
     for k in range(max(n - len(v) + 1, 0), min(n + 1, len(a))):
         found += native.at(a, (k,)) * native.at(v, (n - k,))
     return np.asarray(found, np.result_type(a, v))
-
-
-def numpy_correlate(a, v, mode="valid"):
-    return native.numpy("correlate", (np.result_type(a, v), 1), a, v, mode)
 
 
 def float_type(*arrays):
@@ -224,7 +240,7 @@ def numpy_linalg_matrix_power(a, n):
     return native.numpy("linalg.matrix_power", (a.dtype, a.ndim), a, n)
 
 
-def numpy_linalg_matrix_rank(A, tol=None):  # noqa: N803
+def numpy_linalg_matrix_rank(A, tol=None):
     return native.numpy("linalg.matrix_rank", (np.int64, max(A.ndim - 2, 0)), A, tol)
 
 
@@ -252,13 +268,13 @@ def numpy_linalg_svd(a, full_matrices=True, compute_uv=True):
     return native.numpy("linalg.svd", (vectors, values, vectors), a, full_matrices)
 
 
-def numpy_linalg_eigh(a, UPLO="L"):  # noqa: N803
+def numpy_linalg_eigh(a, UPLO="L"):
     return native.numpy(
         "linalg.eigh", ((real_type(a), a.ndim - 1), (float_type(a), a.ndim)), a, UPLO
     )
 
 
-def numpy_linalg_eigvalsh(a, UPLO="L"):  # noqa: N803
+def numpy_linalg_eigvalsh(a, UPLO="L"):
     return native.numpy("linalg.eigvalsh", (real_type(a), a.ndim - 1), a, UPLO)
 
 

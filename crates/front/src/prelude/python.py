@@ -5,6 +5,8 @@ import math
 import native
 import numpy as np
 
+import granum as pk
+
 
 def builtins_sum(iterable, start=0):
     total = start
@@ -127,6 +129,11 @@ def holds_integers(a):
     return isinstance(a.dtype.type(0), (np.integer, np.bool_))
 
 
+def narrowed(result, *operands):
+    """Arithmetic on numbers widens narrow integers. In a whole function, NumPy's functions do not."""
+    return np.asarray(result, np.result_type(*operands)) if native.is_whole() else result
+
+
 def modular_power(base, exponent, modulus):
     if exponent < 0:
         raise ValueError("a kernel's pow() takes no negative exponent with a modulus")
@@ -171,6 +178,20 @@ def precedes(low, high, or_equal):
 def zipped(a, b, strict):
     if strict and len(a) != len(b):
         raise ValueError("zip() arguments have different lengths")
+
+
+def enumerated(generator, start):
+    counter = pk.Counter(start)
+    return ((counter.advance(), item) for item in generator)
+
+
+class Counter:
+    def __init__(self, start):
+        self.count = int(start)
+
+    def advance(self):
+        self.count += 1
+        return self.count - 1
 
 
 def itertools_product(*iterables, repeat=1):

@@ -2,9 +2,9 @@
 
 import native
 import numpy as np
-
-from python import holds_integers, inexact
 from shapes import axes_of, axis_of, other_axes, range_of
+
+from python import holds_integers, inexact, narrowed
 
 
 def along(reduce, a, axis, keepdims, *extra):
@@ -138,7 +138,8 @@ def numpy_argmax(a, axis=None, *, keepdims=False):
 
 def numpy_ptp(a, axis=None, *, keepdims=False):
     a = native.repeatable(np.asarray(a))
-    return numpy_max(a, axis, keepdims=keepdims) - numpy_min(a, axis, keepdims=keepdims)
+    greatest, least = numpy_max(a, axis, keepdims=keepdims), numpy_min(a, axis, keepdims=keepdims)
+    return narrowed(greatest - least, a)
 
 
 def mean(a):

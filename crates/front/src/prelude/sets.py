@@ -2,7 +2,6 @@
 
 import native
 import numpy as np
-
 from sorting import is_less
 
 

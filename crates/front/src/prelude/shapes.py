@@ -4,9 +4,9 @@ import math
 
 import native
 import numpy as np
-
 from creation import is_row_major
-from python import itertools_product
+
+from python import inexact, itertools_product
 
 
 def as_shape(shape):
@@ -255,6 +255,12 @@ def numpy_ravel(a, order="C"):
     return native.strided(a, (a.size,), (a.itemsize,))
 
 
+def in_one_line(a):
+    """The elements in row-major order, for a caller that only reads them."""
+    a = numpy_atleast_1d(a)
+    return a if a.ndim == 1 else numpy_ravel(a) if native.is_serial() else numpy_flatten(a)
+
+
 def method_reshape(a, *shape):
     return numpy_reshape(a, shape[0] if len(shape) == 1 else shape)
 
@@ -271,7 +277,7 @@ def numpy_reshape(a, shape):
     if native.is_deferred(a):
         return numpy_reshape(native.computed(a), shape) if native.is_serial() else relaid(a, shape)
     if not native.is_in_heap(a):
-        native.refuse(a, "a 1-D array, or a `.copy()` of this one")
+        native.refuse(a, "a 1-D array, such as `.flatten()` makes of this one")
     if a.ndim == 1:
         return native.strided(a, shape, tuple([n * a.strides[0] for n in spans(shape)]))
     if is_row_major(a):
@@ -392,14 +398,25 @@ class Flat:
         return (self.base[index] for index in numpy_ndindex(self.base.shape))
 
     def place(self, position):
-        if not -self.base.size <= position < self.base.size:
-            raise IndexError(f"index {position} is out of bounds for size {self.base.size}")
-        return unravelled(position + self.base.size if position < 0 else position, self.base.shape)
+        a = self.base
+        if not -a.size <= position < a.size:
+            raise IndexError(f"index {position} is out of bounds for size {a.size}")
+        return unravelled(position + a.size if position < 0 else position, a.shape)
+
+    def is_in_line(self):
+        """Whether an element can be found with no division."""
+        return native.is_in_heap(self.base) and self.base.ndim > 1 and is_row_major(self.base)
+
+    def line(self):
+        return native.strided(self.base, (self.base.size,), (self.base.itemsize,))
 
     def __getitem__(self, position):
-        if isinstance(position, (int, np.integer)):
-            return self.base[self.place(position)]
-        return numpy_flatten(self.base)[position]
+        if not isinstance(position, (int, np.integer)):
+            return numpy_flatten(self.base)[position]
+        return self.line()[position] if self.is_in_line() else self.base[self.place(position)]
 
     def __setitem__(self, position, value):
-        self.base[self.place(position)] = value
+        if self.is_in_line():
+            self.line()[position] = value
+        else:
+            self.base[self.place(position)] = value

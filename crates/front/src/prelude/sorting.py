@@ -4,9 +4,9 @@ import math
 
 import native
 import numpy as np
+from reductions import along
 
 from python import holds_integers, inexact
-from reductions import along
 
 
 def is_less(x, y):
@@ -273,7 +273,7 @@ def interpolated(index, points, xp, fp, left, right):
     if right is not None and x > xp[last]:
         return np.float64(right)
     if above == 0 or above > last:
-        return np.float64(fp[min(above, last)] if not math.isnan(x) else x)
+        return np.float64(fp[min(above, last)] if last == 0 or not math.isnan(x) else x)
     x0, x1 = np.float64(xp[above - 1]), np.float64(xp[above])
     y0, y1 = np.float64(fp[above - 1]), np.float64(fp[above])
     slope = (y1 - y0) / (x1 - x0)

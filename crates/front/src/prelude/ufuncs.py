@@ -2,7 +2,6 @@
 
 import native
 import numpy as np
-
 from indexing import as_integers, common, picked
 from reductions import along, running, widened
 from shapes import stretched_at
