@@ -113,6 +113,12 @@ def load(container: Any, key: Any) -> Any:
     return enter(container[_position(container, key)])
 
 
+def _numpy_converts(value: Any, dtype: np.dtype[Any]) -> bool:
+    """Whether this is an array that NumPy stores as a kernel would, and far faster."""
+    is_array = isinstance(value, np.ndarray)
+    return is_array and not is_half(dtype.type) and np.can_cast(value.dtype, dtype, "same_kind")
+
+
 def store(container: Any, key: Any, value: Any) -> None:
     position = _position(container, key)
     if isinstance(container, TypedList):
@@ -123,8 +129,7 @@ def store(container: Any, key: Any, value: Any) -> None:
         if isinstance(container, np.ndarray) and not container.flags.writeable:
             raise ReadOnlyError(container)
         dtype = container.dtype[key].base if isinstance(key, str) else container.dtype
-        is_converted = isinstance(value, np.ndarray) and value.dtype == dtype
-        if dtype.names is None and dtype.kind not in "mM" and not is_converted:
+        if dtype.names is None and dtype.kind not in "mM" and not _numpy_converts(value, dtype):
             source = np.array(value) if isinstance(value, (list, tuple)) else value
             value = elementwise(partial(convert, kind=strong(dtype.type)), source)
     container[position] = int(value) if type(value) is Literal else value

@@ -13,7 +13,7 @@ import numpy as np
 from .._functions._jit import Declared, Function, Settings
 from .annotations import number_type
 from .arrays import enter, with_output
-from .numbers import WEAK, convert, is_number, promote, strong, type_of
+from .numbers import INTEGER_RANGE, WEAK, convert, is_number, promote, strong, type_of
 from .operators import elementwise
 
 _SAME, _HOLDS, _OTHER = range(3)
@@ -26,6 +26,21 @@ def settings_of(target: Any) -> Settings:
 
 def declared_type(name: str) -> type | None:
     return number_type(getattr(np, name, None))
+
+
+def as_in_numba(operator: str, left: Any, right: Any) -> tuple[Any, Any]:
+    """Operands in Numba's types: integers have 64 bits, and Python's numbers widen a float32."""
+    is_integer_power = operator == "pow" and type_of(right) in INTEGER_RANGE
+
+    def widen(value: Any, other: type) -> Any:
+        own = type_of(value)
+        if own is np.float32 and other in (int, float) and not is_integer_power:
+            return np.float64(value)
+        if own in (np.int32, np.uint32) and other in INTEGER_RANGE:
+            return np.uint64(value) if own is other is np.uint32 else np.int64(value)
+        return value
+
+    return widen(left, type_of(right)), widen(right, type_of(left))
 
 
 def decorated(function: Callable[..., Any], settings: Settings) -> Callable[..., Any]:

@@ -18,6 +18,7 @@ from .numbers import (
     common_type,
     compute,
     convert,
+    for_numpy,
     holding,
     is_integer,
     is_number,
@@ -210,12 +211,25 @@ _OPERATOR_UFUNCS: dict[np.ufunc, Function] = {
 }
 
 
+def _with_several_results(function: np.ufunc, *values: Any) -> Any:
+    if all(map(is_number, values)):
+        return _ufunc(function, *values)
+    return function(*map(for_numpy, values))
+
+
+def _angle(z: Any, deg: bool = False) -> Any:
+    radians = numpy_ufunc(np.arctan2)(z.imag, z.real)
+    return numpy_ufunc(np.degrees)(radians) if deg else radians
+
+
 def numpy_ufunc(function: np.ufunc) -> Function:
     """What a call to one of NumPy's ufuncs means."""
     if function is np.isnat:
         return function
     if function.signature is not None:
         return partial(on_widened, function)
+    if function.nout > 1:
+        return partial(_with_several_results, function)
     if function in _OPERATOR_UFUNCS:
         return partial(elementwise, partial(_strongly, _OPERATOR_UFUNCS[function]))
     return partial(elementwise, partial(_ufunc, function))
@@ -251,7 +265,7 @@ REPLACEMENTS: dict[object, Function] = {
     pow: lambda *values: binary("pow", *values) if len(values) == 2 else pow(*map(int, values)),
     divmod: lambda left, right: (binary("floordiv", left, right), binary("mod", left, right)),
     **{function: partial(on_widened, function) for function in (np.cross, np.dot, np.outer)},
-    np.angle: lambda z: numpy_ufunc(np.arctan2)(z.imag, z.real),
+    np.angle: _angle,
     np.clip: _clip,
     np.where: _where,
 }

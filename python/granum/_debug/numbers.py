@@ -95,6 +95,11 @@ def widened(value: Any) -> Any:
     return value.astype(np.float32) if is_narrow else value
 
 
+def for_numpy(value: Any) -> Any:
+    """An argument of one of NumPy's own functions, which takes only an exact `int` to be weak."""
+    return int(value) if type(value) in (Literal, Rounded) else widened(value)
+
+
 def wrap(value: int, kind: type) -> Any:
     low, high = INTEGER_RANGE[kind]
     return kind(value if low <= value <= high else (value - low) % (high - low + 1) + low)

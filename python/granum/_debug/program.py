@@ -82,6 +82,7 @@ class Program:
                 function: partial(self.apply if name in operators.UNARY else self.combine, name)
                 for name, function in operators.PYTHON.items()
             },
+            np.clip: arrays.with_output(REPLACEMENTS[np.clip], 3),
             abs: partial(self.apply, "abs"),
             sum: lambda values, start=0: reduce(partial(self.combine, "add"), values, start),
             math.prod: lambda values, start=1: reduce(partial(self.combine, "mul"), values, start),

@@ -20,9 +20,9 @@ from .._reflection._closures import annotations_of, cells_of, contents
 from .._reflection._inspect import member_place
 from . import arrays, operators
 from .annotations import Annotation, interpret
-from .decorations import declared_type
+from .decorations import as_in_numba, declared_type
 from .functions import BARE
-from .numbers import Literal, NotANumberError, is_number, widened
+from .numbers import Literal, NotANumberError, for_numpy, is_number, widened
 from .reducers import Extremum, Total
 from .rewrite import SCOPE, rewritten_code
 
@@ -86,7 +86,8 @@ class _Compared:
     __ge__ = partialmethod(_compare, "ge")
 
     def __contains__(self, wanted: _Compared) -> bool:
-        return any(wanted == _Compared(self.program, item) for item in self.value)
+        items = self.value.flat if isinstance(self.value, np.ndarray) else self.value
+        return any(wanted == _Compared(self.program, item) for item in items)
 
 
 def _in_float32(target: Any, function: Any) -> Any:
@@ -94,12 +95,12 @@ def _in_float32(target: Any, function: Any) -> Any:
     name = getattr(target, "__name__", None)
     if name in _NEED_THE_ARRAY_ITSELF or (name == "sort" and hasattr(target, "__self__")):
         return function
-    array = getattr(target, "__self__", None)
+    array, prepare = getattr(target, "__self__", None), for_numpy if function is target else widened
     if (wide := widened(array)) is not array:
         function = getattr(wide, target.__name__)
     elif not isinstance(array, np.ndarray) and not isinstance(target, _NUMPY_FUNCTIONS):
         return function
-    return lambda *arguments, **keywords: function(*map(widened, arguments), **keywords)
+    return lambda *arguments, **keywords: function(*map(prepare, arguments), **keywords)
 
 
 class Scope:
@@ -116,7 +117,7 @@ class Scope:
         self._closure = contents(cells_of(original))
         if "self" in self._closure:
             program.functors.add(id(self._closure["self"]))
-        self._ignores_annotations = settings.is_numba
+        self._is_numba = settings.is_numba
         #: The variables that the decorator gives a type, each with a text that no annotation has.
         self._declared = tuple((name, f"<{dtype}>") for name, dtype in settings.locals)
         self._annotations = {f"<{it}>": Annotation(declared_type(it)) for _, it in settings.locals}
@@ -139,7 +140,7 @@ class Scope:
         return function
 
     def read(self, annotation: Any) -> Annotation:
-        if self._ignores_annotations:
+        if self._is_numba:
             return Annotation()
         return interpret(annotation, self._closure, self.original.__globals__)
 
@@ -226,6 +227,8 @@ class Scope:
         raise NameError(f"name {name!r} is not defined", name=name)
 
     def binary(self, name: str, left: Any, right: Any) -> Any:
+        if self._is_numba and is_number(left) and is_number(right):
+            left, right = as_in_numba(name, left, right)
         try:
             return operators.binary(name, left, right)
         except NotANumberError:

@@ -14,7 +14,7 @@ from .._launching._launch import as_policy
 from . import arrays, operators, teams
 from .functions import OPERATOR_NAMES, numpy_ufunc
 from .launching import launch
-from .numbers import Literal, Rounded, is_number, widened
+from .numbers import INTEGER_RANGE, TYPES, for_numpy, is_number, widened
 from .program import Program
 
 Function = Callable[..., Any]
@@ -24,19 +24,27 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0
 
 
-def _for_numpy(value: Any) -> Any:
-    """NumPy takes only an exact `int` to be weak."""
-    return int(value) if type(value) in (Literal, Rounded) else widened(value)
+def _agrees_with_numpy(name: str, dtype: np.dtype[Any], operands: list[Any]) -> bool:
+    """Whether NumPy's result for integers is right. Else they wrap or fail as single ones do."""
+    if name in ("truediv", "matmul"):
+        return True
+    if dtype.kind == "b":
+        return name in ("and", "or", "xor", "invert")
+    low, high = INTEGER_RANGE[TYPES[dtype.type]]
+    if any(type(it) is int and not low <= it <= high for it in operands):
+        return False
+    if name in ("floordiv", "mod"):
+        return bool(np.all(operands[1]))
+    return name not in ("pow", "lshift", "rshift") or bool(np.all(operands[1] >= 0))
 
 
 def _on_arrays(name: str, *operands: Any) -> Any:
     """An operator of which an operand is an array."""
-    plain = [np.asarray(it) if isinstance(it, list | tuple) else _for_numpy(it) for it in operands]
+    plain = [np.asarray(it) if isinstance(it, list | tuple) else for_numpy(it) for it in operands]
     is_weak = [type(it) is int for it in plain]
     dtype = np.result_type(*(0 if weak else it for weak, it in zip(is_weak, plain, strict=True)))
-    if dtype.kind not in "biu" or name in ("truediv", "matmul"):
+    if dtype.kind not in "biu" or _agrees_with_numpy(name, dtype, plain):
         return operators.PYTHON[name](*plain)
-    # Integers fail as single ones do, where NumPy would only warn.
     operator = operators.unary if len(operands) == 1 else operators.binary
     each = (old if weak else new for weak, old, new in zip(is_weak, operands, plain, strict=True))
     result = operators.elementwise(partial(operator, name), *each)
@@ -48,7 +56,7 @@ def _ufunc(function: np.ufunc, *operands: Any, **options: Any) -> Any:
         return numpy_ufunc(function)(*operands)
     if not options and function in OPERATOR_NAMES:
         return _on_arrays(OPERATOR_NAMES[function], *operands)
-    plain = [_for_numpy(it) if is_number(it) else widened(np.asarray(it)) for it in operands]
+    plain = [for_numpy(it) if is_number(it) else widened(np.asarray(it)) for it in operands]
     takes_integers = any(signature.startswith("l") for signature in function.types)
     if not takes_integers and all(np.asarray(it).dtype.kind in "biu" for it in plain):
         plain = [np.asarray(it, np.float64) for it in plain]
@@ -58,7 +66,7 @@ def _ufunc(function: np.ufunc, *operands: Any, **options: Any) -> Any:
 def _numpys_own(function: Function, of_numbers: Function, *operands: Any, **options: Any) -> Any:
     if not options and all(map(is_number, operands)):
         return of_numbers(*operands)
-    return function(*map(_for_numpy, operands), **options)
+    return function(*map(for_numpy, operands), **options)
 
 
 class _ShortLaunches:

@@ -66,7 +66,9 @@ class Function(_native.JitBase):
     def __reduce__(self) -> str | tuple[Any, ...]:
         if self.__module__ != "__main__" and "<" not in self.__qualname__:
             return self.__qualname__
-        return _unpickle, (type(self), self._twin, self._settings, _source.texts(self._twin))
+        arguments = type(self), self._twin, self._settings, _source.texts(self._twin)
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return _unpickle, arguments, public
 
     @functools.cached_property
     def _twin(self) -> Any:
