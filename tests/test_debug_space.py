@@ -129,3 +129,36 @@ def test_a_reduction_without_source_says_so():
     body = eval("lambda i, total: total + i")
     with pytest.raises(pk.TranslationError, match="no source"):
         pk.parallel_reduce(pk.RangePolicy(pk.Debug, 0, 2), body)
+
+
+def test_a_debugger_sees_a_whole_functions_lines_and_locals(monkeypatch):
+    @pk.jit
+    def running(x):
+        sums = np.cumsum(x)
+        for i in pk.prange(len(x)):
+            breakpoint()
+        return sums
+
+    def record():
+        frame = sys._getframe(1)
+        line = traceback.extract_stack(frame, 1)[0].line
+        seen.append((line, frame.f_locals["sums"][frame.f_locals["i"]]))
+
+    seen = []
+    monkeypatch.setattr(sys, "breakpointhook", record)
+    running(np.array([3, 4]))
+    assert seen == [("breakpoint()", 3), ("breakpoint()", 7)]
+
+
+def test_broadcasting_functions_follow_their_types():
+    @pk.vectorize(["int32(int32, int32)", "float32(float32, float64)"])
+    def halved_sum(a, b):
+        return (a + b) / 2 if a > 0 else 0
+
+    column, row, out = np.int32([[0], [3]]), np.int16([2, 4]), np.zeros(2)
+    assert_array_equal(halved_sum(column, row), np.int32([[0, 0], [2, 3]]), strict=True)
+    assert_array_equal(halved_sum(np.float32([]), 1.0), np.float32([]), strict=True)
+    assert halved_sum(row, 0.5, out=out) is out and out.tolist() == [1.25, 2.25]
+    assert pk.jit(lambda x: halved_sum(x, x).sum())(row) == 6
+    with pytest.raises(TypeError, match="no signature"):
+        halved_sum(np.ones(2), 1)

@@ -122,7 +122,7 @@ def test_teams_race_with_each_other_but_share_their_own_rows():
         totals[league](a, out, 0)
 
 
-def test_the_help_for_a_large_local_array_leads_to_a_kernel_with_no_race():
+def test_a_row_or_an_array_for_each_iteration_cures_a_shared_work_array():
     @pk.workunit
     def local(i, x):
         work = np.zeros(100_000)
@@ -140,9 +140,8 @@ def test_the_help_for_a_large_local_array_leads_to_a_kernel_with_no_race():
         x[i] = work[i, 0]
 
     x = np.arange(4.0)
-    with pytest.raises(pk.TranslationError, match=r"a row of its own, as in `work\[i, k\]`"):
-        local[4](x)
     with warns("shared-work-array", r"a row of its own, as in `work\[i, k\]`"):
         shared[4](x, np.zeros(1))
     by_rows[4](x, np.zeros((4, 1)))
-    assert_array_equal(x, [0, 2, 4, 6])
+    local[4](x)
+    assert_array_equal(x, [0, 4, 8, 12])
