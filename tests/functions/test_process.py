@@ -157,8 +157,8 @@ def test_the_profiler_counts_the_launches_inside():
 
     with pk.profile() as recorded:
         relax(np.ones(300_000), 7)
-    assert all(total.name.startswith("relax") for total in recorded.kernels)
-    assert 7 in [total.calls for total in recorded.kernels]
+    calls = {total.name: total.calls for total in recorded.kernels}
+    assert calls[f"relax:{line_of(relax.py_func, 'prange')}"] == 7
     assert sum(total.compile_seconds for total in recorded.kernels) > 0
 
 
