@@ -50,6 +50,7 @@ def test_a_function_of_numbers_broadcasts():
     assert_array_equal(larger(a, b), np.maximum(a, b), strict=True)
     assert_array_equal(larger([1, 5], 3), np.array([3, 5]), strict=True)
     assert larger(2, 3) == 3
+    assert_array_equal(larger.outer(a[:, 0], b), np.maximum.outer(a[:, 0], b))
     with pytest.raises(ValueError, match="broadcast"):
         larger(random(2, 3), b)
 
@@ -69,6 +70,16 @@ def test_out_is_filled_and_returned():
 def test_the_first_signature_that_holds_the_arguments_is_used(given, computed):
     a = np.arange(4, dtype=given)
     assert_array_equal(add(a, 1), (a + 1).astype(computed), strict=True)
+
+
+def test_pythons_numbers_adapt_only_to_arrays():
+    @pk.vectorize(["i4(i4, i4)", "f4(f4, f4)", "f8(f8, f8)"])
+    def plus(a, b):
+        return a + b
+
+    assert float(plus(0.1, 2)) == 0.1 + 2
+    for a in np.ones(2, np.int32), np.ones(2, np.float32):
+        assert_array_equal(plus(a, 2), a + 2, strict=True)
 
 
 def test_arguments_that_no_signature_holds_are_refused():

@@ -43,6 +43,12 @@ class UFunc(Function):
         array = _operands.as_operand(array)
         return self._folds[1](array, axis=axis, out=out, dtype=self._fold_dtype(array))
 
+    def outer(self, a: Any, b: Any) -> Any:
+        """The function of each element of `a` with each of `b`."""
+        a, b = _operands.as_operand(a), _operands.as_operand(b)
+        new_axes = (None,) * len(_operands.shape_of(b))
+        return self(a[(..., *new_axes)] if _operands.shape_of(a) else a, b)
+
     def _fold_dtype(self, array: Any) -> np.dtype[Any]:
         if self.nin != 2:
             raise ValueError(f"`{self.__name__}` must take two numbers to fold an array")
@@ -115,6 +121,6 @@ def vectorize(
     """Makes a function of numbers broadcast over arrays, from Python and from compiled code.
 
     Types, such as `["float32(float32)", "float64(float64)"]`, are optional. Calls take `out=`, and
-    a function of two numbers has `reduce` and `accumulate`, which take `axis=`.
+    a function of two numbers has `outer`, and `reduce` and `accumulate`, which take `axis=`.
     """
     return decorate(first, Settings(check_bounds, fastmath), identity)

@@ -29,6 +29,15 @@ pub struct Decoration {
 /// NumPy's name for a type of number, or nothing for any other type; and the rank of an array.
 pub type Declared = (String, usize);
 
+/// How well a declared type takes an argument, best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Same,
+    Holds,
+    Narrows,
+    None,
+}
+
 impl Translator<'_, '_> {
     pub fn decoration_of(&mut self, function: usize) -> Option<Rc<Decoration>> {
         match &self.functions[function] {
@@ -53,24 +62,29 @@ impl Translator<'_, '_> {
         decoration: &Decoration,
         values: &mut [&mut Value],
     ) -> Outcome<Annotation> {
-        // The least is the best: 0 for the same type, 1 for one that holds it, and 2 for any other.
+        let is_weak = |value: &Value| matches!(value, Value::Num(num) if num.weak);
+        let are_all_weak = values.iter().all(|value| is_weak(value));
         let mut distance = |(name, rank): &Declared, value: &Value| {
             let (Some(declared), Some(own)) = (self.declared_type(name), self.array_element(value))
             else {
-                return 0;
+                return Fit::Same;
             };
-            let holds = match (declared, own) {
+            let (holds, adapts) = match (declared, own) {
                 (Element::Number(a) | Element::Complex(a), Element::Number(b))
-                | (Element::Complex(a), Element::Complex(b)) => {
-                    a.join(Type { weak: b.weak && decoration.is_elementwise, ..b }).scalar
-                        == a.scalar
-                }
-                _ => false,
+                | (Element::Complex(a), Element::Complex(b)) => (
+                    a.join(Type::strong(b.scalar)).scalar == a.scalar,
+                    a.scalar.is_float() || (a.scalar.is_integer() && b.scalar.is_integer()),
+                ),
+                _ => (false, false),
             };
-            match (*rank == value.rank(), declared == self.numpy_element(value)) {
-                (true, true) => 0,
-                (true, false) if holds && *rank == 0 => 1,
-                _ => 2,
+            // As in a NumPy ufunc, a Python number takes the type of the arrays beside it.
+            let adapts = adapts && decoration.is_elementwise && is_weak(value);
+            match *rank == value.rank() {
+                true if declared == self.numpy_element(value) => Fit::Same,
+                true if *rank == 0 && adapts && !are_all_weak => Fit::Same,
+                true if *rank == 0 && holds => Fit::Holds,
+                true if *rank == 0 && adapts => Fit::Narrows,
+                _ => Fit::None,
             }
         };
         let fitting =
@@ -86,7 +100,7 @@ impl Translator<'_, '_> {
         else {
             return Ok(Annotation::Unknown);
         };
-        if decoration.is_elementwise && distance == Some(2) {
+        if decoration.is_elementwise && distance == Some(Fit::None) {
             let found: Vec<_> = values.iter().map(|value| self.describe(value)).collect();
             return Err(Code::TypeMismatch
                 .says(format!("no signature of this function takes {}", found.join(" and ")))
