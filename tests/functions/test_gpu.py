@@ -85,7 +85,7 @@ def test_the_log_names_a_line_that_forces_a_copy(apart, sandbox):
     text = "from functions.test_gpu import *\nrecurrence(noise(2000))"
     search = os.pathsep.join(sys.path)
     log = sandbox.python("-c", text, GRANUM_LOG="info", PYTHONPATH=search).stderr
-    (copy,) = (line for line in log.splitlines() if "serial code copies" in line)
+    (copy,) = {line for line in log.splitlines() if "serial code copies" in line}
     assert f"test_gpu.py:{line_of(recurrence.py_func, 'u[i] +=')}:" in copy
 
 
