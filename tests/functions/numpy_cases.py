@@ -27,8 +27,10 @@ CREATION = {
         np.ascontiguousarray(m); np.ascontiguousarray(m.T).strides[-1] if m.size else 0
         np.asfortranarray(m); m.copy(order="F").flags.f_contiguous
         m.flags.c_contiguous, m.flags.f_contiguous
+        np.array([(i, i + k) for i in range(n + 1)]); np.array([row for row in m] + [a])
         a.astype(np.complex128); m.astype(a.dtype); a.astype(bool); a.astype(a.dtype, copy=False)
-        a.dtype.type(0); a.dtype == b.dtype; a.itemsize, m.nbytes, t.ndim, t.size, len(m)
+        a.dtype.type(0); np.dtype("int16").type(k); a.dtype == b.dtype
+        a.itemsize, m.nbytes, t.ndim, t.size, len(m)
         np.shape(m), np.size(t), np.size(m, 1), np.ndim(a); a.tolist(); m.tolist(); a[:1].item()
         np.eye(n, dtype=a.dtype); np.triu(m); np.tril(m, k); np.triu(t, -1)
         np.diag(a); np.diag(a, -k); np.diag(m); np.diag(m, 1); np.diagonal(m, -1); m.diagonal()
@@ -127,8 +129,8 @@ INDEXING = {
         np.put(m, ix, x); np.put(a, ix, b[:2]); np.putmask(m, w != 0, w)
         np.select([a != 0, b != 0], [a, b], x); np.choose(ix % 2, (a[ix], b[ix]))
     """,
-    "iufc": """a[ix] += x; a[b != 0] *= 2; m += a; m[1:] -= m[:-1]; a *= a[::-1]; np.add.at(a, ix, x)
-        np.add.at(a, ix, b[ix])""",
+    "iufc": """a[ix] += x; a[b != 0] *= 2; m += a; m[1:] -= m[:-1]; a *= a[::-1]
+        np.add.at(a, ix, x); np.add.at(a, ix, b[ix])""",
     "biuf": "np.maximum.at(a, ix, b[ix])",
     "iuf": """
         np.histogram(a); np.histogram(m, k + 1, (0, 4)); np.histogram(a, [0, 1, 2.5, 7])
@@ -140,16 +142,18 @@ INDEXING = {
 ELEMENTWISE = {
     "biufc": """
         m + a; m * w; a[:, None] * b; t == m; a[k:] + b; m / 2; a * 2.5; a + 1j; a + 1; np.abs(m)
-        np.add(a, b, b); np.multiply(m, a, out=w); np.conj(m); m.real; m.imag; np.real(a)
+        np.add(a, b, b); np.multiply(m, a, out=w); m.real; m.imag; np.real(a)
         np.logical_and(a, m); np.logical_or(a, b); np.logical_xor(a, x); np.logical_not(m)
         np.isnan(m); np.isfinite(a); np.isinf(a); np.isreal(a); np.iscomplex(a); np.nan_to_num(m)
         np.isclose(m, a); np.isclose(a, b, atol=1, equal_nan=True); np.imag(a); x * a; a + ix[:1]
         np.multiply.outer(a, b); np.add.outer(m, a)
     """,
-    "iufc": "m - a; -m; a**2; np.square(m); np.sign(a); np.round(m, 1); a.round(); np.polyval(a[:3], b)",
+    "iufc": """m - a; -m; a**2; np.square(m); np.sign(a); np.round(m, 1); a.round(); np.conj(m)
+        np.polyval(a[:3], b)""",
     "biuf": "m < a; np.maximum(m, a); np.minimum(a, x); np.fmax(a, b); np.floor(a)",
-    "iuf": """np.clip(m, 1, 3); a.clip(b, 4); np.clip(a, None, x); np.clip(a, 1, 2, b); m // 2; m % 3
-        np.divmod(a, 2); np.around(a, -1); np.float_power(a, 2); np.isposinf(a); np.isneginf(a)""",
+    "iuf": """np.clip(m, 1, 3); a.clip(b, 4); np.clip(a, None, x); np.clip(a, 1, 2, b); m // 2
+        m % 3; np.divmod(a, 2); np.around(a, -1); np.float_power(a, 2); np.isposinf(a)
+        np.isneginf(a)""",
     "biu": "m & a; a | b; a ^ b; ~m",
     "iu": "a << 1; a >> 1; np.gcd(a, b); np.lcm(a, b)",
     "fc": "np.sqrt(m); np.exp(a); np.sin(a, b); np.angle(a); np.reciprocal(a + 20); a /= b + 20",
@@ -213,7 +217,7 @@ PRODUCTS = {
         np.cross(a[:3], b[:3]); np.cross(m[:, :3], a[:3]); np.convolve(a, b[:3])
         np.convolve(a[:4], b, "same"); np.convolve(a, b[:2], mode="valid"); np.correlate(a, b[:3])
         np.correlate(a[:4], b, "same"); np.correlate(a, b[:2], "same"); np.correlate(a, b, "full")
-        np.cov(a, b); np.cov(a, ddof=0); np.cov(np.vstack((m, a, b))); np.cov(m, a)
+        np.cov(a, b); np.cov(a, ddof=0); np.cov(np.vstack((m, a, b))); np.cov(t[:, 0], a)
         np.cov(np.stack((a, b), 1), rowvar=False, bias=True) + 0 * x
     """,
     "f": "np.corrcoef(a, b); np.atleast_2d(np.corrcoef(m))",
@@ -246,9 +250,16 @@ TABLES = {
 #: These only show an error.
 ALWAYS_WRONG = {"np.linalg.inv(0 * s)", "np.repeat(a, [1, 2])"}
 
-#: What needs NumPy itself or a list that grows, or asks how an array lies in memory.
-OUTSIDE_LOOPS = r"\[.* for |flags|strides\[-1|sorted"
+#: Patterns of the cases that `docs/numpy.md` rules out in a parallel loop, and in a workunit.
+OUTSIDE_LOOPS = r"\[.* for |flags|strides\[-1|sorted|fft|polyfit|\bs\b"
 OUTSIDE_WORKUNITS = OUTSIDE_LOOPS + (
-    r"|tolist|split|strides|np\.array\(.(a, b|\])|\b[mt](\.T|\[.*\])?\.(reshape|ravel)\("
-    r"|(reshape|ravel)\(t|norm\(m, 1"
+    r"|tolist|split|strides|np\.array\(.(a, b|\])|norm\(m, 1"
+    r"|\b[mt](\.T|\[.*\])?\.(reshape|ravel)\(|(reshape|ravel)\(t"
 )
+
+#: Work arrays, for rows that are too long for a local array.
+LONG_ROWS = """
+    np.zeros(n); np.ones((2, n), np.int32); a[a > b]; np.flatnonzero(m > 1); np.sort(a * b)
+    np.argsort(a, kind="stable"); np.median(a); np.nanmedian(m, axis=1); np.percentile(a, 90)
+    np.unique(a); np.cumsum(a); np.concatenate((a, b)); a[b > 0] = x; a.sort(); np.diff(a)[ix // 2]
+"""

@@ -21,6 +21,7 @@ import numpy as np
 import pytest
 
 import granum as pk
+from functions import numpy_cases
 from kernels import library_cases
 from kernels.library_cases import EITHER_ZERO, UNSPECIFIED, split
 
@@ -288,18 +289,20 @@ def offered_names():
     python = "".join(path.read_text() for path in prelude.glob("*.py"))
     found = re.findall(r'"(builtins|math|numpy)\.(\w+)"', rust)
     found += re.findall(r"^def (builtins|c?math|numpy|method|granum|complex)_(\w+)", python, re.M)
+    found += [("method", name) for name in re.findall(r"^def ufunc_(\w+)", python, re.M)]
     found += [("builtins", name) for name in re.findall(r'\("(\w+)", &\[\],', builtins)]
     for pair in re.findall(r'\("(\w+)", "(\w+)", ', (library / "operators.rs").read_text()):
         found += zip(("numpy", "operator"), pair, strict=True)
     prefixes = {"builtins": "", "numpy": "np.", "granum": "pk.", "method": ".", "complex": ""}
     for module, name in found:
         prefix = "." if name in ("astype", "flatten") else prefixes.get(module, module + ".")
-        yield prefix + name.replace("linalg_", "linalg.")
+        yield prefix + re.sub(r"(^linalg|^fft|^lib|stride_tricks)_", r"\1.", name)
 
 
 @pytest.mark.once
 def test_every_function_has_a_case():
     tables = [table for name, table in vars(library_cases).items() if name.startswith("OF_")]
+    tables += numpy_cases.TABLES.values()
     text = " ".join(text for table in tables for text in table.values())
     names = set(offered_names())
     assert {"math.sin", "np.linalg.norm", "operator.xor", ".bit_length"} <= names

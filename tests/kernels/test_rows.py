@@ -180,12 +180,31 @@ def test_only_a_short_or_named_row_is_compiled_for_its_length():
     assert sources[5, 2] != sources[5, 3] == sources[8, 3] != sources[5, 20] == sources[6, 2000]
 
 
+@pytest.mark.parametrize("n", [3, 300, 5000])
+def test_a_named_row_may_have_any_length(n):
+    def standardise(i, a, n):
+        d = a[i, :n] - np.median(a[i, :n])
+        counts = np.zeros(n // 2, np.int64)
+        for k in np.argsort(d)[::3]:
+            counts[k % len(counts)] += 1
+        a[i, :n] = d / d[d > 0].mean() + counts.max()
+
+    agrees(standardise, 3, random(3, n + 1), n)
+
+
+@pytest.mark.once
+def test_cross_products_of_the_rows_of_matrices():
+    def cross(i, a):
+        a[i] = np.cross(a[i], a[i].T)
+
+    agrees(cross, 2, random(2, 3, 3))
+
+
 @pytest.mark.once
 def test_what_cannot_be_done_is_an_error():
     @pk.workunit
-    def named(i, a, n):
-        d = a[i, :n] * 2
-        a[i, 0] = d[0]
+    def reshaped(i, a):
+        a[i].reshape(-1)[0] = 1
 
     @pk.workunit
     def smooth(i, a, n):
@@ -199,16 +218,10 @@ def test_what_cannot_be_done_is_an_error():
     def scale(i, a, x, n):
         a[i] *= x[n : n + 1]
 
-    @pk.workunit
-    def cross(i, a):
-        a[i] = np.cross(a[i], a[i].T)
-
     with pytest.raises(ValueError, match="0 and 1"):
         scale[1](np.zeros((1, 40)), np.ones(3), 3)
     with pytest.raises(pk.TranslationError, match="1-D array"):
-        cross[1](np.zeros((1, 3, 3)))
-    with pytest.raises(pk.TranslationError, match="to keep this array"):
-        named[1](np.zeros((1, 5)), 3)
+        reshaped[1](np.zeros((1, 3, 3)))
     with pytest.raises(ValueError, match="both sides"):
         smooth[1](np.zeros((1, 5)), 5)
     for width in 3, 30:

@@ -99,7 +99,7 @@ def stepped(index, first, step):
 
 
 def unfused_product(count, step):
-    """Rounded before anything is added, so that points and the edges of bins are NumPy's exactly."""
+    """Rounded before anything is added, so that the edges of bins are NumPy's exactly."""
     return math.fma(count, step, 0) if isinstance(step, (float, np.floating)) else count * step
 
 

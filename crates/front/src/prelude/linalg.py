@@ -40,10 +40,15 @@ def numpy_matmul(x1, x2):
 
 
 def inner_product(a, b, length):
-    found = total(native.tabulate(term, (length,), a, b))
-    if holds_integers(a) and holds_integers(b) and not native.is_whole():
+    if native.is_whole():
+        return np.asarray(total(native.tabulate(term, (length,), a, b)), np.result_type(a, b))
+    # An array of the terms would have the kernel compiled again for each short length.
+    found = 0
+    for k in range(length):
+        found += native.at(a, (k,)) * native.at(b, (k,))
+    if holds_integers(found):
         return (a.dtype.type(0) * b.dtype.type(0)).dtype.type(found)
-    return np.asarray(found, np.result_type(a, b))
+    return np.asarray(found)
 
 
 def term(index, a, b):

@@ -130,7 +130,7 @@ def holds_integers(a):
 
 
 def narrowed(result, *operands):
-    """Arithmetic on numbers widens narrow integers. In a whole function, NumPy's functions do not."""
+    """Arithmetic on numbers widens narrow integers. A whole function's arrays stay narrow."""
     return np.asarray(result, np.result_type(*operands)) if native.is_whole() else result
 
 
