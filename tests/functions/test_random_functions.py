@@ -1,9 +1,15 @@
-"""Random functions agree with NumPy. `python -m tests.random_functions` runs more of them."""
+"""Random functions agree with NumPy, and so do a few of kinds that the generator seldom writes.
+
+`python -m tests.random_functions` runs more of them.
+"""
 
 import os
+import traceback
 
+import numpy as np
 import pytest
 
+import granum as pk
 from random_functions.check import check, describe
 from random_functions.functions import generate
 
@@ -12,10 +18,51 @@ DEVICE, SCHEDULE = os.environ.get("GRANUM_DEVICE"), os.environ.get("GRANUM_SCHED
 # Each schedule takes seeds of its own, which tries more functions in the same time.
 FIRST = COUNT * (SCHEDULE == "gpu")
 
+pytestmark = pytest.mark.skipif(DEVICE == "debug", reason="tests the compiler")
 
-@pytest.mark.skipif(DEVICE == "debug", reason="compares the compiler with the interpreter")
+
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
 def test_a_function_agrees_with_the_interpreter(seed):
     case = generate(seed)
     problem = check(case)
     assert not problem, describe(case, problem)
+
+
+@pk.workunit
+def shift(i, source, target):
+    target[i] = source[i - 1]
+
+
+def test_a_launch_gets_an_expression_as_it_was_before():
+    @pk.jit
+    def rotate(x):
+        shift[1 : len(x)](x + 1, x)
+
+    x = np.arange(5.0) ** 2
+    rotate(x)
+    assert x.tolist() == [0, 1, 2, 5, 10]
+
+
+def test_a_failure_in_a_fused_expression_shows_its_own_line():
+    @pk.jit
+    def total(x, divisors):
+        quotients = x // divisors
+        return quotients.sum()
+
+    with pytest.raises(ZeroDivisionError) as caught:
+        total(np.arange(9), np.arange(9))
+    shown = "".join(traceback.format_exception(caught.value))
+    assert "x // divisors" in shown
+    assert "quotients.sum()" not in shown
+
+
+def test_a_copy_of_float16_numbers_keeps_their_type():
+    def copies(halves, doubles):
+        copy = halves.copy()
+        copy[0] = 0.1
+        return copy, doubles.astype(np.float16)
+
+    doubles = np.arange(5) / 7
+    arguments = doubles.astype(np.float16), doubles
+    for actual, expected in zip(pk.jit(copies)(*arguments), copies(*arguments), strict=True):
+        np.testing.assert_array_equal(actual, expected, strict=True)
