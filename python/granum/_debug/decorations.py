@@ -16,7 +16,8 @@ from .arrays import enter, with_output
 from .numbers import INTEGER_RANGE, WEAK, convert, is_number, promote, strong, type_of
 from .operators import elementwise
 
-_SAME, _HOLDS, _OTHER = range(3)
+#: How well a declared type takes an argument, best first.
+_SAME, _HOLDS, _NARROWS, _OTHER = range(4)
 
 
 def settings_of(target: Any) -> Settings:
@@ -60,7 +61,7 @@ def _broadcast(
     return elementwise(function, *arrays)
 
 
-def _distance(declared: Declared, value: Any, settings: Settings) -> int:
+def _distance(declared: Declared, value: Any, may_adapt: bool, are_all_weak: bool) -> int:
     kind, rank = declared_type(declared[0]), declared[1]
     is_array = isinstance(value, np.ndarray)
     if kind is None or not (is_array or is_number(value)):
@@ -70,9 +71,13 @@ def _distance(declared: Declared, value: Any, settings: Settings) -> int:
         return _SAME
     if rank or is_array:
         return _OTHER
-    if own in WEAK and settings.is_elementwise:
-        return _HOLDS if np.result_type(kind, own()) == kind else _OTHER
-    return _HOLDS if promote(kind, strong(own)) is kind else _OTHER
+    # As in a NumPy ufunc, a Python number takes the type of the arrays beside it.
+    adapts = may_adapt and own in WEAK and np.result_type(kind, own()) == kind
+    if adapts and not are_all_weak:
+        return _SAME
+    if promote(kind, strong(own)) is kind:
+        return _HOLDS
+    return _NARROWS if adapts else _OTHER
 
 
 def _as_declared(value: Any, declared: Declared) -> Any:
@@ -92,10 +97,12 @@ def _with_signature(
     bound = signature.bind(*arguments, **keywords)
     bound.apply_defaults()
     values = [enter(value) for value in bound.args]
+    are_all_weak = all(is_number(value) and type_of(value) in WEAK for value in values)
 
     def distance(declared: Sequence[Declared]) -> int:
         pairs = zip(declared[1:], values, strict=True)
-        return max((_distance(*pair, settings) for pair in pairs), default=_SAME)
+        each = (_distance(*pair, settings.is_elementwise, are_all_weak) for pair in pairs)
+        return max(each, default=_SAME)
 
     fitting = [it for it in settings.signatures if len(it) == len(values) + 1]
     if not fitting:
