@@ -11,7 +11,7 @@ mod history;
 use granum_front::{Host, HostId, Refusal, Resolver};
 use granum_ir::{Const, Options};
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyList, PyString};
 use rustc_hash::FxHashMap;
 
 pub use self::history::History;
@@ -378,6 +378,22 @@ impl Resolver for Recorder {
             }))
         });
         facts.unwrap_or_default()
+    }
+
+    fn list_as_array(&mut self, object: HostId) -> Option<HostId> {
+        let slot = object.0 as Slot;
+        let found = self.answer(|this, py| {
+            if !this.object(py, slot).is_exact_instance_of::<PyList>() {
+                return Ok(None);
+            }
+            let convert = helper(py, "_functions._lists", "as_array")?.unbind();
+            let Some(array) = this.reach(py, Path::Converted(slot, convert))? else {
+                return Ok(None);
+            };
+            // This guards the step, for a list that gives `None` too.
+            Ok((this.description(py, array)? != Host::None).then_some(array))
+        });
+        found?.map(id)
     }
 
     fn is_static(&mut self, class: HostId, name: &str) -> bool {
