@@ -5,7 +5,7 @@ import math
 
 import native
 import numpy as np
-from reductions import along, extreme, squared, total
+from reductions import along, in_pieces, extreme, squared, total
 from shapes import in_one_line
 
 from python import holds_integers, inexact, narrowed
@@ -62,12 +62,18 @@ def row_times(index, a, b):
 
 def matrix_product(a, b):
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
-    return native.tabulate(row_by_column, shape, a, np.swapaxes(b, -1, -2))
+    b = np.swapaxes(b, -1, -2)
+    return in_pieces(native.tabulate(row_by_column, shape, a, b), a.shape[-1], product_piece, a, b)
 
 
 def row_by_column(index, rows, columns):
     row, column = line_of(rows, index[:-2], index[-2]), line_of(columns, index[:-2], index[-1])
     return inner_product(row, column, rows.shape[-1])
+
+
+def product_piece(index, start, stop, rows, columns):
+    row, column = line_of(rows, index[:-2], index[-2]), line_of(columns, index[:-2], index[-1])
+    return inner_product(row[start:stop], column[start:stop], stop - start)
 
 
 def line_of(stack, index, position):

@@ -7,7 +7,7 @@ from shapes import axes_of, axis_of, other_axes, range_of
 from python import holds_integers, inexact, narrowed
 
 
-def along(reduce, a, axis, keepdims, *extra):
+def along(reduce, a, axis, keepdims, *extra, sums=False):
     """Applies `reduce(part, *extra)` over some axes."""
     a, rank = np.asarray(a), np.ndim(a)
     axes = range_of(rank) if axis is None else axes_of(axis, rank)
@@ -18,9 +18,38 @@ def along(reduce, a, axis, keepdims, *extra):
         return np.full((1,) * rank, total) if keeps else total
     parts = native.permuted(a, others + axes)
     totals = native.tabulate(reduced_at, parts.shape[: len(others)], reduce, parts, extra)
+    if sums and len(axes) == 1:
+        totals = in_pieces(totals, parts.shape[-1], sum_of_piece, parts)
     if not keeps:
         return totals
     return totals[tuple([None if k in axes else slice(None) for k in range(rank)])]
+
+
+def in_pieces(totals, length, piece, *operands):
+    """Sums of `length` terms each. A few long ones would leave most of a GPU idle, so each is then
+    cut in pieces, whose sums `piece(index, start, stop, *operands)` gives."""
+    if not (native.is_serial() and native.is_on_gpu()) or native.is_constant(length):
+        return totals
+    count = min((1 << 18) // max(totals.size, 1), length // 128)
+    if count < 8:
+        return native.computed(totals)
+    step = -(-length // count)
+    pieces = native.tabulate(piece_at, (count, *totals.shape), piece, step, length, *operands)
+    pieces = np.moveaxis(native.computed(pieces), 0, -1)
+    return native.computed(native.tabulate(sum_of_pieces, totals.shape, pieces))
+
+
+def piece_at(index, piece, step, length, *operands):
+    start = min(index[0] * step, length)
+    return piece(index[1:], start, min(start + step, length), *operands)
+
+
+def sum_of_piece(index, start, stop, parts):
+    return total(native.at(parts, index)[start:stop])
+
+
+def sum_of_pieces(index, pieces):
+    return np.asarray(total(native.at(pieces, index)), pieces.dtype)
 
 
 def reduced_at(index, reduce, parts, extra):
@@ -55,7 +84,7 @@ def total(a):
 
 
 def numpy_sum(a, axis=None, dtype=None, *, keepdims=False):
-    return along(total, widened(a, dtype), axis, keepdims)
+    return along(total, widened(a, dtype), axis, keepdims, sums=True)
 
 
 def product(a):

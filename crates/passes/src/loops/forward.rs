@@ -8,7 +8,7 @@
 //!     y[i] = x[i] + a * y[i - 1]  =>       y[i] = last = x[i] + a * last
 //! ```
 
-use granum_ir::{Block, Element, Kernel, LocalId, Stmt, StmtKind, statements};
+use granum_ir::{BinaryOp, Block, Element, Expr, Kernel, LocalId, Stmt, StmtKind, statements};
 
 use crate::analysis::{Affine, Definitions};
 use crate::edit;
@@ -54,8 +54,41 @@ fn forward_one(kernel: &mut Kernel, stmt: &mut Stmt, before: &mut Block) -> Opti
     ]);
     body[load].kind = StmtKind::Assign { local: loaded, value: kernel.read(last) };
     body.insert(store + 1, Stmt::assign(last, value, span));
+    if kernel.options.contract {
+        compare_last(kernel, body, loaded);
+    }
     kernel.applied(span, "forwarded", "each trip takes a value from the one before, with no load");
     Some(())
+}
+
+/// Makes `min(min(a, late), b)` into `min(min(a, b), late)`, so that the next trip waits for one
+/// comparison. NaNs have the same effect in both, and only the sign of a zero can differ.
+fn compare_last(kernel: &mut Kernel, body: &mut Block, loaded: LocalId) {
+    let inside = Definitions::of(body, &[loaded]);
+    let mut late = vec![loaded];
+    for (local, value) in body.iter().filter_map(Stmt::as_assignment) {
+        if inside.is_stable(local) && kernel.exprs.reads_any(value, |it| late.contains(&it)) {
+            late.push(local);
+        }
+    }
+    edit::rewrite(kernel, body, &mut |exprs, id| {
+        let is_late = |id| exprs.reads_any(id, |it| late.contains(&it));
+        let Expr::Binary(op @ (BinaryOp::Min | BinaryOp::Max), inner, last) = exprs[id] else {
+            return id;
+        };
+        let (early, late) = match exprs[inner] {
+            Expr::Binary(own, a, b) if own == op && is_late(b) => (a, b),
+            Expr::Binary(own, a, b) if own == op && is_late(a) && exprs.ty(id).is_integer() => {
+                (b, a)
+            }
+            _ => return id,
+        };
+        if is_late(last) {
+            return id;
+        }
+        let early = exprs.binary(op, early, last);
+        exprs.binary(op, early, late)
+    });
 }
 
 /// If each trip reads what the one before wrote: that element, in terms of the counter alone.

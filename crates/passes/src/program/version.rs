@@ -18,7 +18,7 @@ use granum_ir::{
 
 use super::Independent;
 use super::outline::stretch_condition;
-use crate::analysis::{Affine, Definitions, Mentions, assigned_locals};
+use crate::analysis::{Affine, Definitions, Mentions, assigned_locals, written_arrays};
 use crate::{edit, loops, simplify};
 
 /// Gives the loops that may run in lanes.
@@ -126,7 +126,40 @@ impl Version<'_> {
         if has_promoted {
             simplify::simplify_part(self.kernel, fast, carried);
         }
+        if self.kernel.layout.is_disjoint {
+            self.hoist_loads(fast);
+        }
         simplify::narrow_integers(self.kernel, fast, Scalar::I16);
+    }
+
+    /// Loads before the loop what is the same in each trip. The C compiler cannot, since only the
+    /// test before the loop knows that the arrays are apart.
+    fn hoist_loads(&mut self, fast: &mut Block) {
+        let Some(mut stmt) = fast.pop() else { return };
+        let (span, inside, written) =
+            (stmt.span, Definitions::of(stmt.alone(), &[]), written_arrays(stmt.alone()));
+        if let StmtKind::For { start, stop, ref mut body, .. } = stmt.kind {
+            // A check or a jump may be what keeps a later load in range.
+            let is_guard = |it: &Stmt| it.is_exit() || matches!(it.kind, StmtKind::Check { .. });
+            let mut loads = Block::new();
+            for stmt in body.iter_mut().take_while(|it| !it.contains(is_guard)) {
+                if let StmtKind::Load { local, ref element } = stmt.kind
+                    && self.kernel.is_input(element.array)
+                    && !written.contains(&element.array)
+                    && element.indices.iter().all(|&it| inside.is_outer(&self.kernel.exprs, it))
+                {
+                    let early = self.kernel.copy_local(local);
+                    loads.push(
+                        StmtKind::Load { local: early, element: element.clone() }.at(stmt.span),
+                    );
+                    fast.push(self.kernel.clear(early, span));
+                    stmt.kind = StmtKind::Assign { local, value: self.kernel.read(early) };
+                }
+            }
+            let has_trips = self.kernel.exprs.lt(start, stop);
+            fast.extend((!loads.is_empty()).then(|| StmtKind::when(has_trips, loads).at(span)));
+        }
+        fast.push(stmt);
     }
 
     /// Supposes that broadcasting stretches no array along the loop.

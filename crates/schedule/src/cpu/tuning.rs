@@ -20,6 +20,8 @@ pub(super) const COSTS: CostTable = CostTable {
 
 /// The speed-up that lanes must promise, since the model is rough and they take longer to compile.
 pub(super) const LEAST_GAIN: f64 = 1.1;
+/// Lanes gain little in a loop that gathers, so it takes this many trips to repay setting them up.
+pub(super) const LEAST_SCATTERED_TRIPS: usize = 16;
 /// The same for a second vector form, which serves launches whose inner loops are short.
 pub(super) const LEAST_SPARE_GAIN: f64 = 1.8;
 /// Each lane has its own private arrays, and all must fit on a worker's stack.

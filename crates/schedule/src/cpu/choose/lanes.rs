@@ -9,7 +9,9 @@ use rustc_hash::FxHashMap;
 use super::hints::Hints;
 use super::widths::{self, has_fixed_order, scalar_costs, vector_costs};
 use crate::context::Context;
-use crate::cpu::tuning::{COSTS, LEAST_GAIN, LEAST_SPARE_GAIN, MOST_PRIVATE_BYTES};
+use crate::cpu::tuning::{
+    COSTS, LEAST_GAIN, LEAST_SCATTERED_TRIPS, LEAST_SPARE_GAIN, MOST_PRIVATE_BYTES,
+};
 
 const NO_GAIN: &str = "scattered accesses, atomics or integer divisions would outweigh the gain";
 
@@ -36,6 +38,8 @@ pub(crate) struct Vectorised {
     pub alternates: bool,
     /// Whether a last group may overlap the one before, because running a trip twice does no harm.
     pub overlaps_last: bool,
+    /// The trips below which the whole loop is better off scalar, if there is such a number.
+    pub least_trips: Option<usize>,
 }
 
 impl Vectorised {
@@ -54,6 +58,8 @@ impl Vectorised {
             let may_reorder = cx.kernel.options.contract;
             Self {
                 is_range,
+                least_trips: (!is_range && may_reorder && widths::is_scattered(cx, &vector))
+                    .then_some(LEAST_SCATTERED_TRIPS),
                 hints: if is_range {
                     Hints::for_lanes(cx, &vector, is_narrowest)
                 } else {

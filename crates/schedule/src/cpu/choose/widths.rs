@@ -75,7 +75,7 @@ pub(super) fn loops(
 }
 
 /// Whether the loop's deepest accesses include a gather or a scatter.
-fn is_scattered(cx: &Context, vector: &VectorLoop) -> bool {
+pub(super) fn is_scattered(cx: &Context, vector: &VectorLoop) -> bool {
     let costs = vector_costs(cx, vector);
     if !granum_ir::contains(&vector.body, &Stmt::is_loop) {
         return granum_ir::contains(&vector.body, &|stmt| costs.is_scattered(stmt));

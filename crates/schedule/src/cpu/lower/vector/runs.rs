@@ -28,6 +28,21 @@ pub(crate) fn lower(
     condition: Option<&Expr>,
     trip: &dyn Fn(&mut Builder),
 ) {
+    let Some(least) = plans.first().and_then(|plan| plan.least_trips) else {
+        return in_groups(b, counter, stop, plans, condition, trip);
+    };
+    b.when((stop - counter).ge(least), |b| in_groups(b, counter, stop, plans, condition, trip));
+    in_groups(b, counter, stop, &[], None, trip);
+}
+
+fn in_groups(
+    b: &mut Builder,
+    counter: Var,
+    stop: Var,
+    plans: &[Vectorised],
+    condition: Option<&Expr>,
+    trip: &dyn Fn(&mut Builder),
+) {
     let [plan, narrower @ ..] = plans else {
         // Where granum leaves a loop scalar, a driver that vectorises it only does harm.
         return b.repeat(Header::up_to(counter, stop, Unroll::KeepOrder), trip);
@@ -70,7 +85,7 @@ pub(crate) fn lower(
             for local in vector.invariants.iter().flat_map(Stmt::assigned) {
                 b.bind(Name::Local(local), None);
             }
-            lower(b, counter, rest_stop, narrower, condition, trip);
+            in_groups(b, counter, rest_stop, narrower, condition, trip);
         });
         has_groups.into_iter().for_each(|it| b.when(it, |b| kept.finish(b, vector)));
     });
