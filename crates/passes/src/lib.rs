@@ -71,7 +71,7 @@ pub fn run<T>(
 }
 
 /// For a pass that returns whether it changed anything.
-fn run_and_simplify(
+pub fn run_and_simplify(
     kernel: &mut Kernel,
     name: &str,
     pass: fn(&mut Kernel, &mut Block) -> bool,

@@ -200,6 +200,9 @@ impl Plan {
         let narrowest = if variant.schedule == Schedule::Cpu { Scalar::I16 } else { Scalar::I32 };
         passes::specialise(&mut kernel, narrowest);
 
+        if variant.schedule == Schedule::Cpu {
+            passes::run_and_simplify(&mut kernel, "forward", passes::loops::forward_stores);
+        }
         let body = std::mem::take(&mut kernel.body);
         let Variant { is_serial, has_partial_words, .. } = *variant;
         let mut context = Context { kernel, target: &self.target, is_serial, has_partial_words };

@@ -13,10 +13,13 @@ use granum_ir::{BinaryOp, Block, Element, Expr, Kernel, LocalId, Stmt, StmtKind,
 use crate::analysis::{Affine, Definitions};
 use crate::edit;
 
-/// For the loops at the top of a block, which step by one. Returns whether anything changed.
+/// For loops that step by one. Returns whether anything changed.
 pub fn forward_stores(kernel: &mut Kernel, block: &mut Block) -> bool {
     let mut has_changed = false;
     for mut stmt in std::mem::take(block) {
+        for inner in stmt.blocks_mut() {
+            has_changed |= forward_stores(kernel, inner);
+        }
         while kernel.layout.is_disjoint && forward_one(kernel, &mut stmt, block).is_some() {
             has_changed = true;
         }
@@ -39,7 +42,7 @@ fn forward_one(kernel: &mut Kernel, stmt: &mut Stmt, before: &mut Block) -> Opti
             statements(body).filter(|it| it.written().is_some_and(|it| it.array == read.array));
         let is_only_store =
             written.array == read.array && !body[store].is_atomic() && writers.count() == 1;
-        let read = (is_only_store && kernel.is_input(read.array))
+        let read = (is_only_store && !kernel.is_private(read.array))
             .then(|| trails(kernel, &inside, counter, read, written))??;
         Some((load, store, read))
     })?;

@@ -32,7 +32,7 @@ pub struct Call<'a> {
     /// Whether a kernel would not stop, so that no memory may be freed.
     pub is_abandoned: bool,
     /// The lines that have been named for making a copy.
-    logged: Vec<Span>,
+    logged: Vec<(String, u32)>,
 }
 
 impl<'a> Call<'a> {
@@ -226,14 +226,13 @@ impl<'a> Call<'a> {
             return Ok(());
         }
         let main = &self.compiled.serial.main;
-        if span != main.span && !self.logged.contains(&span) {
+        if span != main.span && log::log_enabled!(log::Level::Info) {
             let source = &main.sources[span.source];
-            log::info!(
-                "{}:{}: serial code copies an array from the GPU",
-                source.filename,
-                source.line_of(span.start)
-            );
-            self.logged.push(span);
+            let line = (source.filename.clone(), source.line_of(span.start));
+            if !self.logged.contains(&line) {
+                log::info!("{}:{}: serial code copies an array from the GPU", line.0, line.1);
+                self.logged.push(line);
+            }
         }
         if let Some(foreign) = self.foreign(memory) {
             let is_stale = foreign.access.replace(access).is_none();
