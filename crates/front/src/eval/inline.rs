@@ -74,6 +74,7 @@ impl<'a> Translator<'a, '_> {
             this.declare_locals(&own);
             this.scope(Role::Return(result), |this, _| {
                 this.function_body(definition.body, result);
+                this.refuse_generator(definition);
                 this.frames.end_variables(&mut this.variables);
             });
         });
@@ -81,6 +82,17 @@ impl<'a> Translator<'a, '_> {
         self.paths.reached()?;
         self.variables.kill(result);
         self.variables.get(result, || format!("the result of `{}`", definition.name))
+    }
+
+    /// Even a `yield` that is never reached makes a function a generator.
+    fn refuse_generator(&mut self, definition: Definition<'a>) {
+        if let Body::Block(body) = definition.body
+            && definition.name != "__iter__"
+            && self.frames.is_user_code()
+            && let Some(found) = Bindings::of(body).first_yield
+        {
+            _ = self.at::<()>(found.range(), |_| Err(super::unsupported::expression(found)));
+        }
     }
 
     fn identity(&mut self, value: &Value) -> u64 {
@@ -93,10 +105,6 @@ impl<'a> Translator<'a, '_> {
     fn add_variables(&mut self, definition: Definition<'a>) {
         if let Body::Block(body) = definition.body {
             let mut bindings = Bindings::of(body);
-            // Even one that is never reached makes the function a generator.
-            if let Some(found) = bindings.first_yield.filter(|_| definition.name != "__iter__") {
-                _ = self.at::<()>(found.range(), |_| Err(super::unsupported::expression(found)));
-            }
             self.imply_nonlocal(&mut bindings);
             for name in bindings.assigned.into_iter().filter(|name| !bindings.outer.contains(name))
             {
