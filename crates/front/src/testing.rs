@@ -25,6 +25,25 @@ impl<'t> Launch<'t> {
     }
 
     pub fn translate(self, text: &str) -> Result<Translation, Refusal> {
+        self.with_call(text, |call, resolver| {
+            let Self { pattern, rank, has_teams, options, .. } = self;
+            let request = Request { pattern, rank, has_teams, options, calls: vec![call] };
+            crate::entry::translate(&request, resolver)
+        })
+    }
+
+    /// Translates a call of the function as `pk.jit` does.
+    pub fn translate_function(self, text: &str, is_on_gpu: bool) -> Result<Translation, Refusal> {
+        self.with_call(text, |call, resolver| {
+            crate::entry::translate_function(&call, self.options, is_on_gpu, resolver)
+        })
+    }
+
+    fn with_call(
+        self,
+        text: &str,
+        translate: impl FnOnce(Call, &mut Offline) -> Result<Translation, Refusal> + Send,
+    ) -> Result<Translation, Refusal> {
         crate::on_large_stack(|| {
             let refuse = |reason: &str| Refusal::Argument(reason.to_owned());
             let module = syntax::parse(text).map_err(|_| refuse("the text cannot be parsed"))?;
@@ -41,12 +60,7 @@ impl<'t> Launch<'t> {
                 .iter()
                 .map(|(name, ty)| ((*name).to_owned(), resolver.add(described(ty))))
                 .collect();
-            let calls = vec![Call { keywords, ..Call::of(workunit) }];
-            let Self { pattern, rank, has_teams, options, .. } = self;
-            crate::entry::translate(
-                &Request { pattern, rank, has_teams, options, calls },
-                &mut resolver,
-            )
+            translate(Call { keywords, ..Call::of(workunit) }, &mut resolver)
         })
     }
 }

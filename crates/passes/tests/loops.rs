@@ -52,6 +52,23 @@ fn a_subscript_that_no_trip_changes_is_hoisted() {
 }
 
 #[test]
+fn a_stored_value_is_forwarded_and_compared_last() {
+    let text = "for k in range(1, n):\n    a[i, k] = min(b[i, k], a[i, k - 1], x[k])";
+    assert_snapshot!(before_and_after(text, loops::forward_stores));
+}
+
+#[test]
+fn a_value_that_another_store_may_change_is_not_forwarded() {
+    for text in [
+        "for k in range(1, n):\n    y[k] = y[k - 1]\n    y[j] = 0",
+        "for k in range(1, n):\n    t = y[k - 1]\n    if x[k] > 0:\n        y[k] = t",
+        "for k in range(2, n):\n    y[k] = y[k - 2]",
+    ] {
+        assert!(!changes(text, loops::forward_stores), "{text}");
+    }
+}
+
+#[test]
 fn an_element_that_a_loop_updates_is_promoted_to_a_local() {
     let text = "for k in range(n):\n    y[j] += a[k, j]";
     assert_snapshot!(before_and_after(text, loops::promote_updates));

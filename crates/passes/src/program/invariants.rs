@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::{Definitions, assigned_locals};
 
-pub(super) fn hoist(kernel: &mut Kernel, body: &mut Block) {
+pub fn hoist(kernel: &mut Kernel, body: &mut Block) {
     Hoist { kernel, definitions: Definitions::of(body, &[]) }.block(body);
 }
 

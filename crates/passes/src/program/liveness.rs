@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 
 pub(super) type Live = BTreeSet<LocalId>;
 
-pub(super) fn free_unused(kernel: &mut Kernel, body: &mut Block) {
+pub fn free_unused(kernel: &mut Kernel, body: &mut Block) {
     before_calls(kernel, body, &mut |kernel, stmt, live| {
         let StmtKind::Call { service: Service::Allocate { .. } | Service::Library(_), .. } =
             stmt.kind

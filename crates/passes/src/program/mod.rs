@@ -13,9 +13,14 @@ mod work;
 use granum_ir::{Accumulator, ExitId, Kernel, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
-pub use outline::Outlined;
-pub(crate) use work::place_work_arrays;
-pub use work::{WorkBound, WorkBytes};
+pub use invariants::hoist;
+pub use liveness::free_unused;
+pub use outline::{Outlined, outline};
+pub use polls::add_polls;
+pub use residency::{fetch_for_loops, launch_single_accesses};
+pub use reuse::reuse_blocks;
+pub use version::version;
+pub use work::{WorkBound, WorkBytes, place_work_arrays};
 
 use crate::{loops, run, simplify};
 
@@ -43,21 +48,20 @@ pub fn prepare(main: &mut Kernel, is_on_gpu: bool) -> Prepared {
     crate::simplify_fully(main);
     run(main, "unit steps", loops::use_unit_steps);
     run(main, "simplify", simplify::simplify);
-    run(main, "hoist invariants", invariants::hoist);
+    run(main, "hoist invariants", hoist);
     run(main, "simplify", simplify::simplify);
     if is_on_gpu {
-        run(main, "launch single accesses", residency::launch_single_accesses);
+        run(main, "launch single accesses", launch_single_accesses);
     }
     let (kernels, mut independent) =
-        run(main, "outline", |kernel, body| outline::outline(kernel, body, !is_on_gpu));
+        run(main, "outline", |kernel, body| outline(kernel, body, !is_on_gpu));
     if is_on_gpu {
-        run(main, "fetch for loops", residency::fetch_for_loops);
+        run(main, "fetch for loops", fetch_for_loops);
     } else {
-        run(main, "reuse blocks", reuse::reuse_blocks);
+        run(main, "reuse blocks", reuse_blocks);
     }
-    run(main, "poll", |kernel, body| polls::add_polls(kernel, body, &independent));
-    let versioned =
-        run(main, "version", |kernel, body| version::version(kernel, body, &mut independent));
-    run(main, "free", liveness::free_unused);
+    run(main, "poll", |kernel, body| add_polls(kernel, body, &independent));
+    let versioned = run(main, "version", |kernel, body| version(kernel, body, &mut independent));
+    run(main, "free", free_unused);
     Prepared { kernels, versioned, independent }
 }

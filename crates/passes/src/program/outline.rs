@@ -61,7 +61,7 @@ impl Outlined {
     }
 }
 
-pub(super) fn outline(
+pub fn outline(
     main: &mut Kernel,
     body: &mut Block,
     keeps_small: bool,

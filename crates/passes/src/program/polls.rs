@@ -22,7 +22,7 @@ const FUEL: i64 = 1 << 20;
 /// What a row of a parallel loop with little work counts as.
 const SMALL_LOOP: i64 = 256;
 
-pub(super) fn add_polls(kernel: &mut Kernel, body: &mut Block, independent: &Independent) {
+pub fn add_polls(kernel: &mut Kernel, body: &mut Block, independent: &Independent) {
     let (fuel, full) = (kernel.add_local("fuel", Scalar::I64), kernel.exprs.int(FUEL));
     Polls { kernel, fuel, independent }.block(body);
     body.insert(0, Stmt::assign(fuel, full, kernel.span));

@@ -25,7 +25,7 @@ fn fetch((memory, writes): (ExprId, bool), stmt: &Stmt) -> Stmt {
     StmtKind::call(Service::Fetch { writes }, vec![memory]).at(stmt.span)
 }
 
-pub(super) fn launch_single_accesses(kernel: &mut Kernel, block: &mut Block) {
+pub fn launch_single_accesses(kernel: &mut Kernel, block: &mut Block) {
     for mut stmt in std::mem::take(block) {
         match access(kernel, &stmt) {
             Some(access) if stmt.is_atomic() => block.push(fetch(access, &stmt)),
@@ -77,7 +77,7 @@ fn launched(kernel: &mut Kernel, stmt: &Stmt) -> Block {
     after
 }
 
-pub(super) fn fetch_for_loops(kernel: &mut Kernel, block: &mut Block) {
+pub fn fetch_for_loops(kernel: &mut Kernel, block: &mut Block) {
     let is_launch =
         |stmt: &Stmt| matches!(stmt.kind, StmtKind::Call { service: Service::Launch(_), .. });
     for mut stmt in std::mem::take(block) {

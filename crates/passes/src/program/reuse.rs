@@ -22,7 +22,7 @@ use super::work::Classes;
 /// A larger block is not kept, so that its memory is free after its last use.
 const MOST_BYTES: i64 = 32 << 10;
 
-pub(super) fn reuse_blocks(kernel: &mut Kernel, body: &mut Block) {
+pub fn reuse_blocks(kernel: &mut Kernel, body: &mut Block) {
     let classes = Classes::of(kernel, body);
     let in_loops = statements(body).filter(|it| it.is_loop()).flat_map(|it| statements(it.alone()));
     let repeated: FxHashSet<_> =

@@ -22,7 +22,7 @@ use crate::analysis::{Affine, Definitions, Mentions, assigned_locals, written_ar
 use crate::{edit, loops, simplify};
 
 /// Gives the loops that may run in lanes.
-pub(super) fn version(
+pub fn version(
     kernel: &mut Kernel,
     body: &mut Block,
     independent: &mut Independent,

@@ -44,7 +44,7 @@ impl Classes {
 
 /// Leaves a kernel with no heap. Each class of memory becomes one array, so distinct arrays never
 /// overlap.
-pub(crate) fn place_work_arrays(kernel: &mut Kernel, body: &mut Block) {
+pub fn place_work_arrays(kernel: &mut Kernel, body: &mut Block) {
     if !granum_ir::contains(body, &Stmt::is_call) {
         return;
     }
