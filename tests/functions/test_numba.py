@@ -102,6 +102,18 @@ def test_prange_is_range_unless_parallel():
     assert total(np.ones(100_000)) == 100_000
 
 
+def test_a_parallel_loop_that_carries_a_variable_runs_in_order():
+    @numba.jit(parallel=True)
+    def alternating(x):
+        last = 0.0
+        for i in pk.prange(len(x)):
+            last = x[i] - last
+        return last
+
+    x = np.arange(100_000.0)
+    assert alternating(x) == alternating.py_func(x)
+
+
 def test_a_gufunc_may_declare_a_number_as_an_array_and_have_no_output():
     @numba.guvectorize([(float64[:], int32[:], float64[:])], "(n),()->(n)", target="parallel")
     def shifted(x, shift, result):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,11 +25,17 @@ class Signature(NamedTuple):
         return [("", 0) if it is None else it.declared() for it in types]
 
 
-@dataclass(frozen=True, repr=False)
 class Type:
     """Calling a type with types gives a signature that returns it."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Type) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __repr__(self) -> str:
         return self.name
