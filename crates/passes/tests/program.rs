@@ -44,7 +44,7 @@ fn a_parallel_loop_is_launched_if_it_has_enough_work() {
 
 #[test]
 fn a_plain_loop_runs_in_place_if_its_launch_is_declined() {
-    assert_snapshot!(before_and_after("for i in range(n):\n    x[i] = y[i]", outline));
+    assert_snapshot!(before_and_after("for i in range(n):\n    x[i] = -y[i]", outline));
 }
 
 #[test]

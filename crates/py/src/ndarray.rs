@@ -26,6 +26,7 @@ struct Header {
     flags: c_int,
 }
 
+const C_CONTIGUOUS: c_int = 0x1;
 const WRITEABLE: c_int = 0x400;
 
 pub struct Ndarray<'a, 'py>(&'a Bound<'py, PyAny>);
@@ -38,6 +39,10 @@ impl<'a, 'py> Ndarray<'a, 'py> {
     fn header(&self) -> &Header {
         // SAFETY: `new` checked the type, and no Python runs while a caller reads the fields.
         unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    pub fn is_row_major(&self) -> bool {
+        self.header().flags & C_CONTIGUOUS != 0
     }
 
     pub fn rank(&self) -> usize {

@@ -85,7 +85,7 @@ def line_of(stack, index, position):
 def float_product(a, b):
     result = native.computed(np.empty((len(a), b.shape[1]), np.result_type(a, b)))
     # A call of NumPy takes as long as about this many multiplications.
-    if a.size * b.shape[1] <= 1500:
+    if a.size * b.shape[1] <= 30_000:
         result[:] = matrix_product(a, b)
     else:
         native.numpy("matmul", None, a, b, result)

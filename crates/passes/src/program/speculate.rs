@@ -25,7 +25,9 @@ pub(super) fn as_parallel(main: &mut Kernel, stmt: &Stmt, mentions: &Mentions) -
     let is_users_launch = |it: &Stmt| {
         it.as_nested().is_some_and(|nested| nested.level == Level::Launch(Launching::Loop))
     };
-    if granum_ir::contains(body, &|it| it.is_atomic() || is_users_launch(it)) {
+    // A copy, as of a list that has grown, gains too little to repay a build.
+    let is_copy = matches!(&body[..], [load, store] if load.is_load() && store.written().is_some());
+    if is_copy || granum_ir::contains(body, &|it| it.is_atomic() || is_users_launch(it)) {
         return None;
     }
     for element in statements(body).filter_map(Stmt::written) {

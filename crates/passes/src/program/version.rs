@@ -183,7 +183,16 @@ impl Version<'_> {
         let StmtKind::For { counter, start, stop, ref mut body, .. } = fast.kind else { return };
         let exprs = &mut self.kernel.exprs;
         let (zero, last) = (exprs.int(0), exprs.plus(stop, -1));
-        for stmt in body {
+        let mut pending: Vec<_> = body.iter_mut().rev().collect();
+        while let Some(stmt) = pending.pop() {
+            // A branch on the counter is often there to keep an index in range, and one on data seldom is.
+            if let StmtKind::If { condition, .. } = stmt.kind {
+                let condition = inside.expand(exprs, condition);
+                if !exprs.reads(condition, counter) && !inside.is_outer(exprs, condition) {
+                    pending.extend(stmt.blocks_mut().into_iter().flatten().rev());
+                }
+                continue;
+            }
             let StmtKind::Index { local, index, extent, .. } = stmt.kind else { continue };
             let (whole, extent) =
                 (inside.expand_exactly(exprs, index), inside.expand_exactly(exprs, extent));

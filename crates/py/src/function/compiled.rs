@@ -11,6 +11,7 @@ use pyo3::types::PyString;
 use smallvec::SmallVec;
 
 use super::arguments::Memory;
+use super::library;
 use super::services::Words;
 use crate::call::{Arguments, Role};
 use crate::decorated::Function;
@@ -71,6 +72,8 @@ pub struct Compiled {
     pub foreign_outputs: Vec<ForeignOutput>,
     pub results: Results,
     pub interface: Interface,
+    /// NumPy's function for each of [`Interface::library`].
+    pub functions: Vec<Py<PyAny>>,
     /// Where kernels run.
     pub device: &'static Device,
     pub serial: Serial,
@@ -163,6 +166,11 @@ impl Compiled {
             arrays,
             foreign_outputs,
             results: Results::new(py, notes)?,
+            functions: interface
+                .library
+                .iter()
+                .map(|it| library::find(py, &it.name))
+                .collect::<PyResult<_>>()?,
             interface,
             device,
             routine: Routine::new(host, heading, serial.module.clone()),

@@ -14,6 +14,12 @@ use crate::number::Number;
 use crate::objects::{helper, objects};
 use crate::{errors, trace};
 
+/// `name` is within NumPy, such as `linalg.solve`.
+pub fn find(py: Python<'_>, name: &str) -> PyResult<Py<PyAny>> {
+    let numpy = objects(py)?.numpy.bind(py).clone();
+    name.split('.').try_fold(numpy, |it, part| it.getattr(part)).map(Bound::unbind)
+}
+
 /// Takes the arguments from `words`, and leaves the result there.
 pub fn call(py: Python<'_>, call: &mut Call, position: usize, words: &mut [u64]) -> PyResult<()> {
     let LibraryCall { name, span, arguments, keywords, result } =
@@ -26,13 +32,11 @@ pub fn call(py: Python<'_>, call: &mut Call, position: usize, words: &mut [u64])
     for argument in arguments {
         values.push(results::to_python(py, argument, &mut rest, &mut lent)?);
     }
-    let named =
-        keywords.iter().zip(values.split_off(values.len() - keywords.len())).into_py_dict(py)?;
-    let function = name
-        .split('.')
-        .try_fold(objects(py)?.numpy.bind(py).clone(), |it, part| it.getattr(part))?;
+    let named = keywords.iter().zip(values.split_off(values.len() - keywords.len()));
+    let named = (!keywords.is_empty()).then(|| named.into_py_dict(py)).transpose()?;
+    let function = call.compiled.functions[position].bind(py);
     let mut left = Words::new();
-    let outcome = function.call(PyTuple::new(py, values)?, Some(&named));
+    let outcome = function.call(PyTuple::new(py, values)?, named.as_ref());
     outcome.and_then(|value| adopt(call, result, &value, &mut left)).inspect_err(|error| {
         // NumPy's frames hold arrays whose memory is about to be freed.
         error.set_traceback(py, None);
@@ -85,6 +89,11 @@ fn adopt(
     let (py, objects) = (value.py(), objects(value.py())?);
     let converted = |rank: usize| {
         let dtype = results::dtype_of(py, structure)?;
+        let is_as_declared =
+            |it: Ndarray| it.rank() == rank && it.dtype().is(&dtype) && it.is_row_major();
+        if Ndarray::new(value, objects).is_some_and(is_as_declared) {
+            return Ok((value.clone(), dtype));
+        }
         Ok::<_, PyErr>((
             helper(py, "_functions._results", "as_declared")?.call1((value, &dtype, rank))?,
             dtype,
