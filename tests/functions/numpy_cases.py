@@ -34,6 +34,7 @@ CREATION = {
         np.shape(m), np.size(t), np.size(m, 1), np.ndim(a); a.tolist(); m.tolist(); a[:1].item()
         np.eye(n, dtype=a.dtype); np.triu(m); np.tril(m, k); np.triu(t, -1)
         np.diag(a); np.diag(a, -k); np.diag(m); np.diag(m, 1); np.diagonal(m, -1); m.diagonal()
+        np.triu(a); np.meshgrid(m[:2], ix, b[:2]); np.fill_diagonal(t[:, :2, :2], b[:1])
         np.diagflat(a); np.meshgrid(a, b[1:]); np.meshgrid(a, b[1:], indexing="ij")
         np.fill_diagonal(m, x); np.fill_diagonal(m, b[:2]); a.fill(x); m[1:].fill(x)
         np.copyto(m, a); np.copyto(a, b, where=a != 0)
@@ -71,7 +72,7 @@ SHAPES = {
         np.reshape(t, (-1, n)); m.T.reshape(m.shape); t[:, :, ::2].reshape(2 * len(m), -1)
         a.reshape(k, -1); (m != w).reshape(-1); np.arange(6).reshape(2, 3); a[::-1].reshape(1, n)
         m.ravel(); np.ravel(t); a.ravel(); m.T.ravel(); m.flatten(); t.T.flatten(); a.flatten()
-        m.flatten("F"); m.ravel(order="F")
+        m.flatten("F"); m.ravel(order="F"); m.reshape(n, -1, order="F"); np.roll(m, (1, k), (0, 1))
         m.flat[k]; m.flat[-1]; m.flat[1::2]; m.flat[k] = x; [v for v in m.T.flat]; len(t.flat)
         [(i, v) for i, v in np.ndenumerate(m)]; [i for i in np.ndindex(m.shape)]
         sum((j * m[i] for j, i in enumerate(np.ndindex(m.shape), k)), 0j * x)
@@ -125,7 +126,8 @@ INDEXING = {
         np.nonzero(a); np.nonzero(m); t.nonzero(); np.flatnonzero(m); np.where(a); np.argwhere(m)
         np.argwhere(a); np.where(m != 0, w, a); np.where(a != 0, b, 0); np.where(a != 0, 1, 0.5)
         np.extract(m != 0, w); np.compress(a != 0, m, axis=1); np.take(a, ix); m.take(ix, axis=1)
-        np.take(m, k); np.take(m, k, axis=0); np.take_along_axis(m, ix[None, :], 1)
+        np.take(a, b != 0); np.take(m, k)
+        np.take(m, k, axis=0); np.take_along_axis(m, ix[None, :], 1)
         np.put(m, ix, x); np.put(a, ix, b[:2]); np.putmask(m, w != 0, w)
         np.select([a != 0, b != 0], [a, b], x); np.choose(ix % 2, (a[ix], b[ix]))
     """,
@@ -178,6 +180,7 @@ REDUCTIONS = {
         np.maximum.accumulate(a); np.minimum.reduce(m, 1); np.max([x, x])""",
     "iufc": """((m[:, None] - w) ** 2).sum(axis=2); m - m.mean(0); np.average(a, weights=ix[:1] + b)
         np.average(m, 1, np.arange(n)); np.trapezoid(a); np.trapezoid(m, b); np.trapezoid(a, dx=0.5)
+        np.trapezoid(m, axis=0); np.average(m, 0, w * w + 1); np.mean(ix, dtype=np.float32)
         np.gradient(a); np.gradient(m, 0.5, axis=1); np.gradient(m); sum(a, x) + np.int64(0)""",
     "iuf": "np.ptp(m); np.ptp(t, axis=0)",
 }
@@ -198,6 +201,7 @@ SORTING = {
     "iuf": """
         np.percentile(a, 30); np.quantile(m, 0.75, axis=1); np.percentile(m, [0, 25, 100])
         np.quantile(t, (0.1, 0.5), axis=0); np.nanpercentile(m, 40); np.nanquantile(m, 0.3, 0)
+        np.quantile(t, [0.5], (0, 1)); np.digitize(x, ix[:3])
         np.percentile(a, 40 * k); np.digitize(m, np.arange(4)); np.digitize(a, [4, 2, 1], True)
         np.interp(m, np.arange(n), a); np.interp(x, np.arange(n), a, -1, 9); sorted(ix)
     """,
@@ -211,7 +215,7 @@ PRODUCTS = {
         np.outer(a, b); np.kron(a, b); np.kron(m[:3], w[:2]); np.tensordot(t, m)
         np.linalg.norm(a); np.linalg.norm(m); np.linalg.norm(m, axis=1); np.linalg.norm(a, 1)
         np.linalg.norm(a, np.inf); np.linalg.norm(m, "fro"); np.linalg.norm(m, 1)
-        np.linalg.norm(t, 3, 0, True)
+        np.linalg.norm(t, 3, 0, True); np.kron(a[:2], t); np.vdot([1, 2], [x, x])
     """,
     "iufc": """
         np.cross(a[:3], b[:3]); np.cross(m[:, :3], a[:3]); np.convolve(a, b[:3])
@@ -232,7 +236,8 @@ LIBRARY = {
         np.linalg.svd(s, compute_uv=False); np.linalg.lstsq(s, np.arange(n).astype(s.dtype))
         np.fft.fft(a, 8, norm="ortho")""",
     "if": each("np.fft.{}(m)", "rfft rfft2 rfftn")
-    + "np.fft.fftfreq(n + 1, 0.5); np.fft.rfftfreq(n + 1); np.polyfit(np.arange(1, 4), s[0, :3], 1)",
+    + """np.fft.fftfreq(n + 1, 0.5); np.fft.rfftfreq(n + 1)
+        np.polyfit(np.arange(1, 4), s[0, :3], 1)""",
 }
 
 TABLES = {
@@ -245,6 +250,20 @@ TABLES = {
     "sorting": SORTING,
     "products": PRODUCTS,
     "library": LIBRARY,
+}
+
+#: Calls that do not compile, and what the error asks for.
+REFUSED = {
+    "np.squeeze(m)": "`axis=`",
+    "np.sum(m, axis=2)": "an axis that the array has",
+    "np.transpose(t, (0, 0, 1))": "each axis of the array once",
+    "np.average(m, weights=a)": "1-D weights and one axis",
+    "np.searchsorted(m, x)": "a 1-D array",
+    "np.take_along_axis(m, ix, 1)": "as many axes as the array",
+    "np.pad(a, 1.5)": "an integer",
+    "np.max(a + 1j)": "real numbers",
+    "m.flatten('K')": 'the order "C" or "F"',
+    "np.einsum('i,i', a, b)": "cannot call `np.einsum`",
 }
 
 #: These only show an error.

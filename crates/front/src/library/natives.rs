@@ -8,6 +8,8 @@
 //! | `each(f, shape, *operands)` | Calls `f(index, *operands)` in any order |
 //! | `reduce(name, a)` | The sum, product, extreme or position of an extreme of real elements |
 //! | `computed(a)`, `repeatable(a)` | `a` in memory; `a` in a form that is cheap to read often |
+//! | `integer(n)`, `constant(n, what)` | `n` as an `int`, refusing a float; the same, known at translation |
+//! | `stored_type(a)` | The type of the elements in memory. The prelude's `a.dtype` is the one to compute in |
 //! | `permuted(a, axes)`, `split(a, shape)`, `strided(a, shape, strides)` | Other views of the same elements |
 //! | `numpy(name, result, ...)` | What NumPy's own function gives. `result` is `(dtype, rank)`, a tuple of those, or `None` |
 
@@ -60,6 +62,7 @@ impl Translator<'_, '_> {
                 self.reduce(reducer, array)?
             }
             ("computed", [array]) => self.in_memory(array)?,
+            ("stored_type", [array]) => self.element_class(self.numpy_element(array)),
             ("repeatable", [array]) => self.repeatable(array)?,
             ("rarely", [function, rest @ ..]) => {
                 self.launching_as(Launching::RareStatement, |this| {
@@ -124,6 +127,7 @@ impl Translator<'_, '_> {
                 let value = self.constant_integer(value, what)?;
                 Value::weak(self.ir.int(value))
             }
+            ("integer", [value]) => Value::weak(self.integer(value)?),
             ("common_length", [a, b]) => self.common_length(a, b)?,
             ("new_list", []) => self.growing_list("list", &[])?,
             ("set_length", [list, length]) => {

@@ -4,6 +4,7 @@ import math
 
 import native
 import numpy as np
+from shapes import require_vector
 
 from python import holds_integers, inexact, narrowed, power_of_ten
 
@@ -170,6 +171,7 @@ def numpy_issubdtype(dtype, kind):
 
 
 def numpy_polyval(p, x):
+    require_vector(p)
     p = native.computed(np.asarray(p))
     return narrowed(native.tabulate(polynomial_at, np.shape(x), p, np.asarray(x)), p, np.asarray(x))
 

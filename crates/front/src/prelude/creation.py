@@ -4,7 +4,7 @@ import math
 
 import native
 import numpy as np
-from shapes import as_shape
+from shapes import as_shape, in_one_line
 
 from python import inexact
 
@@ -13,10 +13,10 @@ def numpy_full(shape, fill_value, dtype=None):
     value = np.asarray(fill_value, dtype)
     if np.ndim(shape) and len(shape) == 0:
         return value
-    size = math.prod(as_shape(shape))
+    size, dtype = math.prod(as_shape(shape)), native.stored_type(value) if dtype is None else dtype
     if np.ndim(value) == 0 and native.is_constant(size) and 0 < size <= 64:
-        return native.tabulate(lambda _, x: x, as_shape(shape), value)
-    array = native.computed(np.empty(shape, value.dtype))
+        return native.tabulate(lambda _, x: x, as_shape(shape), value).astype(dtype, copy=False)
+    array = native.computed(np.empty(shape, dtype))
     array[...] = value
     return array
 
@@ -26,7 +26,7 @@ def numpy_ones(shape, dtype=None):
 
 
 def like(make, a, dtype, shape):
-    dtype = np.asarray(a).dtype if dtype is None else dtype
+    dtype = native.stored_type(np.asarray(a)) if dtype is None else dtype
     if shape is None and np.ndim(a) == 0:
         return np.asarray(0, dtype)
     return make(np.shape(a) if shape is None else shape, dtype)
@@ -41,7 +41,7 @@ def numpy_zeros_like(a, dtype=None, *, shape=None):
 
 
 def numpy_full_like(a, fill_value, dtype=None, *, shape=None):
-    dtype = np.asarray(a).dtype if dtype is None else dtype
+    dtype = native.stored_type(np.asarray(a)) if dtype is None else dtype
     return numpy_full(np.shape(a) if shape is None else shape, fill_value, dtype)
 
 
@@ -87,7 +87,10 @@ def numpy_arange(start, stop=None, step=1, dtype=None):
     if isinstance(start + stop + step, (int, np.integer)):
         length = len(range(start, stop, step))
     else:
-        length = max(math.ceil((stop - start) / step), 0)
+        steps = (stop - start) / step
+        if not math.isfinite(steps):
+            raise ValueError("the length of this arange is not finite")
+        length = max(math.ceil(steps), 0)
     dtype = np.result_type(np.asarray(start + stop + step), np.int64) if dtype is None else dtype
     # As in NumPy, the step is the distance between the first two elements.
     first = np.asarray(start, dtype)
@@ -174,17 +177,21 @@ def numpy_identity(n, dtype=float):
 
 
 def numpy_tri(N, M=None, k=0, dtype=float):
-    return numpy_tril(np.ones((N, N if M is None else M), dtype), k)
+    return numpy_tril(np.ones((max(N, 0), max(N if M is None else M, 0)), dtype), k)
 
 
 def numpy_triu(m, k=0):
-    m = np.asarray(m)
+    m = as_matrices(m)
     return native.tabulate(lambda at, m, k: kept(m, at, at[-1] - at[-2] >= k), m.shape, m, k)
 
 
 def numpy_tril(m, k=0):
-    m = np.asarray(m)
+    m = as_matrices(m)
     return native.tabulate(lambda at, m, k: kept(m, at, at[-1] - at[-2] <= k), m.shape, m, k)
+
+
+def as_matrices(a):
+    return np.asarray(a) if np.ndim(a) > 1 else np.broadcast_to(a, (len(a), len(a)))
 
 
 def kept(a, index, is_kept):
@@ -234,7 +241,7 @@ def on_diagonal(index, a, row, column):
 
 def numpy_diag(v, k=0):
     v = np.asarray(v)
-    if v.ndim == 2:
+    if v.ndim != 1:
         return numpy_diagonal(v, k)
     return native.tabulate(spread, (len(v) + abs(k),) * 2, native.repeatable(v), k)
 
@@ -256,8 +263,13 @@ def numpy_vander(x, N=None, increasing=False):
 
 
 def numpy_fill_diagonal(a, val):
-    a = native.computed(a)
-    native.each(set_diagonal, (min(a.shape),), a, native.computed(val))
+    if a.ndim < 2 or (a.ndim > 2 and min(a.shape) != max(a.shape)):
+        raise ValueError("a diagonal needs 2 axes, or more of one length")
+    a, values = (
+        native.computed(a),
+        native.computed(np.array(val).flatten()) if np.ndim(val) else val,
+    )
+    native.each(set_diagonal, (min(a.shape),), a, values)
 
 
 def set_diagonal(index, a, val):
@@ -286,8 +298,13 @@ def array_of_list(items):
 
 
 def numpy_meshgrid(*xi, indexing="xy"):
-    swaps = indexing == "xy" and len(xi) > 1
+    if indexing != "xy" and indexing != "ij":
+        raise ValueError("indexing must be 'xy' or 'ij'")
+    lines, swaps = tuple([in_one_line(x) for x in xi]), indexing == "xy" and len(xi) > 1
     axes = (1, 0, *range(2, len(xi))) if swaps else tuple(range(len(xi)))
-    shape = tuple([len(xi[axis]) for axis in axes])
-    pick = lambda index, x, axis: native.at(x, (index[axis],))  # noqa: E731
-    return tuple([native.tabulate(pick, shape, np.asarray(x), k) for x, k in zip(xi, axes)])
+    shape = tuple([len(lines[axis]) for axis in axes])
+    return tuple([native.tabulate(along_axis, shape, x, k) for x, k in zip(lines, axes)])
+
+
+def along_axis(index, line, axis):
+    return native.at(line, (index[axis],))

@@ -4,7 +4,7 @@ import math
 
 import native
 import numpy as np
-from shapes import axis_of, in_one_line, replaced, stretched_at, unravelled
+from shapes import axis_of, in_one_line, replaced, require_vector, stretched_at, unravelled
 
 import granum as pk
 
@@ -121,6 +121,8 @@ def compact(k, found: pk.Acc[int], is_final, flags, positions):
 
 
 def numpy_nonzero(a):
+    if np.ndim(a) == 0:
+        native.refuse(a, "an array")
     a = np.asarray(a)
     positions = numpy_flatnonzero(a)
     return (positions,) if a.ndim == 1 else unravelled(positions, a.shape)
@@ -184,11 +186,14 @@ def numpy_putmask(a, mask, values):
 def numpy_take(a, indices, axis=None):
     if axis is None:
         return numpy_take(in_one_line(a), indices, 0)
-    part = np.asarray(a)[(slice(None),) * axis_of(axis, np.ndim(a)) + (np.asarray(indices),)]
+    key = np.asarray(indices, np.int64 if is_mask(np.asarray(indices)) else None)
+    part = np.asarray(a)[(slice(None),) * axis_of(axis, np.ndim(a)) + (key,)]
     return part if np.ndim(indices) else np.copy(part)
 
 
 def numpy_take_along_axis(arr, indices, axis=-1):
+    if indices.ndim != arr.ndim:
+        native.refuse(indices, "indices with as many axes as the array")
     axis = axis_of(axis, arr.ndim)
     shape = np.broadcast_shapes(replaced(arr.shape, axis, 1), indices.shape)
     return native.tabulate(taken_at, shape, native.repeatable(arr), indices, axis)
@@ -200,6 +205,7 @@ def taken_at(index, a, indices, axis):
 
 
 def numpy_bincount(x, weights=None, minlength=0):
+    require_vector(x)
     x = native.computed(np.asarray(x))
     if minlength < 0 or np.any(x < 0):
         raise ValueError("bincount takes no negative number")
@@ -229,6 +235,8 @@ def tally_atomically(index, totals, bins, weights):
 
 
 def numpy_histogram(a, bins=10, range=None, density=False, weights=None):
+    if weights is not None and np.shape(weights) != np.shape(a):
+        raise ValueError("the weights must have the shape of the array")
     a = native.computed(in_one_line(a))
     if np.ndim(bins):
         edges = native.computed(np.array(bins))
@@ -236,12 +244,12 @@ def numpy_histogram(a, bins=10, range=None, density=False, weights=None):
             raise ValueError("the edges of the bins must increase")
         places = native.tabulate(bin_among, a.shape, a, edges)
     else:
-        edges = even_edges(a, int(bins), range)
+        edges = even_edges(a, native.integer(bins), range)
         places = native.tabulate(even_bin, a.shape, a, edges)
     counts = tallied(len(edges) - 1, places, None if weights is None else in_one_line(weights))
     if native.constant(density, "`density`"):
         return counts / np.diff(edges) / counts.sum(), edges
-    return counts if weights is None else counts.astype(weights.dtype), edges
+    return counts if weights is None else counts.astype(np.asarray(weights).dtype), edges
 
 
 def even_edges(a, count, limits):

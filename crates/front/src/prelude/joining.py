@@ -4,7 +4,7 @@ import math
 
 import native
 import numpy as np
-from shapes import as_shape, axis_of, in_one_line, replaced, sliced, without
+from shapes import as_shape, axis_of, in_one_line, replaced, sliced, with_rank, without
 
 
 def as_arrays(arrays):
@@ -87,8 +87,9 @@ def repeated_at(index, a, axis, repeats):
 
 
 def numpy_tile(A, reps):
-    a, reps = native.repeatable(np.atleast_1d(A)), as_shape(reps)
-    a, reps = a[(None,) * (len(reps) - a.ndim)], (1,) * (a.ndim - len(reps)) + reps
+    reps = as_shape(reps)
+    a = native.repeatable(with_rank(A, len(reps)))
+    reps = (1,) * (a.ndim - len(reps)) + reps
     if min(reps) < 0:
         raise ValueError("an array cannot have a negative length")
     shape = tuple([length * count for length, count in zip(a.shape, reps)])
@@ -151,7 +152,10 @@ def numpy_pad(array, pad_width, mode="constant", *, constant_values=0):
 def widths_of(widths, axis):
     if np.ndim(widths) == 2:
         return widths_of(widths[axis if len(widths) > 1 else 0], axis)
-    return (int(widths[0]), int(widths[-1])) if np.ndim(widths) else (int(widths), int(widths))
+    pair = as_shape(widths)
+    if len(pair) > 2:
+        native.refuse(widths, "one width, or one before and one after")
+    return pair[0], pair[-1]
 
 
 def padded_at(index, a, widths, mode, constant):

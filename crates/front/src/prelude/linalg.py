@@ -5,15 +5,10 @@ import math
 
 import native
 import numpy as np
-from reductions import along, in_pieces, extreme, squared, total
-from shapes import in_one_line
+from reductions import along, extreme, in_pieces, squared, total
+from shapes import in_one_line, require_vector, with_rank
 
 from python import holds_integers, inexact, narrowed
-
-
-def require_vector(a):
-    if np.ndim(a) != 1:
-        native.refuse(a, "a 1-D array")
 
 
 def numpy_matmul(x1, x2):
@@ -101,7 +96,7 @@ def numpy_dot(a, b):
 
 
 def numpy_vdot(a, b):
-    return numpy_matmul(np.conjugate(a).flatten(), b.flatten())
+    return numpy_matmul(np.conjugate(in_one_line(a)), in_one_line(b))
 
 
 def numpy_inner(a, b):
@@ -124,10 +119,18 @@ def numpy_tensordot(a, b, axes=2):
 
 
 def numpy_kron(a, b):
-    if a.ndim == 1:
-        return numpy_outer(a, b).flatten()
-    blocks = a[:, None, :, None] * b[None, :, None, :]
-    return in_one_line(blocks).reshape(len(a) * len(b), a.shape[1] * b.shape[1])
+    rank = max(np.ndim(a), np.ndim(b))
+    if rank == 0:
+        return np.multiply(a, b)
+    a, b = native.repeatable(with_rank(a, rank)), native.repeatable(with_rank(b, rank))
+    shape = tuple([outer * inner for outer, inner in zip(a.shape, b.shape)])
+    return narrowed(native.tabulate(in_block, shape, a, b), a, b)
+
+
+def in_block(index, a, b):
+    places = tuple([divmod(at, max(length, 1)) for at, length in zip(index, b.shape)])
+    block, within = tuple([it[0] for it in places]), tuple([it[1] for it in places])
+    return native.at(a, block) * native.at(b, within)
 
 
 def numpy_trace(a, offset=0):
@@ -136,9 +139,9 @@ def numpy_trace(a, offset=0):
 
 def numpy_cross(a, b):
     if np.ndim(a) > 1 or np.ndim(b) > 1:
+        a, b = native.repeatable(np.asarray(a)), native.repeatable(np.asarray(b))
         if a.shape[-1] != 3 or b.shape[-1] != 3:
             raise ValueError("a cross product needs vectors of 3 elements")
-        a, b = native.repeatable(a), native.repeatable(b)
         parts = crossed((a[..., 0], a[..., 1], a[..., 2]), (b[..., 0], b[..., 1], b[..., 2]))
         return np.stack(parts, -1)
     return narrowed(np.array(crossed(a, b)), np.asarray(a), np.asarray(b))
@@ -151,7 +154,10 @@ def crossed(a, b):
 
 def numpy_linalg_norm(x, ord=None, axis=None, keepdims=False):
     if ord is not None and ord != "fro" and np.ndim(x) == 2 and axis is None:
-        return native.numpy("linalg.norm", (real_type(x), 0), x, ord)
+        found = native.numpy("linalg.norm", (real_type(x), 0), x, ord)
+        return np.full((1, 1), found) if native.constant(keepdims, "`keepdims`") else found
+    if ord == "fro" and (np.ndim(x) if axis is None else np.size(axis)) != 2:
+        raise ValueError("only a matrix has a Frobenius norm")
     return along(norm, x, axis, keepdims, None if ord == "fro" else ord)
 
 

@@ -158,11 +158,11 @@ def numpy_max(a, axis=None, *, keepdims=False, initial=None):
 
 
 def numpy_argmin(a, axis=None, *, keepdims=False):
-    return along(extreme, a, axis, keepdims, "argmin")
+    return along(extreme, a, None if axis is None else native.integer(axis), keepdims, "argmin")
 
 
 def numpy_argmax(a, axis=None, *, keepdims=False):
-    return along(extreme, a, axis, keepdims, "argmax")
+    return along(extreme, a, None if axis is None else native.integer(axis), keepdims, "argmax")
 
 
 def numpy_ptp(a, axis=None, *, keepdims=False):
@@ -176,15 +176,26 @@ def mean(a):
 
 
 def numpy_mean(a, axis=None, dtype=None, *, keepdims=False):
-    return along(mean, inexact(np.asarray(a, dtype)), axis, keepdims)
+    means = along(mean, inexact(np.asarray(a, dtype)), axis, keepdims)
+    return np.asarray(means, dtype)
 
 
 def numpy_average(a, axis=None, weights=None):
     if weights is None:
         return numpy_mean(a, axis)
-    a, weights = np.asarray(a), native.repeatable(inexact(np.asarray(weights)))
+    a, weights = np.asarray(a), np.asarray(weights)
     if weights.ndim != a.ndim:
-        return numpy_average(np.moveaxis(a, axis, -1), -1, weights[(None,) * (a.ndim - 1)])
+        if axis is None or np.ndim(axis) or weights.ndim != 1:
+            native.refuse(weights, "weights of the array's shape, or 1-D weights and one axis")
+        return weighted_mean(np.moveaxis(a, axis, -1), weights, -1)
+    return weighted_mean(a, weights, axis)
+
+
+def weighted_mean(a, weights, axis):
+    if a.shape[a.ndim - weights.ndim :] != weights.shape:
+        raise ValueError("the shape of the weights does not match that of the array")
+    dtype = np.result_type(a, weights, np.float64 if holds_integers(a) else a)
+    weights = native.repeatable(np.asarray(weights, dtype))
     scale = numpy_sum(weights, axis)
     if np.any(scale == 0):
         raise ZeroDivisionError("the weights sum to zero")
@@ -310,7 +321,7 @@ def numpy_nancumprod(a, axis=None):
     return numpy_cumprod(filled(a, 1), axis)
 
 
-def numpy_trapezoid(y, x=None, dx=1.0):
-    y = native.repeatable(np.asarray(y))
-    widths = dx if x is None else np.diff(x)
+def numpy_trapezoid(y, x=None, dx=1.0, axis=-1):
+    y = native.repeatable(np.moveaxis(np.asarray(y), axis, -1))
+    widths = dx if x is None else np.diff(np.moveaxis(x, axis, -1) if np.ndim(x) > 1 else x)
     return numpy_sum(widths * (y[..., 1:] + y[..., :-1]) / 2.0, -1)

@@ -10,7 +10,7 @@ from python import inexact, itertools_product
 
 
 def as_shape(shape):
-    return tuple([int(length) for length in shape]) if np.ndim(shape) else (int(shape),)
+    return tuple([native.integer(n) for n in (shape if np.ndim(shape) else (shape,))])
 
 
 def axis_of(axis, rank):
@@ -36,6 +36,17 @@ def sliced(a, axis, start, stop):
     return a[(slice(None),) * axis + (slice(start, stop),)]
 
 
+def require_vector(a):
+    if np.ndim(a) != 1:
+        native.refuse(a, "a 1-D array")
+
+
+def with_rank(a, rank):
+    """An array with at least this many axes. The new ones come first."""
+    a = numpy_atleast_1d(a)
+    return a[(None,) * (rank - a.ndim)]
+
+
 def numpy_shape(a):
     if native.is_growing(a):
         return np.asarray(a).shape
@@ -57,6 +68,7 @@ def method_transpose(a, *axes):
 
 
 def numpy_swapaxes(a, axis1, axis2):
+    a = np.asarray(a)
     first, second = axis_of(axis1, a.ndim), axis_of(axis2, a.ndim)
     return native.permuted(a, replaced(replaced(range_of(a.ndim), first, second), second, first))
 
@@ -82,9 +94,10 @@ def other_axes(axes, rank):
 
 
 def numpy_expand_dims(a, axis):
-    if np.ndim(a) == 0:
-        return np.array([a])
-    return np.asarray(a)[(slice(None),) * axis_of(axis, np.ndim(a) + 1) + (None,)]
+    if np.ndim(axis):
+        native.refuse(axis, "one axis")
+    axis = axis_of(axis, np.ndim(a) + 1)
+    return np.asarray(a)[(slice(None),) * axis + (None,)] if np.ndim(a) else np.array([a])
 
 
 def numpy_squeeze(a, axis=None):
@@ -110,6 +123,7 @@ def numpy_atleast_3d(a):
 
 
 def numpy_flip(m, axis=None):
+    m = np.asarray(m)
     axes = range_of(m.ndim) if axis is None else axes_of(axis, m.ndim)
     return m[tuple([slice(None, None, -1 if k in axes else 1) for k in range(m.ndim)])]
 
@@ -144,6 +158,12 @@ def numpy_trim_zeros(filt, trim="fb"):
 
 def numpy_roll(a, shift, axis=None):
     a = np.asarray(a)
+    if np.ndim(axis):
+        shifts = shift if np.ndim(shift) else (shift,) * len(axis)
+        if len(shifts) != len(axis):
+            raise ValueError("there must be a shift for each axis")
+        rolled = numpy_roll(a, shifts[0], axis[0])
+        return numpy_roll(rolled, shifts[1:], axis[1:]) if len(axis) > 1 else rolled
     if axis is None:
         return numpy_reshape(numpy_roll(numpy_flatten(a), shift, 0), a.shape)
     axis = axis_of(axis, a.ndim)
@@ -261,11 +281,13 @@ def in_one_line(a):
     return a if a.ndim == 1 else numpy_ravel(a) if native.is_serial() else numpy_flatten(a)
 
 
-def method_reshape(a, *shape):
-    return numpy_reshape(a, shape[0] if len(shape) == 1 else shape)
+def method_reshape(a, *shape, order="C"):
+    return numpy_reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
-def numpy_reshape(a, shape):
+def numpy_reshape(a, shape, order="C"):
+    if order != "C":
+        return numpy_reshape(in_order_of(numpy_atleast_1d(a), order), as_shape(shape)[::-1]).T
     a, given = numpy_atleast_1d(a), as_shape(shape)
     known = math.prod([length if length >= 0 else 1 for length in given])
     shape = tuple([length if length >= 0 else a.size // max(known, 1) for length in given])

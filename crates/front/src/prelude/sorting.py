@@ -5,6 +5,7 @@ import math
 import native
 import numpy as np
 from reductions import along
+from shapes import axes_of, other_axes, range_of, require_vector
 
 from python import holds_integers, inexact
 
@@ -89,8 +90,8 @@ def sort_line(index, lines):
     sort(native.at(lines, index), is_less)
 
 
-def numpy_sort(a, axis=-1, kind=None):
-    ordered = native.computed(a.flatten() if axis is None else np.array(a))
+def numpy_sort(a, axis=-1, kind=None, *, stable=False):
+    ordered = native.computed(np.asarray(a).flatten() if axis is None else np.array(a))
     method_sort(ordered, -1 if axis is None else axis)
     return ordered
 
@@ -126,12 +127,16 @@ def numpy_lexsort(keys):
 
 
 def numpy_partition(a, kth, axis=-1):
+    if axis is None:
+        return numpy_partition(a.flatten(), kth)
     if native.is_serial():
         return native.numpy("partition", (a.dtype, a.ndim), a, kth, axis)
     return numpy_sort(a, axis)
 
 
 def numpy_argpartition(a, kth, axis=-1):
+    if axis is None:
+        return numpy_argpartition(a.flatten(), kth)
     if native.is_serial():
         return native.numpy("argpartition", (np.int64, a.ndim), a, kth, axis)
     return numpy_argsort(a, axis)
@@ -206,12 +211,15 @@ def quantiles(a, q, axis, skips_nan):
     q = np.asarray(q, np.float64)
     if not np.all((q >= 0) & (q <= 1)):
         raise ValueError("a quantile must lie between 0 and 1")
-    if not skips_nan and np.size(a, axis) == 0:
+    a = np.asarray(a)
+    axes = range_of(a.ndim) if axis is None else axes_of(axis, a.ndim)
+    if not skips_nan and math.prod([a.shape[k] for k in axes]) == 0:
         raise IndexError("an empty array has no quantile")
     if np.ndim(q) == 0:
         return along(quantile_of, a, axis, False, float(q), skips_nan, False)
-    a, q = native.computed(np.asarray(a)), native.computed(q)
-    shape = () if axis is None else np.moveaxis(a, axis, -1).shape[:-1]
+    require_vector(q)
+    a, q = native.computed(a), native.computed(q)
+    shape = tuple([a.shape[k] for k in other_axes(axes, a.ndim)])
     found = native.computed(np.empty((len(q), *shape), np.float64))
     for k in range(len(q)):
         found[k] = along(quantile_of, a, axis, False, float(q[k]), skips_nan, False)
@@ -235,6 +243,7 @@ def numpy_nanpercentile(a, q, axis=None):
 
 
 def numpy_searchsorted(a, v, side="left"):
+    require_vector(a)
     if side != "left" and side != "right":
         raise ValueError("side must be 'left' or 'right'")
     if np.ndim(v):
@@ -252,13 +261,20 @@ def numpy_searchsorted(a, v, side="left"):
 
 
 def numpy_digitize(x, bins, right=False):
+    require_vector(bins)
     bins, side = native.computed(bins), "left" if native.constant(right, "`right`") else "right"
-    if len(bins) > 1 and bins[0] > bins[-1]:
+    descends = len(bins) > 1 and bins[0] > bins[-1]
+    for k in range(1, len(bins)):
+        if bins[k - 1] < bins[k] if descends else bins[k - 1] > bins[k]:
+            raise ValueError("the edges of the bins must be in order")
+    if descends:
         return len(bins) - numpy_searchsorted(bins[::-1], x, side)
     return numpy_searchsorted(bins, x, side)
 
 
 def numpy_interp(x, xp, fp, left=None, right=None):
+    require_vector(xp)
+    require_vector(fp)
     if native.common_length(xp, fp) == 0:
         raise ValueError("there are no points to interpolate between")
     tables = native.repeatable(xp), native.repeatable(fp)

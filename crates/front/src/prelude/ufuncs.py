@@ -4,7 +4,7 @@ import native
 import numpy as np
 from indexing import as_integers, common, picked
 from reductions import along, running, widened
-from shapes import stretched_at
+from shapes import require_vector, stretched_at
 
 
 def ufunc_reduce(ufunc, array, axis=0, *, keepdims=False):
@@ -17,8 +17,8 @@ def ufunc_reduce(ufunc, array, axis=0, *, keepdims=False):
     return along(folded_line, array, axis, keepdims, ufunc)
 
 
-def folded_line(a, ufunc):
-    line = a if a.ndim == 1 else a.flatten()
+def folded_line(line, ufunc):
+    require_vector(line)
     if len(line) == 0:
         raise ValueError("this reduction needs at least one element")
     so_far = np.asarray(line[0], ufunc(line[:0], line[:0]).dtype)
@@ -33,7 +33,7 @@ def ufunc_accumulate(ufunc, array, axis=0):
 
 
 def ufunc_outer(ufunc, a, b):
-    return ufunc(np.asarray(a)[(..., *(None,) * np.ndim(b))], b)
+    return ufunc(np.asarray(a)[(..., *(None,) * np.ndim(b))] if np.ndim(a) else a, b)
 
 
 def ufunc_at(ufunc, a, indices, b):
