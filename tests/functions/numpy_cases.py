@@ -201,7 +201,7 @@ SORTING = {
     "iuf": """
         np.percentile(a, 30); np.quantile(m, 0.75, axis=1); np.percentile(m, [0, 25, 100])
         np.quantile(t, (0.1, 0.5), axis=0); np.nanpercentile(m, 40); np.nanquantile(m, 0.3, 0)
-        np.quantile(t, [0.5], (0, 1)); np.digitize(x, ix[:3])
+        np.quantile(t, [0.5], (0, 2)); np.digitize(x, ix[:3])
         np.percentile(a, 40 * k); np.digitize(m, np.arange(4)); np.digitize(a, [4, 2, 1], True)
         np.interp(m, np.arange(n), a); np.interp(x, np.arange(n), a, -1, 9); sorted(ix)
     """,
