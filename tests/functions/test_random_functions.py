@@ -66,3 +66,11 @@ def test_a_copy_of_float16_numbers_keeps_their_type():
     arguments = doubles.astype(np.float16), doubles
     for actual, expected in zip(pk.jit(copies)(*arguments), copies(*arguments), strict=True):
         np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_a_comprehension_over_flat_serves_every_shape():
+    flatten = pk.jit(lambda matrix: [item for item in matrix.flat])
+    matrices = [np.arange(rows * 7.0).reshape(rows, 7) for rows in (5, 200)]
+    for matrix in matrices:
+        assert flatten(matrix) == matrix.ravel().tolist()
+    assert len({pk.source(flatten, matrix) for matrix in matrices}) == 1

@@ -59,7 +59,7 @@ class Functions(Statements):
             self.list_of_arrays: 1 * (may_nest and not scope.is_parallel),
             self.time_steps: 1 * may_nest,
             self.resizing_loop: 1 * may_nest,
-            self.growing_list: 1.5 * (may_nest and not scope.is_parallel),
+            self.growing_list: 1.5 * may_nest,
             self.call: 2 * may_nest,
             self.jump: 1.5 * (not scope.is_parallel),
         }

@@ -3,6 +3,7 @@
 use rustpython_parser::ast::{self, Ranged};
 
 use super::iteration::Visit;
+use crate::data::extents::MAX_FIXED_EXTENT;
 use crate::data::layouts::Site;
 use crate::data::sequences::{MAX_ITEMS, too_many_items};
 use crate::fault::Stop;
@@ -96,7 +97,7 @@ impl<'a, 's> Translator<'a, 's> {
             })?;
             return Ok(items);
         }
-        let may_grow = self.is_serial() && self.frames.is_user_code();
+        let may_grow = self.is_whole() && self.frames.is_user_code();
         let items = self.comprehension(
             frame,
             first,
@@ -139,7 +140,15 @@ impl<'a, 's> Translator<'a, 's> {
             return if items.len() > MAX_ITEMS { Err(too_many_items()) } else { Ok(()) };
         };
         let iterable = first.map_or_else(|| self.expr(&clause.iter), Ok)?;
-        if site.is_some() && self.is_long(&iterable) {
+        let is_open = self.is_serial() || self.known_length(&iterable).is_none();
+        if site.is_some() && is_open && self.is_long(&iterable) {
+            // A list that grows keeps a parallel loop serial, so there a fixed length is better.
+            if !self.is_serial()
+                && clause.ifs.is_empty()
+                && let Ok(length) = self.length(&iterable)
+            {
+                self.fix_extents(&[length], MAX_FIXED_EXTENT)?;
+            }
             return Err(self.learn_long(site));
         }
         for item in self.at(clause.iter.range(), |this| this.items(&iterable))? {

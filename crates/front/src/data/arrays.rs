@@ -290,9 +290,17 @@ impl Translator<'_, '_> {
     /// Whether a list that is getting a name must be one that can grow.
     fn should_grow(&self, list: &Value, name: &str) -> bool {
         let site = self.plan(name, Layout::default(), None, false).site;
-        self.fixed_shape(list).is_none()
-            || self.layout_of(list).kinds.contains(&Kind::Array)
-            || self.session.lessons.growing.contains(&site)
+        // One that grows keeps a parallel loop serial, so there it must be sure to.
+        let is_likely = match self.is_serial() {
+            true => {
+                self.fixed_shape(list).is_none()
+                    || self.layout_of(list).kinds.contains(&Kind::Array)
+            }
+            false => {
+                self.frames.is_user_code() && list.parts(Kind::List).is_some_and(<[_]>::is_empty)
+            }
+        };
+        is_likely || self.session.lessons.growing.contains(&site)
     }
 
     pub(super) fn place(

@@ -86,7 +86,7 @@ impl Translator<'_, '_> {
     /// Whether these values could be the items of a growing list.
     pub fn can_grow(&mut self, items: &[Value]) -> bool {
         let join = |all: Structure, item| all.join(&self.likely_structure(item)?);
-        self.is_serial() && items.iter().try_fold(Structure::Unknown, join).is_some()
+        self.is_whole() && items.iter().try_fold(Structure::Unknown, join).is_some()
     }
 
     fn likely_structure(&self, item: &Value) -> Option<Structure> {

@@ -96,8 +96,10 @@ impl Translator<'_, '_> {
 
     /// Whether a list of something's items is better made by a loop.
     pub fn is_long(&mut self, iterable: &Value) -> bool {
+        if let Some(class) = self.class_of(iterable) {
+            return class.host.is_none() && class.name() == "Flat";
+        }
         iterable.parts(Kind::Tuple).is_none()
-            && self.class_of(iterable).is_none()
             && self.known_length(iterable).is_none_or(|length| length > MAX_LISTED)
     }
 
