@@ -131,3 +131,13 @@ def test_errors_on_gpu_arrays_are_raised_at_the_call(upload):
     with pytest.raises(ValueError, match=r"x\[at\] \+ y"):
         gather(x, at, x[1:])
     assert_allclose(download(gather(x, at, x)), 2 * noise(9))
+
+
+@pytest.mark.oclgrind
+def test_a_failure_in_the_last_launch_is_raised_by_its_own_call():
+    @pk.jit
+    def scatter(target, at):
+        target[at] = 3.0
+
+    with pytest.raises(IndexError):
+        scatter(pk.array(np.zeros(2)), np.arange(5))

@@ -118,6 +118,11 @@ impl Launcher {
         outcome.map(|outcome| (program.results(&outcome.words), outcome.completion))
     }
 
+    /// Whether a recent launch had checks left in it.
+    pub fn may_have_failed(&self) -> bool {
+        self.variants().recent.iter().any(|(_, known)| known.program.module.can_fail)
+    }
+
     /// Whether a launch is sure to do what its iterations would do in order. After a failure that
     /// is not so, which matters only if the caller can then see what was written.
     pub fn is_like_loop(&self, operands: Operands, is_observed: bool) -> PyResult<bool> {

@@ -225,8 +225,8 @@ impl<'a> Translator<'a, '_> {
         let from_before = exposed_locals(kernel, trip);
         let is_repeatable = |stmt: &Stmt| match stmt.kind {
             StmtKind::Assign { local, .. } => {
-                !carried.contains(&local)
-                    && !(in_trip.contains(&local) && from_before.contains(&local))
+                !(carried.contains(&local)
+                    || in_trip.contains(&local) && from_before.contains(&local))
             }
             _ => false,
         };

@@ -1,5 +1,6 @@
 //! Passes over a whole function. They run in the order of [`prepare`].
 
+mod copier;
 mod invariants;
 mod liveness;
 mod outline;

@@ -17,7 +17,7 @@ use granum_ir::{
 };
 
 use super::Independent;
-use super::outline::stretch_condition;
+use super::copier::stretch_condition;
 use crate::analysis::{Affine, Definitions, Mentions, assigned_locals, written_arrays};
 use crate::{edit, loops, simplify};
 

@@ -157,8 +157,8 @@ impl Memory {
             .as_ref()
             .filter(|_| array.gpu.is_none() && !(compiled.is_on_gpu() && array.is_exclusive))
         {
-            // SAFETY: `owners` keeps the memory.
             Some(storage) if !storage.try_access(access) => {
+                // SAFETY: `owners` keeps the memory.
                 host::blocking(py, |caller| unsafe { storage.access(access, caller) })
             }
             _ => Ok(()),

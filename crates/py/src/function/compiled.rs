@@ -79,10 +79,11 @@ pub struct Compiled {
     pub serial: Serial,
     pub routine: Routine,
     /// For each outlined kernel, one for each setting of its switches that has occurred.
-    launchers: Vec<Mutex<Vec<(Switches, Arc<Launcher>)>>>,
+    launchers: Vec<Mutex<Vec<Switched>>>,
 }
 
 type Switches = SmallVec<[bool; 16]>;
+type Switched = (Switches, Arc<Launcher>);
 
 impl Known {
     /// The translation for this call, made if need be. It leaves in `reached` the objects of its

@@ -110,10 +110,10 @@ pub fn to_python<'py>(
                 unsafe { *(own[0] as usize as *const [u64; 2]) }.map(|word| word as usize);
             arrays.fetch(address)?;
             let count = length * item.word_count();
-            // SAFETY: the header gives the address of that many words, if there are any.
             let mut rest = if count == 0 {
                 &[][..]
             } else {
+                // SAFETY: the header gives the address of that many words.
                 unsafe { std::slice::from_raw_parts(address as *const u64, count) }
             };
             let items = (0..length).map(|_| to_python(py, item, &mut rest, arrays));

@@ -29,6 +29,8 @@ pub struct Call<'a> {
     polled: Option<Instant>,
     /// Of the last launch that was left running on another library's stream.
     completion: Option<Completion>,
+    /// Whether a launch that is still queued could fail.
+    must_wait: bool,
     /// Whether a kernel would not stop, so that no memory may be freed.
     pub is_abandoned: bool,
     /// The lines that have been named for making a copy.
@@ -39,7 +41,17 @@ impl<'a> Call<'a> {
     pub fn new(compiled: &'a Compiled, memory: &'a mut Memory, is_serial: bool) -> Self {
         let (heap, (polled, completion, is_abandoned, logged)) =
             (Heap::new(compiled.is_on_gpu()), Default::default());
-        Self { compiled, memory, heap, is_serial, polled, completion, is_abandoned, logged }
+        Self {
+            compiled,
+            memory,
+            heap,
+            is_serial,
+            polled,
+            completion,
+            must_wait: false,
+            is_abandoned,
+            logged,
+        }
     }
 
     /// Leaves the words of the result in `result`.
@@ -66,6 +78,10 @@ impl<'a> Call<'a> {
         host::detached(None, |caller| unsafe {
             routine.run(&mut words, &mut exchange, &mut serve, caller)
         })?;
+        if self.must_wait && !self.is_abandoned {
+            // A launch's failure came before anything that the serial code met.
+            host::detached(None, granum_runtime::fence)?;
+        }
         outcome
     }
 
@@ -169,6 +185,10 @@ impl<'a> Call<'a> {
         // completion, and are leaked if the launch is abandoned.
         let (parts, completion) =
             unsafe { launcher.launch(None, operands, &mut self.is_abandoned) }?;
+        // One that has another library's array has already waited.
+        self.must_wait |= self.compiled.is_on_gpu()
+            && arrays.iter().all(|it| it.gpu.is_none())
+            && launcher.may_have_failed();
         self.completion = completion.or(self.completion.take());
         Ok(parts)
     }
