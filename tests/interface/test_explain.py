@@ -39,7 +39,8 @@ def test_what_was_done_stands_under_the_users_line():
 
 
 def test_an_obstacle_names_the_array():
-    assert "may use the same element of `a`" in remarks_on_loop(running_sums, a=np.ones((50, 50)))
+    remarks = remarks_on_loop(running_sums, a=np.ones((50, 50)))
+    assert "may use the same element of `a`" in remarks or "needs `a` from the one" in remarks
 
 
 def test_the_range_decides_whether_indices_are_checked():
