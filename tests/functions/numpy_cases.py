@@ -201,7 +201,7 @@ SORTING = {
     "iuf": """
         np.percentile(a, 30); np.quantile(m, 0.75, axis=1); np.percentile(m, [0, 25, 100])
         np.quantile(t, (0.1, 0.5), axis=0); np.nanpercentile(m, 40); np.nanquantile(m, 0.3, 0)
-        np.quantile(t, [0.5], (0, 2)); np.digitize(x, ix[:3])
+        np.quantile(t, [0.5], (0, 1, 2)); np.digitize(x, ix[:3])
         np.percentile(a, 40 * k); np.digitize(m, np.arange(4)); np.digitize(a, [4, 2, 1], True)
         np.interp(m, np.arange(n), a); np.interp(x, np.arange(n), a, -1, 9); sorted(ix)
     """,
@@ -269,11 +269,10 @@ REFUSED = {
 #: These only show an error.
 ALWAYS_WRONG = {"np.linalg.inv(0 * s)", "np.repeat(a, [1, 2])"}
 
-#: Patterns of the cases that `docs/numpy.md` rules out in a parallel loop, and in a workunit.
-OUTSIDE_LOOPS = r"\[.* for |flags|strides\[-1|sorted|fft|polyfit|\bs\b"
-OUTSIDE_WORKUNITS = OUTSIDE_LOOPS + (
-    r"|tolist|split|strides|np\.array\(.(a, b|\])|norm\(m, 1"
-    r"|\b[mt](\.T|\[.*\])?\.(reshape|ravel)\(|(reshape|ravel)\(t"
+#: Matches the cases that `docs/numpy.md` keeps out of kernels.
+SERIAL_ONLY = (
+    r"\[.* for |flags|\bsorted|fft|polyfit|\bs\b|tolist|split|strides|np\.array\(.(a, b|\])"
+    r"|norm\(m, 1|\b[mt](\.T|\[.*\])?\.(reshape|ravel)\(|(reshape|ravel)\(t"
 )
 
 #: Work arrays, for rows that are too long for a local array.

@@ -230,7 +230,7 @@ def numpy_diagonal(a, offset=0):
         native.refuse(a, "a 2-D array")
     a, row, column = np.asarray(a), max(-offset, 0), max(offset, 0)
     length = max(min(a.shape[0] - row, a.shape[1] - column), 0)
-    if native.is_in_heap(a):
+    if native.is_in_heap(a) and native.is_serial():
         return native.strided(a[row:, column:], (length,), (a.strides[0] + a.strides[1],))
     return native.tabulate(on_diagonal, (length,), a, row, column)
 

@@ -372,7 +372,7 @@ def numpy_lib_stride_tricks_sliding_window_view(x, window_shape, axis=None):
         if not 0 <= length <= shape[k]:
             raise ValueError("a window must fit in the array")
         shape = replaced(shape, k, shape[k] - length + 1)
-    if native.is_in_heap(a):
+    if native.is_serial():
         return native.strided(a, shape + window, a.strides + tuple([a.strides[k] for k in axes]))
     return native.tabulate(in_window, shape + window, a, axes)
 
@@ -426,8 +426,8 @@ class Flat:
         return unravelled(position + a.size if position < 0 else position, a.shape)
 
     def is_in_line(self):
-        """Whether an element can be found with no division."""
-        return native.is_in_heap(self.base) and self.base.ndim > 1 and is_row_major(self.base)
+        """Whether an element can be found with no division. A launch could not take such a view."""
+        return native.is_serial() and self.base.ndim > 1 and is_row_major(self.base)
 
     def line(self):
         return native.strided(self.base, (self.base.size,), (self.base.itemsize,))
