@@ -69,8 +69,25 @@ def test_a_copy_of_float16_numbers_keeps_their_type():
 
 
 def test_a_comprehension_over_flat_serves_every_shape():
-    flatten = pk.jit(lambda matrix: [item for item in matrix.flat])
+    flatten = pk.jit(lambda matrix: [item + 1 for item in matrix.flat])
     matrices = [np.arange(rows * 7.0).reshape(rows, 7) for rows in (5, 200)]
     for matrix in matrices:
-        assert flatten(matrix) == matrix.ravel().tolist()
+        assert flatten(matrix) == (matrix + 1).ravel().tolist()
     assert len({pk.source(flatten, matrix) for matrix in matrices}) == 1
+
+
+def test_a_list_may_be_read_above_its_first_append():
+    def decreasing(x):
+        stack, flags = [], []
+        for i in range(len(x)):
+            while stack and stack[-1][1] <= x[i]:
+                stack.pop()
+                flags.pop()
+            stack.append((i, x[i]))
+            flags.append(i > 2)
+        return stack, flags
+
+    x = np.array([3.0, 7, 2, 5, 1])
+    stack, flags = pk.jit(decreasing)(x)
+    assert (stack, flags) == decreasing(x)
+    assert {type(flag) for flag in flags} == {bool}

@@ -258,6 +258,12 @@ impl Translator<'_, '_> {
     pub fn list_item(&mut self, list: &Value, position: ExprId) -> Outcome<Value> {
         let (id, header) = parts(list)?;
         let structure = self.item_structure(id);
+        // Nothing was put in it so far. If later code does, there will be another attempt.
+        if structure == Structure::Unknown {
+            let never = self.ir.exprs().bool(false);
+            self.require(never, "IndexError", "this list is empty", &[]);
+            return Err(self.paths.diverge());
+        }
         let (items, capacity) =
             (self.load_header(header, ITEMS), self.load_header(header, CAPACITY));
         let (row, mut columns) = ((position, capacity, structure.word_count()), 0..);
