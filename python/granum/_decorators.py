@@ -243,7 +243,7 @@ def callback(method: _Function, /) -> _Function:
 def unwrap(body: Any) -> tuple[Any, Any, Workunit | None]:
     """The plain function behind something callable, its receiver and its `Workunit`, if any.
 
-    It sees through workunits, `jit`, `numba.njit`, and decorators that only forward their arguments.
+    It sees through workunits, `jit`, `numba.njit`, and decorators that only pass arguments on.
     """
     receiver = kernel = None
     while True:

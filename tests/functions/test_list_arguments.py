@@ -10,7 +10,8 @@ def summary(items):
     total = 0
     for item in items:
         total += item
-    return total, items[-1], items[1:], items + [1], sorted(items), 2 in items, items
+    joined = items + [1]  # noqa: RUF005
+    return total, items[-1], items[1:], joined, sorted(items), 2 in items, items
 
 
 @pytest.mark.parametrize("kind", [int, float])

@@ -1,8 +1,6 @@
 """Checks cases in another process, and cuts failing ones down."""
 
 import ast
-import multiprocessing
-import os
 import re
 import time
 from dataclasses import replace
@@ -13,29 +11,13 @@ from ..random_kernels.shrink import shrink
 from .check import check
 
 
-def _serve(connection, log):
-    with open(log, "ab") as file:
-        os.dup2(file.fileno(), 2)
-    while True:
-        try:
-            connection.send(Verdict(check(connection.recv())))
-        except EOFError:
-            return
+def _judge(case):
+    return Verdict(check(case))
 
 
 class Worker(worker.Worker):
     def __init__(self, timeout):
-        super().__init__(timeout, is_strict=False)
-
-    def _start(self):
-        # The child inherits this, and then logs the form of each launch.
-        os.environ["GRANUM_LOG"] = "trace"
-        os.environ["GRANUM_TEST_VALIDATE"] = "1"
-        context = multiprocessing.get_context("spawn")
-        self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, self.log), daemon=True)
-        self.process.start()
-        theirs.close()
+        super().__init__(timeout, is_strict=False, judge=_judge)
 
     def check(self, case):
         verdict = super().check(case)

@@ -15,12 +15,12 @@ REPORTED = "reported"
 HARMLESS = re.compile(r"\s*$|granum|\d+ warnings? generated")
 
 
-def _serve(connection, log):
+def _serve(connection, log, judge):
     with open(log, "ab") as file:
         os.dup2(file.fileno(), 2)
     while True:
         try:
-            connection.send(check(connection.recv()))
+            connection.send(judge(connection.recv()))
         except EOFError:
             return
         except InvalidCaseError as error:
@@ -30,8 +30,8 @@ def _serve(connection, log):
 class Worker:
     """If `is_strict`, a case fails when the driver writes to standard error."""
 
-    def __init__(self, timeout, is_strict):
-        self.timeout, self.is_strict = timeout, is_strict
+    def __init__(self, timeout, is_strict, judge=check):
+        self.timeout, self.is_strict, self.judge = timeout, is_strict, judge
         self.folder = tempfile.TemporaryDirectory()
         self.log = Path(self.folder.name, "stderr")
         self._start()
@@ -42,7 +42,8 @@ class Worker:
         os.environ["GRANUM_TEST_VALIDATE"] = "1"
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, self.log), daemon=True)
+        arguments = (theirs, self.log, self.judge)
+        self.process = context.Process(target=_serve, args=arguments, daemon=True)
         self.process.start()
         theirs.close()
 

@@ -24,7 +24,8 @@ def as_declared(value: Any, dtype: np.dtype[Any], rank: int) -> np.ndarray[Any, 
 
 
 def half_type(name: str) -> np.dtype[Any]:
-    return np.dtype(getattr(_dtypes, name).np_equiv)
+    dtype: np.dtype[Any] = np.dtype(getattr(_dtypes, name).np_equiv)
+    return dtype
 
 
 def record(cls: Any, names: list[str], values: list[Any]) -> Any:
