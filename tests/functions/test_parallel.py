@@ -294,3 +294,39 @@ def test_launches_that_only_python_can_make(body):
     with pytest.raises(pk.TranslationError, match="help: ") as caught:
         pk.jit(body)(np.zeros(5))
     assert caught.value.lineno == line_of(body, "parallel_for")
+
+
+def _rebinds_array(a):
+    s = np.zeros(a.shape[1])
+    for i in pk.prange(len(a)):
+        s = s + a[i]
+    return s
+
+
+def _rebinds_list(a):
+    s = [0.0, 0.0]
+    for i in pk.prange(len(a)):
+        s = [s[0] + a[i, 0], s[1] + a[i, 1]]
+    return s
+
+
+def _updates_list(a):
+    s = [0.0, 0.0]
+    for i in pk.prange(len(a)):
+        s[1] += a[i, 0]
+    return s
+
+
+def _sets_flag(a):
+    found = [False]
+    for i in pk.prange(len(a)):
+        if a[i, 0] == 6:
+            found[0] = True
+    return found
+
+
+@pytest.mark.parametrize("function", [_rebinds_array, _rebinds_list, _updates_list, _sets_flag])
+def test_a_short_list_or_array_from_outside_keeps_its_updates(function, sizes):
+    for size in sizes:
+        a = np.arange(3.0 * size).reshape(size, 3)
+        np.testing.assert_array_equal(pk.jit(function)(a), function(a))

@@ -1,8 +1,14 @@
 //! Moves small private arrays out of memory: into locals, or into constant tables.
 
-use granum_ir::{Block, Const, Element, Exprs, Kernel, Stmt, StmtKind, Storage};
+use std::cell::LazyCell;
+
+use granum_ir::{
+    ArrayId, Block, Const, Element, Exprs, Kernel, Level, Stmt, StmtKind, Storage, contains,
+    statements,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::analysis::{Mentions, written_arrays};
 use crate::edit;
 
 /// The row-major position of an element whose indices are constants within `shape`.
@@ -29,6 +35,7 @@ pub(crate) fn scalarise_arrays(kernel: &mut Kernel, body: &mut Block) -> bool {
         let is_dynamic = |it: &&Element| stmt.is_atomic() || position(kernel, it).is_none();
         in_memory.extend(stmt.element().filter(is_dynamic).map(|element| element.array));
     });
+    in_memory.extend(changed_by_launches(kernel, body));
     let (mut locals, mut initial) = (FxHashMap::default(), Block::new());
     granum_ir::walk_mut(body, &mut |stmt| {
         let Some(element) = stmt.element().filter(|element| !in_memory.contains(&element.array))
@@ -52,6 +59,22 @@ pub(crate) fn scalarise_arrays(kernel: &mut Kernel, body: &mut Block) -> bool {
     });
     body.splice(..0, initial);
     !locals.is_empty()
+}
+
+/// The arrays that a parallel loop writes and shares with the code around it, if any code reads them.
+/// In locals, each trip would get its own.
+fn changed_by_launches(kernel: &Kernel, body: &Block) -> Vec<ArrayId> {
+    let is_launch =
+        |stmt: &&Stmt| stmt.as_nested().is_some_and(|it| matches!(it.level, Level::Launch(_)));
+    let all = LazyCell::new(|| Mentions::of(kernel, body));
+    let is_read = |array| contains(body, &|it| it.is_load() && it.array() == Some(array));
+    let shared = statements(body).filter(is_launch).flat_map(|launch| {
+        let (inside, mut written) =
+            (Mentions::of(kernel, launch.alone()), written_arrays(launch.alone()));
+        written.retain(|&it| kernel.is_private(it) && all.uses(it) > inside.uses(it));
+        written
+    });
+    shared.filter(|&array| is_read(array)).collect()
 }
 
 /// Turns a private array that only ever holds one constant in each place into a constant table, so
