@@ -231,8 +231,9 @@ PRODUCTS = {
 LIBRARY = {
     "ifc": each("np.linalg.{}(s)", "inv pinv cholesky det slogdet cond qr svd eigh eigvalsh")
     + each("np.fft.{}(m)", "fft ifft irfft fft2 ifft2 irfft2 fftn ifftn irfftn fftshift ifftshift")
-    + """np.linalg.solve(s, a); np.linalg.solve(s, m.T); np.linalg.inv(0 * s); np.linalg.eig(s)
-        np.linalg.eigvals(s); np.linalg.matrix_power(s, 2 * k); np.linalg.matrix_rank(s)
+    + """np.linalg.solve(s, a); np.linalg.solve(s, m.T); np.linalg.inv(0 * s)
+        np.linalg.eig(s)[1].real; np.linalg.eig(s)[0].real; np.linalg.eigvals(s).real
+        np.linalg.matrix_power(s, 2 * k); np.linalg.matrix_rank(s)
         np.linalg.svd(s, compute_uv=False); np.linalg.lstsq(s, np.arange(n).astype(s.dtype))
         np.fft.fft(a, 8, norm="ortho")""",
     "if": each("np.fft.{}(m)", "rfft rfft2 rfftn")

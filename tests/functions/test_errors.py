@@ -181,3 +181,19 @@ def test_nothing_runs_if_any_line_is_refused():
 def test_an_argument_of_another_kind_is_named(argument):
     with pytest.raises(TypeError, match="`table`"):
         pk.jit(lambda table: len(table))(argument)
+
+
+@pytest.mark.parametrize("n", [256, -1])
+def test_an_int_must_fit_the_array_beside_it(n):
+    scaled, a = pk.jit(lambda a, n: a * n), np.array([1, 200, 7, 8, 9], np.uint8)
+    np.testing.assert_array_equal(scaled(a, 255), a * 255)
+    for function in (scaled, scaled.py_func):
+        with pytest.raises(OverflowError, match=f"{n} .*out of bounds for uint8"):
+            function(a, n)
+
+
+def test_numbas_options_are_explained():
+    with pytest.raises(TypeError, match="no option `parallel`; leave it out"):
+        pk.jit(parallel=True)
+    with pytest.raises(TypeError, match="no signature"):
+        pk.jit("f8(f8)")

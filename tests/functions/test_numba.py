@@ -153,3 +153,36 @@ def test_unknown_options_are_errors():
         numba.jit(paralel=True)
     with pytest.raises(ValueError, match="no target 'cuda'"):
         numba.vectorize(target="cuda")
+
+
+def test_an_inner_prange_runs_in_order():
+    def histograms(bins):
+        counts = np.zeros((len(bins), 3), np.int64)
+        for i in pk.prange(bins.shape[0]):
+            for j in pk.prange(bins.shape[1]):
+                counts[i, bins[i, j]] += 1
+        return counts
+
+    bins = np.arange(160).reshape(4, 40) // 7 % 3
+    assert_array_equal(numba.jit(parallel=True)(histograms)(bins), histograms(bins))
+
+
+def test_a_python_int_widens_a_narrow_array():
+    @numba.jit
+    def words(high, low, ticks):
+        low += 1
+        return high * 256 + low, 1000000 * ticks
+
+    found = words(np.uint8([1, 200]), np.uint8([1, 2]), np.int32([5000]))
+    assert [it.tolist() for it in found] == [[258, 51203], [5_000_000_000]]
+
+
+@pytest.mark.parametrize("writable", [0, "a"])
+def test_a_converted_writable_argument_is_copied_back(writable):
+    @numba.guvectorize(["void(float64[:], float64)"], "(n),()", writable_args=(writable,))
+    def scale(a, k):
+        a *= k
+
+    a = np.ones((2, 3), np.float32)
+    scale(a, 2.0)
+    assert (a == 2).all()

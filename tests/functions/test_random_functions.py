@@ -91,3 +91,28 @@ def test_a_list_may_be_read_above_its_first_append():
     stack, flags = pk.jit(decreasing)(x)
     assert (stack, flags) == decreasing(x)
     assert {type(flag) for flag in flags} == {bool}
+
+
+@pytest.mark.parametrize("is_data_dependent", [False, True])
+def test_a_small_array_may_grow_in_a_parallel_loop(is_data_dependent):
+    def totals(n, k):
+        out = np.zeros(n)
+        for i in pk.prange(n):
+            v = np.arange(3)
+            for j in range(k):
+                v = np.concatenate((np.arange(i + j) if is_data_dependent else v[:2] + i, v))
+            out[i] = v.sum()
+        return out
+
+    np.testing.assert_array_equal(pk.jit(totals)(5, 3), totals(5, 3))
+
+
+def test_a_list_of_arrays_names_both_types():
+    def mixed(x):
+        arrays = [x + 1]
+        for _ in range(len(x)):
+            arrays.append(x.astype(np.int32))
+        return arrays
+
+    with pytest.raises(pk.TranslationError, match=r"int32, because it holds .* float64"):
+        pk.jit(mixed)(np.ones(5))

@@ -115,20 +115,22 @@ class Step(NamedTuple):
     is_new: bool
     #: Whether it is a number that must be put in an array of length 1.
     needs_box: bool
+    #: Whether the function stores to it, so that a converted copy must be copied back.
+    is_written: bool
 
 
-def entry(callee: Any, names: Sequence[str], inputs: int, steps: Sequence[Step]) -> FunctionType:
+def entry(callee: Any, names: Sequence[str], steps: Sequence[Step]) -> FunctionType:
     """Converts and allocates on the device of the call, and returns the outputs that it made.
 
     An output with no axes is an array of length 1 here.
     """
     body, operands, after, made = [], [], [], []
-    for position, (name, step) in enumerate(zip(names, steps, strict=True)):
-        operand, (order, dtype, is_new, needs_box) = name, step
+    for name, step in zip(names, steps, strict=True):
+        operand, (order, dtype, is_new, needs_box, is_written) = name, step
         if is_new:
             body.append(f"{name} = _np.empty({name if order else 1}, _np.{dtype})")
             made.append(name if order else f"{name}[0]")
-        elif dtype and position < inputs:
+        elif dtype and not is_written:
             body.append(
                 f"{name} = {name}.astype(_np.{dtype})" if order else f"{name} = _np.{dtype}({name})"
             )

@@ -26,7 +26,12 @@ class GUFunc:
     __qualname__: str
 
     def __init__(
-        self, body: Callable[..., Any], types: Any, layout: str, settings: Settings
+        self,
+        body: Callable[..., Any],
+        types: Any,
+        layout: str,
+        settings: Settings,
+        writable: Sequence[int | str] = (),
     ) -> None:
         kernel = Function(body, settings._replace(is_parallel=not settings.is_numba))
         functools.update_wrapper(self, kernel.py_func)
@@ -39,6 +44,7 @@ class GUFunc:
             raise TypeError(
                 f"`{self.__name__}` needs a parameter for each input and output of {layout!r}"
             )
+        self._writable = {at for at, name in enumerate(self._names) if {at, name} & {*writable}}
         signatures = _signatures.parse(types)
         _signatures.check_arity(signatures, self.__name__, len(self._names))
         declared = [signature.declared()[1:] for signature in signatures]
@@ -123,7 +129,8 @@ class GUFunc:
                 wanted = None
             needs_box = is_input and self._boxed[position] and not has_loop
             name = "" if wanted is None else wanted.name
-            steps.append(Step(orders[position], name, had is None, needs_box))
+            is_written = not is_input or (position in self._writable and bool(orders[position]))
+            steps.append(Step(orders[position], name, had is None, needs_box, is_written))
         return self._entry(tuple(steps), has_loop), shapes
 
     def _choose_dtypes(self, own: Sequence[Any], asked: Any) -> Sequence[Any]:
@@ -146,7 +153,7 @@ class GUFunc:
     def _entry(self, steps: tuple[Step, ...], has_loop: bool) -> Function:
         if steps not in self._entries:
             callee = self.__wrapped__ if has_loop else self._kernel
-            entry = _gufunc_loops.entry(callee, self._names, self.nin, steps)
+            entry = _gufunc_loops.entry(callee, self._names, steps)
             self._entries[steps] = Function(entry, self._settings)
         return self._entries[steps]
 
@@ -158,12 +165,14 @@ class GUFunc:
 
 
 def decorator(
-    arguments: Sequence[Any], settings: Settings
+    arguments: Sequence[Any], settings: Settings, writable: Sequence[int | str] = ()
 ) -> Callable[[Callable[..., Any]], GUFunc]:
     if len(arguments) not in (1, 2) or not isinstance(arguments[-1], str):
         raise TypeError('`guvectorize` takes a layout such as "(n),()->(n)", after any types')
     types = arguments[0] if len(arguments) == 2 else None
-    return functools.partial(GUFunc, types=types, layout=arguments[-1], settings=settings)
+    return functools.partial(
+        GUFunc, types=types, layout=arguments[-1], settings=settings, writable=writable
+    )
 
 
 def guvectorize(

@@ -113,12 +113,23 @@ def jit(
     *, check_bounds: bool = True, fastmath: bool = False
 ) -> Callable[[Callable[..., Any]], Function]: ...
 def jit(
-    body: Callable[..., Any] | None = None, /, *, check_bounds: bool = True, fastmath: bool = False
+    body: Callable[..., Any] | None = None,
+    /,
+    *,
+    check_bounds: bool = True,
+    fastmath: bool = False,
+    **others: Any,
 ) -> Any:
     """Compiles a whole function, which Python, kernels and other such functions can then call.
 
     Its `prange` loops and its operations on large arrays run in parallel, in the default space or
     on the GPU that holds its arguments. The options are those of `workunit`.
     """
+    if others or isinstance(body, str | list):
+        found = f"option `{min(others)}`" if others else "signature"
+        raise TypeError(
+            f"`pk.jit` takes no {found}; leave it out. Types come from each call, and it always "
+            "caches, releases the GIL and runs `pk.prange` in parallel"
+        )
     decorate = functools.partial(Function, settings=Settings(check_bounds, fastmath))
     return decorate if body is None else decorate(body)

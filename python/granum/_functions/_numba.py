@@ -15,7 +15,7 @@ from ._jit import Function, Settings
 _WITHOUT_EFFECT = {
     *("nopython", "nogil", "cache", "boundscheck", "error_model", "inline", "forceinline"),
     *("debug", "looplift", "no_rewrites", "no_cpython_wrapper", "no_cfunc_wrapper", "_nrt"),
-    *("writable_args", "is_dynamic"),
+    "is_dynamic",
 }
 
 
@@ -89,6 +89,8 @@ def vectorize(ftylist_or_function: Any = None, *, identity: Any = None, **option
     return _vectorize.decorate(ftylist_or_function, _settings(**options), identity)
 
 
-def guvectorize(*types_and_layout: Any, identity: Any = None, **options: Any) -> Any:
+def guvectorize(
+    *types_and_layout: Any, identity: Any = None, writable_args: Any = (), **options: Any
+) -> Any:
     """`numba.guvectorize`. Only `target="parallel"` makes its loop parallel."""
-    return _guvectorize.decorator(types_and_layout, _settings(**options))
+    return _guvectorize.decorator(types_and_layout, _settings(**options), writable_args)

@@ -13,7 +13,7 @@ use crate::data::layouts::Layout;
 use crate::state::builder::Source;
 use crate::state::variables::{CellId, Changes, Home, Slot};
 use crate::translator::Translator;
-use crate::value::{Kind, Num, Store, Value, View};
+use crate::value::{Birth, Kind, Num, Store, Value, View};
 
 /// Ends the walk of a record that refers to itself.
 const MAX_RECORD_DEPTH: usize = 12;
@@ -216,6 +216,9 @@ impl Translator<'_, '_> {
         {
             has_learnt |= self.learn_to_grow(a) | self.learn_to_grow(b);
         }
+        if self.may_differ_in_shape(a, b) || self.may_differ_in_shape(b, a) {
+            has_learnt |= !std::mem::replace(&mut self.session.lessons.has_changing_shapes, true);
+        }
         // A work array and another can only meet in a copy, which needs a constant shape.
         if let (Value::View(x), Value::View(y)) = (a, b)
             && x.root.is_some() != y.root.is_some()
@@ -225,6 +228,21 @@ impl Translator<'_, '_> {
                 self.fix_extents(&x.lengths(), crate::data::extents::MAX_FIXED_EXTENT).is_err();
         }
         has_learnt
+    }
+
+    /// Whether an array of a fixed shape outside the heap meets a new one that may have another.
+    fn may_differ_in_shape(&self, fixed: &Value, other: &Value) -> bool {
+        let is_in_heap = |it: &Value| matches!(it, Value::View(view) if view.root.is_some());
+        let is_new = |it: &Value| match it {
+            Value::View(view) => matches!(view.birth(), Birth::Allocation(_)),
+            _ => true,
+        };
+        let shape = self.fixed_shape(other);
+        [fixed, other].iter().all(|it| it.sequence_kind() == Some(Kind::Array))
+            && fixed.rank() == other.rank()
+            && !is_in_heap(fixed)
+            && self.fixed_shape(fixed).is_some_and(|own| Some(own) != shape)
+            && (shape.is_some() || is_in_heap(other) && is_new(other))
     }
 
     fn read_home(&mut self, home: Home, scalar: Scalar) -> ExprId {

@@ -154,10 +154,17 @@ impl Translator<'_, '_> {
         Ok(array)
     }
 
+    fn has_only_work_arrays(&self) -> bool {
+        self.session.lessons.has_changing_shapes && !self.ir.kernel.has_teams
+    }
+
     /// The shape of a new array, if that belongs in private memory.
     pub fn private_shape(&mut self, lengths: &[ExprId]) -> Outcome<Option<Vec<usize>>> {
         // Teams have no work arrays.
         let has_teams = self.ir.kernel.has_teams;
+        if self.has_only_work_arrays() {
+            return Ok(None);
+        }
         if !self.is_whole() {
             self.fix_extents(
                 lengths,
@@ -264,6 +271,9 @@ impl Translator<'_, '_> {
                 }
             }
             Value::Group(Kind::Deferred, _) => self.force_for_user(value),
+            Value::Group(Kind::Array, _) if self.has_only_work_arrays() => {
+                self.new_copy(value).map(Value::from)
+            }
             Value::View(_) if self.frames.is_user_code() => Ok(self.renamed(value.clone(), name)),
             Value::Group(Kind::List, items)
                 if self.should_grow(value, name) && self.can_grow(items) =>

@@ -164,8 +164,19 @@ impl Translator<'_, '_> {
         if self.likely_structure(item).is_some_and(|structure| self.admit(id, &structure)) {
             return Ok(());
         }
-        let found = self.describe(item);
-        Err(Code::TypeConflict.says(format!("this list cannot hold {found}")).help(
+        let (found, held) = (self.describe(item), self.item_structure(id));
+        let reason = match held {
+            Structure::Array { .. } => {
+                let sample =
+                    self.put_together(&held, Birth::Unknown, (id, &[]), &mut |this, ty| {
+                        let local = this.ir.kernel.add_local("item", ty);
+                        this.ir.kernel.read(local)
+                    });
+                format!(", because it holds {}", self.describe(&sample))
+            }
+            _ => String::new(),
+        };
+        Err(Code::TypeConflict.says(format!("this list cannot hold {found}{reason}")).help(
             "the items of a list that grows are all numbers, or all arrays of one type and rank, \
              or all such tuples or lists",
         ))

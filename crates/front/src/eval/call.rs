@@ -165,6 +165,10 @@ impl<'a> Translator<'a, '_> {
                 let fault = self.mismatch(callee, "a function");
                 Err(match callee {
                     Value::View(_) => fault.help("index an array with `[...]`"),
+                    Value::Host(_) => fault.help(
+                        "compiled code can call functions written in Python, and those in \
+                         docs/language.md and docs/numpy.md",
+                    ),
                     _ => fault,
                 })
             }

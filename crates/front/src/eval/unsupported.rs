@@ -22,7 +22,7 @@ pub fn statement(stmt: &Stmt) -> Stop {
         Stmt::Match(_) => ("a `match` statement", "use `if` and `elif`"),
         Stmt::Delete(_) => (
             "a `del` statement",
-            "remove it: variables cost no memory, and lists have a fixed length",
+            "remove it, since memory is freed by itself; in a `jit` function, `pop` takes an item from a list",
         ),
         Stmt::ClassDef(_) => {
             ("a class definition", "define the class outside; the kernel can still make instances")

@@ -155,13 +155,27 @@ impl Translator<'_, '_> {
         self.calls.decoration().is_some_and(|decoration| decoration.is_numba)
     }
 
-    /// An operator as the source has it. On two numbers, Numba's functions get Numba's types: Python's
-    /// numbers do not adapt to a float32, and integers are computed in 64 bits.
+    /// An operator as the source has it. Numba's functions get Numba's types: Python's numbers adapt
+    /// neither to a float32 number nor to an array of integers, and integers are computed in 64 bits.
     pub fn written_binary(&mut self, op: Operator, a: &Value, b: &Value) -> Outcome<Value> {
-        let (&Value::Num(x), &Value::Num(y), true) =
-            (a, b, self.is_numbas() && self.frames.is_user_code())
-        else {
+        if !(self.is_numbas() && self.frames.is_user_code()) {
             return self.binary(op, a, b);
+        }
+        let (&Value::Num(x), &Value::Num(y)) = (a, b) else {
+            let [a, b] = [(a, b), (b, a)].map(|(own, other)| {
+                let is_narrow = |ty: Type| ty.scalar.is_integer() && ty.scalar.bytes() < 8;
+                match *own {
+                    Value::Num(num)
+                        if self.type_of(num) == Type::INT
+                            && other.is_array()
+                            && self.element_type(other).is_some_and(is_narrow) =>
+                    {
+                        self.retyped(num, Type::strong(Scalar::I64)).into()
+                    }
+                    _ => own.clone(),
+                }
+            });
+            return self.binary(op, &a, &b);
         };
         let is_integer_power = op == Operator::Pow && self.type_of(y).scalar.is_integer();
         let [x, y] = [(x, y), (y, x)].map(|(own, other)| {

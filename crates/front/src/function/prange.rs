@@ -67,11 +67,13 @@ impl<'a> Translator<'a, '_> {
         let last =
             emitted.pop_if(|last| last.span == span && matches!(last.kind, StmtKind::For { .. }));
         self.ir.append(emitted);
+        // Numba runs an inner `prange` in order, and its users rely on that.
+        let may_merge = !self.is_numbas();
         let function = self.function.as_mut().ok_or(Stop::Silent)?;
         function.shared.retain(|_| !is_serial);
         let Some(last) = last else { return outcome };
         if !is_serial {
-            function.inner_pranges.extend(last.assigned());
+            function.inner_pranges.extend(last.assigned().into_iter().filter(|_| may_merge));
             self.ir.append([last]);
         } else if self.paths.jump_counts() != jumps {
             self.keep_serial(span, "it can end early".to_owned());

@@ -8,7 +8,7 @@ use crate::fault::Outcome;
 use crate::translator::Translator;
 use crate::types::Type;
 use crate::value::Value;
-use granum_ir::Scalar;
+use granum_ir::{BinaryOp, Scalar};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
@@ -100,11 +100,24 @@ impl Translator<'_, '_> {
             (strong, _) => strong,
         };
         match is_integer.zip(wanted) {
-            Some((own, wanted)) if own.scalar != wanted.scalar => self.call_with(
-                &Value::known("numpy.astype"),
-                [result, self.class_named(wanted, false)],
-            ),
+            Some((own, wanted)) if own.scalar != wanted.scalar => {
+                operands.iter().for_each(|operand| self.require_in_range(operand, wanted.scalar));
+                let class = self.class_named(wanted, false);
+                self.call_with(&Value::known("numpy.astype"), [result, class])
+            }
             _ => Ok(result),
+        }
+    }
+
+    /// NumPy refuses a Python `int` that the type of the array beside it cannot hold.
+    fn require_in_range(&mut self, operand: &Value, scalar: Scalar) {
+        let &Value::Num(num) = operand else { return };
+        if self.type_of(num) == Type::INT && scalar.is_integer() && scalar.bytes() < 8 {
+            let narrow = self.cast(num.expr, scalar);
+            let again = self.cast(narrow, Scalar::I64);
+            let fits = self.ir.op(BinaryOp::Eq, again, num.expr);
+            let text = format!("the integer {{}} is out of bounds for {scalar}");
+            self.require(fits, "OverflowError", &text, &[num.expr]);
         }
     }
 

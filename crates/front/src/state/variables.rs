@@ -198,7 +198,7 @@ impl Variables {
                     subject()
                 ))
                 .also(*span, "each trip has its own")
-                .help("store it in an array, update it with `+=`, `min` or `max`, or use `range`")),
+                .help("store it in an array, update it with `+=`, `min` or `max`, give the later use another name, or use `range`")),
             Slot::Unassigned | Slot::Doubtful => Err(Code::Unassigned
                 .says(format!("{} is not assigned on every path to here", subject()))
                 .help("assign it before the branch or loop")),
