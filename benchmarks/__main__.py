@@ -19,7 +19,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add(
         "names",
         nargs="*",
-        help="starts of names, `kernels`, `overheads` or `functions` (default: all)",
+        help="starts of names, `kernels`, `loops`, `overheads` or `functions` (default: all)",
     )
     add("--list", action="store_true", help="print the names")
     add("--tools", type=lambda text: text.split(","), help="only these, such as unchecked,numba")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .case import BANDWIDTH
 from .measure import Row
 from .results import FASTEST_PEER, PROGRAM_PEERS, Figure, Results, program_speedup
-from .targets import kernel_targets, program_targets
+from .targets import kernel_targets, loop_targets, program_targets
 
 _LABEL_WIDTH = 31
 _CELL_WIDTH = 10
@@ -47,7 +47,7 @@ class Table:
         is_expression = any(peer in _EXPRESSION_PEERS for peer in [*row.samples, *row.errors])
         peers = [peer for peer in results.peers if (peer in _EXPRESSION_PEERS) == is_expression]
         cells = {tool: _time(row, tool) for tool in ["granum", *peers]}
-        for rival in [*(peer for peer in peers if peer == "numba"), FASTEST_PEER]:
+        for rival in [*(peer for peer in peers if peer in ("numba", "numba-cuda")), FASTEST_PEER]:
             ratio = results.speedup(row, rival)
             cells[f"vs {rival.split()[0]}"] = f"{ratio:.2f}x" if ratio else "-"
         unchecked, share = (results.speedup(row, rival) for rival in ("unchecked", BANDWIDTH))
@@ -87,7 +87,9 @@ def summary(results: Results) -> Iterator[str]:
     if results.bandwidth:
         yield f"Copy bandwidth: {results.bandwidth / 1e9:.1f} GB/s, read plus written."
     yield ""
-    yield from map(_figure, [*kernel_targets(results), *program_targets(results), *results.figures])
+    for targets in (kernel_targets, loop_targets, program_targets):
+        yield from map(_figure, targets(results))
+    yield from map(_figure, results.figures)
     yield from (f"\nNote: {note}" for note in results.notes)
     failures = {
         f"{row.label} in {tool}": error

@@ -11,12 +11,18 @@ import granum as pk
 
 from . import functions, kernels, machine, report
 from .case import Benchmark, Size
+from .loops import LOOP_SETS
 from .measure import describe, measure
 from .overheads import OVERHEADS, Setting
 from .results import Results
 from .tools import Tool, tools
 
-_MODULES = [*(f"kernels.{name}" for name in kernels.MODULES), "arrays"]
+_MODULES = [
+    *(f"kernels.{name}" for name in kernels.MODULES),
+    "arrays",
+    "loops.tuning",
+    "loops.held_out",
+]
 _OVERHEADS = OVERHEADS | functions.FUNCTION_OVERHEADS
 
 
@@ -73,8 +79,13 @@ def names() -> list[str]:
 
 
 def _choose(starts: list[str]) -> list[str]:
-    loops = [name for name, each in everything().items() if "numba" in each.versions]
-    groups = {"kernels": loops, "overheads": list(OVERHEADS), "functions": ["jit-"]}
+    timed = [name for name, each in everything().items() if "numba" in each.versions]
+    groups = {
+        "kernels": [name for name in timed if not name.startswith(LOOP_SETS)],
+        "loops": list(LOOP_SETS),
+        "overheads": list(OVERHEADS),
+        "functions": ["jit-"],
+    }
     starts = [name for start in starts for name in groups.get(start, [start])]
     available = names()
     for start in starts:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 
 from .case import BANDWIDTH
+from .loops import LOOP_SETS
 from .measure import Row
 from .results import FASTEST_PEER, Figure, Results, program_speedup
 
@@ -58,6 +59,26 @@ def kernel_targets(results: Results) -> Iterator[Figure]:
                 yield Figure(f"{row.label} against {rival}", scale * ratio, unit, scale * target)
 
 
+def loop_targets(results: Results) -> Iterator[Figure]:
+    rival, target = ("numba-cuda", 2.5) if results.kind == "gpu" else ("numba", 2)
+    for start in LOOP_SETS:
+        rows = [row for row in results.rows if row.name.startswith(start)]
+        speedups = {row.name.removeprefix(start): results.speedup(row, rival) for row in rows}
+        what = f"{start.rstrip('-')} loops against {rival}"
+        yield from _mean_and_worst(what, speedups, target, 0.9 if results.kind == "cpu" else None)
+
+
+def _mean_and_worst(
+    what: str, speedups: dict[str, float | None], target: float, least: float | None
+) -> Iterator[Figure]:
+    if ratios := {name: ratio for name, ratio in speedups.items() if ratio}:
+        mean, detail = geometric_mean(ratios.values()), f"{len(ratios)} of {len(speedups)} rows"
+        yield Figure(f"{what}, geometric mean", mean, "x", target, None, detail)
+        order = sorted(ratios, key=ratios.__getitem__)
+        named = [name for name in order if ratios[name] < (least or 0)] or order[:1]
+        yield Figure(f"{what}, worst", ratios[order[0]], "x", least, detail=", ".join(named))
+
+
 def program_targets(results: Results) -> Iterator[Figure]:
     rival, floor = ("cupy", None) if results.kind == "gpu" else ("numba", 0.8)
     for start, what, target, least in (
@@ -66,13 +87,7 @@ def program_targets(results: Results) -> Iterator[Figure]:
     ):
         rows = {row.name: row for row in results.programs if row.name.startswith(start)}
         speedups = {name.removeprefix(start): program_speedup(row) for name, row in rows.items()}
-        if ratios := {name: ratio for name, ratio in speedups.items() if ratio}:
-            mean, detail = geometric_mean(ratios.values()), f"{len(ratios)} of {len(rows)} rows"
-            yield Figure(f"{what} against {rival}, geometric mean", mean, "x", target, None, detail)
-            order = sorted(ratios, key=ratios.__getitem__)
-            named = [name for name in order if ratios[name] < (least or 0)] or order[:1]
-            worst, detail = ratios[order[0]], ", ".join(named)
-            yield Figure(f"{what} against {rival}, worst", worst, "x", least, detail=detail)
+        yield from _mean_and_worst(f"{what} against {rival}", speedups, target, least)
 
 
 def _mean_targets(results: Results) -> dict[str, float | None]:
