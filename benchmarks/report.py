@@ -50,6 +50,8 @@ class Table:
         for rival in [*(peer for peer in peers if peer in ("numba", "numba-cuda")), FASTEST_PEER]:
             ratio = results.speedup(row, rival)
             cells[f"vs {rival.split()[0]}"] = f"{ratio:.2f}x" if ratio else "-"
+        if lanes := results.speedup(row, "no-lanes"):
+            cells["vs no lanes"] = f"{lanes:.2f}x"
         unchecked, share = (results.speedup(row, rival) for rival in ("unchecked", BANDWIDTH))
         cells["checks"] = f"{1 / unchecked - 1:+.0%}" if unchecked else "-"
         cells["memory"] = f"{share:.0%}" if share else "-"

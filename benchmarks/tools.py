@@ -92,6 +92,17 @@ def _through_opencl(on_gpu: bool, run: Run) -> Run:
     return switched
 
 
+def _without_lanes(run: Run) -> Run:
+    def switched() -> Any:
+        _native.use_lanes(False)
+        try:
+            return run()
+        finally:
+            _native.use_lanes(True)
+
+    return switched
+
+
 def tools(on_gpu: bool) -> list[Tool]:
     """All tools for one kind of device, granum first."""
     memory = VIEWS if on_gpu else HOST
@@ -120,6 +131,7 @@ def tools(on_gpu: bool) -> list[Tool]:
         ]
     return [
         *ours,
+        Tool("no-lanes", "granum", "granum", HOST, lambda dtype: pk.workunit, wrap=_without_lanes),
         Tool("numba", "numba", "numba", HOST, lambda dtype: NumbaJit(fastmath=False)),
         Tool("numba-fastmath", "numba", "numba", HOST, lambda dtype: NumbaJit(fastmath=True)),
         Tool("taichi", "taichi", "taichi", HOST, _taichi),

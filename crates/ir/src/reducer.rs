@@ -45,6 +45,15 @@ pub fn accumulator_locals(accumulators: &[Accumulator]) -> Vec<LocalId> {
 }
 
 impl Reducer {
+    /// The one that `Min` or `Max` stands for, and otherwise the sum.
+    pub fn for_operator(op: BinaryOp) -> Self {
+        match op {
+            BinaryOp::Min => Self::Min,
+            BinaryOp::Max => Self::Max,
+            _ => Self::Sum,
+        }
+    }
+
     /// The parts of the result of an empty range.
     pub fn identity(self, ty: Scalar) -> SmallVec<[Const; 2]> {
         let (least, greatest) = match ty.is_float() {

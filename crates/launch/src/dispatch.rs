@@ -34,6 +34,8 @@ pub struct Dispatch {
     /// How many words at the start of the workspace hold results.
     pub result_words: usize,
     pub local_bytes: usize,
+    /// The position of a word that may be set to 1, for another form that gives the same bits.
+    pub switch: Option<usize>,
 }
 
 /// One call of a kernel function, with OpenCL's global and local sizes.

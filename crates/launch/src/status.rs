@@ -14,7 +14,8 @@ pub const OUTPUT_LENGTH: usize = 2;
 pub const SHARES: usize = 3;
 /// How many blocks of a scan have passed on their running total.
 pub const SCANNED: usize = 4;
-/// How much of the room for work arrays has been taken.
+/// How much of the room for work arrays has been taken. Its second half counts the workers that have
+/// taken room for privatised arrays.
 pub const WORK_TAKEN: usize = 5;
 /// Set by a failure on a device without 64-bit atomics. Each half of a word of [`FAILURE`] then
 /// holds 8 bits of the piece, under a key of its own.

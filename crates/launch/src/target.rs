@@ -11,7 +11,7 @@ pub enum Schedule {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     pub schedule: Schedule,
-    /// The size of a CPU's vector registers.
+    /// The size of a CPU's vector registers. With 0, no loop gets lanes.
     pub vector_bytes: usize,
     pub compute_units: usize,
     pub max_group_size: usize,

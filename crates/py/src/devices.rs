@@ -6,6 +6,7 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use granum_runtime::driver::{self, Choice, Kind};
 use granum_runtime::{Device, Error};
+use granum_schedule::Target;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
@@ -22,6 +23,7 @@ static SELECTED: Mutex<Option<&'static Device>> = Mutex::new(None);
 /// The device that stands in for all others while `USES_OPENCL` is set.
 static OPENCL: OnceLock<&'static Device> = OnceLock::new();
 static USES_OPENCL: AtomicBool = AtomicBool::new(false);
+static USES_LANES: AtomicBool = AtomicBool::new(true);
 
 /// `None` means that the interpreter runs the kernel.
 pub fn serving(py: Python<'_>, place: Place) -> PyResult<Option<&'static Device>> {
@@ -129,6 +131,23 @@ pub fn use_opencl(py: Python<'_>, is_used: bool, wants_gpu: bool) -> PyResult<()
     }
     USES_OPENCL.store(is_used, Relaxed);
     Ok(())
+}
+
+/// Gives the workunits that are launched from now on vector lanes, or none. The benchmarks measure
+/// what lanes gain with it.
+#[pyfunction]
+pub fn use_lanes(is_used: bool) {
+    USES_LANES.store(is_used, Relaxed);
+}
+
+pub fn uses_lanes() -> bool {
+    USES_LANES.load(Relaxed)
+}
+
+/// What a device's kernels are compiled for.
+pub fn target_of(device: &Device) -> Target {
+    let own = device.target().clone();
+    if uses_lanes() { own } else { Target { vector_bytes: 0, ..own } }
 }
 
 /// Says which Python this is, and where it may have drivers and a compiler.

@@ -12,7 +12,7 @@ use granum_schedule::{Plan, Planned, Program, Variant};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
-use crate::{errors, explain, host, message};
+use crate::{devices, errors, explain, host, message};
 use independence::Independence;
 use races::RaceCheck;
 
@@ -54,7 +54,7 @@ pub struct Operands<'a> {
 impl Launcher {
     /// Builds nothing yet.
     pub fn new(device: &'static Device, kernel: Kernel, may_race: bool) -> Self {
-        let plan = Arc::new(Plan::new(kernel, device.target().clone()));
+        let plan = Arc::new(Plan::new(kernel, devices::target_of(device)));
         Self {
             device,
             races: may_race.then(|| on_large_stack(|| RaceCheck::new(plan.clone()))),

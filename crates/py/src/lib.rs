@@ -78,6 +78,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(devices::select_gpu, module)?)?;
     module.add_function(wrap_pyfunction!(devices::set_host, module)?)?;
     module.add_function(wrap_pyfunction!(devices::use_opencl, module)?)?;
+    module.add_function(wrap_pyfunction!(devices::use_lanes, module)?)?;
     module.add_function(wrap_pyfunction!(devices::stats, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::explain, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::launch_part, module)?)?;

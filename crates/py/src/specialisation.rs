@@ -26,6 +26,7 @@ pub struct Form {
     device: &'static Device,
     /// Whether other libraries' GPU arrays are used in place, and so choose the device.
     uses_gpu_arrays: bool,
+    uses_lanes: bool,
 }
 
 impl Form {
@@ -37,13 +38,14 @@ impl Form {
             has_teams: space.team.is_some(),
             device,
             uses_gpu_arrays,
+            uses_lanes: devices::uses_lanes(),
         }
     }
 
     fn equals(&self, other: &Self) -> bool {
         (self.pattern, self.rank, self.has_teams) == (other.pattern, other.rank, other.has_teams)
             && std::ptr::eq(self.device, other.device)
-            && self.uses_gpu_arrays == other.uses_gpu_arrays
+            && (self.uses_gpu_arrays, self.uses_lanes) == (other.uses_gpu_arrays, other.uses_lanes)
     }
 }
 

@@ -112,6 +112,8 @@ params! {
     /// The byte of the workspace at which work arrays start, and their room in aligned units.
     WorkStart = "work_start",
     WorkUnits = "work_units",
+    /// 1 if that is room enough for iterations to run in lanes.
+    WorkHasLanes = "work_has_lanes",
 
     // The CPU schedule.
     /// The iterations in a block, which is the unit that workers take.
@@ -135,6 +137,13 @@ params! {
     LeastStreamed = "least_streamed",
     /// The word of the workspace at which the workers' scratch arrays start.
     ScratchStart = "scratch_start",
+    /// The most elements of an array that is privatised in this launch.
+    MostCopied = "most_copied",
+    /// The word of the workspace at which the workers' copies start, and the words of each worker's.
+    CopiesStart = "copies_start",
+    CopiesWords = "copies_words",
+    /// 1 to leave out the lanes that are on trial. The runtime sets it.
+    IsScalar = "is_scalar",
 
     // The GPU schedule.
     /// The tiles that cover the range. A work-group runs one at a time.

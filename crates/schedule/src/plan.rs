@@ -201,7 +201,9 @@ impl Plan {
         passes::specialise(&mut kernel, narrowest);
 
         if variant.schedule == Schedule::Cpu {
+            passes::run_and_simplify(&mut kernel, "if-convert", passes::loops::convert_stores);
             passes::run_and_simplify(&mut kernel, "forward", passes::loops::forward_stores);
+            passes::run(&mut kernel, "shorten recurrences", passes::loops::shorten_recurrences);
         }
         let body = std::mem::take(&mut kernel.body);
         let Variant { is_serial, has_partial_words, .. } = *variant;

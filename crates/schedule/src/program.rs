@@ -43,7 +43,8 @@ pub(crate) fn module_of(lowered: &Lowered, target: &Target) -> (Arc<Module>, Vec
         parameters: lowered.parameters.clone(),
         can_fail: lowered.can_fail,
         prints: lowered.prints,
-        has_work_arrays: lowered.kernel.has_work_arrays(),
+        has_work_arrays: lowered.kernel.has_work_arrays()
+            || lowered.words.contains(&Word::Param(Param::CopiesStart)),
     };
     (Arc::new(module), source.lines)
 }
@@ -102,12 +103,17 @@ impl Program {
             Geometry::Gpu(it) => it.lay_out(launch, most_threads, &mut dispatch, &mut params)?,
         }
         if let Some((work, bytes)) = work {
-            work.lay_out(bytes, launch.space.size(), &mut dispatch, &mut params);
+            let lanes = match &self.geometry {
+                Geometry::Cpu(it) => it.lanes.first().copied().unwrap_or(1),
+                Geometry::Gpu(_) => 1,
+            };
+            work.lay_out(bytes, (launch.space.size(), lanes), &mut dispatch, &mut params);
         }
         for step in &dispatch.steps {
             self.check_params(step.entry, &params)?;
         }
         dispatch.words.extend(self.words.iter().map(|word| word.value(launch, slot, &params)));
+        dispatch.switch = self.words.iter().position(|&it| it == Word::Param(Param::IsScalar));
         Ok(dispatch)
     }
 

@@ -5,6 +5,7 @@
 use granum_launch::{Dispatch, Schedule, Target};
 use granum_passes::program::{WorkBound, WorkBytes};
 
+use crate::cpu::MOST_WORK_BYTES_PER_LANE;
 use crate::parameters::{Param, Params};
 
 /// On a CPU, pages that are never used cost nothing.
@@ -43,8 +44,8 @@ impl Work {
 
     pub fn lay_out(
         &self,
-        bytes: WorkBytes,
-        iterations: u64,
+        mut bytes: WorkBytes,
+        (iterations, lanes): (u64, u64),
         dispatch: &mut Dispatch,
         params: &mut Params,
     ) {
@@ -52,6 +53,15 @@ impl Work {
         let threads =
             dispatch.steps.iter().map(|step| step.global[0] as u64 * (1 + u64::from(step.is_pool)));
         let threads = threads.max().unwrap_or(1).min(iterations);
+        // A worker may have blocks for its lanes beside those for scalar code, and each has padding.
+        let with_lanes = bytes.most.saturating_mul(1 + 2 * lanes);
+        let has_lanes = lanes > 1
+            && bytes.most <= MOST_WORK_BYTES_PER_LANE
+            && with_lanes.saturating_mul(threads) <= self.budget;
+        if has_lanes {
+            bytes.most = with_lanes;
+        }
+        params.set(Param::WorkHasLanes, has_lanes.into());
         let certain = bytes.least.saturating_mul(threads).saturating_mul(2);
         let room = bytes.most.saturating_mul(threads).min(self.budget.max(certain));
         let (start, units) = (

@@ -23,7 +23,8 @@ impl Library<'_> {
         } else if self.target.has_ptx {
             "return a == a ? convert_long_sat(a) : 0;".to_owned()
         } else {
-            "return fabs(a) < 0x1p63f ? (long)a : a > 0 ? LONG_MAX : a < 0 ? LONG_MIN : 0;"
+            "if (!RARE(!(fabs(a) < 0x1p63f))) return (long)a;\n\
+             return a > 0 ? LONG_MAX : a < 0 ? LONG_MIN : 0;"
                 .to_owned()
         };
         self.function(&stem, from, to, 1, &body)

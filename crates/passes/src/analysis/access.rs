@@ -18,6 +18,16 @@ pub fn input_accesses<'a>(kernel: &Kernel, block: &'a [Stmt]) -> Vec<(&'a Stmt, 
     all.filter(|(_, element)| kernel.is_input(element.array)).collect()
 }
 
+/// The arrays that a loop's body uses and that no other code can see: the private ones, and the work
+/// arrays if the body is what makes them.
+pub fn own_arrays(kernel: &Kernel, body: &[Stmt]) -> FxHashSet<ArrayId> {
+    let allocates = granum_ir::contains(body, &Stmt::is_call);
+    let is_own = |&array: &ArrayId| {
+        kernel.is_private(array) || allocates && kernel.arrays[array].storage == Storage::Work
+    };
+    granum_ir::statements(body).filter_map(Stmt::array).filter(is_own).collect()
+}
+
 /// Whether a statement, or one inside it, does something that running the iteration again would
 /// repeat.
 pub fn has_effect(kernel: &Kernel, stmt: &Stmt) -> bool {

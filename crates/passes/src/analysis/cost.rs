@@ -141,6 +141,9 @@ impl<'a> Costs<'a> {
                     (LaneAccess::Contiguous | LaneAccess::Whole, _) => {
                         lanes.registers(kernel.element_bytes(element.array))
                     }
+                    (LaneAccess::Reversed, _) => {
+                        2.0 * lanes.registers(kernel.element_bytes(element.array))
+                    }
                     (LaneAccess::Same, true) => 1.0,
                     (LaneAccess::Scattered, true) => table.gather * width,
                     (LaneAccess::Scattered | LaneAccess::Same, false) => table.scatter * width,

@@ -27,6 +27,12 @@ impl Mentions {
         all
     }
 
+    /// As if later code named these locals too.
+    pub(crate) fn and_later(mut self, locals: &[LocalId]) -> Self {
+        locals.iter().for_each(|&local| *self.locals.entry(local).or_default() += 1);
+        self
+    }
+
     pub(crate) fn count(&self, local: LocalId) -> usize {
         self.locals.get(&local).copied().unwrap_or(0)
     }

@@ -16,7 +16,7 @@ mod strides;
 mod trips;
 mod uniformity;
 
-pub use access::{Coverage, has_effect, input_accesses, written_arrays};
+pub use access::{Coverage, has_effect, input_accesses, own_arrays, written_arrays};
 pub use affine::Affine;
 pub use cost::{CostTable, Costs, code_size, is_long, radicand};
 pub use definitions::Definitions;
@@ -25,7 +25,9 @@ pub use mentions::{Mentions, assigned_locals, is_left, outer_exits};
 pub use precision::needless_float64;
 pub use proof::Proof;
 pub(crate) use ranges::Ranges;
-pub use reductions::{InnerLoop, Reduction, inner_reductions, scalar_reductions};
-pub use strides::{AxisOrder, Motion, Place};
+pub use reductions::{
+    InnerLoop, Reduction, inner_reductions, is_only_folded, scalar_reductions, unfit_array,
+};
+pub use strides::{AxisOrder, Motion, Place, ragged_rows};
 pub use trips::TripBound;
 pub use uniformity::{LaneAccess, Shape, Uniformity};

@@ -1,7 +1,7 @@
 //! Decides whether the trips of a loop inside an iteration may run together.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, NestedAxis, Reducer, Stmt,
+    Accumulator, ArrayId, BinaryOp, Expr, ExprId, Exprs, Kernel, LocalId, NestedAxis, Reducer, Stmt,
 };
 
 use super::dependence::{Accesses, Test};
@@ -81,6 +81,11 @@ pub fn scalar_reductions(
     Ok(reductions)
 }
 
+/// Whether a loop only folds values into a local, and otherwise never reads it.
+pub fn is_only_folded(exprs: &mut Exprs, body: &[Stmt], local: LocalId) -> bool {
+    reduction(exprs, body, local).is_some()
+}
+
 /// A local that the loop only ever updates in one way, and otherwise never reads.
 fn reduction(exprs: &mut Exprs, body: &[Stmt], local: LocalId) -> Option<Reduction> {
     let uses = granum_ir::statements(body).filter(|stmt| stmt.mentions_any(exprs, &[local]));
@@ -123,18 +128,23 @@ fn update(exprs: &Exprs, value: ExprId, local: LocalId) -> Option<BinaryOp> {
 
 /// Each trip must keep to its own elements of every array that the loop stores in.
 fn check_memory(kernel: &Kernel, inner: InnerLoop, carried: &[LocalId]) -> Result<(), String> {
-    // Lanes neither share a private array nor order their atomics.
-    let unfit = granum_ir::statements(inner.body).find_map(|stmt| {
-        let array = stmt.written()?.array;
-        (!kernel.layout.is_disjoint || stmt.is_atomic() || kernel.is_private(array))
-            .then_some(array)
-    });
     let conflict = || {
         let accesses = Accesses::of_loop(kernel, inner.axis, inner.body, carried);
         Test::new(&accesses, None).keeping_signs(inner.keeps_signs).first_conflict()
     };
-    match unfit.or_else(conflict).map(|array| &kernel.arrays[array].name) {
+    match unfit_array(kernel, inner.body).or_else(conflict).map(|array| &kernel.arrays[array].name)
+    {
         Some(name) => Err(format!("its trips may use the same element of `{name}`")),
         None => Ok(()),
     }
+}
+
+/// An array that lanes cannot write in any order: they neither share a private array nor order their
+/// atomics.
+pub fn unfit_array(kernel: &Kernel, body: &[Stmt]) -> Option<ArrayId> {
+    granum_ir::statements(body).find_map(|stmt| {
+        let array = stmt.written()?.array;
+        (!kernel.layout.is_disjoint || stmt.is_atomic() || kernel.is_private(array))
+            .then_some(array)
+    })
 }

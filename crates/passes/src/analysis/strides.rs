@@ -2,7 +2,7 @@
 //!
 //! It supposes that no index is negative, so it guides choices and proves nothing.
 
-use granum_ir::{Element, ExprId, Kernel, LocalId, Stmt};
+use granum_ir::{Element, ExprId, Kernel, LocalId, Stmt, StmtKind};
 use smallvec::SmallVec;
 
 use super::{Affine, Definitions, input_accesses};
@@ -57,7 +57,7 @@ impl Place {
     }
 
     fn slope(&self, kernel: &Kernel, axis: usize, counter: LocalId) -> Option<i64> {
-        Affine::of(&kernel.exprs, self.indices[axis]).slope(&kernel.exprs, counter)
+        Affine::of(&kernel.exprs, *self.indices.get(axis)?).slope(&kernel.exprs, counter)
     }
 }
 
@@ -104,4 +104,19 @@ impl AxisOrder {
     pub fn is_row_major(&self) -> bool {
         self.axes.iter().rev().is_sorted()
     }
+}
+
+/// For a loop of `body` such as `for k in range(starts[i], starts[i + 1]): x[k]`: about how many
+/// trips all its rows have together, and how many rows there are.
+pub fn ragged_rows(kernel: &mut Kernel, body: &[Stmt], stmt: &Stmt) -> Option<(ExprId, ExprId)> {
+    let StmtKind::For { counter, stop, body: ref trip, .. } = stmt.kind else { return None };
+    let definitions = Definitions::of(body, &[]);
+    let stop = definitions.expand(&mut kernel.exprs, stop);
+    let is_bound = |load: &Stmt| load.assigned().iter().any(|&it| kernel.exprs.reads(stop, it));
+    let (_, starts) = input_accesses(kernel, body).into_iter().find(|(load, _)| is_bound(load))?;
+    let (items, _) = input_accesses(kernel, trip)
+        .into_iter()
+        .map(|(_, it)| (it.array, it))
+        .find(|(_, it)| Place::of(kernel, &definitions, it).slope(kernel, 0, counter) == Some(1))?;
+    Some((kernel.exprs.extent(items, 0), kernel.exprs.extent(starts.array, 0)))
 }

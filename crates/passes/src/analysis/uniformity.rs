@@ -5,10 +5,12 @@
 //! waiting lanes only if they will read the local again.
 
 use granum_ir::{
-    BinaryOp, Element, ExitId, Expr, ExprId, Exprs, Kernel, LocalId, MessageId, Stmt, StmtKind,
-    UnaryOp,
+    ArrayId, BinaryOp, Element, ExitId, Expr, ExprId, Exprs, Kernel, LocalId, MessageId, Stmt,
+    StmtKind, UnaryOp,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::own_arrays;
 
 /// Steeper lines are treated as varying, so that a group's span cannot overflow.
 const STEEPEST_SLOPE: u64 = 1 << 32;
@@ -47,7 +49,9 @@ pub enum LaneAccess {
     Same,
     /// Side by side.
     Contiguous,
-    /// At one place of a private array, whose elements are vectors if lanes are iterations.
+    /// Side by side, from the last lane to the first.
+    Reversed,
+    /// At one place of a private or work array, whose elements are vectors if lanes are iterations.
     Whole,
     Scattered,
 }
@@ -58,6 +62,7 @@ pub struct Uniformity {
     spared: FxHashSet<LocalId>,
     divergent: FxHashSet<ExitId>,
     narrowing: FxHashSet<ExitId>,
+    own_arrays: FxHashSet<ArrayId>,
 }
 
 impl Uniformity {
@@ -77,7 +82,7 @@ impl Uniformity {
                 lives.entry(local).or_insert((at, at)).1 = at
             });
         }
-        let mut shapes = Self::default();
+        let mut shapes = Self { own_arrays: own_arrays(kernel, body), ..Self::default() };
         shapes.locals.insert(counter, Shape::Linear(1));
         shapes.locals.extend(carried.iter().map(|&local| (local, Shape::Varying)));
         shapes.spared.extend(carried);
@@ -124,13 +129,17 @@ impl Uniformity {
     pub fn access(&self, kernel: &Kernel, element: &Element) -> LaneAccess {
         let shapes = element.indices.iter().map(|&index| self.expr(&kernel.exprs, index));
         let mut moving = shapes.enumerate().filter(|(_, shape)| *shape != Shape::Uniform);
-        match (moving.next(), moving.next(), kernel.is_private(element.array)) {
+        match (moving.next(), moving.next(), self.own_arrays.contains(&element.array)) {
             (None, _, true) => LaneAccess::Whole,
             (None, _, false) => LaneAccess::Same,
-            (Some((axis, Shape::Linear(1))), None, false)
+            (Some((axis, Shape::Linear(slope @ (1 | -1)))), None, false)
                 if Some(axis) == kernel.unit_axis(element.array) =>
             {
-                LaneAccess::Contiguous
+                if slope == 1 {
+                    LaneAccess::Contiguous
+                } else {
+                    LaneAccess::Reversed
+                }
             }
             _ => LaneAccess::Scattered,
         }
@@ -189,10 +198,12 @@ impl Solver<'_> {
                 self.assign(local, self.shapes.expr(exprs, index));
             }
             StmtKind::Load { local, ref element } => {
-                let is_own = self.kernel.is_private(element.array);
+                let is_own = self.shapes.own_arrays.contains(&element.array);
                 self.assign(local, if is_own { Shape::Varying } else { by_operands });
             }
-            StmtKind::Index { local, .. } => self.assign(local, by_operands),
+            StmtKind::Index { local, .. } | StmtKind::Call { result: Some(local), .. } => {
+                self.assign(local, by_operands)
+            }
             StmtKind::Atomic { old: Some(local), .. } => self.assign(local, Shape::Varying),
             StmtKind::For { exit, counter, start, .. } => {
                 self.merge(counter, self.shapes.expr(exprs, start));

@@ -15,12 +15,14 @@ mod batch;
 mod coalesce;
 mod forward;
 mod hoist;
+mod if_convert;
 mod interchange;
 mod narrow;
 mod normalise;
 mod parallelise;
 mod privatise;
 mod promote;
+mod recurrences;
 mod tile;
 mod unroll;
 mod unroll_and_jam;
@@ -31,16 +33,20 @@ pub use batch::{Batch, Relation, Run, Stage, Timing};
 pub use coalesce::{Stream, coalesce};
 pub use forward::forward_stores;
 pub use hoist::hoist_subscripts;
+pub use if_convert::convert_stores;
 pub use interchange::Interchange;
 pub use normalise::{count_while_loops, use_unit_steps};
 pub(crate) use parallelise::as_pattern;
 pub use parallelise::parallelise;
 pub use privatise::{Privatised, Update, atomic_updates, privatise};
 pub use promote::promote_updates;
+pub use recurrences::{is_product, shorten_recurrences};
 pub use tile::SharedLoad;
 pub use unroll::unroll;
 pub use unroll_and_jam::{Iteration, Jam};
 pub use vectorise::VectorLoop;
+pub(crate) use version::assume_in_range;
 pub use version::{
-    Bailouts, FastPath, in_bounds, predicate_checks, remainder, sink_stores, version_counted,
+    Bailouts, FastPath, UsualTrip, check_distances, in_bounds, predicate_checks, remainder,
+    sink_stores, version_counted, version_ranges,
 };

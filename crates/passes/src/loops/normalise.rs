@@ -16,7 +16,7 @@
 //! ```
 
 use granum_ir::{
-    BinaryOp, Block, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, Stmt, StmtKind, UnaryOp,
+    BinaryOp, Block, ExitId, Expr, ExprId, Exprs, Kernel, LocalId, Scalar, Stmt, StmtKind, UnaryOp,
 };
 
 use crate::analysis::{Affine, Definitions, Mentions, outer_exits};
@@ -68,6 +68,7 @@ fn count_in(kernel: &mut Kernel, block: &mut Block, everywhere: &Mentions) -> bo
 /// A `Loop` that opens with a test of a count, as a `For` that keeps the count up to date.
 fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option<Block> {
     let StmtKind::Loop { exit, ref body } = stmt.kind else { return None };
+    let body = &split_test(kernel, body, exit, everywhere).unwrap_or_else(|| body.clone());
     let StmtKind::If { condition, ref then, ref otherwise } = body.first()?.kind else {
         return None;
     };
@@ -92,10 +93,12 @@ fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option
     let (position, count, op, limit) = tests.iter().enumerate().find_map(as_limit)?;
     tests.remove(position);
     let ends_early = !tests.is_empty() || !outer_exits(&body[1..]).is_empty();
-    // A second counter beside one that outlives the loop would only add work. And with a `break`,
-    // `<=` may run up to the last int64, which `range` cannot.
+    // A second counter beside one that outlives the loop would only add work, unless it lets
+    // subscripts be checked ahead. And with a `break`, `<=` may run up to the last int64, which `range` cannot.
     let outlives =
         everywhere.count(count.local) > Mentions::of(kernel, body).count(count.local) + 1;
+    let is_subscript = |it: &Stmt| matches!(it.kind, StmtKind::Index { index, .. } if kernel.exprs.reads(index, count.local));
+    let outlives = outlives && !granum_ir::contains(body, &is_subscript);
     if ends_early && (outlives || op == BinaryOp::Le) {
         return None;
     }
@@ -120,6 +123,31 @@ fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option
     }
     kernel.applied(stmt.span, "normalised", "only counts, so it is a `for` loop");
     Some(block)
+}
+
+/// The body of a loop over `while a and b`, where `b` needs statements, with an exit for each test.
+///
+/// ```text
+/// if a: t = b                   if not a: exit
+/// else: t = false        =>     t = b
+/// if not t: exit                if not t: exit
+/// ```
+fn split_test(
+    kernel: &mut Kernel,
+    body: &[Stmt],
+    exit: ExitId,
+    everywhere: &Mentions,
+) -> Option<Block> {
+    let [first, second, ..] = body else { return None };
+    let StmtKind::If { condition, ref then, ref otherwise } = first.kind else { return None };
+    let StmtKind::If { condition: ends, then: ref leaving, .. } = second.kind else { return None };
+    let (flag, value) = otherwise.first().filter(|_| otherwise.len() == 1)?.as_assignment()?;
+    let ends = kernel.exprs.substitute(ends, &|local| (local == flag).then_some(value));
+    let is_split = kernel.exprs.as_int(ends) == Some(1)
+        && matches!(leaving[..], [Stmt { kind: StmtKind::Exit(it), .. }] if it == exit)
+        && !everywhere.escaping(kernel, body, &[]).contains(&flag);
+    let test = StmtKind::when(kernel.exprs.not(condition), leaving.clone()).at(first.span);
+    is_split.then(|| [&[test], &then[..], &body[1..]].concat())
 }
 
 /// Lists conditions that all hold exactly if `condition` is `outcome`.

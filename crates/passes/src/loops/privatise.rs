@@ -25,6 +25,8 @@ pub type Update = (ArrayId, Result<BinaryOp, String>);
 pub struct Privatised {
     pub array: ArrayId,
     pub copy: ArrayId,
+    /// What combines a value with an element: `Add`, `Min` or `Max`.
+    pub op: BinaryOp,
     /// The elements that both have.
     pub size: ExprId,
     /// A boolean that the schedule sets, for a launch in which the copy is large enough and pays.
@@ -93,20 +95,17 @@ pub fn privatise(
         rest = exprs.binary(BinaryOp::FloorDiv, rest, length);
         size = exprs.mul(size, extent);
     }
-    let reducer = match merge {
-        BinaryOp::Min => Reducer::Min,
-        BinaryOp::Max => Reducer::Max,
-        _ => Reducer::Sum,
-    };
+    let reducer = Reducer::for_operator(merge);
     let (identity, own) = (exprs.constant(reducer.identity(ty)[0]), Element::at(copy, place));
     let (op, element) = (AtomicOp::Update(merge), Element { array, indices: indices.into() });
     let update = StmtKind::Atomic { op, element, value, old: None }.at(span);
+    let combine = merge;
     let merge = vec![
         StmtKind::Load { local: part, element: own.clone() }.at(span),
         StmtKind::when(exprs.binary(BinaryOp::Ne, value, identity), vec![update]).at(span),
     ];
     let clear = vec![StmtKind::Store { element: own, value: identity }.at(span)];
-    Privatised { array, copy, size, is_used, position, clear, merge }
+    Privatised { array, copy, op: combine, size, is_used, position, clear, merge }
 }
 
 /// Makes an atomic go to `copy` where `condition` holds.

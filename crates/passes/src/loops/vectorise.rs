@@ -45,12 +45,13 @@ pub struct VectorLoop {
 }
 
 impl VectorLoop {
-    /// The trips of the loop must not depend on each other except through `reductions`.
+    /// The trips of the loop must not depend on each other except through `reductions`. The scalar
+    /// loop may change the locals in `records` between two runs.
     pub fn new(
         kernel: &mut Kernel,
         body: &[Stmt],
         counter: LocalId,
-        reductions: &[Reduction],
+        (reductions, records): (&[Reduction], &[LocalId]),
         (lanes, mask): (usize, Scalar),
     ) -> Self {
         let mut body = body.to_vec();
@@ -63,8 +64,8 @@ impl VectorLoop {
         promote_reads(kernel, &mut body, &carried, counter);
         speculate(kernel, &mut body, counter, [first, reach], bailouts);
         simplify::simplify_part(kernel, &mut body, &carried);
-        let invariants =
-            hoist_invariants(kernel, &mut body, &carried, &[counter, first, reach], None);
+        let moving = [&[counter, first, reach], records].concat();
+        let invariants = hoist_invariants(kernel, &mut body, &carried, &moving, None);
         let edges = hoist_invariants(kernel, &mut body, &carried, &[counter], Some(bailouts));
         let analyse = |kernel: &Kernel, body: &Block| {
             Uniformity::of(kernel, body, counter, &carried, bailouts.both(), group)

@@ -63,6 +63,7 @@ pub fn prepare(main: &mut Kernel, is_on_gpu: bool) -> Prepared {
     }
     run(main, "poll", |kernel, body| add_polls(kernel, body, &independent));
     let versioned = run(main, "version", |kernel, body| version(kernel, body, &mut independent));
+    run(main, "shorten recurrences", loops::shorten_recurrences);
     run(main, "free", free_unused);
     Prepared { kernels, versioned, independent }
 }

@@ -18,7 +18,7 @@ use granum_ir::{
 
 use super::Independent;
 use super::copier::stretch_condition;
-use crate::analysis::{Affine, Definitions, Mentions, assigned_locals, written_arrays};
+use crate::analysis::{Definitions, Mentions, assigned_locals, written_arrays};
 use crate::{edit, loops, simplify};
 
 /// Gives the loops that may run in lanes.
@@ -80,7 +80,7 @@ impl Version<'_> {
         let Some(exit) = fast[0].exit() else { return vec![slow] };
 
         let mut premises = self.assume_unstretched(&mut fast);
-        self.assume_in_range(&mut fast[0], &mut premises);
+        loops::assume_in_range(self.kernel, &mut fast[0], &mut premises);
         let bindings = self.bind(&mut fast, &mut premises);
         let premise = self.kernel.exprs.all(premises);
         if self.kernel.exprs.as_int(premise) == Some(0) {
@@ -122,8 +122,9 @@ impl Version<'_> {
                 loops::promote_updates(self.kernel, fast) | loops::forward_stores(self.kernel, fast)
             }
         };
+        let has_converted = loops::convert_stores(self.kernel, fast);
         self.kernel.accumulators.clear();
-        if has_promoted {
+        if has_promoted || has_converted {
             simplify::simplify_part(self.kernel, fast, carried);
         }
         if self.kernel.layout.is_disjoint {
@@ -175,55 +176,6 @@ impl Version<'_> {
             exprs[id].operands()[1]
         });
         premises
-    }
-
-    /// Supposes that each index that moves in step with the counter is in range at both ends.
-    fn assume_in_range(&mut self, fast: &mut Stmt, premises: &mut Vec<ExprId>) {
-        let inside = Definitions::of(fast.alone(), &[]);
-        let StmtKind::For { counter, start, stop, ref mut body, .. } = fast.kind else { return };
-        let exprs = &mut self.kernel.exprs;
-        let (zero, last) = (exprs.int(0), exprs.plus(stop, -1));
-        let mut pending: Vec<_> = body.iter_mut().rev().collect();
-        while let Some(stmt) = pending.pop() {
-            // A branch on the counter is often there to keep an index in range, and one on data seldom is.
-            if let StmtKind::If { condition, .. } = stmt.kind {
-                let condition = inside.expand(exprs, condition);
-                if !exprs.reads(condition, counter) && !inside.is_outer(exprs, condition) {
-                    pending.extend(stmt.blocks_mut().into_iter().flatten().rev());
-                }
-                continue;
-            }
-            let StmtKind::Index { local, index, extent, .. } = stmt.kind else { continue };
-            let (whole, extent) =
-                (inside.expand_exactly(exprs, index), inside.expand_exactly(exprs, extent));
-            let ends = [start, last]
-                .map(|end| exprs.substitute(whole, &|it| (it == counter).then_some(end)));
-            let is_linear = match Affine::of(exprs, whole).slope(exprs, counter) {
-                // Below these sizes, no product overflows.
-                Some(slope) if slope.unsigned_abs() > 1 => {
-                    let (trips, most) = (exprs.sub(stop, start), exprs.int(1 << 40));
-                    premises.push(exprs.lt(trips, most));
-                    slope.unsigned_abs() < 1 << 20
-                }
-                slope => slope.is_some(),
-            };
-            let is_known = |id| !exprs.reads_any(id, |it| it != counter && inside.is_assigned(it));
-            if !is_linear || !is_known(whole) || !inside.is_outer(exprs, extent) {
-                continue;
-            }
-            let is_from_end = exprs.as_int(whole).is_some_and(|index| index < 0);
-            for end in ends {
-                let position = if is_from_end { exprs.add(end, extent) } else { end };
-                let tests = [exprs.le(zero, position), exprs.lt(position, extent)];
-                premises.extend(
-                    tests.into_iter().filter(|it| !premises.contains(it)).collect::<Vec<_>>(),
-                );
-            }
-            stmt.kind = StmtKind::Assign {
-                local,
-                value: if is_from_end { exprs.add(whole, extent) } else { index },
-            };
-        }
     }
 
     /// Names the loop's arrays, unless they change as it goes or are sure to overlap.

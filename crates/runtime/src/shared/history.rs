@@ -12,6 +12,8 @@ use std::ops::RangeInclusive;
 use granum_launch::Launch;
 use smallvec::SmallVec;
 
+use super::trials::Trials;
+
 const CAPACITY: usize = 16;
 /// Launches whose numbers differ by less than this factor count as the same.
 const SIMILAR: f32 = 1.25;
@@ -54,6 +56,7 @@ struct Sample {
     /// The brief shared launches since one thread last ran alone, and how many trigger a trial.
     shared_launches: u32,
     trial_interval: u32,
+    forms: Trials,
 }
 
 pub(crate) struct Forecast {
@@ -101,7 +104,18 @@ impl History {
         Forecast { seconds, is_for_one_thread: seconds < 2.0 * FAN_OUT }
     }
 
-    pub fn record(&mut self, launch: Magnitudes, seconds: f32, threads: usize) {
+    /// Whether a launch that has two forms should take the second.
+    pub fn wants_alternative(&self, launch: &Magnitudes, threads: usize) -> bool {
+        self.position(launch).is_some_and(|at| self.0[at].forms.wants_alternative(threads))
+    }
+
+    pub fn record(
+        &mut self,
+        launch: Magnitudes,
+        seconds: f32,
+        threads: usize,
+        is_alternative: bool,
+    ) {
         let position = self.position(&launch).unwrap_or_else(|| {
             if self.0.len() == CAPACITY {
                 self.0.remove(0);
@@ -112,11 +126,13 @@ impl History {
                 shared_seconds: None,
                 shared_launches: 0,
                 trial_interval: *TRIAL_INTERVAL.start(),
+                forms: Trials::default(),
             });
             self.0.len() - 1
         });
         let sample = &mut self.0[position];
         sample.magnitudes = launch;
+        sample.forms.record(is_alternative, seconds, threads);
         match threads {
             1 => sample.record_alone(seconds),
             _ => sample.record_shared(seconds, threads as f32),
@@ -141,7 +157,7 @@ mod tests {
         let run = |_: &usize| {
             let is_alone = history.forecast(&launch(64.0, 1.0)).is_for_one_thread;
             let (seconds, threads) = if is_alone { (alone, 1) } else { (shared, 16) };
-            history.record(launch(64.0, 1.0), seconds, threads);
+            history.record(launch(64.0, 1.0), seconds, threads, false);
             is_alone
         };
         (0..1000).filter(run).count()
@@ -151,7 +167,7 @@ mod tests {
     fn any_number_that_grows_may_be_a_trip_count() {
         let mut history = History::default();
         assert_eq!(history.forecast(&launch(64.0, 100.0)).seconds, f32::INFINITY);
-        history.record(launch(64.0, 100.0), 1.0, 1);
+        history.record(launch(64.0, 100.0), 1.0, 1, false);
         assert_eq!(history.forecast(&launch(64.0, 101.0)).seconds, 1.0);
         assert_eq!(history.forecast(&launch(8.0, 800.0)).seconds, 8.0);
         assert_eq!(history.forecast(&launch(128.0, 800.0)).seconds, 16.0);
@@ -162,7 +178,7 @@ mod tests {
         for alone in [1e-6, 20e-6] {
             let mut history = History::default();
             assert!(launches_alone(&mut history, alone, 30e-6) > 990);
-            history.record(launch(64.0, 1.0), 5e-3, 1);
+            history.record(launch(64.0, 1.0), 5e-3, 1, false);
             assert!(launches_alone(&mut history, alone, 30e-6) > 990);
         }
     }

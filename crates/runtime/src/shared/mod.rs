@@ -5,6 +5,7 @@
 
 mod history;
 mod pool;
+mod trials;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -24,7 +25,8 @@ use crate::{Access, Caller, Error, Printed, process};
 
 /// The longest launch, in seconds, that the caller takes part in.
 const SHORT: f32 = 20e-3;
-const CACHE_LINE_WORDS: usize = 8;
+/// The workspace is aligned for the widest vector in it, which has sixteen words.
+const ALIGNMENT_WORDS: usize = 16;
 /// A larger workspace is not kept for the next launch.
 const KEPT_WORKSPACE_WORDS: usize = 1 << 23;
 
@@ -137,6 +139,9 @@ impl LaunchContext {
         let is_short =
             forecast.seconds < SHORT * workers as f32 && !is_serial && !work.launch.is_unbounded();
         let mut dispatch = work.launch.dispatch(0, workers).map_err(Error::Unfit)?;
+        let switch =
+            dispatch.switch.filter(|_| history.lock().wants_alternative(&magnitudes, workers));
+        switch.into_iter().for_each(|position| dispatch.words[position] = 1);
         let workspace = self.bind(work, &mut dispatch)?;
 
         let start = Instant::now();
@@ -159,14 +164,14 @@ impl LaunchContext {
         }
         let duration = start.elapsed();
 
-        history.lock().record(magnitudes, duration.as_secs_f32(), workers);
+        history.lock().record(magnitudes, duration.as_secs_f32(), workers, switch.is_some());
         profile::record(Activity::Launch, work.name(), start, duration, 0);
         Ok(Words::from_slice(&self.workspace[workspace..][..dispatch.result_words]))
     }
 
     /// Appends the address of each parameter to the words, and returns where the workspace starts.
     fn bind(&mut self, work: &Work, dispatch: &mut Dispatch) -> Result<usize, Error> {
-        let room = dispatch.workspace_words.saturating_add(CACHE_LINE_WORDS);
+        let room = dispatch.workspace_words.saturating_add(ALIGNMENT_WORDS);
         if self.workspace.len() < room {
             self.workspace = zeroed_words(room)?;
         }
@@ -174,7 +179,7 @@ impl LaunchContext {
             // Pages that are never printed into are never touched.
             self.output = vec![0; status::OUTPUT_WORDS];
         }
-        let start = (self.workspace.as_ptr() as usize / 8).wrapping_neg() % CACHE_LINE_WORDS;
+        let start = (self.workspace.as_ptr() as usize / 8).wrapping_neg() % ALIGNMENT_WORDS;
         for parameter in &work.module.parameters {
             dispatch.words.push(match *parameter {
                 Parameter::Status => self.pool.slot().as_ptr() as u64,

@@ -7,8 +7,9 @@ use granum_ir::{ArrayLayout, Launch};
 use granum_launch::{Dispatch, Step};
 
 use super::tuning::{
-    CACHE_BYTES, FEWEST_STRIPPED_BLOCKS, FEWEST_WIDE_BLOCKS, INTERCHANGE_COLUMNS, JAMMED_ROWS,
-    LEAST_STREAMED, LEAST_STREAMED_STRIP, LONGEST_CHUNK, MOST_BLOCKS, SCAN_BLOCK, STRIP_ROWS,
+    CACHE_BYTES, CACHE_LINE, CONTENDING_WORKERS, FEWEST_STRIPPED_BLOCKS, FEWEST_WIDE_BLOCKS,
+    INTERCHANGE_COLUMNS, ITERATIONS_PER_ELEMENT, JAMMED_ROWS, LEAST_STREAMED, LEAST_STREAMED_STRIP,
+    LONGEST_CHUNK, MOST_BLOCKS, MOST_CONTENDED, MOST_PRIVATISED_BYTES, SCAN_BLOCK, STRIP_ROWS,
 };
 use crate::parameters::{Param, Params};
 
@@ -34,6 +35,8 @@ pub(crate) struct Geometry {
     pub is_interchanged: bool,
     pub is_jammed: bool,
     pub uses_scratch: bool,
+    /// The entries of `Launch::arrays` that may be privatised.
+    pub privatised: Vec<usize>,
 }
 
 impl Geometry {
@@ -81,8 +84,36 @@ impl Geometry {
             workers = workers.min(MOST_SCRATCH_SHARES);
             add_scratch(launch, workers, dispatch, params);
         }
+        if !self.privatised.is_empty() {
+            self.add_copies(launch, workers as u64, dispatch, params);
+        }
+        params.set(Param::IsScalar, 0);
         let (global, local) = ([workers, 1, 1], [1; 3]);
         dispatch.steps.push(Step { entry: 0, global, local, is_pool: true, is_one_wave: false });
+    }
+
+    /// Makes room in the workspace for each worker's copies of the arrays that are worth copying.
+    fn add_copies(
+        &self,
+        launch: &Launch,
+        workers: u64,
+        dispatch: &mut Dispatch,
+        params: &mut Params,
+    ) {
+        let most = |workers| launch.space.size() / (ITERATIONS_PER_ELEMENT * workers);
+        let contended = most(workers.min(CONTENDING_WORKERS)).min(MOST_CONTENDED);
+        let most = most(workers).max(contended).min(MOST_PRIVATISED_BYTES as u64 / 8);
+        let words = |&array: &usize| {
+            let size = launch.arrays[array].size();
+            if size <= most { copy_words(size, self.element_bytes[array]) } else { 0 }
+        };
+        let (words, start) =
+            (self.privatised.iter().map(words).sum(), dispatch.workspace_words.next_multiple_of(8));
+        params.set(Param::MostCopied, most);
+        params.set(Param::CopiesStart, start as u64);
+        params.set(Param::CopiesWords, words);
+        // Workers start afresh after a pause.
+        dispatch.workspace_words = start.saturating_add((2 * workers * words) as usize);
     }
 
     /// Each worker starts with most of its share. The rest evens out their speeds.
@@ -130,6 +161,11 @@ impl Geometry {
             _ => wanted.next_multiple_of(lanes),
         }
     }
+}
+
+/// The words of a copy: whole cache lines, and one to spare. The kernel computes the same.
+fn copy_words(size: u64, element_bytes: u64) -> u64 {
+    (size * element_bytes / CACHE_LINE as u64 + 2) * 8
 }
 
 /// Makes room in the workspace, after the results, for each worker's share of scratch memory.

@@ -16,3 +16,4 @@ pub(crate) use choose::{Choice, choose};
 pub(crate) use geometry::Geometry;
 pub(crate) use lower::lower;
 pub(crate) use lower::serial::lower as lower_serial;
+pub(crate) use tuning::MOST_WORK_BYTES_PER_LANE;

@@ -18,12 +18,20 @@ pub(super) const COSTS: CostTable = CostTable {
 
 // Whether to vectorise, and how widely.
 
+/// Intel's runtime fails to link conversions between longer vectors.
+pub(super) const MOST_LANES: usize = 64;
 /// The speed-up that lanes must promise, since the model is rough and they take longer to compile.
 pub(super) const LEAST_GAIN: f64 = 1.1;
 /// Lanes gain little in a loop that gathers, so it takes this many trips to repay setting them up.
 pub(super) const LEAST_SCATTERED_TRIPS: usize = 16;
-/// The same for a second vector form, which serves launches whose inner loops are short.
+/// The same if it does little else, as in a sparse product. The processor overlaps shorter rows itself.
+pub(super) const LEAST_LIGHT_SCATTERED_TRIPS: usize = 64;
+/// The least speed-up for a second vector form, which serves launches whose inner loops are short.
 pub(super) const LEAST_SPARE_GAIN: f64 = 1.8;
+/// Of the trips that the cost model assumes, those that a search runs in scalar code.
+pub(super) const SCALAR_TRIPS_OF_SEARCH: f64 = 12.0;
+/// The most that the work arrays of one iteration may need, for iterations to run in lanes.
+pub(crate) const MOST_WORK_BYTES_PER_LANE: u64 = 1 << 20;
 /// Each lane has its own private arrays, and all must fit on a worker's stack.
 pub(super) const MOST_PRIVATE_BYTES: usize = 64 << 10;
 /// A trip this cheap waits for memory or for the trip before it, and leaves registers to spare.
@@ -99,12 +107,20 @@ pub(super) const LEAST_ALTERNATED: usize = 2048;
 
 /// A run of iterations is tested once for a wrap. The next grows or shrinks by this factor.
 pub(super) const RUN_FACTOR: usize = 4;
+/// The statements of the loops that get a second copy with no checks. Each adds to the build time.
+pub(super) const MOST_VERSIONED_CODE: usize = 160;
 /// A wrap is likeliest within this many iterations of the end of a row.
 pub(super) const EDGE_MARGIN: usize = 4;
 
 // Privatising a histogram.
 
-/// The room on a worker's stack for all its copies.
-pub(super) const MOST_PRIVATISED_BYTES: usize = 128 << 10;
-/// A copy is cleared and merged, which pays only with this many iterations for each element.
-pub(super) const ITERATIONS_PER_ELEMENT: usize = 8;
+/// The most bytes of one worker's copy.
+pub(super) const MOST_PRIVATISED_BYTES: usize = 32 << 20;
+/// A copy is cleared and merged, which pays only with this many iterations for each element of all
+/// the workers' copies.
+pub(super) const ITERATIONS_PER_ELEMENT: u64 = 2;
+/// Workers contend so much for an array of up to this many elements that they count as fewer.
+pub(super) const MOST_CONTENDED: u64 = 16 << 10;
+pub(super) const CONTENDING_WORKERS: u64 = 4;
+/// How many updates of a copy wait in its queue before they are carried out.
+pub(super) const QUEUED_UPDATES: usize = 128;

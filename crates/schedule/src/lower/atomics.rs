@@ -41,16 +41,19 @@ impl Builder<'_> {
     ) -> Option<Var> {
         let (ty, space) = (address.ty.scalar, address.ty.space);
         let is_copy = matches!(self.kernel.arrays[array].storage, Storage::Temporary { .. });
+        // No other thread sees it, so the update need not be atomic.
+        let is_own =
+            space == Some(AddressSpace::Private) || is_copy && self.module.options.has_workers;
         // GPUs add 32 bits to local memory in one step, but 64 only by compare-and-swap.
         if let AtomicOp::Update(sign @ (BinaryOp::Add | BinaryOp::Sub)) = op
-            && (ty.is_integer() && ty.bytes() == 8 && space != Some(AddressSpace::Private))
+            && (ty.is_integer() && ty.bytes() == 8 && !is_own)
             && (is_copy || !self.target.has_int64_atomics)
         {
             let amount = operands[0].to(Scalar::U64);
             self.add_by_halves(address, if sign == BinaryOp::Sub { -amount } else { amount });
             return None;
         }
-        if let Some(native) = self.native_atomic(op, &address, operands) {
+        if let Some(native) = self.native_atomic(op, &address, operands).filter(|_| !is_own) {
             if wants_old {
                 return Some(self.declare("old", native));
             }
@@ -68,7 +71,7 @@ impl Builder<'_> {
             AtomicOp::CompareExchange { .. } => old.equals(&operands[1]).select(&operands[0], old),
         };
         Some(match space {
-            Some(AddressSpace::Private) => {
+            _ if is_own => {
                 let old = self.declare("old", address.load());
                 self.store(address, new(old));
                 old
@@ -85,7 +88,7 @@ impl Builder<'_> {
         let adds_floats = self.target.has_ptx
             && (ty == Scalar::F32 || self.target.cuda_capability >= Some(FLOAT64_ADD_CAPABILITY));
         let native = match op {
-            _ if address.ty.space == Some(AddressSpace::Private) || ty.bytes() < 4 => return None,
+            _ if ty.bytes() < 4 => return None,
             AtomicOp::Update(BinaryOp::Add) if ty.is_integer() || adds_floats => low::AtomicOp::Add,
             AtomicOp::Update(BinaryOp::Sub) if ty.is_float() => {
                 return adds_floats.then(|| address.atomic(low::AtomicOp::Add, -value));
@@ -128,9 +131,9 @@ impl Builder<'_> {
         } else {
             (self.keep("word", address.pointing_to(ty.unsigned())), None)
         };
-        // A plain read for the first guess races with other updates, which only NVIDIA is known to
-        // allow.
-        let guess = match self.target.has_ptx {
+        // A plain read for the first guess races with other updates, which only NVIDIA and real
+        // CPUs are known to allow.
+        let guess = match self.target.has_ptx || self.target.shares_memory {
             true => word.load_as(Access::Volatile),
             false => Expr::of(word.ty.pointee(), 0),
         };

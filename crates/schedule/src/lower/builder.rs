@@ -26,6 +26,8 @@ pub(crate) enum Name {
     /// Where the free part of a pool of scratch memory starts, and how many bytes it has.
     PoolStart(Pool),
     PoolBytes(Pool),
+    /// A part of the queue of updates to a privatised array.
+    Queue(ArrayId, usize),
     TeamRank,
     TeamSize,
     /// Of the failure that the present iteration has met.

@@ -1,9 +1,7 @@
 //! Memory that is not a launch's array: a whole function's heap, and a kernel's work arrays.
 
 use granum_ir::low::{AddressSpace, AtomicOp, Expr, StmtKind, Type, Value};
-use granum_ir::{
-    self as ir, ArrayId, Descriptor, Element, ExprId, LocalId, MessageId, Scalar, Service,
-};
+use granum_ir::{self as ir, ArrayId, Descriptor, Element, ExprId, LocalId, Scalar, Service};
 use granum_launch::{Parameter, status};
 use granum_passes::program::WorkBound;
 
@@ -53,32 +51,39 @@ impl Builder<'_> {
             _ => None,
         };
         let Some(slots) = self.summary.iter().filter_map(end).max() else { return };
-        for array in self
-            .kernel
-            .arrays
-            .ids()
-            .filter(|&it| self.kernel.arrays[it].storage == ir::Storage::Work)
-            .collect::<Vec<_>>()
-        {
-            let workspace = self.buffer(Parameter::Workspace);
-            self.place_array(array, workspace.expr());
-        }
+        self.place_work_arrays(1);
         for (name, binding) in
             [("block_starts", Name::BlockStarts), ("block_sizes", Name::BlockSizes)]
         {
             let var = self.variable(name, Type::from(Scalar::U64).pointer(AddressSpace::Private));
-            self.push(StmtKind::DeclareArray { var, length: slots, is_zeroed: true });
+            self.push(StmtKind::DeclareArray { var, length: 2 * slots, is_zeroed: true });
             self.bind(binding, var);
         }
     }
 
-    /// Gives `local` a block from the first of its slots that is not in use.
-    pub(super) fn reserve(
+    /// Sees the workspace as elements of this many lanes. Each lane then has work arrays of its own,
+    /// interleaved with those of the others.
+    pub fn place_work_arrays(&mut self, lanes: usize) {
+        let is_work = |(_, it): &(_, &ir::Array)| it.storage == ir::Storage::Work;
+        for array in Vec::from_iter(self.kernel.arrays.iter().filter(is_work).map(|it| it.0)) {
+            let var = self.array_variable(array, AddressSpace::Global, lanes);
+            let workspace = self.buffer(Parameter::Workspace);
+            self.push(StmtKind::Declare(var, workspace.to(var.ty)));
+            self.bind(Name::Array(array), var);
+        }
+    }
+
+    /// Gives `local` a block from the first of its slots that is not in use. With several lanes, a
+    /// block's start and size count the bytes of one. `fail_if` must leave if there is no room.
+    pub fn reserve(
         &mut self,
         local: LocalId,
-        (first, failure): (usize, MessageId),
+        (first, lanes): (usize, usize),
         arguments: &[ExprId],
+        fail_if: impl FnOnce(&mut Self, Expr),
     ) {
+        // Scalar code has the even slots, and lanes have the odd ones.
+        let first = 2 * first + usize::from(lanes > 1);
         let [starts, sizes] = [Name::BlockStarts, Name::BlockSizes].map(|name| self.get(name));
         let [bytes, in_use @ ..] =
             &arguments.iter().map(|&it| self.value(it).to(Scalar::U64)).collect::<Vec<_>>()[..]
@@ -93,7 +98,7 @@ impl Builder<'_> {
                 .map(|block| block.equals(starts.at(slot).load()))
                 .reduce(|a, b| a.or(b));
             is_named.into_iter().for_each(|it| {
-                self.assign_if(it.and(sizes.at(slot).load().differs(0)), slot, slot + 1)
+                self.assign_if(it.and(sizes.at(slot).load().differs(0)), slot, slot + 2)
             });
         }
         let unit = WorkBound::ALIGNMENT;
@@ -104,13 +109,15 @@ impl Builder<'_> {
             );
             let units =
                 b.declare("units", (bytes / unit + 1).max(sizes.at(slot).load() / (unit / 2)));
+            let padding = lanes as u64 - 1;
+            let all = b.declare("all", units * lanes + padding);
             // The counter has 32 bits, so a request that cannot fit must not reach it.
             let taken = b
                 .status_word(status::WORK_TAKEN)
-                .atomic(AtomicOp::Add, units.min(&room).to(Scalar::U32));
+                .atomic(AtomicOp::Add, all.min(&room).to(Scalar::U32));
             let taken = b.declare("taken", taken.to(Scalar::U64));
-            b.when((taken + units).gt(&room), |b| b.fail_with(failure, vec![bytes.expr()]));
-            b.store(starts.at(slot), start + taken * unit);
+            fail_if(b, (taken + all).gt(&room));
+            b.store(starts.at(slot), (start / unit + taken + padding) / lanes * unit);
             b.store(sizes.at(slot), units * unit);
         });
         self.set(local, starts.at(slot).load());

@@ -143,7 +143,12 @@ impl Builder<'_> {
         var
     }
 
-    fn array_variable(&mut self, array: ArrayId, space: AddressSpace, lanes: usize) -> Var {
+    pub(super) fn array_variable(
+        &mut self,
+        array: ArrayId,
+        space: AddressSpace,
+        lanes: usize,
+    ) -> Var {
         let array = &self.kernel.arrays[array];
         self.kernel_variable(
             array.name.clone(),

@@ -148,7 +148,9 @@ impl Builder<'_> {
                 service: granum_ir::Service::Reserve { slot, failure },
                 ref arguments,
                 result: Some(local),
-            } => self.reserve(local, (slot, failure), arguments),
+            } => self.reserve(local, (slot, 1), arguments, |b, is_full| {
+                b.when(is_full, |b| b.fail(failure, &arguments[..1]))
+            }),
             StmtKind::Nested(_)
             | StmtKind::Single { .. }
             | StmtKind::Barrier
@@ -165,7 +167,7 @@ impl Builder<'_> {
         (self.set(counter, start), stop)
     }
 
-    fn exit_label(&mut self, exit: ExitId) -> Label {
+    pub fn exit_label(&mut self, exit: ExitId) -> Label {
         let label = self.label("done");
         self.exits.insert(exit, Jump { label, signal: None });
         label

@@ -12,12 +12,12 @@
 //! ```
 
 use granum_ir::{
-    BinaryOp, Block, Expr, ExprId, Kernel, LocalId, Message, MessageId, MessageKind, Scalar, Span,
-    Stmt, StmtKind,
+    ArrayId, BinaryOp, Block, Element, Expr, ExprId, Kernel, LocalId, Message, MessageId,
+    MessageKind, Scalar, Span, Stmt, StmtKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Affine, Definitions, assigned_locals, has_effect};
+use crate::analysis::{Affine, Definitions, assigned_locals, own_arrays};
 use crate::edit;
 
 /// A constant period or limit below this is met too often for speculation to pay.
@@ -36,15 +36,18 @@ pub struct Bailouts {
 
 impl Bailouts {
     pub(crate) fn new(kernel: &mut Kernel) -> Self {
-        let (kind, span) = (MessageKind::Output, kernel.span);
-        let silent = Message { kind, pieces: Vec::new(), span, callers: Vec::new() };
-        let [at_edge, in_body] = [silent.clone(), silent].map(|it| kernel.messages.push(it));
-        Self { at_edge, in_body }
+        Self { at_edge: silent_message(kernel), in_body: silent_message(kernel) }
     }
 
     pub fn both(self) -> [MessageId; 2] {
         [self.at_edge, self.in_body]
     }
+}
+
+/// For a check whose failure is never reported.
+pub(super) fn silent_message(kernel: &mut Kernel) -> MessageId {
+    let (kind, span) = (MessageKind::Output, kernel.span);
+    kernel.messages.push(Message { kind, pieces: Vec::new(), span, callers: Vec::new() })
 }
 
 pub(crate) fn speculate(
@@ -58,6 +61,7 @@ pub(crate) fn speculate(
         reach: kernel.read(reach),
         definitions: Definitions::of(body, &[]),
         index_parts: index_parts(kernel, body),
+        own_arrays: own_arrays(kernel, body),
         span: kernel.span,
         kernel,
         counter,
@@ -92,6 +96,7 @@ struct Speculate<'a> {
     kernel: &'a mut Kernel,
     definitions: Definitions,
     index_parts: FxHashSet<LocalId>,
+    own_arrays: FxHashSet<ArrayId>,
     counter: LocalId,
     first: LocalId,
     /// How far the run's last trip is from its first.
@@ -150,7 +155,9 @@ impl Speculate<'_> {
     /// Speculates inside the blocks of a statement, and forgets the formulas that it outdates.
     fn pass_through(&mut self, stmt: &mut Stmt) {
         let assigned = assigned_locals(stmt.alone());
-        let (acts, repeats) = (has_effect(self.kernel, stmt), stmt.is_loop());
+        let is_seen = |it: &Element| !self.own_arrays.contains(&it.array);
+        let acts = stmt.contains(|it| it.is_print() || it.written().is_some_and(is_seen));
+        let repeats = stmt.is_loop();
         let before: Vec<_> =
             assigned.iter().filter_map(|it| self.formulas.remove_entry(it)).collect();
         self.has_acted |= acts && repeats;

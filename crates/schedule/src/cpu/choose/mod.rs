@@ -16,7 +16,7 @@ pub(super) use serial::SerialLanes;
 
 use super::tuning::{
     INTERCHANGE_COLUMNS, INTERCHANGE_TRIPS, JAMMED_ROWS, LARGE_BODY, MOST_CARRIED_VALUES,
-    MOST_PRIVATISED_BYTES, PRODUCT_COLUMNS, TRANSPOSE_COLUMNS,
+    MOST_PRIVATISED_BYTES, MOST_VERSIONED_CODE, PRODUCT_COLUMNS, TRANSPOSE_COLUMNS,
 };
 use crate::context::Context;
 
@@ -86,7 +86,7 @@ fn privatise(cx: &mut Context, body: &mut Block) -> Vec<Privatised> {
     let updates: Vec<_> = updates.into_iter().filter_map(legal).collect();
     let privatise = |&update: &(granum_ir::ArrayId, _)| {
         let array = cx.kernel.arrays[update.0].clone();
-        let capacity = MOST_PRIVATISED_BYTES / updates.len() / array.element.bytes();
+        let capacity = MOST_PRIVATISED_BYTES / array.element.bytes();
         let how = format!("each worker has a copy of `{}`, if that is small", array.name);
         cx.remark("privatised", Ok(how));
         loops::privatise(&mut cx.kernel, body, update, capacity)
@@ -102,7 +102,7 @@ impl Pass {
             order.axes.get(1).map(|&axis| cx.kernel.indices[axis]).filter(|_| !is_ordered(cx));
         let (lanes, remarks) = Lanes::of(cx, &body, column, are_independent);
         cx.kernel.remarks.extend(remarks);
-        let single = Version { body, lanes };
+        let mut single = Version { body, lanes };
 
         let first_loop = single.body.iter().position(Stmt::is_loop);
         let (mut jammed, mut interchange) = (None, None);
@@ -128,6 +128,16 @@ impl Pass {
             true => Hints::default(),
             false => Hints::for_scan(cx, &single.body, column),
         };
+        // Beside lanes across iterations, the scalar code runs too seldom to be worth a second copy.
+        let lanes = &single.lanes;
+        if lanes.are_short.is_some() || lanes.outer.iter().all(|it| it.is_on_trial) {
+            loops::version_ranges(&mut cx.kernel, &mut single.body, MOST_VERSIONED_CODE);
+        }
+        // Checks no longer stand in its way. It changes last bits, which lanes would have to match.
+        if single.lanes.outer.is_empty() && loops::forward_stores(&mut cx.kernel, &mut single.body)
+        {
+            loops::shorten_recurrences(&mut cx.kernel, &mut single.body);
+        }
         Self { single, jammed, interchange, strip_width, hints }
     }
 }

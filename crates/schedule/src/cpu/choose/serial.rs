@@ -38,6 +38,9 @@ pub(crate) fn choose(cx: &mut Context, body: &[Stmt], prepared: &Prepared) -> Se
             lanes.with_inner_lanes(cx, stmt.alone(), &mentions, &mut remarks);
             lanes.outer = lanes.inner.remove(&exit).unwrap_or_default();
         }
+        // Nothing times serial code.
+        let inner = lanes.inner.values_mut().flatten();
+        lanes.outer.iter_mut().chain(inner).for_each(|it| it.is_on_trial = false);
         cx.kernel.remarks.extend(remarks);
         all.insert(exit, lanes);
     }

@@ -5,19 +5,17 @@
 
 use granum_ir::low::Type;
 use granum_ir::{Kernel, LocalId, Scalar, Stmt, Storage};
-use granum_passes::analysis::{Costs, Definitions, Place, Reduction};
+use granum_passes::analysis::{Costs, Definitions, Place, Reduction, own_arrays};
 use granum_passes::loops::VectorLoop;
 use rustc_hash::FxHashSet;
 
 use crate::context::Context;
 use crate::cpu::tuning::{
-    CACHE_LINE, COSTS, LARGE_BODY, LARGE_STRAIGHT_BODY, LIGHT_TRIP, MOST_PER_LANE_CODE,
+    CACHE_LINE, COSTS, LARGE_BODY, LARGE_STRAIGHT_BODY, LIGHT_TRIP, MOST_LANES, MOST_PER_LANE_CODE,
     MOST_REGISTERS, SMALL_BODY,
 };
 
 const MOST_STANDARD_LANES: usize = Type::MOST_STANDARD_LANES;
-/// Intel's runtime fails to link conversions between longer vectors.
-const MOST_LANES: usize = 64;
 
 /// Whether the kernel's sums must run in an order that the rest of its body has no say in.
 pub(super) fn has_fixed_order(kernel: &Kernel) -> bool {
@@ -37,17 +35,17 @@ pub(super) fn loops(
     cx: &mut Context,
     body: &[Stmt],
     counter: LocalId,
-    reductions: &[Reduction],
+    (reductions, records): (&[Reduction], &[LocalId]),
     is_range: bool,
 ) -> Vec<VectorLoop> {
     let mask = widest_data(&mut cx.kernel, body, counter);
     let with = |cx: &mut Context, lanes| {
-        VectorLoop::new(&mut cx.kernel, body, counter, reductions, (lanes, mask))
+        VectorLoop::new(&mut cx.kernel, body, counter, (reductions, records), (lanes, mask))
     };
     if has_fixed_order(&cx.kernel) && !reductions.is_empty() {
         return vec![with(cx, MOST_STANDARD_LANES)];
     }
-    let has_private = private_bytes(&cx.kernel, body) > 0;
+    let has_private = !own_arrays(&cx.kernel, body).is_empty();
     // Only real CPU drivers are known to take longer vectors than OpenCL's.
     let most =
         if cx.target.shares_memory && !has_private { MOST_LANES } else { MOST_STANDARD_LANES };
@@ -128,7 +126,7 @@ pub(super) fn is_light(cx: &Context, trip: &[Stmt], allowance: f64) -> bool {
 pub(super) fn two_registers(cx: &mut Context, body: &[Stmt], counter: LocalId) -> VectorLoop {
     let mask = widest_data(&mut cx.kernel, body, counter);
     let lanes = (2 * cx.target.vector_bytes / mask.bytes()).clamp(2, MOST_STANDARD_LANES);
-    VectorLoop::new(&mut cx.kernel, body, counter, &[], (lanes, mask))
+    VectorLoop::new(&mut cx.kernel, body, counter, (&[], &[]), (lanes, mask))
 }
 
 /// The size of the private arrays that a block uses, of which each lane needs its own.

@@ -1,28 +1,28 @@
 //! A worker's kernel function: it takes blocks, and leaves a partial result for each.
 
+mod copies;
 mod rows;
 mod scan;
 pub(super) mod serial;
 mod sync;
 mod vector;
 
-use granum_ir::low::{AtomicOp, Expr, Unroll, Value, Var};
-use granum_ir::{Scalar, Storage};
+use granum_ir::Scalar;
+use granum_ir::low::{AtomicOp, Unroll, Value, Var};
 use granum_launch::Parameter;
 use granum_launch::status::{NEXT_BLOCK, SHARES, STOP};
-use granum_passes::loops::Privatised;
 
 use self::rows::Rows;
 use super::choose::Choice;
 use super::geometry::Geometry;
-use super::tuning::{ITERATIONS_PER_ELEMENT, LEAST_BLOCK_COST};
-use crate::lower::{Builder, Header, Plain, Totals};
+use super::tuning::LEAST_BLOCK_COST;
+use crate::lower::{Builder, Header, Totals};
 use crate::parameters::{Param, Pool};
 
 pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
     let uses_scratch = !Pool::all(&b.kernel).is_empty();
     b.function("run", 1, |b| {
-        choice.privatised.iter().for_each(|copy| clear_copy(b, copy));
+        copies::clear(b, &choice.privatised);
         // Each worker that is running owns one share of the workspace for its scratch arrays.
         let share = uses_scratch.then(|| sync::lock_first_bit(b, SHARES));
         let scratch = share.map(|share| {
@@ -47,7 +47,7 @@ pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
                 }
             }
         });
-        choice.privatised.iter().for_each(|copy| each_element(b, copy, &copy.merge));
+        copies::merge(b, &choice.privatised);
         share.into_iter().for_each(|share| sync::unlock_bit(b, SHARES, share));
     });
     geometry(b, choice, uses_scratch)
@@ -82,24 +82,6 @@ fn each_block(b: &mut Builder, in_chunks: bool, build: impl FnOnce(&mut Builder,
     });
 }
 
-/// Makes room for a worker's copy of an array, and decides whether this launch uses it.
-fn clear_copy(b: &mut Builder, copy: &Privatised) {
-    let Storage::Temporary { length } = b.kernel.arrays[copy.copy].storage else { return };
-    let most = (b.param(Param::Size) / ITERATIONS_PER_ELEMENT).min(length);
-    let is_used = b.value(copy.size).le(most);
-    b.set(copy.is_used, is_used);
-    b.declare_temporary(copy.copy, false);
-    each_element(b, copy, &copy.clear);
-}
-
-fn each_element(b: &mut Builder, copy: &Privatised, block: &[granum_ir::Stmt]) {
-    let size = b.value(copy.size);
-    b.when(b.local(copy.is_used), |b| {
-        let position = b.redeclare(copy.position, Expr::of(Scalar::I64, 0));
-        b.repeat(Header::up_to(position, size, Unroll::Freely), |b| b.block(block, &mut Plain));
-    });
-}
-
 fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
     let (kernel, first) = (&b.kernel, &choice.passes[0]);
     let parts = kernel.accumulator_locals().len();
@@ -108,6 +90,7 @@ fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
         false => choice.passes.iter().map(|pass| pass.single.lanes.cost).sum(),
     };
     let bytes = |(array, _)| kernel.arrays[array].element.bytes() as u64;
+    let is_privatised = |it: &(_, _)| choice.privatised.iter().any(|copy| copy.array == it.0);
     Geometry {
         inner_axis: choice.order.axes[0],
         lanes: first.single.lanes.outer.iter().map(|outer| outer.vector.lanes as u64).collect(),
@@ -120,5 +103,6 @@ fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
         is_interchanged: first.interchange.is_some(),
         is_jammed: first.jammed.is_some(),
         uses_scratch,
+        privatised: kernel.input_arrays().filter(is_privatised).map(|it| it.1).collect(),
     }
 }

@@ -231,8 +231,14 @@ impl Lowering for Scalars<'_> {
         match &stmt.kind {
             StmtKind::For { exit, counter, start, stop, body, .. } => {
                 let Some(loops) = self.lanes.inner.get(exit) else { return false };
+                // Lanes across iterations and the scalar loop must then sum in the same order.
+                let are_long = self.lanes.are_short.map(|are_short| !b.value(are_short));
                 let (counter, stop) = b.start_loop(*counter, *start, *stop);
-                vector::lower(b, counter, stop, loops, None, &|b| b.block(body, &mut Plain));
+                let done = b.exit_label(*exit);
+                b.scope(done, |b| {
+                    let trip = |b: &mut Builder| b.block(body, &mut Plain);
+                    vector::lower(b, counter, stop, loops, are_long.as_ref(), &trip);
+                });
                 true
             }
             StmtKind::Load { element, .. } if self.hints.prefetched.contains(element) => {

@@ -63,7 +63,10 @@ impl Lowering for Serial<'_> {
                 let trip = |b: &mut Builder| {
                     b.block(body, &mut Serial { enclosing, sites: Vec::new(), ..*self })
                 };
-                vector::lower(b, counter, stop, loops, condition.as_ref(), &trip);
+                let done = b.exit_label(*exit);
+                b.scope(done, |b| {
+                    vector::lower(b, counter, stop, loops, condition.as_ref(), &trip)
+                });
             }
             StmtKind::Print { message, values } => {
                 let words = words(b, values);

@@ -7,8 +7,9 @@ use granum_ir::{self as ir, AtomicOp, Element, ExprId, LocalId, Scalar, Stmt};
 use granum_passes::analysis::{LaneAccess, Shape};
 
 use super::Vector;
+use crate::cpu::lower::copies;
 use crate::cpu::tuning::{CACHE_LINE, PREFETCH_BYTES};
-use crate::lower::{Builder, from_stored};
+use crate::lower::{Builder, Name, from_stored};
 use crate::parameters::Param;
 
 /// The size and alignment of a store that bypasses the cache.
@@ -62,6 +63,12 @@ impl Vector<'_> {
         b.address(element).pointing_to(self.stored_type(b, element))
     }
 
+    /// The same, if the last lane has the lowest address.
+    fn descending(&self, b: &mut Builder, element: &Element) -> Expr {
+        let lowest = b.address(element).at(1 - self.truth.lanes as i64);
+        lowest.pointing_to(self.stored_type(b, element))
+    }
+
     pub fn load(&self, b: &mut Builder, local: LocalId, element: &Element) {
         let ty = self.stored_type(b, element);
         let value = match self.uniformity.access(&b.kernel, element) {
@@ -72,7 +79,11 @@ impl Vector<'_> {
                 let whole = self.contiguous(b, element).load_as(Access::Unaligned);
                 if self.is_masked { self.load_within(b, element, whole) } else { whole }
             }
-            LaneAccess::Scattered => {
+            LaneAccess::Reversed if !self.is_masked => {
+                let whole = self.descending(b, element).load_as(Access::Unaligned);
+                reversed(b.declare("loaded", whole))
+            }
+            LaneAccess::Reversed | LaneAccess::Scattered => {
                 let addresses = self.addresses(b, element);
                 Expr::compose(ty, |lane| addresses[lane].load())
             }
@@ -143,7 +154,11 @@ impl Vector<'_> {
                     false => self.scatter(b, &addresses, value),
                 });
             }
-            LaneAccess::Same | LaneAccess::Scattered => {
+            LaneAccess::Reversed if !self.is_masked => {
+                let whole = self.descending(b, element);
+                b.store_as(Access::Unaligned, whole, reversed(value));
+            }
+            LaneAccess::Same | LaneAccess::Reversed | LaneAccess::Scattered => {
                 let addresses = self.addresses(b, element);
                 self.scatter(b, &addresses, value);
             }
@@ -201,6 +216,11 @@ impl Vector<'_> {
     pub fn atomic(&self, b: &mut Builder, stmt: &Stmt) {
         let ir::StmtKind::Atomic { op, ref element, value, old } = stmt.kind else { return };
         let mut operands = vec![self.stored_value(b, element, value)];
+        if let (AtomicOp::Update(op), Some(_)) = (op, b.find(Name::Queue(element.array, 0))) {
+            let update = [self.value(b, element.indices[0]), operands[0].expr()];
+            let live = self.is_masked.then_some(self.live);
+            return copies::enqueue(b, (element.array, op), update, live);
+        }
         if let AtomicOp::CompareExchange { expected } = op {
             operands.push(self.stored_value(b, element, expected));
         }
@@ -218,6 +238,10 @@ impl Vector<'_> {
             self.assign_stored(b, old, found.expr());
         }
     }
+}
+
+fn reversed(vector: Var) -> Expr {
+    Expr::compose(vector.ty, |lane| vector.lane(vector.ty.lanes - 1 - lane))
 }
 
 fn assign_lane(var: Var, lane: impl Operand, value: Expr) -> StmtKind {

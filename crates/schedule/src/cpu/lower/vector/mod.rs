@@ -13,7 +13,7 @@ mod runs;
 mod values;
 
 use granum_ir::low::{Expr, Label, Type, Var};
-use granum_ir::{LocalId, Scalar, Stmt, StmtKind};
+use granum_ir::{LocalId, Scalar, Service, Stmt, StmtKind};
 use granum_passes::analysis::{Shape, Uniformity};
 use rustc_hash::FxHashMap;
 
@@ -81,6 +81,16 @@ impl Lowering for Vector<'_> {
                 self.labelled(b, stmt, *exit, body);
             }
             StmtKind::Exit(exit) => self.leave(b, *exit),
+            &StmtKind::Call {
+                service: Service::Reserve { slot, failure },
+                ref arguments,
+                result: Some(local),
+            } => {
+                let lanes = self.truth.lanes;
+                b.reserve(local, (slot, lanes), arguments, |b, is_full| {
+                    self.fail(b, is_full, failure, &arguments[..1])
+                });
+            }
             StmtKind::Print { .. }
             | StmtKind::Nested(_)
             | StmtKind::Single { .. }

@@ -28,6 +28,15 @@ pub(crate) fn lower(
     condition: Option<&Expr>,
     trip: &dyn Fn(&mut Builder),
 ) {
+    let mut tests = Vec::from_iter(condition.cloned());
+    if plans.first().is_some_and(|plan| plan.is_on_trial) {
+        tests.push(b.param(Param::IsScalar).equals(0));
+    }
+    if plans.first().is_some_and(|plan| granum_ir::contains(&plan.vector.body, &Stmt::is_call)) {
+        tests.push(b.param(Param::WorkHasLanes).differs(0));
+    }
+    let condition = tests.into_iter().reduce(|a, b| a.and(b));
+    let condition = condition.as_ref();
     let Some(least) = plans.first().and_then(|plan| plan.least_trips) else {
         return in_groups(b, counter, stop, plans, condition, trip);
     };
@@ -64,8 +73,8 @@ fn in_groups(
             (!vector.edges.is_empty()).then(|| b.declare_as("most", Scalar::I64, LONGEST_RUN));
         b.repeat_while(counter.lt(stop), |b| {
             let (rest_stop, next) = (b.declare("rest_stop", stop), b.declare("next", counter));
-            let length =
-                b.declare("run", most.map_or(stop - counter, |most| (stop - counter).min(most)));
+            let left = if plan.leaves_last { stop - counter - 1 } else { stop - counter };
+            let length = b.declare("run", most.map_or(left.clone(), |most| left.min(most)));
             let (rest, rest_lanes) =
                 (b.label("rest"), narrower.first().map_or(1, |it| it.vector.lanes));
             let run =
@@ -164,6 +173,7 @@ impl Vector<'_> {
             b.push(StmtKind::Declare(self.live, Expr::of(self.truth, -1)));
             if self.plan.is_range {
                 b.declare_private_arrays(lanes);
+                b.place_work_arrays(lanes);
             }
             kept.start_group(b);
             self.group(b);

@@ -1,8 +1,9 @@
 //! Expressions and assignments in lanes.
 
 use granum_ir::low::{Expr, Value};
-use granum_ir::{self as ir, BinaryOp, ExprId, Exprs, LocalId, Scalar, UnaryOp};
+use granum_ir::{self as ir, BinaryOp, ExprId, LocalId, Scalar, UnaryOp};
 use granum_passes::analysis::Shape;
+use granum_passes::loops::is_product;
 
 use super::Vector;
 use crate::lower::{Builder, arithmetic};
@@ -74,12 +75,5 @@ impl Vector<'_> {
             true => self.assign(b, local, self.spread(first, shape)),
             false => _ = b.set(local, first),
         }
-    }
-}
-
-fn is_product(exprs: &Exprs, id: ExprId) -> bool {
-    match exprs[id] {
-        ir::Expr::Unary(UnaryOp::Neg, inner) => is_product(exprs, inner),
-        ref other => matches!(other, ir::Expr::Binary(BinaryOp::Mul, ..)),
     }
 }
