@@ -4,7 +4,7 @@ import re
 import tempfile
 import traceback
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -135,7 +135,25 @@ def _check(case, path, kernel):
         problem = _compare_values(case, *_in_windows(case, expected, actual))
     else:
         problem = _compare_values(case, expected, actual)
-    return Verdict(problem, frozenset() if problem else _reached(case, policy, kernel))
+    reached = frozenset() if problem else _reached(case, policy, kernel)
+    if "lanes on trial" in reached and isinstance(actual, dict) and not case.windows:
+        problem = _compare_forms(case, actual, lambda given: parallel(policy, kernel, **given))
+    return Verdict(problem, reached)
+
+
+def _compare_forms(case, first, launch):
+    """One of the next few launches tries the scalar form, which must give the same bits."""
+    # The order of atomics may differ in any case.
+    exact = case if "atomic" in case.source else replace(case, tolerances={})
+    for _ in range(4):
+        later = _run(launch, case)
+        if (
+            problem := repr(later)
+            if isinstance(later, Exception)
+            else _compare_values(exact, first, later)
+        ):
+            return f"relaunched: {problem}"
+    return None
 
 
 def _reached(case, policy, kernel):

@@ -16,6 +16,10 @@ CPU_TRACES = {
     "reloaded indices": "reloaded",
     "prefetch": "__builtin_prefetch",
     "streaming": "nontemporal",
+    "lanes on trial": "is_scalar",
+    "work arrays in lanes": "work_has_lanes",
+    "queued updates": r"queue_length\w* \+= ",
+    "shortened recurrences": "product_",
 }
 #: The same for the GPU schedule.
 GPU_TRACES = {
@@ -35,6 +39,15 @@ GPU_FORMS = (
 )
 #: Passes that leave no trace in the C, by the remark that they log.
 REMARKS = ("normalised", "promoted", "unrolled", "versioned")
+#: By name, the text of a remark that only the CPU schedule logs.
+CPU_REMARKS = {
+    "forwarded": ": forwarded: ",
+    "if-converted": ": if-converted: ",
+    "checked at its ends": ": checked at its ends: ",
+    "searches": "none finds anything",
+    "checked distances": "are far apart",
+    "short inner loops": "loops are short",
+}
 
 
 def in_source(source):
@@ -44,4 +57,5 @@ def in_source(source):
 
 def in_log(log):
     remarks = [name for name in REMARKS if re.search(rf"line \d+: {name}: ", log)]
+    remarks += [name for name, text in CPU_REMARKS.items() if text in log]
     return frozenset([*remarks, *re.findall(r"launching \d+ work-groups? as (.+)", log)])

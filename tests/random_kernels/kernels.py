@@ -8,8 +8,9 @@ import numpy as np
 from .accumulators import Accumulator
 from .case import PREAMBLE, Case
 from .data import Data
+from .data_loops import DataLoop
 from .nonfinite import Nonfinite
-from .shapes import shaped_case
+from .shapes import Shape, shaped_case
 from .statements import Statements
 from .teams import TeamWriter
 from .values import Place, Value
@@ -91,7 +92,9 @@ def generate(seed, for_simulator=False):
     random = random_module.Random(seed)
     shaped_every = 2 if for_simulator else 4
     if seed % shaped_every == 0:
-        return shaped_case(seed, seed // shaped_every, random, for_simulator)
+        return shaped_case(seed, seed // shaped_every, Shape(random, for_simulator))
+    if seed % 8 == 3:
+        return shaped_case(seed, seed // 8, DataLoop(random, for_simulator))
     has_teams = seed % (6 if for_simulator else 8) == 1
     pattern = random.choice(["for"] * 5 + ["reduce"] * 3 + ["scan"] * (not has_teams))
     if has_teams:

@@ -372,12 +372,14 @@ class Shape:
         return "acc += int(a[i])\nif final:\n    out[i] = acc"
 
 
-SHAPES = [method for name, method in vars(Shape).items() if name[0] != "_" and name != "pick"]
+def methods_of(cls):
+    return [method for name, method in vars(cls).items() if name[0] != "_" and name != "pick"]
 
 
-def shaped_case(seed, turn, random, for_simulator):
-    shape = Shape(random, for_simulator)
-    methods = [it for it in SHAPES if not (for_simulator and it is Shape.beyond_cache)]
+def shaped_case(seed, turn, shape):
+    """A case from the methods of the shape's own class."""
+    methods = methods_of(type(shape))
+    methods = [it for it in methods if not (shape.for_simulator and it is Shape.beyond_cache)]
     body = methods[turn % len(methods)](shape)
     if "ballast" in shape.arguments:
         body = f"unused = ballast[0]\n{body}"

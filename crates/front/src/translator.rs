@@ -73,8 +73,9 @@ pub struct Lessons<'a> {
     pub constants: FxHashSet<HostId>,
     /// Where a named array must be computed at once: see `data::naming`.
     pub computed: FxHashSet<Site>,
-    /// Whether even small arrays must be work arrays, because a variable holds several shapes.
-    pub has_changing_shapes: bool,
+    /// Whether even small arrays must be work arrays, because a variable holds several shapes or
+    /// several long arrays.
+    pub needs_work_arrays: bool,
     /// The lists that must be able to grow, and the items of each that can.
     pub growing: FxHashSet<Site>,
     pub items: FxHashMap<Site, Structure>,

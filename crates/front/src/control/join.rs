@@ -9,6 +9,7 @@ use std::rc::Rc;
 use granum_ir::{Block, ExprId, Scalar};
 
 use crate::data::aliases::Thing;
+use crate::data::deferred::is_written_out;
 use crate::data::layouts::Layout;
 use crate::state::builder::Source;
 use crate::state::variables::{CellId, Changes, Home, Slot};
@@ -216,8 +217,15 @@ impl Translator<'_, '_> {
         {
             has_learnt |= self.learn_to_grow(a) | self.learn_to_grow(b);
         }
-        if self.may_differ_in_shape(a, b) || self.may_differ_in_shape(b, a) {
-            has_learnt |= !std::mem::replace(&mut self.session.lessons.has_changing_shapes, true);
+        // Two local arrays meet in a copy, but two work arrays only exchange their addresses.
+        let is_long = |it: &Value| {
+            it.sequence_kind() == Some(Kind::Array)
+                && self.plan_of(it).is_some()
+                && self.fixed_shape(it).is_some_and(|shape| !is_written_out(&shape))
+        };
+        let are_long = is_long(a) && is_long(b) && self.thing_of(a) != self.thing_of(b);
+        if are_long || self.may_differ_in_shape(a, b) || self.may_differ_in_shape(b, a) {
+            has_learnt |= !std::mem::replace(&mut self.session.lessons.needs_work_arrays, true);
         }
         // A work array and another can only meet in a copy, which needs a constant shape.
         if let (Value::View(x), Value::View(y)) = (a, b)

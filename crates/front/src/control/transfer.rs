@@ -4,10 +4,10 @@ use granum_ir::{Block, ExprId, LocalId};
 use rustc_hash::FxHashSet;
 
 use super::join::Join;
-use crate::fault::Outcome;
+use crate::fault::{Outcome, Stop};
 use crate::state::variables::Changes;
 use crate::translator::Translator;
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Value, View};
 
 /// Everything is read before any of these happens.
 #[derive(Default)]
@@ -15,6 +15,8 @@ struct Moves {
     locals: Vec<(LocalId, ExprId)>,
     /// Each array with its new elements.
     arrays: Vec<(Value, Value)>,
+    /// Each array that is too long for that, with a copy of its new elements.
+    long_arrays: Vec<(View, View)>,
 }
 
 impl Translator<'_, '_> {
@@ -42,6 +44,9 @@ impl Translator<'_, '_> {
             moves.locals.retain(|(local, _)| seen.insert(*local));
             for (array, elements) in moves.arrays {
                 this.fill(&array, &elements)?;
+            }
+            for (array, saved) in moves.long_arrays {
+                this.copy_elements(&array, &saved.into())?;
             }
             this.ir.assign_at_once(moves.locals);
             Ok(())
@@ -86,6 +91,17 @@ impl Translator<'_, '_> {
                 for (at, part) in parts.iter().enumerate() {
                     self.transfer(join, path, sources.get(at), part, moves)?;
                 }
+            }
+            (Some(from @ Value::View(_)), Value::View(view))
+                if join.owns(view)
+                    && self.fixed_shape(from) == self.fixed_shape(to)
+                    && self.is_copied_by_loops(to, from) =>
+            {
+                let shape = self.fixed_shape(to).unwrap_or_default();
+                let ty = self.element_type(to).ok_or(Stop::Silent)?;
+                let saved = self.allocate("saved", &shape, ty, self.holds_complex(to));
+                self.copy_elements(&saved, from)?;
+                moves.long_arrays.push(((**view).clone(), saved));
             }
             (_, Value::View(view)) if join.owns(view) => {
                 let zero = Value::weak(self.ir.int(0));

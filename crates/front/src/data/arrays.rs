@@ -155,7 +155,7 @@ impl Translator<'_, '_> {
     }
 
     fn has_only_work_arrays(&self) -> bool {
-        self.session.lessons.has_changing_shapes && !self.ir.kernel.has_teams
+        self.session.lessons.needs_work_arrays && !self.ir.kernel.has_teams
     }
 
     /// The shape of a new array, if that belongs in private memory.

@@ -6,7 +6,7 @@
 
 use granum_ir::{BinaryOp, Cost, Expr, ExprId, Exprs, Kernel, Stmt, StmtKind, Storage};
 
-use super::{LaneAccess, Uniformity};
+use super::{LaneAccess, Shape, Uniformity};
 
 /// Times on one target, where a simple operation takes 1.
 pub struct CostTable {
@@ -21,6 +21,8 @@ pub struct CostTable {
     pub unknown_trips: f64,
     /// How much longer a loop takes in lanes if they leave it at different times.
     pub idle_factor: f64,
+    /// The same if each lane has a row of its own that starts anywhere, and so masks all its loads.
+    pub ragged_factor: f64,
 }
 
 /// What an expression's outermost operation costs, and whether a vector's lanes take turns at it.
@@ -116,7 +118,10 @@ impl<'a> Costs<'a> {
             StmtKind::For { start, stop, .. } => {
                 let bounds = exprs.as_int(start).zip(exprs.as_int(stop));
                 let trips = bounds.map(|(start, stop)| (stop - start).max(0) as f64);
-                trips.unwrap_or(table.unknown_trips) * idle_factor
+                let is_ragged = |it: Lanes| it.uniformity.expr(exprs, start) == Shape::Varying;
+                let is_ragged = self.lanes.is_some_and(is_ragged);
+                trips.unwrap_or(table.unknown_trips)
+                    * if is_ragged { table.ragged_factor } else { idle_factor }
             }
             StmtKind::Loop { .. } => table.unknown_trips * idle_factor,
             StmtKind::If { condition, .. } if self.varying(&[condition]).is_none() => 0.6,

@@ -93,6 +93,7 @@ fn sink_store(
     (is_simple && definitions.is_stable(old)).then_some(())?;
 
     let (local, span) = (kernel.copy_local(old), branch.span);
+    kernel.applied(span, "if-converted", "the element is stored whether or not it changes");
     before.push(Stmt::assign(local, kernel.read(old), span));
     granum_ir::walk_mut(std::slice::from_mut(branch), &mut |stmt| {
         if let StmtKind::Store { value, .. } = stmt.kind {

@@ -5,7 +5,8 @@
 //!     t[k] = x[i] * k    =>   k = 1; t[k] = x[i] * k
 //! ```
 
-use granum_ir::{ArrayId, Block, Kernel, Stmt, StmtKind, Storage};
+use granum_ir::{ArrayId, Block, ExprId, Kernel, LocalId, Stmt, StmtKind, Storage};
+use rustc_hash::FxHashSet;
 
 use crate::edit::with_fresh_exits;
 
@@ -40,8 +41,10 @@ fn unrolled(kernel: &mut Kernel, stmt: &Stmt) -> Option<StmtKind> {
         matches!(kernel.arrays[array].storage, Storage::Private { .. } | Storage::Constant { .. })
     };
     let uses_small_array = granum_ir::statements(body).filter_map(Stmt::array).any(is_small);
+    // Copies of an inner loop take long to build, and gain nothing unless an array leaves memory.
+    let frees_array = counts_in_private_array(kernel, body, counter);
     let must_stay =
-        |it: &Stmt| it.is_collective() || it.is_scratch() || it.is_loop() && !uses_small_array;
+        |it: &Stmt| it.is_collective() || it.is_scratch() || it.is_loop() && !frees_array;
     let size = granum_ir::statements(body).count() as i128;
     let (most_trips, most_size) = if uses_small_array { ARRAY_LIMITS } else { PLAIN_LIMITS };
     if trips > most_trips || trips * size > most_size || granum_ir::contains(body, &must_stay) {
@@ -55,4 +58,20 @@ fn unrolled(kernel: &mut Kernel, stmt: &Stmt) -> Option<StmtKind> {
     }
     kernel.applied(stmt.span, "unrolled", format!("its {trips} trips are written out"));
     Some(StmtKind::Scope { exit, body: copies })
+}
+
+/// Whether the subscript of some private array is computed from the counter.
+fn counts_in_private_array(kernel: &Kernel, body: &[Stmt], counter: LocalId) -> bool {
+    let mut derived = FxHashSet::from_iter([counter]);
+    granum_ir::statements(body).any(|stmt| {
+        let is_derived =
+            |ids: &[ExprId]| kernel.exprs.locals_in(ids).any(|it| derived.contains(&it));
+        let counts =
+            stmt.element().is_some_and(|it| kernel.is_private(it.array) && is_derived(&it.indices));
+        // What is loaded from an argument stays unknown.
+        if is_derived(&stmt.operands()) && !stmt.array().is_some_and(|it| kernel.is_input(it)) {
+            derived.extend(stmt.assigned());
+        }
+        counts
+    })
 }

@@ -14,6 +14,7 @@ pub(super) const COSTS: CostTable = CostTable {
     scatter: 2.0,
     unknown_trips: 64.0,
     idle_factor: 1.5,
+    ragged_factor: 2.5,
 };
 
 // Whether to vectorise, and how widely.
@@ -24,8 +25,6 @@ pub(super) const MOST_LANES: usize = 64;
 pub(super) const LEAST_GAIN: f64 = 1.1;
 /// Lanes gain little in a loop that gathers, so it takes this many trips to repay setting them up.
 pub(super) const LEAST_SCATTERED_TRIPS: usize = 16;
-/// The same if it does little else, as in a sparse product. The processor overlaps shorter rows itself.
-pub(super) const LEAST_LIGHT_SCATTERED_TRIPS: usize = 64;
 /// The least speed-up for a second vector form, which serves launches whose inner loops are short.
 pub(super) const LEAST_SPARE_GAIN: f64 = 1.8;
 /// Of the trips that the cost model assumes, those that a search runs in scalar code.
@@ -33,7 +32,7 @@ pub(super) const SCALAR_TRIPS_OF_SEARCH: f64 = 12.0;
 /// The most that the work arrays of one iteration may need, for iterations to run in lanes.
 pub(crate) const MOST_WORK_BYTES_PER_LANE: u64 = 1 << 20;
 /// Each lane has its own private arrays, and all must fit on a worker's stack.
-pub(super) const MOST_PRIVATE_BYTES: usize = 64 << 10;
+pub(super) const MOST_PRIVATE_BYTES: usize = 1 << 20;
 /// A trip this cheap waits for memory or for the trip before it, and leaves registers to spare.
 pub(super) const LIGHT_TRIP: f64 = 10.0;
 /// Costs of a body with each statement counted once. Build time grows with that and with the lanes,
@@ -46,6 +45,10 @@ pub(super) const LARGE_STRAIGHT_BODY: f64 = 500.0;
 pub(super) const MOST_REGISTERS: [usize; 2] = [8, 4];
 /// The most operations to write out lane by lane. Compilers take seconds over a thousand.
 pub(super) const MOST_PER_LANE_CODE: usize = 256;
+/// Likewise for the branches and loops in a body with lanes, and for the size of all inner loops with
+/// lanes.
+pub(super) const MOST_MASKED_BLOCKS: usize = 160;
+pub(super) const MOST_INNER_VECTOR_CODE: f64 = 600.0;
 /// A branch this cheap runs under its mask without first asking whether any lane takes it.
 pub(super) const CHEAP_ARM: f64 = 24.0;
 /// Up to this many lanes, checking each lane's index costs less than one test of them all.

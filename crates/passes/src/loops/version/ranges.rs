@@ -36,7 +36,7 @@ pub fn version_ranges(kernel: &mut Kernel, body: &mut Block, mut budget: usize) 
             (edit::with_fresh_exits(kernel, stmt.alone()), assigned_locals(stmt.alone()));
         own.retain(|local| !escaping.contains(local) && !totals.contains(local));
         edit::rename(kernel, &mut slow, &own);
-        kernel.applied(stmt.span, "versioned", "its indices are checked at its two ends");
+        kernel.applied(stmt.span, "checked at its ends", "its trips need no checks of their own");
         out.push(StmtKind::If { condition, then: vec![fast], otherwise: slow }.at(stmt.span));
     });
     edit::validate_after("version ranges", kernel, body, &[]);

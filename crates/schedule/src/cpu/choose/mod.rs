@@ -1,8 +1,10 @@
 //! Decides how a block of iterations runs.
 
 mod hints;
+mod inner;
 mod lanes;
 pub(super) mod serial;
+mod vectorised;
 mod widths;
 
 use granum_ir::{Block, LocalId, Stmt, StmtKind};
@@ -11,8 +13,9 @@ use granum_passes::loops::{self, Interchange, Iteration, Jam, Privatised};
 use granum_passes::{edit, simplify};
 
 pub(super) use hints::Hints;
-pub(super) use lanes::{Lanes, Vectorised};
+pub(super) use lanes::Lanes;
 pub(super) use serial::SerialLanes;
+pub(super) use vectorised::Vectorised;
 
 use super::tuning::{
     INTERCHANGE_COLUMNS, INTERCHANGE_TRIPS, JAMMED_ROWS, LARGE_BODY, MOST_CARRIED_VALUES,
@@ -37,6 +40,8 @@ pub(crate) struct Choice {
 /// One walk through the iterations of a block.
 pub(super) struct Pass {
     pub single: Version,
+    /// The body for a launch that has no lanes across iterations, if there can be one.
+    pub scalar: Option<Block>,
     /// Several rows at once; or several iterations, if the range has one axis.
     pub jammed: Option<Version>,
     /// With the lanes for its middle part.
@@ -102,7 +107,7 @@ impl Pass {
             order.axes.get(1).map(|&axis| cx.kernel.indices[axis]).filter(|_| !is_ordered(cx));
         let (lanes, remarks) = Lanes::of(cx, &body, column, are_independent);
         cx.kernel.remarks.extend(remarks);
-        let mut single = Version { body, lanes };
+        let single = Version { body, lanes };
 
         let first_loop = single.body.iter().position(Stmt::is_loop);
         let (mut jammed, mut interchange) = (None, None);
@@ -128,21 +133,26 @@ impl Pass {
             true => Hints::default(),
             false => Hints::for_scan(cx, &single.body, column),
         };
-        // Beside lanes across iterations, the scalar code runs too seldom to be worth a second copy.
-        let lanes = &single.lanes;
-        if lanes.are_short.is_some() || lanes.outer.iter().all(|it| it.is_on_trial) {
-            loops::version_ranges(&mut cx.kernel, &mut single.body, MOST_VERSIONED_CODE);
-        }
-        // Checks no longer stand in its way. It changes last bits, which lanes would have to match.
-        if single.lanes.outer.is_empty() && loops::forward_stores(&mut cx.kernel, &mut single.body)
-        {
-            loops::shorten_recurrences(&mut cx.kernel, &mut single.body);
-        }
-        Self { single, jammed, interchange, strip_width, hints }
+        let scalar = single.scalar_body(cx);
+        Self { single, scalar, jammed, interchange, strip_width, hints }
     }
 }
 
 impl Version {
+    /// What lanes leave over is too little to be worth a second copy of its loops, so only this
+    /// body has them versioned.
+    fn scalar_body(&self, cx: &mut Context) -> Option<Block> {
+        let (lanes, mut body) = (&self.lanes, self.body.clone());
+        let is_optional = |it: &Vectorised| it.is_on_trial || it.has_work_arrays();
+        (lanes.are_short.is_some() || lanes.outer.first().is_none_or(is_optional)).then_some(())?;
+        loops::version_ranges(&mut cx.kernel, &mut body, MOST_VERSIONED_CODE);
+        // Checks no longer stand in its way. It changes last bits, which lanes would have to match.
+        if lanes.outer.is_empty() && loops::forward_stores(&mut cx.kernel, &mut body) {
+            loops::shorten_recurrences(&mut cx.kernel, &mut body);
+        }
+        Some(body)
+    }
+
     /// Unroll-and-jam pays where a light loop spends its time on loads that iterations share.
     fn jam(&self, cx: &mut Context, row: Option<LocalId>, column: LocalId) -> Result<Self, String> {
         let index = row.unwrap_or(column);

@@ -127,10 +127,24 @@ impl Rows<'_> {
         let Version { body, lanes } = &self.pass.single;
         // In any other order a lower iteration may be still to come when one fails.
         let is_ascending = self.order.is_row_major() && self.pass.strip_width.is_none();
-        vectorised(b, lanes, column, stop, &|b| {
-            let mut scalars = Scalars { lanes, hints: &self.pass.hints };
-            self.iteration(b, body, &mut scalars, is_ascending.then_some(done));
-        });
+        let done = is_ascending.then_some(done);
+        let in_lanes = |b: &mut Builder| {
+            let leftover = |b: &mut Builder| self.iteration(b, body, &mut Plain, done);
+            vector::lower(b, column.index, stop, &lanes.outer, None, &leftover);
+        };
+        let Some(scalar) = &self.pass.scalar else { return in_lanes(b) };
+        let one_by_one = |b: &mut Builder| {
+            vector::lower(b, column.index, stop, &[], None, &|b| {
+                self.iteration(b, scalar, &mut Scalars { lanes, hints: &self.pass.hints }, done)
+            });
+        };
+        // Inside the vector loop, the scalar one would be left with too few registers.
+        match lanes_condition(b, lanes) {
+            Some(condition) => {
+                b.branch(condition, |b, holds| if holds { in_lanes(b) } else { one_by_one(b) })
+            }
+            None => one_by_one(b),
+        }
     }
 
     /// If it fails and `done` is given, the launch takes no more blocks and this one ends there.
@@ -181,8 +195,13 @@ fn vectorised(
     stop: Var,
     iteration: &dyn Fn(&mut Builder),
 ) {
-    let condition = lanes.are_short.map(|are_short| b.value(are_short));
+    let condition = lanes_condition(b, lanes);
     vector::lower(b, column.index, stop, &lanes.outer, condition.as_ref(), iteration);
+}
+
+fn lanes_condition(b: &mut Builder, lanes: &Lanes) -> Option<Expr> {
+    let are_short = lanes.are_short.map(|are_short| b.value(are_short));
+    vector::condition(b, &lanes.outer, are_short)
 }
 
 /// Runs the iterations up to `stop` in strips, unless this launch is better off without.
@@ -233,11 +252,12 @@ impl Lowering for Scalars<'_> {
                 let Some(loops) = self.lanes.inner.get(exit) else { return false };
                 // Lanes across iterations and the scalar loop must then sum in the same order.
                 let are_long = self.lanes.are_short.map(|are_short| !b.value(are_short));
+                let condition = vector::condition(b, loops, are_long);
                 let (counter, stop) = b.start_loop(*counter, *start, *stop);
                 let done = b.exit_label(*exit);
                 b.scope(done, |b| {
                     let trip = |b: &mut Builder| b.block(body, &mut Plain);
-                    vector::lower(b, counter, stop, loops, are_long.as_ref(), &trip);
+                    vector::lower(b, counter, stop, loops, condition.as_ref(), &trip);
                 });
                 true
             }

@@ -17,7 +17,7 @@ use granum_ir::{LocalId, Scalar, Service, Stmt, StmtKind};
 use granum_passes::analysis::{Shape, Uniformity};
 use rustc_hash::FxHashMap;
 
-pub(super) use runs::lower;
+pub(super) use runs::{condition, lower};
 
 use crate::cpu::choose::Vectorised;
 use crate::lower::{Builder, Lowering};

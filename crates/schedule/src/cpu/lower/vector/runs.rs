@@ -17,6 +17,18 @@ use crate::parameters::Param;
 /// In a run of this length, no index can overflow unseen.
 const LONGEST_RUN: usize = 1 << 30;
 
+/// Whether this launch uses these lanes, unless all do. `also` is a further condition.
+pub(crate) fn condition(b: &mut Builder, plans: &[Vectorised], also: Option<Expr>) -> Option<Expr> {
+    let (plan, mut tests) = (plans.first()?, Vec::from_iter(also));
+    if plan.is_on_trial {
+        tests.push(b.param(Param::IsScalar).equals(0));
+    }
+    if plan.has_work_arrays() {
+        tests.push(b.param(Param::WorkHasLanes).differs(0));
+    }
+    tests.into_iter().reduce(|a, b| a.and(b))
+}
+
 /// Runs a loop from its counter's present value up to `stop`, with the first of `plans` if
 /// `condition` holds. Each later one has fewer lanes and takes what is left, and so at last does
 /// the scalar loop, whose inside `trip` builds.
@@ -28,15 +40,6 @@ pub(crate) fn lower(
     condition: Option<&Expr>,
     trip: &dyn Fn(&mut Builder),
 ) {
-    let mut tests = Vec::from_iter(condition.cloned());
-    if plans.first().is_some_and(|plan| plan.is_on_trial) {
-        tests.push(b.param(Param::IsScalar).equals(0));
-    }
-    if plans.first().is_some_and(|plan| granum_ir::contains(&plan.vector.body, &Stmt::is_call)) {
-        tests.push(b.param(Param::WorkHasLanes).differs(0));
-    }
-    let condition = tests.into_iter().reduce(|a, b| a.and(b));
-    let condition = condition.as_ref();
     let Some(least) = plans.first().and_then(|plan| plan.least_trips) else {
         return in_groups(b, counter, stop, plans, condition, trip);
     };
