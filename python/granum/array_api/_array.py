@@ -114,14 +114,19 @@ class Array(Conversions, Exports, Operators, ViewBase):
 
     def _derive(self, rearrange: Callable[[NDArray[Any]], NDArray[Any]]) -> "Array":
         """The same memory, as one of NumPy's functions that do not copy would arrange it."""
-        return from_window(self._window.derive(rearrange), self.device)
+        return from_window(self._cell.window().derive(rearrange), self._cell.device)
 
     def _item(self) -> Any:
         node = self._cell.node
         return node.value.item() if type(node) is Number else super()._item()
 
     def _operate(self, function: str, *operands: Any) -> Any:
-        return _namespace()._expressions.operate(function, operands)
+        library = _namespace()
+        if len(operands) == 2:
+            result = library._steps.repeat(function, operands[0], operands[1], False)
+            if result is not None:
+                return result
+        return library._expressions.operate(function, operands)
 
     def _update(self, function: str, other: Any) -> Any:
         return _namespace()._expressions.update(function, self, other)
@@ -182,8 +187,11 @@ class Array(Conversions, Exports, Operators, ViewBase):
         return from_host, (self._window.peek().copy(), self.device)
 
 
+_new = Array.__new__
+
+
 def from_cell(cell: Cell) -> Array:
-    array = Array.__new__(Array)
+    array = _new(Array)
     array._cell = array._deferred = cell
     return array
 
@@ -194,7 +202,9 @@ def from_node(node: Node, device: Device) -> Array:
 
 
 def from_window(window: Window, device: Device) -> Array:
-    return from_cell(Cell(Stored(window), device))
+    array = _new(Array)
+    array._cell = array._deferred = Cell(Stored(window), device)
+    return array
 
 
 def from_host(values: NDArray[Any], device: Device) -> Array:

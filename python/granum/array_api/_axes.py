@@ -10,6 +10,9 @@ from ._memory import Shape
 
 Axes: TypeAlias = int | tuple[int, ...]
 
+#: The test for an abstract class is slow.
+_SEQUENCES = (tuple, Sequence)
+
 
 def one(axis: Any, rank: int) -> int:
     """An axis counted from the front."""
@@ -24,7 +27,9 @@ def several(axes: Any, rank: int) -> Shape:
     """Distinct axes in the order given. `None` is all of them."""
     if axes is None:
         return tuple(range(rank))
-    found = tuple(one(axis, rank) for axis in (axes if isinstance(axes, Sequence) else [axes]))
+    if type(axes) is int:
+        return (one(axes, rank),)
+    found = tuple(one(axis, rank) for axis in (axes if isinstance(axes, _SEQUENCES) else [axes]))
     if len(set(found)) < len(found):
         raise ValueError(f"an axis is repeated in {axes}")
     return found
@@ -39,7 +44,7 @@ def only(axis: int | None, rank: int) -> int:
 
 def integers(values: Any) -> Shape:
     """An integer or a sequence of them, as a tuple."""
-    is_many = isinstance(values, Sequence) or getattr(values, "ndim", 0) > 0
+    is_many = isinstance(values, _SEQUENCES) or getattr(values, "ndim", 0) > 0
     return tuple(map(operator.index, values if is_many else [values]))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._native import ViewBase
-from . import _graph, _operations, _types
+from . import _graph, _operations, _steps, _types
 from ._array import Array, as_array, common_device, from_cell
 from ._graph import Cell, Device
 from ._memory import Shape
@@ -72,7 +72,7 @@ def _expression(code: str, operands: Sequence[Any], types: Sequence[Type], resul
         nodes.append(node if is_ready else _graph.prepared(node, shape, dtype, device))
     node = Applied(code, nodes, result, shape)
     if not _graph.fits(node):
-        max(cells, key=lambda cell: len(cell.node.below)).window()
+        max(cells, key=lambda cell: len(cell.node.walk())).window()
         return _expression(code, operands, types, result)
     cell = Cell(node, device)
     cell.is_grown = is_grown
@@ -136,8 +136,20 @@ def _exactly(integer: int) -> Any:
 
 def apply(function: str, *operands: Any, for_views: bool = False) -> Array:
     """One of `_operations.OPERATIONS`, on arrays and scalars."""
+    for operand in operands:
+        if not isinstance(operand, _READY):
+            operands = tuple(map(as_operand, operands))
+            break
+    is_binary = len(operands) == 2
+    if is_binary:
+        result = _steps.repeat(function, operands[0], operands[1], for_views)
+        if result is not None:
+            return result
     with _graph.lock:
-        return _deferred(_applied(function, operands, for_views))
+        cell = _applied(function, operands, for_views)
+        if is_binary:
+            _steps.remember(function, operands, for_views, cell)
+        return _deferred(cell)
 
 
 def operate(function: str, operands: Sequence[Any], for_views: bool = False) -> Any:
@@ -159,6 +171,9 @@ def update(function: str, target: Array, other: Any, for_views: bool = False) ->
         if function == "matmul":
             _overwrite(target, operate(function, (target, other))._cell)
         else:
+            if type(target._cell.node) is Stored:
+                # The write would compute them in any case, and `other` may be among them.
+                _graph.settle(target._window.memory)
             _overwrite(target, _applied(function, (target, other), for_views))
     return target
 

@@ -19,7 +19,7 @@ from ._writer import Writer, indented, innermost
 #: A whole array is folded in rows of at least this length, so that broadcasting costs little.
 _LEAST_ROW = 512
 #: A short expression is read at several places at once, where each step waits for the last.
-_STREAMS, _MOST_REPEATED_NODES, _MOST_SWEPT_NODES = 4, 4, 12
+_STREAMS, _MOST_REPEATED_NODES, _MOST_SWEPT_NODES = 4, 5, 13
 _SWEEP_WIDTH = 4096
 #: Below this, counts and positions take 32 bits, of which a register holds twice as many.
 MOST_IN_32_BITS = 2**31 - 1
@@ -91,10 +91,15 @@ ARGMAX = Fold("argmax", "maximum", "MaxLoc", "total.join(value, position)")
 EXTREMES = {ARGMIN: MIN, ARGMAX: MAX}
 
 
+def start_of_rows(shape: Shape) -> int:
+    """The first of the axes that make up a row, when a whole array is folded."""
+    axes = range(len(shape))
+    return max((axis for axis in axes if math.prod(shape[axis:]) >= _LEAST_ROW), default=0)
+
+
 def of_whole(node: Node, _: None, device: Device, fold: Fold) -> Written:
     node, shape = cast(node, fold.working_type(node, device)), node.shape
-    axes = range(len(shape))
-    split = max((axis for axis in axes if math.prod(shape[axis:]) >= _LEAST_ROW), default=0)
+    axes, split = range(len(shape)), start_of_rows(shape)
     groups = [axes[:split], axes[split:]] if math.prod(shape[:split]) > 1 else [axes]
     writer = Writer(shape, groups, node.windows)
     indices, extents, lines = writer.loops(writer.runs)
@@ -103,7 +108,7 @@ def of_whole(node: Node, _: None, device: Device, fold: Fold) -> Written:
         start = f"{indices[0]} * {writer.parameter('n', extents[1])} + " if indices[1:] else ""
         body.append(f"position = {start}{indices[-1]}")
     lines += body
-    is_short = len(node.below) <= _MOST_REPEATED_NODES
+    is_short = len(node.walk()) <= _MOST_REPEATED_NODES
     # Zeros of either sign tie, so a long expression of floats must take the same order.
     if fold not in (SUM, PROD) and (is_short or (fold in (MIN, MAX) and node.dtype.kind == "f")):
         # The stretches may overlap, which changes no extreme.
@@ -174,7 +179,7 @@ def by_sweeps(
     body = [*writer.unravel(f"min(k, {n} - 1)", folded), *writer.evaluate(node)]
     body += [f"{fold.step(node.dtype)} if k < {n} else total", f"k += {n_stream}"]
     # A long expression takes the streams one by one, in the same order.
-    at_once = _STREAMS if len(node.below) <= _MOST_SWEPT_NODES else 1
+    at_once = _STREAMS if len(node.walk()) <= _MOST_SWEPT_NODES else 1
     columns = "pk.TeamThreadRange(team, start, stop)"
     step = [f"k, total = first + stream * {n_stream}, {total}", *body * at_once, f"{total} = total"]
     sweep = [f"def step(i{inner}):", *indented(step), f"pk.parallel_for({columns}, step)"]
@@ -210,10 +215,10 @@ def by_teams(
         # Two plain folds, the second from the cache, beat one that tracks the place.
         is_best = "(value == best) | (value != value)"
         search = [*body, f"value = np.int32(k) if {is_best} else np.int32(stop)"]
-        lines += _team_fold("best", EXTREMES[fold], node.dtype, body)
-        lines += _team_fold("total", MIN, _types.INT32, search)
+        lines += team_fold("best", EXTREMES[fold], node.dtype, body)
+        lines += team_fold("total", MIN, _types.INT32, search)
     else:
-        lines += _team_fold("total", fold, node.dtype, body)
+        lines += team_fold("total", fold, node.dtype, body)
     lines += [
         "if team.team_rank() == 0:",
         *indented([pieces.store(writer, target, ["row"], [rows])]),
@@ -222,9 +227,11 @@ def by_teams(
     return writer.finish(fold.name, policy, ["team: pk.TeamMember"], lines)
 
 
-def _team_fold(result: str, fold: Fold, dtype: Type, body: list[str]) -> list[str]:
-    """The lines that fold the `value` of `body` for each `k` from `start` to `stop`."""
-    launch = f"pk.parallel_reduce(pk.TeamThreadRange(team, start, stop), {result}_step)"
+def team_fold(
+    result: str, fold: Fold, dtype: Type, body: list[str], bounds: str = "start, stop"
+) -> list[str]:
+    """The lines that fold the `value` of `body` for each `k` in the range of `bounds`."""
+    launch = f"pk.parallel_reduce(pk.TeamThreadRange(team, {bounds}), {result}_step)"
     lines = [f"def {result}_step(k, {fold.parameter(dtype)}):", *indented(body + fold.join(dtype))]
     if dtype.kind == "c":
         return [*lines, f"parts = {launch}", f"{result} = complex(parts[0], parts[1])"]

@@ -4,9 +4,10 @@ The order of a fold depends on the shape and the device alone, and never on the 
 fused into it. Sums and products accumulate in 64 bits, where the device has them.
 """
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .._annotations import Acc
 from .._native import Window, parallel_scan
 from .._policies import RangePolicy
 from .._spaces import is_host_execution_space
-from . import _fold_kernels, _graph, _launches, _memory, _types
+from . import _fold_kernels, _graph, _launches, _memory, _queued_folds, _types
 from ._fold_kernels import MAX, MIN, MOST_IN_32_BITS, SUM, Fold, Pieces
 from ._graph import TINY, Device
 from ._launches import Written, argument, launch, workunit
@@ -40,41 +41,57 @@ def reduce(
     fold: Fold, node: Node, axes: Shape, dtype: Type, device: Device, divisor: float | None = None
 ) -> Node:
     """Folds the ascending `axes` away, divides, and converts to `dtype`. `node` is not empty."""
-    shape = node.shape
-    kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
-    result = tuple(shape[axis] for axis in kept)
-    if math.prod(result) == 1 and fold.has_accumulators(node.dtype):
-        total = number(fold, node, dtype, device, divisor).value
-        return Stored(_memory.share(np.array(total, ndmin=len(result))))
-    if math.prod(shape) <= TINY:
-        node = _in_rows(node, kept + axes, device)
-        axes = tuple(range(len(kept), len(shape)))
-    length = math.prod(node.shape[axis] for axis in axes)
-    write, piece = _choose(fold, node, axes, device)
-    pieces = -(-length // piece)
+    plan = _plan(fold, node.shape, node.dtype, axes, device)
+    if plan.write is None:
+        found = total(fold, node, dtype, device, divisor)
+        if isinstance(found, Number):
+            return Stored(_memory.share(np.array(found.value, ndmin=len(plan.result))))
+        return Stored(found.window.derive(lambda array: array.reshape(plan.result)))
+    if plan.order is not None:
+        node = _in_rows(node, plan.order, device)
     _graph.note_use(node)
-    if pieces == 1:
-        target = _memory.allocate(result, dtype)
-        _launches.run(write, node, target, device, fold, axes, Pieces(1, piece, divisor))
+    if plan.pieces.number == 1:
+        target = _memory.allocate(plan.result, dtype)
+        pieces = plan.pieces if divisor is None else plan.pieces._replace(divisor=divisor)
+        _launches.run(plan.write, node, target, device, fold, plan.axes, pieces)
         return Stored(target)
-    partial = _memory.allocate((pieces, *result), fold.working_type(node, device))
-    _launches.run(write, node, partial, device, fold, axes, Pieces(pieces, piece, None))
+    partial = _memory.allocate((plan.pieces.number, *plan.result), fold.working_type(node, device))
+    _launches.run(plan.write, node, partial, device, fold, plan.axes, plan.pieces)
     return reduce(fold, Stored(partial), (0,), dtype, device, divisor)
 
 
+class _Plan(NamedTuple):
+    result: Shape
+    #: The shape of kernel, unless the result is one `total`.
+    write: Callable[..., Written] | None
+    #: For a tiny operand, the order that its axes are put in first.
+    order: Shape | None
+    axes: Shape
+    pieces: Pieces
+
+
+@functools.lru_cache(maxsize=1024)
+def _plan(fold: Fold, shape: Shape, dtype: Type, axes: Shape, device: Device) -> _Plan:
+    kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
+    result, order = tuple(shape[axis] for axis in kept), None
+    if math.prod(shape) <= TINY:
+        order, axes = kept + axes, tuple(range(len(kept), len(shape)))
+        shape = tuple(shape[axis] for axis in order)
+    has_accumulators = fold.has_accumulators(dtype)
+    write, piece = _choose(shape, axes, has_accumulators, device)
+    pieces = Pieces(-(-math.prod(shape[axis] for axis in axes) // piece), piece, None)
+    is_total = math.prod(result) == 1 and has_accumulators
+    return _Plan(result, None if is_total else write, order, axes, pieces)
+
+
 def _choose(
-    fold: Fold, node: Node, axes: Shape, device: Device
+    shape: Shape, axes: Shape, has_accumulators: bool, device: Device
 ) -> tuple[Callable[..., Written], int]:
     """The shape of kernel, and the length of the pieces in which it folds each line."""
-    size, length = math.prod(node.shape), math.prod(node.shape[axis] for axis in axes)
-    last = max((axis for axis in axes if node.shape[axis] > 1), default=0)
-    width = math.prod(node.shape[last + 1 :])
-    if (
-        width == 1
-        and length >= _LEAST_TEAM_ROW
-        and size > TINY
-        and fold.has_accumulators(node.dtype)
-    ):
+    size, length = math.prod(shape), math.prod(shape[axis] for axis in axes)
+    last = max((axis for axis in axes if shape[axis] > 1), default=0)
+    width = math.prod(shape[last + 1 :])
+    if width == 1 and length >= _LEAST_TEAM_ROW and size > TINY and has_accumulators:
         return _fold_kernels.by_teams, length if size >= _ENOUGH_TEAMS * length else _TEAM_PIECE
     is_large = size >= _LEAST_CUT_SIZE and width > 1
     if is_large and min(width, length) > _SWEEP_PIECE and is_host_execution_space(device):
@@ -83,17 +100,21 @@ def _choose(
     return _fold_kernels.by_loops, _COLUMN_PIECE if is_cut else length
 
 
-def number(fold: Fold, node: Node, dtype: Type, device: Device, divisor: float | None) -> Number:
+def total(
+    fold: Fold, node: Node, dtype: Type, device: Device, divisor: float | None
+) -> Number | Stored:
     """As `reduce`, for all axes, where the fold `has_accumulators`."""
-    total = whole(fold, node, device)
+    if _queued_folds.suit(node, device):
+        return _queued_folds.fold_all(fold, node, dtype, device, divisor)
+    found = whole(fold, node, device)
     if node.dtype.kind == "c":
-        total = complex(*(part / (divisor or 1) for part in total))
+        found = complex(*(part / (divisor or 1) for part in found))
     elif divisor is not None:
-        total /= divisor
+        found /= divisor
     if dtype.kind in "iu":
         # An integer wraps.
-        return Number(np.uint64(total % 2**64).astype(dtype))
-    return Number(_types.number(total, dtype))
+        return Number(np.uint64(found % 2**64).astype(dtype))
+    return Number(_types.number(found, dtype))
 
 
 def _in_rows(node: Node, order: Shape, device: Device) -> Node:

@@ -19,6 +19,7 @@ import numpy as np
 from .._native import Window
 from .._spaces import ExecutionSpace
 from . import _launches, _memory
+from ._devices import is_gpu
 from ._launches import Written, box
 from ._memory import Shape
 from ._nodes import Applied, Node, Number, Stored, cast
@@ -35,6 +36,8 @@ _MOST_DEFERRED = 1024
 _MOST_RECOMPUTED = 32
 #: Up to this size, launches cost far less than building a kernel for each layout and type would.
 TINY = 256
+#: Up to this size, NumPy copies or fills an array on a CPU in less time than a launch takes.
+_MOST_COPIED_BY_NUMPY = 1 << 13
 
 _deferred: set[weakref.ref["Cell"]] = set()
 _forget = _deferred.discard
@@ -63,18 +66,24 @@ class Cell:
     __slots__ = ("__weakref__", "device", "is_grown", "node", "shape", "uses")
 
     def __init__(self, node: Node, device: Device) -> None:
-        self.node, self.shape, self.device = node, node.shape, device
+        self.node = node
+        self.shape = node.shape
+        self.device = device
         #: How many kernels have computed it as a part of something else.
         self.uses = 0
         #: Whether it extends an expression that such a kernel had already computed.
         self.is_grown = False
 
-    def window(self) -> Window:
-        """The memory, evaluated if need be."""
-        if not isinstance(self.node, Stored):
+    def stored(self) -> Stored:
+        """The contents in memory, evaluated if need be."""
+        if type(self.node) is not Stored:
             with lock:
                 self._evaluate()
-        return self.node.windows[0]
+        return self.node  # type: ignore[return-value]
+
+    def window(self) -> Window:
+        """The memory of the `stored` contents."""
+        return self.stored().window
 
     def _evaluate(self) -> None:
         # Another thread may have been quicker.
@@ -91,8 +100,11 @@ class Cell:
         self.node = node
         _state.deferrals += 1
         _deferred.add(weakref.ref(self, _forget))
-        if len(_deferred) > _MOST_DEFERRED or not all(map(Window.watch, node.windows)):
-            self.window()
+        for source in node.sources:
+            if type(source) is Window and not source.watch():
+                self._evaluate()
+        if len(_deferred) > _MOST_DEFERRED:
+            self._evaluate()
 
     def operand(self, device: Device) -> Node:
         """The node for an expression on `device` to build on, for a caller that holds the lock.
@@ -118,36 +130,39 @@ def settle(memory: int) -> bool:
         if _state.is_evaluating:
             # The Debug space takes an alias even of what it only reads.
             return False
-        for cell in _waiting():
-            if any(window.memory == memory for window in cell.node.windows):
+        for reference in list(_deferred):
+            if (cell := reference()) is not None and cell.node.reads(memory):
                 cell.window()
         deferrals = _state.deferrals
     # Another thread may run as soon as the lock is free.
     return deferrals == _state.deferrals
 
 
-def _waiting() -> list[Cell]:
-    return [cell for reference in list(_deferred) if (cell := reference()) is not None]
-
-
 def note_use(root: Node) -> None:
     """Tells the deferred results inside `root` that a kernel computes them without keeping them."""
-    if isinstance(root, Applied):
-        inside = {root, *root.below}
-        for cell in _waiting():
-            cell.uses += cell.node in inside
+    if type(root) is Applied:
+        inside = None
+        for reference in list(_deferred):
+            if (cell := reference()) is None:
+                continue
+            if cell.node is root:
+                cell.uses += 1
+            elif cell.node.sources and cell.node.sources[0] in root.sources:
+                inside = inside or set(root.walk())
+                cell.uses += cell.node in inside
 
 
-def fits(node: Node) -> bool:
+def fits(node: Applied) -> bool:
     """Whether an expression is within the bounds of one kernel."""
-    if len(node.below) <= _MOST_ARRAYS:
+    if node.operations > _MOST_OPERATIONS:
+        # The count so far has a shared operand once for each use.
+        node.operations = sum(type(it) is Applied for it in node.walk())
+        if node.operations > _MOST_OPERATIONS:
+            return False
+    if len(node.sources) <= _MOST_ARRAYS:
         return True
-    kinds = list(map(type, node.below))
-    return (
-        kinds.count(Applied) < _MOST_OPERATIONS
-        and kinds.count(Number) <= _MOST_NUMBERS
-        and len(node.windows) <= _MOST_ARRAYS
-    )
+    arrays = len(node.windows)
+    return arrays <= _MOST_ARRAYS and len(node.sources) - arrays <= _MOST_NUMBERS
 
 
 def prepared(node: Node, shape: Shape, dtype: Type, device: Device) -> Node:
@@ -182,7 +197,12 @@ def store(target: Window, node: Node, device: Device) -> None:
     """Computes `node` into `target`, which has its type and does not disturb its inputs."""
     if 0 in target.shape:
         return
-    if isinstance(node, Stored):
+    if type(node) is Applied:
+        _launches.run(_map, node, target, device, "elementwise")
+        note_use(node)
+    elif _suits_numpy(target, device):
+        target.overwrite(node.value if type(node) is Number else node.sources[0].peek())
+    elif isinstance(node, Stored):
         for pair in zip(_memory.bits(target), _memory.bits(node.window), strict=True):
             _launches.run(_map, Stored(pair[1]), pair[0], device, "copy")
     elif isinstance(node, Number) and node.dtype.kind != "c":
@@ -190,7 +210,11 @@ def store(target: Window, node: Node, device: Device) -> None:
         _launches.run(_map, Number(bits), _memory.bits(target)[0], device, "fill")
     else:
         _launches.run(_map, node, target, device, "elementwise")
-        note_use(node)
+
+
+def _suits_numpy(target: Window, device: Device) -> bool:
+    is_small = math.prod(target.shape) <= _MOST_COPIED_BY_NUMPY
+    return is_small and not target.is_on_device and not is_gpu(device)
 
 
 def _map(node: Node, target: Window, device: Device, name: str) -> Written:
@@ -207,8 +231,15 @@ def assign(target: Window, node: Node, device: Device) -> None:
     """Stores `node` in memory that others may be reading, `node` itself among them."""
     if target.is_read_only:
         raise ValueError("the array is read-only")
-    if isinstance(node, Stored) and node.dtype != target.dtype:
-        node = prepared(node, node.shape, target.dtype, device)
+    if type(node) is Stored:
+        if node.dtype != target.dtype:
+            node = prepared(node, node.shape, target.dtype, device)
+        elif _memory.coincide(target, node.window):
+            # `x[key] += y` ends so.
+            return
+        elif _suits_numpy(target, device):
+            # NumPy minds an overlap itself.
+            return target.overwrite(node.window.peek())
     node = cast(node, target.dtype)
     is_scattered = math.prod(target.shape) <= TINY and not (
         _memory.is_dense(target) and node.shape == target.shape
@@ -218,3 +249,17 @@ def assign(target: Window, node: Node, device: Device) -> None:
     ):
         node = evaluate(node, device)
     store(target, node, device)
+
+
+def assign_contents(target: Window, cell: Cell, device: Device) -> None:
+    """As `assign`, for what a cell holds, which broadcasts to `target`."""
+    with lock:
+        node = cell.operand(device)
+        if type(node) is Applied:
+            if node.reads(target.memory):
+                # The write would settle it in any case.
+                cell._evaluate()
+            elif node.dtype == target.dtype and math.prod(target.shape) > TINY:
+                # What it reads is private, so no other memory overlaps that.
+                return store(target, node, device)
+        assign(target, cell.node, device)

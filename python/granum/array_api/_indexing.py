@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import ViewBase
+from .._native import ViewBase, Window
 from .._spaces import is_host_execution_space
 from . import _elementwise, _expressions, _gather, _graph, _statistics, _types
-from ._array import Array, as_array, from_node
+from ._array import Array, as_array, from_node, from_window
 from ._creation import asarray, copy_of, zeros
-from ._graph import TINY
+from ._graph import TINY, Cell
 from ._manipulation import flat, moveaxis, reshape
 from ._memory import Shape
 from ._nodes import Number
@@ -18,6 +18,20 @@ from ._types import BOOL, INT64, SCALARS
 
 #: Up to this size, fetching an array from a device takes no longer than fetching one element.
 _MOST_FETCHED = 1 << 14
+_SEQUENCES = (list, tuple)
+
+
+def _is_slicing(key: Any) -> bool:
+    """Whether `key` has only slices and Python's integers, and NumPy makes an array of it."""
+    if type(key) is not tuple:
+        return type(key) is slice
+    has_slice = False
+    for part in key:
+        if type(part) is slice:
+            has_slice = True
+        elif type(part) is not int:
+            return False
+    return has_slice
 
 
 def _parts(key: Any) -> list[Any]:
@@ -136,6 +150,8 @@ def _positions(part: Any, extents: Shape, x: Array) -> Array:
 
 def get(x: Array, key: Any) -> Array:
     """Slices share the memory of `x`. A single element, a mask or an index array gives a copy."""
+    if _is_slicing(key):
+        return from_window(x._window.select(key), x._cell.device)
     if _is_near_element(x, key):
         return from_node(Number(ViewBase.__getitem__(x, key)), x.device)
     parts = _parts(key)
@@ -152,17 +168,20 @@ def get(x: Array, key: Any) -> Array:
 
 def put(x: Array, key: Any, value: Any) -> None:
     """Stores `value`, broadcast and converted, in the elements that `key` picks."""
-    value = asarray(value, dtype=x.dtype) if isinstance(value, list | tuple) else value
-    if x._window.is_read_only:
+    value = asarray(value, dtype=x.dtype) if isinstance(value, _SEQUENCES) else value
+    window = x._window
+    if window.is_read_only:
         raise ValueError("the array is read-only")
-    if type(value) in SCALARS and _is_near_element(x, key):
+    if _is_slicing(key):
+        _assign(window.select(key), x, value)
+    elif type(value) in SCALARS and _is_near_element(x, key):
         ViewBase.__setitem__(x, key, _types.number(value, x._type))
     elif _is_basic(parts := _parts(key)):
-        _assign(_select(x, parts), value, _is_near_host(x))
+        _assign(_select(x, parts)._window, x, value)
     elif len(parts) == 1 and _is_whole_mask(parts[0], x) and not np.shape(value):
         filler = zeros((), dtype=x.dtype, device=x.device)
-        _assign(filler, value, True)
-        _assign(x, _elementwise.where(parts[0], filler, x), False)
+        _assign(filler._window, filler, value)
+        _assign(window, x, _elementwise.where(parts[0], filler, x))
     else:
         _scatter(_selection(x, parts), value)
 
@@ -171,29 +190,32 @@ def _is_whole_mask(part: Array, x: Array) -> bool:
     return part._type == BOOL and part.shape == x.shape
 
 
-def _assign(target: Array, value: Any, is_near_host: bool) -> None:
+def _assign(target: Window, whole: Array, value: Any) -> None:
+    """Stores `value` in `target`, which is a part of `whole`."""
+    shape, device = target.shape, whole._cell.device
     value = _expressions.as_operand(value)
     if not isinstance(value, Array):
-        value = from_node(Number(_types.number(value, target._type)), target.device)
-    extra = value.ndim - target.ndim
-    if extra > 0 and set(value.shape[:extra]) == {1}:
-        value = reshape(value, value.shape[extra:])
-    if _expressions.broadcast_shape([value.shape, target.shape]) != target.shape:
-        raise ValueError(f"cannot store shape {value.shape} in shape {target.shape}")
-    is_direct = is_near_host and target.size <= TINY and value._type == target._type
-    with value._cell.reading(target.device) as node:
-        if is_direct and type(node) is Number:
-            target._window.overwrite(node.value)
-        else:
-            _graph.assign(target._window, node, target.device)
+        cell = Cell(Number(_types.number(value, target.dtype)), device)
+    elif (cell := value._cell).shape != shape:
+        extra = value.ndim - len(shape)
+        if extra > 0 and set(value.shape[:extra]) == {1}:
+            cell = reshape(value, value.shape[extra:])._cell
+        if _expressions.broadcast_shape([cell.shape, shape]) != shape:
+            raise ValueError(f"cannot store shape {cell.shape} in shape {shape}")
+    node = cell.node
+    is_number = type(node) is Number and node.dtype == target.dtype
+    if is_number and math.prod(shape) <= TINY and _is_near_host(whole):
+        target.overwrite(node.value)  # type: ignore[attr-defined]
+    else:
+        _graph.assign_contents(target, cell, device)
 
 
 def _scatter(selection: _Selection, value: Any) -> None:
     source, shape = selection.source, selection.matrix_shape()
     values = zeros(selection.shape(), dtype=source.dtype, device=source.device)
-    _assign(moveaxis(values, *selection.axes()), value, True)
+    _assign(moveaxis(values, *selection.axes())._window, values, value)
     matrix = reshape(source, shape)
     rows = flat(selection.rows)
     _gather.put_rows(matrix, rows, reshape(values, (rows.size, shape[1])))
     if matrix._window.memory != source._window.memory:
-        _assign(source, reshape(matrix, source.shape), False)
+        _assign(source._window, source, reshape(matrix, source.shape))

@@ -1,8 +1,8 @@
 """Launches the array library's kernels, and remembers those that were written for an expression.
 
 Writing a kernel's text costs several times its launch. The text, the policy and most arguments
-depend only on the structure of the expression and the layout of its arrays, so an expression that
-comes again only fills in its own arrays and numbers.
+depend only on the form of the expression and the layout of its target, so an expression that comes
+again only fills in its own arrays and numbers.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,16 +14,16 @@ from .._decorators import Workunit, make_workunit
 from .._native import ViewBase, Window
 from .._policies import MDRangePolicy, RangePolicy
 from .._spaces import ExecutionSpace, defaults
-from ._nodes import Applied, Node, Number, Stored
+from ._nodes import Node, Number
 
 Arrangement: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
 
 _MOST_REMEMBERED = 1024
 
 
-def workunit(body: Callable[..., Any]) -> Workunit:
-    """A kernel whose indices are right by construction, and which rounds after every operation."""
-    return make_workunit(body, check_bounds=False, contract=False)
+def workunit(body: Callable[..., Any], contract: bool = False) -> Workunit:
+    """A kernel whose indices are right by construction, by default with no fused operation."""
+    return make_workunit(body, check_bounds=False, contract=contract)
 
 
 def launch(
@@ -68,11 +68,11 @@ class Written(NamedTuple):
 class _Recipe:
     """What was `Written`, with the places of its inputs, so that it keeps no array alive."""
 
-    def __init__(self, written: Written, places: dict[Any, int]) -> None:
+    def __init__(self, written: Written, sources: tuple[Any, ...]) -> None:
         self.start = written.start
         self.constants = [None if type(it) is Input else it for it in written.arguments]
         self.gaps = [
-            (slot, places[it.source], it.arrange)
+            (slot, sources.index(it.source), it.arrange)
             for slot, it in enumerate(written.arguments)
             if type(it) is Input
         ]
@@ -89,32 +89,21 @@ def run(
     *options: Any,
 ) -> Any:
     """Launches `write(root, target, device, *options)`, which must not look at any value."""
+    sources: tuple[Any, ...] = (*(root.sources or (root,)), target)
+    layout = target and (target.dtype, target.shape, target.strides, sources.index(target))
     # An enum is slow to hash.
-    key = [write, id(device), id(defaults.space), options]
-    key.append(target and (target.dtype, target.shape, target.strides))
-    places: dict[Any, int] = {target: 0}
-    values: list[Any] = [target]
-    for node in root.walk():
-        place, value = len(values), None
-        if type(node) is Applied:
-            key.append(node.code)
-            key += map(places.get, node.operands)
-        elif type(node) is Stored:
-            value = node.window
-            place = places.setdefault(value, place)
-            key += node.layout, place
-        elif type(node) is Number:
-            value = node.value
-            key.append(type(value))
-        places[node] = place
-        values.append(value)
-
-    recipe = _recipes.get(structure := tuple(key))
+    key = write, root.form, layout, id(device), id(defaults.space), options
+    recipe = _recipes.get(key)
     if recipe is None:
         if len(_recipes) >= _MOST_REMEMBERED:
             _recipes.clear()
-        recipe = _recipes[structure] = _Recipe(write(root, target, device, *options), places)
+        recipe = _recipes[key] = _Recipe(write(root, target, device, *options), sources)
     arguments = recipe.constants.copy()
     for slot, place, arrange in recipe.gaps:
-        arguments[slot] = argument(values[place].derive(arrange) if arrange else values[place])
+        source = sources[place]
+        if type(source) is Number:
+            arguments[slot] = source.value
+        else:
+            view = arguments[slot] = ViewBase()
+            view._window = source.derive(arrange) if arrange else source
     return recipe.start(*arguments)

@@ -4,8 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _axes, _elementwise, _expressions, _memory, _statistics, _types
-from ._array import Array, as_array, common_device, from_window
+from ._array import Array, as_array, common_device, from_host, from_window
+from ._devices import is_gpu
 from ._gather import regular
 from ._launches import launch, workunit
 from ._manipulation import broadcast_to, moveaxis, permute_dims, reshape
@@ -83,11 +86,22 @@ def matmul(x1: Array, x2: Array, /) -> Array:
     """The matrix product. A vector is a row on the left and a column on the right."""
     x1, x2 = _promoted("matmul", x1, x2)
     _check_inner_extents(x1, x2)
+    device = common_device([x1, x2])
+    if _suits_blas(x1, x2) and not is_gpu(device):
+        with np.errstate(all="ignore"):
+            return from_host(np.matmul(x1._window.peek(), x2._window.peek()), device)
     if x2.ndim == 1:
         return _statistics.sum(x1 * x2, axis=-1, dtype=x1.dtype)
     if x1.ndim == 1:
         return _statistics.sum(x1[:, None] * x2, axis=-2, dtype=x1.dtype)
     return ordered_matmul(x1, x2)
+
+
+def _suits_blas(x1: Array, x2: Array) -> bool:
+    """A BLAS has no integers, and would not give a product with a vector its 64-bit sums."""
+    if min(x1.ndim, x2.ndim) > 1:
+        return x1._type.kind in "fc"
+    return max(x1.ndim, x2.ndim) > 1 and _types.is_double(x1._type)
 
 
 def matrix_transpose(x: Array, /) -> Array:

@@ -1,5 +1,6 @@
 """Functions that rearrange elements. Where strides can say it, the result shares the memory."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _axes, _expressions, _graph, _memory
-from ._array import Array, as_array, common_device, from_window
+from ._array import Array, as_array, common_device, from_node, from_window
 from ._axes import Axes
 from ._creation import copy_of
 from ._memory import Shape
@@ -62,24 +63,33 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     It copies if `copy` is true or it must; with `copy=False` the latter is a `ValueError`.
     """
     x, asked = as_array(x), _axes.integers(shape)
-    if asked == x.shape and not copy:
-        return from_window(x._window, x.device)
-    known = math.prod(extent for extent in asked if extent != -1)
-    shape = tuple(x.size // known if extent == -1 and known else extent for extent in asked)
-    if asked.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != x.size:
-        raise ValueError(f"an array of shape {x.shape} cannot take the shape {asked}")
-    if copy or not _can_reshape(x, shape):
+    cell = x._cell
+    if asked == cell.shape and not copy:
+        return from_node(cell.stored(), cell.device)
+    shape = _completed(asked, cell.shape)
+    if copy or not _can_reshape(cell.shape, cell.window().strides, shape):
         if copy is False:
             raise ValueError(f"these strides cannot give the shape {shape} without a copy")
         x = copy_of(x)
     return x._derive(lambda array: array.reshape(shape))
 
 
-def _can_reshape(x: Array, shape: Shape) -> bool:
+@functools.lru_cache(maxsize=256)
+def _completed(asked: Shape, old: Shape) -> Shape:
+    """`asked` with an extent in place of -1."""
+    size, known = math.prod(old), math.prod(extent for extent in asked if extent != -1)
+    shape = tuple(size // known if extent == -1 and known else extent for extent in asked)
+    if asked.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != size:
+        raise ValueError(f"an array of shape {old} cannot take the shape {asked}")
+    return shape
+
+
+@functools.lru_cache(maxsize=256)
+def _can_reshape(old: Shape, strides: Shape, shape: Shape) -> bool:
     """Whether a new axis ends wherever the old ones do not step evenly."""
-    if x.size == 0:
+    if 0 in old:
         return True
-    axes = [axis for axis in zip(x.shape, x._window.strides, strict=True) if axis[0] > 1]
+    axes = [axis for axis in zip(old, strides, strict=True) if axis[0] > 1]
     ends = {math.prod(shape[:axis]) for axis in range(len(shape))}
     return all(
         axes[axis - 1][1] == extent * stride or math.prod(n for n, _ in axes[:axis]) in ends

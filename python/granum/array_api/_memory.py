@@ -1,5 +1,7 @@
 """Allocating the windows that hold arrays, and looking at their layout. Nothing here moves data."""
 
+import ctypes
+import functools
 import math
 import operator
 from typing import Any, TypeAlias
@@ -21,28 +23,37 @@ _LEAST_ALIGNED_BYTES = 4096
 _LEAST_SPARE_BYTES = 1 << 17
 
 
-def share(array: NDArray[Any], is_blank: bool = False, spare_bytes: int | None = None) -> Window:
-    """A window on the memory of a NumPy array. A blank one is never uploaded."""
-    element = _types.public(array.dtype)
-    return Window(array.view(_dtypes.stored_as(element)), element.value, is_blank, spare_bytes)
+@functools.cache
+def _element(dtype: Type) -> tuple[Type, str]:
+    """The type in which a window holds such elements, and the name that kernels know."""
+    element = _types.public(dtype)
+    return np.dtype(_dtypes.stored_as(element)), element.value
+
+
+def share(array: NDArray[Any]) -> Window:
+    """A window on the memory of a NumPy array."""
+    stored, name = _element(array.dtype)
+    return Window(array.view(stored), name, False)
 
 
 def allocate(shape: Shape, dtype: Type, is_fortran: bool = False, zeroed: bool = False) -> Window:
-    """New memory. Unless it is `zeroed`, kernels must write all of it."""
+    """New memory, which is never uploaded. Unless it is `zeroed`, kernels must write all of it."""
     make: Any = np.zeros if zeroed else np.empty
     order: Any = "F" if is_fortran else "C"
+    stored, name = _element(dtype)
     size = math.prod(shape) * dtype.itemsize
     if size < _LEAST_ALIGNED_BYTES:
-        return share(make(shape, dtype, order), is_blank=True)
+        return Window(make(shape, stored, order)[...], name, True)
     is_large = size >= _LEAST_SPARE_BYTES
-    block = spare_block(size + _ALIGNMENT) if is_large and not zeroed else None
+    block: Any = spare_block(size + _ALIGNMENT) if is_large and not zeroed else None
     try:
-        block = make(size + _ALIGNMENT, np.uint8) if block is None else block
+        block = make(size + _ALIGNMENT, _types.UINT8) if block is None else block
     except ValueError:
         raise MemoryError(f"cannot allocate {size} bytes for shape {shape}") from None
-    padding = -block.__array_interface__["data"][0] % _ALIGNMENT
-    elements: NDArray[Any] = np.ndarray(shape, dtype, block, padding, order=order)
-    return share(elements, True, block.size if is_large else None)
+    # NumPy's own ways to the address take several times as long.
+    padding = -ctypes.addressof(ctypes.c_char.from_buffer(block)) % _ALIGNMENT
+    elements: NDArray[Any] = np.ndarray(shape, stored, block, padding, None, order)
+    return Window(elements, name, True, block.size if is_large else None)
 
 
 def parts(window: Window) -> list[Window]:
@@ -73,15 +84,30 @@ def is_fortran(window: Window) -> bool:
     return len(strides) > 1 and strides[0] < strides[-1]
 
 
+@functools.lru_cache(maxsize=256)
+def _reach(shape: Shape, strides: Shape) -> tuple[int, int]:
+    """The offsets of the lowest and the highest element."""
+    reaches = [(n - 1) * s for n, s in zip(shape, strides, strict=True)]
+    return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0)
+
+
 def _span(window: Window) -> tuple[int, int]:
-    reaches = [(n - 1) * s for n, s in zip(window.shape, window.strides, strict=True)]
-    low, high = sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0)
+    low, high = _reach(window.shape, window.strides)
     return window.address + low, window.address + high + window.dtype.itemsize
+
+
+def coincide(first: Window, second: Window) -> bool:
+    """Whether each index is at one address in both."""
+    return (
+        first.address == second.address
+        and first.shape == second.shape
+        and first.strides == second.strides
+    )
 
 
 def disturbs(written: Window, read: Window) -> bool:
     """Whether storing an element of `written` may change `read` at another index."""
-    if all(getattr(written, it) == getattr(read, it) for it in ("address", "shape", "strides")):
+    if coincide(written, read):
         return written.dtype.itemsize < read.dtype.itemsize
     (low, high), (other_low, other_high) = _span(written), _span(read)
     return low < other_high and other_low < high

@@ -3,13 +3,27 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import _axes, _creation, _elementwise, _expressions, _folds, _memory, _statistics, _types
-from ._array import Array, as_array, common_device, from_window
+import numpy as np
+
+from . import (
+    _axes,
+    _creation,
+    _elementwise,
+    _expressions,
+    _folds,
+    _graph,
+    _memory,
+    _queued_folds,
+    _statistics,
+    _types,
+)
+from ._array import Array, as_array, common_device, from_node, from_window
 from ._creation import arange
 from ._fold_kernels import ARGMAX, ARGMIN, Fold
 from ._gather import regular, take
 from ._launches import launch, workunit
 from ._manipulation import concat, flat, reshape
+from ._nodes import Node, Number
 from ._sorting import precedes
 from ._types import INT64
 
@@ -64,6 +78,14 @@ def _first_place(fold: Fold, x: Array) -> int:
     return start + _first_place(fold, x[start : start + _BLOCK])
 
 
+def _place_in_all(fold: Fold, x: Array) -> Node:
+    cell = x._cell
+    if _queued_folds.suit(cell.node, cell.device):
+        with _graph.lock:
+            return _queued_folds.fold_all(fold, cell.operand(cell.device), INT64, cell.device, None)
+    return Number(np.int64(_first_place(fold, x)))
+
+
 def _extreme(fold: Fold) -> Callable[..., Array]:
     return _statistics.min if fold is ARGMIN else _statistics.max
 
@@ -72,11 +94,10 @@ def _place_of(fold: Fold, x: Array, axis: int | None, keepdims: bool) -> Array:
     x = _statistics.ordered(fold.name, x)
     if axis is None or x.ndim == 1:
         _axes.several(axis, x.ndim)
-        if x.size == 0:
+        if 0 in x.shape:
             raise ValueError(f"there is no {fold.operation} of no elements")
-        return _creation.full(
-            (1,) * x.ndim if keepdims else (), _first_place(fold, x), device=x.device
-        )
+        place = from_node(_place_in_all(fold, x), x.device)
+        return reshape(place, (1,) * x.ndim) if keepdims else place
     axis = _axes.one(axis, x.ndim)
     if axis == x.ndim - 1 and _folds.has_rows_for_teams(x.shape):
         with x._cell.reading() as node:

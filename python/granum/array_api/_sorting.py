@@ -1,15 +1,16 @@
-"""A stable merge sort, in which NaN comes after every number.
+"""Stable sorting, with NaN last: NumPy's on a CPU, and a merge sort on a GPU.
 
-In each pass a work-item finds by bisection where its stretch of the output starts in the two runs,
-so the work is shared evenly however long the runs are.
+In each pass of the latter a work-item finds by bisection where its stretch of the output starts in
+the two runs, so the work is shared evenly however long the runs are.
 """
 
 import math
 from typing import Any
 
-from . import _axes, _memory, _statistics
-from ._array import Array, as_array, from_window
+from . import _axes, _host_sorting, _memory, _statistics
+from ._array import Array, as_array, from_host, from_window
 from ._creation import arange, copy_of
+from ._devices import is_gpu
 from ._launches import launch, workunit
 from ._manipulation import broadcast_to, flip, moveaxis, reshape
 from ._types import INT64
@@ -52,8 +53,23 @@ def _merge(
 
 
 def _sorted(x: Array, axis: int, descending: bool, gives_order: bool) -> Array:
-    lines = moveaxis(_statistics.ordered("sorting", x), _axes.one(axis, x.ndim), -1)
+    x, axis = _statistics.ordered("sorting", x), _axes.one(axis, x.ndim)
+    method = _sorted_by_merging if is_gpu(x.device) else _sorted_on_host
+    return method(x, axis, descending, gives_order)
+
+
+def _sorted_on_host(x: Array, axis: int, descending: bool, gives_order: bool) -> Array:
+    lines = x._window.peek().swapaxes(axis, -1)
     # Reversing before and after keeps equal elements in their order.
+    lines = lines[..., ::-1] if descending else lines
+    result = (_host_sorting.argsort if gives_order else _host_sorting.sort)(lines)
+    if descending:
+        result = lines.shape[-1] - 1 - result[..., ::-1] if gives_order else result[..., ::-1]
+    return from_host(result.swapaxes(axis, -1), x.device)
+
+
+def _sorted_by_merging(x: Array, axis: int, descending: bool, gives_order: bool) -> Array:
+    lines = moveaxis(x, axis, -1)
     lines = flip(lines, axis=-1) if descending else lines
     shape = rows, length = math.prod(lines.shape[:-1]), lines.shape[-1]
     keys, merged = reshape(lines, shape, copy=True)._window, _memory.allocate(shape, x._type)

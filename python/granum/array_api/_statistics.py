@@ -4,12 +4,13 @@ import builtins
 import math
 from typing import Any
 
-from .._spaces import is_host_execution_space
-from . import _axes, _creation, _elementwise, _expressions, _folds, _memory, _types
+from . import _axes, _creation, _elementwise, _expressions, _folds, _graph, _memory, _types
 from ._array import Array, as_array, from_node, from_window
 from ._axes import Axes
+from ._devices import is_gpu
 from ._fold_kernels import MAX, MIN, PROD, SUM, Fold
 from ._manipulation import concat, flat, reshape
+from ._memory import Shape
 from ._nodes import Stored
 from ._types import BOOL, INT64, WIDEST, Type
 
@@ -30,18 +31,25 @@ def _reduce(
     divisor: float | None = None,
 ) -> Array:
     cell = x._cell
-    if axis is None and not keepdims and fold.has_accumulators(dtype) and 0 not in cell.shape:
-        with cell.reading() as node:
-            return from_node(_folds.number(fold, node, dtype, cell.device, divisor), cell.device)
-    axes = tuple(sorted(_axes.several(axis, x.ndim)))
-    kept = [(1 if it in axes else n) for it, n in enumerate(x.shape) if keepdims or it not in axes]
-    if of_nothing is None and _count(x, axes) == 0:
-        raise ValueError(f"there is no {fold.operation} of no elements")
-    if x.size == 0:
-        return _creation.full(kept, of_nothing or 0, dtype=dtype, device=x.device)
-    with cell.reading() as node:
-        result = from_node(_folds.reduce(fold, node, axes, dtype, x.device, divisor), x.device)
-    return reshape(result, tuple(kept)) if keepdims else result
+    shape, device = cell.shape, cell.device
+    if axis is None and not keepdims and fold.has_accumulators(dtype) and 0 not in shape:
+        with _graph.lock:
+            total = _folds.total(fold, cell.operand(device), dtype, device, divisor)
+        return from_node(total, device)
+    axes = tuple(sorted(_axes.several(axis, len(shape))))
+    if 0 in shape:
+        if of_nothing is None and _count(x, axes) == 0:
+            raise ValueError(f"there is no {fold.operation} of no elements")
+        kept = _kept(shape, axes, keepdims)
+        return _creation.full(kept, of_nothing or 0, dtype=dtype, device=device)
+    with _graph.lock:
+        totals = _folds.reduce(fold, cell.operand(device), axes, dtype, device, divisor)
+    result = from_node(totals, device)
+    return reshape(result, _kept(shape, axes, True)) if keepdims else result
+
+
+def _kept(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
+    return tuple(1 if it in axes else n for it, n in enumerate(shape) if keepdims or it not in axes)
 
 
 def _summed(x: Array, dtype: Any) -> tuple[Array, Type]:
@@ -95,7 +103,7 @@ def truth(x: Array) -> Array:
 def is_dense_on_host(x: Array) -> bool:
     """Whether parts of `x` can be had with no copy, and a further launch costs little."""
     is_dense = isinstance(x._cell.node, Stored) and _memory.is_dense(x._window)
-    return is_dense and is_host_execution_space(x.device)
+    return is_dense and not is_gpu(x.device)
 
 
 def _quantify(fold: Fold, x: Array, axis: Axes | None, keepdims: bool, of_nothing: bool) -> Array:

@@ -6,6 +6,7 @@ So equal texts share one workunit, and a loop compiles once.
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,9 +23,9 @@ from ._nodes import Applied, Node, Number, Stored
 
 
 @functools.cache
-def _compiled(name: str, text: str) -> Workunit:
+def _compiled(name: str, text: str, contract: bool) -> Workunit:
     scope = {"np": np, "pk": granum, "__name__": __name__}
-    return workunit(_generated.define(name, text, "array kernel", scope))
+    return workunit(_generated.define(name, text, "array kernel", scope), contract)
 
 
 def indented(lines: list[str]) -> list[str]:
@@ -119,6 +120,9 @@ class Writer:
     def _along_runs(self, window: Window, moves: list[bool]) -> Arrangement | None:
         if moves == [True] and len(window.shape) == 1:
             return None
+        if all(moves) and window.shape == self._shape and self._order == sorted(self._order):
+            is_ready = window.shape == tuple(self.extents)
+            return None if is_ready else operator.methodcaller("reshape", self.extents)
         key = tuple(slice(None) if it else 0 for it in moves) + (() if any(moves) else (None,))
         # The arrangement outlives the writer and its windows.
         shape, order, extents = self._shape, self._order, self.extents
@@ -145,9 +149,11 @@ class Writer:
             lines.append(f"{names[node]} = {code}")
         return lines
 
-    def finish(self, name: str, policy: Any, leading: list[str], lines: list[str]) -> Written:
+    def finish(
+        self, name: str, policy: Any, leading: list[str], lines: list[str], contract: bool = False
+    ) -> Written:
         """The workunit with these `leading` parameters and this body."""
         name = f"array_{name}"
         header = f"def {name}({', '.join([*leading, *self.arguments])}):"
-        kernel = _compiled(name, "\n    ".join([header, *lines]) + "\n")
+        kernel = _compiled(name, "\n    ".join([header, *lines]) + "\n", contract)
         return Written(kernel[policy], list(self.arguments.values()))

@@ -1,0 +1,110 @@
+"""Repeats a binary operation on operands of forms that have been through its checks before.
+
+On small arrays, promoting types and broadcasting shapes take several times as long as the
+arithmetic. Their outcome depends on the forms alone, so a loop pays for them in its first round.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import _graph, _types
+from ._array import Array, from_cell
+from ._graph import Cell
+from ._memory import Shape
+from ._nodes import Applied, Number
+from ._types import Type
+
+_MOST_REMEMBERED = 1 << 12
+
+_blank = object.__new__
+
+
+class _Step(NamedTuple):
+    code: str
+    #: The type that a number is converted to.
+    operands: Type
+    result: Type
+    shape: Shape
+    #: The result's where the operands have no source in common, if that is known.
+    form: object
+
+
+#: By the function, `for_views`, the device, and an array's form or a number's class in a tuple.
+_steps: dict[tuple[Any, ...], _Step] = {}
+
+
+def remember(function: str, operands: Sequence[Any], for_views: bool, result: Cell) -> None:
+    """Notes how `result` was made, if it took arrays as they were and only converted numbers."""
+    node = result.node
+    arrays = [it for it in operands if type(it) is Array]
+    if not arrays or (len(arrays) == 1 and _depends_on_number(function, arrays[0], node.dtype)):
+        return
+    assert isinstance(node, Applied)
+    key: list[Any] = [function, for_views, id(result.device)]
+    for operand, taken in zip(operands, node.operands, strict=True):
+        if type(operand) is not Array:
+            key.append((type(operand),))
+        elif operand._cell.node is taken:
+            key.append(taken.form)
+        else:
+            return
+    are_apart = len(node.sources) == sum(len(it.sources) or 1 for it in node.operands)
+    if len(_steps) >= _MOST_REMEMBERED:
+        _steps.clear()
+    form = node.form if are_apart else None
+    _steps[tuple(key)] = _Step(node.code, node.operands[0].dtype, node.dtype, node.shape, form)
+
+
+def _depends_on_number(function: str, array: Array, result: Type) -> bool:
+    """Some exponents have code of their own, and integers are compared exactly."""
+    return function == "pow" or (result.kind == "b" and array._type.kind in "biu")
+
+
+def repeat(function: str, x: Any, y: Any, for_views: bool) -> Array | None:
+    """The deferred result, or `None` if this step is new or a chain may need a cut."""
+    key: tuple[Any, ...]
+    with _graph.lock:
+        if type(x) is not Array:
+            if type(y) is not Array:
+                return None
+            cell = y._cell
+            first, second = None, cell.node
+            key = function, for_views, id(cell.device), (type(x),), second.form
+        elif type(y) is not Array:
+            cell = x._cell
+            first, second = cell.node, None
+            key = function, for_views, id(cell.device), first.form, (type(y),)
+        else:
+            cell, other = x._cell, y._cell
+            if other.uses or other.is_grown or other.device is not cell.device:
+                return None
+            first, second = cell.node, other.node
+            key = function, for_views, id(cell.device), first.form, second.form
+        step = _steps.get(key)
+        if step is None or cell.uses or cell.is_grown:
+            return None
+
+        code, common, dtype, shape, form = step
+        first = first or Number(_types.number(x, common))
+        second = second or Number(_types.number(y, common))
+        sources, added = first.sources or (first,), second.sources or (second,)
+        for source in added:
+            if source in sources:
+                form = None
+        if form is None:
+            node = Applied(code, (first, second), dtype, shape)
+        else:
+            # The constructor would work out the form again, which takes as long as all the rest.
+            node = _blank(Applied)
+            node.code = code
+            node.operands = first, second
+            node.dtype = dtype
+            node.shape = shape
+            node.form = form
+            node.sources = sources + added
+            node.operations = first.operations + second.operations + 1
+        if not _graph.fits(node):
+            return None
+        cell = Cell(node, cell.device)
+        cell.defer(node)
+        return from_cell(cell)
