@@ -26,6 +26,13 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--dtype", help="only this element type, such as float32")
     add("--small", action="store_true", help="tiny problems, to check the answers")
     add("--rounds", type=int, default=5, help="samples of each tool (default: 5)")
+    add(
+        "--processes",
+        type=int,
+        default=1,
+        metavar="N",
+        help="measure the kernel rows in N processes, and report the worst beside the best",
+    )
     add("--threads", type=int, default=machine.threads(), help="for every tool on the CPU")
     add("--no-bandwidth", action="store_true", help="do not measure the copy bandwidth")
     add("--source", action="store_true", help="print granum's OpenCL C instead of times")
@@ -38,8 +45,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     )
     add("--load", type=Path, metavar="FILE", help="report an earlier run's JSON instead of running")
     options = parser.parse_args(arguments)
-    if options.rounds < 1 or options.threads < 1:
-        parser.error("--rounds and --threads must be at least 1")
+    if min(options.rounds, options.threads, options.processes) < 1:
+        parser.error("--rounds, --threads and --processes must be at least 1")
     if not (options.chart or options.names or options.load):
         options.chart = Path("benchmarks.png")
     return options

@@ -1,4 +1,4 @@
-"""Array expressions on 2^24 elements, with the same text for every library.
+"""Array expressions, most on 2^24 elements, with the same text for every library.
 
 Each call allocates its result, as an expression in a user's program does.
 """
@@ -16,19 +16,42 @@ from .data import uniform
 
 _FUSED = [Goal("cpu", "numpy", 4), Goal("cpu", "numexpr", 1.2), Goal("gpu", "cupy", 2)]
 _SINGLE = [Goal("cpu", "numpy", 1)]
+_REDUCED = [*_SINGLE, Goal("gpu", "cupy", 0.95)]
+_LEVEL = [Goal("cpu", "numpy", 0.95)]
+_SMALL = [Goal("cpu", "numpy", 1 / 3)]
+_STEPS = 100
 _RATE, _VOLATILITY = 0.02, 0.3
 #: Abramowitz and Stegun's formula 26.2.17 for the normal distribution.
 _SERIES = (1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.31938153)
 _BEND, _PEAK = 0.2316419, 1 / math.sqrt(2 * math.pi)
 
 
-def _case(name: str, formula: Callable[..., Any], goals: list[Goal]) -> Benchmark:
+def _vector(real: Any, size: Size, seed: int) -> Any:
+    return 1 + uniform(size(small=1024, cpu=2**24, gpu=2**24), real, seed=seed)
+
+
+def _distinct(real: Any, size: Size, seed: int) -> Any:
+    """With no ties, a peer's fastest sort gives the answer of a stable one."""
+    n = size(small=1024, cpu=2**22, gpu=2**22)
+    return (1 + np.random.default_rng(seed).permutation(n) / n).astype(real)
+
+
+def _matrix(real: Any, size: Size, seed: int) -> Any:
+    return 1 + uniform((size(small=24, cpu=1000, gpu=2000),) * 2, real, seed=seed)
+
+
+def _grid(real: Any, size: Size, seed: int) -> Any:
+    return 1 + uniform((50, 50), real, seed=seed)
+
+
+def _case(
+    name: str, formula: Callable[..., Any], goals: list[Goal], make: Callable[..., Any] = _vector
+) -> Benchmark:
     """`formula` takes a namespace and arrays `x`, `y` and `z` of numbers from 1 to 2."""
 
     def problem(real: Any, size: Size) -> Problem:
-        n = size(small=1024, cpu=2**24, gpu=2**24)
         names = formula.__code__.co_varnames[1 : formula.__code__.co_argcount]
-        arrays = {name: 1 + uniform(n, real, seed=seed) for seed, name in enumerate(names)}
+        arrays = {name: make(real, size, seed) for seed, name in enumerate(names)}
         tolerance = 1e-3 if real is np.float32 else None
         return Problem(arrays, formula(np, **arrays), tolerance=tolerance)
 
@@ -40,13 +63,18 @@ def _case(name: str, formula: Callable[..., Any], goals: list[Goal]) -> Benchmar
             results = formula(xp, **arrays)
             results = results if isinstance(results, tuple) else (results,)
             # A reshape needs the memory, and so evaluates a result without fetching it. A reduction
-            # to one number has run already.
+            # to one number has been launched already.
             return tuple([xp.reshape(it, it.shape) if it.ndim else it for it in results])
 
         before = pk.stats()["launches"]
-        count = len(run())
-        if goals is _FUSED and (launches := pk.stats()["launches"] - before) != count:
-            raise AssertionError(f"{launches} launches for {count} results")
+        results = run()
+        # A GPU joins the pieces of a total in a second kernel.
+        joins = sum(not it.ndim for it in results) * any(
+            it.kind == "gpu" for it in pk.devices()[:1]
+        )
+        launches = pk.stats()["launches"] - before
+        if goals is _FUSED and not len(results) <= launches <= len(results) + joins:
+            raise AssertionError(f"{launches} launches for {len(results)} results")
         return run
 
     def with_module(xp: Any, **arrays: Any) -> Run:
@@ -123,8 +151,32 @@ add = _case("add", lambda xp, x, y: x + y, _SINGLE)
 less = _case("less", lambda xp, x, y: x < y, _SINGLE)
 exp = _case("exp", lambda xp, x: xp.exp(x), _SINGLE)
 power = _case("pow", lambda xp, x, y: x**y, _SINGLE)
-total = _case("sum", lambda xp, x: xp.sum(x), _SINGLE)
+total = _case("sum", lambda xp, x: xp.sum(x), _REDUCED)
 maximum = _case("max", lambda xp, x: xp.max(x), _SINGLE)
-argmax = _case("argmax", lambda xp, x: xp.argmax(x), _SINGLE)
-rows = _case("row-sums", lambda xp, x: xp.sum(xp.reshape(x, (-1, 512)), axis=1), _SINGLE)
+argmax = _case("argmax", lambda xp, x: xp.argmax(x), _REDUCED)
+rows = _case("row-sums", lambda xp, x: xp.sum(xp.reshape(x, (-1, 512)), axis=1), _REDUCED)
 columns = _case("column-sums", lambda xp, x: xp.sum(xp.reshape(x, (-1, 512)), axis=0), _SINGLE)
+sort = _case("sort", lambda xp, x: xp.sort(x), _LEVEL, _distinct)
+argsort = _case("argsort", lambda xp, x: xp.argsort(x), _LEVEL, _distinct)
+matmul = _case("matmul", lambda xp, x, y: x @ y, _LEVEL, _matrix)
+
+
+def _heat(xp: Any, x: Any) -> Any:
+    u = 1 * x
+    for _ in range(_STEPS):
+        u[1:-1, 1:-1] = u[1:-1, 1:-1] + 0.2 * (
+            u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4.0 * u[1:-1, 1:-1]
+        )
+    return u
+
+
+def _jacobi(xp: Any, x: Any) -> Any:
+    u, v = 1 * x, 1 * x
+    for _ in range(_STEPS):
+        v[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+        u, v = v, u
+    return u
+
+
+heat = _case("small-heat", _heat, _SMALL, _grid)
+jacobi = _case("small-jacobi", _jacobi, _SMALL, _grid)

@@ -67,8 +67,6 @@ class Benchmark:
     dtypes: Sequence[Any] = FLOATS
     #: Whether it counts in the geometric means.
     in_suite: bool = True
-    #: Whether granum checks gathered indices that the peers trust.
-    gathers: bool = False
     goals: Sequence[Goal] = ()
     versions: dict[str, Version] = field(default_factory=dict)
 

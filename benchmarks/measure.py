@@ -7,7 +7,7 @@ error in place of a time, and the others go on.
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -40,17 +40,18 @@ class Row:
     name: str
     dtype: str
     in_suite: bool
-    gathers: bool
     goals: list[Goal]
     bytes_moved: int | None
     #: By tool, the seconds per call in each round.
     samples: dict[str, list[float]] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
+    #: The `samples` of each further process.
+    repeats: list[dict[str, list[float]]] = field(default_factory=list)
 
     @classmethod
     def untimed(cls, name: str) -> Self:
         """An empty row for a whole program, which has none of a kernel's traits."""
-        return cls(name, "", in_suite=False, gathers=False, goals=[], bytes_moved=None)
+        return cls(name, "", in_suite=False, goals=[], bytes_moved=None)
 
     @property
     def label(self) -> str:
@@ -61,6 +62,10 @@ class Row:
         """Each tool's best round: whatever else the machine does can only add time."""
         return {tool: min(samples) for tool, samples in self.samples.items()}
 
+    def by_process(self) -> list[Self]:
+        """The row as each process measured it."""
+        return [replace(self, samples=it, repeats=[]) for it in (self.samples, *self.repeats)]
+
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
@@ -68,7 +73,7 @@ def describe(error: BaseException) -> str:
 
 def measure(benchmark: Benchmark, dtype: Any, size: Size, tools: list[Tool], rounds: int) -> Row:
     problem = benchmark.problem(dtype, size)
-    traits = benchmark.in_suite, benchmark.gathers, list(benchmark.goals)
+    traits = benchmark.in_suite, list(benchmark.goals)
     row = Row(benchmark.name, np.dtype(dtype).name, *traits, problem.bytes_moved)
     placed: dict[Memory, dict[str, Any]] = {}
     entrants = {}

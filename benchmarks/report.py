@@ -77,6 +77,19 @@ class ProgramTable(Table):
         return cells | {"vs fastest": f"{ratio:.2f}x" if ratio else "-"}
 
 
+class ProcessTable(Table):
+    _legend = "\nThe best and the worst ratio of a process. Each compares the times of one process."
+
+    def _cells(self, row: Row) -> dict[str, str]:
+        cells = {"processes": str(1 + len(row.repeats))}
+        numba = [peer for peer in self._results.peers if peer in ("numba", "numba-cuda")]
+        for rival in [*numba, FASTEST_PEER]:
+            ratios = self._results.speedups(row, rival)
+            for what, pick in ("best", max), ("worst", min):
+                cells[f"{what} vs {rival.split()[0]}"] = f"{pick(ratios):.2f}x" if ratios else "-"
+        return cells
+
+
 def _time(row: Row, tool: str) -> str:
     if tool in row.errors:
         return "FAILED"
@@ -84,6 +97,10 @@ def _time(row: Row, tool: str) -> str:
 
 
 def summary(results: Results) -> Iterator[str]:
+    table = ProcessTable(results)
+    for row in results.rows:
+        if row.repeats:
+            yield from table.lines(row)
     if any(not row.in_suite for row in results.rows):
         yield "* Not in the geometric means."
     if results.bandwidth:

@@ -1,9 +1,9 @@
 """The figures of one run, their JSON form, and the ratios that follow from them."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from .case import BANDWIDTH, Goal
 from .measure import Row
@@ -29,6 +29,11 @@ def program_speedup(row: Row) -> float | None:
     seconds = row.seconds
     theirs = [seconds[peer] for peer in PROGRAM_PEERS if peer in seconds]
     return min(theirs) / seconds["granum"] if theirs and "granum" in seconds else None
+
+
+def _row(saved: Any) -> Row:
+    """A file may have fields that rows do not."""
+    return Row(**{it.name: saved[it.name] for it in fields(Row) if it.name in saved})
 
 
 @dataclass
@@ -73,14 +78,18 @@ class Results:
             theirs = row.bytes_moved / self.bandwidth
         return theirs / seconds["granum"] if theirs and "granum" in seconds else None
 
+    def speedups(self, row: Row, rival: str) -> list[float]:
+        """The `speedup` in each process that has one."""
+        return [ratio for each in row.by_process() if (ratio := self.speedup(each, rival))]
+
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self), indent=1) + "\n")
 
     @classmethod
     def load(cls, path: Path) -> Self:
         results = cls(**json.loads(path.read_text()))
-        results.rows = [Row(**row) for row in results.rows]
-        results.programs = [Row(**row) for row in results.programs]
+        results.rows = list(map(_row, results.rows))
+        results.programs = list(map(_row, results.programs))
         results.figures = [Figure(*figure) for figure in results.figures]
         for row in results.rows:
             row.goals = [Goal(*goal) for goal in row.goals]

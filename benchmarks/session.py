@@ -9,7 +9,7 @@ import numpy as np
 
 import granum as pk
 
-from . import functions, kernels, machine, report
+from . import functions, kernels, machine, processes, report
 from .case import Benchmark, Size
 from .loops import LOOP_SETS
 from .measure import describe, measure
@@ -55,6 +55,11 @@ def run(options: Namespace) -> Results:
         print(*table.lines(results.rows[-1]), sep="\n", flush=True)
         if options.json:
             # A run that is cut short keeps what it has.
+            results.save(options.json)
+
+    for number in range(2, options.processes + 1):
+        processes.repeat(results, options, number)
+        if options.json:
             results.save(options.json)
 
     setting = Setting(size, {tool.name: tool for tool in started}, results.driver, options.rounds)

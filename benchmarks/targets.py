@@ -8,7 +8,8 @@ from .loops import LOOP_SETS
 from .measure import Row
 from .results import FASTEST_PEER, Figure, Results, program_speedup
 
-_MANY_CORES = 16
+#: No row may be slower than this in any process.
+_FLOOR = 0.9
 
 
 def kernel_targets(results: Results) -> Iterator[Figure]:
@@ -23,16 +24,10 @@ def kernel_targets(results: Results) -> Iterator[Figure]:
             mean, detail = geometric_mean(ratios.values()), f"{len(ratios)} of {len(suite)} rows"
             yield Figure(f"geometric mean against {rival}", mean, "x", target, detail=detail)
 
-    lenient = [row for row in suite if row.gathers and results.kind == "cpu"]
-    strict = [row for row in suite if row not in lenient]
-    for what, rows, floor in (
-        ("kernel", strict, 0.9),
-        ("kernel with checked gathers", lenient, 0.8),
-    ):
-        if ratios := speedups(rows, FASTEST_PEER):
-            order = sorted(ratios, key=ratios.__getitem__)
-            named = [label for label in order if ratios[label] < floor] or order[:1]
-            yield Figure(f"worst {what}", ratios[order[0]], "x", floor, detail=", ".join(named))
+    if ratios := speedups(suite, FASTEST_PEER):
+        yield _worst("worst kernel", ratios, _FLOOR)
+    if ratios := _worst_of_processes(results, suite, FASTEST_PEER):
+        yield _worst("worst kernel in any process", ratios, _FLOOR)
 
     for tool, floor in ("granum", 0.85 if results.kind == "cpu" else 0.9), ("on-cupy", 0.9):
         timed = [row for row in results.rows if {tool, "opencl"} <= row.seconds.keys()]
@@ -65,7 +60,21 @@ def loop_targets(results: Results) -> Iterator[Figure]:
         rows = [row for row in results.rows if row.name.startswith(start)]
         speedups = {row.name.removeprefix(start): results.speedup(row, rival) for row in rows}
         what = f"{start.rstrip('-')} loops against {rival}"
-        yield from _mean_and_worst(what, speedups, target, 0.9 if results.kind == "cpu" else None)
+        floor = _FLOOR if results.kind == "cpu" else None
+        yield from _mean_and_worst(what, speedups, target, floor)
+        if ratios := _worst_of_processes(results, rows, rival):
+            yield _worst(f"{what}, any process", ratios, floor)
+
+
+def _worst_of_processes(results: Results, rows: list[Row], rival: str) -> dict[str, float]:
+    ratios = {row.label: results.speedups(row, rival) for row in rows if row.repeats}
+    return {label: min(each) for label, each in ratios.items() if each}
+
+
+def _worst(what: str, ratios: dict[str, float], least: float | None) -> Figure:
+    order = sorted(ratios, key=ratios.__getitem__)
+    named = [name for name in order if ratios[name] < (least or 0)] or order[:1]
+    return Figure(what, ratios[order[0]], "x", least, detail=", ".join(named))
 
 
 def _mean_and_worst(
@@ -74,9 +83,7 @@ def _mean_and_worst(
     if ratios := {name: ratio for name, ratio in speedups.items() if ratio}:
         mean, detail = geometric_mean(ratios.values()), f"{len(ratios)} of {len(speedups)} rows"
         yield Figure(f"{what}, geometric mean", mean, "x", target, None, detail)
-        order = sorted(ratios, key=ratios.__getitem__)
-        named = [name for name in order if ratios[name] < (least or 0)] or order[:1]
-        yield Figure(f"{what}, worst", ratios[order[0]], "x", least, detail=", ".join(named))
+        yield _worst(f"{what}, worst", ratios, least)
 
 
 def program_targets(results: Results) -> Iterator[Figure]:
@@ -94,6 +101,4 @@ def _mean_targets(results: Results) -> dict[str, float | None]:
     targets: dict[str, float | None] = dict.fromkeys(results.peers)
     if results.kind == "gpu":
         return targets | {FASTEST_PEER: 1.2}
-    is_pocl = any(name in results.driver.lower() for name in ("pocl", "portable computing"))
-    against_numba = 2.0 if is_pocl or results.threads >= _MANY_CORES else 2.5
-    return targets | {"numba": against_numba, FASTEST_PEER: 1.3}
+    return targets | {"numba": 2.5, FASTEST_PEER: 1.8}

@@ -51,16 +51,19 @@ def _module(name: str) -> Callable[[Any], Any]:
     return lambda dtype: importlib.import_module(name)
 
 
-@functools.lru_cache(maxsize=1)
-def _taichi(dtype: Any) -> Any:
-    """Taichi, started afresh whenever its literals must change precision."""
-    os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "False"
-    import taichi as ti
+def _taichi(package: str) -> Callable[[Any], Any]:
+    """Taichi or its fork, started afresh whenever its literals must change precision."""
 
-    real = ti.f64 if dtype is np.float64 else ti.f32
-    with contextlib.redirect_stdout(io.StringIO()):
-        ti.init(ti.cpu, default_fp=real, cpu_max_num_threads=threads(), log_level=ti.ERROR)
-    return ti
+    @functools.lru_cache(maxsize=1)
+    def start(dtype: Any) -> Any:
+        os.environ[f"ENABLE_{package.upper()}_HEADER_PRINT"] = "False"
+        ti = importlib.import_module(package)
+        real = ti.f64 if dtype is np.float64 else ti.f32
+        with contextlib.redirect_stdout(io.StringIO()):
+            ti.init(ti.cpu, default_fp=real, cpu_max_num_threads=threads(), log_level=ti.ERROR)
+        return ti
+
+    return start
 
 
 def _numba_cuda(dtype: Any) -> Any:
@@ -134,7 +137,8 @@ def tools(on_gpu: bool) -> list[Tool]:
         Tool("no-lanes", "granum", "granum", HOST, lambda dtype: pk.workunit, wrap=_without_lanes),
         Tool("numba", "numba", "numba", HOST, lambda dtype: NumbaJit(fastmath=False)),
         Tool("numba-fastmath", "numba", "numba", HOST, lambda dtype: NumbaJit(fastmath=True)),
-        Tool("taichi", "taichi", "taichi", HOST, _taichi),
+        Tool("taichi", "taichi", "taichi", HOST, _taichi("taichi")),
+        Tool("quadrants", "taichi", "quadrants", HOST, _taichi("quadrants")),
         Tool("numpy", "numpy", "numpy", HOST, _module("numpy")),
         Tool("numexpr", "numexpr", "numexpr", HOST, _module("numexpr")),
     ]

@@ -39,6 +39,28 @@ def test_a_run_is_saved_and_reported_again_with_ratios_and_a_chart(tmp_path):
     assert "numba: 4.00x" in chart.read_text()
 
 
+def test_further_processes_give_each_row_its_worst_ratio(tmp_path):
+    saved = tmp_path / "run.json"
+    quick = "--small", "--rounds=1", "--tools=granum", "--no-bandwidth", "--dtype=float32"
+    printed = benchmarks("triad", *quick, "--processes=3", "--json", saved)
+    assert benchmarks("--load", saved) == printed
+
+    results = json.loads(saved.read_text())
+    (row,) = results["rows"]
+    assert [list(samples) for samples in row["repeats"]] == [["granum"]] * 2
+    results["peers"], results["releases"] = ["numba", "taichi"], {"numba": "1", "taichi": "1"}
+    row["samples"] = {"granum": [1], "numba": [3], "taichi": [2]}
+    row["repeats"] = [
+        {"granum": [9, 8], "numba": [6], "taichi": [4]},
+        {"granum": [2], "numba": [8], "taichi": [10]},
+    ]
+    saved.write_text(json.dumps(results))
+    report = " ".join(benchmarks("--load", saved).split())
+    assert "triad float32 3 4.00x 0.75x 4.00x 0.50x" in report
+    assert "worst kernel 2.00 x met" in report
+    assert "worst kernel in any process 0.50 x MISSED >= 0.9 triad float32" in report
+
+
 def test_the_source_of_a_kernel_is_printed():
     assert "__kernel" in benchmarks("triad", "--small", "--dtype=float32", "--source")
 

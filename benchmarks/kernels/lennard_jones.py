@@ -22,7 +22,7 @@ def lattice_neighbours(side, order):
     return np.asarray(filled_first.view(np.int32), order=order), counts
 
 
-@benchmark("lennard-jones", gathers=True)
+@benchmark("lennard-jones")
 def case(real, size):
     side, every = size(small=(4, 1), cpu=(48, 7), gpu=(72, 31))
     n = side**3

@@ -1,8 +1,8 @@
-"""The plain triple loop, in each tool's best order, with no blocking and no BLAS."""
+"""The plain triple loop, in each tool's best order and with no BLAS. Only the CUDA C is tiled."""
 
 from ..case import Output, Problem, benchmark
 from ..data import uniform
-from ..peers import blocks, prange
+from ..peers import BLOCK, blocks, prange
 
 
 @benchmark("matmul")
@@ -58,17 +58,56 @@ def with_taichi(ti, a, b, c):
 
 @case.version("cupy-raw")
 def with_cuda_c(build, a, b, c):
+    """A block computes a tile of `c` from shared memory, and a thread 8 x 8 of it in registers."""
     source = """
+    #define UNROLLED(index, count) _Pragma("unroll") for (int index = 0; index < count; ++index)
+
     KERNEL matmul(IN(real) a, IN(real) b, OUT(real) c, int n, int m, int inner) {
-        int j = THREAD(x), i = THREAD(y);
-        if (i >= n || j >= m) return;
-        real total = 0;
-        #pragma unroll 8
-        for (int k = 0; k < inner; ++k) total += a[i * inner + k] * b[k * m + j];
-        c[i * m + j] = total;
+        const int SIDE = 16, OWN = TILE / SIDE, LOADS = TILE * DEPTH / BLOCK;
+        static_assert(SIDE * SIDE == BLOCK, "the threads form a square");
+        // The tile of `a` is transposed, and its padding spreads those stores over the banks.
+        __shared__ pack a_tile[DEPTH][TILE / LANES + 1], b_tile[DEPTH][TILE / LANES];
+        int x = threadIdx.x % SIDE, y = threadIdx.x / SIDE;
+        int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
+        real total[OWN][OWN] = {};
+
+        // Each round loads the next tiles while it multiplies the last ones.
+        for (int start = 0; start < inner + DEPTH; start += DEPTH) {
+            real a_next[LOADS], b_next[LOADS];
+            UNROLLED(load, LOADS) {
+                int at = load * BLOCK + threadIdx.x;
+                int i = top + at / DEPTH, a_k = start + at % DEPTH;
+                int j = left + at % TILE, b_k = start + at / TILE;
+                a_next[load] = i < n && a_k < inner ? a[i * inner + a_k] : 0;
+                b_next[load] = j < m && b_k < inner ? b[b_k * m + j] : 0;
+            }
+            if (start > 0) UNROLLED(k, DEPTH) {
+                pack rows[OWN / LANES], columns[OWN / LANES];
+                UNROLLED(p, OWN / LANES) {
+                    rows[p] = a_tile[k][p * SIDE + y];
+                    columns[p] = b_tile[k][p * SIDE + x];
+                }
+                UNROLLED(r, OWN) UNROLLED(s, OWN)
+                    total[r][s] += rows[r / LANES].at[r % LANES] * columns[s / LANES].at[s % LANES];
+            }
+            __syncthreads();
+            UNROLLED(load, LOADS) {
+                int at = load * BLOCK + threadIdx.x, i = at / DEPTH, j = at % TILE;
+                a_tile[at % DEPTH][i / LANES].at[i % LANES] = a_next[load];
+                b_tile[at / TILE][j / LANES].at[j % LANES] = b_next[load];
+            }
+            __syncthreads();
+        }
+
+        UNROLLED(r, OWN) UNROLLED(s, OWN) {
+            int i = top + (r / LANES * SIDE + y) * LANES + r % LANES;
+            int j = left + (s / LANES * SIDE + x) * LANES + s % LANES;
+            if (i < n && j < m) c[i * m + j] = total[r][s];
+        }
     }"""
-    n, m = c.shape
-    return build(source, (blocks(m, 32), blocks(n, 16)), (32, 16), a, b, c, n, m, len(b))
+    (n, m), tile = c.shape, 128
+    grid = blocks(m, tile), blocks(n, tile)
+    return build(source, grid, BLOCK, a, b, c, n, m, len(b), TILE=tile, DEPTH=8)
 
 
 @case.version("numba-cuda")

@@ -11,7 +11,7 @@ BAND = 2000
 SHARES = 8
 
 
-@benchmark("sparse-matvec", gathers=True)
+@benchmark("sparse-matvec")
 def case(real, size):
     n = size(small=50, cpu=2**18, gpu=2**20)
     lengths = uniform(n, np.int32, 8, 57)
