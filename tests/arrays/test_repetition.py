@@ -1,5 +1,7 @@
 """What is remembered about one expression must serve only those that are like it."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -101,3 +103,22 @@ def test_a_result_that_is_its_own_operand_stays_small():
     for _ in range(200):
         x, a = (x + x) * 0.5, (a + a) * 0.5
     same(x, a)
+
+
+def test_a_slice_taken_again_sees_later_writes_and_is_checked_again():
+    x, a = pair()
+    for value in range(3):
+        x[2, 5] = a[2, 5] = value
+        for key in np.s_[1:4], np.s_[1:4, 5], np.s_[1, 4:5], np.s_[1:4:2], np.s_[np.int8(1) : 4]:
+            same(x[key], a[key])
+    with pytest.raises(TypeError):
+        x[1.0:4]
+
+
+def test_slices_that_are_kept_take_little_memory():
+    x = rest = xp.zeros(5000)
+    before = sum(type(it) is xp.Array for it in gc.get_objects())
+    for start in range(4000):
+        rest = rest[1:]
+        assert x[start:].shape == (5000 - start,)
+    assert sum(type(it) is xp.Array for it in gc.get_objects()) - before < 100

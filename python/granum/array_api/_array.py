@@ -26,7 +26,7 @@ from .._spaces import (
     resolve_space,
 )
 from .._view import View
-from . import _memory, _types
+from . import _memory, _steps, _types
 from ._graph import Cell, Device
 from ._memory import Shape
 from ._nodes import Node, Number, Stored
@@ -121,12 +121,14 @@ class Array(Conversions, Exports, Operators, ViewBase):
         return node.value.item() if type(node) is Number else super()._item()
 
     def _operate(self, function: str, *operands: Any) -> Any:
-        library = _namespace()
         if len(operands) == 2:
-            result = library._steps.repeat(function, operands[0], operands[1], False)
-            if result is not None:
-                return result
-        return library._expressions.operate(function, operands)
+            x, y = operands
+            x, y = x._cell if type(x) is Array else x, y._cell if type(y) is Array else y
+            if (cell := _steps.repeat(function, x, y, False)) is not None:
+                array = _new(Array)
+                array._cell = array._deferred = cell
+                return array
+        return _namespace()._expressions.operate(function, operands)
 
     def _update(self, function: str, other: Any) -> Any:
         return _namespace()._expressions.update(function, self, other)
@@ -202,9 +204,7 @@ def from_node(node: Node, device: Device) -> Array:
 
 
 def from_window(window: Window, device: Device) -> Array:
-    array = _new(Array)
-    array._cell = array._deferred = Cell(Stored(window), device)
-    return array
+    return from_cell(Cell(Stored(window), device))
 
 
 def from_host(values: NDArray[Any], device: Device) -> Array:

@@ -140,15 +140,15 @@ def apply(function: str, *operands: Any, for_views: bool = False) -> Array:
         if not isinstance(operand, _READY):
             operands = tuple(map(as_operand, operands))
             break
-    is_binary = len(operands) == 2
-    if is_binary:
-        result = _steps.repeat(function, operands[0], operands[1], for_views)
-        if result is not None:
-            return result
+    contents = [it._cell if type(it) is Array else it for it in operands]
+    if len(contents) != 2:
+        with _graph.lock:
+            return _deferred(_applied(function, operands, for_views))
+    if (cell := _steps.repeat(function, contents[0], contents[1], for_views)) is not None:
+        return from_cell(cell)
     with _graph.lock:
         cell = _applied(function, operands, for_views)
-        if is_binary:
-            _steps.remember(function, operands, for_views, cell)
+        _steps.remember(function, contents, for_views, cell)
         return _deferred(cell)
 
 

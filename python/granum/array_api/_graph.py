@@ -13,6 +13,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ _state = _State()
 class Cell:
     """The contents of an array, stored or not. Arrays and views of one cell share its memory."""
 
-    __slots__ = ("__weakref__", "device", "is_grown", "node", "shape", "uses")
+    __slots__ = ("__weakref__", "device", "is_grown", "node", "shape", "slices", "uses")
 
     def __init__(self, node: Node, device: Device) -> None:
         self.node = node
@@ -73,6 +74,8 @@ class Cell:
         self.uses = 0
         #: Whether it extends an expression that such a kernel had already computed.
         self.is_grown = False
+        #: Arrays over parts of its memory, for indexing to give again.
+        self.slices: dict[Any, Any] | None = None
 
     def stored(self) -> Stored:
         """The contents in memory, evaluated if need be."""
@@ -95,15 +98,13 @@ class Cell:
                 _state.is_evaluating = was_evaluating
             _forget(weakref.ref(self))
 
-    def defer(self, node: Node) -> None:
+    def defer(self, node: Node, is_watched: bool = False) -> None:
         """Makes `node` the contents. It is read at once if outside code could change its inputs."""
         self.node = node
         _state.deferrals += 1
         _deferred.add(weakref.ref(self, _forget))
-        for source in node.sources:
-            if type(source) is Window and not source.watch():
-                self._evaluate()
-        if len(_deferred) > _MOST_DEFERRED:
+        is_safe = is_watched or all(map(Window.watch, node.windows))
+        if not is_safe or len(_deferred) > _MOST_DEFERRED:
             self._evaluate()
 
     def operand(self, device: Device) -> Node:

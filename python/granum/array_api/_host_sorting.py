@@ -20,11 +20,18 @@ def sort(x: NDArray[Any]) -> NDArray[Any]:
     result = np.sort(x)
     if x.dtype.kind == "f":
         # Only zeros and NaNs can tie and yet differ. A mask keeps their order in each row.
-        if (are_zero := result == 0).any():
-            result[are_zero] = x[x == 0]
+        if _has_zero(result):
+            result[result == 0] = x[x == 0]
         if np.isnan(result[..., -1]).any():
             result[np.isnan(result)] = x[np.isnan(x)]
     return result
+
+
+def _has_zero(ascending: NDArray[Any]) -> bool:
+    if ascending.ndim > 1:
+        return bool((ascending == 0).any())
+    place = ascending.searchsorted(ascending.dtype.type(0))
+    return bool(place < len(ascending) and ascending[place] == 0)
 
 
 def argsort(x: NDArray[Any]) -> NDArray[np.int64]:

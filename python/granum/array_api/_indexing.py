@@ -18,20 +18,48 @@ from ._types import BOOL, INT64, SCALARS
 
 #: Up to this size, fetching an array from a device takes no longer than fetching one element.
 _MOST_FETCHED = 1 << 14
+_MOST_SLICES = 32
+_NONE_KEPT: dict[Any, Any] = {}
 _SEQUENCES = (list, tuple)
 
 
-def _is_slicing(key: Any) -> bool:
-    """Whether `key` has only slices and Python's integers, and NumPy makes an array of it."""
-    if type(key) is not tuple:
-        return type(key) is slice
+def _sliced(x: Array, key: Any) -> Array | None:
+    """`x[key]` if the key has a slice, and nothing but slices and Python's integers.
+
+    A loop takes the same few slices each time round, so an array keeps its latest ones.
+    """
+    # Slices have no hash before Python 3.12.
+    bounds: tuple[Any, ...] = ()
     has_slice = False
-    for part in key:
+    for part in key if type(key) is tuple else (key,):
         if type(part) is slice:
+            start, stop, step = part.start, part.stop, part.step
+            if not (
+                (start is None or type(start) is int)
+                and (stop is None or type(stop) is int)
+                and (step is None or type(step) is int)
+            ):
+                return None
+            bounds += (slice, start, stop, step)
             has_slice = True
-        elif type(part) is not int:
-            return False
-    return has_slice
+        elif type(part) is int:
+            bounds += (part,)
+        else:
+            return None
+    if not has_slice:
+        return None
+    cell = x._cell
+    slices = cell.slices
+    found = slices.get(bounds) if slices else None
+    if found is None:
+        found = from_window(x._window.select(key), cell.device)
+        # Otherwise `x = x[1:]` in a loop would build an endless chain.
+        found._cell.slices = _NONE_KEPT
+        if slices is not _NONE_KEPT:
+            if slices is None or len(slices) >= _MOST_SLICES:
+                slices = cell.slices = {}
+            slices[bounds] = found
+    return found
 
 
 def _parts(key: Any) -> list[Any]:
@@ -150,8 +178,8 @@ def _positions(part: Any, extents: Shape, x: Array) -> Array:
 
 def get(x: Array, key: Any) -> Array:
     """Slices share the memory of `x`. A single element, a mask or an index array gives a copy."""
-    if _is_slicing(key):
-        return from_window(x._window.select(key), x._cell.device)
+    if (sliced := _sliced(x, key)) is not None:
+        return sliced
     if _is_near_element(x, key):
         return from_node(Number(ViewBase.__getitem__(x, key)), x.device)
     parts = _parts(key)
@@ -172,8 +200,8 @@ def put(x: Array, key: Any, value: Any) -> None:
     window = x._window
     if window.is_read_only:
         raise ValueError("the array is read-only")
-    if _is_slicing(key):
-        _assign(window.select(key), x, value)
+    if (sliced := _sliced(x, key)) is not None:
+        _assign(sliced._window, x, value)
     elif type(value) in SCALARS and _is_near_element(x, key):
         ViewBase.__setitem__(x, key, _types.number(value, x._type))
     elif _is_basic(parts := _parts(key)):
@@ -193,7 +221,7 @@ def _is_whole_mask(part: Array, x: Array) -> bool:
 def _assign(target: Window, whole: Array, value: Any) -> None:
     """Stores `value` in `target`, which is a part of `whole`."""
     shape, device = target.shape, whole._cell.device
-    value = _expressions.as_operand(value)
+    value = value if type(value) is Array else _expressions.as_operand(value)
     if not isinstance(value, Array):
         cell = Cell(Number(_types.number(value, target.dtype)), device)
     elif (cell := value._cell).shape != shape:

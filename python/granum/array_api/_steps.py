@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import _graph, _types
-from ._array import Array, from_cell
 from ._graph import Cell
 from ._memory import Shape
-from ._nodes import Applied, Number
+from ._nodes import Applied, Number, Stored
 from ._types import Type
 
 _MOST_REMEMBERED = 1 << 12
@@ -34,17 +33,19 @@ _steps: dict[tuple[Any, ...], _Step] = {}
 
 
 def remember(function: str, operands: Sequence[Any], for_views: bool, result: Cell) -> None:
-    """Notes how `result` was made, if it took arrays as they were and only converted numbers."""
+    """Notes how `result` was made, if it took cells as they were and only converted numbers."""
     node = result.node
-    arrays = [it for it in operands if type(it) is Array]
-    if not arrays or (len(arrays) == 1 and _depends_on_number(function, arrays[0], node.dtype)):
+    cells = [it for it in operands if type(it) is Cell]
+    if not cells or (
+        len(cells) == 1 and _depends_on_number(function, cells[0].node.dtype, node.dtype)
+    ):
         return
     assert isinstance(node, Applied)
     key: list[Any] = [function, for_views, id(result.device)]
     for operand, taken in zip(operands, node.operands, strict=True):
-        if type(operand) is not Array:
+        if type(operand) is not Cell:
             key.append((type(operand),))
-        elif operand._cell.node is taken:
+        elif operand.node is taken:
             key.append(taken.form)
         else:
             return
@@ -55,31 +56,31 @@ def remember(function: str, operands: Sequence[Any], for_views: bool, result: Ce
     _steps[tuple(key)] = _Step(node.code, node.operands[0].dtype, node.dtype, node.shape, form)
 
 
-def _depends_on_number(function: str, array: Array, result: Type) -> bool:
+def _depends_on_number(function: str, operand: Type, result: Type) -> bool:
     """Some exponents have code of their own, and integers are compared exactly."""
-    return function == "pow" or (result.kind == "b" and array._type.kind in "biu")
+    return function == "pow" or (result.kind == "b" and operand.kind in "biu")
 
 
-def repeat(function: str, x: Any, y: Any, for_views: bool) -> Array | None:
-    """The deferred result, or `None` if this step is new or a chain may need a cut."""
+def repeat(function: str, x: Any, y: Any, for_views: bool) -> Cell | None:
+    """The deferred result for cells and numbers, unless the step is new or a chain needs a cut."""
     key: tuple[Any, ...]
     with _graph.lock:
-        if type(x) is not Array:
-            if type(y) is not Array:
+        if type(x) is not Cell:
+            if type(y) is not Cell:
                 return None
-            cell = y._cell
-            first, second = None, cell.node
-            key = function, for_views, id(cell.device), (type(x),), second.form
-        elif type(y) is not Array:
-            cell = x._cell
-            first, second = cell.node, None
-            key = function, for_views, id(cell.device), first.form, (type(y),)
+            cell = y
+            first, second = None, y.node
+            key = function, for_views, id(y.device), (type(x),), second.form
+        elif type(y) is not Cell:
+            cell = x
+            first, second = x.node, None
+            key = function, for_views, id(x.device), first.form, (type(y),)
         else:
-            cell, other = x._cell, y._cell
-            if other.uses or other.is_grown or other.device is not cell.device:
+            if y.uses or y.is_grown or y.device is not x.device:
                 return None
-            first, second = cell.node, other.node
-            key = function, for_views, id(cell.device), first.form, second.form
+            cell = x
+            first, second = x.node, y.node
+            key = function, for_views, id(x.device), first.form, second.form
         step = _steps.get(key)
         if step is None or cell.uses or cell.is_grown:
             return None
@@ -106,5 +107,9 @@ def repeat(function: str, x: Any, y: Any, for_views: bool) -> Array | None:
         if not _graph.fits(node):
             return None
         cell = Cell(node, cell.device)
-        cell.defer(node)
-        return from_cell(cell)
+        # A deferred operand's arrays are watched already.
+        is_watched = (type(first) is not Stored or first.window.watch()) and (
+            type(second) is not Stored or second.window.watch()
+        )
+        cell.defer(node, is_watched)
+        return cell
