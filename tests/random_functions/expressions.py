@@ -108,7 +108,9 @@ class Expressions(Views):
     def with_number(self, scope, shape, depth):
         array, (number, kind) = self.array(scope, shape, depth), self.number(scope)
         form = self.pick("({0} + {1})", "({1} - {0})", "({1} * {0})", "({0} % ({1} + 2))")
-        return Array(form.format(array.text, number), shape, np.result_type(array.dtype, kind(1)))
+        text, dtype = form.format(array.text, number), np.result_type(array.dtype, kind(1))
+        # Beside a single int32, an `int` keeps 64 bits, as the manual says.
+        return Array(text if shape else f"np.{dtype}({text})", shape, dtype)
 
     def unary(self, scope, shape, depth):
         if self.chance(0.2):

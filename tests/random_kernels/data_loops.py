@@ -53,6 +53,7 @@ class DataLoop(Shape):
             f"new = {other} + x[0]\nif new > out[i, k]:\n    out[i, k] = new",
             f"{other} = x[k]\nout[i, k] += 1",
             f"out[i, k] = k\n{other} = x[k]",
+            "if out[i, k] < x[k]:\n    out[i, k] += 2\n    out[i, k] *= x[k]",
             "if out[i, k] < 0:\n    out[i, k] = 0\nelif x[k] > 2:\n    out[i, k] = x[m - 1 - k]",
         )
         return f"d = w[i]\nfor k in range({bounds}):\n{textwrap.indent(trip, '    ')}"

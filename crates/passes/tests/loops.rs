@@ -221,7 +221,8 @@ fn a_store_does_not_sink_past_a_load_of_its_array() {
 
 fn vectorised(text: &str) -> String {
     before_and_parts(text, |kernel, body| {
-        let vector = VectorLoop::new(kernel, &body, kernel.indices[1], &[], (8, Scalar::I32));
+        let vector =
+            VectorLoop::new(kernel, &body, kernel.indices[1], (&[], &[]), (8, Scalar::I32));
         vec![("invariants", vector.invariants), ("edges", vector.edges), ("body", vector.body)]
     })
 }

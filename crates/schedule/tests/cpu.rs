@@ -56,7 +56,10 @@ fn explain(body: &str) -> String {
 
 /// What the first vector loop runs at once, such as `4 iterations`.
 fn lanes(body: &str) -> Option<String> {
-    Some(explain(body).split_once("    vectorised: ")?.1.split_once(" run at once")?.0.to_owned())
+    let text = explain(body);
+    let mut remarks = text.lines().filter(|line| !line.ends_with("loops are short"));
+    let remark = remarks.find_map(|line| line.strip_prefix("    vectorised: "))?;
+    Some(remark.split_once(" run at once")?.0.to_owned())
 }
 
 #[test]
@@ -66,10 +69,12 @@ fn lanes_go_where_accesses_are_contiguous() {
         ("y[i] = x[(i + 1) % n]", Some("8 iterations")),
         ("bytes[0, i] = (bytes[1, i] + bytes[2, i]) // 2", Some("32 iterations")),
         ("s = 0.0\nfor k in range(n):\n    s += a[k, i] * x[k]\ny[i] = s", Some("32 iterations")),
+        ("s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += a[0, k] * x[at[k]]\ny[i] = s", None),
         (
-            "s = 0.0\nfor k in range(at[i], at[i + 1]):\n    s += a[0, k] * x[at[k]]\ny[i] = s",
-            Some("4 trips"),
+            "for k in range(n):\n    if a[i, k] > 0:\n        y[i] = k\n        break",
+            Some("8 trips"),
         ),
+        ("for k in range(n - 1, at[i], -1):\n    a[i, k] += a[i, k - at[i]]", Some("8 trips")),
         ("print(x[i])", None),
     ];
     for (body, expected) in cases {

@@ -67,7 +67,7 @@ fn convert_in(
     has_changed
 }
 
-/// Takes the store out of a branch that does nothing else with memory, if `before` has loaded the
+/// Takes the store out of a branch that writes only one element, if `before` has loaded the
 /// element.
 fn sink_store(
     kernel: &mut Kernel,
@@ -81,8 +81,8 @@ fn sink_store(
     let element =
         written.first().filter(|&first| written.iter().all(|it| it == first)).copied()?.clone();
     let uses = |stmt: &Stmt| stmt.array() == Some(element.array);
-    let is_simple = !branch
-        .contains(|it| it.is_loop() || it.can_fail() || it.is_load() && uses(it))
+    let uses_other = |stmt: &Stmt| uses(stmt) && stmt.element() != Some(&element);
+    let is_simple = !branch.contains(|it| it.is_loop() || it.can_fail() || uses_other(it))
         && outer_exits(branch.alone()).is_empty()
         && owned.contains(&element.array)
         && element.indices.iter().all(|&it| definitions.is_stable_expr(&kernel.exprs, it));
@@ -95,10 +95,13 @@ fn sink_store(
     let (local, span) = (kernel.copy_local(old), branch.span);
     kernel.applied(span, "if-converted", "the element is stored whether or not it changes");
     before.push(Stmt::assign(local, kernel.read(old), span));
-    granum_ir::walk_mut(std::slice::from_mut(branch), &mut |stmt| {
-        if let StmtKind::Store { value, .. } = stmt.kind {
-            stmt.kind = StmtKind::Assign { local, value };
+    let held = kernel.read(local);
+    granum_ir::walk_mut(std::slice::from_mut(branch), &mut |stmt| match stmt.kind {
+        StmtKind::Store { value, .. } => stmt.kind = StmtKind::Assign { local, value },
+        StmtKind::Load { local, .. } if uses(stmt) => {
+            stmt.kind = StmtKind::Assign { local, value: held }
         }
+        _ => {}
     });
-    Some(StmtKind::Store { element, value: kernel.read(local) }.at(span))
+    Some(StmtKind::Store { element, value: held }.at(span))
 }

@@ -97,8 +97,12 @@ fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option
     // subscripts be checked ahead. And with a `break`, `<=` may run up to the last int64, which `range` cannot.
     let outlives =
         everywhere.count(count.local) > Mentions::of(kernel, body).count(count.local) + 1;
-    let is_subscript = |it: &Stmt| matches!(it.kind, StmtKind::Index { index, .. } if kernel.exprs.reads(index, count.local));
-    let outlives = outlives && !granum_ir::contains(body, &is_subscript);
+    let is_subscript = |&index| {
+        let index = definitions.expand(&mut kernel.exprs, index);
+        kernel.exprs.reads(index, count.local)
+    };
+    let elements = granum_ir::statements(body).filter_map(Stmt::element);
+    let outlives = outlives && !elements.flat_map(|it| &it.indices).any(is_subscript);
     if ends_early && (outlives || op == BinaryOp::Le) {
         return None;
     }
