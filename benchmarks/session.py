@@ -21,6 +21,7 @@ _MODULES = [
     *(f"kernels.{name}" for name in kernels.MODULES),
     "arrays",
     "loops.tuning",
+    "loops.more_tuning",
     "loops.held_out",
 ]
 _OVERHEADS = OVERHEADS | functions.FUNCTION_OVERHEADS

@@ -1,7 +1,7 @@
 """Plain loops over data, written before their speed was known. Every tool runs the same body.
 
-The compiler is tuned on those in `tuning`. Those in `held_out` only report: do not profile them,
-or they stop saying how a loop that nobody has seen will fare.
+Those in `held_out` only report. Once they have been profiled they no longer say how an unseen loop
+will fare, so all ten must then join the tuning loops, and ten new ones take their place.
 """
 
 #: How the names in each set start.

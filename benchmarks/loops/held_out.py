@@ -9,204 +9,179 @@ from .loop import add_to, loop
 REAL = np.float64
 
 
-def deposit(i, points, mass, grid):
-    row, column = int(points[i, 0]), int(points[i, 1])
-    u, v = points[i, 0] - row, points[i, 1] - column
-    add_to(grid, (row, column), mass[i] * (1 - u) * (1 - v))
-    add_to(grid, (row, column + 1), mass[i] * (1 - u) * v)
-    add_to(grid, (row + 1, column), mass[i] * u * (1 - v))
-    add_to(grid, (row + 1, column + 1), mass[i] * u * v)
+def spring_forces(i, edges, x, rest, forces):
+    a, b = edges[i, 0], edges[i, 1]
+    stretch = x[b] - x[a] - rest[i]
+    add_to(forces, (a,), stretch)
+    add_to(forces, (b,), -stretch)
 
 
-@loop("held-out-cloud-in-cell", deposit, totals=("grid",))
-def particles(size):
-    n, side = size(small=(100, 8), cpu=(2**21, 256), gpu=(2**23, 256))
-    points, mass = uniform((n, 2), REAL, 0, side - 1), uniform(n, REAL, seed=1)
-    (row, column), (u, v) = points.astype(int).T, (points % 1).T
-    corners = [(0, (1 - u) * (1 - v)), (1, (1 - u) * v), (side, u * (1 - v)), (side + 1, u * v)]
-    grid = sum(np.bincount(row * side + column + at, mass * it, side**2) for at, it in corners)
-    arguments = {"points": points, "mass": mass, "grid": Output((side, side), REAL)}
-    return Problem(arguments, grid.reshape(side, side))
+@loop("held-out-spring-forces", spring_forces, totals=("forces",))
+def springs(size):
+    n, count = size(small=(20, 90), cpu=(100_000, 1_000_000), gpu=(2**20, 2**24))
+    first = np.sort(uniform(count, np.int64, 0, n))
+    second = (first + uniform(count, np.int64, 1, 500, seed=1)) % n
+    x, rest = uniform(n, REAL, seed=2), uniform(count, REAL, seed=3)
+    stretch = x[second] - x[first] - rest
+    arguments = {"edges": np.stack([first, second], axis=1), "x": x, "rest": rest}
+    expected = np.bincount(first, stretch, n) - np.bincount(second, stretch, n)
+    return Problem(arguments | {"forces": Output((n,), REAL)}, expected)
 
 
-def biquad(i, x, b, a, y):
-    y[i, 0] = b[0] * x[i, 0]
-    y[i, 1] = b[0] * x[i, 1] + b[1] * x[i, 0] - a[1] * y[i, 0]
-    for t in range(2, x.shape[1]):
-        forward = b[0] * x[i, t] + b[1] * x[i, t - 1] + b[2] * x[i, t - 2]
-        y[i, t] = forward - a[1] * y[i, t - 1] - a[2] * y[i, t - 2]
+def reservoir(i, rain, evaporation, capacity, flow):
+    store = 0.0
+    for day in range(rain.shape[1]):
+        store = max(store + rain[i, day] - evaporation[day], 0.0)
+        spill = 0.0
+        if store > capacity[i]:
+            spill = store - capacity[i]
+            store = capacity[i]
+        flow[i, day] = spill + 0.02 * store
+        store *= 0.98
 
 
-@loop("held-out-biquad", biquad)
-def channels(size):
-    shape = size(small=(20, 30), cpu=(256, 4000), gpu=(20_000, 2000))
-    taps = {"b": np.array([0.067, 0.135, 0.067]), "a": np.array([1.0, -1.143, 0.413])}
-    return {"x": uniform(shape, REAL, -1, 1), **taps, "y": Output(shape, REAL)}
+@loop("held-out-reservoirs", reservoir)
+def catchments(size):
+    n, days = size(small=(20, 30), cpu=(1500, 730), gpu=(50_000, 730))
+    return {
+        "rain": uniform((n, days), REAL, 0, 2) ** 3,
+        "evaporation": uniform(days, REAL, 0, 2, seed=1),
+        "capacity": uniform(n, REAL, 10, 60, seed=2),
+        "flow": Output((n, days), REAL),
+    }
 
 
-def edit_distance(i, words, target, table):
-    for t in range(len(target) + 1):
-        table[i, 0, t] = t
-    for s in range(1, words.shape[1] + 1):
-        table[i, s, 0] = s
-        for t in range(1, len(target) + 1):
-            cost = 0 if words[i, s - 1] == target[t - 1] else 1
-            gap = min(table[i, s - 1, t], table[i, s, t - 1]) + 1
-            table[i, s, t] = min(gap, table[i, s - 1, t - 1] + cost)
+def coin_change(i, coins, ways):
+    ways[i, 0] = 1
+    for amount in range(1, ways.shape[1]):
+        ways[i, amount] = 0
+    for k in range(coins.shape[1]):
+        for amount in range(coins[i, k], ways.shape[1]):
+            ways[i, amount] += ways[i, amount - coins[i, k]]
 
 
-@loop("held-out-edit-distance", edit_distance)
-def reads(size):
-    n, length = size(small=(20, 6), cpu=(1000, 50), gpu=(40_000, 50))
-    words = uniform((n + 1, length), np.uint8, 0, 4)
-    table = Output((n, length + 1, length + 1), np.int32)
-    return {"words": words[1:], "target": words[0], "table": table}
+@loop("held-out-coin-change", coin_change)
+def purses(size):
+    n, amounts = size(small=(20, 40), cpu=(500, 1000), gpu=(20_000, 1000))
+    return {"coins": uniform((n, 8), np.int64, 1, 50), "ways": Output((n, amounts), np.int64)}
 
 
-def forest(i, x, feature, threshold, left, right, value, out):
+def probe(i, keys, slots, found):
+    slot = keys[i] * 40503 % len(slots)
+    while slots[slot] != keys[i] and slots[slot] != -1:
+        slot = (slot + 1) % len(slots)
+    found[i] = slot if slots[slot] == keys[i] else -1
+
+
+@loop("held-out-hash-probes", probe)
+def hash_table(size):
+    n, room = size(small=(50, 31), cpu=(2**19, 100_003), gpu=(2**24, 100_003))
+    slots = np.full(room, -1)
+    members = np.unique(uniform(room * 2 // 3, np.int64, 0, 20 * room))
+    for key in members.tolist():
+        slot = key * 40503 % room
+        while slots[slot] != -1:
+            slot = (slot + 1) % room
+        slots[slot] = key
+    keys = members[uniform(n, np.int64, 0, len(members), seed=1)] + (np.arange(n) % 3 == 0)
+    return {"keys": keys, "slots": slots, "found": Output((n,), np.int64)}
+
+
+def is_inside(i, points, corners, inside):
+    crossings, last = 0, len(corners) - 1
+    for k in range(len(corners)):
+        if (corners[k, 1] > points[i, 1]) != (corners[last, 1] > points[i, 1]):
+            share = (points[i, 1] - corners[k, 1]) / (corners[last, 1] - corners[k, 1])
+            if points[i, 0] < corners[k, 0] + share * (corners[last, 0] - corners[k, 0]):
+                crossings += 1
+        last = k
+    inside[i] = crossings % 2
+
+
+@loop("held-out-point-in-polygon", is_inside)
+def polygon(size):
+    n = size(small=50, cpu=100_000, gpu=2**22)
+    outline = uniform(40, REAL, 0.4, 1) * np.exp(2j * np.pi * np.arange(40) / 40)
+    corners, points = outline.view(REAL).reshape(40, 2), uniform((n, 2), REAL, -1, 1, seed=1)
+    return {"points": points, "corners": corners, "inside": Output((n,), np.int32)}
+
+
+def longest_run(i, x, level, out):
+    run, longest = 0, 0
+    for t in range(x.shape[1]):
+        if x[i, t] > level:
+            run += 1
+            longest = max(longest, run)
+        else:
+            run = 0
+    out[i] = longest
+
+
+@loop("held-out-longest-run", longest_run)
+def temperatures(size):
+    shape = size(small=(20, 30), cpu=(8000, 365), gpu=(200_000, 365))
+    return {"x": uniform(shape, REAL), "level": 0.6, "out": Output(shape[:1], np.int64)}
+
+
+def page_rank_step(i, new, starts, sources, ranks, degrees):
     total = 0.0
-    for tree in range(feature.shape[0]):
-        node = 0
-        while left[tree, node] >= 0:
-            if x[i, feature[tree, node]] <= threshold[tree, node]:
-                node = left[tree, node]
-            else:
-                node = right[tree, node]
-        total += value[tree, node]
-    out[i] = total / feature.shape[0]
-
-
-@loop("held-out-decision-forest", forest)
-def trees(size):
-    n, count, depth = size(small=(30, 3, 3), cpu=(10_000, 20, 9), gpu=(2**20, 20, 9))
-    shape = count, 2**depth - 1
-    children = np.tile(2 * np.arange(shape[1]) + 1, (count, 1))
-    is_leaf = (children >= shape[1]) | (uniform(shape, REAL, seed=1) < 0.05)
-    return {
-        "x": uniform((n, 16), REAL),
-        "feature": uniform(shape, np.int64, 0, 16, seed=2),
-        "threshold": uniform(shape, REAL, 0.2, 0.8, seed=3),
-        "left": np.where(is_leaf, -1, children),
-        "right": np.where(is_leaf, -1, children + 1),
-        "value": uniform(shape, REAL, seed=4),
-        "out": Output((n,), REAL),
-    }
-
-
-def most_common(i, labels, counts, modes):
-    for label in range(counts.shape[1]):
-        counts[i, label] = 0
-    for k in range(labels.shape[1]):
-        counts[i, labels[i, k]] += 1
-    mode = 0
-    for label in range(1, counts.shape[1]):
-        if counts[i, label] > counts[i, mode]:
-            mode = label
-    modes[i] = mode
-
-
-@loop("held-out-row-modes", most_common)
-def votes(size):
-    n, count, kinds = size(small=(20, 15, 4), cpu=(20_000, 100, 20), gpu=(500_000, 100, 20))
-    outputs = {"counts": Output((n, kinds), np.int64), "modes": Output((n,), np.int64)}
-    return {"labels": uniform((n, count), np.int64, 0, kinds)} | outputs
-
-
-def insertion_sort(i, x, out):
-    for k in range(x.shape[1]):
-        item = x[i, k]
-        place = k
-        while place > 0 and out[i, place - 1] > item:
-            out[i, place] = out[i, place - 1]
-            place -= 1
-        out[i, place] = item
-
-
-@loop("held-out-insertion-sort", insertion_sort)
-def short_rows(size):
-    shape = size(small=(20, 9), cpu=(30_000, 20), gpu=(2**20, 20))
-    return {"x": uniform(shape, REAL), "out": Output(shape, REAL)}
-
-
-def triangle_area(i, triangles, vertices, areas):
-    a, b, c = triangles[i, 0], triangles[i, 1], triangles[i, 2]
-    ux, vx = vertices[b, 0] - vertices[a, 0], vertices[c, 0] - vertices[a, 0]
-    uy, vy = vertices[b, 1] - vertices[a, 1], vertices[c, 1] - vertices[a, 1]
-    uz, vz = vertices[b, 2] - vertices[a, 2], vertices[c, 2] - vertices[a, 2]
-    squared = (uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2
-    areas[i] = 0.5 * squared**0.5
-
-
-@loop("held-out-mesh-areas", triangle_area)
-def mesh(size):
-    side = size(small=6, cpu=700, gpu=2500)
-    corner = np.arange(side * (side - 1) - 1, dtype=np.int32)[:, None, None]
-    triangles = (corner + np.int32([[0, 1, side], [1, side + 1, side]])).reshape(-1, 3)
-    vertices = uniform((side * side, 3), REAL)
-    return {"triangles": triangles, "vertices": vertices, "areas": Output((len(triangles),), REAL)}
-
-
-def drawdown(i, returns, out):
-    wealth, peak, worst = 1.0, 1.0, 0.0
-    for t in range(returns.shape[1]):
-        wealth *= 1.0 + returns[i, t]
-        if wealth > peak:
-            peak = wealth
-        worst = max(worst, 1.0 - wealth / peak)
-    out[i] = worst
-
-
-@loop("held-out-drawdown", drawdown)
-def portfolios(size):
-    shape = size(small=(20, 30), cpu=(4000, 750), gpu=(100_000, 750))
-    return {"returns": uniform(shape, REAL, -0.02, 0.02), "out": Output(shape[:1], REAL)}
-
-
-def count_triangles(i, counts, starts, neighbours):
-    count = 0
     for edge in range(starts[i], starts[i + 1]):
-        j = neighbours[edge]
-        p, q = starts[i], starts[j]
-        while p < starts[i + 1] and q < starts[j + 1]:
-            if neighbours[p] < neighbours[q]:
-                p += 1
-            elif neighbours[p] > neighbours[q]:
-                q += 1
-            else:
-                count += 1
-                p += 1
-                q += 1
-    counts[i] = count
+        total += ranks[sources[edge]] / degrees[sources[edge]]
+    new[i] = 0.15 / len(new) + 0.85 * total
 
 
-@loop("held-out-graph-triangles", count_triangles)
-def graph(size):
-    n = size(small=70, cpu=20_000, gpu=2**19)
-    rows = np.repeat(np.arange(n), uniform(n, np.int64, 2, 16))
-    columns = (rows + uniform(len(rows), np.int64, 1, 60, seed=1)) % n
-    edges = np.unique(np.concatenate([rows * n + columns, columns * n + rows]))
-    starts, neighbours = np.searchsorted(edges, np.arange(n + 1) * n), edges % n
-    return {"counts": Output((n,), np.int64), "starts": starts, "neighbours": neighbours}
+@loop("held-out-page-rank", page_rank_step)
+def links(size):
+    n = size(small=50, cpu=200_000, gpu=2**22)
+    starts = np.append(0, (1 / uniform(n, REAL, 0.005, 1)).astype(int).cumsum())
+    sources = uniform(int(starts[-1]), np.int32, 0, n, seed=1)
+    known = {"ranks": uniform(n, REAL, seed=2), "degrees": np.bincount(sources, minlength=n)}
+    return {"new": Output((n,), REAL), "starts": starts, "sources": sources} | known
 
 
-def viterbi(i, observed, transition, emission, score):
-    states = len(transition)
-    for state in range(states):
-        score[i, 0, state] = emission[state, observed[i, 0]]
-    for t in range(1, observed.shape[1]):
-        for state in range(states):
-            best = -np.inf
-            for before in range(states):
-                best = max(best, score[i, t - 1, before] + transition[before, state])
-            score[i, t, state] = best + emission[state, observed[i, t]]
+def spline_value(i, x, coefficients, out):
+    piece = min(int(x[i]), len(coefficients) - 1)
+    value = 0.0
+    for power in range(coefficients.shape[1] - 1, -1, -1):
+        value = value * (x[i] - piece) + coefficients[piece, power]
+    out[i] = value
 
 
-@loop("held-out-viterbi", viterbi)
-def sequences(size):
-    n, length, states = size(small=(20, 6, 3), cpu=(1000, 200, 5), gpu=(50_000, 200, 5))
-    return {
-        "observed": uniform((n, length), np.int64, 0, 4),
-        "transition": np.log(uniform((states, states), REAL, 0.1, 1, seed=1)),
-        "emission": np.log(uniform((states, 4), REAL, 0.1, 1, seed=2)),
-        "score": Output((n, length, states), REAL),
-    }
+@loop("held-out-piecewise-polynomial", spline_value)
+def pieces(size):
+    n = size(small=50, cpu=2**20, gpu=2**24)
+    x, coefficients = uniform(n, REAL, 0, 200), uniform((200, 6), REAL, -1, 1, seed=1)
+    return {"x": x, "coefficients": coefficients, "out": Output((n,), REAL)}
+
+
+def substitute(i, b, lower, x):
+    for row in range(b.shape[1]):
+        rest = b[i, row]
+        for column in range(row):
+            rest -= lower[i, row, column] * x[i, column]
+        x[i, row] = rest / lower[i, row, row]
+
+
+@loop("held-out-triangular-solves", substitute)
+def triangles(size):
+    n, order = size(small=(20, 5), cpu=(20_000, 10), gpu=(500_000, 10))
+    lower = uniform((n, order, order), REAL, seed=1) + 3 * np.eye(order)
+    return {"b": uniform((n, order), REAL), "lower": lower, "x": Output((n, order), REAL)}
+
+
+def best_match(i, patterns, text, out):
+    best, where = -1, 0
+    for start in range(len(text) - patterns.shape[1] + 1):
+        length = 0
+        while length < patterns.shape[1] and text[start + length] == patterns[i, length]:
+            length += 1
+        if length > best:
+            best, where = length, start
+    out[i] = where
+
+
+@loop("held-out-longest-prefix", best_match)
+def genome(size):
+    n, length = size(small=(20, 60), cpu=(400, 3000), gpu=(100_000, 3000))
+    patterns, text = uniform((n, 12), np.uint8, 0, 4), uniform(length, np.uint8, 0, 4, seed=1)
+    return {"patterns": patterns, "text": text, "out": Output((n,), np.int64)}

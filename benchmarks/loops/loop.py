@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -57,9 +58,9 @@ def loop(name: str, body: Any, *, totals: tuple[str, ...] = ()) -> Callable[[Any
     """Decorates a function from a `Size` to the arguments of `body`, which runs for each row of the
     first. If the body adds to `totals`, the function gives a whole `Problem`."""
 
-    def timed(launch: Any, arguments: dict[str, Any]) -> Run:
+    def timed(launch: Any, arguments: dict[str, Any], adopt: Any = lambda total: total) -> Run:
         values = [arguments[it] for it in list(inspect.signature(body).parameters)[1:]]
-        clear = [lambda total=arguments[it]: total.fill(0) for it in totals]
+        clear = [partial(adopt(arguments[it]).fill, 0) for it in totals]
         return in_turn(*clear, lambda: launch(*values))
 
     def with_granum(workunit: Any, **arguments: Any) -> Run:
@@ -77,12 +78,14 @@ def loop(name: str, body: Any, *, totals: tuple[str, ...] = ()) -> Callable[[Any
         return timed(lambda *values: run(count, *values), arguments)
 
     def with_numba_cuda(cuda: Any, **arguments: Any) -> Run:
+        import cupy
+
         inlined = cuda.jit(device=True, inline="always")
         add = inlined(lambda array, index, value: cuda.atomic.add(array, index, value))
         own, count = inlined(_with_globals(body, add_to=add)), _count(body, arguments)
         caller = _caller(body, "i = cuda.grid(1)\n if i < n:", body=own, cuda=cuda)
         run = cuda.jit(caller)[blocks(count), BLOCK]
-        return timed(lambda *values: run(count, *values), arguments)
+        return timed(lambda *values: run(count, *values), arguments, cupy.asarray)
 
     def decorate(make: Callable[[Size], Any]) -> Benchmark:
         def problem(_dtype: Any, size: Size) -> Problem:

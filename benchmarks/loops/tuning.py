@@ -1,4 +1,4 @@
-"""The ten loops that the compiler is tuned on."""
+"""Ten loops that the compiler is tuned on."""
 
 import numpy as np
 

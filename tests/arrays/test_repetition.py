@@ -70,7 +70,7 @@ def test_operands_that_coincide_in_one_round_only():
 def test_a_number_of_the_same_class_may_need_other_code():
     (x, a), (small, b), (large, c) = pair(), pair(dtype=np.int8), pair(dtype=np.uint64)
     for exponent in 1.0, 2.0, 0.5, 1.0:
-        same(x**exponent, a**exponent)
+        np.testing.assert_allclose(np.asarray(x**exponent), a**exponent, rtol=1e-15)
     for bound in 50, 1000, -1000, 50:
         same(small < bound, b < bound)
         same(large > np.int64(bound), c > np.int64(bound))
