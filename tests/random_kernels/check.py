@@ -142,10 +142,10 @@ def _check(case, path, kernel):
 
 
 def _compare_forms(case, first, launch):
-    """One of the next few launches tries the scalar form, which must give the same bits."""
+    """One of the next few launches tries each other form, which must give the same bits."""
     # The order of atomics may differ in any case.
     exact = case if "atomic" in case.source else replace(case, tolerances={})
-    for _ in range(4):
+    for _ in range(5):
         later = _run(launch, case)
         if (
             problem := repr(later)

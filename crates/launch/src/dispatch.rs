@@ -34,8 +34,30 @@ pub struct Dispatch {
     /// How many words at the start of the workspace hold results.
     pub result_words: usize,
     pub local_bytes: usize,
-    /// The position of a word that may be set to 1, for another form that gives the same bits.
-    pub switch: Option<usize>,
+    /// Other forms of the kernel, which give the same bits and may be faster.
+    pub alternatives: SmallVec<[Alternative; 2]>,
+}
+
+/// How to select another form.
+#[derive(Clone, Copy, Debug)]
+pub enum Alternative {
+    /// Set the word at this position to 1.
+    Word(usize),
+    /// Call this entry of the module.
+    Entry(usize),
+}
+
+impl Dispatch {
+    /// Form 0 is the one that it has, and the alternatives follow.
+    pub fn take_form(&mut self, form: usize) {
+        match form.checked_sub(1).and_then(|it| self.alternatives.get(it)) {
+            Some(&Alternative::Word(position)) => self.words[position] = 1,
+            Some(&Alternative::Entry(entry)) => {
+                self.steps.iter_mut().for_each(|it| it.entry = entry)
+            }
+            None => {}
+        }
+    }
 }
 
 /// One call of a kernel function, with OpenCL's global and local sizes.

@@ -10,6 +10,6 @@ pub mod status;
 mod target;
 pub mod testing;
 
-pub use dispatch::{Dispatch, Launch, Step};
+pub use dispatch::{Alternative, Dispatch, Launch, Step};
 pub use module::{Kernel, Module, Parameter};
 pub use target::{Schedule, Target};

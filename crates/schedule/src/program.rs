@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use granum_ir::{BinaryOp, Const, Exprs, Kernel, Launch, Reducer, Scalar, Span};
-use granum_launch::{Dispatch, Module, Target};
+use granum_launch::{Alternative, Dispatch, Module, Target};
 use smallvec::SmallVec;
 
 use crate::context::Unfit;
@@ -113,7 +113,10 @@ impl Program {
             self.check_params(step.entry, &params)?;
         }
         dispatch.words.extend(self.words.iter().map(|word| word.value(launch, slot, &params)));
-        dispatch.switch = self.words.iter().position(|&it| it == Word::Param(Param::IsScalar));
+        if self.params_read[0].contains(Param::IsScalar) {
+            let switch = self.words.iter().position(|&it| it == Word::Param(Param::IsScalar));
+            dispatch.alternatives.extend(switch.map(Alternative::Word));
+        }
         Ok(dispatch)
     }
 

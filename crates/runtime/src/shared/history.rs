@@ -104,17 +104,18 @@ impl History {
         Forecast { seconds, is_for_one_thread: seconds < 2.0 * FAN_OUT }
     }
 
-    /// Whether a launch that has two forms should take the second.
-    pub fn wants_alternative(&self, launch: &Magnitudes, threads: usize) -> bool {
-        self.position(launch).is_some_and(|at| self.0[at].forms.wants_alternative(threads))
+    /// Which of its forms a launch should take.
+    pub fn form(&self, launch: &Magnitudes, forms: usize, threads: usize) -> usize {
+        self.position(launch).map_or(0, |at| self.0[at].forms.next(forms, threads))
     }
 
+    /// `form` is the one that it took, and how many it has.
     pub fn record(
         &mut self,
         launch: Magnitudes,
         seconds: f32,
         threads: usize,
-        is_alternative: bool,
+        form: (usize, usize),
     ) {
         let position = self.position(&launch).unwrap_or_else(|| {
             if self.0.len() == CAPACITY {
@@ -126,13 +127,13 @@ impl History {
                 shared_seconds: None,
                 shared_launches: 0,
                 trial_interval: *TRIAL_INTERVAL.start(),
-                forms: Trials::default(),
+                forms: Trials::new(0),
             });
             self.0.len() - 1
         });
         let sample = &mut self.0[position];
         sample.magnitudes = launch;
-        sample.forms.record(is_alternative, seconds, threads);
+        sample.forms.record(form, seconds, threads);
         match threads {
             1 => sample.record_alone(seconds),
             _ => sample.record_shared(seconds, threads as f32),
@@ -157,7 +158,7 @@ mod tests {
         let run = |_: &usize| {
             let is_alone = history.forecast(&launch(64.0, 1.0)).is_for_one_thread;
             let (seconds, threads) = if is_alone { (alone, 1) } else { (shared, 16) };
-            history.record(launch(64.0, 1.0), seconds, threads, false);
+            history.record(launch(64.0, 1.0), seconds, threads, (0, 1));
             is_alone
         };
         (0..1000).filter(run).count()
@@ -167,7 +168,7 @@ mod tests {
     fn any_number_that_grows_may_be_a_trip_count() {
         let mut history = History::default();
         assert_eq!(history.forecast(&launch(64.0, 100.0)).seconds, f32::INFINITY);
-        history.record(launch(64.0, 100.0), 1.0, 1, false);
+        history.record(launch(64.0, 100.0), 1.0, 1, (0, 1));
         assert_eq!(history.forecast(&launch(64.0, 101.0)).seconds, 1.0);
         assert_eq!(history.forecast(&launch(8.0, 800.0)).seconds, 8.0);
         assert_eq!(history.forecast(&launch(128.0, 800.0)).seconds, 16.0);
@@ -178,7 +179,7 @@ mod tests {
         for alone in [1e-6, 20e-6] {
             let mut history = History::default();
             assert!(launches_alone(&mut history, alone, 30e-6) > 990);
-            history.record(launch(64.0, 1.0), 5e-3, 1, false);
+            history.record(launch(64.0, 1.0), 5e-3, 1, (0, 1));
             assert!(launches_alone(&mut history, alone, 30e-6) > 990);
         }
     }

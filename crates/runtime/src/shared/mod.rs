@@ -139,9 +139,9 @@ impl LaunchContext {
         let is_short =
             forecast.seconds < SHORT * workers as f32 && !is_serial && !work.launch.is_unbounded();
         let mut dispatch = work.launch.dispatch(0, workers).map_err(Error::Unfit)?;
-        let switch =
-            dispatch.switch.filter(|_| history.lock().wants_alternative(&magnitudes, workers));
-        switch.into_iter().for_each(|position| dispatch.words[position] = 1);
+        let forms = 1 + dispatch.alternatives.len();
+        let form = if forms > 1 { history.lock().form(&magnitudes, forms, workers) } else { 0 };
+        dispatch.take_form(form);
         let workspace = self.bind(work, &mut dispatch)?;
 
         let start = Instant::now();
@@ -164,7 +164,7 @@ impl LaunchContext {
         }
         let duration = start.elapsed();
 
-        history.lock().record(magnitudes, duration.as_secs_f32(), workers, switch.is_some());
+        history.lock().record(magnitudes, duration.as_secs_f32(), workers, (form, forms));
         profile::record(Activity::Launch, work.name(), start, duration, 0);
         Ok(Words::from_slice(&self.workspace[workspace..][..dispatch.result_words]))
     }

@@ -1,7 +1,8 @@
-//! Chooses between two forms of a kernel that give the same bits, by timing them.
+//! Chooses among forms of a kernel that give the same bits, by timing them.
 //!
-//! Launches start with the compiler's choice. Now and then one tries the other form, and the faster
-//! becomes the favourite. The interval between trials grows with what the last one lost.
+//! Launches start with form 0, which is the compiler's choice. Now and then a round of launches tries
+//! each other form, and the fastest becomes the favourite. The interval between rounds grows with what
+//! the last one lost.
 
 /// The first launch meets cold caches, so it takes a second to know the favourite's time.
 const FIRST_INTERVAL: u32 = 2;
@@ -15,43 +16,53 @@ const MARGIN: f32 = 0.9;
 const PATIENCE: f32 = 32.0;
 
 pub(super) struct Trials {
-    /// Whether the favourite is not the compiler's choice.
-    has_switched: bool,
+    favourite: usize,
     /// The threads of its last launches, and their seconds, newest first.
     threads: usize,
     recent: [f32; 2],
-    /// Its launches since the last trial, and how many there must be before the next.
+    /// Its launches since the last round, and how many there must be before the next.
     launches: u32,
     interval: u32,
-}
-
-impl Default for Trials {
-    fn default() -> Self {
-        let recent = [f32::INFINITY; 2];
-        Self { has_switched: false, threads: 0, recent, launches: 0, interval: FIRST_INTERVAL }
-    }
+    /// Each form that the present round has tried, with its seconds.
+    tried: Vec<(usize, f32)>,
 }
 
 impl Trials {
-    /// Whether the next launch on this many threads should take the form that was not chosen.
-    pub fn wants_alternative(&self, threads: usize) -> bool {
-        let least = if self.best() > LONG { FIRST_INTERVAL_IF_LONG } else { 0 };
-        let is_trial = self.launches >= self.interval.max(least) && threads == self.threads;
-        self.has_switched != is_trial
+    pub fn new(favourite: usize) -> Self {
+        let (recent, tried) = ([f32::INFINITY; 2], Vec::new());
+        Self { favourite, threads: 0, recent, launches: 0, interval: FIRST_INTERVAL, tried }
     }
 
-    pub fn record(&mut self, is_alternative: bool, seconds: f32, threads: usize) {
-        if is_alternative == self.has_switched {
+    /// Which of this many forms the next launch should take.
+    pub fn next(&self, forms: usize, threads: usize) -> usize {
+        let least = if self.best() > LONG { FIRST_INTERVAL_IF_LONG } else { 0 };
+        let is_trial = self.launches >= self.interval.max(least) && threads == self.threads;
+        (self.favourite + if is_trial { 1 + self.tried.len() } else { 0 }) % forms
+    }
+
+    pub fn record(&mut self, (form, forms): (usize, usize), seconds: f32, threads: usize) {
+        if form == self.favourite {
             let before = if threads == self.threads { self.recent[0] } else { f32::INFINITY };
             (self.threads, self.recent) = (threads, [seconds, before]);
             self.launches = self.launches.saturating_add(1);
-        } else if seconds < MARGIN * self.best() {
-            *self = Self { has_switched: is_alternative, ..Self::default() };
-        } else {
-            let repaid = (PATIENCE * (seconds / self.best() - 1.0)) as u32;
-            self.interval = (2 * self.interval).max(repaid).min(LONGEST_INTERVAL);
-            self.launches = 0;
+            return;
         }
+        self.tried.push((form, seconds));
+        if self.tried.len() + 1 >= forms {
+            self.end_round();
+        }
+    }
+
+    fn end_round(&mut self) {
+        let (tried, best) = (std::mem::take(&mut self.tried), self.best());
+        let fastest = tried.iter().min_by(|a, b| a.1.total_cmp(&b.1));
+        if let Some(&(form, _)) = fastest.filter(|it| it.1 < MARGIN * best) {
+            *self = Self::new(form);
+            return;
+        }
+        let lost: f32 = tried.iter().map(|&(_, seconds)| seconds / best - 1.0).sum();
+        self.interval = (2 * self.interval).max((PATIENCE * lost) as u32).min(LONGEST_INTERVAL);
+        self.launches = 0;
     }
 
     fn best(&self) -> f32 {
@@ -64,31 +75,31 @@ mod tests {
     use super::*;
 
     /// The mean time of some launches, given that of each form.
-    fn mean(trials: &mut Trials, launches: usize, seconds: [f32; 2]) -> f32 {
+    fn mean(trials: &mut Trials, launches: usize, seconds: &[f32]) -> f32 {
         let launch = |_| {
-            let is_alternative = trials.wants_alternative(4);
-            trials.record(is_alternative, seconds[usize::from(is_alternative)], 4);
-            seconds[usize::from(is_alternative)]
+            let form = trials.next(seconds.len(), 4);
+            trials.record((form, seconds.len()), seconds[form], 4);
+            seconds[form]
         };
         (0..launches).map(launch).sum::<f32>() / launches as f32
     }
 
     #[test]
-    fn the_faster_form_soon_takes_nearly_all_launches() {
-        for seconds in [[1e-3, 5e-3], [5e-3, 1e-3], [1.3e-3, 1e-3]] {
-            assert!(mean(&mut Trials::default(), 1000, seconds) < 1.03e-3, "{seconds:?}");
+    fn the_fastest_form_soon_takes_nearly_all_launches() {
+        for seconds in [&[1e-3][..], &[1e-3, 5e-3], &[1.3e-3, 1e-3], &[3e-3, 2e-3, 1e-3]] {
+            assert!(mean(&mut Trials::new(0), 1000, seconds) < 1.03e-3, "{seconds:?}");
         }
     }
 
     #[test]
     fn the_choice_follows_the_data() {
-        let mut trials = Trials::default();
-        mean(&mut trials, 100, [2e-3, 1e-3]);
-        assert!(mean(&mut trials, 1000, [1e-3, 2e-3]) < 1.2e-3);
+        let mut trials = Trials::new(0);
+        mean(&mut trials, 100, &[2e-3, 1e-3]);
+        assert!(mean(&mut trials, 1000, &[1e-3, 2e-3]) < 1.2e-3);
     }
 
     #[test]
     fn a_few_long_launches_make_no_trial() {
-        assert_eq!(mean(&mut Trials::default(), 8, [1.0, 5.0]), 1.0);
+        assert_eq!(mean(&mut Trials::new(0), 8, &[1.0, 5.0]), 1.0);
     }
 }

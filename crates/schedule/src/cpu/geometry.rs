@@ -4,7 +4,7 @@
 //! same inputs give the same bits on any number of threads.
 
 use granum_ir::{ArrayLayout, Launch};
-use granum_launch::{Dispatch, Step};
+use granum_launch::{Alternative, Dispatch, Step};
 
 use super::tuning::{
     CACHE_BYTES, CACHE_LINE, CONTENDING_WORKERS, FEWEST_STRIPPED_BLOCKS, FEWEST_WIDE_BLOCKS,
@@ -35,6 +35,8 @@ pub(crate) struct Geometry {
     pub is_interchanged: bool,
     pub is_jammed: bool,
     pub uses_scratch: bool,
+    /// Whether a second kernel function has lanes across iterations.
+    pub has_challenger: bool,
     /// The entries of `Launch::arrays` that may be privatised.
     pub privatised: Vec<usize>,
 }
@@ -88,6 +90,7 @@ impl Geometry {
             self.add_copies(launch, workers as u64, dispatch, params);
         }
         params.set(Param::IsScalar, 0);
+        dispatch.alternatives.extend(self.has_challenger.then_some(Alternative::Entry(1)));
         let (global, local) = ([workers, 1, 1], [1; 3]);
         dispatch.steps.push(Step { entry: 0, global, local, is_pool: true, is_one_wave: false });
     }

@@ -27,6 +27,10 @@ pub(super) const LEAST_GAIN: f64 = 1.1;
 pub(super) const LEAST_SCATTERED_TRIPS: usize = 16;
 /// The least speed-up for a second vector form, which serves launches whose inner loops are short.
 pub(super) const LEAST_SPARE_GAIN: f64 = 1.8;
+/// Lanes that the model expects to be up to this much slower are still built and timed, if the body
+/// has at most this size.
+pub(super) const MOST_DOUBTED_LOSS: f64 = 2.0;
+pub(super) const MOST_CHALLENGING_BODY: f64 = 100.0;
 /// Of the trips that the cost model assumes, those that a search runs in scalar code.
 pub(super) const SCALAR_TRIPS_OF_SEARCH: f64 = 12.0;
 /// The most that the work arrays of one iteration may need, for iterations to run in lanes.

@@ -65,8 +65,18 @@ impl InnerLanes {
         let pays = if is_free { cost * LEAST_GAIN < cost_without } else { cx.kernel.has_teams };
         // A processor overlaps such rows by itself, as in a sparse product. Lanes only add their setup.
         let only_gathers = loops[0].least_trips.is_some() && widths::is_light(cx, body, 2.0);
+        // Walks through trees and graphs may gain or lose much, so they need timing to decide.
+        let vector = &loops[0].vector;
+        let wanders =
+            |it: &Stmt| it.is_loop() && it.exit().is_some_and(|it| vector.uniformity.narrows(it));
+        let is_risky = granum_ir::contains(&vector.body, &wanders)
+            && widths::is_scattered(cx, vector)
+            && !loops[0].is_on_trial
+            && cx.kernel.options.contract;
         let how = format!("{} trips run at once{proviso}", loops[0].vector.lanes);
-        (pays && !only_gathers).then_some(Self { loops, cost, how }).ok_or(NO_GAIN.to_owned())
+        (pays && !only_gathers && !is_risky)
+            .then_some(Self { loops, cost, how })
+            .ok_or(NO_GAIN.to_owned())
     }
 }
 

@@ -5,10 +5,12 @@ use granum_passes::analysis::{Mentions, Reduction, ragged_rows};
 use rustc_hash::FxHashMap;
 
 use super::inner::InnerLanes;
-use super::vectorised::{NO_GAIN, TOO_LARGE, Vectorised, vector_loops};
+use super::vectorised::{NO_GAIN, TOO_LARGE, Vectorised, has_same_bits, parts_ways, vector_loops};
 use super::widths::{self, has_fixed_order, scalar_costs};
 use crate::context::Context;
-use crate::cpu::tuning::{LEAST_GAIN, LEAST_SPARE_GAIN, MOST_INNER_VECTOR_CODE};
+use crate::cpu::tuning::{
+    LEAST_GAIN, LEAST_SPARE_GAIN, MOST_CHALLENGING_BODY, MOST_DOUBTED_LOSS, MOST_INNER_VECTOR_CODE,
+};
 
 #[derive(Default)]
 pub(crate) struct Lanes {
@@ -18,6 +20,8 @@ pub(crate) struct Lanes {
     /// If the range and inner loops both have lanes: whether, in this launch, those loops are too
     /// short for theirs.
     pub are_short: Option<ExprId>,
+    /// The range's loops, if the cost model rejects them narrowly and timing could decide.
+    pub rejected: Vec<Vectorised>,
     /// The estimated work of one iteration.
     pub cost: f64,
     /// The size of the inner loops that have lanes.
@@ -74,17 +78,33 @@ impl Lanes {
             *self = Self { outer, cost, ..Self::default() };
             return Ok(how);
         }
-        if self.inner.is_empty() {
-            return Err(NO_GAIN.to_owned());
-        }
         let is_promising = cost * LEAST_SPARE_GAIN < scalar_costs(cx).block(body)
             || outer[0].is_on_trial && has_ragged_rows(cx, body);
-        if cx.kernel.options.contract && is_promising {
+        if cx.kernel.options.contract && is_promising && !self.inner.is_empty() {
             self.are_short = shortness(cx, body, &self.inner);
         }
-        self.are_short.ok_or("its inner loops gain more from the lanes")?;
+        if self.are_short.is_none() {
+            if cost < MOST_DOUBTED_LOSS * self.cost && self.can_challenge(cx, body, &outer[0]) {
+                self.rejected = outer;
+            }
+            let has_inner = !self.inner.is_empty();
+            return Err(if has_inner {
+                "its inner loops gain more from the lanes"
+            } else {
+                NO_GAIN
+            }
+            .into());
+        }
         self.outer = outer;
         Ok(format!("{how}, if the inner loops are short"))
+    }
+
+    /// The cost model knows nothing of mispredicted branches, which lanes do not have.
+    fn can_challenge(&self, cx: &Context, body: &[Stmt], outer: &Vectorised) -> bool {
+        outer.is_on_trial
+            && scalar_costs(cx).once_each(body) <= MOST_CHALLENGING_BODY
+            && parts_ways(cx, &outer.vector)
+            && self.inner.values().flatten().all(|it| has_same_bits(cx, &it.vector))
     }
 
     /// The cost of a block in scalar code, once each loop in it has lanes if they pay.

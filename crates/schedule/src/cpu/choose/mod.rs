@@ -31,6 +31,8 @@ pub(crate) struct Choice {
     pub(super) privatised: Vec<Privatised>,
     /// One, or for a scan the pass that sums a block and then the final one.
     pub(super) passes: Vec<Pass>,
+    /// Lanes across iterations that the cost model rejects, but that timing may favour.
+    pub(super) challenger: Option<Pass>,
     /// Whether all iterations take about the same time.
     pub(super) is_even: bool,
     pub(super) is_serial: bool,
@@ -69,7 +71,7 @@ pub(crate) fn choose(cx: &mut Context, mut body: Block) -> Choice {
     simplify::guard_joins(&mut cx.kernel, &mut body);
     let privatised = privatise(cx, &mut body);
     let is_even = cx.kernel.final_pass.is_none() && !granum_ir::contains(&body, &Stmt::is_loop);
-    let passes = match cx.kernel.final_pass {
+    let mut passes = match cx.kernel.final_pass {
         Some(_) => Vec::from([false, true].map(|is_final| {
             let body = simplify::scan_pass(&mut cx.kernel, &body, is_final);
             Pass::of(cx, body, &order, !is_final)
@@ -77,7 +79,16 @@ pub(crate) fn choose(cx: &mut Context, mut body: Block) -> Choice {
         None => vec![Pass::of(cx, body, &order, true)],
     };
     let has_fixed_order = widths::has_fixed_order(&cx.kernel);
-    Choice { order, privatised, passes, is_even, is_serial: cx.is_serial, has_fixed_order }
+    let challenger = if let [only] = &mut passes[..] { only.challenger(cx) } else { None };
+    Choice {
+        order,
+        privatised,
+        passes,
+        challenger,
+        is_even,
+        is_serial: cx.is_serial,
+        has_fixed_order,
+    }
 }
 
 /// Whether iterations must follow each other in row-major order.
@@ -100,6 +111,20 @@ fn privatise(cx: &mut Context, body: &mut Block) -> Vec<Privatised> {
 }
 
 impl Pass {
+    fn challenger(&mut self, cx: &mut Context) -> Option<Self> {
+        let mut outer = std::mem::take(&mut self.single.lanes.rejected);
+        (!outer.is_empty() && self.jammed.is_none() && self.interchange.is_none()).then_some(())?;
+        let how =
+            format!("{} iterations run at once, if timing favours that", outer[0].vector.lanes);
+        cx.remark("vectorised", Ok(how));
+        outer.iter_mut().for_each(|it| it.is_on_trial = false);
+        let mut lanes = Lanes::default();
+        lanes.outer = outer;
+        let single = Version { body: self.single.body.clone(), lanes };
+        let (scalar, hints) = (single.scalar_body(cx), Hints::default());
+        Some(Self { single, scalar, jammed: None, interchange: None, hints, ..*self })
+    }
+
     /// `are_independent` is false if each iteration needs the accumulators of the one before.
     fn of(cx: &mut Context, body: Block, order: &AxisOrder, are_independent: bool) -> Self {
         let column = cx.kernel.indices[order.axes[0]];
@@ -147,7 +172,10 @@ impl Version {
         (lanes.are_short.is_some() || lanes.outer.first().is_none_or(is_optional)).then_some(())?;
         loops::version_ranges(&mut cx.kernel, &mut body, MOST_VERSIONED_CODE);
         // Checks no longer stand in its way. It changes last bits, which lanes would have to match.
-        if lanes.outer.is_empty() && loops::forward_stores(&mut cx.kernel, &mut body) {
+        if lanes.outer.is_empty()
+            && lanes.rejected.is_empty()
+            && loops::forward_stores(&mut cx.kernel, &mut body)
+        {
             loops::shorten_recurrences(&mut cx.kernel, &mut body);
         }
         Some(body)

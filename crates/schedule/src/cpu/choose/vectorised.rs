@@ -81,15 +81,25 @@ impl Vectorised {
 
 /// Whether the data or the processor can turn the gain from lanes into a loss.
 fn is_unpredictable(cx: &Context, vector: &VectorLoop) -> bool {
-    let (costs, uniformity) = (vector_costs(cx, vector), &vector.uniformity);
-    granum_ir::contains(&vector.body, &|stmt| {
-        let is_masked = matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Check { .. })
-            && !uniformity.is_uniform(&cx.kernel.exprs, &stmt.operands());
-        is_masked
-            || stmt.is_call()
-            || costs.is_scattered(stmt)
-            || stmt.exit().is_some_and(|exit| uniformity.narrows(exit))
+    let costs = vector_costs(cx, vector);
+    let may_bail_out =
+        |stmt: &Stmt| matches!(stmt.kind, StmtKind::Check { .. }) && varies(cx, vector, stmt);
+    parts_ways(cx, vector)
+        || granum_ir::contains(&vector.body, &|it| {
+            it.is_call() || costs.is_scattered(it) || may_bail_out(it)
+        })
+}
+
+/// Whether lanes may take different branches, or leave a loop at different times.
+pub(super) fn parts_ways(cx: &Context, vector: &VectorLoop) -> bool {
+    granum_ir::contains(&vector.body, &|stmt| match stmt.kind {
+        StmtKind::If { .. } => varies(cx, vector, stmt),
+        _ => stmt.exit().is_some_and(|exit| vector.uniformity.narrows(exit)),
     })
+}
+
+fn varies(cx: &Context, vector: &VectorLoop, stmt: &Stmt) -> bool {
+    !vector.uniformity.is_uniform(&cx.kernel.exprs, &stmt.operands())
 }
 
 /// A float reduction depends on its order, if only for the sign of a zero.

@@ -13,7 +13,7 @@ use granum_launch::Parameter;
 use granum_launch::status::{NEXT_BLOCK, SHARES, STOP};
 
 use self::rows::Rows;
-use super::choose::Choice;
+use super::choose::{Choice, Pass};
 use super::geometry::Geometry;
 use super::tuning::LEAST_BLOCK_COST;
 use crate::lower::{Builder, Header, Totals};
@@ -21,7 +21,22 @@ use crate::parameters::{Param, Pool};
 
 pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
     let uses_scratch = !Pool::all(&b.kernel).is_empty();
-    b.function("run", 1, |b| {
+    worker(b, "run", choice, &choice.passes, uses_scratch);
+    // In one function, each form would have too few registers.
+    if let Some(pass) = &choice.challenger {
+        worker(b, "in_lanes", choice, std::slice::from_ref(pass), uses_scratch);
+    }
+    geometry(b, choice, uses_scratch)
+}
+
+fn worker(
+    b: &mut Builder,
+    role: &'static str,
+    choice: &Choice,
+    passes: &[Pass],
+    uses_scratch: bool,
+) {
+    b.function(role, 1, |b| {
         copies::clear(b, &choice.privatised);
         // Each worker that is running owns one share of the workspace for its scratch arrays.
         let share = uses_scratch.then(|| sync::lock_first_bit(b, SHARES));
@@ -37,7 +52,7 @@ pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
             let length = b.declare("block_length", block_size.min(size - start));
             let totals = Totals::of_kernel(b);
             let rows = |pass| Rows { pass, order: &choice.order, start, length, scratch };
-            match &choice.passes[..] {
+            match passes {
                 [summing, last] => {
                     scan::lower(b, [rows(summing), rows(last)], block, &totals, choice.is_serial)
                 }
@@ -50,7 +65,6 @@ pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
         copies::merge(b, &choice.privatised);
         share.into_iter().for_each(|share| sync::unlock_bit(b, SHARES, share));
     });
-    geometry(b, choice, uses_scratch)
 }
 
 /// The loop over this worker's blocks. A block that has been taken is always run.
@@ -93,7 +107,17 @@ fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
     let is_privatised = |it: &(_, _)| choice.privatised.iter().any(|copy| copy.array == it.0);
     Geometry {
         inner_axis: choice.order.axes[0],
-        lanes: first.single.lanes.outer.iter().map(|outer| outer.vector.lanes as u64).collect(),
+        has_challenger: choice.challenger.is_some(),
+        lanes: choice
+            .challenger
+            .as_ref()
+            .unwrap_or(first)
+            .single
+            .lanes
+            .outer
+            .iter()
+            .map(|outer| outer.vector.lanes as u64)
+            .collect(),
         least_block: (LEAST_BLOCK_COST / cost.max(0.5)).ceil() as u64,
         parts,
         element_bytes: kernel.input_arrays().map(bytes).collect(),
