@@ -8,7 +8,7 @@
 //!                                    the loop as it was
 //! ```
 
-use granum_ir::{Block, ExprId, Kernel, Stmt, StmtKind};
+use granum_ir::{Block, ExprId, Exprs, Kernel, Scalar, Stmt, StmtKind};
 
 use crate::analysis::{Affine, Definitions, Mentions, assigned_locals, code_size};
 use crate::edit;
@@ -63,29 +63,36 @@ pub(crate) fn assume_in_range(kernel: &mut Kernel, fast: &mut Stmt, premises: &m
             (inside.expand_exactly(exprs, index), inside.expand_exactly(exprs, extent));
         let ends =
             [start, last].map(|end| exprs.substitute(whole, &|it| (it == counter).then_some(end)));
-        let is_linear = match Affine::of(exprs, whole).slope(exprs, counter) {
-            // Below these sizes, no product overflows.
-            Some(slope) if slope.unsigned_abs() > 1 => {
-                let (trips, most) = (exprs.sub(stop, start), exprs.int(1 << 40));
-                premises.push(exprs.lt(trips, most));
-                slope.unsigned_abs() < 1 << 20
-            }
-            slope => slope.is_some(),
-        };
         let is_known = |id| !exprs.reads_any(id, |it| it != counter && inside.is_assigned(it));
-        if !is_linear || !is_known(whole) || !inside.is_outer(exprs, extent) {
+        let is_fit = is_known(whole) && inside.is_outer(exprs, extent);
+        // Below this slope and the trips tested next, no product overflows.
+        let slope = Affine::of(exprs, whole).slope(exprs, counter);
+        let Some(slope) = slope.filter(|slope| is_fit && slope.unsigned_abs() < 1 << 20) else {
             continue;
-        }
+        };
         let is_from_end = exprs.as_int(whole).is_some_and(|index| index < 0);
-        for end in ends {
-            let position = if is_from_end { exprs.add(end, extent) } else { end };
-            let tests = [exprs.le(zero, position), exprs.lt(position, extent)];
-            premises
-                .extend(tests.into_iter().filter(|it| !premises.contains(it)).collect::<Vec<_>>());
+        let [first, last] = ends.map(|end| if is_from_end { exprs.add(end, extent) } else { end });
+        // A rising index is in range if it starts at zero or above and ends in range. Several arrays
+        // can share the first of those tests.
+        let opening =
+            if slope > 0 { exprs.le(zero, first) } else { is_below(exprs, first, extent) };
+        let mut tests = vec![opening, is_below(exprs, last, extent)];
+        if slope.unsigned_abs() > 1 {
+            let (trips, most) = (exprs.sub(stop, start), exprs.int(1 << 40));
+            tests.push(exprs.lt(trips, most));
+        }
+        for test in tests {
+            premises.extend(Some(test).filter(|it| !premises.contains(it)));
         }
         stmt.kind = StmtKind::Assign {
             local,
             value: if is_from_end { exprs.add(whole, extent) } else { index },
         };
     }
+}
+
+/// As a uint64, an index that is negative or has overflowed is too large.
+fn is_below(exprs: &mut Exprs, index: ExprId, extent: ExprId) -> ExprId {
+    let [index, extent] = [index, extent].map(|it| exprs.cast(it, Scalar::U64));
+    exprs.lt(index, extent)
 }
