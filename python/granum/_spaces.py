@@ -66,6 +66,8 @@ class _Defaults(threading.local):
     _request: object = ExecutionSpace.Default
     uvm = False
     is_in_main = False
+    #: Until some thread has overridden the space, launches read the class, which is quicker.
+    is_overridden = False
 
 
 defaults = _Defaults()
@@ -121,7 +123,7 @@ def resolve_space(space: object) -> ExecutionSpace:
 @contextmanager
 def running_main(space: object) -> Iterator[None]:
     """Makes `space` the default of this thread while a workload's `main` runs."""
-    overrides = vars(defaults)
+    overrides, _Defaults.is_overridden = vars(defaults), True
     before = dict(overrides)
     defaults.space, defaults._request = resolve_space(space), request_of(space)
     defaults.is_in_main = True

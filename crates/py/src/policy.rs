@@ -34,10 +34,10 @@ impl Policy {
     pub fn read(policy: &Bound<'_, PyAny>, objects: &Objects) -> PyResult<Self> {
         let py = policy.py();
         let attribute = |name: &Bound<'_, PyString>| policy.getattr(name.as_unbound());
-        let mut holder = policy;
+        let mut holder = policy.clone();
         let mut team = None;
         let bounds = if policy.is_instance_of::<PyInt>() {
-            holder = objects.defaults.bind(py);
+            holder = defaults(py, objects)?;
             smallvec![(0, bound(policy)?)]
         } else if derives_from(policy, &objects.range_policy) {
             let begin = bound(&attribute(intern!(py, "begin"))?)?;
@@ -57,7 +57,7 @@ impl Policy {
             });
             smallvec![(0, bound(&attribute(intern!(py, "league_size"))?)?)]
         } else if let Some(bounds) = shape(policy) {
-            holder = objects.defaults.bind(py);
+            holder = defaults(py, objects)?;
             bounds
         } else {
             let standard = helper(py, "_launching._launch", "as_policy")?.call1((policy,))?;
@@ -78,6 +78,17 @@ impl Policy {
         };
         Ok(Self { space: Space { bounds, serial: place == Place::Serial, team }, place, request })
     }
+}
+
+/// What holds this thread's default space.
+fn defaults<'py>(py: Python<'py>, objects: &Objects) -> PyResult<Bound<'py, PyAny>> {
+    let own = objects.defaults.bind(py);
+    let shared = own.get_type().into_any();
+    Ok(if shared.getattr(intern!(py, "is_overridden"))?.is_truthy()? {
+        own.clone()
+    } else {
+        shared
+    })
 }
 
 fn place(space: &Bound<'_, PyAny>, objects: &Objects) -> PyResult<Place> {

@@ -43,7 +43,7 @@ pub struct Variant {
 
 /// What a schedule has decided.
 enum Choice {
-    Cpu(cpu::Choice),
+    Cpu(Box<cpu::Choice>),
     Gpu(Box<gpu::Choice>),
 }
 
@@ -209,7 +209,7 @@ impl Plan {
         let Variant { is_serial, has_partial_words, .. } = *variant;
         let mut context = Context { kernel, target: &self.target, is_serial, has_partial_words };
         let choice = match variant.schedule {
-            Schedule::Cpu => Choice::Cpu(cpu::choose(&mut context, body.clone())),
+            Schedule::Cpu => Choice::Cpu(cpu::choose(&mut context, body.clone()).into()),
             Schedule::Gpu => {
                 Choice::Gpu(gpu::choose(&mut context, body.clone(), variant.team)?.into())
             }
