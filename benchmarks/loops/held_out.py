@@ -12,8 +12,8 @@ REAL = np.float64
 def spring_forces(i, edges, x, rest, forces):
     a, b = edges[i, 0], edges[i, 1]
     stretch = x[b] - x[a] - rest[i]
-    add_to(forces, (a,), stretch)
-    add_to(forces, (b,), -stretch)
+    add_to(forces, a, stretch)
+    add_to(forces, b, -stretch)
 
 
 @loop("held-out-spring-forces", spring_forces, totals=("forces",))

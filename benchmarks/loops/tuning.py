@@ -10,8 +10,8 @@ REAL = np.float64
 
 
 def group_sums(i, keys, x, sums, counts):
-    add_to(sums, (keys[i],), x[i])
-    add_to(counts, (keys[i],), 1)
+    add_to(sums, keys[i], x[i])
+    add_to(counts, keys[i], 1)
 
 
 @loop("tuning-group-by", group_sums, totals=("sums", "counts"))

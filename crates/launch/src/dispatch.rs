@@ -31,6 +31,8 @@ pub struct Dispatch {
     /// Each starts when the one before has ended.
     pub steps: SmallVec<[Step; 2]>,
     pub workspace_words: usize,
+    /// How many of those are room for work arrays, which kernels may never touch.
+    pub work_words: usize,
     /// How many words at the start of the workspace hold results.
     pub result_words: usize,
     pub local_bytes: usize,

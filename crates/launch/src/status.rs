@@ -17,6 +17,8 @@ pub const SCANNED: usize = 4;
 /// How much of the room for work arrays has been taken. Its second half counts the workers that have
 /// taken room for privatised arrays.
 pub const WORK_TAKEN: usize = 5;
+/// The unit in which that counts.
+pub const WORK_UNIT_WORDS: usize = 8;
 /// Set by a failure on a device without 64-bit atomics. Each half of a word of [`FAILURE`] then
 /// holds 8 bits of the piece, under a key of its own.
 pub const HAS_NARROW_KEYS: usize = 7;

@@ -70,6 +70,7 @@ impl Work {
         );
         params.set(Param::WorkStart, 8 * start as u64);
         params.set(Param::WorkUnits, units);
-        dispatch.workspace_words = start + (units * WorkBound::ALIGNMENT / 8) as usize;
+        dispatch.work_words = (units * WorkBound::ALIGNMENT / 8) as usize;
+        dispatch.workspace_words = start + dispatch.work_words;
     }
 }

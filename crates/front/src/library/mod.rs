@@ -74,16 +74,16 @@ impl Translator<'_, '_> {
         if let Some(value) = constant.or_else(|| pykokkos::math_from_c(&qualified)) {
             return Ok(value);
         }
+        if ufunc_arity(base) == Some(2)
+            && let Some(method) = self.prelude_item(&format!("ufunc_{name}"))
+        {
+            return Ok(Value::group(Kind::Method, [method, Value::known(base)]));
+        }
         // The prelude may use what the running Python lacks, such as `math.fma`.
         let is_users = self.frames.is_user_code();
         match self.imports.known(base).filter(|_| is_users) {
             _ if name == "type" && self.number_type(&Value::known(base)).is_some() => {
                 Ok(Value::known(base))
-            }
-            _ if ufunc_arity(base) == Some(2)
-                && let Some(method) = self.prelude_item(&format!("ufunc_{name}")) =>
-            {
-                Ok(Value::group(Kind::Method, [method, Value::known(base)]))
             }
             _ if qualified == "builtins.object.__setattr__" => Ok(Value::known(&qualified)),
             Some(object) => match self.host.attribute(object, name) {

@@ -27,7 +27,7 @@ use crate::{Access, Caller, Error, Printed, process};
 const SHORT: f32 = 20e-3;
 /// The workspace is aligned for the widest vector in it, which has sixteen words.
 const ALIGNMENT_WORDS: usize = 16;
-/// A larger workspace is not kept for the next launch.
+/// A workspace of which more has been used is not kept for the next launch.
 const KEPT_WORKSPACE_WORDS: usize = 1 << 23;
 
 pub(crate) struct Shared {
@@ -48,6 +48,8 @@ struct State {
 struct LaunchContext {
     pool: Pool,
     workspace: Vec<u64>,
+    /// The most of it that a launch has used. The other pages cost nothing.
+    used_words: usize,
     output: Vec<u64>,
     /// The words of a module that takes them by address.
     words: Vec<u64>,
@@ -86,8 +88,8 @@ impl Shared {
                 Printed::new(&context.output[..context.output.len().min(length as usize)], length);
             context.pool.slot().iter().for_each(|word| word.store(0, Relaxed));
         }
-        if context.workspace.len() > KEPT_WORKSPACE_WORDS {
-            context.workspace = Vec::new();
+        if context.used_words > KEPT_WORKSPACE_WORDS {
+            (context.workspace, context.used_words) = (Vec::new(), 0);
         }
         self.leave(Some(context));
         work.built.give_back(functions);
@@ -120,7 +122,13 @@ impl Shared {
 impl LaunchContext {
     fn new(engine: &Shared) -> Result<Self, Error> {
         let pool = Pool::new(engine.backend, engine.threads)?;
-        Ok(Self { pool, workspace: Vec::new(), output: Vec::new(), words: Vec::new() })
+        Ok(Self {
+            pool,
+            workspace: Vec::new(),
+            used_words: 0,
+            output: Vec::new(),
+            words: Vec::new(),
+        })
     }
 
     unsafe fn run(
@@ -155,7 +163,9 @@ impl LaunchContext {
             // SAFETY: the words hold the addresses of the arrays and of this context's memory.
             unsafe { self.pool.run(function, step, workers, is_short, caller) }?;
             slot[status::NEXT_BLOCK].store(0, Relaxed);
-            slot[status::WORK_TAKEN].store(0, Relaxed);
+            let taken = slot[status::WORK_TAKEN].swap(0, Relaxed) as u32 as usize;
+            let untouched = dispatch.work_words.saturating_sub(taken * status::WORK_UNIT_WORDS);
+            self.used_words = self.used_words.max(dispatch.workspace_words - untouched);
             if work.module.can_fail
                 && let Some(record) = status::failure(&self.pool.read_slot())
             {

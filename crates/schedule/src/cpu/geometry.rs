@@ -1,7 +1,7 @@
 //! How a range is cut into blocks.
 //!
-//! The cut depends on the range and the kernel alone, never on the number of workers, so the
-//! same inputs give the same bits on any number of threads.
+//! The cut depends on the range and the kernel alone wherever the number of workers could
+//! change a bit of the result.
 
 use granum_ir::{ArrayLayout, Launch};
 use granum_launch::{Alternative, Dispatch, Step};
@@ -9,7 +9,8 @@ use granum_launch::{Alternative, Dispatch, Step};
 use super::tuning::{
     CACHE_BYTES, CACHE_LINE, CONTENDING_WORKERS, FEWEST_STRIPPED_BLOCKS, FEWEST_WIDE_BLOCKS,
     INTERCHANGE_COLUMNS, ITERATIONS_PER_ELEMENT, JAMMED_ROWS, LEAST_STREAMED, LEAST_STREAMED_STRIP,
-    LONGEST_CHUNK, MOST_BLOCKS, MOST_CONTENDED, MOST_PRIVATISED_BYTES, SCAN_BLOCK, STRIP_ROWS,
+    LIKELY_GAIN, LONGEST_CHUNK, MOST_BLOCKS, MOST_CONTENDED, MOST_PRIVATISED_BYTES, SCAN_BLOCK,
+    STRIP_ROWS,
 };
 use crate::parameters::{Param, Params};
 
@@ -37,6 +38,8 @@ pub(crate) struct Geometry {
     pub uses_scratch: bool,
     /// Whether a second kernel function has lanes across iterations.
     pub has_challenger: bool,
+    /// Whether no bit of a result depends on which iterations get lanes.
+    pub are_lanes_optional: bool,
     /// The entries of `Launch::arrays` that may be privatised.
     pub privatised: Vec<usize>,
 }
@@ -58,8 +61,8 @@ impl Geometry {
         };
         let (streams, prefetches) = (bytes(size) > CACHE_BYTES, bytes(u64::MAX) > CACHE_BYTES / 2);
         let block_size = match self.is_interchanged && prefetches && !launch.space.serial {
-            true => self.block_size(launch).max(self.interchanged_size(size, workers)),
-            false => self.block_size(launch),
+            true => self.block_size(launch, workers).max(self.interchanged_size(size, workers)),
+            false => self.block_size(launch, workers),
         };
         let blocks = size.div_ceil(block_size);
         let mut workers = workers.clamp(1, blocks.clamp(1, MOST_BLOCKS) as usize);
@@ -136,7 +139,7 @@ impl Geometry {
             .next_multiple_of(self.lanes.first().copied().unwrap_or(1))
     }
 
-    fn block_size(&self, launch: &Launch) -> u64 {
+    fn block_size(&self, launch: &Launch, workers: usize) -> u64 {
         let (size, row) = (launch.space.size(), launch.space.extent(self.inner_axis));
         if launch.space.serial {
             return size.max(1);
@@ -160,6 +163,7 @@ impl Geometry {
         match wanted {
             // So few heavy iterations are better spread over cores than over lanes.
             _ if size < 2 * lanes => wanted,
+            _ if self.are_lanes_optional && size / lanes * LIKELY_GAIN < workers as u64 => wanted,
             _ if row <= wanted => wanted.next_multiple_of(row.max(1)),
             _ => wanted.next_multiple_of(lanes),
         }

@@ -72,6 +72,8 @@ pub(super) const MOST_BLOCKS: u64 = 512;
 pub(super) const LONGEST_CHUNK: u64 = 2048;
 /// Blocks are rounded up to whole vectors, or to jammed rows, only if this many blocks remain.
 pub(super) const FEWEST_WIDE_BLOCKS: u64 = 16;
+/// The cores that lanes with gathers or branches are worth.
+pub(super) const LIKELY_GAIN: u64 = 3;
 /// A scan reads each block twice, so one must fit the cache.
 pub(super) const SCAN_BLOCK: u64 = 8192;
 

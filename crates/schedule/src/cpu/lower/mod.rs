@@ -107,6 +107,8 @@ fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
     let is_privatised = |it: &(_, _)| choice.privatised.iter().any(|copy| copy.array == it.0);
     Geometry {
         inner_axis: choice.order.axes[0],
+        are_lanes_optional: choice.challenger.is_some()
+            || first.jammed.is_none() && first.single.lanes.outer.iter().any(|it| it.is_on_trial),
         has_challenger: choice.challenger.is_some(),
         lanes: choice
             .challenger
