@@ -1,5 +1,7 @@
 """Runs a case in the interpreter and compiled, and says how the two differ."""
 
+import ast
+import copy
 import itertools
 import re
 import tempfile
@@ -36,8 +38,19 @@ class Workunit:
         return lambda *arguments: [self.body(index, *arguments) for index in indices]
 
 
+def _with_copies(source):
+    """NumPy misses the overlap of two 1-D slices whose steps differ, so it gets a copy to store."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign) and re.search(
+            r"(:|\.\.\.).*]$", ast.unparse(node.targets[0])
+        ):
+            node.value = ast.Call(ast.Name("_copy", ast.Load()), [node.value], [])
+    return ast.fix_missing_locations(tree)
+
+
 def _load(source, path):
-    names = {"__name__": path.stem, "Workunit": Workunit}
+    names = {"_copy": copy.copy, "__name__": path.stem, "Workunit": Workunit}
     exec(compile(source, path, "exec"), names)
     return names["main"]
 
@@ -111,7 +124,7 @@ def check(case):
         path.write_text(case.source)
         if "def main" not in plain:
             return f"{INVALID} without a function"
-        interpreted, compiled = _load(plain, path), _load(case.source, path)
+        interpreted, compiled = _load(_with_copies(plain), path), _load(case.source, path)
         for call in CALLS:
             expected = _run(interpreted, case, *call)
             if not isinstance(expected, (Outcome, IndexError, ValueError)):

@@ -34,13 +34,6 @@ class _Checks(ast.NodeTransformer):
             node.value = _checked(node.value, True)
         return node
 
-    def visit_Assign(self, node):
-        """NumPy misses the overlap of two 1-D slices whose steps differ, so it is given a copy."""
-        self.generic_visit(node)
-        if isinstance(node.targets[0], ast.Subscript):
-            node.value = ast.Call(ast.Name("_copy", ast.Load()), [node.value], [])
-        return node
-
     def visit_AugAssign(self, node):
         target = ast.parse(ast.unparse(node.target), mode="eval").body
         return [self.generic_visit(node), ast.Expr(_checked(target, False))]
@@ -48,4 +41,4 @@ class _Checks(ast.NodeTransformer):
 
 def with_checks(source):
     tree = ast.fix_missing_locations(_Checks().visit(ast.parse(source)))
-    return f"from copy import copy as _copy\nfrom {__name__} import _exact\n{ast.unparse(tree)}"
+    return f"from {__name__} import _exact\n{ast.unparse(tree)}"
