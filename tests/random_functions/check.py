@@ -42,9 +42,8 @@ def _with_copies(source):
     """NumPy misses the overlap of two 1-D slices whose steps differ, so it gets a copy to store."""
     tree = ast.parse(source)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Assign) and re.search(
-            r"(:|\.\.\.).*]$", ast.unparse(node.targets[0])
-        ):
+        target = ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else ""
+        if re.search(r"(:|\.\.\.).*]$", target):
             node.value = ast.Call(ast.Name("_copy", ast.Load()), [node.value], [])
     return ast.fix_missing_locations(tree)
 

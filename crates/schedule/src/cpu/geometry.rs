@@ -36,7 +36,7 @@ pub(crate) struct Geometry {
     pub is_interchanged: bool,
     pub is_jammed: bool,
     pub uses_scratch: bool,
-    /// Whether a second kernel function has lanes across iterations.
+    /// Whether a second kernel function does the same in another form.
     pub has_challenger: bool,
     /// Whether no bit of a result depends on which iterations get lanes.
     pub are_lanes_optional: bool,

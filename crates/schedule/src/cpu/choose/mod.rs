@@ -31,7 +31,8 @@ pub(crate) struct Choice {
     pub(super) privatised: Vec<Privatised>,
     /// One, or for a scan the pass that sums a block and then the final one.
     pub(super) passes: Vec<Pass>,
-    /// Lanes across iterations that the cost model rejects, but that timing may favour.
+    /// The same with lanes across iterations if the cost model rejects those, or else without them.
+    /// Timing decides between the two.
     pub(super) challenger: Option<Pass>,
     /// Whether all iterations take about the same time.
     pub(super) is_even: bool,
@@ -112,16 +113,26 @@ fn privatise(cx: &mut Context, body: &mut Block) -> Vec<Privatised> {
 
 impl Pass {
     fn challenger(&mut self, cx: &mut Context) -> Option<Self> {
-        let mut outer = std::mem::take(&mut self.single.lanes.rejected);
-        (!outer.is_empty() && self.jammed.is_none() && self.interchange.is_none()).then_some(())?;
-        let how =
-            format!("{} iterations run at once, if timing favours that", outer[0].vector.lanes);
+        let own = &mut self.single.lanes;
+        (self.jammed.is_none() && self.interchange.is_none()).then_some(())?;
+        let (mut lanes, body) = (Lanes::default(), self.single.body.clone());
+        lanes.outer = std::mem::take(&mut own.rejected);
+        let is_on_trial =
+            own.are_short.is_none() && own.outer.first().is_some_and(|it| it.is_on_trial);
+        let first = lanes.outer.first().or(own.outer.first().filter(|_| is_on_trial))?;
+        let how = format!("{} iterations run at once, if timing favours that", first.vector.lanes);
+        cx.kernel.remarks.retain(|it| (it.span, it.topic) != (cx.kernel.span, "vectorised"));
         cx.remark("vectorised", Ok(how));
-        outer.iter_mut().for_each(|it| it.is_on_trial = false);
-        let mut lanes = Lanes::default();
-        lanes.outer = outer;
-        let single = Version { body: self.single.body.clone(), lanes };
-        let (scalar, hints) = (single.scalar_body(cx), Hints::default());
+        own.outer.iter_mut().chain(&mut lanes.outer).for_each(|it| it.is_on_trial = false);
+        let single = Version { body, lanes };
+        let scalar = match is_on_trial {
+            true => {
+                let still_needed = self.single.scalar_body(cx);
+                std::mem::replace(&mut self.scalar, still_needed)
+            }
+            false => single.scalar_body(cx),
+        };
+        let hints = Hints::default();
         Some(Self { single, scalar, jammed: None, interchange: None, hints, ..*self })
     }
 

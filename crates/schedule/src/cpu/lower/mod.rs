@@ -24,7 +24,7 @@ pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
     worker(b, "run", choice, &choice.passes, uses_scratch);
     // In one function, each form would have too few registers.
     if let Some(pass) = &choice.challenger {
-        worker(b, "in_lanes", choice, std::slice::from_ref(pass), uses_scratch);
+        worker(b, "challenge", choice, std::slice::from_ref(pass), uses_scratch);
     }
     geometry(b, choice, uses_scratch)
 }
@@ -104,22 +104,14 @@ fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
         false => choice.passes.iter().map(|pass| pass.single.lanes.cost).sum(),
     };
     let bytes = |(array, _)| kernel.arrays[array].element.bytes() as u64;
+    let outer = [first].into_iter().chain(&choice.challenger).flat_map(|it| &it.single.lanes.outer);
     let is_privatised = |it: &(_, _)| choice.privatised.iter().any(|copy| copy.array == it.0);
     Geometry {
         inner_axis: choice.order.axes[0],
         are_lanes_optional: choice.challenger.is_some()
             || first.jammed.is_none() && first.single.lanes.outer.iter().any(|it| it.is_on_trial),
         has_challenger: choice.challenger.is_some(),
-        lanes: choice
-            .challenger
-            .as_ref()
-            .unwrap_or(first)
-            .single
-            .lanes
-            .outer
-            .iter()
-            .map(|outer| outer.vector.lanes as u64)
-            .collect(),
+        lanes: outer.map(|it| it.vector.lanes as u64).collect(),
         least_block: (LEAST_BLOCK_COST / cost.max(0.5)).ceil() as u64,
         parts,
         element_bytes: kernel.input_arrays().map(bytes).collect(),
