@@ -85,6 +85,7 @@ from ._errors import (
 from ._functions._guvectorize import guvectorize
 from ._functions._jit import jit
 from ._functions._vectorize import vectorize
+from ._gradients._transforms import grad, jvp, stop_gradient, value_and_grad, vjp
 from ._language._algorithms import inclusive_scan, lower_bound, upper_bound
 from ._language._intrinsics import (
     atomic_add,
@@ -365,6 +366,7 @@ __all__ = [
     "get_default_memory_space",
     "get_default_precision",
     "get_default_space",
+    "grad",
     "guvectorize",
     "inclusive_scan",
     "initialize",
@@ -375,6 +377,7 @@ __all__ = [
     "is_host_execution_space",
     "is_uvm_enabled",
     "jit",
+    "jvp",
     "lower_bound",
     "main",
     "parallel_for",
@@ -392,12 +395,15 @@ __all__ = [
     "single",
     "source",
     "stats",
+    "stop_gradient",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
     "upper_bound",
+    "value_and_grad",
     "vectorize",
+    "vjp",
     "workload",
     "workunit",
 ]

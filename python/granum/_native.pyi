@@ -106,6 +106,23 @@ class JitBase(Decorated):
     ) -> tuple[str, str]: ...
 
 @final
+class Derivative:
+    def __new__(cls, mode: str, positions: Sequence[int]) -> Self: ...
+    def __call__(
+        self,
+        function: JitBase,
+        positional: tuple[Any, ...],
+        keywords: dict[str, Any],
+        tangents: Sequence[Any],
+    ) -> tuple[Any, Any]: ...
+
+@final
+class Pullback:
+    @property
+    def written(self) -> list[int]: ...
+    def __call__(self, cotangent: Any) -> tuple[Any, ...]: ...
+
+@final
 class BoundWorkunit:
     @property
     def __func__(self) -> WorkunitBase: ...

@@ -74,7 +74,7 @@ fn check_module(resolver: &mut Offline) -> Findings {
     for found in &compiled {
         session.budget = Budget::default();
         let outcome = attempt(&mut session, resolver, Options::default(), &mut |translator| {
-            translator.function = (!found.is_workunit).then(|| FunctionState::new(false));
+            translator.function = (!found.is_workunit).then(FunctionState::default);
             if let Some(workunit) = translator.workunit(found.function, found.receiver)
                 && let Err(stop) = translator.run_unlaunched(workunit)
             {

@@ -22,7 +22,7 @@ pub fn translate_function(
 ) -> Result<Translation, Refusal> {
     let trees = Trees::new();
     attempt(&mut Session::new(&trees, false), resolver, options, &mut |translator| {
-        translator.function = Some(FunctionState::new(is_on_gpu));
+        translator.function = Some(FunctionState::new(is_on_gpu, call.is_differentiated));
         translator.call_function(call)
     })
 }

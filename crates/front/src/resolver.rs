@@ -280,12 +280,14 @@ pub struct Call {
     /// For a scan that goes on from another: the first index, then the parts of the total so far.
     /// The range starts one index sooner, where that total is joined in.
     pub carry: Option<HostId>,
+    /// Whether a derivative will be taken, so that loops are better than calls of NumPy.
+    pub is_differentiated: bool,
 }
 
 impl Call {
     pub fn of(workunit: HostId) -> Self {
         let (positional, keywords, output, initial, carry) = Default::default();
-        Self { workunit, positional, keywords, output, initial, carry }
+        Self { workunit, positional, keywords, output, initial, carry, is_differentiated: false }
     }
 }
 
@@ -342,7 +344,7 @@ pub struct Outline {
     pub sources: Arena<Source>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Translation {
     pub kernel: Kernel,
     /// Where each of the kernel's inputs comes from. The host converts it to the input's type.

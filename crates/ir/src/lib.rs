@@ -29,7 +29,7 @@ mod types;
 mod validate;
 
 pub use arena::{Arena, Id};
-pub use builtins::{BUILTINS, Builtin, BuiltinId, Cost, Typing};
+pub use builtins::{BUILTINS, Builtin, BuiltinId, Cost, Derivative, Typing};
 pub use constant::Const;
 pub use diagnostic::{Diagnostic, Label, Severity};
 pub use expr::{BinaryOp, Expr, ExprId, Exprs, TeamQuery, UnaryOp};

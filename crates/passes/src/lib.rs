@@ -28,7 +28,8 @@ pub fn optimise(kernel: &mut Kernel) {
     run(kernel, "place work arrays", program::place_work_arrays);
 }
 
-fn simplify_fully(kernel: &mut Kernel) {
+/// What [`optimise`] does for a whole function too.
+pub fn simplify_fully(kernel: &mut Kernel) {
     run(kernel, "name shared parts", simplify::name_shared_parts);
     run(kernel, "simplify", simplify::simplify);
     run_and_simplify(kernel, "count while loops", loops::count_while_loops);

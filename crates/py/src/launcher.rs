@@ -64,6 +64,12 @@ impl Launcher {
         }
     }
 
+    /// Makes a race a `TranslationError`, if `is_refused`.
+    pub fn refusing_races(mut self, is_refused: bool) -> Self {
+        self.races.iter_mut().for_each(|races| races.is_refused = is_refused);
+        self
+    }
+
     pub fn device(&self) -> &'static Device {
         self.device
     }

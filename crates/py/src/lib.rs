@@ -62,7 +62,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     granum_front::FORMAT_CHECK.get_or_init(|| message::objection);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<decorated::Function>()?;
+    module.add_class::<function::Derivative>()?;
     module.add_class::<function::JitBase>()?;
+    module.add_class::<function::Pullback>()?;
     module.add_class::<gpu::GpuArray>()?;
     module.add_class::<gpu::SharedMemory>()?;
     module.add_class::<gpu::TensorReader>()?;

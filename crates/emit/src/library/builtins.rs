@@ -36,6 +36,7 @@ pub(super) fn code(builtin: BuiltinId, ty: Scalar) -> Code {
         ("from_bfloat16", _) => Body("return as_$F(a << 16);"),
         ("to_bfloat16", _) => Body(TO_BFLOAT16),
         ("round_to_odd", _) => Body(ROUND_TO_ODD),
+        ("stop_gradient", _) => Body("return a;"),
         (name, _) => Native(name),
     }
 }

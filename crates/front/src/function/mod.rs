@@ -56,6 +56,7 @@ pub struct FunctionState {
     pub interface: Interface,
     /// Whether parallel loops run on a device that has its own memory.
     pub is_on_gpu: bool,
+    pub is_differentiated: bool,
     /// Whether the code is inside a parallel loop.
     is_in_launch: bool,
     statements: Option<Launching>,
@@ -70,8 +71,8 @@ pub struct FunctionState {
 }
 
 impl FunctionState {
-    pub fn new(is_on_gpu: bool) -> Self {
-        Self { is_on_gpu, ..Self::default() }
+    pub fn new(is_on_gpu: bool, is_differentiated: bool) -> Self {
+        Self { is_on_gpu, is_differentiated, ..Self::default() }
     }
 }
 

@@ -15,7 +15,7 @@ def numpy_matmul(x1, x2):
     if np.ndim(x1) == 0 or np.ndim(x2) == 0:
         native.refuse(x2 if np.ndim(x1) else x1, "an array")
     a, b = np.asarray(x1), np.asarray(x2)
-    is_on_host = native.is_serial() and not native.is_on_gpu()
+    is_on_host = native.is_serial() and not native.is_on_gpu() and not native.is_differentiated()
     if (a.ndim > 2 or b.ndim > 2) and is_on_host:
         rank = max(a.ndim, b.ndim) - int(min(a.ndim, b.ndim) == 1)
         return native.numpy("matmul", (np.result_type(a, b), rank), a, b)

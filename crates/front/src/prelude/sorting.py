@@ -79,7 +79,9 @@ def method_sort(items, axis=-1, kind=None, *, key=None, reverse=False):
         in_order(items, key, reverse)
         return
     lines = np.moveaxis(native.computed(items), axis, -1)
-    if native.is_serial() and (lines.ndim == 1 or not native.is_on_gpu()):
+    if native.is_serial() and native.is_differentiated():
+        lines[...] = np.take_along_axis(np.copy(lines), numpy_argsort(lines), -1)
+    elif native.is_serial() and (lines.ndim == 1 or not native.is_on_gpu()):
         native.changes(lines)
         native.numpy("ndarray.sort", None, lines)
     else:
@@ -129,6 +131,8 @@ def numpy_lexsort(keys):
 def numpy_partition(a, kth, axis=-1):
     if axis is None:
         return numpy_partition(a.flatten(), kth)
+    if native.is_serial() and native.is_differentiated():
+        return np.take_along_axis(a, numpy_argpartition(a, kth, axis), axis)
     if native.is_serial():
         return native.numpy("partition", (a.dtype, a.ndim), a, kth, axis)
     return numpy_sort(a, axis)

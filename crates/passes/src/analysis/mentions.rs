@@ -37,7 +37,7 @@ impl Mentions {
         self.locals.get(&local).copied().unwrap_or(0)
     }
 
-    pub(crate) fn uses(&self, array: ArrayId) -> usize {
+    pub fn uses(&self, array: ArrayId) -> usize {
         self.arrays.get(&array).copied().unwrap_or(0)
     }
 

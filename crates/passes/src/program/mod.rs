@@ -11,7 +11,7 @@ mod speculate;
 mod version;
 mod work;
 
-use granum_ir::{Accumulator, ExitId, Kernel, Stmt, StmtKind};
+use granum_ir::{Accumulator, Block, ExitId, Kernel, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
 pub use invariants::hoist;
@@ -39,13 +39,7 @@ pub struct Prepared {
 /// Leaves serial code with no patterns, whose loops step by one. `is_on_gpu` says whether kernels
 /// run on a device with memory of its own.
 pub fn prepare(main: &mut Kernel, is_on_gpu: bool) -> Prepared {
-    run(main, "serialise inner launches", |kernel, body| {
-        granum_ir::walk_mut(body, &mut |stmt: &mut Stmt| {
-            if let StmtKind::Nested(nested) = &mut stmt.kind {
-                simplify::serialise_teams(kernel, &mut nested.body);
-            }
-        });
-    });
+    run(main, "serialise inner launches", serialise_inner_launches);
     crate::simplify_fully(main);
     run(main, "unit steps", loops::use_unit_steps);
     run(main, "simplify", simplify::simplify);
@@ -66,4 +60,13 @@ pub fn prepare(main: &mut Kernel, is_on_gpu: bool) -> Prepared {
     run(main, "shorten recurrences", loops::shorten_recurrences);
     run(main, "free", free_unused);
     Prepared { kernels, versioned, independent }
+}
+
+/// Makes each pattern inside another a plain loop.
+pub fn serialise_inner_launches(kernel: &mut Kernel, body: &mut Block) {
+    granum_ir::walk_mut(body, &mut |stmt: &mut Stmt| {
+        if let StmtKind::Nested(nested) = &mut stmt.kind {
+            simplify::serialise_teams(kernel, &mut nested.body);
+        }
+    });
 }

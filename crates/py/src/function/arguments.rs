@@ -8,18 +8,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use granum_runtime::{Access, Array, Block, Storage};
-use pyo3::exceptions::PyMemoryError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
-use super::compiled::Compiled;
+use super::compiled::{Argument, Compiled};
 use crate::gpu::{self, DEFAULT_STREAM, GpuArray};
 use crate::host;
 use crate::ndarray::Ndarray;
 use crate::objects::Objects;
 use crate::policy::Request;
 use crate::resolver::facts_of;
-use crate::trace::{Reached, at};
+use crate::trace::{Reached, Slot, at};
 use crate::view::ViewBase;
 
 pub struct Region {
@@ -70,21 +70,40 @@ impl Memory {
         objects: &Objects,
     ) -> PyResult<bool> {
         self.arrays.clear();
-        for argument in &compiled.arrays {
-            let object = at(reached, argument.slot)?;
-            let array = if let Some(array) = Ndarray::new(object, objects) {
-                array.memory(argument.element_bytes)
-            } else if let Ok(array) = object.cast_exact::<GpuArray>() {
-                array.get().layout.clone()
-            } else {
-                object.cast::<ViewBase>()?.get().argument(object.py())?.array
-            };
+        // A derivative's own arrays come last, and have not been reached yet.
+        for argument in compiled.arrays.iter().take_while(|it| it.slot < reached.len()) {
+            let array = layout(argument, reached, objects)?;
             if facts_of(&array) != argument.facts {
                 return Ok(false);
             }
             self.arrays.push(array);
         }
         Ok(true)
+    }
+
+    /// Reads the arrays that a derivative takes beyond the function's, whose slots start at `first`.
+    pub fn add_extras(
+        &mut self,
+        compiled: &Compiled,
+        first: Slot,
+        reached: &Reached,
+        objects: &Objects,
+    ) -> PyResult<()> {
+        let all = compiled.arrays.iter().zip(&compiled.interface.arrays);
+        for (argument, described) in all.filter(|it| it.0.slot >= first) {
+            let array = layout(argument, reached, objects)?;
+            if (array.extents.len(), array.element_bytes) != (described.rank, argument.element_bytes) {
+                let (name, rank) = (&described.name, described.rank);
+                return Err(PyValueError::new_err(format!("this {name} must be a {rank}-D array")));
+            }
+            if array.gpu.is_some() && array.gpu != compiled.device.ordinal() {
+                return Err(PyValueError::new_err(
+                    "a tangent or a cotangent is on another GPU than the arguments",
+                ));
+            }
+            self.arrays.push(array);
+        }
+        Ok(())
     }
 
     /// Gets the arrays ready for the call, and fills in their descriptors.
@@ -199,6 +218,18 @@ impl Memory {
         self.regions.push(Region { memory, span, place });
         Ok(memory)
     }
+}
+
+#[inline]
+fn layout(argument: &Argument, reached: &Reached, objects: &Objects) -> PyResult<Array> {
+    let object = at(reached, argument.slot)?;
+    Ok(if let Some(array) = Ndarray::new(object, objects) {
+        array.memory(argument.element_bytes)
+    } else if let Ok(array) = object.cast_exact::<GpuArray>() {
+        array.get().layout.clone()
+    } else {
+        object.cast::<ViewBase>()?.get().argument(object.py())?.array
+    })
 }
 
 fn meet(a: &Range<usize>, b: &Range<usize>) -> bool {

@@ -11,6 +11,7 @@ use pyo3::types::PyString;
 use smallvec::SmallVec;
 
 use super::arguments::Memory;
+use super::derivative::Derivation;
 use super::library;
 use super::services::Words;
 use crate::call::{Arguments, Role};
@@ -18,13 +19,13 @@ use crate::decorated::Function;
 use crate::foreign::ForeignOutput;
 use crate::launcher::Launcher;
 use crate::number::Number;
-use crate::objects::Objects;
+use crate::objects::{Objects, Place};
 use crate::policy::Policy;
 use crate::resolver::{History, Recorder};
 use crate::results::Results;
 use crate::specialisation::{gpu_of_arrays, record};
 use crate::trace::{self, Reached, Slot, Step, at, changed};
-use crate::{devices, explain, host};
+use crate::{devices, errors, explain, host};
 
 /// What is dropped beyond this is translated again.
 const MOST_TRANSLATIONS: usize = 128;
@@ -46,11 +47,19 @@ impl Where {
             uses_gpu_arrays: devices::uses_gpu_arrays(policy, device),
         }))
     }
+
+    /// For what needs compiled code, and so uses the CPU if the default space is Debug.
+    pub fn for_code(py: Python<'_>, policy: &Policy) -> PyResult<Self> {
+        let place = if policy.place == Place::Debug { Place::Cpu } else { policy.place };
+        let no_code = "functions run in the Debug space here, and it generates no code";
+        let device = devices::serving(py, place)?.ok_or_else(|| errors::DeviceError::new_err(no_code))?;
+        Ok(Self { device, uses_gpu_arrays: devices::uses_gpu_arrays(policy, device) })
+    }
 }
 
-/// The translations of one function.
+/// The translations of one function, or of one of its derivatives.
 #[derive(Default)]
-pub struct Known(Mutex<(Arc<[Arc<Compiled>]>, History)>);
+pub struct Known(Mutex<(Arc<[Arc<Compiled>]>, History)>, Option<Derivation>);
 
 /// An array of the running program.
 pub struct Argument {
@@ -80,12 +89,24 @@ pub struct Compiled {
     pub routine: Routine,
     /// For each outlined kernel, one for each setting of its switches that has occurred.
     launchers: Vec<Mutex<Vec<Switched>>>,
+    /// What runs on the inputs that this saves, for `pk.vjp`.
+    pub pullback: Option<Box<Compiled>>,
+    /// A loop with a race has no derivative.
+    refuses_races: bool,
 }
 
 type Switches = SmallVec<[bool; 16]>;
 type Switched = (Switches, Arc<Launcher>);
 
 impl Known {
+    pub fn of_derivative(derivation: Derivation) -> Self {
+        Self(Mutex::default(), Some(derivation))
+    }
+
+    pub fn derivation(&self) -> Option<&Derivation> {
+        self.1.as_ref()
+    }
+
     /// The translation for this call, made if need be. It leaves in `reached` the objects of its
     /// steps, and in `memory` its arrays.
     pub fn find<'py>(
@@ -105,7 +126,7 @@ impl Known {
             }
         }
         let history = lock().1.clone();
-        let (made, history) = Compiled::new(place, arguments, objects, history)?;
+        let (made, history) = Compiled::new(place, arguments, objects, history, self.derivation())?;
         let made = Arc::new(made);
         let kept =
             [made.clone()].into_iter().chain(all.iter().take(MOST_TRANSLATIONS - 1).cloned());
@@ -125,10 +146,11 @@ impl Compiled {
         arguments: &Arguments<'_>,
         objects: &'static Objects,
         history: History,
+        derivation: Option<&Derivation>,
     ) -> PyResult<(Self, History)> {
         let py = arguments.objects[0].py();
-        let (options, call) =
-            (arguments.objects[0].cast::<Function>()?.get().options, request(arguments)?);
+        let options = arguments.objects[0].cast::<Function>()?.get().options;
+        let call = granum_front::Call { is_differentiated: derivation.is_some(), ..request(arguments)? };
         let translate = |history, is_on_gpu| {
             record(arguments, objects, history, place.uses_gpu_arrays, |recorder| {
                 Ok(py.detach(|| {
@@ -136,7 +158,6 @@ impl Compiled {
                 }))
             })
         };
-        let is_apart = |device: &Device| !device.target().shares_memory;
         let (mut recorder, mut translation) = translate(history, is_apart(place.device))?;
         let arrays = translation
             .interface
@@ -147,8 +168,32 @@ impl Compiled {
         if is_apart(device) != is_apart(place.device) {
             (recorder, translation) = translate(recorder.history, is_apart(device))?;
         }
+        let mut pullback = None;
+        if let Some(derivation) = derivation {
+            (translation, pullback) = derivation.apply(py, translation, &mut recorder, is_apart(device))?;
+        }
+        let lower = |translation, recorder| {
+            let made = Self::lower(py, translation, recorder, place, device)?;
+            PyResult::Ok(Self { refuses_races: derivation.is_some(), ..made })
+        };
+        let compiled = Self {
+            pullback: pullback.map(|it| lower(it, None).map(Box::new)).transpose()?,
+            roles: arguments.own_roles()?,
+            ..lower(translation, Some(&recorder))?
+        };
+        Ok((Self { steps: recorder.steps, ..compiled }, recorder.history))
+    }
+
+    /// With no trace. Objects that `recorder` has not reached are taken as they are.
+    fn lower(
+        py: Python<'_>,
+        translation: Translation,
+        recorder: Option<&Recorder>,
+        place: Where,
+        device: &'static Device,
+    ) -> PyResult<Self> {
         let Translation { kernel, inputs, notes, interface, .. } = translation;
-        let (arrays, foreign_outputs) = arrays_of(py, &interface, &recorder)?;
+        let (arrays, foreign_outputs) = arrays_of(py, &interface, recorder)?;
         let is_array = |object: HostId| interface.arrays.iter().any(|it| it.object == object);
         let number = |(&object, (_, input)): (&HostId, (_, &granum_ir::Input))| {
             ((!is_array(object)).then_some(object.0 as Slot), input.ty)
@@ -159,10 +204,10 @@ impl Compiled {
         let heading = Arc::new(Heading::of(&kernel));
         let serial = py.detach(|| Serial::new(kernel, host.target(), is_apart(device)));
         explain::record_text(&serial.main, || Some(serial.explain().to_owned()));
-        let compiled = Self {
+        Ok(Self {
             place,
-            roles: arguments.own_roles()?,
-            steps: recorder.steps,
+            roles: Vec::new(),
+            steps: Vec::new(),
             numbers,
             arrays,
             foreign_outputs,
@@ -177,8 +222,9 @@ impl Compiled {
             routine: Routine::new(host, heading, serial.module.clone()),
             launchers: serial.kernels.iter().map(|_| Mutex::default()).collect(),
             serial,
-        };
-        Ok((compiled, recorder.history))
+            pullback: None,
+            refuses_races: false,
+        })
     }
 
     fn matches<'py>(
@@ -197,7 +243,7 @@ impl Compiled {
     }
 
     pub fn is_on_gpu(&self) -> bool {
-        !self.device.target().shares_memory
+        is_apart(self.device)
     }
 
     /// Adds the bits of the function's inputs, with zeros for the words of descriptors.
@@ -229,15 +275,17 @@ impl Compiled {
         if let Some((_, known)) = lock().iter().find(|(own, _)| *own == switches) {
             return Ok(known.clone());
         }
-        let launcher = Arc::new(Launcher::new(
-            self.device,
-            granum_ir::on_large_stack(|| outlined.with_switches(&switches)),
-            outlined.is_users,
-        ));
+        let kernel = granum_ir::on_large_stack(|| outlined.with_switches(&switches));
+        let launcher = Launcher::new(self.device, kernel, outlined.is_users);
+        let launcher = Arc::new(launcher.refusing_races(self.refuses_races));
         Python::attach(|py| crate::precision::warn_once(py, launcher.plan()))?;
         lock().push((switches, launcher.clone()));
         Ok(launcher)
     }
+}
+
+fn is_apart(device: &Device) -> bool {
+    !device.target().shares_memory
 }
 
 fn request(arguments: &Arguments<'_>) -> PyResult<granum_front::Call> {
@@ -255,18 +303,19 @@ fn request(arguments: &Arguments<'_>) -> PyResult<granum_front::Call> {
 fn arrays_of(
     py: Python<'_>,
     interface: &Interface,
-    recorder: &Recorder,
+    recorder: Option<&Recorder>,
 ) -> PyResult<(Vec<Argument>, Vec<ForeignOutput>)> {
     let (mut arrays, mut outputs) = (Vec::new(), Vec::new());
     for array in &interface.arrays {
         let original = array.object.0 as Slot;
+        let recorder = recorder.filter(|it| original < it.steps.len());
         arrays.push(Argument {
-            slot: recorder.plain(original),
+            slot: recorder.map_or(original, |it| it.plain(original)),
             original,
             facts: array.facts,
             element_bytes: array.element_bytes,
         });
-        if array.may_be_written {
+        if let Some(recorder) = recorder.filter(|_| array.may_be_written) {
             outputs.extend(ForeignOutput::of(py, recorder, original, &array.name)?);
         }
     }

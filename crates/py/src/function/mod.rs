@@ -2,6 +2,7 @@
 
 mod arguments;
 mod compiled;
+mod derivative;
 mod library;
 mod results;
 mod services;
@@ -10,13 +11,14 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use self::arguments::Memory;
-use self::compiled::{Known, Where};
+use self::compiled::{Compiled, Known, Where};
+pub use self::derivative::{Derivative, Pullback};
 use self::services::{Call, Words};
 use crate::call::{self, Arguments};
 use crate::decorated::Function;
-use crate::errors::{self, guarded};
+use crate::errors::guarded;
 use crate::foreign;
-use crate::objects::{Place, helper, objects};
+use crate::objects::{helper, objects};
 use crate::policy::Policy;
 use crate::trace::Reached;
 
@@ -63,14 +65,7 @@ impl JitBase {
     ) -> PyResult<(String, String)> {
         guarded(|| {
             let (py, objects) = (this.py(), objects(this.py())?);
-            let mut policy = Policy::of_default_space(py, objects)?;
-            policy.place = if policy.place == Place::Debug { Place::Cpu } else { policy.place };
-            let no_code = || {
-                errors::DeviceError::new_err(
-                    "functions run in the Debug space here, and it generates no code",
-                )
-            };
-            let place = Where::of(py, &policy)?.ok_or_else(no_code)?;
+            let place = Where::for_code(py, &Policy::of_default_space(py, objects)?)?;
             let mut arguments = Arguments::default();
             flatten(this, positional, Some(keywords), &mut arguments);
             let compiled = this.get().known.find(
@@ -110,28 +105,41 @@ fn run<'py>(
     let mut arguments = Arguments::default();
     let mut reached = Reached::new();
     let mut memory = Memory::default();
-    let mut inputs = Words::new();
-    let mut words = Words::new();
     flatten(function, positional, keywords, &mut arguments);
     let compiled =
         function.get().known.find(place, &arguments, objects, &mut reached, &mut memory)?;
-    compiled.results.warn(py, &policy.space, &compiled.serial.main.sources)?;
-    foreign::before_stores(py, &compiled.foreign_outputs, &reached)?;
-    compiled.read_inputs(&reached, objects, &mut inputs)?;
-    memory.arrange(py, &compiled, &reached, policy.request, &mut inputs)?;
+    execute(py, &compiled, &policy, &mut reached, &mut memory)
+}
 
-    let mut call = Call::new(&compiled, &mut memory, policy.space.serial);
+/// Runs a translation on the objects and arrays that were found for it.
+#[inline]
+fn execute<'py>(
+    py: Python<'py>,
+    compiled: &Compiled,
+    policy: &Policy,
+    reached: &mut Reached<'py>,
+    memory: &mut Memory,
+) -> PyResult<Bound<'py, PyAny>> {
+    let objects = objects(py)?;
+    let mut inputs = Words::new();
+    let mut words = Words::new();
+    compiled.results.warn(py, &policy.space, &compiled.serial.main.sources)?;
+    foreign::before_stores(py, &compiled.foreign_outputs, reached)?;
+    compiled.read_inputs(reached, objects, &mut inputs)?;
+    memory.arrange(py, compiled, reached, policy.request, &mut inputs)?;
+
+    let mut call = Call::new(compiled, memory, policy.space.serial);
     // SAFETY: `reached` and `memory` hold the owner of every array, and for ever if a kernel will not stop.
     let outcome = py.detach(|| unsafe { call.run(&inputs, &mut words) });
     if call.is_abandoned {
         std::mem::forget(call);
-        std::mem::forget((reached, memory));
+        std::mem::forget((std::mem::take(reached), std::mem::take(memory)));
         return outcome.map(|()| py.None().into_bound(py));
     }
-    let result = outcome.and_then(|()| results::export(py, &mut call, &reached, &words));
+    let result = outcome.and_then(|()| results::export(py, &mut call, reached, &words));
     // What was stored before an exception stays stored.
     let finished = call
         .finish(py)
-        .and_then(|()| foreign::after_stores(py, &compiled.foreign_outputs, &reached));
+        .and_then(|()| foreign::after_stores(py, &compiled.foreign_outputs, reached));
     result.and_then(|result| finished.map(|()| result))
 }

@@ -7,7 +7,8 @@ use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use granum_ir::{Const, Diagnostic, Launch, Space};
+use granum_front::Refusal;
+use granum_ir::{Const, Diagnostic, Launch, Severity, Space};
 use granum_passes::Races;
 use granum_passes::analysis::dependence::{Arguments, Memory};
 use granum_runtime::Array;
@@ -33,6 +34,8 @@ type Overlaps = SmallVec<[(usize, usize); 4]>;
 pub struct RaceCheck {
     plan: Arc<Plan>,
     races: Races,
+    /// Whether the launch is part of a derivative, which a race would make wrong even on one thread.
+    pub is_refused: bool,
     has_warned: AtomicBool,
     /// Hashes of the latest launches, addresses included, each in the slot that it picks.
     recent: [AtomicU64; 8],
@@ -46,6 +49,7 @@ impl RaceCheck {
         Self {
             races: Races::of(plan.kernel()),
             plan,
+            is_refused: false,
             has_warned: AtomicBool::new(false),
             recent: Default::default(),
             tested: Mutex::default(),
@@ -56,7 +60,7 @@ impl RaceCheck {
     pub fn warn(&self, launch: &Launch, arrays: &[Array]) -> PyResult<()> {
         let Launch { space, inputs, overlapping, .. } = launch;
         if self.has_warned.load(Relaxed)
-            || space.serial
+            || (space.serial && !self.is_refused)
             || space.size() < 2
             || !self.races.are_possible(space, *overlapping)
         {
@@ -75,6 +79,11 @@ impl RaceCheck {
             return Ok(());
         }
         let sources = &self.plan.kernel().sources;
+        if self.is_refused {
+            let error = |race| Diagnostic { severity: Severity::Error, code: granum_autodiff::CODE, ..race };
+            let (diagnostics, sources) = (warnings.into_iter().map(error).collect(), sources.clone());
+            return Err(errors::refused(Refusal::Invalid { diagnostics, sources }));
+        }
         Python::attach(|py| {
             warnings.iter().try_for_each(|race| errors::warn_of_race(py, race, sources))
         })?;

@@ -1,0 +1,133 @@
+"""Derivatives of parallel loops, launches and operations on arrays."""
+
+import math
+
+import numpy as np
+import pytest
+
+import granum as pk
+from gradients.differences import check, noise
+
+
+def test_a_stencil_over_time():
+    @pk.jit
+    def f(u, speed, steps):
+        old, new = u.copy(), u.copy()
+        for _ in range(steps):
+            for i in pk.prange(1, len(u) - 1):
+                new[i] = 2 * u[i] - old[i] + 0.1 * speed[i] * (u[i - 1] - 2 * u[i] + u[i + 1])
+            old, u, new = u, new, old
+        return (u * u).sum()
+
+    check(f, noise(40), noise(41), 60)
+    check(f, noise(2), noise(2), 3)
+
+
+def test_a_stencil_with_a_loop_inside_and_a_periodic_one():
+    @pk.jit
+    def f(u):
+        n, m = u.shape
+        v, w = np.zeros((n, m)), np.empty((n, m))
+        for i in pk.prange(1, n - 1):
+            for j in range(1, m - 1):
+                v[i, j] = u[i - 1, j] * u[i + 1, j] + u[i, j - 1] * u[i, j + 1]
+        for i in pk.prange(n):
+            for j in pk.prange(m):
+                w[i, j] = v[i - 1, j] * u[i, (j + 1) % m] + v[i, j - 1]
+        return w
+
+    check(f, noise(7, 9))
+
+
+def test_a_history_with_one_row_for_each_step():
+    @pk.jit
+    def f(start, steps):
+        u = np.zeros((steps + 1, len(start)))
+        u[0] = start
+        for t in range(steps):
+            u[t + 1, 1:-1] = np.sin(u[t, :-2] * u[t, 2:]) + u[t, 1:-1] / 2
+        return u.sum()
+
+    check(f, noise(9), 5)
+
+
+def test_repeated_gather_indices_and_atomic_additions():
+    @pk.jit
+    def f(x, index, scale):
+        bins = np.zeros(3)
+        for i in pk.prange(len(index)):
+            pk.atomic_add(bins, index[i] % 3, x[index[i]] ** 2 * scale[0])
+        x[index[:6]] = x[:6] * scale[1]
+        return (bins * bins).sum() + (x[index] ** 3).sum()
+
+    check(f, noise(8), np.array([1, 1, 7, -1, 1, 0, 4, 4]), noise(2))
+
+
+def test_all_pairs_with_enough_work_for_private_copies():
+    @pk.jit
+    def f(x, softening):
+        energy = 0.0
+        for i in pk.prange(len(x)):
+            for j in range(i):
+                energy += 1 / math.sqrt((x[i] - x[j]) ** 2 + softening)
+        return energy
+
+    x = noise(2500)
+    gaps = x[:, None] - x
+    found = pk.grad(f)(x, 0.1)
+    np.testing.assert_allclose(found, -(gaps * (gaps**2 + 0.1) ** -1.5).sum(1), atol=1e-8)
+    check(f, noise(9), 0.1)
+
+
+def test_loops_work_arrays_and_updates_inside_an_iteration():
+    @pk.jit
+    def f(state, rate):
+        for i in pk.prange(len(state)):
+            work = np.empty(i + 1)
+            for k in range(i + 1):
+                work[k] = state[i] * rate + k
+            while state[i] < 3:
+                state[i] += math.sin(work[i] * state[i]) ** 2 + 0.3
+                work[i] *= rate
+            for k in range(i):
+                state[i] += (np.cos(work[:k]) * rate)[::-1].copy().prod()
+        return state
+
+    check(f, noise(6), 0.9)
+
+
+@pk.workunit
+def scaled_sum(i, total: pk.Acc[float], x, scale):
+    total += scale * x[i] ** 2
+
+
+@pk.workunit
+def running(i, total: pk.Acc[float], is_final, x, out):
+    total += x[i] * x[i]
+    if is_final:
+        out[i] = total * x[i]
+
+
+def test_launches_reductions_and_scans():
+    @pk.jit
+    def f(x, scale):
+        out, highest, product = np.empty(len(x)), scale, 1.0
+        total = pk.parallel_reduce(len(x), scaled_sum, x=x, scale=scale)
+        last = pk.parallel_scan(len(x), running, x=x, out=out)
+        for i in pk.prange(len(x)):
+            highest = max(highest, x[i] * scale)
+            product *= x[i]
+        return out, total * last, highest, product, x.min(), np.cumsum(x)
+
+    check(f, noise(11), 1.1)
+
+
+@pytest.mark.parametrize("rows", [5, 1])
+def test_broadcasting_products_and_sorting(rows):
+    @pk.jit
+    def f(a, b, w):
+        h = np.tanh((a * b) @ w)
+        e = np.exp(h - h.max(axis=1, keepdims=True))
+        return (e / e.sum(axis=0)).T[0] @ np.sort(a[:, 0]) + np.linalg.norm(a[a > 1])
+
+    check(f, noise(5, 6), noise(rows, 7)[:, 1:], noise(6, 7) - 1)
