@@ -1,15 +1,15 @@
 import sys
 
 from ..random_kernels import runs
-from .check import INVALID, describe
+from .check import INVALID, check, describe
 from .functions import generate
 from .worker import Worker
 
 
-def main():
-    options = runs.parser(__package__).parse_args()
+def main(package, generate, judge):
+    options = runs.parser(package).parse_args()
 
-    def check(worker, seed, deadline):
+    def one(worker, seed, deadline):
         case = generate(seed)
         verdict = worker.check(case)
         if (problem := verdict.problem) and not problem.startswith(INVALID):
@@ -18,7 +18,8 @@ def main():
             runs.show(describe(case, problem), options)
         return verdict
 
-    problems, _ = runs.run(options, [Worker(options.timeout) for _ in range(options.jobs)], check)
+    workers = [Worker(options.timeout, judge) for _ in range(options.jobs)]
+    problems, _ = runs.run(options, workers, one)
     skipped = [seed for seed, it in problems.items() if it and it.startswith(INVALID)]
     failed = [seed for seed, it in problems.items() if it and seed not in skipped]
     print(f"{len(problems)} functions, {len(skipped)} skipped, {len(failed)} failed", *failed)
@@ -26,4 +27,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__package__, generate, check))

@@ -48,10 +48,14 @@ def _with_copies(source):
     return ast.fix_missing_locations(tree)
 
 
-def _load(source, path):
+def load(source, path):
     names = {"_copy": copy.copy, "__name__": path.stem, "Workunit": Workunit}
     exec(compile(source, path, "exec"), names)
     return names["main"]
+
+
+def without_decorators(source):
+    return source.replace("@pk.jit", "").replace("@pk.workunit", "@Workunit")
 
 
 def _run(function, case, k, flag):
@@ -116,20 +120,20 @@ def _compare(expected, actual):
 
 def check(case):
     """What is wrong, if anything. The first word names the kind of problem."""
-    plain = case.source.replace("@pk.jit", "").replace("@pk.workunit", "@Workunit")
+    plain = without_decorators(case.source)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         path = Path(folder, f"seed_{case.seed}.py")
         path.write_text(case.source)
         if "def main" not in plain:
             return f"{INVALID} without a function"
-        interpreted, compiled = _load(_with_copies(plain), path), _load(case.source, path)
+        interpreted, compiled = load(_with_copies(plain), path), load(case.source, path)
         for call in CALLS:
             expected = _run(interpreted, case, *call)
             if not isinstance(expected, (Outcome, IndexError, ValueError)):
                 return f"{INVALID} in the interpreter: {expected!r}"
             if problem := _compare(expected, _run(compiled, case, *call)):
-                checked = _load(with_checks(plain), path)
+                checked = load(with_checks(plain), path)
                 if problem.startswith("values") and isinstance(
                     _run(checked, case, *call), InexactError
                 ):

@@ -1,6 +1,7 @@
 """Checks cases in another process, and cuts failing ones down."""
 
 import ast
+import functools
 import re
 import time
 from dataclasses import replace
@@ -8,16 +9,15 @@ from dataclasses import replace
 from ..random_kernels import worker
 from ..random_kernels.check import Verdict
 from ..random_kernels.shrink import shrink
-from .check import check
 
 
-def _judge(case):
+def _judge(check, case):
     return Verdict(check(case))
 
 
 class Worker(worker.Worker):
-    def __init__(self, timeout):
-        super().__init__(timeout, is_strict=False, judge=_judge)
+    def __init__(self, timeout, check):
+        super().__init__(timeout, is_strict=False, judge=functools.partial(_judge, check))
 
     def check(self, case):
         verdict = super().check(case)

@@ -1,0 +1,1 @@
+"""The targets of gradients. Run them with `python -m benchmarks.gradients`."""
