@@ -86,6 +86,13 @@ impl Builder {
         self.with(BinaryOp::Max, difference, 0)
     }
 
+    /// A quotient of numbers that are not negative, rounded up.
+    pub fn ceiling(&mut self, dividend: ExprId, divisor: ExprId) -> ExprId {
+        let spare = self.plus(divisor, -1);
+        let padded = self.add(dividend, spare);
+        self.binary(BinaryOp::FloorDiv, padded, divisor)
+    }
+
     pub fn product(&mut self, factors: impl IntoIterator<Item = ExprId>) -> ExprId {
         factors.into_iter().fold(self.int(1), |product, factor| self.mul(product, factor))
     }

@@ -11,13 +11,14 @@
 
 use granum_ir::{
     Accumulator, ArrayId, AtomicOp, BinaryOp, Block, Contents, Descriptor, Element, Launching,
-    Level, Nested, Reducer, Service, Stmt, StmtKind, statements,
+    Level, LocalId, Nested, Reducer, Service, Stmt, StmtKind, statements,
 };
 use granum_passes::analysis::assigned_locals;
 use granum_passes::edit;
 use rustc_hash::FxHashSet;
 
 use super::adjoints::Terms;
+use super::batches::Batches;
 use super::scatter::Scatter;
 use super::tape::Tape;
 use super::{Reverse, Sweeps, snapshots};
@@ -29,9 +30,10 @@ use crate::cleanup::slice;
 /// What is known of the launch whose body is being reversed.
 pub struct Iteration {
     /// The locals that it assigns.
-    own: Locals,
+    pub own: Locals,
     /// The results of the loads that give the same again in the reverse sweep.
     pub reloadable: Locals,
+    pub batches: Batches,
 }
 
 impl Reverse<'_> {
@@ -45,68 +47,79 @@ impl Reverse<'_> {
         let Some(mut nested) = stmt.as_nested().cloned() else { return Ok(Sweeps::default()) };
         let own: Locals = assigned_locals(stmt.alone()).into_iter().collect();
         let (saved, reloadable) = self.choose_snapshots(&own, &mut nested.body);
-        let (mut reverse, mut body) = (Block::new(), Block::new());
+        let (batches, mut reverse) = (Batches::new(self.b), Block::new());
+        let mut body = vec![batches.find_column(self.b, &nested.axes)];
         for sum in nested.accumulators.iter().filter(|it| self.facts.is_active(Node::Local(it.value))) {
             let adjoint = self.adjoint_of(sum.value);
             let seed = self.b.copy(adjoint, &mut reverse);
             reverse.push(self.b.clear(adjoint));
             body.push(self.b.assign(adjoint, seed));
         }
-        self.iteration = Some(Iteration { own: own.clone(), reloadable });
+        self.iteration = Some(Iteration { own, reloadable, batches });
         let outer = std::mem::replace(&mut self.tape, Tape::in_kernel());
-        let Sweeps { forward, reverse: back } = self.block(nested.body, Terms::default(), false)?;
+        let Sweeps { mut forward, reverse: back } = self.block(nested.body, Terms::default(), false)?;
         (self.tape, self.b.span) = (outer, stmt.span);
         let back = self.with_clear_tables(&forward, back);
-        body.extend(self.without_effects(forward, &saved).into_iter().chain(back));
-        self.iteration = None;
+        let Some(Iteration { own, batches, .. }) = self.iteration.take() else { return Ok(Sweeps::default()) };
+        remove_effects(self.b, &mut forward, |array| saved.contains(&array) || batches.has(array));
+        body.extend(forward.into_iter().chain(back));
+        let sums = self.trim(&stmt, &own, &mut body)?;
 
-        // The adjoints of values from outside become sums over the iterations.
-        let changed = assigned_locals(&body);
-        let is_sum = |(local, adjoint): &(&_, &_)| !own.contains(local) && changed.contains(adjoint);
-        let sums = sorted(self.adjoints.iter().filter(is_sum).map(|it| *it.1));
-        let (b, primals) = (&mut *self.b, &self.shadows.primals);
-        let is_outer = |address| primals.get(&address).is_some_and(|it| !own.contains(it));
-        let is_result = |stmt: &Stmt| {
-            stmt.assigned().iter().any(|local| sums.contains(local))
-                || stmt.written().and_then(|element| b.memory_of(element)).is_some_and(is_outer)
-        };
-        slice(b, self.boundary, &mut body, &is_result);
-        let is_order = |it: &&Stmt| matches!(it.kind, StmtKind::Atomic { op: AtomicOp::Read, .. });
-        if let Some(atomic) = statements(&body).find(is_order) {
-            let message = "the derivative needs the result of this atomic, which depends on the order of the iterations";
-            return Err(refusal(atomic.span, message, "compute it in a loop of its own and store it, or use `range`"));
-        }
-        self.clear_work_arrays(&mut body);
-        let b = &mut *self.b;
-        b.initialise(&mut body, &sums);
-        if !steers_by_floats(b, &self.inexact, &stmt) {
-            // The first run has shown that these are in range.
-            granum_ir::walk_mut(&mut body, &mut |stmt| {
-                if let StmtKind::Index { failure, .. } = &mut stmt.kind {
-                    *failure = None;
-                }
-            });
-        }
+        let (b, facts, shadows) = (&mut *self.b, self.facts, &self.shadows);
         let sum = |&value| Accumulator { reducer: Reducer::Sum, value, location: None };
         let (level, accumulators) = (Level::Launch(Launching::Statement), sums.iter().map(sum).collect());
         let mut launch = vec![b.nested(Nested { level, axes: nested.axes, accumulators, final_pass: None, body })];
         let totals = b.isolate(&mut launch);
         let mut forward = snapshots::take(b, &mut launch[0], &saved);
-
-        let (facts, shadows) = (self.facts, &self.shadows);
         let primal = |b: &Builder, shadow| b.kernel.find_read(*shadows.primals.get(&b.as_local(shadow)?)?);
         let may_alias = |b: &Builder, first, second| {
             let pair = primal(b, first).zip(primal(b, second));
             pair.is_none_or(|(first, second)| facts.aliases.may_alias(b, &stmt, first, second))
         };
         let scatter = Scatter { boundary: self.boundary, shadows, may_alias: &may_alias, is_on_gpu: self.is_on_gpu };
-        reverse.extend(scatter.avoid_atomics(b, launch.remove(0)));
-        for sum in sums {
-            let total = b.read(totals[&sum]);
-            reverse.push(b.increase(sum, total));
+        let run = |b: &mut Builder, launch| {
+            let mut out = scatter.avoid_atomics(b, launch);
+            for sum in sums {
+                let total = b.read(totals[&sum]);
+                out.push(b.increase(sum, total));
+            }
+            out
+        };
+        if let StmtKind::Nested(launch) = launch.remove(0).kind {
+            reverse.extend(batches.run(b, launch, self.is_on_gpu, run));
         }
         forward.push(stmt);
         Ok(Sweeps { forward, reverse })
+    }
+
+    /// Leaves of a reversed iteration what its adjoints need. Gives the adjoints of the values from
+    /// outside, which are sums over the iterations.
+    fn trim(&mut self, launch: &Stmt, own: &Locals, body: &mut Block) -> Outcome<Vec<LocalId>> {
+        let changed = assigned_locals(body);
+        let is_sum = |(local, adjoint): &(&_, &_)| !own.contains(local) && changed.contains(adjoint);
+        let sums = sorted(self.adjoints.iter().filter(is_sum).map(|it| *it.1));
+        let is_outer = |address| self.shadows.primals.get(&address).is_some_and(|it| !own.contains(it));
+        let is_result = |stmt: &Stmt| {
+            stmt.assigned().iter().any(|local| sums.contains(local))
+                || stmt.written().and_then(|element| self.b.memory_of(element)).is_some_and(is_outer)
+        };
+        slice(self.b, self.boundary, body, &is_result);
+        let is_order = |it: &&Stmt| matches!(it.kind, StmtKind::Atomic { op: AtomicOp::Read, .. });
+        if let Some(atomic) = statements(body).find(is_order) {
+            let message = "the derivative needs the result of this atomic, which depends on the order of the iterations";
+            return Err(refusal(atomic.span, message, "compute it in a loop of its own and store it, or use `range`"));
+        }
+        self.clear_work_arrays(body);
+        self.b.initialise(body, &sums);
+        if !steers_by_floats(self.b, &self.inexact, launch) {
+            // The first run has shown that these are in range.
+            granum_ir::walk_mut(body, &mut |stmt| {
+                if let StmtKind::Index { failure, .. } = &mut stmt.kind {
+                    *failure = None;
+                }
+            });
+        }
+        Ok(sums)
     }
 
     /// Gives a new array to each access that the second run must make in a snapshot. Returns those
@@ -142,22 +155,6 @@ impl Reverse<'_> {
         (saved, reloadable)
     }
 
-    /// A forward sweep that changes nothing outside its iteration. An atomic with a result stays, as
-    /// a read, to show whether that result is needed.
-    fn without_effects(&self, mut forward: Block, saved: &FxHashSet<ArrayId>) -> Block {
-        granum_ir::walk_mut(&mut forward, &mut |stmt| {
-            if let StmtKind::Atomic { op, element, old: Some(_), .. } = &mut stmt.kind
-                && self.is_shared(element)
-            {
-                *op = AtomicOp::Read;
-            }
-        });
-        let own = assigned_locals(&forward);
-        let is_outer = |it: &Element| self.b.memory_of(it).is_some_and(|it| !own.contains(&it));
-        retain(&mut forward, &mut |stmt| stmt.written().is_none_or(|it| !is_outer(it) || saved.contains(&it.array)));
-        forward
-    }
-
     /// A kernel's allocations cannot ask for zeros.
     fn clear_work_arrays(&mut self, body: &mut Block) {
         let memory = crate::analysis::Memory::of(self.b, body, self.boundary);
@@ -175,6 +172,21 @@ impl Reverse<'_> {
             }
         });
     }
+}
+
+/// Makes a forward sweep change no array from outside its iteration, apart from those that are kept.
+/// An atomic with a result stays, as a read, to show whether that result is needed.
+fn remove_effects(b: &Builder, forward: &mut Block, is_kept: impl Fn(ArrayId) -> bool) {
+    let own = assigned_locals(forward);
+    let is_outer = |it: &Element| b.memory_of(it).is_some_and(|it| !own.contains(&it));
+    granum_ir::walk_mut(forward, &mut |stmt| {
+        if let StmtKind::Atomic { op, element, old: Some(_), .. } = &mut stmt.kind
+            && is_outer(element)
+        {
+            *op = AtomicOp::Read;
+        }
+    });
+    retain(forward, &mut |stmt| stmt.written().is_none_or(|it| !is_outer(it) || is_kept(it.array)));
 }
 
 /// Whether rounding could make a second run of a launch take another path, or other subscripts.

@@ -98,9 +98,10 @@ impl Reverse<'_> {
             let (b, saved, mut loads) = (&mut *self.b, &frame.saved, Block::new());
             let (count, position) = (b.length(start, stop), b.read(counter));
             let row = b.sub(position, start);
+            let iteration = self.iteration.as_mut().filter(|it| !b.reads_any(count, |local| it.own.contains(&local)));
             let rows = match is_repeated {
                 true => self.tape.push(b, saved, count, &mut forward),
-                false => self.tape.allocate(b, saved, count, &mut forward),
+                false => self.tape.allocate(b, (saved, count), iteration.map(|it| &mut it.batches), &mut forward),
             };
             rows.store(b, row, &mut sweeps.forward);
             let rows = if is_repeated { self.tape.pop(b, saved, count, &mut reverse) } else { rows };

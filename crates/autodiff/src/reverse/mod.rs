@@ -15,10 +15,11 @@
 //! | `adjoints` | The chain rule for statements with no block |
 //! | `restore`, `tape` | Choose the values to save or to compute again, and save them |
 //! | `loops`, `checkpoints` | Reverse serial loops, with a tape for only a few trips at a time |
-//! | `launches`, `snapshots` | Reverse a launch as a launch, whose iterations first run again |
+//! | `launches`, `snapshots`, `batches` | Reverse a launch as a launch, whose iterations first run again |
 //! | `sites`, `scatter`, `gather`, `privatise` | Avoid atomics where iterations add to shadows |
 
 mod adjoints;
+mod batches;
 mod checkpoints;
 mod gather;
 mod launches;

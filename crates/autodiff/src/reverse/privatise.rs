@@ -74,9 +74,7 @@ pub fn privatise(b: &mut Builder, mut launch: Nested, sites: &[&Site]) -> Block 
         after.push(b.nested(merge));
     }
 
-    let rounded = b.add(length, chunks);
-    let rounded = b.plus(rounded, -1);
-    let size = b.binary(BinaryOp::FloorDiv, rounded, chunks);
+    let size = b.ceiling(length, chunks);
     let size = b.name("size", size, &mut out);
     let mut body = std::mem::take(&mut launch.body);
     // Every chunk has as many trips, so that the cost of the launch can be told beforehand.

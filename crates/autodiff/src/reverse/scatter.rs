@@ -45,8 +45,7 @@ enum Way {
 
 impl Scatter<'_> {
     /// The code that stands for a launch, and leaves the same accumulators.
-    pub fn avoid_atomics(&self, b: &mut Builder, launch: Stmt) -> Block {
-        let Some(mut fast) = launch.as_nested().cloned() else { return vec![launch] };
+    pub fn avoid_atomics(&self, b: &mut Builder, mut fast: Nested) -> Block {
         let mut slow = Nested { level: Level::Launch(Launching::RareStatement), ..fast.clone() };
         let mut premises = assume_usual(b, &mut fast);
         let (mut groups, mut ways) = self.choose(b, &mut fast);
@@ -68,7 +67,7 @@ impl Scatter<'_> {
         let mut own = assigned_locals(&otherwise);
         own.retain(|local| !sums.contains(local));
         b.rename(&mut otherwise, &own);
-        vec![StmtKind::If { condition, then, otherwise }.at(launch.span)]
+        vec![StmtKind::If { condition, then, otherwise }.at(b.span)]
     }
 
     fn choose(&self, b: &mut Builder, launch: &mut Nested) -> (Vec<Group>, Vec<Vec<Way>>) {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use granum_ir::{ArrayId, BinaryOp, Block, Contents, Element, ExprId, LocalId, Scalar};
 
+use super::batches::Batches;
 use crate::build::Builder;
 
 /// Its variables start at zero, as all do.
@@ -27,16 +28,18 @@ pub struct Tape {
 }
 
 /// Room for some rows of values.
-pub struct Rows(Vec<Columns>);
+pub struct Rows(Vec<Part>);
 
 /// The part of each row that has one type.
-struct Columns {
+struct Part {
     locals: Vec<LocalId>,
     array: ArrayId,
     memory: ExprId,
     /// The position of the first row in that memory, and of the end of the last.
     first: ExprId,
     end: ExprId,
+    /// If the iterations of a launch share the memory: the position of this one, and their number.
+    column: Option<[ExprId; 2]>,
 }
 
 impl Tape {
@@ -63,15 +66,25 @@ impl Tape {
         })
     }
 
-    /// Room for `count` rows in memory of their own.
-    pub fn allocate(&self, b: &mut Builder, locals: &[LocalId], count: ExprId, out: &mut Block) -> Rows {
-        let groups = self.by_type(b, locals);
-        let columns = |(ty, locals): (Scalar, Vec<LocalId>)| {
+    /// Room for `count` rows in memory of their own, or in that of a launch's batches.
+    pub fn allocate(
+        &self,
+        b: &mut Builder,
+        (locals, count): (&[LocalId], ExprId),
+        mut batches: Option<&mut Batches>,
+        out: &mut Block,
+    ) -> Rows {
+        let mut all = Vec::new();
+        for (ty, locals) in self.by_type(b, locals) {
             let (first, end) = (b.int(0), b.with(BinaryOp::Mul, count, locals.len() as i64));
-            let memory = b.new_array(&[end], ty, contents(ty), out).memory;
-            Columns { locals, array: b.heap("tape", ty), memory, first, end }
-        };
-        Rows(groups.into_iter().map(columns).collect())
+            let array = b.heap("tape", ty);
+            let (memory, column) = match &mut batches {
+                Some(batches) => (batches.add(b, array, end), Some(batches.column(b))),
+                None => (b.new_array(&[end], ty, contents(ty), out).memory, None),
+            };
+            all.push(Part { locals, array, memory, first, end, column });
+        }
+        Rows(all)
     }
 
     /// Adds room for `count` rows on top of the stacks, which is valid until the next push.
@@ -84,7 +97,7 @@ impl Tape {
             out.push(b.increase(stack.top, size));
             let end = b.copy(stack.top, out);
             grow(b, stack, array, [first, end], out);
-            all.push(Columns { locals, array, memory: b.copy(stack.memory, out), first, end });
+            all.push(Part { locals, array, memory: b.copy(stack.memory, out), first, end, column: None });
         }
         Rows(all)
     }
@@ -97,7 +110,7 @@ impl Tape {
             let (end, size) = (b.copy(stack.top, out), b.with(BinaryOp::Mul, count, -(locals.len() as i64)));
             out.push(b.increase(stack.top, size));
             let (first, memory) = (b.copy(stack.top, out), b.copy(stack.memory, out));
-            all.push(Columns { locals, array, memory, first, end });
+            all.push(Part { locals, array, memory, first, end, column: None });
         }
         Rows(all)
     }
@@ -139,11 +152,14 @@ fn grow(b: &mut Builder, stack: Stack, array: ArrayId, [used, needed]: [ExprId; 
 impl Rows {
     fn places(&self, b: &mut Builder, row: ExprId) -> Vec<(LocalId, Scalar, Element)> {
         let mut places = Vec::new();
-        for Columns { locals, array, memory, first, end } in &self.0 {
+        for Part { locals, array, memory, first, end, column } in &self.0 {
             let (ty, before) = (b.kernel.arrays[*array].element, b.with(BinaryOp::Mul, row, locals.len() as i64));
-            let (start, descriptor) = (b.add(*first, before), b.row_major(*memory, &[*end], ty));
-            for (column, &local) in locals.iter().enumerate() {
-                places.push((local, ty, descriptor.element(*array, &[b.plus(start, column as i64)])));
+            let (own, columns) = (column.map(|it| it[0]), column.map(|it| it[1]));
+            let descriptor = b.row_major(*memory, &[&[*end], columns.as_slice()].concat(), ty);
+            let start = b.add(*first, before);
+            for (position, &local) in locals.iter().enumerate() {
+                let at = [&[b.plus(start, position as i64)], own.as_slice()].concat();
+                places.push((local, ty, descriptor.element(*array, &at)));
             }
         }
         places
