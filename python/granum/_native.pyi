@@ -114,12 +114,11 @@ class Derivative:
         positional: tuple[Any, ...],
         keywords: dict[str, Any],
         tangents: Sequence[Any],
+        may_store: bool,
     ) -> tuple[Any, Any]: ...
 
 @final
 class Pullback:
-    @property
-    def written(self) -> list[int]: ...
     def __call__(self, cotangent: Any) -> tuple[Any, ...]: ...
 
 @final

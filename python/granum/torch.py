@@ -47,13 +47,8 @@ class _Operation(_torch.autograd.Function):  # type: ignore[misc, unused-ignore]
         wanted = [at for at, it in enumerate(context.needs_input_grad[2:]) if it and is_recorded]
         given = tuple(map(_as_argument, arguments))
         if wanted:
-            result, context.pull = _transforms.differentiate(f, "pullback", tuple(wanted), given)
+            result, context.pull = _transforms.differentiate(f, "pullback", tuple(wanted), given, may_store=False)
             context.devices = {at: arguments[at].device for at in wanted}
-            if changed := sorted({*wanted} & {*context.pull.written}):
-                raise ValueError(
-                    f"`{f.__name__}` may store in argument {changed[0]}, which requires a gradient;"
-                    " let it change a copy, and return that"
-                )
         else:
             result = f(*given)
         context.is_tuple = isinstance(result, tuple | list)

@@ -30,13 +30,14 @@ def differentiate(
     arguments: tuple[Any, ...],
     keywords: dict[str, Any] | None = None,
     tangents: Sequence[Any] = (),
+    may_store: bool = True,
 ) -> tuple[Any, Any]:
     """Calls a derivative, whose translations the function keeps."""
     known = vars(function).setdefault("_derivatives", {})
     if (mode, positions) not in known:
         known[mode, positions] = _native.Derivative(mode, positions)
     derivative: _native.Derivative = known[mode, positions]
-    return derivative(function, arguments, keywords or {}, tangents)
+    return derivative(function, arguments, keywords or {}, tangents, may_store)
 
 
 class _Gradient:

@@ -35,6 +35,11 @@ pub struct Derivation {
     positions: Vec<usize>,
 }
 
+/// The function itself is the first object of a trace, and its arguments follow.
+fn argument(position: usize) -> HostId {
+    HostId(position as u32 + 1)
+}
+
 impl Derivation {
     /// The program that a call runs, and for a pullback the one that runs later.
     pub fn apply(
@@ -46,8 +51,7 @@ impl Derivation {
     ) -> PyResult<(Translation, Option<Translation>)> {
         let mut arguments = Vec::new();
         for &position in &self.positions {
-            // The function itself comes first.
-            let object = HostId(position as u32 + 1);
+            let object = argument(position);
             let structure = match recorder.describe(object) {
                 Host::Number { ty, weak, .. } => Structure::Number(Type { scalar: ty, weak }),
                 Host::Array { element, rank, .. } => Structure::Array { element, rank },
@@ -95,13 +99,14 @@ impl Derivative {
     }
 
     /// Gives the function's result, and then its tangent, its gradients or its pullback. `function`
-    /// must be the same in each call.
+    /// must be the same in each call. Unless `may_store`, it must leave the differentiated arguments alone.
     fn __call__<'py>(
         &self,
         function: &Bound<'py, JitBase>,
         positional: &Bound<'py, PyTuple>,
         keywords: &Bound<'py, PyDict>,
         tangents: Vec<Bound<'py, PyAny>>,
+        may_store: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
         guarded(|| {
             let (py, objects) = (function.py(), objects(function.py())?);
@@ -115,18 +120,21 @@ impl Derivative {
             let (mut arguments, mut reached, mut memory) = (Arguments::default(), Reached::new(), Memory::default());
             flatten(function, positional, Some(keywords), &mut arguments);
             let compiled = self.known.find(place, &arguments, objects, &mut reached, &mut memory)?;
+            let mut written = compiled.interface.arrays.iter().filter(|it| it.may_be_written && !may_store);
+            if let Some(array) = written.find(|it| wanted.iter().any(|&at| argument(at) == it.object)) {
+                return Err(PyValueError::new_err(format!(
+                    "the function may store in `{}`, which requires a gradient; let it change a copy, \
+                     and return that",
+                    array.name
+                )));
+            }
             add_extras(&compiled, tangents, objects, &mut reached, &mut memory)?;
             let pair = execute(py, &compiled, &policy, &mut reached, &mut memory)?;
             if compiled.pullback.is_none() {
                 return Ok(pair);
             }
-            let is_written = |position: usize| {
-                let mut arrays = compiled.interface.arrays.iter();
-                arrays.any(|it| it.may_be_written && it.object.0 as usize == position + 1)
-            };
-            let written = (0..positional.len()).filter(|&position| is_written(position)).collect();
             let saved = pair.get_item(1)?.cast_into::<PyTuple>()?.unbind();
-            (pair.get_item(0)?, Pullback { first: compiled, saved, written }).into_pyobject(py).map(Bound::into_any)
+            (pair.get_item(0)?, Pullback { first: compiled, saved }).into_pyobject(py).map(Bound::into_any)
         })
     }
 }
@@ -137,9 +145,6 @@ pub struct Pullback {
     first: Arc<Compiled>,
     /// All that the function read, as it was.
     saved: Py<PyTuple>,
-    /// The positions of the arguments that the function may store in.
-    #[pyo3(get)]
-    written: Vec<usize>,
 }
 
 #[pymethods]
