@@ -22,7 +22,9 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 SEARCH_PATH = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 
 #: Later options that cut a long run short.
-SHORTER = {f"tests.random_{it}": ["--count=1", "--jobs=1"] for it in ("kernels", "functions")}
+SHORTER = {
+    f"tests.random_{kind}": ["--count=1", "--jobs=1"] for kind in ("kernels", "functions", "gradients")
+}
 #: The reader's own files, which the commands name.
 READERS_FILES = {
     "simulation.py": "import sys, pykokkos\nassert sys.argv[1:] == ['--steps', '100']\n",

@@ -25,6 +25,7 @@ def load(name):
         ("conjugate_gradients", {"side": 30}, "900 unknowns"),
         ("breadth_first_search", {"nodes": 20_000, "edges": 60_000}, "of 20000 nodes reached"),
         ("option_pricing", {}, "closed form 9.1218"),
+        ("fit_ode", {}, "fitted"),
         ("particle_sort", {"count": 5000, "side": 6}, "5000 particles in 216 cells"),
     ],
 )
@@ -38,6 +39,7 @@ def test_an_example_checks_its_answer(name, sizes, says, capsys):
     [
         ("heat", {"n": 50, "steps": (0, 30)}),
         ("lattice_boltzmann", {"height": 20, "steps": 50}),
+        ("wave_speed", {"cells": 100}),
         ("path_tracer", {"height": 27, "samples": 4}),
     ],
 )

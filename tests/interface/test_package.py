@@ -13,7 +13,7 @@ import scipy.special
 
 import granum as pk
 
-SUBMODULES = "array_api", "interface", "kokkos_manager", "lib", "linalg", "mpi"
+SUBMODULES = "array_api", "interface", "kokkos_manager", "lib", "linalg", "mpi", "torch"
 
 
 def test_every_public_name_has_a_docstring():

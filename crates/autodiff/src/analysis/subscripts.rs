@@ -1,7 +1,7 @@
 //! Says how the subscripts inside a loop or a launch move with its counters.
 
 use granum_ir::{BinaryOp, Descriptor, Expr, ExprId, Exprs, LocalId, NestedAxis, Stmt, StmtKind, UnaryOp};
-use granum_passes::analysis::{Affine, Definitions};
+use granum_passes::analysis::{Affine, Definitions, assigned_locals};
 use rustc_hash::FxHashMap;
 
 use crate::build::Builder;
@@ -34,7 +34,9 @@ impl Subscripts {
     /// `stmt` is a `For` or a launch.
     pub fn of(b: &mut Builder, stmt: &Stmt) -> Self {
         let (axes, indices) = Default::default();
-        let mut all = Self { inside: Definitions::of(stmt.alone(), &[]), axes, indices };
+        let mut variables = assigned_locals(stmt.alone());
+        variables.retain(|local| b.variables.contains(local));
+        let mut all = Self { inside: Definitions::of(stmt.alone(), &variables), axes, indices };
         for stmt in granum_ir::statements(stmt.alone()) {
             match stmt.kind {
                 StmtKind::Nested(ref nested) => {

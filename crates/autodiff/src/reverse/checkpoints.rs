@@ -86,6 +86,11 @@ impl Reverse<'_> {
             return Err("it uses a list");
         }
 
+        let mut launches = serial.iter().filter(|stmt| stmt.as_nested().is_some());
+        if launches.any(|launch| launch.contains(|it| it.is_atomic() && !it.assigned().is_empty())) {
+            return Err("a second run might give its atomics other results");
+        }
+
         let (assigned, exposed) = (assigned_locals(body), exposed_locals(&b.kernel, body));
         let mut variables = exposed.clone();
         variables.retain(|local| assigned.contains(local));

@@ -191,7 +191,10 @@ fn remove_effects(b: &Builder, forward: &mut Block, is_kept: impl Fn(ArrayId) ->
 
 /// Whether rounding could make a second run of a launch take another path, or other subscripts.
 fn steers_by_floats(b: &Builder, inexact: &Locals, launch: &Stmt) -> bool {
-    let steers = |it: &&Stmt| !it.blocks().is_empty() || matches!(it.kind, StmtKind::Index { .. });
+    let steers = |it: &&Stmt| match it.kind {
+        StmtKind::Store { value, .. } => !b.ty(value).is_float(),
+        _ => !it.blocks().is_empty() || matches!(it.kind, StmtKind::Index { .. }),
+    };
     let is_inexact = |part| b.ty(part).is_float() || b.as_local(part).is_some_and(|it| inexact.contains(&it));
     statements(launch.alone()).filter(steers).any(|it| b.parts(&it.operands()).any(is_inexact))
 }

@@ -73,7 +73,7 @@ impl Translator<'_, '_> {
                     row.row().arity,
                 )?;
                 let values: Vec<_> = values.into_iter().flatten().collect();
-                if module != "numpy" && name != "builtins.abs" {
+                if module != "numpy" && !matches!(name, "builtins.abs" | "granum.stop_gradient") {
                     self.apply(row, module, &values)?
                 } else if let Some(deferred) = self.defer(&Value::known(name), &values)? {
                     if matches!(own, "abs" | "absolute" | "maximum" | "minimum") {
@@ -143,6 +143,10 @@ impl Translator<'_, '_> {
             Some(constant) if row.name == "abs" => self.ir.constant(ty.scalar, constant.abs()),
             _ => self.ir.exprs().call(builtin, &operands),
         };
+        // Only a statement has a line, which the refusal to differentiate it must show.
+        let is_differentiated = self.function.as_ref().is_some_and(|it| it.is_differentiated);
+        let is_named = is_differentiated && row.derivative == granum_ir::Derivative::Unknown;
+        let expr = if is_named { self.ir.keep(expr) } else { expr };
         let (result, is_weak) = (self.ir.ty(expr), module != "numpy");
         let ty = match (row.name, row.typing) {
             ("bit_count", _) if is_weak => Type::INT,
