@@ -134,5 +134,7 @@ def check(case):
         try:
             return _compare(function, case, *reference)
         except Exception as error:
+            if "through a list that grows" in str(error) and re.search(r"= \[", case.source):
+                return f"{INVALID} since lists have no derivative"
             label = "-".join([type(error).__name__, *re.findall(r"[a-z]{3,}", str(error))[:3]])
             return f"{label} raised: {error}"

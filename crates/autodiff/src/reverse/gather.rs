@@ -128,8 +128,8 @@ pub fn gather(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&S
     b.nested(Nested { axes, accumulators: Vec::new(), body, level: launch.level, final_pass: None })
 }
 
-/// As much of the iteration that reaches `target` through some sites as those sites need.
-fn neighbour(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&Site], target: &[ExprId]) -> Block {
+/// As much of an iteration as some sites need. It changes nothing else.
+pub fn part_for(b: &Builder, boundary: &Boundary, launch: &Nested, sites: &[&Site]) -> Block {
     let (is_wanted, mut body) = (|stmt: &Stmt| sites.iter().any(|site| site.is(stmt)), launch.body.clone());
     edit::replace_each(&mut body, &mut |stmt, out| match stmt.kind {
         StmtKind::Atomic { op: AtomicOp::Exchange, element, old: Some(local), .. } => {
@@ -139,6 +139,12 @@ fn neighbour(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&Si
         _ => out.push(stmt),
     });
     slice(b, boundary, &mut body, &is_wanted);
+    body
+}
+
+/// The [part](part_for) of the iteration that reaches `target` through some sites, if there is one.
+fn neighbour(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&Site], target: &[ExprId]) -> Block {
+    let body = part_for(b, boundary, launch, sites);
     let (mut out, mut tests) = (Block::new(), Vec::new());
     for ((axis, motion), &position) in launch.axes.iter().zip(sites[0].motions.iter().flatten()).zip(target) {
         let (value, index) = (b.sub(position, motion.offset), b.read(axis.index));

@@ -16,7 +16,7 @@ use granum_ir::{BinaryOp, Block, Contents, Descriptor, ExprId, Nested, NestedAxi
 use granum_passes::edit;
 
 use super::sites::Site;
-use crate::build::Builder;
+use crate::build::{Builder, sorted};
 
 const MOST_CHUNKS: i64 = 64;
 /// A chunk does at least this many additions, and this many for each element of its copies.
@@ -44,7 +44,9 @@ pub fn privatise(b: &mut Builder, mut launch: Nested, sites: &[&Site]) -> Block 
         let (copies, memory) = (b.new_array(&extents, ty, Contents::Zeros, &mut then), b.variable("copies", Scalar::U64));
         then.push(b.assign(memory, copies.memory));
         out.extend([b.assign(memory, shadow.memory), b.when(has_copies, then)]);
-        let (zero, copies) = (b.int(0), Descriptor { memory: b.read(memory), ..copies });
+        let own_sites = Vec::from_iter(sites.iter().copied().filter(|it| it.descriptor == *shadow));
+        let (strides, zero) = (strides_for(b, &extents, ty, &own_sites), b.int(0));
+        let copies = Descriptor { memory: b.read(memory), strides: strides.into(), ..copies };
         let strides = [zero].into_iter().chain(shadow.strides.iter().copied()).collect();
         let direct = Descriptor { extents: copies.extents.clone(), strides, memory: copies.memory, offset: shadow.offset };
         let words = copies.words().zip(direct.words()).map(|(copy, direct)| {
@@ -88,6 +90,18 @@ pub fn privatise(b: &mut Builder, mut launch: Nested, sites: &[&Site]) -> Block 
     launch.axes = vec![NestedAxis { index: chunk, begin: b.int(0), end: chunks }];
     out.extend([b.nested(launch), b.when(has_copies, after)]);
     out
+}
+
+/// Lays out the copies with the axes that no loop moves along outermost. Then the coordinates of
+/// points, in `x[j, 0]` and `x[j, 1]`, each get a row that vectors can add to.
+fn strides_for(b: &mut Builder, extents: &[ExprId], ty: Scalar, sites: &[&Site]) -> Vec<ExprId> {
+    let moves = |axis: usize| axis > 0 && sites.iter().any(|it| it.subscripts[axis - 1].as_fixed().is_none());
+    let order = sorted((0..extents.len()).map(|axis| (moves(axis), axis)));
+    let (mut strides, mut stride) = (extents.to_vec(), b.int(ty.bytes() as i64));
+    for (_, axis) in order.into_iter().rev() {
+        (strides[axis], stride) = (stride, b.mul(stride, extents[axis]));
+    }
+    strides
 }
 
 fn chunk_count(b: &mut Builder, length: ExprId, sites: &[&Site], arrays: &[(&Descriptor, Scalar)]) -> ExprId {

@@ -6,7 +6,8 @@
 //! | `x[i]` alone | Plain additions, since each iteration has its own elements |
 //! | `x[0]` | A sum over the iterations, added afterwards |
 //! | `x[i - 1]` and `x[i + 1]` | A [gather](super::gather) |
-//! | `x[j]`, `x[index[i]]` | On a CPU, [private copies](super::privatise); on a GPU, atomics |
+//! | `x[j]` in an inner loop | An [interchange](super::interchange), or on a CPU mostly [private copies](super::privatise) |
+//! | `x[index[i]]` | On a CPU, private copies; on a GPU, atomics |
 //!
 //! Some of that holds only if no index is negative and no array is broadcast. Those premises are
 //! tested when the program runs, and a version with all its atomics runs if they fail.
@@ -19,7 +20,7 @@ use granum_passes::analysis::assigned_locals;
 use granum_passes::edit;
 
 use super::sites::{self, Group, MayAlias, Site, Use};
-use super::{gather, privatise};
+use super::{gather, interchange, privatise};
 use crate::analysis::{Subscript, Subscripts, has_distinct_elements};
 use crate::boundary::Boundary;
 use crate::build::{Builder, sorted};
@@ -39,6 +40,7 @@ enum Way {
     Plain,
     Summed,
     Gathered,
+    Interchanged,
     Private,
     Atomic,
 }
@@ -73,7 +75,23 @@ impl Scatter<'_> {
     fn choose(&self, b: &mut Builder, launch: &mut Nested) -> (Vec<Group>, Vec<Vec<Way>>) {
         let groups = sites::groups(b, launch, self.shadows, self.may_alias);
         let can_gather = gather::is_possible(launch, &groups);
-        let ways = groups.iter().map(|group| self.ways(group, can_gather)).collect();
+        let mut ways = Vec::from_iter(groups.iter().map(|group| self.ways(group, can_gather)));
+        for (group, ways) in groups.iter().zip(&mut ways) {
+            let shared = || group.sites.iter().zip(&*ways).filter(|it| *it.1 == Way::Private).map(|it| it.0);
+            // A GPU has too many threads for a copy each, and a CPU's lanes load a column slowly.
+            if !shared().any(|site| self.is_on_gpu || site.walks_column()) {
+                continue;
+            }
+            let is_possible = |site| interchange::is_possible(b, self.boundary, launch, site);
+            let is_interchanged = can_gather && group.is_alone && shared().all(is_possible);
+            for way in ways {
+                match *way {
+                    Way::Private if is_interchanged => *way = Way::Interchanged,
+                    Way::Private | Way::Plain if !is_interchanged && self.is_on_gpu => *way = Way::Atomic,
+                    _ => {}
+                }
+            }
+        }
         (groups, ways)
     }
 
@@ -93,7 +111,7 @@ impl Scatter<'_> {
             Use::Add if is_summed(site) => Way::Summed,
             Use::Add if are_all_owned => Way::Plain,
             Use::Add if is_stencil => Way::Gathered,
-            Use::Add if group.is_read || self.is_on_gpu || !has_room => Way::Atomic,
+            Use::Add if group.is_read || !has_room => Way::Atomic,
             Use::Add if is_owned(site) => Way::Plain,
             Use::Add => Way::Private,
         };
@@ -118,9 +136,14 @@ impl Scatter<'_> {
             all.extend(sites());
             premises.extend(&group.premises);
         }
+        let mut rest = Vec::from_iter(all.iter().filter(|it| it.1 == Way::Interchanged).map(|it| it.0));
+        while let Some(&first) = rest.first() {
+            let sites = Vec::from_iter(rest.extract_if(.., |site| interchange::go_together(first, site)));
+            out.extend(interchange::interchange(b, self.boundary, &launch, &sites));
+        }
         let has_gathers = !out.is_empty();
         for &(site, way) in &all {
-            let is_trusted = matches!(way, Way::Plain | Way::Gathered) && site.kind != Use::Read;
+            let is_trusted = matches!(way, Way::Plain | Way::Gathered | Way::Interchanged) && site.kind != Use::Read;
             if is_trusted || has_gathers && site.kind == Use::Take {
                 premises.extend(site.premises(b));
             } else if way == Way::Private {
@@ -150,7 +173,7 @@ impl Scatter<'_> {
                     let is_reached = b.with(BinaryOp::Ne, total, 0);
                     after.push(b.when(is_reached, then));
                 }
-                (Way::Gathered, _) => {}
+                (Way::Gathered | Way::Interchanged, _) => {}
                 (Way::Private | Way::Atomic, _) => out.push(stmt),
             }
         });

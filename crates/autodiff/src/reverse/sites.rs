@@ -57,6 +57,11 @@ impl Site {
         lines.chain([has_distinct_elements(b, &self.descriptor)]).collect()
     }
 
+    /// Whether an inner loop moves it, but not along the last axis.
+    pub fn walks_column(&self) -> bool {
+        !self.loops.is_empty() && self.subscripts.last().is_some_and(|it| it.as_fixed().is_some())
+    }
+
     pub fn moves_with(&self, index: LocalId) -> bool {
         self.subscripts.iter().any(|it| matches!(*it, Subscript::Line { counter, .. } if counter == index))
     }
