@@ -33,10 +33,11 @@ def test_a_stencil_with_a_loop_inside_and_a_periodic_one():
                 v[i, j] = u[i - 1, j] * u[i + 1, j] + u[i, j - 1] * u[i, j + 1]
         for i in pk.prange(n):
             for j in pk.prange(m):
-                w[i, j] = v[i - 1, j] * u[i, (j + 1) % m] + v[i, j - 1]
+                w[i, j] = v[i - 1, j] * u[i, (j + 1) % m] + v[min(i + 1, n - 1), max(j - 2, 0)]
         return w
 
-    check(f, noise(7, 9))
+    for shape in (7, 9), (1, 5), (2, 1):
+        check(f, noise(*shape))
 
 
 def test_a_history_with_one_row_for_each_step():

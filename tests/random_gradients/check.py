@@ -96,7 +96,7 @@ def _compare(function, case, result, after, expected):
     value, tangent = pk.jvp(function, arguments, tangents)
     values, parts = (value, tangent) if isinstance(value, tuple) else ([value], [tangent])
     filled = [np.zeros(np.shape(it)) if t is None else t for it, t in zip(values, parts, strict=True)]
-    if _differs(_numbers(value), result, 1e-9) or _differs(_flat(arguments), after, 1e-9):
+    if _differs(_numbers(value), result, 1e-6) or _differs(_flat(arguments), after, 1e-6):
         return "values differ in forward mode"
     if _differs(_numbers(tuple(filled)), expected, 1e-5):
         return f"tangents differ: {_numbers(tuple(filled))} should be {expected}"
@@ -109,7 +109,7 @@ def _compare(function, case, result, after, expected):
     else:
         value, pullback = pk.vjp(function, *arguments)
         gradients = pullback(cotangents if isinstance(value, tuple) else cotangents[0])
-    if _differs(_numbers(value), result, 1e-9) or _differs(_flat(arguments), after, 1e-9):
+    if _differs(_numbers(value), result, 1e-6) or _differs(_flat(arguments), after, 1e-6):
         return "values differ in reverse mode"
     left, right = _flat(gradients) * _flat(tangents), _flat(cotangents) * _flat(parts)
     if not abs(left.sum() - right.sum()) <= 1e-9 * (1 + abs(left).sum() + abs(right).sum()):

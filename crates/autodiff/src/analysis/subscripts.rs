@@ -65,6 +65,11 @@ impl Subscripts {
         self.classify(b, id).as_fixed()
     }
 
+    /// An expression with the loop's values written out.
+    pub fn expand(&self, exprs: &mut Exprs, id: ExprId) -> ExprId {
+        self.inside.expand_exactly(exprs, id)
+    }
+
     /// Of a counter, if they are known before the loop.
     pub fn bounds(&self, counter: LocalId) -> Option<NestedAxis> {
         self.axes.get(&counter).copied()

@@ -13,6 +13,7 @@
 use granum_ir::{
     AtomicOp, BinaryOp, Block, Descriptor, ExprId, Nested, NestedAxis, Scalar, Stmt, StmtKind,
 };
+use granum_passes::analysis::assigned_locals;
 use granum_passes::edit;
 
 use super::sites::{Group, Motion, Site, Use};
@@ -72,7 +73,7 @@ fn reads_first(block: &[Stmt], group: &Group, is_changed: &mut bool) -> bool {
 /// The launch that does the additions of a [stencil](is_stencil).
 pub fn gather(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&Site], premises: &mut Vec<ExprId>) -> Stmt {
     let motions = |site: &Site| site.motions.clone().unwrap_or_default();
-    let mut axes = Vec::new();
+    let (mut axes, mut inside) = (Vec::new(), Vec::new());
     for (position, own) in launch.axes.iter().enumerate() {
         let offsets = || sites.iter().map(|site| motions(site)[position].offset);
         let [least, most] = [BinaryOp::Min, BinaryOp::Max]
@@ -81,7 +82,10 @@ pub fn gather(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&S
         let allowed = b.plus(length, MARGIN);
         premises.extend(b.as_int(spread).is_none_or(|it| it > MARGIN.into()).then(|| b.le(spread, allowed)));
         let (begin, end) = (b.add(own.begin, least), b.add(own.end, most));
-        axes.push(NestedAxis { index: b.kernel.add_local("p", Scalar::I64), begin, end });
+        let index = b.kernel.add_local("p", Scalar::I64);
+        axes.push(NestedAxis { index, begin, end });
+        let (first, last, index) = (b.add(own.begin, most), b.add(own.end, least), b.read(index));
+        inside.extend([b.le(first, index), b.lt(index, last)]);
     }
     let target = Vec::from_iter(axes.iter().map(|axis| b.read(axis.index)));
 
@@ -122,6 +126,18 @@ pub fn gather(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&S
             out.push(b.increase(sum, value));
         });
         body.extend(part);
+    }
+    // Nearly every element has all its neighbours, and one test for all is faster than one for each.
+    if !granum_ir::contains(&body, &Stmt::is_loop) {
+        let unguarded = |stmt: Stmt| match stmt.kind {
+            StmtKind::If { then, .. } => then,
+            _ => vec![stmt],
+        };
+        let mut then = Vec::from_iter(body.iter().cloned().flat_map(unguarded));
+        let mut own = assigned_locals(&then);
+        own.retain(|local| sums.iter().all(|sum| sum.1 != *local));
+        b.rename(&mut then, &own);
+        body = vec![StmtKind::If { condition: b.all(inside), then, otherwise: body }.at(b.span)];
     }
     body.splice(..0, sums.into_iter().map(|(_, sum)| b.clear(sum)));
     body.extend(after);

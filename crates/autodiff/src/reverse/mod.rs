@@ -16,7 +16,7 @@
 //! | `restore`, `tape` | Choose the values to save or to compute again, and save them |
 //! | `loops`, `checkpoints` | Reverse serial loops, with a tape for only a few trips at a time |
 //! | `launches`, `snapshots`, `batches` | Reverse a launch as a launch, whose iterations first run again |
-//! | `sites`, `scatter`, `gather`, `interchange`, `privatise` | Avoid atomics where iterations add to shadows |
+//! | `sites`, `scatter`, `gather`, `interchange`, `peel`, `privatise` | Avoid atomics where iterations add to shadows |
 
 mod adjoints;
 mod batches;
@@ -25,6 +25,7 @@ mod gather;
 mod interchange;
 mod launches;
 mod loops;
+mod peel;
 mod privatise;
 mod restore;
 mod scatter;

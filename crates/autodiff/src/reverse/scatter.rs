@@ -5,7 +5,7 @@
 //! |---|---|
 //! | `x[i]` alone | Plain additions, since each iteration has its own elements |
 //! | `x[0]` | A sum over the iterations, added afterwards |
-//! | `x[i - 1]` and `x[i + 1]` | A [gather](super::gather) |
+//! | `x[i - 1]` and `x[i + 1]` | A [gather](super::gather), after any edges that wrap round are [peeled](super::peel) |
 //! | `x[j]` in an inner loop | An [interchange](super::interchange), or on a CPU mostly [private copies](super::privatise) |
 //! | `x[index[i]]` | On a CPU, private copies; on a GPU, atomics |
 //!
@@ -20,7 +20,7 @@ use granum_passes::analysis::assigned_locals;
 use granum_passes::edit;
 
 use super::sites::{self, Group, MayAlias, Site, Use};
-use super::{gather, interchange, privatise};
+use super::{gather, interchange, peel, privatise};
 use crate::analysis::{Subscript, Subscripts, has_distinct_elements};
 use crate::boundary::Boundary;
 use crate::build::{Builder, sorted};
@@ -48,9 +48,19 @@ enum Way {
 impl Scatter<'_> {
     /// The code that stands for a launch, and leaves the same accumulators.
     pub fn avoid_atomics(&self, b: &mut Builder, mut fast: Nested) -> Block {
-        let mut slow = Nested { level: Level::Launch(Launching::RareStatement), ..fast.clone() };
+        let (mut slow, mut out) = (fast.clone(), Block::new());
         let mut premises = assume_usual(b, &mut fast);
         let (mut groups, mut ways) = self.choose(b, &mut fast);
+        // Peeling would change which of two iterations that store in one element comes last.
+        let has_order = |group: &Group| group.sites.iter().any(|it| it.kind == Use::Take && it.motions.is_none());
+        let has_edges = ways.iter().flatten().any(|way| matches!(way, Way::Private | Way::Atomic))
+            && !groups.iter().any(has_order)
+            && peel::keep_interior(b, &mut fast, &mut out);
+        if has_edges {
+            assume_usual(b, &mut fast);
+            (groups, ways) = self.choose(b, &mut fast);
+        }
+        let interior = fast.axes.clone();
         // Rows that a CPU's threads take whole have more elements to themselves.
         if fast.axes.len() > 1 && ways.iter().flatten().any(|&way| way == Way::Private) {
             for axis in fast.axes.split_off(1).into_iter().rev() {
@@ -60,16 +70,27 @@ impl Scatter<'_> {
         }
         let then = self.carry_out(b, fast, &groups, &ways, &mut premises);
 
-        let condition = b.all(sorted(premises));
-        if b.as_int(condition) == Some(1) {
-            return then;
+        let (condition, sums) = (b.all(sorted(premises)), granum_ir::accumulator_locals(&slow.accumulators));
+        if b.as_int(condition) == Some(1) && !has_edges {
+            return [out, then].concat();
         }
-        descend(b, &mut slow);
-        let (sums, mut otherwise) = (granum_ir::accumulator_locals(&slow.accumulators), vec![b.nested(slow)]);
-        let mut own = assigned_locals(&otherwise);
-        own.retain(|local| !sums.contains(local));
-        b.rename(&mut otherwise, &own);
-        vec![StmtKind::If { condition, then, otherwise }.at(b.span)]
+        let condition = b.name("is_usual", condition, &mut out);
+        let otherwise = if has_edges {
+            sums.iter().map(|&sum| b.clear(sum)).collect()
+        } else {
+            slow.level = Level::Launch(Launching::RareStatement);
+            descend(b, &mut slow);
+            let mut otherwise = vec![b.nested(slow.clone())];
+            let mut own = assigned_locals(&otherwise);
+            own.retain(|local| !sums.contains(local));
+            b.rename(&mut otherwise, &own);
+            otherwise
+        };
+        out.push(StmtKind::If { condition, then, otherwise }.at(b.span));
+        if has_edges {
+            out.extend(peel::run_edges(b, slow, (&interior, condition), &sums));
+        }
+        out
     }
 
     fn choose(&self, b: &mut Builder, launch: &mut Nested) -> (Vec<Group>, Vec<Vec<Way>>) {
