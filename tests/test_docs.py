@@ -23,7 +23,8 @@ SEARCH_PATH = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]
 
 #: Later options that cut a long run short.
 SHORTER = {
-    f"tests.random_{kind}": ["--count=1", "--jobs=1"] for kind in ("kernels", "functions", "gradients")
+    f"tests.random_{kind}": ["--count=1", "--jobs=1"]
+    for kind in ("kernels", "functions", "gradients")
 }
 #: The reader's own files, which the commands name.
 READERS_FILES = {

@@ -34,7 +34,9 @@ def speed(name: str, options: argparse.Namespace) -> list[float]:
     program = PROGRAMS[name]
     function, arguments = pk.jit(program.function), program.arguments(16 if options.small else 1)
     placed = [pk.array(it) if options.gpu and np.ndim(it) else it for it in arguments]
-    calls = [partial(it, *placed) for it in (function, pk.value_and_grad(function, program.argnums))]
+    calls = [
+        partial(it, *placed) for it in (function, pk.value_and_grad(function, program.argnums))
+    ]
     if options.jax:
         from . import with_jax
 
@@ -82,7 +84,9 @@ def main() -> None:
         command = [sys.executable, "-m", "benchmarks.gradients", "--steps"]
         counts = (2, 200) if options.small else (100, 10_000)
         few, many = (float(subprocess.check_output([*command, str(it)])) for it in counts)
-        print(f"memory: {few:.0f} MB for {counts[0]} steps, {many:.0f} MB for {counts[1]}: ", end="")
+        print(
+            f"memory: {few:.0f} MB for {counts[0]} steps, {many:.0f} MB for {counts[1]}: ", end=""
+        )
         print(f"{many / few:.1f}x (target: at most 12)")
 
 

@@ -47,7 +47,9 @@ class _Operation(_torch.autograd.Function):  # type: ignore[misc, unused-ignore]
         wanted = [at for at, it in enumerate(context.needs_input_grad[2:]) if it and is_recorded]
         given = tuple(map(_as_argument, arguments))
         if wanted:
-            result, context.pull = _transforms.differentiate(f, "pullback", tuple(wanted), given, may_store=False)
+            result, context.pull = _transforms.differentiate(
+                f, "pullback", tuple(wanted), given, may_store=False
+            )
             context.devices = {at: arguments[at].device for at in wanted}
         else:
             result = f(*given)
@@ -69,8 +71,13 @@ class _Operation(_torch.autograd.Function):  # type: ignore[misc, unused-ignore]
         gradients = context.pull(given if context.is_tuple else given[0])
         found = dict(zip(context.devices, gradients, strict=True))
         positions = range(len(context.needs_input_grad) - 2)
-        return None, None, *(
-            _as_tensor(found[at], context.devices[at]) if at in found else None for at in positions
+        return (
+            None,
+            None,
+            *(
+                _as_tensor(found[at], context.devices[at]) if at in found else None
+                for at in positions
+            ),
         )
 
 

@@ -95,7 +95,9 @@ def _compare(function, case, result, after, expected):
     tangents = _directions(arguments, case.seed)
     value, tangent = pk.jvp(function, arguments, tangents)
     values, parts = (value, tangent) if isinstance(value, tuple) else ([value], [tangent])
-    filled = [np.zeros(np.shape(it)) if t is None else t for it, t in zip(values, parts, strict=True)]
+    filled = [
+        np.zeros(np.shape(it)) if t is None else t for it, t in zip(values, parts, strict=True)
+    ]
     if _differs(_numbers(value), result, 1e-6) or _differs(_flat(arguments), after, 1e-6):
         return "values differ in forward mode"
     if _differs(_numbers(tuple(filled)), expected, 1e-5):

@@ -57,25 +57,33 @@ class Writer:
     def index(self, scope):
         i = self.pick(*scope.counters or ["0"])
         near = [i, i, i, f"{i} - 1", f"({i} + 1) % n", f"min({i} + 2, n - 1)", f"n - 1 - {i}"]
-        return self.pick(*near, "1", "-1", f"{i} * {i} % n", f"int(3 * abs({self.pick(*scope.numbers)})) % n")
+        return self.pick(
+            *near, "1", "-1", f"{i} * {i} % n", f"int(3 * abs({self.pick(*scope.numbers)})) % n"
+        )
 
     def element(self, scope):
         array = self.pick(*scope.vectors)
         column = self.pick("0", "-1", f"({self.index(scope)}) % m")
-        return f"d[{self.index(scope)}, {column}]" if array == "d" else f"{array}[{self.index(scope)}]"
+        return (
+            f"d[{self.index(scope)}, {column}]" if array == "d" else f"{array}[{self.index(scope)}]"
+        )
 
     def expression(self, leaf, depth):
         if depth == 0:
             return leaf()
         form = self.pick(*UNARY, *BINARY, *BINARY, "np.where({} > 0.4, {}, {})")
-        operands = [self.expression(leaf, self.random.randrange(depth)) for _ in range(form.count("{}"))]
+        operands = [
+            self.expression(leaf, self.random.randrange(depth)) for _ in range(form.count("{}"))
+        ]
         return form.format(*operands)
 
     def number(self, scope, *extra):
         def leaf():
             if self.random.random() < 0.05:
                 return f"damped({self.element(scope)}, {self.pick(*scope.numbers)})"
-            return self.pick(self.element(scope), self.pick(*scope.numbers, *scope.own, *extra, *extra))
+            return self.pick(
+                self.element(scope), self.pick(*scope.numbers, *scope.own, *extra, *extra)
+            )
 
         form = self.expression(leaf, self.pick(1, 2, 2, 3))
         return f"np.sin({form})".replace("np.where", "choose")
@@ -98,7 +106,9 @@ class Writer:
         if scope.is_parallel:
             forms += [self.work_array]
         elif scope.depth < 2:
-            forms += [self.parallel_loop] * 4 + [self.stencil, self.array_statement] * 2 + [self.steps]
+            forms += (
+                [self.parallel_loop] * 4 + [self.stencil, self.array_statement] * 2 + [self.steps]
+            )
         return [line for _ in range(count) for line in self.pick(*forms)(scope)]
 
     def body(self, scope):
@@ -106,10 +116,18 @@ class Writer:
 
     def assignment(self, scope):
         target, value = self.pick(*scope.variables), self.number(scope)
-        return [self.pick(f"{target} = {value}", f"{target} += 0.1 * {value}", f"{target} *= 1 + 0.1 * {value}")]
+        return [
+            self.pick(
+                f"{target} = {value}",
+                f"{target} += 0.1 * {value}",
+                f"{target} *= 1 + 0.1 * {value}",
+            )
+        ]
 
     def store(self, scope):
-        target = self.pick(*scope.own or scope.variables) if scope.is_parallel else self.element(scope)
+        target = (
+            self.pick(*scope.own or scope.variables) if scope.is_parallel else self.element(scope)
+        )
         return [f"{target} {self.pick('=', '=', '+= 0.1 *', '*=')} {self.number(scope)}"]
 
     def condition(self, scope):
@@ -140,14 +158,23 @@ class Writer:
         work, j = self.name("w"), self.name("j")
         fill = self.number(replace(scope, counters=[*scope.counters, j]), f"{work}[{j} - 1]")
         size = self.pick("3", f"1 + {scope.counters[0]} % 4")
-        total = self.pick(f"{work}.sum()", f"{work}.max()", f"({work} * {work}[::-1]).prod()", f"{work}[-1]")
-        lines = [f"{work} = np.ones({size})", f"for {j} in range(len({work})):", f"    {work}[{j}] = {fill}"]
+        total = self.pick(
+            f"{work}.sum()", f"{work}.max()", f"({work} * {work}[::-1]).prod()", f"{work}[-1]"
+        )
+        lines = [
+            f"{work} = np.ones({size})",
+            f"for {j} in range(len({work})):",
+            f"    {work}[{j}] = {fill}",
+        ]
         return [*lines, f"{self.pick(*scope.variables)} += 0.1 * {total}"]
 
     def parallel_loop(self, scope):
         i, own, (target, *others) = self.name("i"), self.name("x"), self.random.sample("abcd", 4)
         place = f"d[{i}, {self.pick(0, -1)}]" if target == "d" else f"{target}[{i}]"
-        total, update = self.pick(*scope.variables), self.pick("sum", "sum", "max", "product", "atomic", "")
+        total, update = (
+            self.pick(*scope.variables),
+            self.pick("sum", "sum", "max", "product", "atomic", ""),
+        )
         numbers = [it for it in scope.numbers if it != total or not update]
         bins = next(it for it in others if it != "d")
         others = [it for it in others if it != bins or update != "atomic"]
@@ -161,7 +188,10 @@ class Writer:
             "product": [f"{total} *= 1 + {own} / n"],
             "atomic": [f"pk.atomic_add({bins}, {i} % 3, {own} / n)"],
         }.get(update, [])
-        return [f"for {i} in pk.prange({self.pick('n', 'n', '1, n - 1', '0, n, 2')}):", *indented(lines)]
+        return [
+            f"for {i} in pk.prange({self.pick('n', 'n', '1, n - 1', '0, n, 2')}):",
+            *indented(lines),
+        ]
 
     def stencil(self, scope):
         i, j, new = self.name("i"), self.name("j"), self.name("new")
@@ -169,8 +199,13 @@ class Writer:
         plain = replace(scope, vectors=[other], counters=[i])
         if self.random.random() < 0.5:
             value = self.number(plain, *[f"{source}[{i} + {it}]" for it in (-1, 0, 1) * 2])
-            return [f"for {i} in pk.prange(1, n - 1):", f"    {target}[{i}] {self.pick('=', '*=')} {value}"]
-        value = self.number(plain, *[f"d[{i} + {x}, {j} + {y}]" for x in (-1, 0, 1) for y in (-1, 0, 1)])
+            return [
+                f"for {i} in pk.prange(1, n - 1):",
+                f"    {target}[{i}] {self.pick('=', '*=')} {value}",
+            ]
+        value = self.number(
+            plain, *[f"d[{i} + {x}, {j} + {y}]" for x in (-1, 0, 1) for y in (-1, 0, 1)]
+        )
         return [
             f"{new} = d.copy()",
             f"for {i} in pk.prange(1, n - 1):",
@@ -180,7 +215,11 @@ class Writer:
         ]
 
     def array_statement(self, scope):
-        (x, y), total, value = self.random.sample("abc", 2), self.pick(*scope.variables), self.vector(scope)
+        (x, y), total, value = (
+            self.random.sample("abc", 2),
+            self.pick(*scope.variables),
+            self.vector(scope),
+        )
         return [
             self.pick(
                 f"{x} = {value}",
@@ -197,16 +236,26 @@ class Writer:
 
     def steps(self, scope):
         """Enough trips for several checkpoints."""
-        count, (x, y) = self.pick("n + m", "40") if scope.depth == 0 else "3", self.random.sample("abc", 2)
+        count, (x, y) = (
+            self.pick("n + m", "40") if scope.depth == 0 else "3",
+            self.random.sample("abc", 2),
+        )
         body = self.body(replace(scope, depth=max(scope.depth, 1), can_jump=True))
         shrink = [f"{it} *= 0.5" for it in ("a", "b", "c", "d", *scope.variables)]
-        return [f"for {self.name('step')} in range({count}):", *indented(shrink), *body, f"    {x}, {y} = {y}, {x}"]
+        return [
+            f"for {self.name('step')} in range({count}):",
+            *indented(shrink),
+            *body,
+            f"    {x}, {y} = {y}, {x}",
+        ]
 
 
 def generate(seed):
     writer, variables = Writer(seed), ["p", "q"]
     scope = Scope([*variables, "k"], variables, [*"abcd"])
-    result = writer.pick("p + q * a[1] + (b * c).sum() + d.sum()", "p * q + a @ b", "p, q, a, b, c, d")
+    result = writer.pick(
+        "p + q * a[1] + (b * c).sum() + d.sum()", "p * q + a @ b", "p, q, a, b, c, d"
+    )
     lines = ["p, q = 0.5 * k, a[0]", *writer.block(scope, writer.pick(2, 3, 4)), "return RESULT"]
     choose = ["def choose(condition, x, y):", "    return x if condition else y"]
     main = ["@pk.jit", "def main(a, b, c, d, n, m, k, flag):", *indented(lines), ""]

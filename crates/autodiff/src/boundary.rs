@@ -91,7 +91,10 @@ pub fn is_plain(structure: &Structure) -> bool {
     match structure {
         Structure::Tuple(items) | Structure::FixedList(items) => items.iter().all(is_plain),
         Structure::Array { element, .. } => matches!(element, ElementType::Scalar(_)),
-        other => matches!(other, Structure::Number(_) | Structure::None | Structure::Unknown | Structure::Text(_)),
+        other => matches!(
+            other,
+            Structure::Number(_) | Structure::None | Structure::Unknown | Structure::Text(_)
+        ),
     }
 }
 
@@ -141,13 +144,16 @@ impl Boundary {
         };
         let mut arrays = Vec::new();
         for array in &described {
-            let (address, descriptor) = (local_for(b, array.first.index()), descriptor_at(b, array));
+            let (address, descriptor) =
+                (local_for(b, array.first.index()), descriptor_at(b, array));
             let bytes = reach(b, &descriptor, array.element_bytes);
             arrays.push(Given { address, descriptor, bytes, is_written: array.may_be_written });
         }
         let mut wanted = Vec::new();
         for (object, structure) in &request.arguments {
-            let mut own = Vec::from_iter((0..function.inputs.len()).filter(|&it| function.inputs[it] == *object));
+            let mut own = Vec::from_iter(
+                (0..function.inputs.len()).filter(|&it| function.inputs[it] == *object),
+            );
             if own.is_empty() {
                 let reason = "an argument that must be known at translation has no derivative";
                 return Err(Refusal::Argument(reason.to_owned()));
@@ -183,13 +189,17 @@ impl Boundary {
         for (position, (array, Described { name, .. })) in all().enumerate() {
             if array.is_written || self.sources().any(|it| it == array.address) {
                 let holds = has_distinct_elements(b, &array.descriptor);
-                let text = format!("elements of `{name}` share memory; a derivative needs a copy of it");
+                let text =
+                    format!("elements of `{name}` share memory; a derivative needs a copy of it");
                 checks.push(b.require(holds, &text));
             }
-            for (other, described) in all().take(position).filter(|it| it.0.is_written || array.is_written) {
+            for (other, described) in
+                all().take(position).filter(|it| it.0.is_written || array.is_written)
+            {
                 let smaller = b.binary(BinaryOp::Min, array.bytes, other.bytes);
                 let is_empty = b.with(BinaryOp::Eq, smaller, 0);
-                let is_apart = b.binary(BinaryOp::Ne, array.descriptor.memory, other.descriptor.memory);
+                let is_apart =
+                    b.binary(BinaryOp::Ne, array.descriptor.memory, other.descriptor.memory);
                 let (holds, other) = (b.binary(BinaryOp::Or, is_apart, is_empty), &described.name);
                 let text = format!(
                     "`{other}` and `{name}` share memory that is written; a derivative needs a copy of one"
@@ -226,13 +236,20 @@ impl Boundary {
     }
 
     /// Makes the program take one more array, which it only reads.
-    pub fn take_array(&mut self, b: &mut Builder, name: &str, ty: Scalar, rank: usize) -> Descriptor {
+    pub fn take_array(
+        &mut self,
+        b: &mut Builder,
+        name: &str,
+        ty: Scalar,
+        rank: usize,
+    ) -> Descriptor {
         let (object, first) = (self.new_object(), InputId::new(self.objects.len()));
         for word in 0..Descriptor::word_count(rank) {
             self.add_input(b, object, name, if word == 0 { Scalar::U64 } else { Scalar::I64 });
         }
         let (name, element_bytes, facts) = (name.to_owned(), ty.bytes(), ArrayFacts::default());
-        let array = Described { object, name, first, rank, element_bytes, facts, may_be_written: false };
+        let array =
+            Described { object, name, first, rank, element_bytes, facts, may_be_written: false };
         let descriptor = descriptor_at(b, &array);
         self.described.push(array);
         descriptor
@@ -261,7 +278,8 @@ impl Boundary {
     }
 
     pub fn into_translation(self, kernel: Kernel, function: Translation) -> Translation {
-        let interface = Interface { arrays: self.described, result: self.result, library: self.library };
+        let interface =
+            Interface { arrays: self.described, result: self.result, library: self.library };
         Translation { kernel, inputs: self.objects, interface, ..function }
     }
 }

@@ -222,7 +222,8 @@ impl Builder {
         let ends = if extents.is_empty() { vec![self.int(1)] } else { extents.to_vec() };
         let axis = |end| NestedAxis { index: self.kernel.add_local("k", Scalar::I64), begin, end };
         let axes: Vec<_> = ends.into_iter().map(axis).collect();
-        let positions: Vec<_> = axes[..extents.len()].iter().map(|it| self.read(it.index)).collect();
+        let positions: Vec<_> =
+            axes[..extents.len()].iter().map(|it| self.read(it.index)).collect();
         fill(self, &positions, &mut body);
         let level = Level::Launch(Launching::Statement);
         Nested { level, axes, accumulators: Vec::new(), final_pass: None, body }
@@ -234,7 +235,8 @@ impl Builder {
 
     /// New memory with the contents of a block.
     pub fn duplicate(&mut self, memory: ExprId, bytes: ExprId, out: &mut Block) -> ExprId {
-        let (copy, array) = (self.allocate(bytes, Contents::Anything, out), self.heap("copy", Scalar::U8));
+        let (copy, array) =
+            (self.allocate(bytes, Contents::Anything, out), self.heap("copy", Scalar::U8));
         let [from, to] = [memory, copy].map(|it| self.row_major(it, &[bytes], Scalar::U8));
         let launch = self.launch(&[bytes], &mut |b, at, body| {
             let value = b.load(from.element(array, at), body);
@@ -286,7 +288,11 @@ impl Builder {
                 nested.axes.iter_mut().for_each(|axis| rename(&mut axis.index));
                 nested.final_pass.iter_mut().for_each(rename);
                 for accumulator in &mut nested.accumulators {
-                    accumulator.location.iter_mut().chain([&mut accumulator.value]).for_each(rename);
+                    accumulator
+                        .location
+                        .iter_mut()
+                        .chain([&mut accumulator.value])
+                        .for_each(rename);
                 }
             }
         });

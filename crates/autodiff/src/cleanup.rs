@@ -14,7 +14,9 @@ const REACH: usize = 48;
 /// For a whole body in normal form.
 pub fn remove_dead_code(b: &Builder, boundary: &Boundary, mut body: Block) -> Block {
     let has_effect = |stmt: &Stmt| {
-        stmt.written().is_some() || stmt.is_print() || stmt.can_fail() && as_allocation(stmt).is_none()
+        stmt.written().is_some()
+            || stmt.is_print()
+            || stmt.can_fail() && as_allocation(stmt).is_none()
     };
     slice(b, boundary, &mut body, &has_effect);
     body
@@ -22,7 +24,8 @@ pub fn remove_dead_code(b: &Builder, boundary: &Boundary, mut body: Block) -> Bl
 
 /// Keeps only the `roots` of a block in normal form, and the statements that can affect them.
 pub fn slice(b: &Builder, boundary: &Boundary, block: &mut Block, roots: &dyn Fn(&Stmt) -> bool) {
-    let mut slice = Slice { b, memory: Memory::of(b, block, boundary), roots, needed: FxHashSet::default() };
+    let mut slice =
+        Slice { b, memory: Memory::of(b, block, boundary), roots, needed: FxHashSet::default() };
     let mut count = None;
     while count.replace(slice.needed.len()) != Some(slice.needed.len()) {
         slice.mark(block);
@@ -52,7 +55,8 @@ impl Slice<'_> {
             let is_inner = stmt.blocks().into_iter().fold(false, |any, it| self.mark(it) | any);
             if is_inner || self.is_needed(stmt) {
                 is_any = true;
-                let leave = stmt.blocks().first().and_then(|it| it.last()).filter(|it| is_leave(it));
+                let leave =
+                    stmt.blocks().first().and_then(|it| it.last()).filter(|it| is_leave(it));
                 let operands = [stmt].into_iter().chain(leave).flat_map(Stmt::operands);
                 self.needed.extend(self.b.locals_in(&Vec::from_iter(operands)).map(Node::Local));
                 let loaded = stmt.element().filter(|_| !stmt.assigned().is_empty());
@@ -71,7 +75,8 @@ impl Slice<'_> {
             if let StmtKind::Nested(nested) = &mut stmt.kind {
                 let changed = granum_passes::analysis::assigned_locals(&nested.body);
                 nested.accumulators.retain(|sum| {
-                    let is_used = |it: &_| changed.contains(it) || self.needed.contains(&Node::Local(*it));
+                    let is_used =
+                        |it: &_| changed.contains(it) || self.needed.contains(&Node::Local(*it));
                     sum.locals().iter().any(is_used)
                 });
             }
@@ -107,10 +112,14 @@ fn join_in(kernel: &mut Kernel, block: &mut Block, is_single: &dyn Fn(LocalId) -
         let user = single.and_then(|(local, value)| {
             let uses = |it: &Stmt| it.operands().iter().any(|&operand| exprs.reads(operand, local));
             let changes = |it: &Stmt| it.assigned().iter().any(|&own| exprs.reads(value, own));
-            let position = rest.iter().take(REACH).position(|it| uses(it) || it.contains(changes))?;
+            let position =
+                rest.iter().take(REACH).position(|it| uses(it) || it.contains(changes))?;
             let user = &rest[position];
-            (uses(user) && user.element().is_none_or(|it| !exprs.locals_in(&it.indices).any(|it| it == local)))
-                .then_some(position)
+            (uses(user)
+                && user
+                    .element()
+                    .is_none_or(|it| !exprs.locals_in(&it.indices).any(|it| it == local)))
+            .then_some(position)
         });
         let Some(((local, value), position)) = single.zip(user) else {
             block.push(stmt);

@@ -56,7 +56,8 @@ impl Forward<'_> {
         let mut seeds = FxHashMap::default();
         for source in boundary.wanted.clone() {
             let Some(ty) = float_type(&source.structure) else { continue };
-            let Some(array) = source.locals.first().and_then(|&it| boundary.array_at(it)).cloned() else {
+            let Some(array) = source.locals.first().and_then(|&it| boundary.array_at(it)).cloned()
+            else {
                 let given = boundary.take_number(self.b, "tangent", ty);
                 for local in source.locals {
                     let (ty, tangent) = (self.b.local_type(local), self.tangent(local));
@@ -65,7 +66,8 @@ impl Forward<'_> {
                 }
                 continue;
             };
-            let (b, shadow, mut seed) = (&mut *self.b, self.shadows.addresses[&array.address], Block::new());
+            let (b, shadow, mut seed) =
+                (&mut *self.b, self.shadows.addresses[&array.address], Block::new());
             let (mut own, name) = (array.descriptor, b.heap("tangent", ty));
             let given = boundary.take_array_like(b, ("tangent", "argument"), (&own, ty), &mut seed);
             own.memory = b.read(shadow);
@@ -103,7 +105,8 @@ impl Forward<'_> {
     fn chain_rule(&mut self, local: LocalId, operation: ExprId) -> ExprId {
         let (ty, result, mut sum) = (self.b.ty(operation), self.b.read(local), None);
         let zero = self.b.zero(ty);
-        for Partial { operand, factor, mut condition } in rules::partials(self.b, operation, result) {
+        for Partial { operand, factor, mut condition } in rules::partials(self.b, operation, result)
+        {
             let Some(tangent) = self.of(operand) else { continue };
             let b = &mut *self.b;
             let tangent = b.cast(tangent, ty);
@@ -123,7 +126,10 @@ impl Forward<'_> {
         let shadow = element.map(|element| self.shadows.element(self.b, element));
         let twin = match (&mut stmt.kind, shadow) {
             (&mut StmtKind::Assign { local, value }, _) if self.is_active(local) => {
-                Some(StmtKind::Assign { local: self.tangent(local), value: self.chain_rule(local, value) })
+                Some(StmtKind::Assign {
+                    local: self.tangent(local),
+                    value: self.chain_rule(local, value),
+                })
             }
             (&mut StmtKind::Load { local, .. }, Some(element)) if self.is_active(local) => {
                 Some(StmtKind::Load { local: self.tangent(local), element })
@@ -137,7 +143,9 @@ impl Forward<'_> {
             (StmtKind::Nested(nested), _) => {
                 for sum in nested.accumulators.clone() {
                     if self.is_active(sum.value) {
-                        nested.accumulators.push(Accumulator { value: self.tangent(sum.value), ..sum });
+                        nested
+                            .accumulators
+                            .push(Accumulator { value: self.tangent(sum.value), ..sum });
                     }
                 }
                 None
@@ -149,8 +157,14 @@ impl Forward<'_> {
     }
 
     /// Takes the words of a result from `own`, and adds those of its tangent to `words`.
-    fn result(&mut self, structure: &Structure, own: &mut &[ExprId], words: &mut Vec<ExprId>) -> Structure {
-        let mut each = |items: &[Structure]| items.iter().map(|it| self.result(it, own, words)).collect();
+    fn result(
+        &mut self,
+        structure: &Structure,
+        own: &mut &[ExprId],
+        words: &mut Vec<ExprId>,
+    ) -> Structure {
+        let mut each =
+            |items: &[Structure]| items.iter().map(|it| self.result(it, own, words)).collect();
         match structure {
             Structure::Tuple(items) => return Structure::Tuple(each(items)),
             Structure::FixedList(items) => return Structure::FixedList(each(items)),
@@ -158,7 +172,9 @@ impl Forward<'_> {
         }
         match own.split_off(..structure.word_count()).filter(|_| float_type(structure).is_some()) {
             Some(&[number]) => words.push(self.or_zero(number)),
-            Some([memory, rest @ ..]) => words.extend([&[self.shadows.address(self.b, *memory)], rest].concat()),
+            Some([memory, rest @ ..]) => {
+                words.extend([&[self.shadows.address(self.b, *memory)], rest].concat())
+            }
             _ => return Structure::None,
         }
         structure.clone()

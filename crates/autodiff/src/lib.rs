@@ -126,7 +126,12 @@ fn derive(
 }
 
 /// The program in normal form, and what is known of it.
-fn prepare(b: &mut Builder, boundary: &Boundary, body: Block, is_reverse: bool) -> Outcome<(Block, Facts)> {
+fn prepare(
+    b: &mut Builder,
+    boundary: &Boundary,
+    body: Block,
+    is_reverse: bool,
+) -> Outcome<(Block, Facts)> {
     let mut body = normal::remove_exits(b, body);
     loop {
         body = normal::name_operations(b, body);
@@ -137,13 +142,26 @@ fn prepare(b: &mut Builder, boundary: &Boundary, body: Block, is_reverse: bool) 
     }
 }
 
-fn reversed(b: &mut Builder, boundary: &mut Boundary, body: Block, request: &Request) -> Outcome<Block> {
+fn reversed(
+    b: &mut Builder,
+    boundary: &mut Boundary,
+    body: Block,
+    request: &Request,
+) -> Outcome<Block> {
     let (mut body, facts) = prepare(b, boundary, body, true)?;
     let shadows = Shadows::add(b, &facts, boundary, &mut body, true);
-    let Some(Stmt { kind: StmtKind::Call { arguments, .. }, .. }) = body.pop_if(|it| boundary::is_return(it))
+    let Some(Stmt { kind: StmtKind::Call { arguments, .. }, .. }) =
+        body.pop_if(|it| boundary::is_return(it))
     else {
         return Ok(body);
     };
-    let body = reverse::differentiate(b, &facts, shadows, boundary, (body, arguments[0]), request.is_on_gpu)?;
+    let body = reverse::differentiate(
+        b,
+        &facts,
+        shadows,
+        boundary,
+        (body, arguments[0]),
+        request.is_on_gpu,
+    )?;
     Ok(cleanup::remove_dead_code(b, boundary, body))
 }

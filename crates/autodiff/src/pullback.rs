@@ -60,7 +60,8 @@ pub fn take_saved_inputs(
     move |b, body| {
         let mut start = Block::new();
         for (array, saved) in arrays.iter().zip(saved) {
-            let own = if array.is_written { b.duplicate(saved, array.bytes, &mut start) } else { saved };
+            let own =
+                if array.is_written { b.duplicate(saved, array.bytes, &mut start) } else { saved };
             let old = array.descriptor.memory;
             edit::rewrite(&mut b.kernel, body, &mut |_, id| if id == old { own } else { id });
         }

@@ -34,7 +34,13 @@ pub struct Shadows {
 
 impl Shadows {
     /// If `is_cleared`, each shadow starts as zeros. Otherwise only those of defined numbers do.
-    pub fn add(b: &mut Builder, facts: &Facts, boundary: &Boundary, body: &mut Block, is_cleared: bool) -> Self {
+    pub fn add(
+        b: &mut Builder,
+        facts: &Facts,
+        boundary: &Boundary,
+        body: &mut Block,
+        is_cleared: bool,
+    ) -> Self {
         let mut all = Self::default();
         for address in assigned_locals(body).into_iter().filter(|&it| facts.memory.is_address(it)) {
             all.sizes.insert(address, b.companion("size_", address, Scalar::I64));
@@ -99,7 +105,14 @@ impl Shadows {
         }
     }
 
-    fn allocate(&self, b: &mut Builder, address: LocalId, bytes: ExprId, contents: Contents, out: &mut Block) {
+    fn allocate(
+        &self,
+        b: &mut Builder,
+        address: LocalId,
+        bytes: ExprId,
+        contents: Contents,
+        out: &mut Block,
+    ) {
         out.push(b.assign(self.sizes[&address], bytes));
         let bytes = b.read(self.sizes[&address]);
         out.extend(self.addresses.get(&address).map(|&it| b.allocate_into(it, bytes, contents)));

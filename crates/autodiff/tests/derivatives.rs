@@ -71,7 +71,10 @@ fn on_a_gpu_only_subscripts_from_data_need_atomics() {
 #[test]
 fn only_what_is_overwritten_and_needed_goes_on_the_tape() {
     let inner = |update: &str| {
-        gradient(&sum_of(&format!("y = x[i]\n    for j in range(n):\n        {update}\n    s += y")), false)
+        gradient(
+            &sum_of(&format!("y = x[i]\n    for j in range(n):\n        {update}\n    s += y")),
+            false,
+        )
     };
     assert_eq!(tapes(&inner("y += math.exp(x[j])")), 0);
     assert_eq!(tapes(&inner("y = y / 2 + x[j]")), 0);

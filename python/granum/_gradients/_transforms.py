@@ -44,7 +44,9 @@ class _Gradient:
     def __init__(self, function: Any, argnums: int | Sequence[int], name: str) -> None:
         self._function, self._name = require_compiled(function, f"pk.{name}"), name
         self._is_single = not isinstance(argnums, Sequence)
-        self._argnums = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
+        self._argnums = tuple(
+            map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums])
+        )
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         positions = tuple(n + len(arguments) if n < 0 else n for n in self._argnums)

@@ -5,8 +5,8 @@
 
 use granum_front::{LibraryCall, Structure};
 use granum_ir::{
-    AtomicOp, BinaryOp, Diagnostic, Element, ExprId, Label, LocalId, Service, Severity, Span, Stmt, StmtKind,
-    statements,
+    AtomicOp, BinaryOp, Diagnostic, Element, ExprId, Label, LocalId, Service, Severity, Span, Stmt,
+    StmtKind, statements,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,7 +17,8 @@ use crate::rules;
 
 type Nodes = FxHashSet<Node>;
 
-const STOP_IT: &str = "if no derivative is wanted here, pass its operands through `pk.stop_gradient`";
+const STOP_IT: &str =
+    "if no derivative is wanted here, pass its operands through `pk.stop_gradient`";
 
 pub fn refusal(span: Span, message: impl Into<String>, help: &str) -> Box<Diagnostic> {
     Box::new(Diagnostic {
@@ -52,7 +53,9 @@ pub fn active(
         let is_varied = from.iter().any(|node| varied.contains(node));
         let is_active = is_varied && to.iter().any(|node| useful.contains(node));
         let changes_active = to.iter().any(|node| active.contains(node));
-        if let Some((message, help)) = obstacle(b, stmt, &boundary.library, is_active, changes_active) {
+        if let Some((message, help)) =
+            obstacle(b, stmt, &boundary.library, is_active, changes_active)
+        {
             return Err(refusal(stmt.span, message, help));
         }
     }
@@ -77,7 +80,9 @@ pub fn active(
     };
     if active.contains(&Node::Lists) {
         let holds_array = |stmt: &&Stmt| match stmt.kind {
-            StmtKind::Store { value, .. } => b.as_local(value).is_some_and(|it| memory.is_address(it)),
+            StmtKind::Store { value, .. } => {
+                b.as_local(value).is_some_and(|it| memory.is_address(it))
+            }
             _ => false,
         };
         let stmt = statements(body).find(puts_in_list).or(statements(body).rfind(holds_array));
@@ -153,7 +158,8 @@ fn flows<'s>(
                 (nodes(arguments), if is_store { nodes(arguments) } else { Vec::new() })
             }
             StmtKind::Call { service: Service::Word(word), .. } => {
-                if let StmtKind::Call { service: Service::Library(call), .. } = flows[last_call].stmt.kind
+                if let StmtKind::Call { service: Service::Library(call), .. } =
+                    flows[last_call].stmt.kind
                     && float_words(&library[call].result).contains(word)
                 {
                     flows[last_call].to.extend(assigned);
@@ -172,7 +178,10 @@ fn flows<'s>(
     (flows, results)
 }
 
-fn reached<'f>(start: &[Node], flows: impl Iterator<Item = (&'f Vec<Node>, &'f Vec<Node>)>) -> Nodes {
+fn reached<'f>(
+    start: &[Node],
+    flows: impl Iterator<Item = (&'f Vec<Node>, &'f Vec<Node>)>,
+) -> Nodes {
     let mut next: FxHashMap<Node, Vec<Node>> = FxHashMap::default();
     for (from, to) in flows {
         from.iter().for_each(|&node| next.entry(node).or_default().extend(to));

@@ -95,7 +95,8 @@ impl Memory {
         let everywhere = Mentions::of(&b.kernel, body);
         for launch in statements(body).filter(|stmt| stmt.as_nested().is_some()) {
             let inside = Mentions::of(&b.kernel, launch.alone());
-            let is_shared = |&it: &_| b.kernel.is_private(it) && everywhere.uses(it) > inside.uses(it);
+            let is_shared =
+                |&it: &_| b.kernel.is_private(it) && everywhere.uses(it) > inside.uses(it);
             let tables = statements(launch.alone()).filter_map(Stmt::array);
             self.shared_tables.extend(tables.filter(is_shared));
         }
@@ -124,7 +125,10 @@ impl Memory {
 
     /// The types of the floats in some memory.
     pub fn float_types(&self, node: Node) -> Vec<Scalar> {
-        [Scalar::F32, Scalar::F64].into_iter().filter(|&it| self.floats.contains(&(node, it))).collect()
+        [Scalar::F32, Scalar::F64]
+            .into_iter()
+            .filter(|&it| self.floats.contains(&(node, it)))
+            .collect()
     }
 
     /// What a local stands for: itself, or the memory at its address.

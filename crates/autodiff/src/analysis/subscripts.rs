@@ -1,6 +1,8 @@
 //! Says how the subscripts inside a loop or a launch move with its counters.
 
-use granum_ir::{BinaryOp, Descriptor, Expr, ExprId, Exprs, LocalId, NestedAxis, Stmt, StmtKind, UnaryOp};
+use granum_ir::{
+    BinaryOp, Descriptor, Expr, ExprId, Exprs, LocalId, NestedAxis, Stmt, StmtKind, UnaryOp,
+};
 use granum_passes::analysis::{Affine, Definitions, assigned_locals};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +14,12 @@ pub enum Subscript {
     /// The same in every trip.
     Fixed(ExprId),
     /// `slope * counter + offset`, if no index on the way to it is negative, which `premise` tests.
-    Line { counter: LocalId, slope: i64, offset: ExprId, premise: ExprId },
+    Line {
+        counter: LocalId,
+        slope: i64,
+        offset: ExprId,
+        premise: ExprId,
+    },
     Other,
 }
 
@@ -82,7 +89,8 @@ impl Subscripts {
             let [index, extent] = self.indices[&local];
             let value = match (self.classify(b, index), self.fixed(b, extent)) {
                 (Subscript::Fixed(index), Some(extent)) => {
-                    let (is_negative, wrapped) = (b.with(BinaryOp::Lt, index, 0), b.add(index, extent));
+                    let (is_negative, wrapped) =
+                        (b.with(BinaryOp::Lt, index, 0), b.add(index, extent));
                     b.select(is_negative, wrapped, index)
                 }
                 (Subscript::Line { counter, slope, offset, premise: earlier }, _) => {
@@ -101,7 +109,8 @@ impl Subscripts {
             return Subscript::Fixed(whole);
         }
         let Affine { terms, constant } = Affine::of(b, whole);
-        let (outer, moving): (Vec<_>, Vec<_>) = terms.into_iter().partition(|it| self.is_outer(b, it.0));
+        let (outer, moving): (Vec<_>, Vec<_>) =
+            terms.into_iter().partition(|it| self.is_outer(b, it.0));
         let offset = outer.into_iter().fold(b.int(constant), |sum, (term, factor)| {
             let term = b.with(BinaryOp::Mul, term, factor);
             b.add(sum, term)
@@ -118,7 +127,13 @@ impl Subscripts {
     }
 
     /// The least and the greatest value of a line, if its loop has any trips.
-    pub fn ends(&self, b: &mut Builder, counter: LocalId, slope: i64, offset: ExprId) -> [ExprId; 2] {
+    pub fn ends(
+        &self,
+        b: &mut Builder,
+        counter: LocalId,
+        slope: i64,
+        offset: ExprId,
+    ) -> [ExprId; 2] {
         let NestedAxis { begin, end, .. } = self.axes[&counter];
         let last = b.plus(end, -1);
         (if slope > 0 { [begin, last] } else { [last, begin] }).map(|at| {

@@ -21,10 +21,16 @@ use crate::analysis::{Facts, Node, loads_after_stores};
 use crate::build::{Builder, as_allocation};
 
 /// Tells whether anything changed.
-pub fn simplify_launches(b: &mut Builder, facts: &Facts, body: &mut Block, is_reverse: bool) -> bool {
+pub fn simplify_launches(
+    b: &mut Builder,
+    facts: &Facts,
+    body: &mut Block,
+    is_reverse: bool,
+) -> bool {
     let mut has_changed = false;
     edit::replace_each(body, &mut |stmt, out| {
-        let Some(nested) = stmt.as_nested().filter(|_| facts.is_active_code(b, stmt.alone())) else {
+        let Some(nested) = stmt.as_nested().filter(|_| facts.is_active_code(b, stmt.alone()))
+        else {
             return out.push(stmt);
         };
         b.span = stmt.span;
@@ -92,7 +98,8 @@ fn join_afterwards(b: &mut Builder, mut nested: Nested, joined: &[Accumulator], 
         let identity = accumulator.reducer.identity(b.local_type(accumulator.value));
         for (&local, identity) in locals.iter().zip(identity) {
             let (ty, identity) = (b.local_type(local), b.constant(identity));
-            let (array, memory) = (b.heap("parts", ty), b.new_array(&[count], ty, Contents::Anything, out));
+            let (array, memory) =
+                (b.heap("parts", ty), b.new_array(&[count], ty, Contents::Anything, out));
             let part = b.read(own[&local]);
             nested.body.insert(0, b.assign(own[&local], identity));
             nested.body.push(b.store(memory.element(array, &[place]), part));
@@ -131,7 +138,8 @@ fn take_extreme(
 ) {
     let ty = b.local_type(accumulator.value);
     let (value, location) = (b.variable("extreme", ty), b.variable("place", Scalar::I64));
-    let reducer = if accumulator.reducer == Reducer::Min { Reducer::MinLoc } else { Reducer::MaxLoc };
+    let reducer =
+        if accumulator.reducer == Reducer::Min { Reducer::MinLoc } else { Reducer::MaxLoc };
     let search = Accumulator { reducer, value, location: Some(location) };
     let launch = b.launch(&[count], &mut |b, at, body| {
         let part = load(b, at[0], body)[0];

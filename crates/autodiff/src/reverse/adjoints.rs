@@ -53,7 +53,9 @@ impl Reverse<'_> {
     }
 
     fn give(&mut self, terms: &mut Terms, atom: ExprId, term: Term) {
-        self.active_local(atom).into_iter().for_each(|it| terms.0.entry(it).or_default().push(term));
+        self.active_local(atom)
+            .into_iter()
+            .for_each(|it| terms.0.entry(it).or_default().push(term));
     }
 
     fn term(&mut self, value: ExprId, out: &mut Block) -> Term {
@@ -137,7 +139,9 @@ impl Reverse<'_> {
                 let Some(term) = self.take(terms, local, &mut out) else { return out };
                 let (op, value) = (AtomicOp::Update(BinaryOp::Add), self.amount(term));
                 match is_shared {
-                    true => out.push(StmtKind::Atomic { op, element, value, old: None }.at(stmt.span)),
+                    true => {
+                        out.push(StmtKind::Atomic { op, element, value, old: None }.at(stmt.span))
+                    }
                     false => self.b.add_to(element, value, &mut out),
                 }
             }
@@ -177,7 +181,13 @@ impl Reverse<'_> {
         self.b.read(old)
     }
 
-    fn chain_rule(&mut self, terms: &mut Terms, (local, operation): (LocalId, ExprId), term: Term, out: &mut Block) {
+    fn chain_rule(
+        &mut self,
+        terms: &mut Terms,
+        (local, operation): (LocalId, ExprId),
+        term: Term,
+        out: &mut Block,
+    ) {
         let result = self.b.read(local);
         for Partial { operand, factor, condition } in rules::partials(self.b, operation, result) {
             let Some(source) = self.active_local(operand) else { continue };
@@ -185,7 +195,11 @@ impl Reverse<'_> {
             let product = rules::scale(b, term.value, factor);
             let (value, guard) = (b.cast(product, ty), b.all([term.guard, condition]));
             let is_exact = term.is_exact && guard == term.guard && rules::is_finite(b, factor);
-            let part = Term { value: b.name("d", value, out), guard: b.name("is_used", guard, out), is_exact };
+            let part = Term {
+                value: b.name("d", value, out),
+                guard: b.name("is_used", guard, out),
+                is_exact,
+            };
             match self.b.variables.contains(&source) {
                 true => self.add_to_adjoint(source, part, out),
                 false => self.give(terms, operand, part),

@@ -11,7 +11,9 @@
 //!         tape@[t] = x                      for t in range(steps): tape@[t, i - first] = x
 //! ```
 
-use granum_ir::{ArrayId, BinaryOp, Block, Contents, ExprId, LocalId, Nested, NestedAxis, Scalar, Stmt};
+use granum_ir::{
+    ArrayId, BinaryOp, Block, Contents, ExprId, LocalId, Nested, NestedAxis, Scalar, Stmt,
+};
 
 use crate::build::Builder;
 
@@ -35,7 +37,8 @@ pub struct Batches {
 
 impl Batches {
     pub fn new(b: &mut Builder) -> Self {
-        let [column, columns, first] = ["column", "columns", "first"].map(|it| b.kernel.add_local(it, Scalar::I64));
+        let [column, columns, first] =
+            ["column", "columns", "first"].map(|it| b.kernel.add_local(it, Scalar::I64));
         Self { column, columns, first, arrays: Vec::new() }
     }
 
@@ -75,7 +78,8 @@ impl Batches {
         is_on_gpu: bool,
         run: impl FnOnce(&mut Builder, Nested) -> Block,
     ) -> Block {
-        self.arrays.retain(|it| granum_ir::contains(&launch.body, &|stmt| stmt.array() == Some(it.0)));
+        self.arrays
+            .retain(|it| granum_ir::contains(&launch.body, &|stmt| stmt.array() == Some(it.0)));
         if self.arrays.is_empty() {
             return run(b, launch);
         }
@@ -91,7 +95,8 @@ impl Batches {
             out.push(b.allocate_into(address, bytes, Contents::Anything));
         }
 
-        let (batch, NestedAxis { begin, end, .. }) = (b.kernel.add_local("batch", Scalar::I64), launch.axes[0]);
+        let (batch, NestedAxis { begin, end, .. }) =
+            (b.kernel.add_local("batch", Scalar::I64), launch.axes[0]);
         let (number, first) = (b.read(batch), b.read(self.first));
         let (before, after) = (b.mul(number, size), b.add(first, size));
         let (start, stop) = (b.add(begin, before), b.binary(BinaryOp::Min, after, end));
@@ -115,11 +120,13 @@ impl Batches {
             let limit = b.int(limit);
             b.binary(BinaryOp::FloorDiv, limit, bytes)
         });
-        let wanted = b.with(BinaryOp::Max, cached, if is_on_gpu { LEAST_ON_GPU } else { LEAST_ON_CPU });
+        let wanted =
+            b.with(BinaryOp::Max, cached, if is_on_gpu { LEAST_ON_GPU } else { LEAST_ON_CPU });
         // Rows of whole vectors, whose distance is no large power of two, share no lines of the cache.
         let wanted = b.with(BinaryOp::And, wanted, !31);
         let wanted = b.plus(wanted, 16);
-        let (iterations, row) = (b.binary(BinaryOp::Min, wanted, most), b.with(BinaryOp::Max, row, 1));
+        let (iterations, row) =
+            (b.binary(BinaryOp::Min, wanted, most), b.with(BinaryOp::Max, row, 1));
         let size = b.binary(BinaryOp::FloorDiv, iterations, row);
         let size = b.binary(BinaryOp::Min, size, length);
         b.with(BinaryOp::Max, size, 1)

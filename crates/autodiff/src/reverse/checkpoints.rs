@@ -51,7 +51,12 @@ fn serial(block: &[Stmt]) -> Vec<&Stmt> {
     let mut all = Vec::new();
     for stmt in block {
         all.push(stmt);
-        all.extend(stmt.blocks().into_iter().filter(|_| stmt.as_nested().is_none()).flat_map(|it| serial(it)));
+        all.extend(
+            stmt.blocks()
+                .into_iter()
+                .filter(|_| stmt.as_nested().is_none())
+                .flat_map(|it| serial(it)),
+        );
     }
     all
 }
@@ -66,7 +71,11 @@ impl Reverse<'_> {
                 let addresses = b.locals_in(arguments).filter(|&it| memory.is_address(it));
                 let arrays = Vec::from_iter(addresses.map(|address| memory.node(address)));
                 read.extend(&arrays);
-                stored.extend(arrays.iter().filter(|_| self.boundary.library[*call].result == Structure::None));
+                stored.extend(
+                    arrays
+                        .iter()
+                        .filter(|_| self.boundary.library[*call].result == Structure::None),
+                );
                 changing.extend(arrays);
             }
             let Some(address) = stmt.element().and_then(|it| b.memory_of(it)) else { continue };
@@ -81,13 +90,16 @@ impl Reverse<'_> {
         }
         let serial = serial(body);
         let has_table = serial.iter().filter_map(|it| it.array()).any(|it| b.kernel.is_private(it));
-        let shares_table = statements(body).filter_map(Stmt::array).any(|it| memory.is_shared_table(it));
-        if has_table || shares_table || read.contains(&Node::Lists) || stored.contains(&Node::Lists) {
+        let shares_table =
+            statements(body).filter_map(Stmt::array).any(|it| memory.is_shared_table(it));
+        if has_table || shares_table || read.contains(&Node::Lists) || stored.contains(&Node::Lists)
+        {
             return Err("it uses a list");
         }
 
         let mut launches = serial.iter().filter(|stmt| stmt.as_nested().is_some());
-        if launches.any(|launch| launch.contains(|it| it.is_atomic() && !it.assigned().is_empty())) {
+        if launches.any(|launch| launch.contains(|it| it.is_atomic() && !it.assigned().is_empty()))
+        {
             return Err("a second run might give its atomics other results");
         }
 
@@ -96,7 +108,9 @@ impl Reverse<'_> {
         variables.retain(|local| assigned.contains(local));
         let mut shadows = Vec::new();
         for shadow in sorted(serial.into_iter().flat_map(Stmt::assigned)) {
-            let Some(primal) = self.shadows.primals.get(&shadow).filter(|_| b.variables.contains(&shadow)) else {
+            let Some(primal) =
+                self.shadows.primals.get(&shadow).filter(|_| b.variables.contains(&shadow))
+            else {
                 continue;
             };
             match memory.float_types(memory.node(*primal))[..] {
@@ -106,14 +120,25 @@ impl Reverse<'_> {
             }
             variables.extend([shadow, self.shadows.sizes[primal]]);
         }
-        let is_changing = |it: &LocalId| [&read, &changing].iter().all(|set| set.contains(&memory.node(*it)));
+        let is_changing =
+            |it: &LocalId| [&read, &changing].iter().all(|set| set.contains(&memory.node(*it)));
         let changing = exposed.into_iter().filter(is_changing).collect();
         Ok(State { variables: sorted(variables), changing, unread: &stored - &read, shadows })
     }
 
-    pub(super) fn with_checkpoints(&mut self, header: &Header, mut body: Block, state: State, mut trip: Trip) -> Sweeps {
+    pub(super) fn with_checkpoints(
+        &mut self,
+        header: &Header,
+        mut body: Block,
+        state: State,
+        mut trip: Trip,
+    ) -> Sweeps {
         let span = self.b.span;
-        self.b.kernel.applied(span, "checkpointed", "its memory grows with the square root of its trips");
+        self.b.kernel.applied(
+            span,
+            "checkpointed",
+            "its memory grows with the square root of its trips",
+        );
         let [count, work, budget, end] =
             ["checkpoints", "work", "budget", "end"].map(|name| self.b.variable(name, Scalar::I64));
         let mut save = Block::new();
@@ -139,7 +164,10 @@ impl Reverse<'_> {
         let (mut reverse, mut later) = (vec![b.assign(end, stop)], Vec::new());
         for &(shadow, _) in &state.shadows {
             for local in [shadow, sizes[&self.shadows.primals[&shadow]]] {
-                let (last, kept) = (b.copy(local, &mut forward), b.companion("later_", local, b.local_type(local)));
+                let (last, kept) = (
+                    b.copy(local, &mut forward),
+                    b.companion("later_", local, b.local_type(local)),
+                );
                 reverse.push(b.assign(kept, last));
                 later.push((local, kept));
             }
@@ -154,13 +182,17 @@ impl Reverse<'_> {
         };
         retain(&mut trip.sweeps.forward, &mut { is_repeated });
         let bounds = [self.b.read(row[0]), self.b.copy(end, &mut segment)];
-        let Sweeps { forward: mut again, reverse: back } = self.counted_loop(header.counter, bounds, trip, true);
+        let Sweeps { forward: mut again, reverse: back } =
+            self.counted_loop(header.counter, bounds, trip, true);
         let b = &mut *self.b;
         for (pair, &(_, ty)) in later.chunks(2).zip(&state.shadows) {
             again.push(move_adjoints(b, ty, [pair[0].1, pair[1].1], [pair[0].0, pair[1].0]));
         }
         again.extend(back);
-        let (variables, values): (Vec<_>, Vec<_>) = restarts.iter().map(|(&local, &value)| (local, value)).partition(|it| b.variables.contains(&it.0));
+        let (variables, values): (Vec<_>, Vec<_>) = restarts
+            .iter()
+            .map(|(&local, &value)| (local, value))
+            .partition(|it| b.variables.contains(&it.0));
         segment.extend(variables.into_iter().map(|(local, value)| b.assign(local, value)));
         edit::substitute(&mut b.kernel, &mut again, &values);
         segment.extend(again);
@@ -172,7 +204,12 @@ impl Reverse<'_> {
 
     /// Pushes a checkpoint. Gives its row, which starts with the counter, and what each local of the
     /// state starts again with.
-    fn save(&mut self, counter: LocalId, state: &State, out: &mut Block) -> (Vec<LocalId>, BTreeMap<LocalId, ExprId>) {
+    fn save(
+        &mut self,
+        counter: LocalId,
+        state: &State,
+        out: &mut Block,
+    ) -> (Vec<LocalId>, BTreeMap<LocalId, ExprId>) {
         let (b, mut restarts) = (&mut *self.b, BTreeMap::new());
         let first = b.copy(counter, out);
         for &local in state.variables.iter().filter(|it| !state.changing.contains(it)) {
@@ -194,7 +231,9 @@ fn estimate_tape(b: &mut Builder, work: LocalId, block: &mut Block) {
         let word = b.int(8);
         let ranges = match &mut stmt.kind {
             StmtKind::For { start, stop, .. } => Some(vec![(*start, *stop)]),
-            StmtKind::Nested(nested) => Some(nested.axes.iter().map(|it| (it.begin, it.end)).collect()),
+            StmtKind::Nested(nested) => {
+                Some(nested.axes.iter().map(|it| (it.begin, it.end)).collect())
+            }
             StmtKind::Loop { body, .. } => {
                 body.insert(0, b.increase(work, word));
                 None
@@ -202,7 +241,8 @@ fn estimate_tape(b: &mut Builder, work: LocalId, block: &mut Block) {
             _ => None,
         };
         if let Some(ranges) = ranges {
-            let lengths = Vec::from_iter(ranges.into_iter().map(|(begin, end)| b.length(begin, end)));
+            let lengths =
+                Vec::from_iter(ranges.into_iter().map(|(begin, end)| b.length(begin, end)));
             let bytes = b.product(lengths.into_iter().chain([word]));
             block.push(b.increase(work, bytes));
         }

@@ -13,7 +13,6 @@
 use granum_ir::{
     AtomicOp, BinaryOp, Block, Descriptor, ExprId, Nested, NestedAxis, Scalar, Stmt, StmtKind,
 };
-use granum_passes::analysis::assigned_locals;
 use granum_passes::edit;
 
 use super::sites::{Group, Motion, Site, Use};
@@ -45,12 +44,14 @@ pub fn is_possible(launch: &Nested, groups: &[Group]) -> bool {
         };
         let only_reads = group.sites.iter().all(|site| site.kind == Use::Read);
         group.is_alone
-            && (only_reads || group.sites.iter().all(is_own) && reads_first(&launch.body, group, &mut false))
+            && (only_reads
+                || group.sites.iter().all(is_own) && reads_first(&launch.body, group, &mut false))
     };
     let is_site = |stmt: &Stmt| groups.iter().flat_map(|it| &it.sites).any(|site| site.is(stmt));
     // An iteration with a tape or other memory of its own would cost too much to repeat.
     let has_memory = |stmt: &Stmt| stmt.written().is_some() && !is_site(stmt);
-    !granum_ir::contains(&launch.body, &has_memory) && groups.iter().filter(|it| it.is_read).all(is_fit)
+    !granum_ir::contains(&launch.body, &has_memory)
+        && groups.iter().filter(|it| it.is_read).all(is_fit)
 }
 
 /// Whether no path reads a group's element after it has changed it.
@@ -71,29 +72,37 @@ fn reads_first(block: &[Stmt], group: &Group, is_changed: &mut bool) -> bool {
 }
 
 /// The launch that does the additions of a [stencil](is_stencil).
-pub fn gather(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&Site], premises: &mut Vec<ExprId>) -> Stmt {
+pub fn gather(
+    b: &mut Builder,
+    boundary: &Boundary,
+    launch: &Nested,
+    sites: &[&Site],
+    premises: &mut Vec<ExprId>,
+) -> Stmt {
     let motions = |site: &Site| site.motions.clone().unwrap_or_default();
-    let (mut axes, mut inside) = (Vec::new(), Vec::new());
+    let mut axes = Vec::new();
     for (position, own) in launch.axes.iter().enumerate() {
         let offsets = || sites.iter().map(|site| motions(site)[position].offset);
         let [least, most] = [BinaryOp::Min, BinaryOp::Max]
             .map(|op| offsets().reduce(|x, y| b.binary(op, x, y)).unwrap_or(own.begin));
         let (length, spread) = (b.length(own.begin, own.end), b.sub(most, least));
         let allowed = b.plus(length, MARGIN);
-        premises.extend(b.as_int(spread).is_none_or(|it| it > MARGIN.into()).then(|| b.le(spread, allowed)));
+        premises.extend(
+            b.as_int(spread).is_none_or(|it| it > MARGIN.into()).then(|| b.le(spread, allowed)),
+        );
         let (begin, end) = (b.add(own.begin, least), b.add(own.end, most));
         let index = b.kernel.add_local("p", Scalar::I64);
         axes.push(NestedAxis { index, begin, end });
-        let (first, last, index) = (b.add(own.begin, most), b.add(own.end, least), b.read(index));
-        inside.extend([b.le(first, index), b.lt(index, last)]);
     }
     let target = Vec::from_iter(axes.iter().map(|axis| b.read(axis.index)));
 
     // Sites with one element share a sum. Those in a loop get a loop each, which can be vectorised.
-    let (mut body, mut after, mut sums, mut rest) = (Block::new(), Block::new(), Vec::new(), sites.to_vec());
+    let (mut body, mut after, mut sums, mut rest) =
+        (Block::new(), Block::new(), Vec::new(), sites.to_vec());
     while let Some(&first) = rest.first() {
         let is_fellow = |site: &mut &Site| {
-            site.motions == first.motions && (site.loops.is_empty() && first.loops.is_empty() || site.is(&first.stmt))
+            site.motions == first.motions
+                && (site.loops.is_empty() && first.loops.is_empty() || site.is(&first.stmt))
         };
         let fellows = Vec::from_iter(rest.extract_if(.., is_fellow));
         let mut part = neighbour(b, boundary, launch, &fellows, &target);
@@ -127,18 +136,6 @@ pub fn gather(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&S
         });
         body.extend(part);
     }
-    // Nearly every element has all its neighbours, and one test for all is faster than one for each.
-    if !granum_ir::contains(&body, &Stmt::is_loop) {
-        let unguarded = |stmt: Stmt| match stmt.kind {
-            StmtKind::If { then, .. } => then,
-            _ => vec![stmt],
-        };
-        let mut then = Vec::from_iter(body.iter().cloned().flat_map(unguarded));
-        let mut own = assigned_locals(&then);
-        own.retain(|local| sums.iter().all(|sum| sum.1 != *local));
-        b.rename(&mut then, &own);
-        body = vec![StmtKind::If { condition: b.all(inside), then, otherwise: body }.at(b.span)];
-    }
     body.splice(..0, sums.into_iter().map(|(_, sum)| b.clear(sum)));
     body.extend(after);
     b.nested(Nested { axes, accumulators: Vec::new(), body, level: launch.level, final_pass: None })
@@ -146,7 +143,8 @@ pub fn gather(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&S
 
 /// As much of an iteration as some sites need. It changes nothing else.
 pub fn part_for(b: &Builder, boundary: &Boundary, launch: &Nested, sites: &[&Site]) -> Block {
-    let (is_wanted, mut body) = (|stmt: &Stmt| sites.iter().any(|site| site.is(stmt)), launch.body.clone());
+    let (is_wanted, mut body) =
+        (|stmt: &Stmt| sites.iter().any(|site| site.is(stmt)), launch.body.clone());
     edit::replace_each(&mut body, &mut |stmt, out| match stmt.kind {
         StmtKind::Atomic { op: AtomicOp::Exchange, element, old: Some(local), .. } => {
             out.push(StmtKind::Load { local, element }.at(stmt.span));
@@ -159,10 +157,18 @@ pub fn part_for(b: &Builder, boundary: &Boundary, launch: &Nested, sites: &[&Sit
 }
 
 /// The [part](part_for) of the iteration that reaches `target` through some sites, if there is one.
-fn neighbour(b: &mut Builder, boundary: &Boundary, launch: &Nested, sites: &[&Site], target: &[ExprId]) -> Block {
+fn neighbour(
+    b: &mut Builder,
+    boundary: &Boundary,
+    launch: &Nested,
+    sites: &[&Site],
+    target: &[ExprId],
+) -> Block {
     let body = part_for(b, boundary, launch, sites);
     let (mut out, mut tests) = (Block::new(), Vec::new());
-    for ((axis, motion), &position) in launch.axes.iter().zip(sites[0].motions.iter().flatten()).zip(target) {
+    for ((axis, motion), &position) in
+        launch.axes.iter().zip(sites[0].motions.iter().flatten()).zip(target)
+    {
         let (value, index) = (b.sub(position, motion.offset), b.read(axis.index));
         out.push(b.assign(axis.index, value));
         tests.extend([b.le(axis.begin, index), b.lt(index, axis.end)]);

@@ -49,7 +49,9 @@ impl Reverse<'_> {
         let (saved, reloadable) = self.choose_snapshots(&own, &mut nested.body);
         let (batches, mut reverse) = (Batches::new(self.b), Block::new());
         let mut body = vec![batches.find_column(self.b, &nested.axes)];
-        for sum in nested.accumulators.iter().filter(|it| self.facts.is_active(Node::Local(it.value))) {
+        for sum in
+            nested.accumulators.iter().filter(|it| self.facts.is_active(Node::Local(it.value)))
+        {
             let adjoint = self.adjoint_of(sum.value);
             let seed = self.b.copy(adjoint, &mut reverse);
             reverse.push(self.b.clear(adjoint));
@@ -57,26 +59,42 @@ impl Reverse<'_> {
         }
         self.iteration = Some(Iteration { own, reloadable, batches });
         let outer = std::mem::replace(&mut self.tape, Tape::in_kernel());
-        let Sweeps { mut forward, reverse: back } = self.block(nested.body, Terms::default(), false)?;
+        let Sweeps { mut forward, reverse: back } =
+            self.block(nested.body, Terms::default(), false)?;
         (self.tape, self.b.span) = (outer, stmt.span);
         let back = self.with_clear_tables(&forward, back);
-        let Some(Iteration { own, batches, .. }) = self.iteration.take() else { return Ok(Sweeps::default()) };
+        let Some(Iteration { own, batches, .. }) = self.iteration.take() else {
+            return Ok(Sweeps::default());
+        };
         remove_effects(self.b, &mut forward, |array| saved.contains(&array) || batches.has(array));
         body.extend(forward.into_iter().chain(back));
         let sums = self.trim(&stmt, &own, &mut body)?;
 
         let (b, facts, shadows) = (&mut *self.b, self.facts, &self.shadows);
         let sum = |&value| Accumulator { reducer: Reducer::Sum, value, location: None };
-        let (level, accumulators) = (Level::Launch(Launching::Statement), sums.iter().map(sum).collect());
-        let mut launch = vec![b.nested(Nested { level, axes: nested.axes, accumulators, final_pass: None, body })];
+        let (level, accumulators) =
+            (Level::Launch(Launching::Statement), sums.iter().map(sum).collect());
+        let mut launch = vec![b.nested(Nested {
+            level,
+            axes: nested.axes,
+            accumulators,
+            final_pass: None,
+            body,
+        })];
         let totals = b.isolate(&mut launch);
         let mut forward = snapshots::take(b, &mut launch[0], &saved);
-        let primal = |b: &Builder, shadow| b.kernel.find_read(*shadows.primals.get(&b.as_local(shadow)?)?);
+        let primal =
+            |b: &Builder, shadow| b.kernel.find_read(*shadows.primals.get(&b.as_local(shadow)?)?);
         let may_alias = |b: &Builder, first, second| {
             let pair = primal(b, first).zip(primal(b, second));
             pair.is_none_or(|(first, second)| facts.aliases.may_alias(b, &stmt, first, second))
         };
-        let scatter = Scatter { boundary: self.boundary, shadows, may_alias: &may_alias, is_on_gpu: self.is_on_gpu };
+        let scatter = Scatter {
+            boundary: self.boundary,
+            shadows,
+            may_alias: &may_alias,
+            is_on_gpu: self.is_on_gpu,
+        };
         let run = |b: &mut Builder, launch| {
             let mut out = scatter.avoid_atomics(b, launch);
             for sum in sums {
@@ -96,18 +114,27 @@ impl Reverse<'_> {
     /// outside, which are sums over the iterations.
     fn trim(&mut self, launch: &Stmt, own: &Locals, body: &mut Block) -> Outcome<Vec<LocalId>> {
         let changed = assigned_locals(body);
-        let is_sum = |(local, adjoint): &(&_, &_)| !own.contains(local) && changed.contains(adjoint);
+        let is_sum =
+            |(local, adjoint): &(&_, &_)| !own.contains(local) && changed.contains(adjoint);
         let sums = sorted(self.adjoints.iter().filter(is_sum).map(|it| *it.1));
-        let is_outer = |address| self.shadows.primals.get(&address).is_some_and(|it| !own.contains(it));
+        let is_outer =
+            |address| self.shadows.primals.get(&address).is_some_and(|it| !own.contains(it));
         let is_result = |stmt: &Stmt| {
             stmt.assigned().iter().any(|local| sums.contains(local))
-                || stmt.written().and_then(|element| self.b.memory_of(element)).is_some_and(is_outer)
+                || stmt
+                    .written()
+                    .and_then(|element| self.b.memory_of(element))
+                    .is_some_and(is_outer)
         };
         slice(self.b, self.boundary, body, &is_result);
         let is_order = |it: &&Stmt| matches!(it.kind, StmtKind::Atomic { op: AtomicOp::Read, .. });
         if let Some(atomic) = statements(body).find(is_order) {
             let message = "the derivative needs the result of this atomic, which depends on the order of the iterations";
-            return Err(refusal(atomic.span, message, "compute it in a loop of its own and store it, or use `range`"));
+            return Err(refusal(
+                atomic.span,
+                message,
+                "compute it in a loop of its own and store it, or use `range`",
+            ));
         }
         self.clear_work_arrays(body);
         self.b.initialise(body, &sums);
@@ -126,16 +153,20 @@ impl Reverse<'_> {
     /// arrays, and the [`Iteration::reloadable`] loads.
     fn choose_snapshots(&mut self, own: &Locals, body: &mut Block) -> (FxHashSet<ArrayId>, Locals) {
         let (b, aliases) = (&mut *self.b, &self.facts.aliases);
-        let is_overwritten = |stmt: &Stmt| stmt.assigned().iter().any(|&it| aliases.is_overwritten(it));
+        let is_overwritten =
+            |stmt: &Stmt| stmt.assigned().iter().any(|&it| aliases.is_overwritten(it));
         let outer = |b: &Builder, stmt: &Stmt| {
-            let element = stmt.element().filter(|it| b.memory_of(it).is_some_and(|it| !own.contains(&it)));
+            let element =
+                stmt.element().filter(|it| b.memory_of(it).is_some_and(|it| !own.contains(&it)));
             element.map(|element| Descriptor::of(element).0)
         };
         // An iteration that reads back what it stored, and then stores again, must repeat its stores.
         let pairs = loads_after_stores(b, body);
         let lost = statements(body).filter(|it| is_overwritten(it)).filter_map(|it| outer(b, it));
-        let replayed: FxHashSet<_> = lost.filter(|it| pairs.contains(&(it.clone(), it.clone()))).collect();
-        let allocates_in_loop = statements(body).any(|it| it.is_loop() && it.contains(Stmt::is_call));
+        let replayed: FxHashSet<_> =
+            lost.filter(|it| pairs.contains(&(it.clone(), it.clone()))).collect();
+        let allocates_in_loop =
+            statements(body).any(|it| it.is_loop() && it.contains(Stmt::is_call));
         let (mut saved, mut reloadable) = (FxHashSet::default(), Locals::default());
         granum_ir::walk_mut(body, &mut |stmt| {
             let descriptor = outer(b, stmt);
@@ -145,7 +176,11 @@ impl Reverse<'_> {
                 None => !is_overwritten(stmt) && !allocates_in_loop,
             };
             reloadable.extend(stmt.assigned().into_iter().filter(|_| is_steady));
-            let is_saved = if stmt.is_load() { descriptor.is_some() && is_overwritten(stmt) } else { is_replayed };
+            let is_saved = if stmt.is_load() {
+                descriptor.is_some() && is_overwritten(stmt)
+            } else {
+                is_replayed
+            };
             if let Some(element) = stmt.element_mut().filter(|_| is_saved) {
                 let array = b.kernel.arrays[element.array].clone();
                 element.array = b.kernel.arrays.push(array);
@@ -159,16 +194,24 @@ impl Reverse<'_> {
     fn clear_work_arrays(&mut self, body: &mut Block) {
         let memory = crate::analysis::Memory::of(self.b, body, self.boundary);
         edit::replace_each(body, &mut |mut stmt, out| {
-            let Some((address, bytes, Contents::Zeros)) = as_allocation(&stmt) else { return out.push(stmt) };
-            if let StmtKind::Call { service: Service::Allocate { contents, .. }, .. } = &mut stmt.kind {
+            let Some((address, bytes, Contents::Zeros)) = as_allocation(&stmt) else {
+                return out.push(stmt);
+            };
+            if let StmtKind::Call { service: Service::Allocate { contents, .. }, .. } =
+                &mut stmt.kind
+            {
                 *contents = Contents::Anything;
             }
             out.push(stmt);
             let b = &mut *self.b;
             for ty in memory.float_types(memory.node(address)) {
-                let (count, address) = (b.with(BinaryOp::Shr, bytes, ty.bytes().ilog2().into()), b.read(address));
-                let (all, array, zero) = (b.row_major(address, &[count], ty), b.heap("adjoints", ty), b.zero(ty));
-                out.push(b.repeat(count, &mut |b, at, body| body.push(b.store(all.element(array, at), zero))));
+                let (count, address) =
+                    (b.with(BinaryOp::Shr, bytes, ty.bytes().ilog2().into()), b.read(address));
+                let (all, array, zero) =
+                    (b.row_major(address, &[count], ty), b.heap("adjoints", ty), b.zero(ty));
+                out.push(b.repeat(count, &mut |b, at, body| {
+                    body.push(b.store(all.element(array, at), zero))
+                }));
             }
         });
     }
@@ -195,6 +238,7 @@ fn steers_by_floats(b: &Builder, inexact: &Locals, launch: &Stmt) -> bool {
         StmtKind::Store { value, .. } => !b.ty(value).is_float(),
         _ => !it.blocks().is_empty() || matches!(it.kind, StmtKind::Index { .. }),
     };
-    let is_inexact = |part| b.ty(part).is_float() || b.as_local(part).is_some_and(|it| inexact.contains(&it));
+    let is_inexact =
+        |part| b.ty(part).is_float() || b.as_local(part).is_some_and(|it| inexact.contains(&it));
     statements(launch.alone()).filter(steers).any(|it| b.parts(&it.operands()).any(is_inexact))
 }

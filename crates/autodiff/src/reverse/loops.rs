@@ -98,13 +98,22 @@ impl Reverse<'_> {
             let (b, saved, mut loads) = (&mut *self.b, &frame.saved, Block::new());
             let (count, position) = (b.length(start, stop), b.read(counter));
             let row = b.sub(position, start);
-            let iteration = self.iteration.as_mut().filter(|it| !b.reads_any(count, |local| it.own.contains(&local)));
+            let iteration = self
+                .iteration
+                .as_mut()
+                .filter(|it| !b.reads_any(count, |local| it.own.contains(&local)));
             let rows = match is_repeated {
                 true => self.tape.push(b, saved, count, &mut forward),
-                false => self.tape.allocate(b, (saved, count), iteration.map(|it| &mut it.batches), &mut forward),
+                false => self.tape.allocate(
+                    b,
+                    (saved, count),
+                    iteration.map(|it| &mut it.batches),
+                    &mut forward,
+                ),
             };
             rows.store(b, row, &mut sweeps.forward);
-            let rows = if is_repeated { self.tape.pop(b, saved, count, &mut reverse) } else { rows };
+            let rows =
+                if is_repeated { self.tape.pop(b, saved, count, &mut reverse) } else { rows };
             rows.load(b, row, &mut loads);
             sweeps.reverse = self.restored(frame, loads, sweeps.reverse);
         }
@@ -113,7 +122,13 @@ impl Reverse<'_> {
         Sweeps { forward, reverse }
     }
 
-    fn backwards(&mut self, counter: LocalId, [start, stop]: [ExprId; 2], mut body: Block, is_unordered: bool) -> Block {
+    fn backwards(
+        &mut self,
+        counter: LocalId,
+        [start, stop]: [ExprId; 2],
+        mut body: Block,
+        is_unordered: bool,
+    ) -> Block {
         let (b, mut own) = (&mut *self.b, counter);
         // Lanes load faster in ascending order.
         if !is_unordered {
@@ -142,7 +157,8 @@ impl Reverse<'_> {
         if !changed.into_iter().all(only_sums) {
             return false;
         }
-        let accesses = statements(body).filter(|it| it.element().is_some_and(|it| facts.is_active_element(b, it)));
+        let accesses = statements(body)
+            .filter(|it| it.element().is_some_and(|it| facts.is_active_element(b, it)));
         let accesses = Vec::from_iter(accesses);
         accesses.iter().filter_map(|it| it.written()).all(|stored| {
             if !b.kernel.is_heap(stored.array) {
@@ -150,7 +166,9 @@ impl Reverse<'_> {
             }
             let (own, positions) = Descriptor::of(stored);
             let moves = |&position: &ExprId| match subscripts.classify(b, position) {
-                Subscript::Line { counter: moving, premise, .. } => moving == counter && b.as_int(premise) == Some(1),
+                Subscript::Line { counter: moving, premise, .. } => {
+                    moving == counter && b.as_int(premise) == Some(1)
+                }
                 _ => false,
             };
             let moves = positions.iter().any(moves);

@@ -85,7 +85,17 @@ pub fn differentiate(
     let escaping = copies.flat_map(|(_, value)| copied(b, value)).collect();
     let (adjoints, tape, iteration, pinned) = Default::default();
     let mut pass = Reverse {
-        b, facts, boundary, shadows, is_on_gpu, adjoints, tape, iteration, inexact, pinned, escaping,
+        b,
+        facts,
+        boundary,
+        shadows,
+        is_on_gpu,
+        adjoints,
+        tape,
+        iteration,
+        inexact,
+        pinned,
+        escaping,
     };
     let terms = pass.seed(result);
     let (mut out, Sweeps { forward, reverse }) = (Block::new(), pass.block(body, terms, false)?);
@@ -130,7 +140,9 @@ impl Reverse<'_> {
                     Sweeps { forward: vec![stmt], reverse: Block::new() }
                 }
                 StmtKind::If { .. } => self.branch(stmt, is_repeated)?,
-                StmtKind::For { .. } | StmtKind::Loop { .. } => self.serial_loop(stmt, is_repeated)?,
+                StmtKind::For { .. } | StmtKind::Loop { .. } => {
+                    self.serial_loop(stmt, is_repeated)?
+                }
                 StmtKind::Nested(_) => self.launch(stmt)?,
                 _ => Sweeps { reverse: self.adjoint(&stmt, &mut terms), forward: vec![stmt] },
             };
@@ -173,7 +185,8 @@ impl Reverse<'_> {
         let (mut seen, mut out, b) = (FxHashSet::default(), Block::new(), &mut *self.b);
         let mut pending: Vec<_> = forward.iter().collect();
         while let Some(stmt) = pending.pop() {
-            pending.extend(stmt.blocks().into_iter().flatten().filter(|_| stmt.as_nested().is_none()));
+            pending
+                .extend(stmt.blocks().into_iter().flatten().filter(|_| stmt.as_nested().is_none()));
             let Some(array) = stmt.array().and_then(|it| self.shadows.table(it)) else { continue };
             if let Storage::Private { shape } = b.kernel.arrays[array].storage.clone()
                 && seen.insert(array)
@@ -194,7 +207,8 @@ impl Reverse<'_> {
 fn inexact_locals(b: &Builder, body: &[Stmt]) -> Locals {
     let mut inexact = b.variables.clone();
     for stmt in statements(body).filter(|stmt| stmt.blocks().is_empty()) {
-        let is_inexact = |it| b.ty(it).is_float() || b.as_local(it).is_some_and(|it| inexact.contains(&it));
+        let is_inexact =
+            |it| b.ty(it).is_float() || b.as_local(it).is_some_and(|it| inexact.contains(&it));
         let used = match stmt.element().filter(|element| b.kernel.is_heap(element.array)) {
             Some(element) => granum_ir::Descriptor::of(element).1.into(),
             None => stmt.operands(),
@@ -206,12 +220,20 @@ fn inexact_locals(b: &Builder, body: &[Stmt]) -> Locals {
     inexact
 }
 
-fn clear_table(b: &mut Builder, array: granum_ir::ArrayId, shape: &[usize], at: &[ExprId]) -> Block {
+fn clear_table(
+    b: &mut Builder,
+    array: granum_ir::ArrayId,
+    shape: &[usize],
+    at: &[ExprId],
+) -> Block {
     let Some(&extent) = shape.get(at.len()) else {
-        let (ty, element) = (b.kernel.arrays[array].element, granum_ir::Element { array, indices: at.into() });
+        let (ty, element) =
+            (b.kernel.arrays[array].element, granum_ir::Element { array, indices: at.into() });
         let zero = b.zero(ty);
         return vec![b.store(element, zero)];
     };
     let count = b.int(extent as i64);
-    vec![b.repeat(count, &mut |b, next, out| out.extend(clear_table(b, array, shape, &[at, next].concat())))]
+    vec![b.repeat(count, &mut |b, next, out| {
+        out.extend(clear_table(b, array, shape, &[at, next].concat()))
+    })]
 }

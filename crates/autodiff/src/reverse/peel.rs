@@ -52,7 +52,12 @@ pub fn keep_interior(b: &mut Builder, launch: &mut Nested, out: &mut Block) -> b
     !wraps.is_empty()
 }
 
-fn as_wrap(b: &mut Builder, subscripts: &Subscripts, axes: &[NestedAxis], [index, extent]: [ExprId; 2]) -> Option<Wrap> {
+fn as_wrap(
+    b: &mut Builder,
+    subscripts: &Subscripts,
+    axes: &[NestedAxis],
+    [index, extent]: [ExprId; 2],
+) -> Option<Wrap> {
     let (zero, whole) = (b.int(0), subscripts.expand(b, index));
     let (line, op, limit) = match b[whole] {
         Expr::Binary(op @ (BinaryOp::Mod | BinaryOp::Min | BinaryOp::Max), line, limit) => {
@@ -92,8 +97,9 @@ pub fn run_edges(
         let first = b.binary(BinaryOp::Min, inner.begin, axis.end);
         let last = b.binary(BinaryOp::Max, inner.end, first);
         let [first, last] = [first, last].map(|it| b.select(is_done, it, axis.begin));
-        let [is_later, is_before, is_after] = [(BinaryOp::Lt, 0), (BinaryOp::Eq, 0), (BinaryOp::Eq, 1)]
-            .map(|(op, plus)| b.with(op, number, 2 * k + plus));
+        let [is_later, is_before, is_after] =
+            [(BinaryOp::Lt, 0), (BinaryOp::Eq, 0), (BinaryOp::Eq, 1)]
+                .map(|(op, plus)| b.with(op, number, 2 * k + plus));
         let choices = [[axis.begin, axis.begin, last, first], [axis.end, first, axis.end, last]];
         [axis.begin, axis.end] = choices.map(|[later, before, after, earlier]| {
             let bound = b.select(is_after, after, earlier);

@@ -12,7 +12,9 @@
 //!
 //! If the copies would cost more than the additions, there is one chunk, which adds to the shadow.
 
-use granum_ir::{BinaryOp, Block, Contents, Descriptor, ExprId, Nested, NestedAxis, Scalar, StmtKind};
+use granum_ir::{
+    BinaryOp, Block, Contents, Descriptor, ExprId, Nested, NestedAxis, Scalar, StmtKind,
+};
 use granum_passes::edit;
 
 use super::sites::Site;
@@ -41,22 +43,32 @@ pub fn privatise(b: &mut Builder, mut launch: Nested, sites: &[&Site]) -> Block 
     let mut after = Block::new();
     for (shadow, ty) in arrays {
         let (extents, mut then) = ([&[chunks], &shadow.extents[..]].concat(), Block::new());
-        let (copies, memory) = (b.new_array(&extents, ty, Contents::Zeros, &mut then), b.variable("copies", Scalar::U64));
+        let (copies, memory) = (
+            b.new_array(&extents, ty, Contents::Zeros, &mut then),
+            b.variable("copies", Scalar::U64),
+        );
         then.push(b.assign(memory, copies.memory));
         out.extend([b.assign(memory, shadow.memory), b.when(has_copies, then)]);
         let own_sites = Vec::from_iter(sites.iter().copied().filter(|it| it.descriptor == *shadow));
         let (strides, zero) = (strides_for(b, &extents, ty, &own_sites), b.int(0));
         let copies = Descriptor { memory: b.read(memory), strides: strides.into(), ..copies };
         let strides = [zero].into_iter().chain(shadow.strides.iter().copied()).collect();
-        let direct = Descriptor { extents: copies.extents.clone(), strides, memory: copies.memory, offset: shadow.offset };
+        let direct = Descriptor {
+            extents: copies.extents.clone(),
+            strides,
+            memory: copies.memory,
+            offset: shadow.offset,
+        };
         let words = copies.words().zip(direct.words()).map(|(copy, direct)| {
             let word = b.select(has_copies, copy, direct);
             b.name("copies", word, &mut out)
         });
-        let (target, array) = (Descriptor::from_words(&Vec::from_iter(words)), b.heap("copies", ty));
+        let (target, array) =
+            (Descriptor::from_words(&Vec::from_iter(words)), b.heap("copies", ty));
         edit::replace_each(&mut launch.body, &mut |stmt, out| match &stmt.kind {
             StmtKind::Atomic { element, value, .. }
-                if b.ty(*value) == ty && sites.iter().any(|it| it.is(&stmt) && it.descriptor == *shadow) =>
+                if b.ty(*value) == ty
+                    && sites.iter().any(|it| it.is(&stmt) && it.descriptor == *shadow) =>
             {
                 let at = [&[own], Descriptor::of(element).1].concat();
                 b.add_to(target.element(array, &at), *value, out);
@@ -95,7 +107,9 @@ pub fn privatise(b: &mut Builder, mut launch: Nested, sites: &[&Site]) -> Block 
 /// Lays out the copies with the axes that no loop moves along outermost. Then the coordinates of
 /// points, in `x[j, 0]` and `x[j, 1]`, each get a row that vectors can add to.
 fn strides_for(b: &mut Builder, extents: &[ExprId], ty: Scalar, sites: &[&Site]) -> Vec<ExprId> {
-    let moves = |axis: usize| axis > 0 && sites.iter().any(|it| it.subscripts[axis - 1].as_fixed().is_none());
+    let moves = |axis: usize| {
+        axis > 0 && sites.iter().any(|it| it.subscripts[axis - 1].as_fixed().is_none())
+    };
     let order = sorted((0..extents.len()).map(|axis| (moves(axis), axis)));
     let (mut strides, mut stride) = (extents.to_vec(), b.int(ty.bytes() as i64));
     for (_, axis) in order.into_iter().rev() {
@@ -104,10 +118,17 @@ fn strides_for(b: &mut Builder, extents: &[ExprId], ty: Scalar, sites: &[&Site])
     strides
 }
 
-fn chunk_count(b: &mut Builder, length: ExprId, sites: &[&Site], arrays: &[(&Descriptor, Scalar)]) -> ExprId {
+fn chunk_count(
+    b: &mut Builder,
+    length: ExprId,
+    sites: &[&Site],
+    arrays: &[(&Descriptor, Scalar)],
+) -> ExprId {
     let (mut additions, mut elements) = (b.int(0), b.int(0));
     for site in sites {
-        let trips = |it: &Option<NestedAxis>| it.map_or(b.int(UNKNOWN_TRIPS), |it| b.length(it.begin, it.end));
+        let trips = |it: &Option<NestedAxis>| {
+            it.map_or(b.int(UNKNOWN_TRIPS), |it| b.length(it.begin, it.end))
+        };
         let trips = Vec::from_iter(site.loops.iter().map(trips));
         let own = b.product(trips.into_iter().chain([length]));
         additions = b.add(additions, own);
@@ -118,7 +139,10 @@ fn chunk_count(b: &mut Builder, length: ExprId, sites: &[&Site], arrays: &[(&Des
     }
     let least = b.with(BinaryOp::Mul, elements, ADDITIONS_PER_ELEMENT);
     let least = b.with(BinaryOp::Max, least, LEAST_ADDITIONS);
-    let (count, most) = (b.binary(BinaryOp::FloorDiv, additions, least), b.with(BinaryOp::Min, length, MOST_CHUNKS));
+    let (count, most) = (
+        b.binary(BinaryOp::FloorDiv, additions, least),
+        b.with(BinaryOp::Min, length, MOST_CHUNKS),
+    );
     let count = b.binary(BinaryOp::Min, count, most);
     b.with(BinaryOp::Max, count, 1)
 }

@@ -21,7 +21,8 @@ impl Reverse<'_> {
     pub(super) fn frame(&self, sweeps: &Sweeps) -> Frame {
         let definitions = sweeps.forward.iter().filter(|stmt| stmt.blocks().is_empty());
         let definitions = definitions.filter_map(|stmt| Some((*stmt.assigned().first()?, stmt)));
-        let definitions: Vec<_> = definitions.filter(|it| !self.b.variables.contains(&it.0)).collect();
+        let definitions: Vec<_> =
+            definitions.filter(|it| !self.b.variables.contains(&it.0)).collect();
         let (mut lost, mut from_lost) = (Locals::default(), Locals::default());
         for &(local, stmt) in &definitions {
             lost.extend((!self.can_recompute(local, stmt)).then_some(local));
@@ -49,7 +50,9 @@ impl Reverse<'_> {
 
     fn can_recompute(&self, local: LocalId, stmt: &Stmt) -> bool {
         let is_possible = match stmt.kind {
-            StmtKind::Assign { value, .. } => !self.b.reads_any(value, |it| self.b.variables.contains(&it)),
+            StmtKind::Assign { value, .. } => {
+                !self.b.reads_any(value, |it| self.b.variables.contains(&it))
+            }
             StmtKind::Index { .. } => true,
             StmtKind::Load { .. } => match &self.iteration {
                 Some(iteration) => iteration.reloadable.contains(&local),
@@ -75,7 +78,11 @@ impl Reverse<'_> {
     }
 
     /// Sweeps that push a frame, and pop it.
-    pub(super) fn with_pushes(&mut self, Sweeps { mut forward, reverse }: Sweeps, frame: Frame) -> Sweeps {
+    pub(super) fn with_pushes(
+        &mut self,
+        Sweeps { mut forward, reverse }: Sweeps,
+        frame: Frame,
+    ) -> Sweeps {
         let mut loads = Block::new();
         self.tape.save(self.b, &frame.saved, &mut forward);
         self.tape.restore(self.b, &frame.saved, &mut loads);

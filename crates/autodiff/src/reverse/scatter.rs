@@ -52,7 +52,9 @@ impl Scatter<'_> {
         let mut premises = assume_usual(b, &mut fast);
         let (mut groups, mut ways) = self.choose(b, &mut fast);
         // Peeling would change which of two iterations that store in one element comes last.
-        let has_order = |group: &Group| group.sites.iter().any(|it| it.kind == Use::Take && it.motions.is_none());
+        let has_order = |group: &Group| {
+            group.sites.iter().any(|it| it.kind == Use::Take && it.motions.is_none())
+        };
         let has_edges = ways.iter().flatten().any(|way| matches!(way, Way::Private | Way::Atomic))
             && !groups.iter().any(has_order)
             && peel::keep_interior(b, &mut fast, &mut out);
@@ -70,7 +72,8 @@ impl Scatter<'_> {
         }
         let then = self.carry_out(b, fast, &groups, &ways, &mut premises);
 
-        let (condition, sums) = (b.all(sorted(premises)), granum_ir::accumulator_locals(&slow.accumulators));
+        let (condition, sums) =
+            (b.all(sorted(premises)), granum_ir::accumulator_locals(&slow.accumulators));
         if b.as_int(condition) == Some(1) && !has_edges {
             return [out, then].concat();
         }
@@ -98,7 +101,8 @@ impl Scatter<'_> {
         let can_gather = gather::is_possible(launch, &groups);
         let mut ways = Vec::from_iter(groups.iter().map(|group| self.ways(group, can_gather)));
         for (group, ways) in groups.iter().zip(&mut ways) {
-            let shared = || group.sites.iter().zip(&*ways).filter(|it| *it.1 == Way::Private).map(|it| it.0);
+            let shared =
+                || group.sites.iter().zip(&*ways).filter(|it| *it.1 == Way::Private).map(|it| it.0);
             // A GPU has too many threads for a copy each, and a CPU's lanes load a column slowly.
             if !shared().any(|site| self.is_on_gpu || site.walks_column()) {
                 continue;
@@ -108,7 +112,9 @@ impl Scatter<'_> {
             for way in ways {
                 match *way {
                     Way::Private if is_interchanged => *way = Way::Interchanged,
-                    Way::Private | Way::Plain if !is_interchanged && self.is_on_gpu => *way = Way::Atomic,
+                    Way::Private | Way::Plain if !is_interchanged && self.is_on_gpu => {
+                        *way = Way::Atomic
+                    }
                     _ => {}
                 }
             }
@@ -122,7 +128,8 @@ impl Scatter<'_> {
         let owner = rest.iter().find_map(|site| site.motions.as_ref()).filter(|_| group.is_alone);
         let is_owned = |site: &Site| owner.is_some() && site.motions.as_ref() == owner;
         let are_all_owned = rest.iter().all(|site| is_owned(site));
-        let is_stencil = can_gather && group.is_alone && !group.is_read && gather::is_stencil(&rest);
+        let is_stencil =
+            can_gather && group.is_alone && !group.is_read && gather::is_stencil(&rest);
         let has_room = group.sites[0].subscripts.len() < granum_ir::MAX_RANK;
         let way = |site: &Site| match site.kind {
             Use::Read => Way::Plain,
@@ -150,21 +157,25 @@ impl Scatter<'_> {
         let (mut out, mut after, mut all) = (Block::new(), Block::new(), Vec::new());
         for (group, ways) in groups.iter().zip(ways) {
             let sites = || group.sites.iter().zip(ways.iter().copied());
-            let gathered = Vec::from_iter(sites().filter(|it| it.1 == Way::Gathered).map(|it| it.0));
+            let gathered =
+                Vec::from_iter(sites().filter(|it| it.1 == Way::Gathered).map(|it| it.0));
             if !gathered.is_empty() {
                 out.push(gather::gather(b, self.boundary, &launch, &gathered, premises));
             }
             all.extend(sites());
             premises.extend(&group.premises);
         }
-        let mut rest = Vec::from_iter(all.iter().filter(|it| it.1 == Way::Interchanged).map(|it| it.0));
+        let mut rest =
+            Vec::from_iter(all.iter().filter(|it| it.1 == Way::Interchanged).map(|it| it.0));
         while let Some(&first) = rest.first() {
-            let sites = Vec::from_iter(rest.extract_if(.., |site| interchange::go_together(first, site)));
+            let sites =
+                Vec::from_iter(rest.extract_if(.., |site| interchange::go_together(first, site)));
             out.extend(interchange::interchange(b, self.boundary, &launch, &sites));
         }
         let has_gathers = !out.is_empty();
         for &(site, way) in &all {
-            let is_trusted = matches!(way, Way::Plain | Way::Gathered | Way::Interchanged) && site.kind != Use::Read;
+            let is_trusted = matches!(way, Way::Plain | Way::Gathered | Way::Interchanged)
+                && site.kind != Use::Read;
             if is_trusted || has_gathers && site.kind == Use::Take {
                 premises.extend(site.premises(b));
             } else if way == Way::Private {
@@ -173,7 +184,8 @@ impl Scatter<'_> {
         }
         edit::replace_each(&mut launch.body, &mut |stmt, out| {
             let found = all.iter().find(|it| it.0.is(&stmt));
-            let (Some(&(site, way)), StmtKind::Atomic { element, value, old, .. }) = (found, stmt.kind.clone())
+            let (Some(&(site, way)), StmtKind::Atomic { element, value, old, .. }) =
+                (found, stmt.kind.clone())
             else {
                 return out.push(stmt);
             };
@@ -186,7 +198,11 @@ impl Scatter<'_> {
                 (Way::Summed, _) => {
                     let (ty, mut then) = (b.ty(value), Block::new());
                     let sum = b.variable("sum", ty);
-                    launch.accumulators.push(Accumulator { reducer: Reducer::Sum, value: sum, location: None });
+                    launch.accumulators.push(Accumulator {
+                        reducer: Reducer::Sum,
+                        value: sum,
+                        location: None,
+                    });
                     out.push(b.increase(sum, value));
                     // The element may be out of range if no iteration reached it.
                     let (total, at) = (b.read(sum), site.fixed().unwrap_or_default());
@@ -200,7 +216,8 @@ impl Scatter<'_> {
         });
         let sums = granum_ir::accumulator_locals(&launch.accumulators);
         let is_result = |stmt: &Stmt| {
-            stmt.assigned().iter().any(|it| sums.contains(it)) || all.iter().any(|it| it.0.is(stmt) && stmt.written().is_some())
+            stmt.assigned().iter().any(|it| sums.contains(it))
+                || all.iter().any(|it| it.0.is(stmt) && stmt.written().is_some())
         };
         slice(b, self.boundary, &mut launch.body, &is_result);
         if all.iter().any(|&(site, way)| site.kind == Use::Take && way == Way::Atomic) {
@@ -250,7 +267,8 @@ fn assume_usual(b: &mut Builder, launch: &mut Nested) -> Vec<ExprId> {
 fn descend(b: &mut Builder, launch: &mut Nested) {
     for axis in &mut launch.axes {
         let own = b.kernel.copy_local(axis.index);
-        let (index, position, last) = (std::mem::replace(&mut axis.index, own), b.read(own), b.plus(axis.end, -1));
+        let (index, position, last) =
+            (std::mem::replace(&mut axis.index, own), b.read(own), b.plus(axis.end, -1));
         let done = b.sub(position, axis.begin);
         let mirrored = b.sub(last, done);
         launch.body.insert(0, b.assign(index, mirrored));

@@ -63,7 +63,9 @@ impl Site {
     }
 
     pub fn moves_with(&self, index: LocalId) -> bool {
-        self.subscripts.iter().any(|it| matches!(*it, Subscript::Line { counter, .. } if counter == index))
+        self.subscripts
+            .iter()
+            .any(|it| matches!(*it, Subscript::Line { counter, .. } if counter == index))
     }
 }
 
@@ -80,9 +82,20 @@ pub struct Group {
 
 pub type MayAlias<'a> = &'a dyn Fn(&Builder, ExprId, ExprId) -> bool;
 
-pub fn groups(b: &mut Builder, launch: &mut Nested, shadows: &Shadows, may_alias: MayAlias) -> Vec<Group> {
+pub fn groups(
+    b: &mut Builder,
+    launch: &mut Nested,
+    shadows: &Shadows,
+    may_alias: MayAlias,
+) -> Vec<Group> {
     let whole = b.nested(launch.clone());
-    let mut finder = Finder { subscripts: Subscripts::of(b, &whole), b, shadows, axes: &launch.axes, sites: Vec::new() };
+    let mut finder = Finder {
+        subscripts: Subscripts::of(b, &whole),
+        b,
+        shadows,
+        axes: &launch.axes,
+        sites: Vec::new(),
+    };
     finder.block(&mut launch.body, &[]);
     let sites = finder.sites;
 
@@ -91,18 +104,28 @@ pub fn groups(b: &mut Builder, launch: &mut Nested, shadows: &Shadows, may_alias
         let fellows = || sites.iter().filter(|other| other.descriptor == site.descriptor);
         let is_fixed = |axis: &usize| fellows().all(|it| it.subscripts[*axis].as_fixed().is_some());
         let axes = (0..site.subscripts.len()).filter(is_fixed);
-        (site.descriptor.clone(), Vec::from_iter(axes.filter_map(|it| site.subscripts[it].as_fixed())))
+        (
+            site.descriptor.clone(),
+            Vec::from_iter(axes.filter_map(|it| site.subscripts[it].as_fixed())),
+        )
     };
-    let (keys, mut known, mut groups) = (Vec::from_iter(sites.iter().map(rows)), Vec::new(), Vec::new());
+    let (keys, mut known, mut groups) =
+        (Vec::from_iter(sites.iter().map(rows)), Vec::new(), Vec::new());
     for (site, key) in sites.into_iter().zip(keys) {
         let position = known.iter().position(|it| *it == key).unwrap_or_else(|| {
             known.push(key);
-            groups.push(Group { sites: Vec::new(), is_alone: true, is_read: false, premises: Vec::new() });
+            groups.push(Group {
+                sites: Vec::new(),
+                is_alone: true,
+                is_read: false,
+                premises: Vec::new(),
+            });
             known.len() - 1
         });
         groups[position].sites.push(site);
     }
-    let reads = Vec::from_iter(groups.iter().map(|it| it.sites.iter().any(|it| it.kind != Use::Add)));
+    let reads =
+        Vec::from_iter(groups.iter().map(|it| it.sites.iter().any(|it| it.kind != Use::Add)));
     for (position, (group, (own, row))) in groups.iter_mut().zip(&known).enumerate() {
         group.is_read = reads[position];
         for (at, (other, other_row)) in known.iter().enumerate().filter(|it| it.0 != position) {
@@ -130,7 +153,9 @@ struct Finder<'a> {
 impl Finder<'_> {
     fn block(&mut self, block: &mut Block, loops: &[Option<NestedAxis>]) {
         for stmt in block {
-            let own = stmt.is_loop().then(|| stmt.assigned().first().and_then(|&it| self.subscripts.bounds(it)));
+            let own = stmt
+                .is_loop()
+                .then(|| stmt.assigned().first().and_then(|&it| self.subscripts.bounds(it)));
             let loops = [loops, own.as_slice()].concat();
             stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, &loops));
             self.stmt(stmt, loops);
@@ -144,13 +169,15 @@ impl Finder<'_> {
             _ => Use::Read,
         };
         let (b, is_shadow) = (&mut *self.b, |it| self.shadows.primals.contains_key(&it));
-        let Some(element) = stmt.element_mut().filter(|it| b.memory_of(it).is_some_and(is_shadow)) else {
+        let Some(element) = stmt.element_mut().filter(|it| b.memory_of(it).is_some_and(is_shadow))
+        else {
             return;
         };
         let array = b.kernel.arrays[element.array].clone();
         element.array = b.kernel.arrays.push(array);
         let (descriptor, positions) = Descriptor::of(element);
-        let subscripts = Vec::from_iter(positions.iter().map(|&it| self.subscripts.classify(b, it)));
+        let subscripts =
+            Vec::from_iter(positions.iter().map(|&it| self.subscripts.classify(b, it)));
         let motion = |launched: &NestedAxis| {
             subscripts.iter().enumerate().find_map(|(axis, subscript)| match *subscript {
                 Subscript::Line { counter, slope, offset, .. } if counter == launched.index => {

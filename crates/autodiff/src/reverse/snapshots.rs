@@ -42,7 +42,8 @@ pub fn take(b: &mut Builder, launch: &mut Stmt, saved: &FxHashSet<ArrayId>) -> B
             firsts.push(b.name("first", first, &mut out));
             lengths.push(b.name("length", length, &mut out));
         }
-        let (copy, array) = (b.new_array(&lengths, *ty, Contents::Anything, &mut out), b.heap("saved", *ty));
+        let (copy, array) =
+            (b.new_array(&lengths, *ty, Contents::Anything, &mut out), b.heap("saved", *ty));
         let shifted = |b: &mut Builder, op, at: &[ExprId]| {
             Vec::from_iter(at.iter().zip(&firsts).map(|(&at, &first)| b.binary(op, at, first)))
         };
@@ -53,8 +54,10 @@ pub fn take(b: &mut Builder, launch: &mut Stmt, saved: &FxHashSet<ArrayId>) -> B
         });
         out.push(b.nested(copying));
         granum_ir::walk_mut(std::slice::from_mut(launch), &mut |stmt| {
-            if let Some(element) = stmt.element_mut().filter(|it| key(b, it).as_ref() == Some(&own)) {
-                *element = copy.element(array, &shifted(b, BinaryOp::Sub, Descriptor::of(element).1));
+            if let Some(element) = stmt.element_mut().filter(|it| key(b, it).as_ref() == Some(&own))
+            {
+                *element =
+                    copy.element(array, &shifted(b, BinaryOp::Sub, Descriptor::of(element).1));
             }
         });
     }
@@ -62,7 +65,12 @@ pub fn take(b: &mut Builder, launch: &mut Stmt, saved: &FxHashSet<ArrayId>) -> B
 }
 
 /// The begin and end of a part of an axis that has all these positions.
-fn reach(b: &mut Builder, subscripts: &Subscripts, positions: &[ExprId], extent: ExprId) -> [ExprId; 2] {
+fn reach(
+    b: &mut Builder,
+    subscripts: &Subscripts,
+    positions: &[ExprId],
+    extent: ExprId,
+) -> [ExprId; 2] {
     let (zero, mut hull) = (b.int(0), None);
     for &position in positions {
         let [low, high] = match subscripts.classify(b, position) {

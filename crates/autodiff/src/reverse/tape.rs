@@ -88,26 +88,47 @@ impl Tape {
     }
 
     /// Adds room for `count` rows on top of the stacks, which is valid until the next push.
-    pub fn push(&mut self, b: &mut Builder, locals: &[LocalId], count: ExprId, out: &mut Block) -> Rows {
+    pub fn push(
+        &mut self,
+        b: &mut Builder,
+        locals: &[LocalId],
+        count: ExprId,
+        out: &mut Block,
+    ) -> Rows {
         self.pushes += locals.len().min(1);
         let mut all = Vec::new();
         for (ty, locals) in self.by_type(b, locals) {
             let (stack, array) = (self.stack(b, ty), b.heap("tape", ty));
-            let (first, size) = (b.copy(stack.top, out), b.with(BinaryOp::Mul, count, locals.len() as i64));
+            let (first, size) =
+                (b.copy(stack.top, out), b.with(BinaryOp::Mul, count, locals.len() as i64));
             out.push(b.increase(stack.top, size));
             let end = b.copy(stack.top, out);
             grow(b, stack, array, [first, end], out);
-            all.push(Part { locals, array, memory: b.copy(stack.memory, out), first, end, column: None });
+            all.push(Part {
+                locals,
+                array,
+                memory: b.copy(stack.memory, out),
+                first,
+                end,
+                column: None,
+            });
         }
         Rows(all)
     }
 
     /// Takes off the rows that [`Self::push`] added.
-    pub fn pop(&mut self, b: &mut Builder, locals: &[LocalId], count: ExprId, out: &mut Block) -> Rows {
+    pub fn pop(
+        &mut self,
+        b: &mut Builder,
+        locals: &[LocalId],
+        count: ExprId,
+        out: &mut Block,
+    ) -> Rows {
         let mut all = Vec::new();
         for (ty, locals) in self.by_type(b, locals) {
             let (stack, array) = (self.stack(b, ty), b.heap("tape", ty));
-            let (end, size) = (b.copy(stack.top, out), b.with(BinaryOp::Mul, count, -(locals.len() as i64)));
+            let (end, size) =
+                (b.copy(stack.top, out), b.with(BinaryOp::Mul, count, -(locals.len() as i64)));
             out.push(b.increase(stack.top, size));
             let (first, memory) = (b.copy(stack.top, out), b.copy(stack.memory, out));
             all.push(Part { locals, array, memory, first, end, column: None });
@@ -134,12 +155,19 @@ fn contents(ty: Scalar) -> Contents {
 }
 
 /// Makes room for `needed` items, of which the stack has `used`.
-fn grow(b: &mut Builder, stack: Stack, array: ArrayId, [used, needed]: [ExprId; 2], out: &mut Block) {
+fn grow(
+    b: &mut Builder,
+    stack: Stack,
+    array: ArrayId,
+    [used, needed]: [ExprId; 2],
+    out: &mut Block,
+) {
     let (ty, room, mut then) = (b.kernel.arrays[array].element, b.read(stack.room), Block::new());
     let doubled = b.with(BinaryOp::Mul, used, 2);
     let larger = b.binary(BinaryOp::Max, doubled, needed);
     let (larger, old) = (b.plus(larger, 64), b.read(stack.memory));
-    let (new, old) = (b.new_array(&[larger], ty, contents(ty), &mut then), b.row_major(old, &[used], ty));
+    let (new, old) =
+        (b.new_array(&[larger], ty, contents(ty), &mut then), b.row_major(old, &[used], ty));
     then.push(b.repeat(used, &mut |b, at, body| {
         let value = b.load(old.element(array, at), body);
         body.push(b.store(new.element(array, at), value));
@@ -153,7 +181,8 @@ impl Rows {
     fn places(&self, b: &mut Builder, row: ExprId) -> Vec<(LocalId, Scalar, Element)> {
         let mut places = Vec::new();
         for Part { locals, array, memory, first, end, column } in &self.0 {
-            let (ty, before) = (b.kernel.arrays[*array].element, b.with(BinaryOp::Mul, row, locals.len() as i64));
+            let (ty, before) =
+                (b.kernel.arrays[*array].element, b.with(BinaryOp::Mul, row, locals.len() as i64));
             let (own, columns) = (column.map(|it| it[0]), column.map(|it| it[1]));
             let descriptor = b.row_major(*memory, &[&[*end], columns.as_slice()].concat(), ty);
             let start = b.add(*first, before);

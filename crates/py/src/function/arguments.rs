@@ -92,7 +92,9 @@ impl Memory {
         let all = compiled.arrays.iter().zip(&compiled.interface.arrays);
         for (argument, described) in all.filter(|it| it.0.slot >= first) {
             let array = layout(argument, reached, objects)?;
-            if (array.extents.len(), array.element_bytes) != (described.rank, argument.element_bytes) {
+            if (array.extents.len(), array.element_bytes)
+                != (described.rank, argument.element_bytes)
+            {
                 let (name, rank) = (&described.name, described.rank);
                 return Err(PyValueError::new_err(format!("this {name} must be a {rank}-D array")));
             }

@@ -52,7 +52,8 @@ impl Where {
     pub fn for_code(py: Python<'_>, policy: &Policy) -> PyResult<Self> {
         let place = if policy.place == Place::Debug { Place::Cpu } else { policy.place };
         let no_code = "functions run in the Debug space here, and it generates no code";
-        let device = devices::serving(py, place)?.ok_or_else(|| errors::DeviceError::new_err(no_code))?;
+        let device =
+            devices::serving(py, place)?.ok_or_else(|| errors::DeviceError::new_err(no_code))?;
         Ok(Self { device, uses_gpu_arrays: devices::uses_gpu_arrays(policy, device) })
     }
 }
@@ -150,7 +151,8 @@ impl Compiled {
     ) -> PyResult<(Self, History)> {
         let py = arguments.objects[0].py();
         let options = arguments.objects[0].cast::<Function>()?.get().options;
-        let call = granum_front::Call { is_differentiated: derivation.is_some(), ..request(arguments)? };
+        let call =
+            granum_front::Call { is_differentiated: derivation.is_some(), ..request(arguments)? };
         let translate = |history, is_on_gpu| {
             record(arguments, objects, history, place.uses_gpu_arrays, |recorder| {
                 Ok(py.detach(|| {
@@ -170,7 +172,8 @@ impl Compiled {
         }
         let mut pullback = None;
         if let Some(derivation) = derivation {
-            (translation, pullback) = derivation.apply(py, translation, &mut recorder, is_apart(device))?;
+            (translation, pullback) =
+                derivation.apply(py, translation, &mut recorder, is_apart(device))?;
         }
         let lower = |translation, recorder| {
             let made = Self::lower(py, translation, recorder, place, device)?;

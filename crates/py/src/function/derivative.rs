@@ -66,7 +66,8 @@ impl Derivation {
             }
             arguments.push((object, structure));
         }
-        let request = Request { arguments, first_extra: HostId(recorder.steps.len() as u32), is_on_gpu };
+        let request =
+            Request { arguments, first_extra: HostId(recorder.steps.len() as u32), is_on_gpu };
         let derived = py.detach(|| match self.mode {
             Mode::Tangent => granum_autodiff::tangent(function, &request).map(|it| (it, None)),
             Mode::Gradient => granum_autodiff::gradient(function, &request).map(|it| (it, None)),
@@ -114,14 +115,20 @@ impl Derivative {
             let place = Where::for_code(py, &policy)?;
             let wanted = self.known.derivation().map_or(&[][..], |it| &it.positions);
             if let Some(missing) = wanted.iter().find(|&&position| position >= positional.len()) {
-                let message = format!("a derivative with respect to argument {missing} needs it by position");
+                let message =
+                    format!("a derivative with respect to argument {missing} needs it by position");
                 return Err(PyTypeError::new_err(message));
             }
-            let (mut arguments, mut reached, mut memory) = (Arguments::default(), Reached::new(), Memory::default());
+            let (mut arguments, mut reached, mut memory) =
+                (Arguments::default(), Reached::new(), Memory::default());
             flatten(function, positional, Some(keywords), &mut arguments);
-            let compiled = self.known.find(place, &arguments, objects, &mut reached, &mut memory)?;
-            let mut written = compiled.interface.arrays.iter().filter(|it| it.may_be_written && !may_store);
-            if let Some(array) = written.find(|it| wanted.iter().any(|&at| argument(at) == it.object)) {
+            let compiled =
+                self.known.find(place, &arguments, objects, &mut reached, &mut memory)?;
+            let mut written =
+                compiled.interface.arrays.iter().filter(|it| it.may_be_written && !may_store);
+            if let Some(array) =
+                written.find(|it| wanted.iter().any(|&at| argument(at) == it.object))
+            {
                 return Err(PyValueError::new_err(format!(
                     "the function may store in `{}`, which requires a gradient; let it change a copy, \
                      and return that",
@@ -134,7 +141,9 @@ impl Derivative {
                 return Ok(pair);
             }
             let saved = pair.get_item(1)?.cast_into::<PyTuple>()?.unbind();
-            (pair.get_item(0)?, Pullback { first: compiled, saved }).into_pyobject(py).map(Bound::into_any)
+            (pair.get_item(0)?, Pullback { first: compiled, saved })
+                .into_pyobject(py)
+                .map(Bound::into_any)
         })
     }
 }
@@ -152,7 +161,8 @@ impl Pullback {
     fn __call__<'py>(&self, cotangent: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         guarded(|| {
             let (py, objects) = (cotangent.py(), objects(cotangent.py())?);
-            let (Some(compiled), Structure::Tuple(pair)) = (&self.first.pullback, &self.first.interface.result)
+            let (Some(compiled), Structure::Tuple(pair)) =
+                (&self.first.pullback, &self.first.interface.result)
             else {
                 return Err(crate::trace::changed());
             };
@@ -160,7 +170,14 @@ impl Pullback {
             take_floats(&pair[0], cotangent, &mut extras)?;
             let (mut reached, mut memory) = (Reached::new(), Memory::default());
             add_extras(compiled, extras, objects, &mut reached, &mut memory)?;
-            execute(py, compiled, &Policy::of_default_space(py, objects)?, &mut reached, &mut memory)?.get_item(1)
+            execute(
+                py,
+                compiled,
+                &Policy::of_default_space(py, objects)?,
+                &mut reached,
+                &mut memory,
+            )?
+            .get_item(1)
         })
     }
 
@@ -181,10 +198,14 @@ fn take_floats<'py>(
     };
     let is_sequence = cotangent.is_instance_of::<PyTuple>() || cotangent.is_instance_of::<PyList>();
     if !is_sequence || cotangent.len()? != items.len() {
-        let message = format!("the cotangent must be a tuple of {} items, as the result is", items.len());
+        let message =
+            format!("the cotangent must be a tuple of {} items, as the result is", items.len());
         return Err(PyTypeError::new_err(message));
     }
-    items.iter().enumerate().try_for_each(|(at, item)| take_floats(item, &cotangent.get_item(at)?, out))
+    items
+        .iter()
+        .enumerate()
+        .try_for_each(|(at, item)| take_floats(item, &cotangent.get_item(at)?, out))
 }
 
 /// Adds the objects that a derivative takes beyond its trace, each in the form that it expects.

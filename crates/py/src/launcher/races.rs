@@ -80,8 +80,13 @@ impl RaceCheck {
         }
         let sources = &self.plan.kernel().sources;
         if self.is_refused {
-            let error = |race| Diagnostic { severity: Severity::Error, code: granum_autodiff::CODE, ..race };
-            let (diagnostics, sources) = (warnings.into_iter().map(error).collect(), sources.clone());
+            let error = |race| Diagnostic {
+                severity: Severity::Error,
+                code: granum_autodiff::CODE,
+                ..race
+            };
+            let (diagnostics, sources) =
+                (warnings.into_iter().map(error).collect(), sources.clone());
             return Err(errors::refused(Refusal::Invalid { diagnostics, sources }));
         }
         Python::attach(|py| {
