@@ -17,14 +17,16 @@ from ..programs.__main__ import memory
 from .programs import PROGRAMS
 
 
-def best_times(calls: list[Callable[[], Any]], rounds: int) -> list[float]:
+def best_times(
+    calls: list[Callable[[], Any]], rounds: int, clock: Callable[[], float]
+) -> list[float]:
     """The calls take turns, so that a busy moment does not fall on one alone."""
 
     def once(call: Callable[[], Any]) -> float:
-        start = time.perf_counter()
+        start = clock()
         call()
         pk.fence()
-        return time.perf_counter() - start
+        return clock() - start
 
     return np.min([[once(call) for call in calls] for _ in range(rounds + 1)], axis=0).tolist()
 
@@ -43,7 +45,9 @@ def speed(name: str, options: argparse.Namespace) -> list[float]:
         calls.append(with_jax.value_and_grad(program, arguments))
         for ours, theirs in zip(calls[1]()[1], calls[2]()[1], strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-8 * abs(theirs).max())
-    return best_times(calls, options.rounds)
+    return best_times(
+        calls, options.rounds, time.process_time if options.cpu_time else time.perf_counter
+    )
 
 
 def gradient_megabytes(steps: int) -> float:
@@ -62,6 +66,7 @@ def main() -> None:
     add("names", nargs="*", help=f"some of {', '.join(PROGRAMS)} and memory (default: all)")
     add("--jax", action="store_true", help="also time JAX, and compare the gradients")
     add("--gpu", action="store_true", help="keep the arrays on the GPU")
+    add("--cpu-time", action="store_true", help="on a busy machine, with GRANUM_THREADS=1")
     add("--small", action="store_true", help="tiny problems")
     add("--rounds", type=int, default=7)
     add("--steps", type=int, help=argparse.SUPPRESS)
@@ -75,7 +80,8 @@ def main() -> None:
     for name in filter(PROGRAMS.__contains__, names):
         plain, ours, *peer = speed(name, options)
         ratios.append([ours / plain, *(it / ours for it in peer)])
-        line = f"{name:14} {1e3 * plain:8.2f} ms, with gradient {1e3 * ours:8.2f} ms: {ours / plain:4.1f}x"
+        line = f"{name:14} {1e3 * plain:8.2f} ms, with gradient {1e3 * ours:8.2f} ms"
+        line += f": {ours / plain:4.1f}x"
         print(line + "".join(f"; JAX {1e3 * it:8.2f} ms: {it / ours:4.1f}x ours" for it in peer))
     labels = "of the function's time (target: at most 4)", "as fast as JAX"
     for label, column in zip(labels, zip(*ratios, strict=True), strict=False):

@@ -1,4 +1,4 @@
-"""Five functions with a float result, each with its arguments and the positions to differentiate."""
+"""Five functions with a float result, with their arguments and the positions to differentiate."""
 
 import math
 from collections.abc import Callable

@@ -6,7 +6,7 @@ import functools as _functools
 import typing as _typing
 
 import numpy as _np
-import torch as _torch
+import torch as _torch  # type: ignore[import-not-found, unused-ignore]
 
 from ._functions._jit import Function as _Function
 from ._gradients import _transforms

@@ -80,6 +80,25 @@ def test_all_pairs_with_enough_work_for_private_copies():
     check(f, noise(9), 0.1)
 
 
+def test_an_ensemble_with_several_batches_and_segments():
+    @pk.jit
+    def f(start, rate, steps):
+        ends = np.empty(len(start))
+        for i in pk.prange(len(start)):
+            y = start[i]
+            for _ in range(steps):
+                y /= 1 + rate * y
+            ends[i] = y
+        return ends.sum()
+
+    start, rate = noise(2500), 1e-3
+    for steps in 0, 3, 2049:
+        by_start, by_rate = pk.grad(f, (0, 1))(start, rate, steps)
+        shrunk = (1 + steps * rate * start) ** -2
+        np.testing.assert_allclose(by_start, shrunk, rtol=1e-9)
+        np.testing.assert_allclose(by_rate, -steps * start**2 @ shrunk, rtol=1e-9)
+
+
 def test_loops_work_arrays_and_updates_inside_an_iteration():
     @pk.jit
     def f(state, rate):

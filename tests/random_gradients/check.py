@@ -66,7 +66,7 @@ def _numbers(result):
 
 
 def _reference(case):
-    """All the numbers of the result, of the arguments afterwards, and of the tangent. Or why not."""
+    """The numbers of the result, of the arguments afterwards, and of the tangent; or a problem."""
     tangents = _directions(_arguments(case), case.seed)
 
     def moved(distance):

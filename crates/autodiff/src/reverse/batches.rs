@@ -20,7 +20,7 @@ use crate::build::Builder;
 /// A tape of this size stays in a CPU's cache.
 const CACHED_BYTES: i64 = 8 << 20;
 /// A batch has this many iterations all the same, to keep the threads busy.
-const LEAST_ON_CPU: i64 = 1024;
+const LEAST_ON_CPU: i64 = 512;
 const LEAST_ON_GPU: i64 = 1 << 20;
 /// Unless its tape would then be larger than this.
 const MOST_BYTES: i64 = 512 << 20;

@@ -4,7 +4,9 @@ use granum_ir::{Block, Descriptor, ExprId, LocalId, Scalar, Stmt, StmtKind, stat
 use granum_passes::analysis::assigned_locals;
 
 use super::adjoints::Terms;
+use super::launches::Iteration;
 use super::restore::Frame;
+use super::tape::Rows;
 use super::{Reverse, Sweeps};
 use crate::Outcome;
 use crate::analysis::{Node, Subscript, Subscripts};
@@ -71,6 +73,9 @@ impl Reverse<'_> {
             }
         }
         let sweeps = match stop {
+            Some(stop) if is_taped && !is_repeated && self.can_repeat(&trip) => {
+                self.in_segments(counter, [start, stop], trip)
+            }
             Some(stop) => self.counted_loop(counter, [start, stop], trip, is_repeated),
             None => {
                 let Sweeps { forward, reverse } = self.with_pushes(trip.sweeps, trip.frame);
@@ -95,22 +100,13 @@ impl Reverse<'_> {
             sweeps = self.with_pushes(sweeps, frame);
         } else {
             // Taking all the room at once keeps calls out of the loop, so it can be vectorised.
-            let (b, saved, mut loads) = (&mut *self.b, &frame.saved, Block::new());
-            let (count, position) = (b.length(start, stop), b.read(counter));
-            let row = b.sub(position, start);
-            let iteration = self
-                .iteration
-                .as_mut()
-                .filter(|it| !b.reads_any(count, |local| it.own.contains(&local)));
+            let (saved, mut loads) = (&frame.saved, Block::new());
+            let (count, position) = (self.b.length(start, stop), self.b.read(counter));
             let rows = match is_repeated {
-                true => self.tape.push(b, saved, count, &mut forward),
-                false => self.tape.allocate(
-                    b,
-                    (saved, count),
-                    iteration.map(|it| &mut it.batches),
-                    &mut forward,
-                ),
+                true => self.tape.push(self.b, saved, count, &mut forward),
+                false => self.rows(saved, count, &mut forward),
             };
+            let (row, b) = (self.b.sub(position, start), &mut *self.b);
             rows.store(b, row, &mut sweeps.forward);
             let rows =
                 if is_repeated { self.tape.pop(b, saved, count, &mut reverse) } else { rows };
@@ -122,7 +118,15 @@ impl Reverse<'_> {
         Sweeps { forward, reverse }
     }
 
-    fn backwards(
+    /// Room for the tape of a loop that is in no other.
+    pub(super) fn rows(&mut self, locals: &[LocalId], count: ExprId, out: &mut Block) -> Rows {
+        let is_shared =
+            |it: &&mut Iteration| !self.b.reads_any(count, |local| it.own.contains(&local));
+        let batches = self.iteration.as_mut().filter(is_shared).map(|it| &mut it.batches);
+        self.tape.allocate(self.b, (locals, count), batches, out)
+    }
+
+    pub(super) fn backwards(
         &mut self,
         counter: LocalId,
         [start, stop]: [ExprId; 2],

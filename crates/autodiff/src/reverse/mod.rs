@@ -14,7 +14,7 @@
 //! |---|---|
 //! | `adjoints` | The chain rule for statements with no block |
 //! | `restore`, `tape` | Choose the values to save or to compute again, and save them |
-//! | `loops`, `checkpoints` | Reverse serial loops, with a tape for only a few trips at a time |
+//! | `loops`, `checkpoints`, `segments` | Reverse serial loops, with a tape for only a few trips at a time |
 //! | `launches`, `snapshots`, `batches` | Reverse a launch as a launch, whose iterations first run again |
 //! | `sites`, `scatter`, `gather`, `interchange`, `peel`, `privatise` | Avoid atomics where iterations add to shadows |
 
@@ -29,6 +29,7 @@ mod peel;
 mod privatise;
 mod restore;
 mod scatter;
+mod segments;
 mod sites;
 mod snapshots;
 mod tape;
