@@ -1,5 +1,6 @@
 """Derivatives of serial code: every form of loop, and memory that is overwritten."""
 
+import cmath
 import math
 
 import numpy as np
@@ -116,6 +117,44 @@ def test_lists_records_and_complex_numbers_inside():
         return z.real + z.imag * weights[k] * len(log)
 
     check(f, noise(5), 1)
+
+
+def test_complex_functions_on_the_axes_where_they_have_special_cases():
+    @pk.jit
+    def f(x, y, power):
+        z = complex(x, y)
+        values = (
+            *(
+                cmath.exp(z),
+                np.expm1(z),
+                cmath.sqrt(z),
+                cmath.log(z),
+                z**power,
+                cmath.rect(x + 2, y),
+            ),
+            *(
+                cmath.sin(z),
+                cmath.cos(z),
+                cmath.tan(z),
+                cmath.sinh(z),
+                cmath.cosh(z),
+                cmath.tanh(z),
+            ),
+            *(cmath.asin(z), cmath.acos(z), cmath.atan(z), cmath.asinh(z), cmath.atanh(z)),
+            cmath.acosh(z + 2),
+        )
+        return sum([(k + 1) * (it.real + it.imag / 3) for k, it in enumerate(values)])
+
+    for x, y in (0.4, 0.0), (-0.0, 0.6), (0.3, -0.5):
+        check(f, x, y, 2.0)
+
+
+def test_interpolation_at_a_knot_has_the_slope_of_one_side():
+    @pk.jit
+    def f(x):
+        return np.interp(x, np.arange(3.0), np.array([0.0, 2, 4])).sum()
+
+    assert pk.grad(f)(np.array([0.5, 1])).tolist() == [2, 2]
 
 
 def test_each_built_in_function():

@@ -305,6 +305,18 @@ impl Builder {
         self.rename(block, &assigned)
     }
 
+    /// A copy of a launch that may stand in another branch, and has the same accumulators.
+    pub fn twin(&mut self, launch: &Nested) -> Nested {
+        let (sums, mut copy) = (
+            granum_ir::accumulator_locals(&launch.accumulators),
+            vec![self.nested(launch.clone())],
+        );
+        let mut own = assigned_locals(&copy);
+        own.retain(|local| !sums.contains(local));
+        self.rename(&mut copy, &own);
+        copy[0].as_nested().unwrap_or(launch).clone()
+    }
+
     /// The locals that a block reads anywhere.
     pub fn reads_of(&self, block: &[Stmt]) -> Locals {
         granum_ir::statements(block).flat_map(|stmt| self.locals_in(&stmt.operands())).collect()

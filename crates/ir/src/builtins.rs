@@ -89,6 +89,8 @@ use Cost::{LaneByLane, Long, Moderate, Simple};
 use Derivative::{Partials, Unknown, Zero};
 use Typing::{Conversion, Float, Integer, Number, Predicate};
 
+/// At zero it is the slope on one side, so that `copysign(abs(x), x)` has the slope of `x`.
+const SIGN: Derivative = Partials(&["copysign(1, a)"]);
 /// Of a function that gives one of its two arguments. The first wins a tie.
 const CHOICE: Derivative = Partials(&["1 if r == a", "1 if r != a"]);
 
@@ -104,7 +106,7 @@ pub static BUILTINS: &[Builtin] = &[
     row("atan2", &["math.atan2", "numpy.arctan2"], 2, Float, Long, Partials(&["b / (a * a + b * b)", "-a / (a * a + b * b)"])),
     row("atanh", &["math.atanh", "numpy.arctanh"], 1, Float, Long, Partials(&["1 / ((1 - a) * (1 + a))"])),
     row("cbrt", &["math.cbrt", "numpy.cbrt"], 1, Float, Long, Partials(&["1 / (3 * r * r)"])),
-    row("copysign", &["math.copysign", "numpy.copysign"], 2, Float, Simple, Partials(&["sign(a) * copysign(1, b)", "0"])),
+    row("copysign", &["math.copysign", "numpy.copysign"], 2, Float, Simple, Partials(&["copysign(1, a) * copysign(1, b)", "0"])),
     row("cos", &["math.cos", "numpy.cos"], 1, Float, Long, Partials(&["-sin(a)"])),
     row("cosh", &["math.cosh", "numpy.cosh"], 1, Float, Long, Partials(&["sinh(a)"])),
     row("erf", &["math.erf"], 1, Float, Long, Partials(&["1.1283791670955126 * exp(-a * a)"])),
@@ -112,7 +114,7 @@ pub static BUILTINS: &[Builtin] = &[
     row("exp", &["math.exp", "numpy.exp"], 1, Float, Long, Partials(&["r"])),
     row("exp2", &["math.exp2", "numpy.exp2"], 1, Float, Long, Partials(&["0.6931471805599453 * r"])),
     row("expm1", &["math.expm1", "numpy.expm1"], 1, Float, Long, Partials(&["exp(a)"])),
-    row("fabs", &["math.fabs", "numpy.fabs"], 1, Float, Simple, Partials(&["sign(a)"])),
+    row("fabs", &["math.fabs", "numpy.fabs"], 1, Float, Simple, SIGN),
     row("fma", &["math.fma"], 3, Float, Simple, Partials(&["b", "a", "1"])),
     row("hypot", &["math.hypot", "numpy.hypot"], 2, Float, Long, Partials(&["a / r if r != 0", "b / r if r != 0"])),
     row("lgamma", &["math.lgamma"], 1, Float, Long, Unknown),
@@ -136,7 +138,7 @@ pub static BUILTINS: &[Builtin] = &[
     row("isinf", &["math.isinf", "numpy.isinf"], 1, Predicate, Simple, Zero),
     row("isnan", &["math.isnan", "numpy.isnan"], 1, Predicate, Simple, Zero),
     row("signbit", &["numpy.signbit"], 1, Predicate, Simple, Zero),
-    row("abs", &["builtins.abs", "numpy.absolute"], 1, Number, Simple, Partials(&["sign(a)"])),
+    row("abs", &["builtins.abs", "numpy.absolute"], 1, Number, Simple, SIGN),
     row("ceil", &["numpy.ceil"], 1, Number, Simple, Zero),
     row("floor", &["numpy.floor"], 1, Number, Simple, Zero),
     row("trunc", &["numpy.trunc"], 1, Number, Simple, Zero),

@@ -12,10 +12,12 @@
 //! ```
 
 use granum_ir::{
-    ArrayId, BinaryOp, Block, Contents, ExprId, LocalId, Nested, NestedAxis, Scalar, Stmt,
+    ArrayId, BinaryOp, Block, Contents, ExprId, Launching, Level, LocalId, Nested, NestedAxis,
+    Scalar, Stmt, StmtKind,
 };
+use granum_passes::edit;
 
-use crate::build::Builder;
+use crate::build::{Builder, retain};
 
 /// A tape of this size stays in a CPU's cache.
 const CACHED_BYTES: i64 = 8 << 20;
@@ -33,13 +35,15 @@ pub struct Batches {
     first: LocalId,
     /// Each array of the tape, with its address and the length of a column.
     arrays: Vec<(ArrayId, LocalId, ExprId)>,
+    /// For each loop that is cut in [segments](super::segments), the test that it has several.
+    pub reruns: Vec<ExprId>,
 }
 
 impl Batches {
     pub fn new(b: &mut Builder) -> Self {
         let [column, columns, first] =
             ["column", "columns", "first"].map(|it| b.kernel.add_local(it, Scalar::I64));
-        Self { column, columns, first, arrays: Vec::new() }
+        Self { column, columns, first, arrays: Vec::new(), reruns: Vec::new() }
     }
 
     /// Gives the address of an array with this many items for each iteration.
@@ -76,7 +80,7 @@ impl Batches {
         b: &mut Builder,
         mut launch: Nested,
         is_on_gpu: bool,
-        run: impl FnOnce(&mut Builder, Nested) -> Block,
+        run: impl Fn(&mut Builder, Nested) -> Block,
     ) -> Block {
         self.arrays
             .retain(|it| granum_ir::contains(&launch.body, &|stmt| stmt.array() == Some(it.0)));
@@ -102,10 +106,34 @@ impl Batches {
         let (start, stop) = (b.add(begin, before), b.binary(BinaryOp::Min, after, end));
         let mut body = vec![b.assign(self.first, start)];
         (launch.axes[0].begin, launch.axes[0].end) = (first, b.name("end", stop, &mut body));
-        body.extend(run(b, launch));
+        body.extend(self.by_length(b, launch, run));
         let (zero, count) = (b.int(0), b.ceiling(lengths[0], size));
         out.push(b.range(batch, zero, count, body));
         out
+    }
+
+    /// A kernel that never runs a segment again is smaller, and gets more lanes.
+    fn by_length(
+        &self,
+        b: &mut Builder,
+        mut short: Nested,
+        run: impl Fn(&mut Builder, Nested) -> Block,
+    ) -> Block {
+        if self.reruns.is_empty() {
+            return run(b, short);
+        }
+        let long = Nested { level: Level::Launch(Launching::RareStatement), ..b.twin(&short) };
+        let (never, mut condition) = (b.bool(false), b.bool(false));
+        edit::rewrite(&mut b.kernel, &mut short.body, &mut |_, id| {
+            if self.reruns.contains(&id) { never } else { id }
+        });
+        retain(
+            &mut short.body,
+            &mut |stmt| !matches!(stmt.kind, StmtKind::If { condition, .. } if condition == never),
+        );
+        self.reruns.iter().for_each(|&test| condition = b.binary(BinaryOp::Or, condition, test));
+        let (then, otherwise) = (run(b, long), run(b, short));
+        vec![StmtKind::If { condition, then, otherwise }.at(b.span)]
     }
 
     /// The positions on the first axis that a batch has. Each has `row` iterations.

@@ -10,8 +10,8 @@
 //! [`scatter`](super::scatter) then takes out the atomics where it can.
 
 use granum_ir::{
-    Accumulator, ArrayId, AtomicOp, BinaryOp, Block, Contents, Descriptor, Element, Launching,
-    Level, LocalId, Nested, Reducer, Service, Stmt, StmtKind, statements,
+    Accumulator, ArrayId, AtomicOp, BinaryOp, Block, Contents, Descriptor, Element, ExprId,
+    Launching, Level, LocalId, Nested, Reducer, Service, Stmt, StmtKind, statements,
 };
 use granum_passes::analysis::assigned_locals;
 use granum_passes::edit;
@@ -30,10 +30,17 @@ use crate::cleanup::slice;
 /// What is known of the launch whose body is being reversed.
 pub struct Iteration {
     /// The locals that it assigns.
-    pub own: Locals,
+    own: Locals,
     /// The results of the loads that give the same again in the reverse sweep.
     pub reloadable: Locals,
     pub batches: Batches,
+}
+
+impl Iteration {
+    /// Whether an expression is the same in all iterations.
+    pub fn is_outer(&self, b: &Builder, id: ExprId) -> bool {
+        !b.reads_any(id, |local| self.own.contains(&local))
+    }
 }
 
 impl Reverse<'_> {
@@ -97,7 +104,7 @@ impl Reverse<'_> {
         };
         let run = |b: &mut Builder, launch| {
             let mut out = scatter.avoid_atomics(b, launch);
-            for sum in sums {
+            for &sum in &sums {
                 let total = b.read(totals[&sum]);
                 out.push(b.increase(sum, total));
             }

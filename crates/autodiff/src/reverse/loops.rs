@@ -4,7 +4,6 @@ use granum_ir::{Block, Descriptor, ExprId, LocalId, Scalar, Stmt, StmtKind, stat
 use granum_passes::analysis::assigned_locals;
 
 use super::adjoints::Terms;
-use super::launches::Iteration;
 use super::restore::Frame;
 use super::tape::Rows;
 use super::{Reverse, Sweeps};
@@ -120,9 +119,8 @@ impl Reverse<'_> {
 
     /// Room for the tape of a loop that is in no other.
     pub(super) fn rows(&mut self, locals: &[LocalId], count: ExprId, out: &mut Block) -> Rows {
-        let is_shared =
-            |it: &&mut Iteration| !self.b.reads_any(count, |local| it.own.contains(&local));
-        let batches = self.iteration.as_mut().filter(is_shared).map(|it| &mut it.batches);
+        let shared = self.iteration.as_mut().filter(|it| it.is_outer(self.b, count));
+        let batches = shared.map(|iteration| &mut iteration.batches);
         self.tape.allocate(self.b, (locals, count), batches, out)
     }
 

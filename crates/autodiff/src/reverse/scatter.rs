@@ -16,7 +16,6 @@ use granum_ir::{
     Accumulator, BinaryOp, Block, Expr, ExprId, Launching, Level, Nested, Reducer, Scalar, Stmt,
     StmtKind,
 };
-use granum_passes::analysis::assigned_locals;
 use granum_passes::edit;
 
 use super::sites::{self, Group, MayAlias, Site, Use};
@@ -83,11 +82,8 @@ impl Scatter<'_> {
         } else {
             slow.level = Level::Launch(Launching::RareStatement);
             descend(b, &mut slow);
-            let mut otherwise = vec![b.nested(slow.clone())];
-            let mut own = assigned_locals(&otherwise);
-            own.retain(|local| !sums.contains(local));
-            b.rename(&mut otherwise, &own);
-            otherwise
+            let twin = b.twin(&slow);
+            vec![b.nested(twin)]
         };
         out.push(StmtKind::If { condition, then, otherwise }.at(b.span));
         if has_edges {

@@ -46,14 +46,18 @@ impl Reverse<'_> {
         let checkpoints = self.rows(&state, segments, &mut forward);
         let tape = self.rows(&frame.saved, size, &mut forward);
 
-        let b = &mut *self.b;
+        let (b, mut bounds) = (&mut *self.b, Block::new());
+        let has_several = b.lt(size, count);
+        let (size, segments) =
+            (b.name("size", size, &mut forward), b.name("segments", segments, &mut forward));
         let (before, position) = (b.mul(number, size), b.read(counter));
         let first = b.add(start, before);
+        let first = b.name("first", first, &mut bounds);
         let (row, end) = (b.sub(position, first), b.add(first, size));
         let end = b.binary(BinaryOp::Min, end, stop);
         tape.store(b, row, &mut body);
         let (sweep, zero) = (b.range(counter, first, end, body), b.int(0));
-        let (mut once, mut again, mut loads) = (Block::new(), Block::new(), Block::new());
+        let (mut once, mut again, mut loads) = (bounds.clone(), Block::new(), Block::new());
         checkpoints.store(b, number, &mut once);
         once.push(sweep.clone());
         forward.push(b.range(segment, zero, segments, once));
@@ -62,11 +66,17 @@ impl Reverse<'_> {
         again.push(sweep);
         b.isolate(&mut again);
         let last = b.plus(segments, -1);
-        let is_overwritten = b.lt(number, last);
-        let mut each = vec![b.when(is_overwritten, again)];
+        let is_earlier = b.lt(number, last);
+        let is_overwritten = b.all([has_several, is_earlier]);
+        if let Some(it) = self.iteration.as_mut().filter(|it| it.is_outer(b, count)) {
+            it.batches.reruns.push(has_several);
+        }
+        let (own, mut each) = (assigned_locals(&bounds), bounds);
+        each.push(b.when(is_overwritten, again));
         tape.load(b, row, &mut loads);
         let back = self.restored(frame, loads, back);
         each.extend(self.backwards(counter, [first, end], back, false));
+        self.b.rename(&mut each, &own);
         Sweeps { forward, reverse: self.backwards(segment, [zero, segments], each, false) }
     }
 }

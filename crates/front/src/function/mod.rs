@@ -56,7 +56,7 @@ pub struct FunctionState {
     pub interface: Interface,
     /// Whether parallel loops run on a device that has its own memory.
     pub is_on_gpu: bool,
-    pub is_differentiated: bool,
+    is_differentiated: bool,
     /// Whether the code is inside a parallel loop.
     is_in_launch: bool,
     statements: Option<Launching>,
@@ -85,6 +85,11 @@ impl Translator<'_, '_> {
     /// Whether this is a whole function's code outside its parallel loops.
     pub fn is_serial(&self) -> bool {
         self.function.as_ref().is_some_and(|function| !function.is_in_launch)
+    }
+
+    /// Whether this is a whole function whose derivative will be taken.
+    pub fn is_differentiated(&self) -> bool {
+        self.function.as_ref().is_some_and(|function| function.is_differentiated)
     }
 
     pub fn in_launch<T>(&mut self, translate: impl FnOnce(&mut Self) -> T) -> T {

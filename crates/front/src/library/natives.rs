@@ -109,9 +109,7 @@ impl Translator<'_, '_> {
             ("is_whole", []) => self.is_whole(),
             ("is_serial", []) => self.is_serial(),
             ("is_on_gpu", []) => self.function.as_ref().is_some_and(|function| function.is_on_gpu),
-            ("is_differentiated", []) => {
-                self.function.as_ref().is_some_and(|it| it.is_differentiated)
-            }
+            ("is_differentiated", []) => self.is_differentiated(),
             ("has_teams", []) => self.ir.kernel.has_teams,
             ("is_in_heap", [array]) => matches!(array, Value::View(view) if view.root.is_some()),
             ("is_deferred", [array]) => array.is_array() && !matches!(array, Value::View(_)),

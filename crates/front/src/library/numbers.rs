@@ -100,7 +100,12 @@ impl Translator<'_, '_> {
                 &values[0],
                 Annotation::Complex(Type { weak: ty.weak && module != "numpy", ..ty }),
             )?;
-            return match self.call_with(&function, [argument])? {
+            let slope = self.prelude_item(&format!("slope_{}", row.name));
+            let result = match slope.filter(|_| self.is_differentiated()) {
+                Some(slope) => self.call_prelude("with_slope", [function, slope, argument])?,
+                None => self.call_with(&function, [argument])?,
+            };
+            return match result {
                 Value::Num(answer) if row.typing == Typing::Predicate => {
                     Ok(Num::new(answer.expr, module != "numpy").into())
                 }
@@ -144,8 +149,7 @@ impl Translator<'_, '_> {
             _ => self.ir.exprs().call(builtin, &operands),
         };
         // Only a statement has a line, which the refusal to differentiate it must show.
-        let is_differentiated = self.function.as_ref().is_some_and(|it| it.is_differentiated);
-        let is_named = is_differentiated && row.derivative == granum_ir::Derivative::Unknown;
+        let is_named = self.is_differentiated() && row.derivative == granum_ir::Derivative::Unknown;
         let expr = if is_named { self.ir.keep(expr) } else { expr };
         let (result, is_weak) = (self.ir.ty(expr), module != "numpy");
         let ty = match (row.name, row.typing) {

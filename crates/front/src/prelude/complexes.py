@@ -9,6 +9,8 @@ another, or meet an infinity and give NaN, so the functions use `scaled` and `sh
 
 import math
 
+import native
+
 
 class Complex:
     def __add__(self, other):
@@ -55,7 +57,9 @@ class Complex:
     def __pow__(self, other):
         if isinstance(other, int):
             return self * self if other == 2 else whole_power(self, other)
-        if other.imag == 0 and abs(other.real) < 100 and other.real == int(other.real):
+        may_vary = native.is_differentiated() and not native.is_constant(other) and self != 0
+        is_whole = other.imag == 0 and abs(other.real) < 100 and other.real == int(other.real)
+        if is_whole and not may_vary:
             return whole_power(self, int(other.real))
         if self == 0:
             return complex(0 if other.real > 0 else math.nan, 0 if other.real > 0 else math.nan)
@@ -127,7 +131,8 @@ def cmath_rect(r, phi):
     if not math.isfinite(phi) and (r == 0 or math.isinf(r)):
         return complex(abs(r), 0.0 if r == 0 else math.nan)
     # An angle of zero stays zero, even for an infinite length.
-    return complex(r * math.cos(phi), (math.copysign(1.0, r) if phi == 0 else r) * math.sin(phi))
+    is_kept = phi == 0 and not (native.is_differentiated() and math.isfinite(r))
+    return complex(r * math.cos(phi), (math.copysign(1.0, r) if is_kept else r) * math.sin(phi))
 
 
 def complex_abs(z):
@@ -181,7 +186,7 @@ def grown(x, scale, z):
 
 def complex_exp(z):
     x, y = z.real, z.imag
-    if y == 0:
+    if y == 0 and not (native.is_differentiated() and x < 700):
         return complex(math.exp(x), y)
     if math.isinf(x) and not math.isfinite(y):
         return complex(x, math.nan) if x > 0 else complex(0.0, 0.0)

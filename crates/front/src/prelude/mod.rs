@@ -14,7 +14,7 @@ use crate::source::syntax::{self, Definition};
 use crate::translator::Translator;
 use crate::value::Value;
 
-const SOURCES: [&str; 15] = [
+const SOURCES: [&str; 16] = [
     include_str!("python.py"),
     include_str!("arrays.py"),
     include_str!("creation.py"),
@@ -28,6 +28,7 @@ const SOURCES: [&str; 15] = [
     include_str!("linalg.py"),
     include_str!("lists.py"),
     include_str!("complexes.py"),
+    include_str!("slopes.py"),
     include_str!("kokkos.py"),
     include_str!("teams.py"),
 ];

@@ -301,4 +301,6 @@ def interpolated(index, points, xp, fp, left, right):
     # An infinity at one end gives NaN from that end only.
     if y != y:
         y = y0 if y0 == y1 else slope * (x - x1) + y1
+    if native.is_differentiated() and y == y0:
+        return y
     return y0 if x == x0 else y
