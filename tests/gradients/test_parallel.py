@@ -64,6 +64,16 @@ def test_repeated_gather_indices_and_atomic_additions():
     check(f, noise(8), np.array([1, 1, 7, -1, 1, 0, 4, 4]), noise(2))
 
 
+def test_a_loop_whose_race_no_test_would_find_runs_in_order():
+    @pk.jit
+    def f(x, parent):
+        for i in pk.prange(len(x)):
+            x[i] *= x[parent[i]]
+        return x.sum()
+
+    check(f, noise(5), np.array([0, 0, 1, 2, 2]), forward=False)
+
+
 def test_all_pairs_with_enough_work_for_private_copies():
     @pk.jit
     def f(x, softening):

@@ -11,14 +11,14 @@
 //! A launch whose iterations could not be reversed one by one becomes an ordinary loop.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Block, Contents, Descriptor, ExprId, Nested, Reducer, Scalar, Stmt,
-    StmtKind, statements,
+    Accumulator, BinaryOp, Block, Contents, Descriptor, Element, ExprId, Launching, Level, Nested,
+    Reducer, Scalar, Stmt, StmtKind, statements,
 };
 use granum_passes::analysis::Definitions;
 use granum_passes::{edit, simplify};
 
 use crate::analysis::{Facts, Node, loads_after_stores};
-use crate::build::{Builder, as_allocation};
+use crate::build::{Builder, Locals, as_allocation};
 
 /// Tells whether anything changed.
 pub fn simplify_launches(
@@ -78,11 +78,42 @@ fn obstacle(b: &Builder, facts: &Facts, stmt: &Stmt, nested: &Nested) -> Option<
             return Some("it shares a list with the code around it");
         }
     }
+    if nested.level == Level::Launch(Launching::Loop) && may_hide_race(b, facts, stmt) {
+        return Some("its trips may read what others store");
+    }
     let mut pairs = loads_after_stores(b, &nested.body).into_iter();
     let is_hidden = |(stored, loaded): (Descriptor, Descriptor)| {
         stored != loaded && facts.aliases.may_alias(b, stmt, stored.memory, loaded.memory)
     };
     pairs.any(is_hidden).then_some("it may read through one array what it stored through another")
+}
+
+/// Whether a loop may have a race that no test of its launch would find. That is so if it stores in
+/// an array and reads it under another name, or by subscripts of which only one comes from data.
+fn may_hide_race(b: &Builder, facts: &Facts, launch: &Stmt) -> bool {
+    let (inside, mut loaded) = (Definitions::of(launch.alone(), &[]), Locals::default());
+    let mut accesses = Vec::new();
+    for stmt in statements(launch.alone()) {
+        let reads_data = |ids: &[ExprId]| b.locals_in(ids).any(|local| loaded.contains(&local));
+        let is_outer = |it: &&Element| b.memory_of(it).is_some_and(|it| !inside.is_assigned(it));
+        if let Some(element) = stmt.element().filter(|it| is_outer(it) && !stmt.is_atomic()) {
+            accesses.push((
+                stmt.is_load(),
+                Descriptor::of(element).0,
+                reads_data(&element.indices),
+            ));
+        }
+        if stmt.is_load() || reads_data(&stmt.operands()) {
+            loaded.extend(stmt.assigned());
+        }
+    }
+    let (loads, stores): (Vec<_>, Vec<_>) = accesses.into_iter().partition(|access| access.0);
+    stores.iter().any(|(_, stored, from_data)| {
+        loads.iter().any(|(_, read, is_from_data)| match stored == read {
+            true => from_data != is_from_data,
+            false => facts.aliases.may_alias(b, launch, stored.memory, read.memory),
+        })
+    })
 }
 
 fn join_afterwards(b: &mut Builder, mut nested: Nested, joined: &[Accumulator], out: &mut Block) {

@@ -5,7 +5,7 @@ use granum_passes::analysis::assigned_locals;
 
 use super::adjoints::Terms;
 use super::restore::Frame;
-use super::tape::Rows;
+use super::tape::{Rows, Way};
 use super::{Reverse, Sweeps};
 use crate::Outcome;
 use crate::analysis::{Node, Subscript, Subscripts};
@@ -102,13 +102,16 @@ impl Reverse<'_> {
             let (saved, mut loads) = (&frame.saved, Block::new());
             let (count, position) = (self.b.length(start, stop), self.b.read(counter));
             let rows = match is_repeated {
-                true => self.tape.push(self.b, saved, count, &mut forward),
+                true => self.tape.shift(self.b, Way::Push, (saved, count), &mut forward),
                 false => self.rows(saved, count, &mut forward),
             };
             let (row, b) = (self.b.sub(position, start), &mut *self.b);
             rows.store(b, row, &mut sweeps.forward);
-            let rows =
-                if is_repeated { self.tape.pop(b, saved, count, &mut reverse) } else { rows };
+            let rows = if is_repeated {
+                self.tape.shift(b, Way::Pop, (saved, count), &mut reverse)
+            } else {
+                rows
+            };
             rows.load(b, row, &mut loads);
             sweeps.reverse = self.restored(frame, loads, sweeps.reverse);
         }

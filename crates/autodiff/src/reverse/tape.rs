@@ -27,6 +27,12 @@ pub struct Tape {
     is_in_kernel: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    Push,
+    Pop,
+}
+
 /// Room for some rows of values.
 pub struct Rows(Vec<Part>);
 
@@ -87,23 +93,26 @@ impl Tape {
         Rows(all)
     }
 
-    /// Adds room for `count` rows on top of the stacks, which is valid until the next push.
-    pub fn push(
+    /// Pushes or pops `count` rows, which are valid until the next push.
+    pub fn shift(
         &mut self,
         b: &mut Builder,
-        locals: &[LocalId],
-        count: ExprId,
+        way: Way,
+        (locals, count): (&[LocalId], ExprId),
         out: &mut Block,
     ) -> Rows {
-        self.pushes += locals.len().min(1);
         let mut all = Vec::new();
         for (ty, locals) in self.by_type(b, locals) {
             let (stack, array) = (self.stack(b, ty), b.heap("tape", ty));
-            let (first, size) =
-                (b.copy(stack.top, out), b.with(BinaryOp::Mul, count, locals.len() as i64));
+            let width = if way == Way::Push { locals.len() as i64 } else { -(locals.len() as i64) };
+            let (before, size) = (b.copy(stack.top, out), b.with(BinaryOp::Mul, count, width));
             out.push(b.increase(stack.top, size));
-            let end = b.copy(stack.top, out);
-            grow(b, stack, array, [first, end], out);
+            let after = b.copy(stack.top, out);
+            let [first, end] = if way == Way::Push { [before, after] } else { [after, before] };
+            if way == Way::Push {
+                self.pushes += 1;
+                grow(b, stack, array, [first, end], out);
+            }
             all.push(Part {
                 locals,
                 array,
@@ -116,36 +125,16 @@ impl Tape {
         Rows(all)
     }
 
-    /// Takes off the rows that [`Self::push`] added.
-    pub fn pop(
-        &mut self,
-        b: &mut Builder,
-        locals: &[LocalId],
-        count: ExprId,
-        out: &mut Block,
-    ) -> Rows {
-        let mut all = Vec::new();
-        for (ty, locals) in self.by_type(b, locals) {
-            let (stack, array) = (self.stack(b, ty), b.heap("tape", ty));
-            let (end, size) =
-                (b.copy(stack.top, out), b.with(BinaryOp::Mul, count, -(locals.len() as i64)));
-            out.push(b.increase(stack.top, size));
-            let (first, memory) = (b.copy(stack.top, out), b.copy(stack.memory, out));
-            all.push(Part { locals, array, memory, first, end, column: None });
-        }
-        Rows(all)
-    }
-
     /// Pushes one row.
     pub fn save(&mut self, b: &mut Builder, locals: &[LocalId], out: &mut Block) {
         let [first, one] = [0, 1].map(|it| b.int(it));
-        self.push(b, locals, one, out).store(b, first, out);
+        self.shift(b, Way::Push, (locals, one), out).store(b, first, out);
     }
 
     /// Pops one row into its locals.
     pub fn restore(&mut self, b: &mut Builder, locals: &[LocalId], out: &mut Block) {
         let [first, one] = [0, 1].map(|it| b.int(it));
-        self.pop(b, locals, one, out).load(b, first, out);
+        self.shift(b, Way::Pop, (locals, one), out).load(b, first, out);
     }
 }
 
