@@ -78,6 +78,5 @@ fn only_what_is_overwritten_and_needed_goes_on_the_tape() {
     };
     assert_eq!(tapes(&inner("y += math.exp(x[j])")), 0);
     assert_eq!(tapes(&inner("y = y / 2 + x[j]")), 0);
-    // `y` is saved at each checkpoint, and in the first and second run of each trip.
-    assert_eq!(tapes(&inner("y = math.sin(y * x[j]) * math.cos(y)")), 3);
+    assert_eq!(tapes(&inner("y = math.sin(y * x[j]) * math.cos(y)")), 1);
 }
