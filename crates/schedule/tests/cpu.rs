@@ -57,7 +57,7 @@ fn explain(body: &str) -> String {
 /// What the first vector loop runs at once, such as `4 iterations`.
 fn lanes(body: &str) -> Option<String> {
     let text = explain(body);
-    let mut remarks = text.lines().filter(|line| !line.ends_with("loops are short"));
+    let mut remarks = text.lines().filter(|line| !line.contains("iterations run at once, if"));
     let remark = remarks.find_map(|line| line.strip_prefix("    vectorised: "))?;
     Some(remark.split_once(" run at once")?.0.to_owned())
 }

@@ -120,7 +120,9 @@ impl Pass {
         let is_on_trial =
             own.are_short.is_none() && own.outer.first().is_some_and(|it| it.is_on_trial);
         let first = lanes.outer.first().or(own.outer.first().filter(|_| is_on_trial))?;
-        let how = format!("{} iterations run at once, if timing favours that", first.vector.lanes);
+        let proviso =
+            if is_on_trial { "unless timing speaks against it" } else { "if timing favours that" };
+        let how = format!("{} iterations run at once, {proviso}", first.vector.lanes);
         cx.kernel.remarks.retain(|it| (it.span, it.topic) != (cx.kernel.span, "vectorised"));
         cx.remark("vectorised", Ok(how));
         own.outer.iter_mut().chain(&mut lanes.outer).for_each(|it| it.is_on_trial = false);
