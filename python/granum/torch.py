@@ -20,7 +20,13 @@ _Any = _typing.Any
 def _as_tensor(value: _Any, device: _torch.device) -> _Any:
     """A result as a tensor, in the same memory if that is on the device."""
     if isinstance(value, _ViewType) and device.type == "cuda":
-        return _torch.as_tensor(value, device=device)
+        # Torch has no negative strides.
+        strides = value._window.strides
+        reversed_axes = [axis for axis, stride in enumerate(strides) if stride < 0]
+        if not reversed_axes:
+            return _torch.as_tensor(value, device=device)
+        forwards = value[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in strides)]
+        return _torch.as_tensor(forwards, device=device).flip(reversed_axes)
     if isinstance(value, _ViewType | _np.ndarray | _np.floating | float):
         array = _np.asarray(value)
         has_negative_stride = any(stride < 0 for stride in array.strides)

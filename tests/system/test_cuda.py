@@ -199,6 +199,8 @@ def test_a_shared_view_stays_the_same_on_both_sides(run):
         assert "versioned" in repr(capsule) and not view.data.flags.writeable
         del capsule
         assert np.from_dlpack(view)[1, 2] == 5 and view.data.flags.writeable
+        with np.testing.assert_raises_regex(BufferError, "reversed"):
+            view[:, ::-1].__dlpack__(stream=1)
 
         address = view.__cuda_array_interface__["data"][0]
         there = np.ctypeslib.as_array((ctypes.c_double * 8).from_address(address))

@@ -24,7 +24,9 @@ def has_derivative(value: Any) -> bool:
 
 
 def as_number(value: Any) -> float:
-    if value is None or isinstance(value, str) or np.ndim(value) or np.iscomplexobj(value):
+    # NumPy cannot look into a tensor that is on a GPU.
+    is_complex = isinstance(value, complex) or "complex" in _element_name(value)
+    if value is None or isinstance(value, str) or np.ndim(value) or is_complex:
         raise TypeError("the tangent or cotangent of a float must be a real number")
     return float(value)
 

@@ -59,6 +59,9 @@ class Exports:
         if copy:
             # Consumers take this to mean that the copy is theirs to make.
             raise TypeError("a copy on the GPU is not offered")
+        if min(self._window.strides, default=0) < 0:
+            # Torch would end the process, and a consumer does not say who it is.
+            raise BufferError("a reversed view cannot be shared on a GPU through DLPack; copy it")
         # The export waits for queued launches, so the consumer's stream need not.
         shared = self._window.export()
         if shared is None:
