@@ -330,3 +330,35 @@ def test_a_short_list_or_array_from_outside_keeps_its_updates(function, sizes):
     for size in sizes:
         a = np.arange(3.0 * size).reshape(size, 3)
         np.testing.assert_array_equal(pk.jit(function)(a), function(a))
+
+
+def test_an_iteration_reshapes_its_own_array_twice():
+    @pk.jit
+    def regrouped(x, rows, step):
+        out = np.empty(len(x))
+        for i in pk.prange(len(x)):
+            line = np.arange(12) * x[i]
+            again = line.reshape(rows, -1)[::step].reshape(2, -1, 3)
+            again[1, 0] = 7
+            out[i] = again.sum(axis=-1).max() + again[0].ravel()[2] + line[6] * line[9]
+        return out
+
+    agrees(regrouped, noise(50), 4, 1)
+    with pytest.raises(ValueError, match="flatten"):
+        regrouped(noise(50), 4, 2)
+
+
+def test_an_iteration_broadcasts_a_length_that_turns_out_to_be_one():
+    @pk.jit
+    def spread(x, start):
+        out = np.empty(len(x))
+        for i in pk.prange(len(x)):
+            short = np.arange(3) + x[i]
+            short[:] = short[start:] + short[:1]
+            out[i] = (short * x[start:3]).sum()
+        return out
+
+    for start in 0, 2:
+        agrees(spread, noise(50), start)
+    with pytest.raises(ValueError, match="broadcast"):
+        spread(noise(50), 1)

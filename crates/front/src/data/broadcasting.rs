@@ -1,5 +1,7 @@
 //! NumPy's broadcasting, for arrays that are written out element by element.
 
+use granum_ir::BinaryOp;
+
 use crate::fault::{Code, Outcome};
 use crate::translator::Translator;
 use crate::value::{Kind, Value};
@@ -37,12 +39,33 @@ impl<'a, 's> Translator<'a, 's> {
             value.clone()
         } else if self.known_length(value) == Some(1) {
             self.items(value)?.remove(0)
+        } else if self.is_whole() && length > 1 && self.known_length(value).is_none() {
+            return self.stretched_at_run_time(value, length);
         } else {
             self.inputs.pin(value);
             self.expect_length(value, length)?;
             return self.first_items(value, length);
         };
         Ok(vec![self.ir.share_value(&repeated); length])
+    }
+
+    /// In a whole function, a length that turns out to be 1 stretches too.
+    fn stretched_at_run_time(&mut self, value: &Value, length: usize) -> Outcome<Vec<Value>> {
+        self.inputs.pin(value);
+        self.spend(length)?;
+        let (own, whole, zero) = (self.length(value)?, self.ir.int(length as i64), self.ir.int(0));
+        self.require_broadcast(&[vec![(own, None)]], &[whole]);
+        let is_whole = self.ir.op(BinaryOp::Eq, own, whole);
+        let value = match value {
+            Value::Group(..) => value.clone(),
+            _ => self.ir.share_value(value),
+        };
+        let item = |position: usize| {
+            let position = self.ir.int(position as i64);
+            let position = self.ir.exprs().select(is_whole, position, zero);
+            self.item_at(&value, position)
+        };
+        (0..length).map(item).collect()
     }
 
     /// Applies `each` to corresponding elements, as NumPy does.

@@ -10,10 +10,10 @@
 //! | `computed(a)`, `repeatable(a)` | `a` in memory; `a` in a form that is cheap to read often |
 //! | `integer(n)`, `constant(n, what)` | `n` as an `int`, refusing a float; the same, known at translation |
 //! | `stored_type(a)` | The type of the elements in memory. The prelude's `a.dtype` is the one to compute in |
-//! | `permuted(a, axes)`, `split(a, shape)`, `strided(a, shape, strides)` | Other views of the same elements |
+//! | `permuted(a, axes)`, `split(a, shape)`, `joined(a)`, `strided(a, shape, strides)` | Other views of the same elements |
 //! | `numpy(name, result, ...)` | What NumPy's own function gives. `result` is `(dtype, rank)`, a tuple of those, or `None` |
 
-use granum_ir::BinaryOp::Mul;
+use granum_ir::BinaryOp::{Eq, Mul, Or};
 use granum_ir::{Descriptor, ExprId, Launching, Reducer};
 
 use super::taken;
@@ -86,6 +86,7 @@ impl Translator<'_, '_> {
                 let shape = self.integers(shape)?;
                 self.rearranged(array, |this, view| Ok(this.split(view, &shape)))?
             }
+            ("joined", [Value::View(view)]) => self.joined(view).into(),
             ("strided", [Value::View(view), shape, strides]) => {
                 let own = self.rebased(view).root.ok_or(Stop::Silent)?.descriptor;
                 let (extents, strides) =
@@ -151,6 +152,25 @@ impl Translator<'_, '_> {
             step = self.ir.op(Mul, step, length);
         }
         View { axes, ..view.clone() }
+    }
+
+    /// Undoes `split`. A view along several axes of its store stays as it is.
+    fn joined(&mut self, view: &View) -> View {
+        let Some((&last, outer)) = view.axes.split_last() else { return view.clone() };
+        if outer.iter().any(|axis| axis.along != last.along) {
+            return view.clone();
+        }
+        let mut length = last.length;
+        for axis in outer.iter().rev() {
+            let span = self.ir.op(Mul, last.step, length);
+            let follows = self.ir.op(Eq, axis.step, span);
+            let is_single = self.ir.op_with(Eq, axis.length, 1);
+            let fits = self.ir.op(Or, follows, is_single);
+            let text = "in a kernel, an array with gaps or swapped axes needs `.flatten()` first";
+            self.require(fits, "ValueError", text, &[]);
+            length = self.ir.op(Mul, length, axis.length);
+        }
+        View { axes: vec![Axis { length, nominal: None, held: None, ..last }], ..view.clone() }
     }
 
     fn result_structure(&mut self, result: &Value) -> Outcome<Structure> {

@@ -299,7 +299,10 @@ def numpy_reshape(a, shape, order="C"):
     if native.is_deferred(a):
         return numpy_reshape(native.computed(a), shape) if native.is_serial() else relaid(a, shape)
     if not native.is_in_heap(a):
-        native.refuse(a, "a 1-D array, such as `.flatten()` makes of this one")
+        line = native.joined(a)
+        if line.ndim > 1:
+            native.refuse(a, "a 1-D array, such as `.flatten()` makes of this one")
+        return native.split(line, shape)
     if a.ndim == 1:
         return native.strided(a, shape, tuple([n * a.strides[0] for n in spans(shape)]))
     if is_row_major(a):
