@@ -38,10 +38,9 @@ fn each_division_gets_a_statement() {
 
 #[test]
 fn a_division_by_a_root_becomes_a_product() {
-    assert_snapshot!(before_and_after(
-        "r = x[i]\ny[i] = 2 / (r * np.sqrt(r))",
-        simplify::use_inverse_roots
-    ));
+    assert_snapshot!(before_and_after("r = x[i]\ny[i] = 2 / (r * np.sqrt(r))", |kernel, body| {
+        simplify::use_inverse_roots(kernel, body, true)
+    }));
 }
 
 #[test]

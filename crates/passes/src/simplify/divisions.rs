@@ -50,11 +50,14 @@ fn take_out(kernel: &mut Kernel, id: ExprId, span: Span, out: &mut Block) -> Exp
 /// ```text
 /// a / (r * sqrt(r))    =>    a * (rsqrt(r) * rsqrt(r)) * rsqrt(r)
 /// ```
-pub fn use_inverse_roots(kernel: &mut Kernel, body: &mut Block) {
+pub fn use_inverse_roots(kernel: &mut Kernel, body: &mut Block, in_float64: bool) {
     let Some(rsqrt) = BuiltinId::named("rsqrt") else { return };
     let definitions = Definitions::of(body, &kernel.accumulator_locals());
     edit::rewrite(kernel, body, &mut |exprs, id| {
         let Expr::Binary(BinaryOp::Div, mut result, divisor) = exprs[id] else { return id };
+        if exprs.ty(id) == Scalar::F64 && !in_float64 {
+            return id;
+        }
         let mut factors = Vec::new();
         list_factors(exprs, &definitions, divisor, &mut factors);
         let Some(square) = factors.iter().find_map(|&factor| radicand(exprs, factor)) else {

@@ -65,7 +65,8 @@ pub(crate) fn choose(
 ) -> Result<Choice, Unfit> {
     simplify::expose_constants(&mut cx.kernel, &mut body);
     if cx.kernel.options.fastmath {
-        simplify::use_inverse_roots(&mut cx.kernel, &mut body);
+        // With relaxed math, Intel's driver may get only four digits of a float64 `rsqrt` right.
+        simplify::use_inverse_roots(&mut cx.kernel, &mut body, cx.target.has_ptx);
     }
     if cx.target.has_ptx {
         simplify::isolate_divisions(&mut cx.kernel, &mut body);
