@@ -16,9 +16,9 @@ COUNT = BATCH * (BATCHES // 2 if DEVICE == "pocl" else BATCHES)
 
 
 def suits_the_driver(case):
-    """PoCL's compiler aborts on some teams of one thread, if they are forced onto a work-group."""
-    is_spread = SCHEDULE == "gpu" and case.teams and (case.teams.threads or 1) == 1
-    return not (DEVICE == "pocl" and is_spread)
+    """If teams are forced onto a work-group, PoCL 3 aborts on some of one thread, and takes
+    minutes to build some with many barriers. The host back end and Oclgrind run those."""
+    return not (DEVICE == "pocl" and SCHEDULE == "gpu" and case.teams)
 
 
 @pytest.mark.skipif(DEVICE == "debug", reason="compares the compiler with the Debug space")
