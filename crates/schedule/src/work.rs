@@ -8,7 +8,7 @@ use granum_passes::program::{WorkBound, WorkBytes};
 use crate::cpu::MOST_WORK_BYTES_PER_LANE;
 use crate::parameters::{Param, Params};
 
-/// On a CPU, pages that are never used cost nothing.
+/// In the host's memory, pages that are never used cost nothing.
 const CPU_BUDGET: u64 = 1 << 30;
 const BUDGET_PER_COMPUTE_UNIT: u64 = 16 << 20;
 const LEAST_BUDGET: u64 = 64 << 20;
@@ -26,8 +26,8 @@ impl Work {
     pub fn new(bound: WorkBound, target: &Target) -> Self {
         let compute_units = target.compute_units as u64;
         let budget = match target.schedule {
-            Schedule::Cpu => CPU_BUDGET,
-            Schedule::Gpu => (compute_units * BUDGET_PER_COMPUTE_UNIT).max(LEAST_BUDGET),
+            Schedule::Cpu if target.shares_memory => CPU_BUDGET,
+            _ => (compute_units * BUDGET_PER_COMPUTE_UNIT).max(LEAST_BUDGET),
         };
         Self { bound, budget, compute_units }
     }
