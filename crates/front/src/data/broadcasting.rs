@@ -56,16 +56,7 @@ impl<'a, 's> Translator<'a, 's> {
         let (own, whole, zero) = (self.length(value)?, self.ir.int(length as i64), self.ir.int(0));
         self.require_broadcast(&[vec![(own, None)]], &[whole]);
         let is_whole = self.ir.op(BinaryOp::Eq, own, whole);
-        let value = match value {
-            Value::Group(..) => value.clone(),
-            _ => self.ir.share_value(value),
-        };
-        let item = |position: usize| {
-            let position = self.ir.int(position as i64);
-            let position = self.ir.exprs().select(is_whole, position, zero);
-            self.item_at(&value, position)
-        };
-        (0..length).map(item).collect()
+        self.items_at(value, length, |this, at| this.ir.exprs().select(is_whole, at, zero))
     }
 
     /// Applies `each` to corresponding elements, as NumPy does.

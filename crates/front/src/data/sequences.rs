@@ -157,12 +157,23 @@ impl Translator<'_, '_> {
     }
 
     pub fn first_items(&mut self, value: &Value, count: usize) -> Outcome<Vec<Value>> {
+        self.items_at(value, count, |_, position| position)
+    }
+
+    /// `count` items. `place` turns each one's number into its position.
+    pub fn items_at(
+        &mut self,
+        value: &Value,
+        count: usize,
+        place: impl Fn(&mut Self, ExprId) -> ExprId,
+    ) -> Outcome<Vec<Value>> {
         let value = match value.sequence_kind() {
             Some(_) if matches!(value, Value::Group(..)) => value.clone(),
             _ => self.ir.share_value(value),
         };
         let item = |position| {
-            let position = self.ir.int(position as i64);
+            let number = self.ir.int(position as i64);
+            let position = place(self, number);
             self.item_at(&value, position)
         };
         (0..count).map(item).collect()
