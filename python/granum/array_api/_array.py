@@ -200,11 +200,13 @@ def from_cell(cell: Cell) -> Array:
 
 def from_node(node: Node, device: Device) -> Array:
     """The array for a number or for memory. An expression's cell must be deferred instead."""
-    return from_cell(Cell(node, device))
+    array = _new(Array)
+    array._cell = array._deferred = Cell(node, device)
+    return array
 
 
 def from_window(window: Window, device: Device) -> Array:
-    return from_cell(Cell(Stored(window), device))
+    return from_node(Stored(window), device)
 
 
 def from_host(values: NDArray[Any], device: Device) -> Array:

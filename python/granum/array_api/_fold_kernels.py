@@ -2,6 +2,7 @@
 
 import math
 import operator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,10 @@ _SWEEP_WIDTH = 4096
 MOST_IN_32_BITS = 2**31 - 1
 
 
-class Fold(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """There is one of each kind, so caches can hash it by identity."""
+
     name: str
     #: The element-wise operation that joins two values.
     operation: str
@@ -131,7 +135,7 @@ class Pieces(NamedTuple):
 
     number: int
     length: int
-    divisor: float | None
+    divisor: float | None = None
 
     def store(self, writer: Writer, target: Window, indices: list[str], extents: list[int]) -> str:
         """The line that stores `total`."""

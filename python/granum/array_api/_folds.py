@@ -7,7 +7,8 @@ fused into it. Sums and products accumulate in 64 bits, where the device has the
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,31 +39,45 @@ _LEAST_PARALLEL_SCAN = 1 << 14
 
 
 def reduce(
-    fold: Fold, node: Node, axes: Shape, dtype: Type, device: Device, divisor: float | None = None
+    fold: Fold,
+    node: Node,
+    axes: Shape | None,
+    keepdims: bool,
+    dtype: Type,
+    device: Device,
+    divisor: float | None = None,
 ) -> Node:
-    """Folds the ascending `axes` away, divides, and converts to `dtype`. `node` is not empty."""
-    plan = _plan(fold, node.shape, node.dtype, axes, device)
+    """Folds `axes` or else all away, divides, and converts to `dtype`. `node` is not empty."""
+    plan = _plan(fold, node.shape, node.dtype, axes, keepdims, device)
+    if plan.is_queued:
+        return _queued_folds.fold_all(fold, node, plan.result, dtype, device, divisor)
     if plan.write is None:
-        found = total(fold, node, dtype, device, divisor)
-        if isinstance(found, Number):
-            return Stored(_memory.share(np.array(found.value, ndmin=len(plan.result))))
-        return Stored(found.window.derive(lambda array: array.reshape(plan.result)))
+        value = _total(fold, node, dtype, device, divisor)
+        return Stored(_memory.share(np.full(plan.result, value))) if plan.result else Number(value)
     if plan.order is not None:
         node = _in_rows(node, plan.order, device)
     _graph.note_use(node)
-    if plan.pieces.number == 1:
+    pieces = plan.pieces
+    if pieces.number == 1:
         target = _memory.allocate(plan.result, dtype)
-        pieces = plan.pieces if divisor is None else plan.pieces._replace(divisor=divisor)
+        pieces = pieces if divisor is None else Pieces(1, pieces.length, divisor)
         _launches.run(plan.write, node, target, device, fold, plan.axes, pieces)
         return Stored(target)
-    partial = _memory.allocate((plan.pieces.number, *plan.result), fold.working_type(node, device))
-    _launches.run(plan.write, node, partial, device, fold, plan.axes, plan.pieces)
-    return reduce(fold, Stored(partial), (0,), dtype, device, divisor)
+    partial = _memory.allocate((pieces.number, *plan.result), fold.working_type(node, device))
+    _launches.run(plan.write, node, partial, device, fold, plan.axes, pieces)
+    return reduce(fold, Stored(partial), (0,), False, dtype, device, divisor)
 
 
-class _Plan(NamedTuple):
+def reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
+    return tuple(1 if it in axes else n for it, n in enumerate(shape) if keepdims or it not in axes)
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
     result: Shape
-    #: The shape of kernel, unless the result is one `total`.
+    #: Whether the result is one total, which stays on a GPU.
+    is_queued: bool
+    #: The shape of kernel, unless the result is one total.
     write: Callable[..., Written] | None
     #: For a tiny operand, the order that its axes are put in first.
     order: Shape | None
@@ -71,17 +86,21 @@ class _Plan(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def _plan(fold: Fold, shape: Shape, dtype: Type, axes: Shape, device: Device) -> _Plan:
-    kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
-    result, order = tuple(shape[axis] for axis in kept), None
+def _plan(
+    fold: Fold, shape: Shape, dtype: Type, axes: Shape | None, keepdims: bool, device: Device
+) -> _Plan:
+    axes = tuple(range(len(shape)) if axes is None else sorted(axes))
+    result, order = reduced_shape(shape, axes, keepdims), None
+    has_accumulators = fold.has_accumulators(dtype)
+    is_total = math.prod(result) == 1 and has_accumulators
+    is_queued = is_total and _queued_folds.suit(shape, dtype, device)
     if math.prod(shape) <= TINY:
+        kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
         order, axes = kept + axes, tuple(range(len(kept), len(shape)))
         shape = tuple(shape[axis] for axis in order)
-    has_accumulators = fold.has_accumulators(dtype)
     write, piece = _choose(shape, axes, has_accumulators, device)
-    pieces = Pieces(-(-math.prod(shape[axis] for axis in axes) // piece), piece, None)
-    is_total = math.prod(result) == 1 and has_accumulators
-    return _Plan(result, None if is_total else write, order, axes, pieces)
+    pieces = Pieces(-(-math.prod(shape[axis] for axis in axes) // piece), piece)
+    return _Plan(result, is_queued, None if is_total else write, order, axes, pieces)
 
 
 def _choose(
@@ -100,12 +119,8 @@ def _choose(
     return _fold_kernels.by_loops, _COLUMN_PIECE if is_cut else length
 
 
-def total(
-    fold: Fold, node: Node, dtype: Type, device: Device, divisor: float | None
-) -> Number | Stored:
-    """As `reduce`, for all axes, where the fold `has_accumulators`."""
-    if _queued_folds.suit(node, device):
-        return _queued_folds.fold_all(fold, node, dtype, device, divisor)
+def _total(fold: Fold, node: Node, dtype: Type, device: Device, divisor: float | None) -> Any:
+    """As `reduce` for all axes, where the fold `has_accumulators`, but gives a NumPy scalar."""
     found = whole(fold, node, device)
     if node.dtype.kind == "c":
         found = complex(*(part / (divisor or 1) for part in found))
@@ -113,8 +128,8 @@ def total(
         found /= divisor
     if dtype.kind in "iu":
         # An integer wraps.
-        return Number(np.uint64(found % 2**64).astype(dtype))
-    return Number(_types.number(found, dtype))
+        return np.uint64(found % 2**64).astype(dtype)
+    return _types.number(found, dtype)
 
 
 def _in_rows(node: Node, order: Shape, device: Device) -> Node:
@@ -150,7 +165,7 @@ def places_in_rows(fold: Fold, node: Node, device: Device) -> Window:
     """`ARGMIN` or `ARGMAX` along the last axis."""
     target, last = _memory.allocate(node.shape[:-1], _types.INT64), len(node.shape) - 1
     _graph.note_use(node)
-    pieces = Pieces(1, node.shape[last], None)
+    pieces = Pieces(1, node.shape[last])
     _launches.run(_fold_kernels.by_teams, node, target, device, fold, (last,), pieces)
     return target
 

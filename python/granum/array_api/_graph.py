@@ -86,7 +86,8 @@ class Cell:
 
     def window(self) -> Window:
         """The memory of the `stored` contents."""
-        return self.stored().window
+        node = self.node
+        return (node if type(node) is Stored else self.stored()).window
 
     def _evaluate(self) -> None:
         # Another thread may have been quicker.
@@ -96,6 +97,7 @@ class Cell:
                 self.node = evaluate(self.node, self.device)
             finally:
                 _state.is_evaluating = was_evaluating
+            self.uses, self.is_grown = 0, False
             _forget(weakref.ref(self))
 
     def defer(self, node: Node, is_watched: bool = False) -> None:
@@ -113,7 +115,7 @@ class Cell:
         A loop that extends a chain and looks at it each time round would need a new kernel each
         time, so the chain is cut on its second round. Another device might round it differently.
         """
-        is_foreign = device is not self.device and isinstance(self.node, Applied)
+        is_foreign = device is not self.device and type(self.node) is Applied
         if is_foreign or self.uses > (0 if self.is_grown else _MOST_RECOMPUTED):
             self._evaluate()
         return self.node

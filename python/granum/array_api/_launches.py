@@ -71,10 +71,15 @@ class _Recipe:
     def __init__(self, written: Written, sources: tuple[Any, ...]) -> None:
         self.start = written.start
         self.constants = [None if type(it) is Input else it for it in written.arguments]
-        self.gaps = [
+        inputs = [(slot, it) for slot, it in enumerate(written.arguments) if type(it) is Input]
+        #: For each input, its place among the arguments and among the sources.
+        self.numbers = [
+            (slot, sources.index(it.source)) for slot, it in inputs if type(it.source) is Number
+        ]
+        self.arrays = [
             (slot, sources.index(it.source), it.arrange)
-            for slot, it in enumerate(written.arguments)
-            if type(it) is Input
+            for slot, it in inputs
+            if type(it.source) is Window
         ]
 
 
@@ -89,7 +94,7 @@ def run(
     *options: Any,
 ) -> Any:
     """Launches `write(root, target, device, *options)`, which must not look at any value."""
-    sources: tuple[Any, ...] = (*(root.sources or (root,)), target)
+    sources: tuple[Any, ...] = (root.sources or (root,)) + (target,)
     layout = target and (target.dtype, target.shape, target.strides, sources.index(target))
     # An enum is slow to hash.
     key = write, root.form, layout, id(device), id(defaults.space), options
@@ -99,11 +104,9 @@ def run(
             _recipes.clear()
         recipe = _recipes[key] = _Recipe(write(root, target, device, *options), sources)
     arguments = recipe.constants.copy()
-    for slot, place, arrange in recipe.gaps:
-        source = sources[place]
-        if type(source) is Number:
-            arguments[slot] = source.value
-        else:
-            view = arguments[slot] = ViewBase()
-            view._window = source.derive(arrange) if arrange else source
+    for slot, place in recipe.numbers:
+        arguments[slot] = sources[place].value
+    for slot, place, arrange in recipe.arrays:
+        view = arguments[slot] = ViewBase()
+        view._window = sources[place].derive(arrange) if arrange else sources[place]
     return recipe.start(*arguments)

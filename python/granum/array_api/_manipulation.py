@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _axes, _expressions, _graph, _memory
-from ._array import Array, as_array, common_device, from_node, from_window
+from ._array import Array, as_array, common_device, from_cell, from_window
 from ._axes import Axes
 from ._creation import copy_of
 from ._memory import Shape
@@ -65,7 +65,8 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     x, asked = as_array(x), _axes.integers(shape)
     cell = x._cell
     if asked == cell.shape and not copy:
-        return from_node(cell.stored(), cell.device)
+        cell.stored()
+        return from_cell(cell)
     shape = _completed(asked, cell.shape)
     if copy or not _can_reshape(cell.shape, cell.window().strides, shape):
         if copy is False:

@@ -7,6 +7,7 @@ queued, so the host runs ahead until it reads the result.
 
 import functools
 import math
+import operator
 from typing import Any, NamedTuple
 
 from .._native import Window
@@ -59,16 +60,21 @@ def _pieces(shape: Shape) -> _Pieces | None:
     )
 
 
-def suit(node: Node, device: Device) -> bool:
-    """Whether `fold_all` is the way to fold `node`. Its layout and its operations do not count."""
-    return _pieces(node.shape) is not None and node.dtype.kind != "c" and is_gpu(device)
+def suit(shape: Shape, dtype: Type, device: Device) -> bool:
+    """Whether `fold_all` is the way to fold such an array."""
+    return _pieces(shape) is not None and dtype.kind != "c" and is_gpu(device)
 
 
-def fold_all(fold: Fold, node: Node, dtype: Type, device: Device, divisor: float | None) -> Stored:
-    """The total, divided and converted, or the place of the extreme. The caller holds the lock."""
+def fold_all(
+    fold: Fold, node: Node, shape: Shape, dtype: Type, device: Device, divisor: float | None
+) -> Stored:
+    """The total, divided and converted, or the place of the extreme, as the one element of `shape`.
+
+    The caller holds the lock.
+    """
     _graph.note_use(node)
     _launches.run(_of_pieces, node, None, device, fold)
-    target = _memory.allocate((), dtype)
+    target = _memory.allocate(shape, dtype)
     _launches.run(_of_partial_results, node, target, device, fold, divisor)
     return Stored(target)
 
@@ -80,11 +86,8 @@ def _partial_results(dtype: Type, device: Device, are_places: bool = False) -> A
 
 
 def _of_pieces(node: Node, _: None, device: Device, fold: Fold) -> Written:
-    node, shape, pieces = (
-        cast(node, fold.working_type(node, device)),
-        node.shape,
-        _pieces(node.shape),
-    )
+    node, shape = cast(node, fold.working_type(node, device)), node.shape
+    pieces = _pieces(shape)
     assert pieces is not None
     axes, split = range(len(shape)), start_of_rows(shape)
     writer = Writer(
@@ -144,6 +147,7 @@ def _of_partial_results(
             f"first = min(first, place if (value == total) | (value != value) else {last})",
         ]
         lines += [f"first = {last}", loop, *indented(search)]
-    lines.append(f"{writer.parameter('x', Input(target, lambda array: array[None]))}[i] = {result}")
+    vector = Input(target, operator.methodcaller("reshape", 1))
+    lines.append(f"{writer.parameter('x', vector)}[i] = {result}")
     # Work-items share a loop only if it may be reordered. There is no product to fuse with a sum.
     return writer.finish(f"join_{fold.name}", box(device, [1]), ["i"], lines, contract=True)

@@ -23,7 +23,7 @@ from ._fold_kernels import ARGMAX, ARGMIN, Fold
 from ._gather import regular, take
 from ._launches import launch, workunit
 from ._manipulation import concat, flat, reshape
-from ._nodes import Node, Number
+from ._nodes import Number
 from ._sorting import precedes
 from ._types import INT64
 
@@ -78,12 +78,18 @@ def _first_place(fold: Fold, x: Array) -> int:
     return start + _first_place(fold, x[start : start + _BLOCK])
 
 
-def _place_in_all(fold: Fold, x: Array) -> Node:
+def _place_in_all(fold: Fold, x: Array, keepdims: bool) -> Array:
     cell = x._cell
-    if _queued_folds.suit(cell.node, cell.device):
+    shape, device = cell.shape, cell.device
+    if 0 in shape:
+        raise ValueError(f"there is no {fold.operation} of no elements")
+    result = (1,) * len(shape) if keepdims else ()
+    if _queued_folds.suit(shape, cell.node.dtype, device):
         with _graph.lock:
-            return _queued_folds.fold_all(fold, cell.operand(cell.device), INT64, cell.device, None)
-    return Number(np.int64(_first_place(fold, x)))
+            found = _queued_folds.fold_all(fold, cell.operand(device), result, INT64, device, None)
+        return from_node(found, device)
+    place = from_node(Number(np.int64(_first_place(fold, x))), device)
+    return reshape(place, result) if keepdims else place
 
 
 def _extreme(fold: Fold) -> Callable[..., Array]:
@@ -93,11 +99,9 @@ def _extreme(fold: Fold) -> Callable[..., Array]:
 def _place_of(fold: Fold, x: Array, axis: int | None, keepdims: bool) -> Array:
     x = _statistics.ordered(fold.name, x)
     if axis is None or x.ndim == 1:
-        _axes.several(axis, x.ndim)
-        if 0 in x.shape:
-            raise ValueError(f"there is no {fold.operation} of no elements")
-        place = from_node(_place_in_all(fold, x), x.device)
-        return reshape(place, (1,) * x.ndim) if keepdims else place
+        if axis is not None:
+            _axes.several(axis, 1)
+        return _place_in_all(fold, x, keepdims)
     axis = _axes.one(axis, x.ndim)
     if axis == x.ndim - 1 and _folds.has_rows_for_teams(x.shape):
         with x._cell.reading() as node:

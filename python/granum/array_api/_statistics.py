@@ -10,7 +10,6 @@ from ._axes import Axes
 from ._devices import is_gpu
 from ._fold_kernels import MAX, MIN, PROD, SUM, Fold
 from ._manipulation import concat, flat, reshape
-from ._memory import Shape
 from ._nodes import Stored
 from ._types import BOOL, INT64, WIDEST, Type
 
@@ -18,7 +17,8 @@ _SAMPLE, _LEAST_SAMPLED = 1 << 12, 1 << 22
 
 
 def _count(x: Array, axis: Axes | None) -> int:
-    return math.prod(x.shape[it] for it in _axes.several(axis, x.ndim))
+    shape = x.shape
+    return math.prod(shape if axis is None else [shape[it] for it in _axes.several(axis, x.ndim)])
 
 
 def _reduce(
@@ -32,24 +32,16 @@ def _reduce(
 ) -> Array:
     cell = x._cell
     shape, device = cell.shape, cell.device
-    if axis is None and not keepdims and fold.has_accumulators(dtype) and 0 not in shape:
-        with _graph.lock:
-            total = _folds.total(fold, cell.operand(device), dtype, device, divisor)
-        return from_node(total, device)
-    axes = tuple(sorted(_axes.several(axis, len(shape))))
+    axes = None if axis is None else _axes.several(axis, len(shape))
     if 0 in shape:
         if of_nothing is None and _count(x, axes) == 0:
             raise ValueError(f"there is no {fold.operation} of no elements")
-        kept = _kept(shape, axes, keepdims)
+        kept = _folds.reduced_shape(shape, _axes.several(axes, len(shape)), keepdims)
         return _creation.full(kept, of_nothing or 0, dtype=dtype, device=device)
     with _graph.lock:
-        totals = _folds.reduce(fold, cell.operand(device), axes, dtype, device, divisor)
-    result = from_node(totals, device)
-    return reshape(result, _kept(shape, axes, True)) if keepdims else result
-
-
-def _kept(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
-    return tuple(1 if it in axes else n for it, n in enumerate(shape) if keepdims or it not in axes)
+        node = cell.operand(device)
+        totals = _folds.reduce(fold, node, axes, bool(keepdims), dtype, device, divisor)
+    return from_node(totals, device)
 
 
 def _summed(x: Array, dtype: Any) -> tuple[Array, Type]:
