@@ -122,3 +122,17 @@ def test_slices_that_are_kept_take_little_memory():
         rest = rest[1:]
         assert x[start:].shape == (5000 - start,)
     assert sum(type(it) is xp.Array for it in gc.get_objects()) - before < 100
+
+
+def test_a_reshaping_taken_again_shares_memory_unless_it_is_a_copy():
+    x, a = pair()
+    for value in range(3):
+        xp.reshape(x, (-1, 9))[1, 2] = a.reshape(-1, 9)[1, 2] = value
+        xp.reshape(x, (-1, 9), copy=True)[...] = -1
+        same(xp.reshape(x, (-1, 9)), a.reshape(-1, 9))
+    transposed = x.T
+    for value in range(3):
+        x[0, 1] = a[0, 1] = value
+        same(xp.reshape(transposed, (-1,)), a.T.reshape(-1))
+        with pytest.raises(ValueError, match="without a copy"):
+            xp.reshape(transposed, (-1,), copy=False)

@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, Self
 
@@ -26,7 +26,7 @@ from .._spaces import (
     resolve_space,
 )
 from .._view import View
-from . import _memory, _steps, _types
+from . import _kept, _memory, _steps, _types
 from ._graph import Cell, Device
 from ._memory import Shape
 from ._nodes import Node, Number, Stored
@@ -34,6 +34,7 @@ from ._types import Type
 
 VERSION = "2024.12"
 _VERSIONS = (None, "2021.12", "2022.12", "2023.12", VERSION)
+_ABSENT = object()
 
 
 @functools.cache
@@ -116,24 +117,36 @@ class Array(Conversions, Exports, Operators, ViewBase):
         """The same memory, as one of NumPy's functions that do not copy would arrange it."""
         return from_window(self._cell.window().derive(rearrange), self._cell.device)
 
+    def _slice(self, key: Any, name: Hashable) -> "Array":
+        cell = self._cell
+        found: Array | None = cell.kept.get(name)
+        if found is None:
+            found = from_window(cell.window().select(key), cell.device)
+            _kept.keep(cell, name, found)
+        return found
+
     def _item(self) -> Any:
         node = self._cell.node
         return node.value.item() if type(node) is Number else super()._item()
 
-    def _operate(self, function: str, *operands: Any) -> Any:
-        if len(operands) == 2:
-            x, y = operands
-            x, y = x._cell if type(x) is Array else x, y._cell if type(y) is Array else y
-            if (cell := _steps.repeat(function, x, y, False)) is not None:
-                array = _new(Array)
-                array._cell = array._deferred = cell
-                return array
-        return _namespace()._expressions.operate(function, operands)
+    def _operate(self, function: str, x: Any, y: Any = _ABSENT) -> Any:
+        if y is _ABSENT:
+            return _namespace()._expressions.apply(function, x)
+        cell = _steps.repeat(
+            function, x._cell if type(x) is Array else x, y._cell if type(y) is Array else y, False
+        )
+        if cell is None:
+            return _namespace()._expressions.operate(function, (x, y))
+        array = _new(Array)
+        array._cell = array._deferred = cell
+        return array
 
     def _update(self, function: str, other: Any) -> Any:
         return _namespace()._expressions.update(function, self, other)
 
     def __getitem__(self, key: Any, /) -> "Array":
+        if (name := _kept.name_of_slice(key)) is not None:
+            return self._slice(key, name)
         return _namespace()._indexing.get(self, key)  # type: ignore[no-any-return]
 
     def __setitem__(self, key: Any, value: Any, /) -> None:

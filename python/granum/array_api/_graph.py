@@ -30,7 +30,7 @@ from ._writer import Writer, innermost
 Device = ExecutionSpace
 
 #: The most that one kernel takes on.
-_MOST_OPERATIONS, _MOST_NUMBERS, _MOST_ARRAYS = 128, 64, 16
+MOST_OPERATIONS, _MOST_NUMBERS, _MOST_ARRAYS = 128, 64, 16
 #: `settle` looks at every deferred result.
 _MOST_DEFERRED = 1024
 #: A deferred result that others keep recomputing is stored after so many times.
@@ -39,6 +39,9 @@ _MOST_RECOMPUTED = 32
 TINY = 256
 #: Up to this size, NumPy copies or fills an array on a CPU in less time than a launch takes.
 _MOST_COPIED_BY_NUMPY = 1 << 13
+
+#: Spares most cells a dictionary of their own. It stays empty.
+NONE_KEPT: dict[Any, Any] = {}
 
 _deferred: set[weakref.ref["Cell"]] = set()
 _forget = _deferred.discard
@@ -64,7 +67,7 @@ _state = _State()
 class Cell:
     """The contents of an array, stored or not. Arrays and views of one cell share its memory."""
 
-    __slots__ = ("__weakref__", "device", "is_grown", "node", "shape", "slices", "uses")
+    __slots__ = ("__weakref__", "device", "is_grown", "kept", "node", "shape", "uses")
 
     def __init__(self, node: Node, device: Device) -> None:
         self.node = node
@@ -74,8 +77,8 @@ class Cell:
         self.uses = 0
         #: Whether it extends an expression that such a kernel had already computed.
         self.is_grown = False
-        #: Arrays over parts of its memory, for indexing to give again.
-        self.slices: dict[Any, Any] | None = None
+        #: Arrays over its memory, for indexing and `reshape` to give again.
+        self.kept = NONE_KEPT
 
     def stored(self) -> Stored:
         """The contents in memory, evaluated if need be."""
@@ -157,10 +160,10 @@ def note_use(root: Node) -> None:
 
 def fits(node: Applied) -> bool:
     """Whether an expression is within the bounds of one kernel."""
-    if node.operations > _MOST_OPERATIONS:
+    if node.operations > MOST_OPERATIONS:
         # The count so far has a shared operand once for each use.
         node.operations = sum(type(it) is Applied for it in node.walk())
-        if node.operations > _MOST_OPERATIONS:
+        if node.operations > MOST_OPERATIONS:
             return False
     if len(node.sources) <= _MOST_ARRAYS:
         return True

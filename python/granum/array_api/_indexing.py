@@ -7,8 +7,8 @@ import numpy as np
 
 from .._native import ViewBase, Window
 from .._spaces import is_host_execution_space
-from . import _elementwise, _expressions, _gather, _graph, _statistics, _types
-from ._array import Array, as_array, from_node, from_window
+from . import _elementwise, _expressions, _gather, _graph, _kept, _statistics, _types
+from ._array import Array, as_array, from_node
 from ._creation import asarray, copy_of, zeros
 from ._graph import TINY, Cell
 from ._manipulation import flat, moveaxis, reshape
@@ -18,48 +18,7 @@ from ._types import BOOL, INT64, SCALARS
 
 #: Up to this size, fetching an array from a device takes no longer than fetching one element.
 _MOST_FETCHED = 1 << 14
-_MOST_SLICES = 32
-_NONE_KEPT: dict[Any, Any] = {}
 _SEQUENCES = (list, tuple)
-
-
-def _sliced(x: Array, key: Any) -> Array | None:
-    """`x[key]` if the key has a slice, and nothing but slices and Python's integers.
-
-    A loop takes the same few slices each time round, so an array keeps its latest ones.
-    """
-    # Slices have no hash before Python 3.12.
-    bounds: tuple[Any, ...] = ()
-    has_slice = False
-    for part in key if type(key) is tuple else (key,):
-        if type(part) is slice:
-            start, stop, step = part.start, part.stop, part.step
-            if not (
-                (start is None or type(start) is int)
-                and (stop is None or type(stop) is int)
-                and (step is None or type(step) is int)
-            ):
-                return None
-            bounds += (slice, start, stop, step)
-            has_slice = True
-        elif type(part) is int:
-            bounds += (part,)
-        else:
-            return None
-    if not has_slice:
-        return None
-    cell = x._cell
-    slices = cell.slices
-    found = slices.get(bounds) if slices else None
-    if found is None:
-        found = from_window(x._window.select(key), cell.device)
-        # Otherwise `x = x[1:]` in a loop would build an endless chain.
-        found._cell.slices = _NONE_KEPT
-        if slices is not _NONE_KEPT:
-            if slices is None or len(slices) >= _MOST_SLICES:
-                slices = cell.slices = {}
-            slices[bounds] = found
-    return found
 
 
 def _parts(key: Any) -> list[Any]:
@@ -178,8 +137,6 @@ def _positions(part: Any, extents: Shape, x: Array) -> Array:
 
 def get(x: Array, key: Any) -> Array:
     """Slices share the memory of `x`. A single element, a mask or an index array gives a copy."""
-    if (sliced := _sliced(x, key)) is not None:
-        return sliced
     if _is_near_element(x, key):
         return from_node(Number(ViewBase.__getitem__(x, key)), x.device)
     parts = _parts(key)
@@ -187,7 +144,7 @@ def get(x: Array, key: Any) -> Array:
         part = _select(x, parts)
         if part.ndim or _has_ellipsis(parts):
             return part
-        return get(part, ()) if _is_near_host(x) else copy_of(part)
+        return part[()] if _is_near_host(x) else copy_of(part)
     selection = _selection(x, parts)
     matrix = reshape(selection.source, selection.matrix_shape())
     taken = reshape(_gather.take(matrix, selection.rows, axis=0), selection.shape())
@@ -200,8 +157,8 @@ def put(x: Array, key: Any, value: Any) -> None:
     window = x._window
     if window.is_read_only:
         raise ValueError("the array is read-only")
-    if (sliced := _sliced(x, key)) is not None:
-        _assign(sliced._window, x, value)
+    if (name := _kept.name_of_slice(key)) is not None:
+        _assign(x._slice(key, name)._window, x, value)
     elif type(value) in SCALARS and _is_near_element(x, key):
         ViewBase.__setitem__(x, key, _types.number(value, x._type))
     elif _is_basic(parts := _parts(key)):

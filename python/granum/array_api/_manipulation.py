@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _axes, _expressions, _graph, _memory
+from . import _axes, _expressions, _graph, _kept, _memory
 from ._array import Array, as_array, common_device, from_cell, from_window
 from ._axes import Axes
 from ._creation import copy_of
@@ -67,12 +67,16 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     if asked == cell.shape and not copy:
         cell.stored()
         return from_cell(cell)
+    if not copy and (found := cell.kept.get(asked)) is not None:
+        return found  # type: ignore[no-any-return]
     shape = _completed(asked, cell.shape)
     if copy or not _can_reshape(cell.shape, cell.window().strides, shape):
         if copy is False:
             raise ValueError(f"these strides cannot give the shape {shape} without a copy")
-        x = copy_of(x)
-    return x._derive(lambda array: array.reshape(shape))
+        return copy_of(x)._derive(lambda array: array.reshape(shape))
+    found = x._derive(lambda array: array.reshape(shape))
+    _kept.keep(cell, asked, found)
+    return found
 
 
 @functools.lru_cache(maxsize=256)

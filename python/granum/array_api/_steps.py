@@ -5,10 +5,11 @@ arithmetic. Their outcome depends on the forms alone, so a loop pays for them in
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from . import _graph, _types
-from ._graph import Cell
+from ._graph import MOST_OPERATIONS, Cell
 from ._memory import Shape
 from ._nodes import Applied, Number, Stored
 from ._types import Type
@@ -18,7 +19,8 @@ _MOST_REMEMBERED = 1 << 12
 _blank = object.__new__
 
 
-class _Step(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Step:
     code: str
     #: The type that a number is converted to.
     operands: Type
@@ -85,27 +87,28 @@ def repeat(function: str, x: Any, y: Any, for_views: bool) -> Cell | None:
         if step is None or cell.uses or cell.is_grown:
             return None
 
-        code, common, dtype, shape, form = step
-        first = first or Number(_types.number(x, common))
-        second = second or Number(_types.number(y, common))
+        first = first or Number(_types.number(x, step.operands))
+        second = second or Number(_types.number(y, step.operands))
         sources, added = first.sources or (first,), second.sources or (second,)
+        form, operations = step.form, first.operations + second.operations + 1
         for source in added:
             if source in sources:
                 form = None
-        if form is None:
-            node = Applied(code, (first, second), dtype, shape)
+        if form is None or operations > MOST_OPERATIONS:
+            node = Applied(step.code, (first, second), step.result, step.shape)
+            if not _graph.fits(node):
+                return None
         else:
             # The constructor would work out the form again, which takes as long as all the rest.
+            # The form fixes the number of sources, so they fit as they did before.
             node = _blank(Applied)
-            node.code = code
+            node.code = step.code
             node.operands = first, second
-            node.dtype = dtype
-            node.shape = shape
+            node.dtype = step.result
+            node.shape = step.shape
             node.form = form
             node.sources = sources + added
-            node.operations = first.operations + second.operations + 1
-        if not _graph.fits(node):
-            return None
+            node.operations = operations
         cell = Cell(node, cell.device)
         # A deferred operand's arrays are watched already.
         is_watched = (type(first) is not Stored or first.window.watch()) and (
