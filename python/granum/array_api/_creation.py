@@ -9,7 +9,7 @@ import numpy as np
 from .._interop import _foreign
 from .._native import ViewBase
 from . import _axes, _elementwise, _expressions, _graph, _memory, _types
-from ._array import Array, as_array, choose_device, from_host, from_window
+from ._array import Array, as_array, choose_device, from_host, from_node, from_window
 from ._graph import TINY, Device
 from ._launches import launch, workunit
 from ._nodes import Number
@@ -27,7 +27,7 @@ def copy_of(x: Array, device: Device | None = None) -> Array:
     """`x` in new memory, in C's order."""
     device = device or x.device
     with x._cell.reading(device) as node:
-        return from_window(_graph.dense(node, x.shape, device).window, device)
+        return from_node(_graph.dense(node, x.shape, device), device)
 
 
 def asarray(
@@ -113,7 +113,7 @@ def full(
         raise TypeError(f"the fill value must be a number, not an array of shape {value.shape}")
     if math.prod(shape) <= TINY:
         return from_host(np.full(shape, value), device)
-    return from_window(_graph.dense(Number(value[()]), shape, device).window, device)
+    return from_node(_graph.dense(Number(value[()]), shape, device), device)
 
 
 def _like(x: Array, dtype: Any, device: Device | None) -> dict[str, Any]:

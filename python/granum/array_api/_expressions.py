@@ -185,7 +185,7 @@ def _overwrite(target: Array, result: Cell) -> None:
     if not np.can_cast(node.dtype, target._type, "same_kind"):
         raise TypeError(f"a result of type {node.dtype} does not fit in type {target._type}")
     if isinstance(cell.node, Stored):
-        _graph.assign(cell.node.window, node, result.device)
+        _graph.assign(cell.node, node, result.device)
     else:
         cell.uses, cell.is_grown = 0, result.is_grown
         cell.defer(cast(node, target._type))

@@ -21,7 +21,7 @@ from ._fold_kernels import MAX, MIN, MOST_IN_32_BITS, SUM, Fold, Pieces
 from ._graph import TINY, Device
 from ._launches import Written, argument, launch, workunit
 from ._memory import Shape
-from ._nodes import Node, Number, Stored
+from ._nodes import Node, Number, Stored, blank
 from ._types import Type
 
 #: Shorter rows are not worth a team's threads or lanes.
@@ -59,13 +59,13 @@ def reduce(
     _graph.note_use(node)
     pieces = plan.pieces
     if pieces.number == 1:
-        target = _memory.allocate(plan.result, dtype)
+        target = blank(plan.result, dtype)
         pieces = pieces if divisor is None else Pieces(1, pieces.length, divisor)
         _launches.run(plan.write, node, target, device, fold, plan.axes, pieces)
-        return Stored(target)
-    partial = _memory.allocate((pieces.number, *plan.result), fold.working_type(node, device))
+        return target
+    partial = blank((pieces.number, *plan.result), fold.working_type(node, device))
     _launches.run(plan.write, node, partial, device, fold, plan.axes, pieces)
-    return reduce(fold, Stored(partial), (0,), False, dtype, device, divisor)
+    return reduce(fold, partial, (0,), False, dtype, device, divisor)
 
 
 def reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
@@ -161,9 +161,9 @@ def has_rows_for_teams(shape: Shape) -> bool:
     )
 
 
-def places_in_rows(fold: Fold, node: Node, device: Device) -> Window:
+def places_in_rows(fold: Fold, node: Node, device: Device) -> Stored:
     """`ARGMIN` or `ARGMAX` along the last axis."""
-    target, last = _memory.allocate(node.shape[:-1], _types.INT64), len(node.shape) - 1
+    target, last = blank(node.shape[:-1], _types.INT64), len(node.shape) - 1
     _graph.note_use(node)
     pieces = Pieces(1, node.shape[last])
     _launches.run(_fold_kernels.by_teams, node, target, device, fold, (last,), pieces)
@@ -187,7 +187,7 @@ def accumulate(fold: Fold, node: Node, axis: int, target: Window, device: Device
         return
     node = _graph.prepared(node, shape, node.dtype, device)
     _graph.note_use(node)
-    _launches.run(_fold_kernels.running, node, target, device, fold, axis)
+    _launches.run(_fold_kernels.running, node, Stored(target), device, fold, axis)
 
 
 @workunit

@@ -23,7 +23,7 @@ from . import _launches, _memory
 from ._devices import is_gpu
 from ._launches import Written, box
 from ._memory import Shape
-from ._nodes import Applied, Node, Number, Stored, cast
+from ._nodes import Applied, Node, Number, Stored, blank, cast
 from ._types import Type
 from ._writer import Writer, innermost
 
@@ -94,7 +94,7 @@ class Cell:
 
     def _evaluate(self) -> None:
         # Another thread may have been quicker.
-        if not isinstance(self.node, Stored):
+        if type(self.node) is not Stored:
             was_evaluating, _state.is_evaluating = _state.is_evaluating, True
             try:
                 self.node = evaluate(self.node, self.device)
@@ -185,21 +185,21 @@ def dense(node: Node, shape: Shape, device: Device) -> Stored:
     """A copy of `node`, broadcast to `shape`, in C's order."""
     if node.shape != shape and isinstance(node, Applied) and math.prod(shape) <= TINY:
         node = evaluate(node, device)
-    target = _memory.allocate(shape, node.dtype)
+    target = blank(shape, node.dtype)
     store(target, node, device)
-    return Stored(target)
+    return target
 
 
 def evaluate(node: Node, device: Device) -> Stored:
     """Computes `node` into new memory."""
-    if isinstance(node, Number):
+    if type(node) is Number:
         return Stored(_memory.share(np.array(node.value)))
-    target = _memory.allocate(node.shape, node.dtype, node.is_fortran())
+    target = blank(node.shape, node.dtype, node.is_fortran())
     store(target, node, device)
-    return Stored(target)
+    return target
 
 
-def store(target: Window, node: Node, device: Device) -> None:
+def store(target: Stored, node: Node, device: Device) -> None:
     """Computes `node` into `target`, which has its type and does not disturb its inputs."""
     if 0 in target.shape:
         return
@@ -207,20 +207,20 @@ def store(target: Window, node: Node, device: Device) -> None:
         _launches.run(_map, node, target, device, "elementwise")
         note_use(node)
     elif _suits_numpy(target, device):
-        target.overwrite(node.value if type(node) is Number else node.sources[0].peek())
+        target.window.overwrite(node.value if type(node) is Number else node.sources[0].peek())
     elif isinstance(node, Stored):
-        for pair in zip(_memory.bits(target), _memory.bits(node.window), strict=True):
-            _launches.run(_map, Stored(pair[1]), pair[0], device, "copy")
+        for part, source in zip(*map(_memory.bits, (target.window, node.window)), strict=True):
+            _launches.run(_map, Stored(source), Stored(part), device, "copy")
     elif isinstance(node, Number) and node.dtype.kind != "c":
         bits = np.asarray(node.value).view(f"u{node.dtype.itemsize}")[()]
-        _launches.run(_map, Number(bits), _memory.bits(target)[0], device, "fill")
+        _launches.run(_map, Number(bits), Stored(_memory.bits(target.window)[0]), device, "fill")
     else:
         _launches.run(_map, node, target, device, "elementwise")
 
 
-def _suits_numpy(target: Window, device: Device) -> bool:
+def _suits_numpy(target: Stored, device: Device) -> bool:
     is_small = math.prod(target.shape) <= _MOST_COPIED_BY_NUMPY
-    return is_small and not target.is_on_device and not is_gpu(device)
+    return is_small and not target.window.is_on_device and not is_gpu(device)
 
 
 def _map(node: Node, target: Window, device: Device, name: str) -> Written:
@@ -233,36 +233,37 @@ def _map(node: Node, target: Window, device: Device, name: str) -> Written:
     return writer.finish(name, box(device, extents), indices, lines)
 
 
-def assign(target: Window, node: Node, device: Device) -> None:
+def assign(target: Stored, node: Node, device: Device) -> None:
     """Stores `node` in memory that others may be reading, `node` itself among them."""
-    if target.is_read_only:
+    window = target.window
+    if window.is_read_only:
         raise ValueError("the array is read-only")
     if type(node) is Stored:
         if node.dtype != target.dtype:
             node = prepared(node, node.shape, target.dtype, device)
-        elif _memory.coincide(target, node.window):
+        elif _memory.coincide(window, node.window):
             # `x[key] += y` ends so.
             return
         elif _suits_numpy(target, device):
             # NumPy minds an overlap itself.
-            return target.overwrite(node.window.peek())
+            return window.overwrite(node.window.peek())
     node = cast(node, target.dtype)
     is_scattered = math.prod(target.shape) <= TINY and not (
-        _memory.is_dense(target) and node.shape == target.shape
+        _memory.is_dense(window) and node.shape == target.shape
     )
     if (is_scattered and isinstance(node, Applied)) or any(
-        _memory.disturbs(target, window) for window in node.windows
+        _memory.disturbs(window, read) for read in node.windows
     ):
         node = evaluate(node, device)
     store(target, node, device)
 
 
-def assign_contents(target: Window, cell: Cell, device: Device) -> None:
+def assign_contents(target: Stored, cell: Cell, device: Device) -> None:
     """As `assign`, for what a cell holds, which broadcasts to `target`."""
     with lock:
         node = cell.operand(device)
         if type(node) is Applied:
-            if node.reads(target.memory):
+            if node.reads(target.window.memory):
                 # The write would settle it in any case.
                 cell._evaluate()
             elif node.dtype == target.dtype and math.prod(target.shape) > TINY:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import ViewBase, Window
+from .._native import ViewBase
 from .._spaces import is_host_execution_space
 from . import _elementwise, _expressions, _gather, _graph, _kept, _statistics, _types
 from ._array import Array, as_array, from_node
@@ -154,19 +154,18 @@ def get(x: Array, key: Any) -> Array:
 def put(x: Array, key: Any, value: Any) -> None:
     """Stores `value`, broadcast and converted, in the elements that `key` picks."""
     value = asarray(value, dtype=x.dtype) if isinstance(value, _SEQUENCES) else value
-    window = x._window
-    if window.is_read_only:
+    if x._window.is_read_only:
         raise ValueError("the array is read-only")
     if (name := _kept.name_of_slice(key)) is not None:
-        _assign(x._slice(key, name)._window, x, value)
+        _assign(x._slice(key, name), x, value)
     elif type(value) in SCALARS and _is_near_element(x, key):
         ViewBase.__setitem__(x, key, _types.number(value, x._type))
     elif _is_basic(parts := _parts(key)):
-        _assign(_select(x, parts)._window, x, value)
+        _assign(_select(x, parts), x, value)
     elif len(parts) == 1 and _is_whole_mask(parts[0], x) and not np.shape(value):
         filler = zeros((), dtype=x.dtype, device=x.device)
-        _assign(filler._window, filler, value)
-        _assign(window, x, _elementwise.where(parts[0], filler, x))
+        _assign(filler, filler, value)
+        _assign(x, x, _elementwise.where(parts[0], filler, x))
     else:
         _scatter(_selection(x, parts), value)
 
@@ -175,11 +174,12 @@ def _is_whole_mask(part: Array, x: Array) -> bool:
     return part._type == BOOL and part.shape == x.shape
 
 
-def _assign(target: Window, whole: Array, value: Any) -> None:
-    """Stores `value` in `target`, which is a part of `whole`."""
+def _assign(part: Array, whole: Array, value: Any) -> None:
+    """Stores `value` in a part of `whole`."""
+    target = part._cell.stored()
     shape, device = target.shape, whole._cell.device
     value = value if type(value) is Array else _expressions.as_operand(value)
-    if not isinstance(value, Array):
+    if type(value) is not Array:
         cell = Cell(Number(_types.number(value, target.dtype)), device)
     elif (cell := value._cell).shape != shape:
         extra = value.ndim - len(shape)
@@ -188,9 +188,13 @@ def _assign(target: Window, whole: Array, value: Any) -> None:
         if _expressions.broadcast_shape([cell.shape, shape]) != shape:
             raise ValueError(f"cannot store shape {cell.shape} in shape {shape}")
     node = cell.node
-    is_number = type(node) is Number and node.dtype == target.dtype
-    if is_number and math.prod(shape) <= TINY and _is_near_host(whole):
-        target.overwrite(node.value)  # type: ignore[attr-defined]
+    if (
+        type(node) is Number
+        and node.dtype == target.dtype
+        and math.prod(shape) <= TINY
+        and _is_near_host(whole)
+    ):
+        target.window.overwrite(node.value)
     else:
         _graph.assign_contents(target, cell, device)
 
@@ -198,9 +202,9 @@ def _assign(target: Window, whole: Array, value: Any) -> None:
 def _scatter(selection: _Selection, value: Any) -> None:
     source, shape = selection.source, selection.matrix_shape()
     values = zeros(selection.shape(), dtype=source.dtype, device=source.device)
-    _assign(moveaxis(values, *selection.axes())._window, values, value)
+    _assign(moveaxis(values, *selection.axes()), values, value)
     matrix = reshape(source, shape)
     rows = flat(selection.rows)
     _gather.put_rows(matrix, rows, reshape(values, (rows.size, shape[1])))
     if matrix._window.memory != source._window.memory:
-        _assign(source._window, source, reshape(matrix, source.shape))
+        _assign(source, source, reshape(matrix, source.shape))

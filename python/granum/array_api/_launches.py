@@ -14,7 +14,7 @@ from .._decorators import Workunit, make_workunit
 from .._native import ViewBase, Window
 from .._policies import MDRangePolicy, RangePolicy
 from .._spaces import ExecutionSpace, defaults
-from ._nodes import Node, Number
+from ._nodes import Node, Number, Stored
 
 Arrangement: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -89,20 +89,21 @@ _recipes: dict[tuple[Any, ...], _Recipe] = {}
 def run(
     write: Callable[..., Written],
     root: Node,
-    target: Window | None,
+    target: Stored | None,
     device: ExecutionSpace,
     *options: Any,
 ) -> Any:
-    """Launches `write(root, target, device, *options)`, which must not look at any value."""
-    sources: tuple[Any, ...] = (root.sources or (root,)) + (target,)
-    layout = target and (target.dtype, target.shape, target.strides, sources.index(target))
+    """Launches `write(root, target's window, device, *options)`, which must not look at values."""
+    window = target and target.window
+    sources: tuple[Any, ...] = (root.sources or (root,)) + (window,)
+    layout, place = target and target.form, sources.index(window)
     # An enum is slow to hash.
-    key = write, root.form, layout, id(device), id(defaults.space), options
+    key = write, root.form, layout, place, id(device), id(defaults.space), options
     recipe = _recipes.get(key)
     if recipe is None:
         if len(_recipes) >= _MOST_REMEMBERED:
             _recipes.clear()
-        recipe = _recipes[key] = _Recipe(write(root, target, device, *options), sources)
+        recipe = _recipes[key] = _Recipe(write(root, window, device, *options), sources)
     arguments = recipe.constants.copy()
     for slot, place in recipe.numbers:
         arguments[slot] = sources[place].value

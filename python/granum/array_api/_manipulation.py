@@ -12,6 +12,7 @@ from ._array import Array, as_array, common_device, from_cell, from_window
 from ._axes import Axes
 from ._creation import copy_of
 from ._memory import Shape
+from ._nodes import Stored
 
 
 def broadcast_to(x: Array, /, shape: Shape) -> Array:
@@ -123,7 +124,8 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     for x in pieces:
         start, end = end, end + x.shape[axis]
         with x._cell.reading(device) as node:
-            _graph.assign(joined.select(_axes.along(axis, slice(start, end))), node, device)
+            part = joined.select(_axes.along(axis, slice(start, end)))
+            _graph.assign(Stored(part), node, device)
     return from_window(joined, device)
 
 

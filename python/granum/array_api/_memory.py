@@ -17,8 +17,8 @@ from ._types import Type
 Shape: TypeAlias = tuple[int, ...]
 
 _ALIGNMENT = 64
-#: Smaller arrays gain nothing from being aligned.
-_LEAST_ALIGNED_BYTES = 4096
+#: Aligning a smaller array takes longer than it saves.
+_LEAST_ALIGNED_BYTES = 1 << 15
 #: The C library reuses smaller blocks by itself.
 _LEAST_SPARE_BYTES = 1 << 17
 

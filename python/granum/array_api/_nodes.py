@@ -30,7 +30,7 @@ def _new_form(structure: Hashable) -> int:
 
 
 class Node:
-    __slots__ = ("dtype", "form", "shape", "sources")
+    __slots__ = ("dtype", "form", "operations", "shape", "sources")
 
     dtype: Type
     shape: Shape
@@ -40,7 +40,7 @@ class Node:
     #: out, since a cycle would wait for the garbage collector.
     sources: tuple[Any, ...]
     #: No fewer than the operations in the expression.
-    operations = 0
+    operations: int
 
     @property
     def windows(self) -> list[Window]:
@@ -82,10 +82,16 @@ class Stored(Node):
     def __init__(self, window: Window) -> None:
         self.window = window
         self.sources = (window,)
+        self.operations = 0
         self.dtype = dtype = window.dtype
         self.shape = shape = window.shape
         layout = dtype, shape, window.strides
         self.form = _forms.get(layout) or _new_form(layout)
+
+
+def blank(shape: Shape, dtype: Type, is_fortran: bool = False) -> Stored:
+    """New memory, all of which kernels must write."""
+    return Stored(_memory.allocate(shape, dtype, is_fortran))
 
 
 class Number(Node):
@@ -97,13 +103,14 @@ class Number(Node):
         self.value = value
         self.dtype = value.dtype
         self.shape = self.sources = ()
+        self.operations = 0
         self.form = type(value)
 
 
 class Applied(Node):
     """`code`, with `{0}`, `{1}` and so on for the operands."""
 
-    __slots__ = ("code", "operands", "operations")
+    __slots__ = ("code", "operands")
 
     def __init__(self, code: str, operands: Sequence[Node], dtype: Type, shape: Shape) -> None:
         self.code, self.operands, self.dtype, self.shape = code, operands, dtype, shape

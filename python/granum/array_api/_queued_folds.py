@@ -18,7 +18,7 @@ from ._fold_kernels import EXTREMES, MAX, MIN, PROD, SUM, Fold, start_of_rows, t
 from ._graph import Device
 from ._launches import Input, Written, argument, box
 from ._memory import Shape
-from ._nodes import Node, Stored, cast
+from ._nodes import Node, Stored, blank, cast
 from ._types import INT64, Type
 from ._writer import Writer, indented
 
@@ -74,9 +74,9 @@ def fold_all(
     """
     _graph.note_use(node)
     _launches.run(_of_pieces, node, None, device, fold)
-    target = _memory.allocate(shape, dtype)
+    target = blank(shape, dtype)
     _launches.run(_of_partial_results, node, target, device, fold, divisor)
-    return Stored(target)
+    return target
 
 
 @functools.cache

@@ -105,7 +105,7 @@ def _place_of(fold: Fold, x: Array, axis: int | None, keepdims: bool) -> Array:
     axis = _axes.one(axis, x.ndim)
     if axis == x.ndim - 1 and _folds.has_rows_for_teams(x.shape):
         with x._cell.reading() as node:
-            places = from_window(_folds.places_in_rows(fold, node, x.device), x.device)
+            places = from_node(_folds.places_in_rows(fold, node, x.device), x.device)
         return places[..., None] if keepdims else places
     is_best = (x == _extreme(fold)(x, axis=axis, keepdims=True)) | (x != x)
     places = arange(x.shape[axis], device=x.device)[(..., *[None] * (x.ndim - 1 - axis))]

@@ -118,7 +118,8 @@ def promote(*types: Any) -> Type:
 
 def number(value: Any, dtype: Type) -> Any:
     """A NumPy scalar. An integer that does not fit is an `OverflowError`."""
-    if dtype.char in "fF" and not (type(value) in (int, float) and abs(value) < 1e38):
+    is_in_range = (type(value) is float or type(value) is int) and -1e38 < value < 1e38
+    if not is_in_range and dtype.char in "fF":
         with np.errstate(over="ignore"):
             return dtype.type(value)
     return dtype.type(value)
