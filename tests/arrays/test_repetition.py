@@ -1,6 +1,7 @@
 """What is remembered about one expression must serve only those that are like it."""
 
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -136,3 +137,53 @@ def test_a_reshaping_taken_again_shares_memory_unless_it_is_a_copy():
         same(xp.reshape(transposed, (-1,)), a.T.reshape(-1))
         with pytest.raises(ValueError, match="without a copy"):
             xp.reshape(transposed, (-1,), copy=False)
+
+
+def test_an_expression_built_again_has_its_own_numbers_and_memory():
+    x, a = pair(dtype=np.float32)
+    for number in [0.0, -0.0, 2, 2.0, np.float64(2), np.float32(2), 0.1, np.float32(0.1)] * 2:
+        for found, expected in (number * x[1:], number * a[1:]), (x[1:] * number, a[1:] * number):
+            same(found, expected)
+            same(xp.signbit(found), np.signbit(expected))
+        same(number - x[1:], number - a[1:])
+        same(x[1:] - number, a[1:] - number)
+    first, second = x[1:] + x[:-1], x[1:] + x[:-1]
+    first += 1
+    second[0] = 0
+    same(x[1:] + x[:-1], a[1:] + a[:-1])
+    same(first, a[1:] + a[:-1] + 1)
+
+
+def test_a_stencil_with_equal_parts_compiles_in_its_first_round():
+    u, _ = pair((37, 41))
+    counts = []
+    for _ in range(3):
+        u[1:-1] = (u[2:] - 3.0 * u[1:-1]) / (u[:-2] + 3.0 * u[1:-1])
+        counts.append(pk.stats()["compiles"] + pk.stats()["disk_hits"])
+    assert len(set(counts)) == 1
+
+
+def test_a_sliced_array_keeps_no_other_alive():
+    (x, _), (y, _) = pair(), pair()
+    for _ in range(2):
+        mixed, updated, stored = (x[1:] + y[1:]) * 2, x[1:] * 2, x[1:] * 3
+        updated += y[1:]
+        results = [mixed, updated * 2, stored[1:] * 2, stored]
+    owners = [weakref.ref(np.asarray(it).base) for it in (y, *results)]
+    own = weakref.ref(np.asarray(x).base)
+    gc.disable()
+    try:
+        del y, mixed, updated, stored, results
+        assert [it() for it in owners] == [None] * 5
+        del x
+        assert own() is None
+    finally:
+        gc.enable()
+
+
+def test_a_sliced_array_keeps_few_expressions():
+    x, _ = pair()
+    before = len(gc.get_objects())
+    for number in range(5000):
+        x[1:] * number
+    assert len(gc.get_objects()) - before < 3000

@@ -148,7 +148,10 @@ def apply(function: str, *operands: Any, for_views: bool = False) -> Array:
         return from_cell(cell)
     with _graph.lock:
         cell = _applied(function, operands, for_views)
-        _steps.remember(function, contents, for_views, cell)
+        if _steps.remember(function, contents, for_views, cell):
+            again = _steps.repeat(function, contents[0], contents[1], for_views)
+            if again is not None:
+                return from_cell(again)
         return _deferred(cell)
 
 
@@ -187,7 +190,7 @@ def _overwrite(target: Array, result: Cell) -> None:
     if isinstance(cell.node, Stored):
         _graph.assign(cell.node, node, result.device)
     else:
-        cell.uses, cell.is_grown = 0, result.is_grown
+        cell.uses, cell.is_grown, cell.built = 0, result.is_grown, None
         cell.defer(cast(node, target._type))
 
 

@@ -67,7 +67,7 @@ _state = _State()
 class Cell:
     """The contents of an array, stored or not. Arrays and views of one cell share its memory."""
 
-    __slots__ = ("__weakref__", "device", "is_grown", "kept", "node", "shape", "uses")
+    __slots__ = ("__weakref__", "built", "device", "is_grown", "kept", "node", "shape", "uses")
 
     def __init__(self, node: Node, device: Device) -> None:
         self.node = node
@@ -79,6 +79,9 @@ class Cell:
         self.is_grown = False
         #: Arrays over its memory, for indexing and `reshape` to give again.
         self.kept = NONE_KEPT
+        #: The expressions that were built on one sliced array alone, for `_steps` to give again.
+        #: Only cells that read just that array's memory share it, so it keeps no other alive.
+        self.built: dict[Any, Applied] | None = None
 
     def stored(self) -> Stored:
         """The contents in memory, evaluated if need be."""
@@ -95,6 +98,7 @@ class Cell:
     def _evaluate(self) -> None:
         # Another thread may have been quicker.
         if type(self.node) is not Stored:
+            self.built = None
             was_evaluating, _state.is_evaluating = _state.is_evaluating, True
             try:
                 self.node = evaluate(self.node, self.device)

@@ -36,7 +36,9 @@ def name_of_slice(key: Any) -> Hashable:
 
 def keep(whole: Cell, name: Hashable, array: Any) -> None:
     """Keeps `array`, which is new and shares the memory of `whole`. A shape is its own name."""
-    array._cell.kept = _NEVER_KEPT
+    if whole.built is None:
+        whole.built = {}
+    array._cell.kept, array._cell.built = _NEVER_KEPT, whole.built
     kept = whole.kept
     if kept is not _NEVER_KEPT:
         if kept is NONE_KEPT or len(kept) >= _MOST_KEPT:
