@@ -1,7 +1,6 @@
 """The kinds of fold, and the shapes of kernel that compute them."""
 
 import math
-import operator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from .._native import Window
 from .._policies import AUTO, TeamPolicy
 from . import _operations, _types
 from ._graph import Device
-from ._launches import Input, Written, box
+from ._launches import Written, box
 from ._memory import Shape
 from ._nodes import Node, cast
 from ._types import Type
@@ -137,11 +136,10 @@ class Pieces(NamedTuple):
     length: int
     divisor: float | None = None
 
-    def store(self, writer: Writer, target: Window, indices: list[str], extents: list[int]) -> str:
-        """The line that stores `total`."""
-        shaped = Input(target, operator.methodcaller("reshape", self.number, *extents))
+    def result(self, writer: Writer) -> str:
+        """What is stored for `total`."""
         scale = "" if self.divisor is None else f" / {writer.parameter('s', float(self.divisor))}"
-        return f"{writer.parameter('x', shaped)}[piece, {', '.join(indices)}] = total{scale}"
+        return f"total{scale}"
 
 
 def _along(axes: Shape, node: Node) -> Writer:
@@ -158,11 +156,12 @@ def by_loops(
     indices, extents, lines = writer.loops(innermost(kept, 2))
     body = [*writer.unravel("k", folded), *writer.evaluate(node), fold.step(node.dtype)]
     end, step = (writer.parameter("n", it) for it in (writer.size(folded), pieces.number))
+    totals = writer.reshaped(target, pieces.number, *extents)
     lines += [
         f"total = {writer.parameter('s', fold.identity(node.dtype))}",
         f"for k in range(piece, {end}, {step}):",
         *indented(body),
-        pieces.store(writer, target, indices, extents),
+        f"{totals}[piece, {', '.join(indices)}] = {pieces.result(writer)}",
     ]
     policy = box(device, [pieces.number, *extents])
     return writer.finish(fold.name, policy, ["piece", *indices], lines)
@@ -178,8 +177,7 @@ def by_sweeps(
     blocks, stream = -(-width // _SWEEP_WIDTH), -(-length // _STREAMS)
     sizes = rows, blocks, width, pieces.length // _STREAMS, stream, length
     n_rows, n_blocks, n_width, n_steps, n_stream, n = (writer.parameter("n", it) for it in sizes)
-    shaped = Input(target, operator.methodcaller("reshape", pieces.number, rows, width))
-    total = f"{writer.parameter('x', shaped)}[piece, row, i{inner}]"
+    total = f"{writer.reshaped(target, pieces.number, rows, width)}[piece, row, i{inner}]"
     body = [*writer.unravel(f"min(k, {n} - 1)", folded), *writer.evaluate(node)]
     body += [f"{fold.step(node.dtype)} if k < {n} else total", f"k += {n_stream}"]
     # A long expression takes the streams one by one, in the same order.
@@ -223,10 +221,10 @@ def by_teams(
         lines += team_fold("total", MIN, _types.INT32, search)
     else:
         lines += team_fold("total", fold, node.dtype, body)
-    lines += [
-        "if team.team_rank() == 0:",
-        *indented([pieces.store(writer, target, ["row"], [rows])]),
-    ]
+    # All of a team's threads store its total. Behind a test of the rank, the compiler could not see
+    # that every element is written, and a GPU would clear the target first with a further command.
+    totals = writer.reshaped(target, pieces.number * rows)
+    lines.append(f"{totals}[team.league_rank()] = {pieces.result(writer)}")
     policy = TeamPolicy(device, pieces.number * rows, AUTO)
     return writer.finish(fold.name, policy, ["team: pk.TeamMember"], lines)
 

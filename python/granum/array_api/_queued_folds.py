@@ -7,7 +7,6 @@ queued, so the host runs ahead until it reads the result.
 
 import functools
 import math
-import operator
 from typing import Any, NamedTuple
 
 from .._native import Window
@@ -16,7 +15,7 @@ from . import _graph, _launches, _memory, _types
 from ._devices import is_gpu
 from ._fold_kernels import EXTREMES, MAX, MIN, PROD, SUM, Fold, start_of_rows, team_fold
 from ._graph import Device
-from ._launches import Input, Written, argument, box
+from ._launches import Written, argument, box
 from ._memory import Shape
 from ._nodes import Node, Stored, blank, cast
 from ._types import INT64, Type
@@ -123,7 +122,7 @@ def _of_pieces(node: Node, _: None, device: Device, fold: Fold) -> Written:
 def _of_partial_results(
     node: Node, target: Window, device: Device, fold: Fold, divisor: float | None
 ) -> Written:
-    """Plain loops, since a team's result would have to be cleared first, with a further command."""
+    """Plain loops over the teams' results, for one work-group to share."""
     dtype, pieces, writer = fold.working_type(node, device), _pieces(node.shape), Writer((), [], [])
     assert pieces is not None
     plain = EXTREMES.get(fold, fold)
@@ -147,7 +146,6 @@ def _of_partial_results(
             f"first = min(first, place if (value == total) | (value != value) else {last})",
         ]
         lines += [f"first = {last}", loop, *indented(search)]
-    vector = Input(target, operator.methodcaller("reshape", 1))
-    lines.append(f"{writer.parameter('x', vector)}[i] = {result}")
+    lines.append(f"{writer.reshaped(target, 1)}[i] = {result}")
     # Work-items share a loop only if it may be reordered. There is no product to fuse with a sum.
     return writer.finish(f"join_{fold.name}", box(device, [1]), ["i"], lines, contract=True)

@@ -88,6 +88,11 @@ class Writer:
         self.arguments[name] = value
         return name
 
+    def reshaped(self, window: Window, *shape: int) -> str:
+        """Adds a dense array as an argument of this shape, and gives its name."""
+        arrange = None if window.shape == shape else operator.methodcaller("reshape", shape)
+        return self.parameter("x", Input(window, arrange))
+
     def size(self, runs: list[int]) -> int:
         return math.prod(self.extents[run] for run in runs)
 
