@@ -100,11 +100,15 @@ def start_of_rows(shape: Shape) -> int:
     return max((axis for axis in axes if math.prod(shape[axis:]) >= _LEAST_ROW), default=0)
 
 
+def along_rows(node: Node) -> Writer:
+    """A writer whose last group is a row. The other axes are a group too if there are more rows."""
+    axes, split = range(len(node.shape)), start_of_rows(node.shape)
+    groups = [axes[:split], axes[split:]] if math.prod(node.shape[:split]) > 1 else [axes]
+    return Writer(node.shape, groups, node.windows)
+
+
 def of_whole(node: Node, _: None, device: Device, fold: Fold) -> Written:
-    node, shape = cast(node, fold.working_type(node, device)), node.shape
-    axes, split = range(len(shape)), start_of_rows(shape)
-    groups = [axes[:split], axes[split:]] if math.prod(shape[:split]) > 1 else [axes]
-    writer = Writer(shape, groups, node.windows)
+    node, writer = cast(node, fold.working_type(node, device)), along_rows(node)
     indices, extents, lines = writer.loops(writer.runs)
     body = writer.evaluate(node)
     if fold in EXTREMES:

@@ -13,7 +13,7 @@ from .._native import Window
 from .._policies import AUTO, TeamPolicy
 from . import _graph, _launches, _memory, _types
 from ._devices import is_gpu
-from ._fold_kernels import EXTREMES, MAX, MIN, PROD, SUM, Fold, start_of_rows, team_fold
+from ._fold_kernels import EXTREMES, MAX, MIN, PROD, SUM, Fold, along_rows, start_of_rows, team_fold
 from ._graph import Device
 from ._launches import Written, argument, box
 from ._memory import Shape
@@ -85,13 +85,9 @@ def _partial_results(dtype: Type, device: Device, are_places: bool = False) -> A
 
 
 def _of_pieces(node: Node, _: None, device: Device, fold: Fold) -> Written:
-    node, shape = cast(node, fold.working_type(node, device)), node.shape
-    pieces = _pieces(shape)
+    node, writer = cast(node, fold.working_type(node, device)), along_rows(node)
+    pieces = _pieces(node.shape)
     assert pieces is not None
-    axes, split = range(len(shape)), start_of_rows(shape)
-    writer = Writer(
-        shape, [axes[:split], axes[split:]] if pieces.rows > 1 else [axes], node.windows
-    )
     along = writer.runs[-1]
     sizes = pieces.across, pieces.length, writer.size(along)
     across, length, width = (writer.parameter("n", it) for it in sizes)
