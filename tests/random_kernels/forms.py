@@ -37,6 +37,7 @@ GPU_TRACES = {
 GPU_FORMS = (
     *("tiles", "batches", "privatised", "register tiles", "local tiles", "words", "jammed columns"),
     *("shared rows", "shared columns", "teams", "scan", "final reduction"),
+    *("staged rows", "staged loops"),
 )
 #: Passes that leave no trace in the C, by the remark that they log.
 REMARKS = ("normalised", "promoted", "unrolled", "versioned")

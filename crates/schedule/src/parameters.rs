@@ -112,7 +112,8 @@ params! {
     /// The byte of the workspace at which work arrays start, and their room in aligned units.
     WorkStart = "work_start",
     WorkUnits = "work_units",
-    /// 1 if that is room enough for iterations to run in lanes.
+    /// 1 if that is room enough to interleave the arrays of several iterations. On a GPU the units
+    /// are then those of each work-item.
     WorkHasLanes = "work_has_lanes",
 
     // The CPU schedule.

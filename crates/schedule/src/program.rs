@@ -104,10 +104,13 @@ impl Program {
         }
         if let Some((work, bytes)) = work {
             let lanes = match &self.geometry {
-                Geometry::Cpu(it) => it.lanes.first().copied().unwrap_or(1),
-                Geometry::Gpu(_) => 1,
+                Geometry::Cpu(it) => Some(it.lanes.first().copied().unwrap_or(1)),
+                Geometry::Gpu(_) if work.interleave(bytes, &mut dispatch, &mut params) => None,
+                Geometry::Gpu(_) => Some(1),
             };
-            work.lay_out(bytes, (launch.space.size(), lanes), &mut dispatch, &mut params);
+            if let Some(lanes) = lanes {
+                work.lay_out(bytes, (launch.space.size(), lanes), &mut dispatch, &mut params);
+            }
         }
         for step in &dispatch.steps {
             self.check_params(step.entry, &params)?;

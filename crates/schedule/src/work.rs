@@ -2,12 +2,14 @@
 //!
 //! Where a size comes from data, the launch cannot know what it will need, and gets a fixed budget.
 
-use granum_launch::{Dispatch, Schedule, Target};
+use granum_launch::{Dispatch, Schedule, Step, Target};
 use granum_passes::program::{WorkBound, WorkBytes};
 
 use crate::cpu::MOST_WORK_BYTES_PER_LANE;
 use crate::parameters::{Param, Params};
 
+/// The work-items of a GPU whose work arrays may be interleaved.
+pub(crate) const INTERLEAVED: usize = 32;
 /// In the host's memory, pages that are never used cost nothing.
 const CPU_BUDGET: u64 = 1 << 30;
 const BUDGET_PER_COMPUTE_UNIT: u64 = 16 << 20;
@@ -39,7 +41,24 @@ impl Work {
     /// How many work-items of a GPU may run.
     pub fn most_threads(&self, bytes: WorkBytes) -> u64 {
         let [busy, fewest] = THREADS_PER_COMPUTE_UNIT.map(|threads| threads * self.compute_units);
-        (self.budget / bytes.most.max(1)).clamp(fewest, busy).min(self.budget / bytes.least.max(1))
+        (self.budget / bytes.most.saturating_add(WorkBound::ALIGNMENT)).clamp(fewest, busy).min(self.budget / bytes.least.max(1))
+    }
+
+    /// Gives each work-item of a GPU a part to itself, interleaved with those of its neighbours.
+    /// That needs a bound on the sizes, so it may fail.
+    pub fn interleave(&self, bytes: WorkBytes, dispatch: &mut Dispatch, params: &mut Params) -> bool {
+        let padded = |it: &Step| it.global[0] / it.local[0] * it.local[0].next_multiple_of(INTERLEAVED);
+        let threads = dispatch.steps.iter().map(padded).max().unwrap_or(0) as u64;
+        let units = bytes.most.div_ceil(WorkBound::ALIGNMENT);
+        let room = units.saturating_mul(WorkBound::ALIGNMENT).saturating_mul(threads);
+        // A short range would leave most of that room unused.
+        let fits = room <= self.budget && params.get(Param::Size) >= Some(threads / 2);
+        if fits {
+            params.set(Param::WorkHasLanes, 1);
+            params.set(Param::WorkUnits, units);
+            append(room, INTERLEAVED, dispatch, params);
+        }
+        fits
     }
 
     pub fn lay_out(
@@ -64,13 +83,17 @@ impl Work {
         params.set(Param::WorkHasLanes, has_lanes.into());
         let certain = bytes.least.saturating_mul(threads).saturating_mul(2);
         let room = bytes.most.saturating_mul(threads).min(self.budget.max(certain));
-        let (start, units) = (
-            (dispatch.workspace_words + 1).next_multiple_of(8),
-            (room / WorkBound::ALIGNMENT).min(1 << 31),
-        );
-        params.set(Param::WorkStart, 8 * start as u64);
+        let units = (room / WorkBound::ALIGNMENT).min(1 << 31);
         params.set(Param::WorkUnits, units);
-        dispatch.work_words = (units * WorkBound::ALIGNMENT / 8) as usize;
-        dispatch.workspace_words = start + dispatch.work_words;
+        append(units * WorkBound::ALIGNMENT, 1, dispatch, params);
     }
+}
+
+/// Adds the work arrays to the workspace, at a multiple of this many aligned units.
+fn append(bytes: u64, units: usize, dispatch: &mut Dispatch, params: &mut Params) {
+    let alignment = units * WorkBound::ALIGNMENT as usize / 8;
+    let start = (dispatch.workspace_words + 1).next_multiple_of(alignment);
+    params.set(Param::WorkStart, 8 * start as u64);
+    dispatch.work_words = (bytes / 8) as usize;
+    dispatch.workspace_words = start + dispatch.work_words;
 }

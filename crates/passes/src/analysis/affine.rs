@@ -51,6 +51,12 @@ impl Affine {
         matches!(terms[..], [(term, 1)] if exprs.as_local(term) == Some(local)).then_some(constant)
     }
 
+    /// Whether two expressions are a constant apart, which is not zero.
+    pub fn always_differ(exprs: &Exprs, a: ExprId, b: ExprId) -> bool {
+        let (a, b) = (Self::of(exprs, a), Self::of(exprs, b));
+        a.terms == b.terms && a.constant != b.constant
+    }
+
     /// How much the sum grows when `local` grows by one, unless a term hides it.
     pub fn slope(&self, exprs: &Exprs, local: LocalId) -> Option<i64> {
         let mut mentions = self.terms.iter().filter(|term| exprs.reads(term.0, local));

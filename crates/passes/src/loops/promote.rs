@@ -95,10 +95,7 @@ impl Promote<'_> {
         }
         let (kernel, inside) = (&*self.kernel, Definitions::of(stmt.alone(), &[]));
         let exprs = &kernel.exprs;
-        let are_apart = |(&a, &b): (&ExprId, &ExprId)| {
-            let (a, b) = (Affine::of(exprs, a), Affine::of(exprs, b));
-            a.terms == b.terms && a.constant != b.constant
-        };
+        let are_apart = |(&a, &b): (&ExprId, &ExprId)| Affine::always_differ(exprs, a, b);
         let is_candidate = |element: &&Element| {
             let is_distinct = |other: &Element| {
                 other.array != element.array

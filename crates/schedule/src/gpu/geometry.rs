@@ -2,9 +2,11 @@
 
 use granum_ir::{Kernel, Launch};
 use granum_launch::{Dispatch, Step, Target};
+use granum_passes::analysis::AxisOrder;
 
 use super::axes::{Axes, Grid};
 use super::memory::{Copies, Scratch, look_back_words};
+use super::staging::Staging;
 use super::trips::Trips;
 use super::tuning::{
     CACHED_BYTES, CROSSED_WIDTH, LONG_ROW, NEIGHBOURS, RESIDENT_ITEMS, SECTOR_BYTES,
@@ -31,7 +33,8 @@ pub(crate) struct Geometry {
     has_ptx: bool,
     /// The first kernel function of this shape.
     entry: usize,
-    other: Option<Box<Geometry>>,
+    /// A launch takes the first of these that suits it.
+    others: Vec<Geometry>,
     /// The group size and local memory of a last kernel function that joins partial results.
     total: Option<(usize, usize)>,
 }
@@ -69,6 +72,8 @@ pub(super) enum Shape {
         /// The iterations that the lanes run side by side.
         jammed: u64,
     },
+    /// Each iteration has a work-item, whose rows pass through local memory.
+    Staged(Staging),
     /// Each iteration has a work-group. `trips` are of the loops that lanes share.
     Teams {
         trips: Vec<Trips>,
@@ -96,14 +101,15 @@ impl Geometry {
             is_narrow: kernel.layout.is_narrow,
             has_ptx: target.has_ptx,
             entry: 0,
-            other: None,
+            others: Vec::new(),
             total: None,
         }
     }
 
-    /// Adds the form of the next kernel function, for the launches that it suits.
-    pub(super) fn or_else(self, other: Option<Self>) -> Self {
-        Self { other: other.map(|other| Box::new(Self { entry: 1, ..other })), ..self }
+    /// Adds the forms of the next kernel functions, for the launches that they suit.
+    pub(super) fn or_else(self, others: impl Iterator<Item = Self>) -> Self {
+        let others = others.zip(1..).map(|(other, entry)| Self { entry, ..other }).collect();
+        Self { others, ..self }
     }
 
     pub(super) fn leaves_partial_results(&self) -> bool {
@@ -123,7 +129,7 @@ impl Geometry {
         dispatch: &mut Dispatch,
         params: &mut Params,
     ) -> Result<(), Unfit> {
-        let chosen = self.other.as_deref().filter(|other| other.suits(launch)).unwrap_or(self);
+        let chosen = self.others.iter().find(|other| other.suits(launch) && (self.lanes(launch) <= 4 || !matches!(other.shape, Shape::Staged(_)) || std::env::var("FORCE").is_ok())).unwrap_or(self);
         let groups =
             chosen.lay_out_work(launch, (most_threads / self.group_size).max(1), dispatch, params);
         log::trace!("launching {groups} work-groups as {}", chosen.form(params));
@@ -156,7 +162,7 @@ impl Geometry {
             dispatch.steps.push(step(entry, groups, chosen.group_size as usize));
         }
         if let Some((size, bytes)) = self.total.filter(|_| groups > self.wave / 8 || self.has_ptx) {
-            dispatch.steps.push(step(passes.len() + usize::from(self.other.is_some()), 1, size));
+            dispatch.steps.push(step(passes.len() + self.others.len(), 1, size));
             dispatch.local_bytes = dispatch.local_bytes.max(bytes);
             dispatch.result_words = self.parts;
             params.set(Param::Groups, groups);
@@ -181,6 +187,8 @@ impl Geometry {
             Shape::Rows { jammed: 2.., .. } => "jammed columns",
             Shape::Rows { is_interleaved: true, .. } => "shared columns",
             Shape::Rows { .. } => "shared rows",
+            Shape::Staged(Staging::Rows(_)) => "staged rows",
+            Shape::Staged(_) => "staged loops",
             Shape::Teams { .. } => "teams",
         }
     }
@@ -232,6 +240,15 @@ impl Geometry {
                 params.set(Param::Size, size);
                 axes.lay_out(launch, self.is_narrow, params);
                 self.deal_rows(launch, size, params)
+            }
+            Shape::Staged(staging) => {
+                let order = (0..launch.space.bounds.len()).rev().collect();
+                Axes::from(AxisOrder { axes: order, is_crossed: false }).lay_out(launch, self.is_narrow, params);
+                dispatch.local_bytes += staging.local_bytes(launch) as usize;
+                let turns = size.div_ceil(self.group_size);
+                let run = turns.div_ceil(self.most_groups(launch, true));
+                params.set(Param::Run, run * self.group_size);
+                turns.div_ceil(run)
             }
             Shape::Teams { trips, scratch } => {
                 let asked = launch.space.team.and_then(|team| team.lanes).map(u64::from);
@@ -316,6 +333,13 @@ impl Geometry {
             }
             Shape::Rows { jammed, trips, .. } => {
                 self.lanes(launch) > 4 || (*jammed > 1 && Trips::most(trips, launch) >= WARP as u64)
+            }
+            Shape::Staged(staging) => {
+                let force = std::env::var("STAGE").unwrap_or_default();
+                if force == "none" || force == "loops" && matches!(staging, Staging::Rows(_)) { return false; }
+                launch.space.size() >= self.wave
+                    && staging.suits(launch)
+                    && self.exchange_bytes as u64 + staging.local_bytes(launch) <= self.local_limit as u64
             }
             _ => false,
         }

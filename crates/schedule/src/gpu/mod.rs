@@ -8,6 +8,7 @@
 //! | Register tiles | A work-item runs a few side by side, whose loops share their loads |
 //! | Words | A work-item runs a few whose 8- or 16-bit elements share words of memory |
 //! | Shared | Several work-items share each one: teams, and inner loops that run along rows |
+//! | Staged | A work-item runs one, and a work-group copies their rows through local memory |
 //! | Scan | Each warp owns a stretch of the range |
 //!
 //! A form that suits only large launches is compiled beside the usual one, so that a new size needs
@@ -19,6 +20,7 @@ mod choose;
 mod geometry;
 mod lower;
 mod memory;
+mod staging;
 mod trips;
 mod tuning;
 

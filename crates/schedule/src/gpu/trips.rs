@@ -1,6 +1,6 @@
 //! Estimates, for each launch, how long an inner loop is. Only speed depends on them.
 
-use granum_ir::{BinaryOp, Expr, Kernel, Launch, Nested, Storage};
+use granum_ir::{BinaryOp, Expr, Kernel, Launch, NestedAxis, Stmt, StmtKind, Storage};
 use granum_passes::analysis::{Affine, Definitions, Motion, Place, input_accesses};
 
 use super::tuning::UNKNOWN_TRIPS;
@@ -30,10 +30,10 @@ impl Trips {
     pub fn of(
         kernel: &mut Kernel,
         definitions: &Definitions,
-        nested: &Nested,
+        (axes, body): (&[NestedAxis], &[Stmt]),
         outer: Option<&Self>,
     ) -> Self {
-        let lengths = nested.axes.iter().map(|axis| {
+        let lengths = axes.iter().map(|axis| {
             let length = kernel.exprs.sub(axis.end, axis.begin);
             let length = definitions.expand(&mut kernel.exprs, length);
             Length::of(kernel, &Affine::of(&kernel.exprs, length))
@@ -41,8 +41,8 @@ impl Trips {
         if let Some(lengths) = lengths.collect() {
             return Self::Product(lengths);
         }
-        for (_, element) in input_accesses(kernel, &nested.body) {
-            if let Some(axis) = nested.axes.last()
+        for (_, element) in input_accesses(kernel, body) {
+            if let Some(axis) = axes.last()
                 && Place::of(kernel, definitions, element).motion(kernel, axis.index)
                     != Motion::Still
                 && let Storage::Input(array) = kernel.arrays[element.array].storage
@@ -50,6 +50,18 @@ impl Trips {
                 return Self::Share { array, outer: outer.cloned().map(Box::new) };
             }
         }
+        Self::unknown()
+    }
+
+    /// For a `For` or a `Loop`.
+    pub fn of_loop(kernel: &mut Kernel, definitions: &Definitions, stmt: &Stmt) -> Self {
+        let StmtKind::For { counter: index, start: begin, stop: end, ref body, .. } = stmt.kind else {
+            return Self::unknown();
+        };
+        Self::of(kernel, definitions, (&[NestedAxis { index, begin, end }], body), None)
+    }
+
+    fn unknown() -> Self {
         Self::Product(vec![Length { terms: Vec::new(), constant: UNKNOWN_TRIPS as i64 }])
     }
 
@@ -57,7 +69,7 @@ impl Trips {
         all.iter().map(|trips| trips.estimate(launch)).max().unwrap_or(0)
     }
 
-    fn estimate(&self, launch: &Launch) -> u64 {
+    pub fn estimate(&self, launch: &Launch) -> u64 {
         match self {
             Self::Product(lengths) => {
                 lengths.iter().map(|length| length.value(launch)).fold(1, u64::saturating_mul)

@@ -79,6 +79,22 @@ pub(super) const MOST_LOCAL_TILE_BYTES: usize = 36 << 10;
 /// The trips whose loads are fetched together, if there is room.
 pub(super) const LOCAL_TILE_TRIPS: usize = 16;
 
+// Staging each iteration's rows in local memory.
+
+/// The sizes of all an iteration's rows together for which they are held whole. The cache serves
+/// shorter ones, and longer ones would leave a compute unit too few work-groups.
+pub(super) const ROW_BYTES: std::ops::RangeInclusive<u64> = 64..=1280;
+/// The accesses to a row from which it is worth holding.
+pub(super) const LEAST_STAGED_USES: u64 = 8;
+/// Of all the windows of one loop, for each work-item.
+pub(super) const WINDOW_BYTES: usize = 768;
+/// A shorter loop would leave its windows mostly empty.
+pub(super) const LEAST_STAGED_TRIPS: u64 = 24;
+/// The loads that a work-item starts together when it copies.
+pub(super) const STAGED_LOADS: usize = 16;
+/// A heavier body waits for its arithmetic, and takes long to build again.
+pub(super) const MOST_STAGED_WEIGHT: usize = 1024;
+
 // Loading and storing narrow elements by the word.
 
 /// The neighbouring columns that a work-item stores at once.

@@ -23,6 +23,8 @@ pub(crate) enum Name {
     /// For each slot of the work arrays, the bytes of the workspace that this thread has in it.
     BlockStarts,
     BlockSizes,
+    /// The aligned units that a GPU's work-item has taken, if it has a part of the workspace to itself.
+    UnitsTaken,
     /// Where the free part of a pool of scratch memory starts, and how many bytes it has.
     PoolStart(Pool),
     PoolBytes(Pool),
@@ -56,6 +58,8 @@ pub(crate) struct Builder<'a> {
     pub failure_exit: Option<Label>,
     /// Whether work-items write for each other to read, so that no written array is exclusive.
     pub shares_arrays: bool,
+    /// Of the kernel function that is being built.
+    pub(super) group_size: usize,
     /// The statements of the kernel's body that matter to the module as a whole.
     pub(super) summary: Vec<Stmt>,
     pub(super) module: low::Module,
@@ -97,6 +101,7 @@ impl<'a> Builder<'a> {
             exits: FxHashMap::default(),
             failure_exit: None,
             shares_arrays: false,
+            group_size: 1,
             summary: granum_ir::flatten(body).into_iter().filter(matters).cloned().collect(),
             module: low::Module {
                 // An outlined kernel's name ends in its line, and moving it must not change the code.

@@ -122,7 +122,9 @@ impl Builder<'_> {
         if self.kernel.is_heap(element.array) {
             return self.heap_address(element);
         }
-        self.array(element.array).at(self.offset(element))
+        let (start, offset) = (self.array(element.array), self.offset(element));
+        let is_work = self.kernel.arrays[element.array].storage == Storage::Work;
+        start.at(if is_work { self.work_offset(offset) } else { offset })
     }
 
     /// The row-major number of the iteration whose indices are set.

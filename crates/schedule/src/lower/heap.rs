@@ -1,12 +1,13 @@
 //! Memory that is not a launch's array: a whole function's heap, and a kernel's work arrays.
 
-use granum_ir::low::{AddressSpace, AtomicOp, Expr, StmtKind, Type, Value};
+use granum_ir::low::{AddressSpace, AtomicOp, Expr, Query, StmtKind, Type, Value};
 use granum_ir::{self as ir, ArrayId, Descriptor, Element, ExprId, LocalId, Scalar, Service};
 use granum_launch::{Parameter, status};
 use granum_passes::program::WorkBound;
 
 use super::builder::{Builder, Name};
 use crate::parameters::Param;
+use crate::work::INTERLEAVED;
 
 impl Builder<'_> {
     /// The address that lies some bytes into a descriptor's memory.
@@ -59,6 +60,21 @@ impl Builder<'_> {
             self.push(StmtKind::DeclareArray { var, length: 2 * slots, is_zeroed: true });
             self.bind(binding, var);
         }
+        if !self.module.options.has_workers {
+            let taken = self.declare_as("units_taken", Scalar::U64, 0);
+            self.bind(Name::UnitsTaken, taken);
+        }
+    }
+
+    /// Where an element of a work array lies. On a GPU a launch may interleave the arrays of
+    /// neighbouring work-items, which then use neighbouring memory.
+    pub(super) fn work_offset(&mut self, offset: Expr) -> Expr {
+        if self.find(Name::UnitsTaken).is_none() {
+            return offset;
+        }
+        let bits = self.param(Param::WorkHasLanes).to(Scalar::U32) * INTERLEAVED.ilog2();
+        let lane = Query::LocalId.to(Scalar::U32) & ((Expr::uint(1) << &bits) - 1);
+        (offset << bits) + lane.to(Scalar::I64)
     }
 
     /// Sees the workspace as elements of this many lanes. Each lane then has work arrays of its own,
@@ -112,12 +128,27 @@ impl Builder<'_> {
             let padding = lanes as u64 - 1;
             let all = b.declare("all", units * lanes + padding);
             // The counter has 32 bits, so a request that cannot fit must not reach it.
-            let taken = b
+            let share = b
                 .status_word(status::WORK_TAKEN)
                 .atomic(AtomicOp::Add, all.min(&room).to(Scalar::U32));
-            let taken = b.declare("taken", taken.to(Scalar::U64));
+            let (start, taken) = (b.declare("start", start / unit), b.declare_as("taken", Scalar::U64, 0));
+            match b.find(Name::UnitsTaken) {
+                Some(own) => {
+                    let is_interleaved = b.param(Param::WorkHasLanes).differs(0);
+                    b.branch(is_interleaved, |b, is_interleaved| {
+                        b.assign(taken, if is_interleaved { own.expr() } else { share.to(Scalar::U64) });
+                        if is_interleaved {
+                            let groups = Query::GroupId.expr() * b.group_size.div_ceil(INTERLEAVED);
+                            let number = groups + Query::LocalId.expr() / INTERLEAVED;
+                            b.assign(start, start / INTERLEAVED + number * &room);
+                            b.assign(own, own + all);
+                        }
+                    });
+                }
+                None => b.assign(taken, share.to(Scalar::U64)),
+            }
             fail_if(b, (taken + all).gt(&room));
-            b.store(starts.at(slot), (start / unit + taken + padding) / lanes * unit);
+            b.store(starts.at(slot), (start + taken + padding) / lanes * unit);
             b.store(sizes.at(slot), units * unit);
         });
         self.set(local, starts.at(slot).load());

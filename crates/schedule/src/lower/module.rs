@@ -27,6 +27,7 @@ impl Builder<'_> {
         build: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let mut result = None;
+        self.group_size = group_size;
         let body = self.nested(|b| {
             b.declare_private_arrays(1);
             b.declare_work_arrays();

@@ -3,6 +3,7 @@
 mod batches;
 mod register_tiles;
 mod shared;
+mod staged;
 mod teams;
 mod tiles;
 mod words;
@@ -26,8 +27,8 @@ use crate::context::{Context, Unfit};
 
 pub(crate) struct Choice {
     pub(super) usual: Form,
-    /// For the launches that it suits.
-    pub(super) other: Option<Form>,
+    /// A launch takes the first of these that suits it.
+    pub(super) others: Vec<Form>,
 }
 
 pub(super) enum Form {
@@ -87,7 +88,7 @@ pub(crate) fn choose(
         (None, _) if cx.kernel.has_work_arrays() => Form::Tiles(Tiles::of(cx, body)),
         (None, _) => return Ok(plain_kernel(cx, body)),
     };
-    Ok(Choice { usual, other: None })
+    Ok(Choice { usual, others: Vec::new() })
 }
 
 /// Whether testing a 64-bit count takes a share of a trip that is worth saving.
@@ -132,9 +133,11 @@ fn plain_kernel(cx: &mut Context, body: Block) -> Choice {
     if let Some(span) = first_loop.filter(|_| shared.is_some()) {
         cx.kernel.remark(span, "shared", how.map(str::to_owned).map_err(str::to_owned));
     }
+    let staged = staged::forms(cx, &body).into_iter().map(Form::Shared);
+    let others = other.into_iter().chain(staged).collect();
     let usual = match shared {
         Some((rows, Sharing::Rows)) => Form::Shared(Shared::of(cx, rows, Sharing::Rows, false)),
         _ => Form::Tiles(Tiles::of(cx, body)),
     };
-    Choice { usual, other }
+    Choice { usual, others }
 }

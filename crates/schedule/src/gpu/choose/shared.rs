@@ -25,6 +25,8 @@ pub(crate) enum Sharing {
     Rows,
     /// As `Rows`, but neighbouring work-items belong to neighbouring iterations.
     Columns,
+    /// A work-item, which meets its neighbours only to copy rows.
+    Staged,
     /// A work-group of this size, which acts as one thread. Sub-groups share the inner patterns.
     Group(usize),
     /// A team whose threads each run the body.
@@ -49,6 +51,7 @@ pub(crate) struct Shared {
     /// If the body is several iterations from as many parts of the range: the locals for the length
     /// of a part and for the end of the range.
     pub jammed: Option<[LocalId; 2]>,
+    pub stages: Vec<loops::StagedCode>,
 }
 
 pub(crate) struct PatternBatch {
@@ -101,6 +104,7 @@ impl Shared {
                 1 << cx.target.max_group_size.min(WARP * WARP).ilog2()
             }
             Sharing::Rows | Sharing::Columns => group_size(cx.target),
+            Sharing::Staged => WARP,
             Sharing::Group(size) => size,
             Sharing::Threads { threads, lanes } => threads * lanes,
         };
@@ -129,7 +133,7 @@ impl Shared {
                 jammed: 1,
             },
         };
-        Self { shape, group_size, sharing, body, scratch, batches, jammed: None }
+        Self { shape, group_size, sharing, body, scratch, batches, jammed: None, stages: Vec::new() }
     }
 
     /// For all pairs of two sets, on a range of one axis. A few iterations side by side share the
@@ -207,7 +211,7 @@ impl Survey {
                 continue;
             };
             let (trips, depth) =
-                (Trips::of(&mut cx.kernel, &self.definitions, nested, outer), self.open.len());
+                (Trips::of(&mut cx.kernel, &self.definitions, (&nested.axes, &nested.body), outer), self.open.len());
             self.open.extend(accumulator_locals(&nested.accumulators));
             if nested.final_pass.is_none()
                 && !granum_ir::contains(&nested.body, &Stmt::is_collective)

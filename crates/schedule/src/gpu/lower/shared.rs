@@ -9,13 +9,20 @@ use super::position::{place_param, place_type, set_indices};
 use super::predication::Predicated;
 use super::total;
 use crate::gpu::choose::{Shared, Sharing};
+use crate::gpu::geometry::Shape;
 use crate::gpu::memory::Scratch;
+use crate::gpu::staging::Staging;
 use crate::lower::{Builder, Name, Totals};
 use crate::parameters::{Param, Pool, Word};
 
 pub(super) fn lower(b: &mut Builder, form: &Shared) -> usize {
     b.shares_arrays = true;
-    WorkGroup::function(b, "shared", form.group_size, |b, group| {
+    let role = match form.shape {
+        Shape::Staged(Staging::Rows(_)) => "rows",
+        Shape::Staged(_) => "windows",
+        _ => "shared",
+    };
+    WorkGroup::function(b, role, form.group_size, |b, group| {
         if let Some([gap, end]) = form.jammed {
             let (size, stop) =
                 (b.param(Param::Size), b.word(Word::Begin(0)) + b.word(Word::Count(0)));
@@ -29,7 +36,7 @@ pub(super) fn lower(b: &mut Builder, form: &Shared) -> usize {
             (b.declare("size", size), [Query::GroupId, Query::GroupCount].map(|it| it.to(ty)));
         // A work-group has a run of neighbouring iterations if it holds several at once.
         let (turns, within_turn) = match form.sharing {
-            Sharing::Rows | Sharing::Columns => {
+            Sharing::Rows | Sharing::Columns | Sharing::Staged => {
                 let run = place_param(b, Param::Run);
                 let start = b.declare("start", own * &run);
                 let (end, per_turn) =
@@ -51,6 +58,10 @@ pub(super) fn lower(b: &mut Builder, form: &Shared) -> usize {
 
 /// Divides the group into sub-groups, and gives who runs the body as one.
 fn divide(b: &mut Builder, group: &mut WorkGroup, sharing: Sharing) -> Scope {
+    if sharing == Sharing::Staged {
+        group.divide(b, Expr::uint(0), false);
+        return Scope::WorkItem;
+    }
     let Sharing::Threads { threads, lanes } = sharing else {
         let bits = b.param(Param::LaneBits);
         if sharing == Sharing::Columns {

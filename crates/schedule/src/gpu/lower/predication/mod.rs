@@ -9,6 +9,7 @@
 
 mod patterns;
 mod roles;
+mod stages;
 
 use granum_ir::low::{Expr, Unroll, Value, Var};
 use granum_ir::{
@@ -65,7 +66,7 @@ impl<'a> Predicated<'a> {
             changing.extend(b.kernel.input_arrays().map(|(array, _)| array));
         }
         changing.retain(|&array| !b.kernel.is_private(array));
-        if matches!(form.sharing, Sharing::Threads { .. })
+        if matches!(form.sharing, Sharing::Threads { .. } | Sharing::Staged)
             || group.convergence(Scope::SubGroup) == Scope::WorkGroup
                 && meets_in_a_loop(&b.kernel, body)
         {
@@ -210,7 +211,10 @@ impl<'a> Predicated<'a> {
                 self.resume(b, code);
             }
             StmtKind::Scope { exit, body } => {
-                self.leavable(b, *exit, |this, b, _| this.block(b, body, is_last))
+                match self.form.stages.iter().find(|stage| stage.exit == *exit) {
+                    Some(stage) => b.apart(|b| self.stage(b, stage, &body[1..])),
+                    None => self.leavable(b, *exit, |this, b, _| this.block(b, body, is_last)),
+                }
             }
             StmtKind::Loop { exit, body } => self.leavable(b, *exit, |this, b, _| {
                 b.forever(|b| this.trip(b, body));

@@ -1,0 +1,106 @@
+//! The forms in which each iteration has a work-item, and uses its rows through local memory.
+
+use granum_ir::{ArrayId, Block, Kernel, Stmt, Storage};
+use granum_passes::analysis::{Definitions, Motion, Place, input_accesses};
+use granum_passes::edit;
+use granum_passes::loops::{self, StagedCode};
+
+use super::batches::{self, has_fixed_order, weight};
+use super::{Shared, Sharing};
+use crate::context::Context;
+use crate::gpu::geometry::Shape;
+use crate::gpu::staging::{HeldRow, Staging};
+use crate::gpu::trips::Trips;
+use crate::gpu::tuning::{LEAST_STAGED_USES, MOST_STAGED_WEIGHT, WARP, WINDOW_BYTES};
+
+/// The form for short rows, and then that for long ones, as far as the kernel can have them.
+pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<Shared> {
+    let kernel = &mut cx.kernel;
+    let is_possible = kernel.layout.is_disjoint
+        && !has_fixed_order(kernel)
+        && cx.target.max_group_size >= WARP
+        && weight(kernel, body) <= MOST_STAGED_WEIGHT
+        && !granum_ir::contains(body, &Stmt::is_atomic)
+        && batches::axes(kernel, body).inner() + 1 == kernel.indices.len();
+    // On a CPU another form would only make the build longer.
+    if !is_possible || cx.target.shares_memory {
+        return Vec::new();
+    }
+    let definitions = Definitions::of(body, &kernel.accumulator_locals());
+    let found = [whole_rows, windows].map(|stage| {
+        let mut body = body.to_vec();
+        stage(&mut cx.kernel, &definitions, &mut body).map(|found| (body, found))
+    });
+    let form = |(body, (stages, staging)): (Block, _)| {
+        edit::validate_after("stage", &cx.kernel, &body, &[]);
+        let shared = Shared::of(cx, body, Sharing::Staged, false);
+        Shared { shape: Shape::Staged(staging), stages, ..shared }
+    };
+    found.into_iter().flatten().map(form).collect()
+}
+
+type Staged = Option<(Vec<StagedCode>, Staging)>;
+
+fn whole_rows(kernel: &mut Kernel, definitions: &Definitions, body: &mut Block) -> Staged {
+    let mut uses = Vec::new();
+    find_uses(kernel, definitions, body, &[], &mut uses);
+    let of = |array| uses.iter().filter(move |it| it.0 == array).map(|it| it.1.clone());
+    let is_busy = |&array: &ArrayId| {
+        of(array).any(|loops| !loops.is_empty()) || of(array).count() as u64 >= LEAST_STAGED_USES
+    };
+    let arrays = Vec::from_iter(kernel.input_arrays().map(|it| it.0).filter(is_busy));
+    let stage = loops::stage_rows(kernel, body, &arrays)?;
+    let held = |array: ArrayId| {
+        let Storage::Input(position) = kernel.arrays[array].storage else { return None };
+        let element_bytes = kernel.element_bytes(array) as u64;
+        Some(HeldRow { position, element_bytes, uses: of(array).collect() })
+    };
+    let rows = stage.windows.iter().map(|it| held(it.first.array)).collect::<Option<_>>()?;
+    let how = "if rows are short, a work-group copies its own to local memory";
+    kernel.applied(kernel.span, "staged", how);
+    Some((vec![stage], Staging::Rows(rows)))
+}
+
+/// Lists each access that lies far from the next iteration's, with the loops that repeat it.
+fn find_uses(
+    kernel: &mut Kernel,
+    definitions: &Definitions,
+    block: &[Stmt],
+    around: &[Trips],
+    uses: &mut Vec<(ArrayId, Vec<Trips>)>,
+) {
+    for stmt in block {
+        let own = stmt.is_loop().then(|| Trips::of_loop(kernel, definitions, stmt));
+        let around = [around, own.as_slice()].concat();
+        stmt.blocks().into_iter().for_each(|it| find_uses(kernel, definitions, it, &around, uses));
+        let Some(&(_, element)) = input_accesses(kernel, stmt.alone()).first() else { continue };
+        let (place, last) = (Place::of(kernel, definitions, element), kernel.indices.len() - 1);
+        if stmt.blocks().is_empty() && place.motion(kernel, kernel.indices[last]) == Motion::Across {
+            let moves = |&index: &_| {
+                let is_counter = |it| !kernel.indices.contains(&it);
+                kernel.exprs.reads_any(index, is_counter)
+            };
+            // The driver takes an access out of its loops if it stays in one place.
+            let moves = place.indices.iter().any(moves);
+            uses.push((element.array, if moves { around } else { Vec::new() }));
+        }
+    }
+}
+
+fn windows(kernel: &mut Kernel, definitions: &Definitions, body: &mut Block) -> Staged {
+    let length = |bytes: usize| [WARP, WARP / 2].into_iter().find(|it| it * bytes <= WINDOW_BYTES);
+    let staged = loops::stage_loops(kernel, body, &|bytes| Some(length(bytes)? as i64));
+    let (mut stages, mut trips, mut most_bytes) = (Vec::new(), Vec::new(), 0);
+    for (stage, stmt) in staged {
+        let sizes = stage.windows.iter().map(|window| {
+            let length = kernel.exprs.as_int(window.length).unwrap_or(0) as u64;
+            (length, kernel.element_bytes(window.copy) as u64)
+        });
+        most_bytes = most_bytes.max(Staging::bytes(sizes));
+        trips.push(Trips::of_loop(kernel, definitions, &stmt));
+        let how = "if it is long, a work-group moves its rows through local memory";
+        kernel.applied(stmt.span, "staged", how);
+        stages.push(stage);
+    }
+    (!stages.is_empty()).then_some((stages, Staging::Windows { trips, bytes: most_bytes }))
+}
