@@ -35,7 +35,8 @@ def speed(name: str, options: argparse.Namespace) -> list[float]:
     """Seconds for the function, for its value and gradient, and perhaps for JAX's."""
     program = PROGRAMS[name]
     function, arguments = pk.jit(program.function), program.arguments(16 if options.small else 1)
-    placed = [pk.array(it) if options.gpu and np.ndim(it) else it for it in arguments]
+    # A view of an array that is still held would be copied to the GPU at each call.
+    placed = [pk.array(it.copy()) if options.gpu and np.ndim(it) else it for it in arguments]
     calls = [
         partial(it, *placed) for it in (function, pk.value_and_grad(function, program.argnums))
     ]

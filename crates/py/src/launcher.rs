@@ -193,6 +193,13 @@ impl Launcher {
 
     fn compiled(&self, launch: &Launch, has_partial_words: bool) -> PyResult<Arc<Compiled>> {
         let variant = self.variant(launch, has_partial_words);
+        let general = self.generate(variant.clone())?;
+        variant.refined(&general.program, launch).map_or(Ok(general), |it| self.generate(it))
+    }
+
+    /// Nothing is built until it is launched.
+    fn generate(&self, variant: Variant) -> PyResult<Arc<Compiled>> {
+        let has_partial_words = variant.has_partial_words;
         let known = self.variants().all.get(&variant).cloned();
         Ok(match known {
             Some(known) => known,

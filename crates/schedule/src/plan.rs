@@ -39,6 +39,16 @@ pub struct Variant {
     pub has_partial_words: bool,
     /// On the GPU schedule.
     team: Option<gpu::TeamRequest>,
+    /// Which of the GPU schedule's staged forms it has instead of the usual ones.
+    staged: Option<usize>,
+}
+
+impl Variant {
+    /// A variant that is faster for this launch, though too few need it to build it unasked.
+    /// `program` is this one's.
+    pub fn refined(&self, program: &Program, launch: &Launch) -> Option<Self> {
+        program.staged_form(launch).map(|which| Self { staged: Some(which), ..self.clone() })
+    }
 }
 
 /// What a schedule has decided.
@@ -134,6 +144,7 @@ impl Plan {
             is_serial: space.serial,
             layout,
             has_partial_words: false,
+            staged: None,
             team: space
                 .team
                 .filter(|_| is_gpu)
@@ -211,7 +222,11 @@ impl Plan {
         let choice = match variant.schedule {
             Schedule::Cpu => Choice::Cpu(cpu::choose(&mut context, body.clone()).into()),
             Schedule::Gpu => {
-                Choice::Gpu(gpu::choose(&mut context, body.clone(), variant.team)?.into())
+                let choice = gpu::choose(&mut context, body.clone(), variant.team)?;
+                Choice::Gpu(match variant.staged {
+                    Some(which) => choice.into_staged(which).into(),
+                    None => choice.into(),
+                })
             }
         };
         Ok((context, body, choice))

@@ -123,6 +123,10 @@ impl Program {
         Ok(dispatch)
     }
 
+    pub(crate) fn staged_form(&self, launch: &Launch) -> Option<usize> {
+        if let Geometry::Gpu(it) = &self.geometry { it.staged_form(launch) } else { None }
+    }
+
     fn check_params(&self, entry: usize, params: &Params) -> Result<(), Unfit> {
         let read = self.params_read[entry];
         if params.covers(read) {

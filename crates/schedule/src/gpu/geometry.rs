@@ -2,14 +2,13 @@
 
 use granum_ir::{Kernel, Launch};
 use granum_launch::{Dispatch, Step, Target};
-use granum_passes::analysis::AxisOrder;
 
 use super::axes::{Axes, Grid};
-use super::memory::{Copies, Scratch, look_back_words};
+use super::memory::{Copies, Scratch, look_back_words, usual_exchange_bytes};
 use super::staging::Staging;
 use super::trips::Trips;
 use super::tuning::{
-    CACHED_BYTES, CROSSED_WIDTH, LONG_ROW, NEIGHBOURS, RESIDENT_ITEMS, SECTOR_BYTES,
+    CACHED_BYTES, CROSSED_WIDTH, LONG_ROW, MOST_LANES_TO_STAGE, NEIGHBOURS, RESIDENT_ITEMS, SECTOR_BYTES,
     TRIPS_PER_LANE, USUAL_WIDTH, WARP,
 };
 use crate::context::Unfit;
@@ -22,6 +21,7 @@ const MOST_GROUPS: u64 = 1 << 22;
 pub(crate) struct Geometry {
     shape: Shape,
     group_size: u64,
+    compute_units: u64,
     /// The work-groups that fill the device once.
     wave: u64,
     /// The words of one partial result.
@@ -33,8 +33,9 @@ pub(crate) struct Geometry {
     has_ptx: bool,
     /// The first kernel function of this shape.
     entry: usize,
-    /// A launch takes the first of these that suits it.
-    others: Vec<Geometry>,
+    other: Option<Box<Geometry>>,
+    /// Of the forms that are variants of their own.
+    pub(super) staged: Vec<Staging>,
     /// The group size and local memory of a last kernel function that joins partial results.
     total: Option<(usize, usize)>,
 }
@@ -73,7 +74,7 @@ pub(super) enum Shape {
         jammed: u64,
     },
     /// Each iteration has a work-item, whose rows pass through local memory.
-    Staged(Staging),
+    Staged { axes: Axes, staging: Staging },
     /// Each iteration has a work-group. `trips` are of the loops that lanes share.
     Teams {
         trips: Vec<Trips>,
@@ -94,6 +95,7 @@ impl Geometry {
         Self {
             shape,
             group_size: group_size as u64,
+            compute_units: target.compute_units as u64,
             wave: target.compute_units as u64 * per_unit,
             parts: kernel.accumulator_locals().len(),
             exchange_bytes: 8 * exchange_words,
@@ -101,15 +103,15 @@ impl Geometry {
             is_narrow: kernel.layout.is_narrow,
             has_ptx: target.has_ptx,
             entry: 0,
-            others: Vec::new(),
+            other: None,
+            staged: Vec::new(),
             total: None,
         }
     }
 
-    /// Adds the forms of the next kernel functions, for the launches that they suit.
-    pub(super) fn or_else(self, others: impl Iterator<Item = Self>) -> Self {
-        let others = others.zip(1..).map(|(other, entry)| Self { entry, ..other }).collect();
-        Self { others, ..self }
+    /// Adds the form of the next kernel function, for the launches that it suits.
+    pub(super) fn or_else(self, other: Option<Self>) -> Self {
+        Self { other: other.map(|other| Box::new(Self { entry: 1, ..other })), ..self }
     }
 
     pub(super) fn leaves_partial_results(&self) -> bool {
@@ -121,6 +123,24 @@ impl Geometry {
         self.total = Some((group_size, 8 * exchange_words));
     }
 
+    /// Which staged form beats those that are built, if one does.
+    pub fn staged_form(&self, launch: &Launch) -> Option<usize> {
+        let force = std::env::var("STAGE").unwrap_or_default();
+        let is_better = |staging: &Staging| {
+            if force == "none" || force == "loops" && matches!(staging, Staging::Rows(_)) { return false; }
+            staging.suits(launch)
+                && staging.local_bytes(launch) + usual_exchange_bytes(WARP, false) as u64 <= self.local_limit as u64
+        };
+        // Each compute unit needs a work-group, and lanes that share a row read it well already.
+        (launch.space.size() >= self.compute_units * WARP as u64
+            && (force != "" || self.chosen(launch).lanes(launch) <= MOST_LANES_TO_STAGE))
+            .then(|| self.staged.iter().position(is_better))?
+    }
+
+    fn chosen(&self, launch: &Launch) -> &Self {
+        self.other.as_deref().filter(|other| other.suits(launch)).unwrap_or(self)
+    }
+
     /// Fills in all of `dispatch` but its words. Work arrays leave room for only `most_threads`.
     pub fn lay_out(
         &self,
@@ -129,7 +149,7 @@ impl Geometry {
         dispatch: &mut Dispatch,
         params: &mut Params,
     ) -> Result<(), Unfit> {
-        let chosen = self.others.iter().find(|other| other.suits(launch) && (self.lanes(launch) <= 4 || !matches!(other.shape, Shape::Staged(_)) || std::env::var("FORCE").is_ok())).unwrap_or(self);
+        let chosen = self.chosen(launch);
         let groups =
             chosen.lay_out_work(launch, (most_threads / self.group_size).max(1), dispatch, params);
         log::trace!("launching {groups} work-groups as {}", chosen.form(params));
@@ -162,7 +182,7 @@ impl Geometry {
             dispatch.steps.push(step(entry, groups, chosen.group_size as usize));
         }
         if let Some((size, bytes)) = self.total.filter(|_| groups > self.wave / 8 || self.has_ptx) {
-            dispatch.steps.push(step(passes.len() + self.others.len(), 1, size));
+            dispatch.steps.push(step(passes.len() + usize::from(self.other.is_some()), 1, size));
             dispatch.local_bytes = dispatch.local_bytes.max(bytes);
             dispatch.result_words = self.parts;
             params.set(Param::Groups, groups);
@@ -187,8 +207,8 @@ impl Geometry {
             Shape::Rows { jammed: 2.., .. } => "jammed columns",
             Shape::Rows { is_interleaved: true, .. } => "shared columns",
             Shape::Rows { .. } => "shared rows",
-            Shape::Staged(Staging::Rows(_)) => "staged rows",
-            Shape::Staged(_) => "staged loops",
+            Shape::Staged { staging: Staging::Rows(_), .. } => "staged rows",
+            Shape::Staged { .. } => "staged loops",
             Shape::Teams { .. } => "teams",
         }
     }
@@ -241,9 +261,8 @@ impl Geometry {
                 axes.lay_out(launch, self.is_narrow, params);
                 self.deal_rows(launch, size, params)
             }
-            Shape::Staged(staging) => {
-                let order = (0..launch.space.bounds.len()).rev().collect();
-                Axes::from(AxisOrder { axes: order, is_crossed: false }).lay_out(launch, self.is_narrow, params);
+            Shape::Staged { axes, staging } => {
+                axes.lay_out(launch, self.is_narrow, params);
                 dispatch.local_bytes += staging.local_bytes(launch) as usize;
                 let turns = size.div_ceil(self.group_size);
                 let run = turns.div_ceil(self.most_groups(launch, true));
@@ -333,13 +352,6 @@ impl Geometry {
             }
             Shape::Rows { jammed, trips, .. } => {
                 self.lanes(launch) > 4 || (*jammed > 1 && Trips::most(trips, launch) >= WARP as u64)
-            }
-            Shape::Staged(staging) => {
-                let force = std::env::var("STAGE").unwrap_or_default();
-                if force == "none" || force == "loops" && matches!(staging, Staging::Rows(_)) { return false; }
-                launch.space.size() >= self.wave
-                    && staging.suits(launch)
-                    && self.exchange_bytes as u64 + staging.local_bytes(launch) <= self.local_limit as u64
             }
             _ => false,
         }

@@ -90,6 +90,8 @@ pub(super) const LEAST_STAGED_USES: u64 = 8;
 pub(super) const WINDOW_BYTES: usize = 768;
 /// A shorter loop would leave its windows mostly empty.
 pub(super) const LEAST_STAGED_TRIPS: u64 = 24;
+/// With more work-items to an iteration than this, sharing its loops is as good.
+pub(super) const MOST_LANES_TO_STAGE: u64 = 4;
 /// The loads that a work-item starts together when it copies.
 pub(super) const STAGED_LOADS: usize = 16;
 /// A heavier body waits for its arithmetic, and takes long to build again.

@@ -22,13 +22,24 @@ pub(super) use words::{Window, WordRun, Words};
 use self::batches::weight;
 use super::axes::Grid;
 use super::geometry::Shape;
+use super::staging::Staging;
 use super::tuning::{LIGHT_WHILE_WEIGHT, TRIPS_PER_TEST};
 use crate::context::{Context, Unfit};
 
 pub(crate) struct Choice {
     pub(super) usual: Form,
-    /// A launch takes the first of these that suits it.
-    pub(super) others: Vec<Form>,
+    /// For the launches that it suits.
+    pub(super) other: Option<Form>,
+    /// The forms that are built apart, and only for a launch that suits one.
+    pub(super) staged: Vec<(Staging, Shared)>,
+}
+
+impl Choice {
+    /// The choice of one of the staged forms alone.
+    pub fn into_staged(mut self, which: usize) -> Self {
+        let usual = Form::Shared(self.staged.swap_remove(which).1);
+        Self { usual, other: None, staged: Vec::new() }
+    }
 }
 
 pub(super) enum Form {
@@ -88,7 +99,7 @@ pub(crate) fn choose(
         (None, _) if cx.kernel.has_work_arrays() => Form::Tiles(Tiles::of(cx, body)),
         (None, _) => return Ok(plain_kernel(cx, body)),
     };
-    Ok(Choice { usual, others: Vec::new() })
+    Ok(Choice { usual, other: None, staged: Vec::new() })
 }
 
 /// Whether testing a 64-bit count takes a share of a trip that is worth saving.
@@ -133,11 +144,10 @@ fn plain_kernel(cx: &mut Context, body: Block) -> Choice {
     if let Some(span) = first_loop.filter(|_| shared.is_some()) {
         cx.kernel.remark(span, "shared", how.map(str::to_owned).map_err(str::to_owned));
     }
-    let staged = staged::forms(cx, &body).into_iter().map(Form::Shared);
-    let others = other.into_iter().chain(staged).collect();
+    let staged = staged::forms(cx, &body);
     let usual = match shared {
         Some((rows, Sharing::Rows)) => Form::Shared(Shared::of(cx, rows, Sharing::Rows, false)),
         _ => Form::Tiles(Tiles::of(cx, body)),
     };
-    Choice { usual, others }
+    Choice { usual, other, staged }
 }

@@ -1,7 +1,7 @@
 //! The forms in which each iteration has a work-item, and uses its rows through local memory.
 
 use granum_ir::{ArrayId, Block, Kernel, Stmt, Storage};
-use granum_passes::analysis::{Definitions, Motion, Place, input_accesses};
+use granum_passes::analysis::{AxisOrder, Definitions, Motion, Place, input_accesses};
 use granum_passes::edit;
 use granum_passes::loops::{self, StagedCode};
 
@@ -14,7 +14,7 @@ use crate::gpu::trips::Trips;
 use crate::gpu::tuning::{LEAST_STAGED_USES, MOST_STAGED_WEIGHT, WARP, WINDOW_BYTES};
 
 /// The form for short rows, and then that for long ones, as far as the kernel can have them.
-pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<Shared> {
+pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
     let kernel = &mut cx.kernel;
     let is_possible = kernel.layout.is_disjoint
         && !has_fixed_order(kernel)
@@ -31,10 +31,11 @@ pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<Shared> {
         let mut body = body.to_vec();
         stage(&mut cx.kernel, &definitions, &mut body).map(|found| (body, found))
     });
-    let form = |(body, (stages, staging)): (Block, _)| {
+    let form = |(body, (stages, staging)): (Block, (_, Staging))| {
         edit::validate_after("stage", &cx.kernel, &body, &[]);
         let shared = Shared::of(cx, body, Sharing::Staged, false);
-        Shared { shape: Shape::Staged(staging), stages, ..shared }
+        let axes = AxisOrder::row_major(&cx.kernel).into();
+        (staging.clone(), Shared { shape: Shape::Staged { axes, staging }, stages, ..shared })
     };
     found.into_iter().flatten().map(form).collect()
 }

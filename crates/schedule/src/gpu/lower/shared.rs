@@ -9,19 +9,13 @@ use super::position::{place_param, place_type, set_indices};
 use super::predication::Predicated;
 use super::total;
 use crate::gpu::choose::{Shared, Sharing};
-use crate::gpu::geometry::Shape;
 use crate::gpu::memory::Scratch;
-use crate::gpu::staging::Staging;
 use crate::lower::{Builder, Name, Totals};
 use crate::parameters::{Param, Pool, Word};
 
 pub(super) fn lower(b: &mut Builder, form: &Shared) -> usize {
     b.shares_arrays = true;
-    let role = match form.shape {
-        Shape::Staged(Staging::Rows(_)) => "rows",
-        Shape::Staged(_) => "windows",
-        _ => "shared",
-    };
+    let role = if form.sharing == Sharing::Staged { "staged" } else { "shared" };
     WorkGroup::function(b, role, form.group_size, |b, group| {
         if let Some([gap, end]) = form.jammed {
             let (size, stop) =
