@@ -56,7 +56,9 @@ class DataLoop(Shape):
             "if out[i, k] < x[k]:\n    out[i, k] += 2\n    out[i, k] *= x[k]",
             "if out[i, k] < 0:\n    out[i, k] = 0\nelif x[k] > 2:\n    out[i, k] = x[m - 1 - k]",
         )
-        return f"d = w[i]\nfor k in range({bounds}):\n{textwrap.indent(trip, '    ')}"
+        loop = f"for k in range({bounds}):\n{textwrap.indent(trip, '    ')}"
+        again = f"for d in range(w[i], w[i] + 1 + i % 2):\n{textwrap.indent(loop, '    ')}"
+        return self.pick(f"d = w[i]\n{loop}", again)
 
     def _many_rows(self):
         """Enough for a GPU to stage them. Gives the shape of the range, and its subscripts."""
@@ -80,6 +82,7 @@ class DataLoop(Shape):
             f"out[{at}, k] = a[{at}, {ahead}] - out[{at}, {back}]",
             f"out[{at}, k] = min(out[{at}, {ahead}], out[{at}, {back}]) + a[{at}, m - 1 - k]",
             f"out[{at}, k] += s\ns = a[{at}, k]",
+            f"out[{at}, k] = out[{at}, last] + 1\nlast = k - {self.pick(0, 1)}",
             f"if a[{at}, k] > s:\n    out[{at}, {back}] = s\ns = a[{at}, k]",
             f"if a[{at}, k] > 0:\n    out[{at}, k] = s\nelse:\n    out[{at}, k] = s = -s + 1",
             f"s = -s + a[{at}, k]\nif s > 1:\n    continue\nout[{at}, k] = s",
@@ -89,7 +92,7 @@ class DataLoop(Shape):
             f"s = table[{at}, 0, k] - s\ntable[{at}, keys[k], 0] = s",
             f"flat[{row} * m + k] = a[{at}, k] - flat[{row} * m + {back}]",
         ]
-        lines = [f"s = {self.zero}"]
+        lines = [f"s, last = {self.zero}, {self.pick(0, -1, 'keys[0]')}"]
         for _ in range(self.pick(1, 1, 2)):
             bounds = self.pick("2, m - 2", "2, m - 2", "m - 3, 1, -1", "2 + i % 3, m - 2 - i % 2")
             trip = textwrap.indent(self.pick(*trips), "    ")

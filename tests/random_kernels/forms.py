@@ -41,6 +41,8 @@ GPU_FORMS = (
 )
 #: Passes that leave no trace in the C, by the remark that they log.
 REMARKS = ("normalised", "promoted", "unrolled", "versioned")
+#: Likewise for the GPU schedule alone.
+GPU_REMARKS = ("cut into runs",)
 #: By name, the text of a remark that only the CPU schedule logs.
 CPU_REMARKS = {
     "forwarded": ": forwarded: ",
@@ -58,6 +60,6 @@ def in_source(source):
 
 
 def in_log(log):
-    remarks = [name for name in REMARKS if re.search(rf"line \d+: {name}: ", log)]
+    remarks = [name for name in REMARKS + GPU_REMARKS if re.search(rf"line \d+: {name}: ", log)]
     remarks += [name for name, text in CPU_REMARKS.items() if text in log]
     return frozenset([*remarks, *re.findall(r"launching \d+ work-groups? as (.+)", log)])

@@ -6,11 +6,11 @@ import numpy as np
 
 from .case import PREAMBLE, Case
 from .data import Array
-from .forms import GPU_FORMS, GPU_TRACES, REMARKS
+from .forms import GPU_FORMS, GPU_REMARKS, GPU_TRACES, REMARKS
 from .worker import REPORTED
 
 #: A run fails unless it reaches all of these.
-REQUIRED = frozenset([*GPU_FORMS, *GPU_TRACES, *REMARKS])
+REQUIRED = frozenset([*GPU_FORMS, *GPU_REMARKS, *GPU_TRACES, *REMARKS])
 
 RACE = f"""{PREAMBLE}
 

@@ -93,7 +93,8 @@ fn is_leave(stmt: &Stmt) -> bool {
 /// Puts each value that is read once in the place of that read. The C compiler fuses a product and a
 /// sum only within one expression, and the loop passes look for updates of the form `s = s + x`.
 pub fn join_expressions(kernel: &mut Kernel, body: &mut Block) {
-    let (definitions, mut reads) = (Definitions::of(body, &[]), vec![0; kernel.locals.len()]);
+    let (definitions, mut reads) =
+        (Definitions::of(&kernel.exprs, body, &[]), vec![0; kernel.locals.len()]);
     for stmt in statements(body) {
         kernel.exprs.locals_in(&stmt.operands()).for_each(|local| reads[local.index()] += 1);
     }

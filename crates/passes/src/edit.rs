@@ -77,7 +77,7 @@ pub fn validate_after(pass: &str, kernel: &Kernel, block: &[Stmt], carried: &[Lo
         return;
     }
     let (definitions, mut given) =
-        (Definitions::of(block, &[]), Mentions::of(kernel, block).locals());
+        (Definitions::of(&kernel.exprs, block, &[]), Mentions::of(kernel, block).locals());
     given.retain(|&local| !definitions.is_assigned(local));
     given.extend(kernel.accumulator_locals().iter().chain(carried));
     if let Err(invalid) = granum_ir::validate_block(kernel, block, given) {

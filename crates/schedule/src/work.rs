@@ -41,13 +41,21 @@ impl Work {
     /// How many work-items of a GPU may run.
     pub fn most_threads(&self, bytes: WorkBytes) -> u64 {
         let [busy, fewest] = THREADS_PER_COMPUTE_UNIT.map(|threads| threads * self.compute_units);
-        (self.budget / bytes.most.saturating_add(WorkBound::ALIGNMENT)).clamp(fewest, busy).min(self.budget / bytes.least.max(1))
+        (self.budget / bytes.most.saturating_add(WorkBound::ALIGNMENT))
+            .clamp(fewest, busy)
+            .min(self.budget / bytes.least.max(1))
     }
 
     /// Gives each work-item of a GPU a part to itself, interleaved with those of its neighbours.
     /// That needs a bound on the sizes, so it may fail.
-    pub fn interleave(&self, bytes: WorkBytes, dispatch: &mut Dispatch, params: &mut Params) -> bool {
-        let padded = |it: &Step| it.global[0] / it.local[0] * it.local[0].next_multiple_of(INTERLEAVED);
+    pub fn interleave(
+        &self,
+        bytes: WorkBytes,
+        dispatch: &mut Dispatch,
+        params: &mut Params,
+    ) -> bool {
+        let padded =
+            |it: &Step| it.global[0] / it.local[0] * it.local[0].next_multiple_of(INTERLEAVED);
         let threads = dispatch.steps.iter().map(padded).max().unwrap_or(0) as u64;
         let units = bytes.most.div_ceil(WorkBound::ALIGNMENT);
         let room = units.saturating_mul(WorkBound::ALIGNMENT).saturating_mul(threads);

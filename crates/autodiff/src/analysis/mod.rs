@@ -51,7 +51,7 @@ impl Facts {
 /// Each array from outside a block that it stores in, with each that it may load from afterwards.
 pub fn loads_after_stores(b: &Builder, block: &[Stmt]) -> FxHashSet<(Descriptor, Descriptor)> {
     let (inside, mut stored, mut pairs) =
-        (Definitions::of(block, &[]), FxHashSet::<Descriptor>::default(), FxHashSet::default());
+        (Definitions::of(b, block, &[]), FxHashSet::<Descriptor>::default(), FxHashSet::default());
     let outer = |element: Option<&Element>| {
         let is_outer = |it: &&Element| b.memory_of(it).is_some_and(|it| !inside.is_assigned(it));
         element.filter(is_outer).map(|element| Descriptor::of(element).0)

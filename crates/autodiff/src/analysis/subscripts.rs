@@ -43,7 +43,7 @@ impl Subscripts {
         let (axes, indices) = Default::default();
         let mut variables = assigned_locals(stmt.alone());
         variables.retain(|local| b.variables.contains(local));
-        let mut all = Self { inside: Definitions::of(stmt.alone(), &variables), axes, indices };
+        let mut all = Self { inside: Definitions::of(b, stmt.alone(), &variables), axes, indices };
         for stmt in granum_ir::statements(stmt.alone()) {
             match stmt.kind {
                 StmtKind::Nested(ref nested) => {

@@ -55,7 +55,7 @@ pub fn simplify_launches(
 }
 
 fn obstacle(b: &Builder, facts: &Facts, stmt: &Stmt, nested: &Nested) -> Option<&'static str> {
-    let inside = Definitions::of(stmt.alone(), &[]);
+    let inside = Definitions::of(b, stmt.alone(), &[]);
     let is_address = |local| facts.memory.is_address(local);
     for inner in statements(&nested.body) {
         let takes_address = inner.assigned().into_iter().any(is_address);
@@ -91,7 +91,7 @@ fn obstacle(b: &Builder, facts: &Facts, stmt: &Stmt, nested: &Nested) -> Option<
 /// Whether a loop may have a race that no test of its launch would find. That is so if it stores in
 /// an array and reads it under another name, or by subscripts of which only one comes from data.
 fn may_hide_race(b: &Builder, facts: &Facts, launch: &Stmt) -> bool {
-    let (inside, mut loaded) = (Definitions::of(launch.alone(), &[]), Locals::default());
+    let (inside, mut loaded) = (Definitions::of(b, launch.alone(), &[]), Locals::default());
     let mut accesses = Vec::new();
     for stmt in statements(launch.alone()) {
         let reads_data = |ids: &[ExprId]| b.locals_in(ids).any(|local| loaded.contains(&local));

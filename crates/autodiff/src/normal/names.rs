@@ -15,7 +15,7 @@ use crate::build::{Builder, Locals, sorted};
 
 pub fn name_operations(b: &mut Builder, body: Block) -> Block {
     b.variables.clear();
-    find_variables(b, &Definitions::of(&body, &[]), &body, &mut Locals::default());
+    find_variables(b, &Definitions::of(b, &body, &[]), &body, &mut Locals::default());
     let mut body = Names { b, known: FxHashMap::default() }.block(body);
     b.initialise(&mut body, &[]);
     body

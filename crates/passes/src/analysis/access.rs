@@ -44,7 +44,8 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn of(kernel: &mut Kernel) -> Self {
-        let definitions = Definitions::of(&kernel.body, &kernel.accumulator_locals());
+        let definitions =
+            Definitions::of(&kernel.exprs, &kernel.body, &kernel.accumulator_locals());
         let is_read = |stmt: &&Stmt| !matches!(stmt.kind, StmtKind::Store { .. });
         let read: FxHashSet<_> =
             granum_ir::statements(&kernel.body).filter(is_read).filter_map(Stmt::array).collect();

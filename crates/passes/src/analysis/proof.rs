@@ -23,7 +23,8 @@ pub struct Proof {
 
 impl Proof {
     pub fn prepare(kernel: &Kernel) -> Self {
-        let definitions = Definitions::of(&kernel.body, &kernel.accumulator_locals());
+        let definitions =
+            Definitions::of(&kernel.exprs, &kernel.body, &kernel.accumulator_locals());
         let (mut provable, mut is_complete) = (Vec::new(), true);
         Ranges::new(kernel, &definitions, None, 1).run(&kernel.body, &mut |ranges, stmt| {
             let is_provable = match stmt.kind {

@@ -78,7 +78,7 @@ impl AxisOrder {
     /// Puts first the axes along which most accesses run. A scattered store costs more than a load.
     pub fn by_contiguity(kernel: &mut Kernel, body: &[Stmt]) -> Self {
         let mut order = Self::row_major(kernel);
-        let definitions = Definitions::of(body, &kernel.accumulator_locals());
+        let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
         let (mut votes, mut is_along) = (vec![0; order.axes.len()], vec![false; order.axes.len()]);
         for (stmt, element) in input_accesses(kernel, body) {
             let place = Place::of(kernel, &definitions, element);
@@ -110,7 +110,7 @@ impl AxisOrder {
 /// trips all its rows have together, and how many rows there are.
 pub fn ragged_rows(kernel: &mut Kernel, body: &[Stmt], stmt: &Stmt) -> Option<(ExprId, ExprId)> {
     let StmtKind::For { counter, stop, body: ref trip, .. } = stmt.kind else { return None };
-    let definitions = Definitions::of(body, &[]);
+    let definitions = Definitions::of(&kernel.exprs, body, &[]);
     let stop = definitions.expand(&mut kernel.exprs, stop);
     let is_bound = |load: &Stmt| load.assigned().iter().any(|&it| kernel.exprs.reads(stop, it));
     let (_, starts) = input_accesses(kernel, body).into_iter().find(|(load, _)| is_bound(load))?;

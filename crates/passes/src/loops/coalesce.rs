@@ -30,7 +30,7 @@ pub fn coalesce(
     (position, length): (ExprId, usize),
 ) -> Result<Vec<Stream>, String> {
     // All loads will come before the body and all stores after it.
-    let (definitions, written) = (Definitions::of(body, &[]), written_arrays(body));
+    let (definitions, written) = (Definitions::of(&kernel.exprs, body, &[]), written_arrays(body));
     let uses: Vec<_> =
         input_accesses(kernel, body).iter().map(|(it, at)| (at.array, it.is_load())).collect();
     if !kernel.layout.is_disjoint

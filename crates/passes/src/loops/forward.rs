@@ -8,9 +8,9 @@
 //!     y[i] = x[i] + a * y[i - 1]  =>       y[i] = last = x[i] + a * last
 //! ```
 
-use granum_ir::{BinaryOp, Block, Element, Expr, Kernel, LocalId, Stmt, StmtKind, exposed_locals, statements};
+use granum_ir::{BinaryOp, Block, Element, Expr, Kernel, LocalId, Stmt, StmtKind, statements};
 
-use crate::analysis::{Affine, Definitions, assigned_locals};
+use crate::analysis::{Affine, Definitions};
 use crate::edit;
 
 /// For loops that step by one. Returns whether anything changed.
@@ -29,11 +29,7 @@ pub fn forward_stores(kernel: &mut Kernel, block: &mut Block) -> bool {
 }
 
 fn forward_one(kernel: &mut Kernel, stmt: &mut Stmt, before: &mut Block) -> Option<()> {
-    // What a trip reads before assigning it has the value from the trip before.
-    let (span, mut carried) = (stmt.span, exposed_locals(kernel, stmt.alone()));
-    let assigned = assigned_locals(stmt.alone());
-    carried.retain(|local| assigned.contains(local));
-    let inside = Definitions::of(stmt.alone(), &Vec::from_iter(carried));
+    let (span, inside) = (stmt.span, Definitions::of(&kernel.exprs, stmt.alone(), &[]));
     let StmtKind::For { counter, start, stop, ref mut body, .. } = stmt.kind else { return None };
     // The first trip must be sure to make the load, and a trip that goes on must have made the store.
     let may_stop = |it: &Stmt| it.can_fail() || it.is_exit() || it.is_loop();
@@ -71,7 +67,7 @@ fn forward_one(kernel: &mut Kernel, stmt: &mut Stmt, before: &mut Block) -> Opti
 /// Makes `min(min(a, late), b)` into `min(min(a, b), late)`, so that the next trip waits for one
 /// comparison. NaNs have the same effect in both, and only the sign of a zero can differ.
 fn compare_last(kernel: &mut Kernel, body: &mut Block, loaded: LocalId) {
-    let inside = Definitions::of(body, &[loaded]);
+    let inside = Definitions::of(&kernel.exprs, body, &[loaded]);
     let mut late = vec![loaded];
     for (local, value) in body.iter().filter_map(Stmt::as_assignment) {
         if inside.is_stable(local) && kernel.exprs.reads_any(value, |it| late.contains(&it)) {

@@ -19,7 +19,7 @@ pub fn hoist_subscripts(kernel: &mut Kernel, body: &mut Block) {
     if !kernel.layout.is_disjoint {
         return;
     }
-    let definitions = Definitions::of(body, &kernel.accumulator_locals());
+    let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     edit::replace_each(body, &mut |mut stmt, out| {
         if let StmtKind::For { counter, start, stop, body, .. } = &mut stmt.kind {
             let needed = invariant_subscripts(kernel, body, *counter, &definitions);
@@ -42,7 +42,7 @@ fn invariant_subscripts(
     definitions: &Definitions,
 ) -> FxHashSet<LocalId> {
     let (exprs, written, inside) =
-        (&kernel.exprs, written_arrays(body), Definitions::of(body, &[counter]));
+        (&kernel.exprs, written_arrays(body), Definitions::of(&kernel.exprs, body, &[counter]));
     let is_fixed = |known: &FxHashSet<_>, ids: &[ExprId]| {
         exprs.locals_in(ids).all(|local| !inside.is_assigned(local) || known.contains(&local))
     };
@@ -94,7 +94,7 @@ pub(super) fn hoist_invariants(
     moving: &[LocalId],
     bailouts: Option<Bailouts>,
 ) -> Block {
-    let definitions = Definitions::of(body, carried);
+    let definitions = Definitions::of(&kernel.exprs, body, carried);
     let (known, hoisted) = Default::default();
     let mut pass = Hoist { kernel, definitions, moving, bailouts, known, hoisted };
     pass.block(body, true);

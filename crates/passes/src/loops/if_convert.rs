@@ -18,7 +18,7 @@ pub fn convert_stores(kernel: &mut Kernel, body: &mut Block) -> bool {
     if !kernel.layout.is_disjoint {
         return false;
     }
-    let definitions = Definitions::of(body, &kernel.accumulator_locals());
+    let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     let owned = owned_arrays(kernel, body, &definitions);
     convert_in(kernel, body, &definitions, &owned)
 }

@@ -50,7 +50,8 @@ impl Interchange {
         if !kernel.accumulators.is_empty() || granum_ir::contains(body, &is_tied) {
             return Err("it has an accumulator, a check, a print or a local array".to_owned());
         }
-        let (definitions, mut inner) = (Definitions::of(body, &[]), body[position].clone());
+        let (definitions, mut inner) =
+            (Definitions::of(&kernel.exprs, body, &[]), body[position].clone());
         let StmtKind::For { start, stop, body: trip_body, .. } = &mut inner.kind else {
             return Err("it is a `while` loop".to_owned());
         };
@@ -101,7 +102,7 @@ fn expand_scalars(
     place: ExprId,
     width: usize,
 ) -> Vec<ArrayId> {
-    let [before, inner] = [0, 1].map(|part| Definitions::of(&parts[part], &[]));
+    let [before, inner] = [0, 1].map(|part| Definitions::of(&kernel.exprs, &parts[part], &[]));
     let mut carried = Mentions::of(kernel, &parts[1..].concat()).locals();
     carried.retain(|&local| before.is_assigned(local));
     let span = parts[1][0].span;

@@ -35,7 +35,7 @@ pub(super) struct Induction {
 }
 
 pub(super) fn inductions(exprs: &Exprs, body: &[Stmt]) -> Vec<Induction> {
-    let definitions = Definitions::of(body, &[]);
+    let definitions = Definitions::of(exprs, body, &[]);
     let induction = |(position, stmt): (usize, &Stmt)| {
         let (local, value) = stmt.as_assignment().filter(|it| exprs.ty(it.1) == Scalar::I64)?;
         let step = Affine::increment(exprs, value, local)?;
@@ -77,7 +77,8 @@ fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option
     {
         return None;
     }
-    let (definitions, counts) = (Definitions::of(body, &[]), inductions(&kernel.exprs, body));
+    let (definitions, counts) =
+        (Definitions::of(&kernel.exprs, body, &[]), inductions(&kernel.exprs, body));
     let (exprs, mut tests) = (&mut kernel.exprs, Vec::new());
     conjuncts(exprs, condition, false, &mut tests);
     let as_limit = |(position, &test): (usize, &ExprId)| {

@@ -1,7 +1,8 @@
 //! Turns inner loops into nested `parallel_for` or `parallel_reduce`, which work-items share.
 //!
-//! A loop qualifies if its trips are independent but for sums, minima and maxima. All outermost
-//! loops must qualify, since every work-item would have to repeat one that does not.
+//! A loop qualifies if its trips are independent but for sums, minima and maxima, or if
+//! [runs of them](super::shrink) are. One that does not stays, around those inside it. But each
+//! innermost loop must be in a pattern, or else all work-items would wait for one to run it.
 //!
 //! ```text
 //! for k in range(n):          part = parallel_reduce(n, lambda k, part: part + a[i, k])
@@ -18,9 +19,11 @@ use granum_ir::{
 };
 use rustc_hash::FxHashSet;
 
+use super::shrink::independent_trips;
+use super::strip_mine::in_chunks;
 use crate::analysis::{
     Affine, Definitions, InnerLoop, Mentions, Reduction, assigned_locals, inner_reductions,
-    outer_exits, written_arrays,
+    outer_exits, scalar_reductions, written_arrays,
 };
 use crate::edit;
 
@@ -39,25 +42,22 @@ fn share_loops(
     mentions: &Mentions,
 ) -> Result<(), (Span, String)> {
     for mut stmt in std::mem::take(block) {
-        let span = stmt.span;
-        match stmt.kind {
-            StmtKind::Loop { .. } => {
-                return Err((span, "its length is not known when it starts".to_owned()));
-            }
+        let outcome = match stmt.kind {
+            StmtKind::Loop { .. } => Err("its length is not known when it starts".to_owned()),
             StmtKind::For { counter, start, stop, ref body, .. } => {
                 let axis = NestedAxis { index: counter, begin: start, end: stop };
-                let inner = InnerLoop { axis, body, keeps_signs: false };
-                let (reductions, premise) =
-                    independence(kernel, inner, mentions).map_err(|why| (span, why))?;
-                let then = as_pattern(kernel, inner, &reductions, span);
-                match premise {
-                    Some(condition) => {
-                        block.push(StmtKind::If { condition, then, otherwise: vec![stmt] }.at(span))
-                    }
-                    None => block.extend(then),
-                }
+                share(kernel, &stmt, InnerLoop { axis, body, keeps_signs: false }, mentions)
             }
-            _ => {
+            _ => Err(String::new()),
+        };
+        match outcome {
+            Ok(shared) => block.extend(shared),
+            Err(why)
+                if stmt.is_loop() && !granum_ir::contains(stmt.blocks()[0], &Stmt::is_loop) =>
+            {
+                return Err((stmt.span, why));
+            }
+            Err(_) => {
                 for inner in stmt.blocks_mut() {
                     share_loops(kernel, inner, mentions)?;
                 }
@@ -66,6 +66,39 @@ fn share_loops(
         }
     }
     Ok(())
+}
+
+/// The code that stands for one `For`, or why its trips must run in order.
+fn share(
+    kernel: &mut Kernel,
+    stmt: &Stmt,
+    inner: InnerLoop,
+    mentions: &Mentions,
+) -> Result<Block, String> {
+    let (span, mut out) = (stmt.span, Block::new());
+    match independence(kernel, inner, mentions) {
+        Ok((reductions, None)) => out = as_pattern(kernel, inner, &reductions, span),
+        Ok((reductions, Some(condition))) => {
+            let (then, otherwise) =
+                (as_pattern(kernel, inner, &reductions, span), vec![stmt.clone()]);
+            out.push(StmtKind::If { condition, then, otherwise }.at(span));
+        }
+        Err(why) => {
+            let reductions = scalar_reductions(kernel, inner, mentions)?;
+            let range =
+                [inner.axis.begin, inner.axis.end, independent_trips(kernel, inner).ok_or(why)?];
+            in_chunks(kernel, range, span, &mut out, |kernel, [begin, count], chunk| {
+                let axis = NestedAxis { begin, end: kernel.exprs.add(begin, count), ..inner.axis };
+                chunk.extend(as_pattern(kernel, InnerLoop { axis, ..inner }, &reductions, span));
+            });
+            kernel.applied(
+                span,
+                "cut into runs",
+                "trips that share an element are in different runs",
+            );
+        }
+    }
+    Ok(out)
 }
 
 /// Moves below each pattern what it does not need, if that includes a load from `written`.
@@ -153,7 +186,7 @@ pub(crate) fn as_pattern(
 /// The condition that each index into a written array has one sign in all trips, if all those
 /// indices are linear in the counter.
 fn keeps_signs(exprs: &mut Exprs, InnerLoop { axis, body, .. }: InnerLoop) -> Option<ExprId> {
-    let (definitions, written) = (Definitions::of(body, &[]), written_arrays(body));
+    let (definitions, written) = (Definitions::of(exprs, body, &[]), written_arrays(body));
     let elements = granum_ir::statements(body).filter_map(Stmt::element);
     let stored = elements.filter(|element| written.contains(&element.array));
     let subscripts: Vec<_> = stored.flat_map(|element| exprs.locals_in(&element.indices)).collect();

@@ -24,7 +24,7 @@ const MOST_ELEMENTS: usize = 12;
 
 /// Promotes the elements that loops store in. Returns whether anything changed.
 pub fn promote_updates(kernel: &mut Kernel, body: &mut Block) -> bool {
-    let definitions = Definitions::of(body, &kernel.accumulator_locals());
+    let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     Promote { kernel, definitions, read_along: None }.block(body)
 }
 
@@ -36,7 +36,7 @@ pub(super) fn promote_reads(
     carried: &[LocalId],
     counter: LocalId,
 ) {
-    let definitions = Definitions::of(body, carried);
+    let definitions = Definitions::of(&kernel.exprs, body, carried);
     Promote { kernel, definitions, read_along: Some(counter) }.block(body);
 }
 
@@ -93,7 +93,8 @@ impl Promote<'_> {
             stored.extend(inner.written().map(|_| element.clone()));
             all.extend(Some(element).filter(|element| !all.contains(element)));
         }
-        let (kernel, inside) = (&*self.kernel, Definitions::of(stmt.alone(), &[]));
+        let (kernel, inside) =
+            (&*self.kernel, Definitions::of(&self.kernel.exprs, stmt.alone(), &[]));
         let exprs = &kernel.exprs;
         let are_apart = |(&a, &b): (&ExprId, &ExprId)| Affine::always_differ(exprs, a, b);
         let is_candidate = |element: &&Element| {
@@ -116,7 +117,7 @@ impl Promote<'_> {
     fn promote(&mut self, element: Element, before: &mut Block, stmt: &mut Stmt) -> Option<Stmt> {
         let (array, span) = (self.kernel.arrays[element.array].clone(), stmt.span);
         let held = self.kernel.add_local(&array.name, array.element);
-        let inside = Definitions::of(stmt.alone(), &[]);
+        let inside = Definitions::of(&self.kernel.exprs, stmt.alone(), &[]);
         let mut stores = self.certainly_reaches(stmt.alone(), &element, &inside, true);
         if let Some((position, value)) = self.earlier_store(before, &element) {
             before[position].kind = StmtKind::Assign { local: held, value };
@@ -209,7 +210,7 @@ impl Promote<'_> {
         };
         let position = block.iter().rposition(|stmt| stmt.contains(may_notice))?;
         let StmtKind::Store { value, .. } = block[position].kind else { return None };
-        let since = Definitions::of(&block[position..], &[]);
+        let since = Definitions::of(&self.kernel.exprs, &block[position..], &[]);
         let is_same = self.element(&block[position]).as_ref() == Some(element)
             && element.indices.iter().all(|&index| since.is_outer(&self.kernel.exprs, index));
         (is_same && self.read_along.is_none()).then_some((position, value))
@@ -223,7 +224,7 @@ impl Promote<'_> {
             let (is_own, span) =
                 (self.element(&stmt).as_ref() == Some(&promoted.element), stmt.span);
             stmt.blocks_mut().into_iter().for_each(|inner| self.redirect(inner, promoted));
-            if Definitions::of(stmt.alone(), &[]).is_assigned(held) {
+            if Definitions::of(&self.kernel.exprs, stmt.alone(), &[]).is_assigned(held) {
                 equal.clear();
             }
             edit::substitute(self.kernel, std::slice::from_mut(&mut stmt), &equal);

@@ -28,7 +28,8 @@ pub fn shorten_recurrences(kernel: &mut Kernel, body: &mut Block) {
             return;
         }
         let trip = stmt.blocks_mut().swap_remove(0);
-        let (inside, mut late) = (Definitions::of(trip, &[]), exposed_locals(kernel, trip));
+        let (inside, mut late) =
+            (Definitions::of(&kernel.exprs, trip, &[]), exposed_locals(kernel, trip));
         // Lanes break up the chain of a plain sum, and then fusing saves an operation.
         late.retain(|&local| {
             inside.is_assigned(local)

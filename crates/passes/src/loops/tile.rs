@@ -30,7 +30,8 @@ pub struct SharedLoad {
 impl SharedLoad {
     /// For a body whose loops make the same trips in every iteration, and do not end early.
     pub fn find(kernel: &mut Kernel, body: &[Stmt], sides: [LocalId; 2]) -> Vec<Self> {
-        let (definitions, written) = (Definitions::of(body, &[]), written_arrays(body));
+        let (definitions, written) =
+            (Definitions::of(&kernel.exprs, body, &[]), written_arrays(body));
         let (mut known, mut found) = (kernel.indices.clone(), Vec::new());
         for stmt in granum_ir::flatten(body) {
             let StmtKind::For { counter, ref body, .. } = stmt.kind else { continue };
@@ -68,7 +69,7 @@ impl SharedLoad {
         length: usize,
     ) -> ArrayId {
         let fragment = kernel.temporary_for(self.element.array, length);
-        let definitions = Definitions::of(body, &[]);
+        let definitions = Definitions::of(&kernel.exprs, body, &[]);
         granum_ir::walk_mut(body, &mut |stmt| {
             let StmtKind::For { counter, body, .. } = &mut stmt.kind else { return };
             for stmt in body.iter_mut().filter(|_| *counter == self.counter) {

@@ -50,7 +50,7 @@ impl Jam {
             }
         }
         let shared = kernel.accumulator_locals();
-        let definitions = Definitions::of(body, &shared);
+        let definitions = Definitions::of(&kernel.exprs, body, &shared);
         let mut jam = Self { counters: Vec::new(), shared, guards_loads: false };
         jam.find_common_loops(kernel, &definitions, body, moving)?;
         Ok(jam)
@@ -98,7 +98,7 @@ impl Jam {
     /// Whether each trip of a common loop has a new load that is the same for neighbours along
     /// `index`.
     pub fn shares_load(&self, kernel: &mut Kernel, body: &[Stmt], index: LocalId) -> bool {
-        let definitions = Definitions::of(body, &self.shared);
+        let definitions = Definitions::of(&kernel.exprs, body, &self.shared);
         let loops = body.iter().filter(|stmt| self.is_common(stmt));
         let loads =
             loops.flat_map(|stmt| granum_ir::flatten(stmt.alone())).filter(|it| it.is_load());

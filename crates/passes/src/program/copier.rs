@@ -32,7 +32,8 @@ impl<'a> Copier<'a> {
             sources: main.sources.clone(),
             ..Kernel::new(format!("{}:{line}", main.name), span, main.options)
         };
-        let inside = Definitions::of(StmtKind::Nested(nested.clone()).at(span).alone(), &[]);
+        let inside =
+            Definitions::of(&main.exprs, StmtKind::Nested(nested.clone()).at(span).alone(), &[]);
         let (inputs, descriptors, switches, exprs, locals, arrays) = Default::default();
         Self { main, inside, kernel, inputs, descriptors, switches, exprs, locals, arrays }
     }

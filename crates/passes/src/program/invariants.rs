@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::{Definitions, assigned_locals};
 
 pub fn hoist(kernel: &mut Kernel, body: &mut Block) {
-    Hoist { kernel, definitions: Definitions::of(body, &[]) }.block(body);
+    Hoist { kernel, definitions: Definitions::of(&kernel.exprs, body, &[]) }.block(body);
 }
 
 struct Hoist<'a> {

@@ -133,7 +133,11 @@ impl Outline<'_> {
         (self.keeps_small && stmt.is_loop() && self.obstacle(stmt).is_none()).then_some(())?;
         let parallel = speculate::as_parallel(self.main, stmt, &self.mentions)?;
         let (span, nested) = (stmt.span, parallel[0].as_nested()?);
-        let work = self.work(stmt.alone(), &Definitions::of(stmt.alone(), &[]), Some(FEW_TRIPS))?;
+        let work = self.work(
+            stmt.alone(),
+            &Definitions::of(&self.main.exprs, stmt.alone(), &[]),
+            Some(FEW_TRIPS),
+        )?;
         let (least, exprs) = (self.float(LEAST_SPECULATIVE_WORK), &mut self.main.exprs);
         let (trips, enough) =
             (exprs.sub(nested.axes[0].end, nested.axes[0].begin), exprs.int(LEAST_TRIPS));
@@ -157,7 +161,7 @@ impl Outline<'_> {
     }
 
     fn obstacle(&self, stmt: &Stmt) -> Option<&'static str> {
-        let (main, inside) = (&*self.main, Definitions::of(stmt.alone(), &[]));
+        let (main, inside) = (&*self.main, Definitions::of(&self.main.exprs, stmt.alone(), &[]));
         let classes = Classes::of(main, stmt.alone());
         // The memory that comes from anywhere but an allocation in the loop.
         let outer = exposed_locals(main, stmt.alone()).into_iter();
@@ -232,7 +236,8 @@ impl Outline<'_> {
             return None;
         }
         let guess = (!is_users).then_some(UNKNOWN_TRIPS);
-        let work = self.work(stmt.alone(), &Definitions::of(stmt.alone(), &[]), guess)?;
+        let work =
+            self.work(stmt.alone(), &Definitions::of(&self.main.exprs, stmt.alone(), &[]), guess)?;
         let least = self.float(LEAST_WORK);
         Some(self.main.exprs.lt(work, least))
     }

@@ -70,7 +70,8 @@ impl Polls<'_> {
 
     /// Whether some subscript moves in step with the counter, and so would leave its array.
     fn walks_array(&mut self, body: &[Stmt], counter: LocalId) -> bool {
-        let (definitions, exprs) = (Definitions::of(body, &[]), &mut self.kernel.exprs);
+        let (definitions, exprs) =
+            (Definitions::of(&self.kernel.exprs, body, &[]), &mut self.kernel.exprs);
         body.iter().filter_map(Stmt::element).flat_map(|element| &element.indices).any(|&index| {
             let index = definitions.expand(exprs, index);
             Affine::of(exprs, index).slope(exprs, counter).is_some_and(|slope| slope != 0)

@@ -97,7 +97,7 @@ fn fetch_around(
     block: &mut Block,
     fetched: &mut Vec<(ExprId, bool)>,
 ) {
-    let (outer, inside) = (fetched.len(), Definitions::of(stmt.alone(), &[]));
+    let (outer, inside) = (fetched.len(), Definitions::of(&kernel.exprs, stmt.alone(), &[]));
     for inner in statements(stmt.alone()).filter(|_| stmt.is_loop() || stmt.element().is_some()) {
         let is_new = |it: &(ExprId, bool)| {
             !fetched.contains(it) && (!stmt.is_loop() || inside.is_outer(&kernel.exprs, it.0))

@@ -20,8 +20,10 @@ use crate::{loops, simplify};
 /// or a glance at its stores rule that out.
 pub(super) fn as_parallel(main: &mut Kernel, stmt: &Stmt, mentions: &Mentions) -> Option<Block> {
     let StmtKind::For { counter, start, stop, ref body, .. } = stmt.kind else { return None };
-    let (axis, inside) =
-        (NestedAxis { index: counter, begin: start, end: stop }, Definitions::of(body, &[]));
+    let (axis, inside) = (
+        NestedAxis { index: counter, begin: start, end: stop },
+        Definitions::of(&main.exprs, body, &[]),
+    );
     let is_users_launch = |it: &Stmt| {
         it.as_nested().is_some_and(|nested| nested.level == Level::Launch(Launching::Loop))
     };

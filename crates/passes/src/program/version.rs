@@ -137,8 +137,11 @@ impl Version<'_> {
     /// test before the loop knows that the arrays are apart.
     fn hoist_loads(&mut self, fast: &mut Block) {
         let Some(mut stmt) = fast.pop() else { return };
-        let (span, inside, written) =
-            (stmt.span, Definitions::of(stmt.alone(), &[]), written_arrays(stmt.alone()));
+        let (span, inside, written) = (
+            stmt.span,
+            Definitions::of(&self.kernel.exprs, stmt.alone(), &[]),
+            written_arrays(stmt.alone()),
+        );
         if let StmtKind::For { start, stop, ref mut body, .. } = stmt.kind {
             // A check or a jump may be what keeps a later load in range.
             let is_guard = |it: &Stmt| it.is_exit() || matches!(it.kind, StmtKind::Check { .. });
@@ -165,7 +168,7 @@ impl Version<'_> {
 
     /// Supposes that broadcasting stretches no array along the loop.
     fn assume_unstretched(&mut self, fast: &mut Block) -> Vec<ExprId> {
-        let (inside, mut premises) = (Definitions::of(fast, &[]), Vec::new());
+        let (inside, mut premises) = (Definitions::of(&self.kernel.exprs, fast, &[]), Vec::new());
         edit::rewrite(self.kernel, fast, &mut |exprs, id| {
             let Some(condition) = stretch_condition(exprs, id)
                 .filter(|&it| inside.is_outer(exprs, it) && !inside.is_outer(exprs, id))
@@ -180,7 +183,8 @@ impl Version<'_> {
 
     /// Names the loop's arrays, unless they change as it goes or are sure to overlap.
     fn bind(&mut self, fast: &mut Block, premises: &mut Vec<ExprId>) -> Option<Vec<Binding>> {
-        let (inside, mut bindings) = (Definitions::of(fast, &[]), Vec::<Binding>::new());
+        let (inside, mut bindings) =
+            (Definitions::of(&self.kernel.exprs, fast, &[]), Vec::<Binding>::new());
         let find = |kernel: &Kernel, bindings: &[Binding], element: &Element| {
             let key = (Descriptor::of(element).0, kernel.arrays[element.array].element);
             bindings

@@ -106,7 +106,8 @@ impl WorkBound {
     pub const ALIGNMENT: u64 = 64;
 
     pub fn of(kernel: &Kernel) -> Option<Self> {
-        let definitions = || Definitions::of(&kernel.body, &kernel.accumulator_locals());
+        let definitions =
+            || Definitions::of(&kernel.exprs, &kernel.body, &kernel.accumulator_locals());
         kernel
             .has_work_arrays()
             .then(|| Self { kernel: kernel.clone(), definitions: definitions() })

@@ -52,7 +52,7 @@ fn take_out(kernel: &mut Kernel, id: ExprId, span: Span, out: &mut Block) -> Exp
 /// ```
 pub fn use_inverse_roots(kernel: &mut Kernel, body: &mut Block, in_float64: bool) {
     let Some(rsqrt) = BuiltinId::named("rsqrt") else { return };
-    let definitions = Definitions::of(body, &kernel.accumulator_locals());
+    let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     edit::rewrite(kernel, body, &mut |exprs, id| {
         let Expr::Binary(BinaryOp::Div, mut result, divisor) = exprs[id] else { return id };
         if exprs.ty(id) == Scalar::F64 && !in_float64 {

@@ -11,7 +11,7 @@ use crate::analysis::{Definitions, Interval};
 pub(crate) type Ranges = FxHashMap<LocalId, Interval>;
 
 pub(crate) fn narrow_integers(kernel: &mut Kernel, body: &mut Block, narrowest: Scalar) {
-    let definitions = Definitions::of(body, &kernel.accumulator_locals());
+    let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     let mut ranges = FxHashMap::default();
     let mut widened: FxHashMap<LocalId, ExprId> = FxHashMap::default();
     granum_ir::walk_mut(body, &mut |stmt| {

@@ -19,7 +19,7 @@ enum Work {
 
 pub(crate) fn propagate(kernel: &mut Kernel, body: &mut Block, carried: &[LocalId]) {
     let mut pass = Propagate {
-        definitions: Definitions::of(body, carried),
+        definitions: Definitions::of(&kernel.exprs, body, carried),
         written: kernel.layout.is_disjoint.then(|| written_arrays(body)),
         kernel,
         equals: FxHashMap::default(),

@@ -16,7 +16,7 @@ const UNASSIGNED: Node = 0;
 type State = Option<Vec<Node>>;
 
 pub(crate) fn split_locals(kernel: &mut Kernel, body: &mut Block, carried: &[LocalId]) {
-    let definitions = Definitions::of(body, carried);
+    let definitions = Definitions::of(&kernel.exprs, body, carried);
 
     let patterns = granum_ir::statements(body).filter(|stmt| stmt.as_nested().is_some());
     let fixed: Vec<_> = patterns.flat_map(Stmt::assigned).chain(carried.iter().copied()).collect();

@@ -12,7 +12,7 @@ use granum_ir::{Block, Kernel, StmtKind};
 use crate::analysis::{Affine, Definitions};
 
 pub fn expose_constants(kernel: &mut Kernel, body: &mut Block) {
-    let definitions = Definitions::of(body, &kernel.accumulator_locals());
+    let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     let exprs = &mut kernel.exprs;
     granum_ir::walk_mut(body, &mut |stmt| {
         let (StmtKind::Load { element, .. } | StmtKind::Store { element, .. }) = &mut stmt.kind

@@ -8,8 +8,8 @@ use super::memory::{Copies, Scratch, look_back_words, usual_exchange_bytes};
 use super::staging::Staging;
 use super::trips::Trips;
 use super::tuning::{
-    CACHED_BYTES, CROSSED_WIDTH, LONG_ROW, MOST_LANES_TO_STAGE, NEIGHBOURS, RESIDENT_ITEMS, SECTOR_BYTES,
-    TRIPS_PER_LANE, USUAL_WIDTH, WARP,
+    CACHED_BYTES, CROSSED_WIDTH, LONG_ROW, MOST_LANES_TO_STAGE, NEIGHBOURS, RESIDENT_ITEMS,
+    SECTOR_BYTES, TRIPS_PER_LANE, USUAL_WIDTH, WARP,
 };
 use crate::context::Unfit;
 use crate::parameters::{Divisor, Param, Params};
@@ -74,7 +74,10 @@ pub(super) enum Shape {
         jammed: u64,
     },
     /// Each iteration has a work-item, whose rows pass through local memory.
-    Staged { axes: Axes, staging: Staging },
+    Staged {
+        axes: Axes,
+        staging: Staging,
+    },
     /// Each iteration has a work-group. `trips` are of the loops that lanes share.
     Teams {
         trips: Vec<Trips>,
@@ -127,9 +130,12 @@ impl Geometry {
     pub fn staged_form(&self, launch: &Launch) -> Option<usize> {
         let force = std::env::var("STAGE").unwrap_or_default();
         let is_better = |staging: &Staging| {
-            if force == "none" || force == "loops" && matches!(staging, Staging::Rows(_)) { return false; }
+            if force == "none" || force == "loops" && matches!(staging, Staging::Rows(_)) {
+                return false;
+            }
             staging.suits(launch)
-                && staging.local_bytes(launch) + usual_exchange_bytes(WARP, false) as u64 <= self.local_limit as u64
+                && staging.local_bytes(launch) + usual_exchange_bytes(WARP, false) as u64
+                    <= self.local_limit as u64
         };
         // Each compute unit needs a work-group, and lanes that share a row read it well already.
         (launch.space.size() >= self.compute_units * WARP as u64

@@ -12,7 +12,10 @@ use super::tuning::{LEAST_STAGED_TRIPS, LEAST_STAGED_USES, ROW_BYTES, WARP};
 pub(super) enum Staging {
     Rows(Vec<HeldRow>),
     /// With the trips of each loop that has them, and the local memory of the largest.
-    Windows { trips: Vec<Trips>, bytes: u64 },
+    Windows {
+        trips: Vec<Trips>,
+        bytes: u64,
+    },
 }
 
 /// An array whose rows are held whole.

@@ -42,12 +42,20 @@ impl Trips {
             return Self::Product(lengths);
         }
         for (_, element) in input_accesses(kernel, body) {
-            if let Some(axis) = axes.last()
-                && Place::of(kernel, definitions, element).motion(kernel, axis.index)
-                    != Motion::Still
+            let place = Place::of(kernel, definitions, element);
+            if let Some(&NestedAxis { index, .. }) = axes.last()
+                && place.motion(kernel, index) != Motion::Still
                 && let Storage::Input(array) = kernel.arrays[element.array].storage
             {
-                return Self::Share { array, outer: outer.cloned().map(Box::new) };
+                let moves = place.indices.iter().position(|&it| kernel.exprs.reads(it, index));
+                return match moves {
+                    // A later axis is one that each iteration goes along by itself.
+                    Some(axis @ 1..) => {
+                        let terms = vec![(Term::Extent(array, axis), 1)];
+                        Self::Product(vec![Length { terms, constant: 0 }])
+                    }
+                    _ => Self::Share { array, outer: outer.cloned().map(Box::new) },
+                };
             }
         }
         Self::unknown()
@@ -55,7 +63,8 @@ impl Trips {
 
     /// For a `For` or a `Loop`.
     pub fn of_loop(kernel: &mut Kernel, definitions: &Definitions, stmt: &Stmt) -> Self {
-        let StmtKind::For { counter: index, start: begin, stop: end, ref body, .. } = stmt.kind else {
+        let StmtKind::For { counter: index, start: begin, stop: end, ref body, .. } = stmt.kind
+        else {
             return Self::unknown();
         };
         Self::of(kernel, definitions, (&[NestedAxis { index, begin, end }], body), None)

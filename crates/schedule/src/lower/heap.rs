@@ -131,12 +131,16 @@ impl Builder<'_> {
             let share = b
                 .status_word(status::WORK_TAKEN)
                 .atomic(AtomicOp::Add, all.min(&room).to(Scalar::U32));
-            let (start, taken) = (b.declare("start", start / unit), b.declare_as("taken", Scalar::U64, 0));
+            let (start, taken) =
+                (b.declare("start", start / unit), b.declare_as("taken", Scalar::U64, 0));
             match b.find(Name::UnitsTaken) {
                 Some(own) => {
                     let is_interleaved = b.param(Param::WorkHasLanes).differs(0);
                     b.branch(is_interleaved, |b, is_interleaved| {
-                        b.assign(taken, if is_interleaved { own.expr() } else { share.to(Scalar::U64) });
+                        b.assign(
+                            taken,
+                            if is_interleaved { own.expr() } else { share.to(Scalar::U64) },
+                        );
                         if is_interleaved {
                             let groups = Query::GroupId.expr() * b.group_size.div_ceil(INTERLEAVED);
                             let number = groups + Query::LocalId.expr() / INTERLEAVED;

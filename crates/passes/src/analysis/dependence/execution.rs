@@ -67,7 +67,7 @@ impl<'a> Run<'a> {
         let (list, counters) = (Vec::new(), Vec::new());
         Self {
             kernel,
-            definitions: Definitions::of(body, carried),
+            definitions: Definitions::of(&kernel.exprs, body, carried),
             written: written_arrays(body),
             found: Accesses { list, symbols, counters, is_range, positions },
             values: FxHashMap::default(),

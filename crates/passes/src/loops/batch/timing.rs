@@ -103,7 +103,7 @@ impl Timing {
         let counters = run.counters.iter().map(|&local| (local, moving));
         let mut search = Search {
             run,
-            definitions: Definitions::of(body, run.carried),
+            definitions: Definitions::of(&kernel.exprs, body, run.carried),
             found: Self::default(),
             ready: counters.chain(run.carried.iter().map(|&local| (local, LATE))).collect(),
             lines: FxHashMap::default(),

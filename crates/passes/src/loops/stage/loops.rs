@@ -8,11 +8,12 @@
 //!                                         copy b to y[i, first:first + 32]
 //! ```
 
-use granum_ir::{BinaryOp, Block, Element, Exit, ExprId, Kernel, LocalId, Stmt, StmtKind};
+use granum_ir::{BinaryOp, Block, Element, ExprId, Kernel, LocalId, Stmt, StmtKind};
 
 use super::{StagedCode, Window, has_own_rows, in_range};
 use crate::analysis::{Affine, Definitions, Motion, Place, input_accesses, outer_exits};
 use crate::edit;
+use crate::loops::strip_mine::in_chunks;
 
 /// The most elements from the first to the last that one trip uses in a window.
 const WIDEST_REACH: i64 = 8;
@@ -26,13 +27,13 @@ pub fn stage_loops(
     length: &dyn Fn(usize) -> Option<i64>,
 ) -> Vec<(StagedCode, Stmt)> {
     let (whole, mut stages) = (body.clone(), Vec::new());
-    let definitions = Definitions::of(&whole, &kernel.accumulator_locals());
+    let definitions = Definitions::of(&kernel.exprs, &whole, &kernel.accumulator_locals());
     edit::replace_each(body, &mut |stmt, out| {
         let streams = streams(kernel, &definitions, &whole, &stmt);
         let bytes = streams.iter().map(|it| kernel.element_bytes(it.row.array)).sum();
         match length(bytes).filter(|_| bytes > 0) {
             Some(length) => {
-                let stage = in_chunks(kernel, &definitions, stmt.clone(), (&streams, length), out);
+                let stage = stage(kernel, &definitions, stmt.clone(), (&streams, length), out);
                 stages.extend(stage.map(|stage| (stage, stmt)));
             }
             None => out.push(stmt),
@@ -61,14 +62,20 @@ struct Access {
 }
 
 /// Those that can have a window, and gain from one.
-fn streams(kernel: &mut Kernel, definitions: &Definitions, whole: &[Stmt], stmt: &Stmt) -> Vec<Stream> {
+fn streams(
+    kernel: &mut Kernel,
+    definitions: &Definitions,
+    whole: &[Stmt],
+    stmt: &Stmt,
+) -> Vec<Stream> {
     let (mut streams, mut unfit) = (Vec::<Stream>::new(), Vec::new());
     let StmtKind::For { counter, ref body, .. } = stmt.kind else { return streams };
     // A loop that can end early might use little of what it copies.
     if stmt.contains(Stmt::is_collective) || !outer_exits(body).is_empty() {
         return streams;
     }
-    let (inside, accesses) = (Definitions::of(stmt.alone(), &[]), input_accesses(kernel, body));
+    let (inside, accesses) =
+        (Definitions::of(&kernel.exprs, stmt.alone(), &[]), input_accesses(kernel, body));
     for &(own, element) in &accesses {
         let Some(mut new) = Stream::of(kernel, (definitions, &inside), counter, element) else {
             unfit.push(element.array);
@@ -110,7 +117,9 @@ fn streams(kernel: &mut Kernel, definitions: &Definitions, whole: &[Stmt], stmt:
 fn certainly(block: &[Stmt], test: &mut dyn FnMut(&Stmt) -> bool) -> bool {
     for stmt in block {
         let holds = match &stmt.kind {
-            StmtKind::If { then, otherwise, .. } => certainly(then, test) && certainly(otherwise, test),
+            StmtKind::If { then, otherwise, .. } => {
+                certainly(then, test) && certainly(otherwise, test)
+            }
             StmtKind::Scope { body, .. } => certainly(body, test),
             _ => test(stmt),
         };
@@ -184,11 +193,13 @@ impl Stream {
         let (exists, exprs) = (in_range(kernel, &self.row, others), &mut kernel.exprs);
         let (lowest, end) = (exprs.plus(self.row.indices[self.axis], low), exprs.add(first, count));
         let last = exprs.plus(end, -1);
-        let origin = if self.slope > 0 { exprs.add(lowest, first) } else { exprs.sub(lowest, last) };
+        let origin =
+            if self.slope > 0 { exprs.add(lowest, first) } else { exprs.sub(lowest, last) };
         let origin = edit::name(kernel, "origin", origin, span, out);
 
         let exprs = &mut kernel.exprs;
-        let (zero, halo, used) = (exprs.int(0), exprs.int(high - low), exprs.plus(count, high - low));
+        let (zero, halo, used) =
+            (exprs.int(0), exprs.int(high - low), exprs.plus(count, high - low));
         let is_behind = |stored: i64| {
             let mut loads = self.accesses.iter().filter(|access| !access.is_store);
             loads.all(|access| (access.offset - stored) * self.slope < 0)
@@ -221,39 +232,33 @@ impl Stream {
 }
 
 /// Adds to `out` the loop over the chunks of a `For`.
-fn in_chunks(
+fn stage(
     kernel: &mut Kernel,
     definitions: &Definitions,
     mut stmt: Stmt,
     (streams, length): (&[Stream], i64),
     out: &mut Block,
 ) -> Option<StagedCode> {
-    let (span, exit, mut chunk) = (stmt.span, kernel.exits.push(Exit), Block::new());
-    let StmtKind::For { start, stop, body, .. } = &mut stmt.kind else { return None };
-    let (next, end) =
-        (edit::name(kernel, "next", *start, span, out), edit::name(kernel, "end", *stop, span, out));
-    chunk.push(StmtKind::Exit(exit).at(span).only_if(kernel.exprs.le(end, next)));
+    let StmtKind::For { start, stop, .. } = stmt.kind else { return None };
     let halo = streams.iter().map(|it| it.reach()[1] - it.reach()[0]).max()?;
-    let (left, most) = (kernel.exprs.sub(end, next), kernel.exprs.int(length - halo));
-    let count = kernel.exprs.binary(BinaryOp::Min, left, most);
-    let [first, count] = [("first", next), ("count", count)]
-        .map(|(name, value)| edit::name(kernel, name, value, span, &mut chunk));
-    (*start, *stop) = (first, kernel.exprs.add(first, count));
-    chunk.push(Stmt::assign(kernel.exprs.as_local(next)?, *stop, span));
-
-    let windows = streams.iter().map(|it| it.window(kernel, [first, count], length, &mut chunk));
-    let windows = Vec::from_iter(windows);
-    granum_ir::walk_mut(body, &mut |stmt| {
-        let Some(element) = stmt.element_mut() else { return };
-        let own = definitions.expand_element(&mut kernel.exprs, element);
-        let has_it = |it: &(&Stream, _)| it.0.accesses.iter().any(|access| access.element == own);
-        if let Some((&Stream { axis, .. }, window)) = streams.iter().zip(&windows).find(has_it) {
-            let slot = kernel.exprs.sub(element.indices[axis], window.first.indices[axis]);
-            *element = Element::at(window.copy, slot);
-        }
-    });
-    let (stage, stmt) = StagedCode::around(kernel, windows, vec![stmt], span);
-    chunk.push(stmt);
-    out.push(StmtKind::Loop { exit, body: chunk }.at(span));
-    Some(stage)
+    let (span, most) = (stmt.span, kernel.exprs.int(length - halo));
+    in_chunks(kernel, [start, stop, most], span, out, |kernel, [first, count], chunk| {
+        let windows = streams.iter().map(|it| it.window(kernel, [first, count], length, chunk));
+        let windows = Vec::from_iter(windows);
+        let StmtKind::For { start, stop, body, .. } = &mut stmt.kind else { return None };
+        (*start, *stop) = (first, kernel.exprs.add(first, count));
+        granum_ir::walk_mut(body, &mut |stmt| {
+            let Some(element) = stmt.element_mut() else { return };
+            let own = definitions.expand_element(&mut kernel.exprs, element);
+            let has_it = |it: &(&Stream, _)| it.0.accesses.iter().any(|it| it.element == own);
+            if let Some((&Stream { axis, .. }, window)) = streams.iter().zip(&windows).find(has_it)
+            {
+                let slot = kernel.exprs.sub(element.indices[axis], window.first.indices[axis]);
+                *element = Element::at(window.copy, slot);
+            }
+        });
+        let (stage, stmt) = StagedCode::around(kernel, windows, vec![stmt], span);
+        chunk.push(stmt);
+        Some(stage)
+    })
 }

@@ -17,7 +17,7 @@ use crate::analysis::{Definitions, written_arrays};
 /// have no atomics, and the arrays must not overlap.
 pub fn stage_rows(kernel: &mut Kernel, body: &mut Block, arrays: &[ArrayId]) -> Option<StagedCode> {
     let (definitions, written) =
-        (Definitions::of(body, &kernel.accumulator_locals()), written_arrays(body));
+        (Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals()), written_arrays(body));
     let mut windows = Vec::new();
     for &array in arrays {
         if has_own_rows(kernel, &definitions, body, array) {
@@ -33,7 +33,8 @@ pub fn stage_rows(kernel: &mut Kernel, body: &mut Block, arrays: &[ArrayId]) -> 
 fn hold(kernel: &mut Kernel, body: &mut Block, array: ArrayId, is_written: bool) -> Window {
     let (outer, rank) = (kernel.indices.len(), kernel.arrays[array].rank);
     let (copy, exprs) = (kernel.temporary_for(array, 0), &mut kernel.exprs);
-    let (zero, extents) = (exprs.int(0), Vec::from_iter((outer..rank).map(|it| exprs.extent(array, it))));
+    let (zero, extents) =
+        (exprs.int(0), Vec::from_iter((outer..rank).map(|it| exprs.extent(array, it))));
     granum_ir::walk_mut(body, &mut |stmt| {
         if let Some(element) = stmt.element_mut().filter(|it| it.array == array) {
             let places = element.indices[outer..].iter().zip(&extents);

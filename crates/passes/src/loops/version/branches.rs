@@ -86,7 +86,8 @@ fn remove_rare_arms(
     outliving: &[LocalId],
     rare: &mut Vec<Block>,
 ) {
-    let (definitions, leaving) = (Definitions::of(block, outliving), outer_exits(block));
+    let (definitions, leaving) =
+        (Definitions::of(&kernel.exprs, block, outliving), outer_exits(block));
     edit::replace_each(block, &mut |stmt, out| {
         let StmtKind::If { condition, ref then, ref otherwise } = stmt.kind else {
             return out.push(stmt);

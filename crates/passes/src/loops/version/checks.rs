@@ -26,7 +26,7 @@ pub fn sink_stores(kernel: &Kernel, body: &[Stmt]) -> Result<Block, String> {
             StmtKind::Store { element, .. } if kernel.is_input(element.array) => {
                 let notices =
                     |other: &Stmt| other.is_load() && other.array() == Some(element.array);
-                let changed = Definitions::of(passed, &[]);
+                let changed = Definitions::of(&kernel.exprs, passed, &[]);
                 let loses_value =
                     kernel.exprs.locals_in(&stmt.operands()).any(|it| changed.is_assigned(it));
                 if !kernel.layout.is_disjoint
@@ -66,7 +66,7 @@ pub fn predicate_checks(kernel: &mut Kernel, body: &mut Block, flag: LocalId) {
             data.retain(|&local| local != counter);
         }
     });
-    let definitions = Definitions::of(body, &[]);
+    let definitions = Definitions::of(&kernel.exprs, body, &[]);
     Predicate { kernel, flag, definitions, data, has_index: false, has_check: false }
         .block(body, false);
     edit::validate_after("predicate checks", kernel, body, &[flag]);

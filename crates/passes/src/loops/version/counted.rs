@@ -95,7 +95,7 @@ fn rounds(kernel: &mut Kernel, body: &[Stmt], trips: usize, span: Span) -> Optio
 
 /// A count, and a value that stays the same, which a test that can end the loop compares.
 fn find_limit(kernel: &Kernel, body: &[Stmt]) -> Option<(Induction, ExprId)> {
-    let (exprs, definitions) = (&kernel.exprs, Definitions::of(body, &[]));
+    let (exprs, definitions) = (&kernel.exprs, Definitions::of(&kernel.exprs, body, &[]));
     let (counts, mut found) = (inductions(exprs, body), None);
     for stmt in body.iter().filter(|stmt| !outer_exits(stmt.alone()).is_empty()) {
         let StmtKind::If { condition, .. } = stmt.kind else { continue };

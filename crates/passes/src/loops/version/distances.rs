@@ -32,7 +32,7 @@ pub fn check_distances(kernel: &mut Kernel, vector: &mut VectorLoop) -> bool {
 fn tests(kernel: &mut Kernel, vector: &VectorLoop) -> Option<Vec<ExprId>> {
     let (body, mut tests) = (&vector.body, Vec::new());
     (!granum_ir::contains(body, &Stmt::is_loop)).then_some(())?;
-    let definitions = Definitions::of(body, &[]);
+    let definitions = Definitions::of(&kernel.exprs, body, &[]);
     let accesses: Vec<_> =
         granum_ir::statements(body).filter(|it| it.element().is_some()).collect();
     for (position, second) in accesses.iter().enumerate() {

@@ -38,7 +38,7 @@ impl FastPath {
     }
 
     fn of(exprs: &mut Exprs, body: &[Stmt], carried: &[LocalId], is_likely: &Likelihood) -> Self {
-        let definitions = Definitions::of(body, carried);
+        let definitions = Definitions::of(exprs, body, carried);
         let mut pending: Vec<_> = body.iter().rev().collect();
         let (mut body, mut premises) = (Block::new(), Vec::new());
         while let Some(stmt) = pending.pop() {

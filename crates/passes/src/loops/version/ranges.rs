@@ -44,7 +44,7 @@ pub fn version_ranges(kernel: &mut Kernel, body: &mut Block, mut budget: usize) 
 
 /// Supposes that each index that moves in step with the counter is in range at both ends.
 pub(crate) fn assume_in_range(kernel: &mut Kernel, fast: &mut Stmt, premises: &mut Vec<ExprId>) {
-    let inside = Definitions::of(fast.alone(), &[]);
+    let inside = Definitions::of(&kernel.exprs, fast.alone(), &[]);
     let StmtKind::For { counter, start, stop, ref mut body, .. } = fast.kind else { return };
     let exprs = &mut kernel.exprs;
     let (zero, last) = (exprs.int(0), exprs.plus(stop, -1));

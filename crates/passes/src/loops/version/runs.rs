@@ -59,7 +59,7 @@ pub(crate) fn speculate(
 ) {
     let mut pass = Speculate {
         reach: kernel.read(reach),
-        definitions: Definitions::of(body, &[]),
+        definitions: Definitions::of(&kernel.exprs, body, &[]),
         index_parts: index_parts(kernel, body),
         own_arrays: own_arrays(kernel, body),
         span: kernel.span,

@@ -44,7 +44,7 @@ impl Hints {
     /// A scan's final pass waits for one addition after another, on data that is in cache.
     /// Meanwhile it asks for the inputs of the worker's next block.
     pub fn for_scan(cx: &mut Context, body: &[Stmt], index: LocalId) -> Self {
-        let definitions = Definitions::of(body, &[]);
+        let definitions = Definitions::of(&cx.kernel.exprs, body, &[]);
         let mut hints = Self::of(cx, body, |cx, element| {
             let place = Place::of(&mut cx.kernel, &definitions, element);
             matches!(place.indices[..], [only] if definitions.is_outer(&cx.kernel.exprs, only))
@@ -106,7 +106,8 @@ fn leading_store(body: &[Stmt]) -> Option<&Element> {
 
 /// Of each set of neighbours, as in a stencil, the one that reaches new memory first.
 fn leading_loads(cx: &mut Context, vector: &VectorLoop, loads: Vec<Element>) -> Vec<Element> {
-    let definitions = Definitions::of(&[&vector.invariants[..], &vector.body].concat(), &[]);
+    let definitions =
+        Definitions::of(&cx.kernel.exprs, &[&vector.invariants[..], &vector.body].concat(), &[]);
     let mut leaders: Vec<(Vec<Affine>, Element)> = Vec::new();
     for element in loads {
         let indices = Place::of(&mut cx.kernel, &definitions, &element).indices;

@@ -267,7 +267,7 @@ impl Version {
 /// with each trip.
 fn walks_down(cx: &mut Context, body: &[Stmt], position: usize, column: LocalId) -> bool {
     let StmtKind::For { counter, body: trip, .. } = &body[position].kind else { return false };
-    let (kernel, definitions) = (&mut cx.kernel, Definitions::of(body, &[]));
+    let (definitions, kernel) = (Definitions::of(&cx.kernel.exprs, body, &[]), &mut cx.kernel);
     !granum_ir::contains(trip, &|stmt| stmt.written().is_some() || stmt.is_loop())
         && input_accesses(kernel, trip).into_iter().any(|(_, element)| {
             let place = Place::of(kernel, &definitions, element);
@@ -279,7 +279,7 @@ fn walks_down(cx: &mut Context, body: &[Stmt], position: usize, column: LocalId)
 /// as in a transpose; or an inner loop reads what depends on the column alone, as in a matrix
 /// product.
 fn strip_width(cx: &mut Context, body: &[Stmt], row: LocalId, column: LocalId) -> Option<u64> {
-    let (kernel, definitions) = (&mut cx.kernel, Definitions::of(body, &[]));
+    let (definitions, kernel) = (Definitions::of(&cx.kernel.exprs, body, &[]), &mut cx.kernel);
     let (mut counters, mut transposes, mut multiplies) = (Vec::new(), false, false);
     for stmt in granum_ir::flatten(body) {
         if let StmtKind::For { counter, .. } = stmt.kind {

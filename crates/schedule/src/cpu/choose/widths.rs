@@ -80,7 +80,7 @@ pub(super) fn is_scattered(cx: &Context, vector: &VectorLoop) -> bool {
     }
     granum_ir::statements(&vector.body).filter(|stmt| stmt.is_loop()).any(|outer| {
         // The driver takes a load out of a loop if its place stays the same.
-        let inside = Definitions::of(outer.alone(), &[]);
+        let inside = Definitions::of(&cx.kernel.exprs, outer.alone(), &[]);
         let stays = |it: &Stmt| {
             it.is_load()
                 && it.operands().iter().all(|&index| inside.is_outer(&cx.kernel.exprs, index))
@@ -142,7 +142,8 @@ pub(super) fn private_bytes(kernel: &Kernel, body: &[Stmt]) -> usize {
 /// The integer type as wide as the data that a block works on. An int64 counts as 32 bits unless it
 /// is in memory, since most are indices or counts beside narrower data.
 fn widest_data(kernel: &mut Kernel, body: &[Stmt], counter: LocalId) -> Scalar {
-    let (mut data, mut bytes, definitions) = (FxHashSet::default(), 2, Definitions::of(body, &[]));
+    let (mut data, mut bytes, definitions) =
+        (FxHashSet::default(), 2, Definitions::of(&kernel.exprs, body, &[]));
     for stmt in granum_ir::statements(body) {
         let (exprs, operands) = (&kernel.exprs, stmt.operands());
         let is_data = stmt.is_load() || exprs.locals_in(&operands).any(|it| data.contains(&it));

@@ -142,7 +142,7 @@ fn choose_sides(
         None if axes.len() == 1 => [(size, TILE_SIDE, 1); 2],
         None => [(WARP, TILE_SIDE, 1), (size / WARP, TILE_SIDE, TILE_SIDE)],
         Some(widest) => {
-            let definitions = Definitions::of(body, &[]);
+            let definitions = Definitions::of(&kernel.exprs, body, &[]);
             let loops: Block = body.iter().filter(|it| it.is_loop()).cloned().collect();
             let mut carried = assigned_locals(&loops);
             carried.retain(|&local| !definitions.is_stable(local));

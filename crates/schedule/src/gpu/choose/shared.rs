@@ -67,7 +67,7 @@ pub(super) fn parallelise(cx: &mut Context, body: &[Stmt]) -> Option<(Block, Sha
         false => Err((cx.kernel.span, "its sums must keep their order".to_owned())),
     };
     let shared = shared.map_err(|(span, why)| cx.kernel.remark(span, "shared", Err(why))).ok()?;
-    let definitions = Definitions::of(body, &cx.kernel.accumulator_locals());
+    let definitions = Definitions::of(&cx.kernel.exprs, body, &cx.kernel.accumulator_locals());
     let patterns = granum_ir::statements(&shared).filter_map(Stmt::as_nested);
     let gain: isize = patterns.map(|it| contiguity_gain(&mut cx.kernel, &definitions, it)).sum();
     Some((shared, if gain > 0 { Sharing::Rows } else { Sharing::Columns }))
@@ -114,7 +114,7 @@ impl Shared {
             .then_some(Scratch { threads, is_local: scratch_is_local });
         let open = cx.kernel.accumulator_locals();
         let mut survey = Survey {
-            definitions: Definitions::of(&body, &open),
+            definitions: Definitions::of(&cx.kernel.exprs, &body, &open),
             mentions: Mentions::of(&cx.kernel, &body),
             open,
             is_team: sharing.is_team(),
@@ -133,7 +133,16 @@ impl Shared {
                 jammed: 1,
             },
         };
-        Self { shape, group_size, sharing, body, scratch, batches, jammed: None, stages: Vec::new() }
+        Self {
+            shape,
+            group_size,
+            sharing,
+            body,
+            scratch,
+            batches,
+            jammed: None,
+            stages: Vec::new(),
+        }
     }
 
     /// For all pairs of two sets, on a range of one axis. A few iterations side by side share the
@@ -178,7 +187,7 @@ fn widest_element(kernel: &Kernel) -> usize {
 /// Whether a loop has an access that iterations side by side cannot share: one under a branch, or
 /// one that moves with both its trips and the range's only index.
 fn has_own_loads(kernel: &mut Kernel, body: &[Stmt]) -> bool {
-    let definitions = Definitions::of(body, &[]);
+    let definitions = Definitions::of(&kernel.exprs, body, &[]);
     body.iter().any(|stmt| {
         let StmtKind::For { counter, ref body, .. } = stmt.kind else { return false };
         let body = FastPath::of_loop(&mut kernel.exprs, body, &[], &[counter]).body;
@@ -210,8 +219,10 @@ impl Survey {
                 stmt.blocks().into_iter().for_each(|inner| self.block(cx, inner, outer));
                 continue;
             };
-            let (trips, depth) =
-                (Trips::of(&mut cx.kernel, &self.definitions, (&nested.axes, &nested.body), outer), self.open.len());
+            let (trips, depth) = (
+                Trips::of(&mut cx.kernel, &self.definitions, (&nested.axes, &nested.body), outer),
+                self.open.len(),
+            );
             self.open.extend(accumulator_locals(&nested.accumulators));
             if nested.final_pass.is_none()
                 && !granum_ir::contains(&nested.body, &Stmt::is_collective)

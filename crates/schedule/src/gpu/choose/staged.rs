@@ -26,7 +26,7 @@ pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
     if !is_possible || cx.target.shares_memory {
         return Vec::new();
     }
-    let definitions = Definitions::of(body, &kernel.accumulator_locals());
+    let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     let found = [whole_rows, windows].map(|stage| {
         let mut body = body.to_vec();
         stage(&mut cx.kernel, &definitions, &mut body).map(|found| (body, found))
@@ -76,7 +76,8 @@ fn find_uses(
         stmt.blocks().into_iter().for_each(|it| find_uses(kernel, definitions, it, &around, uses));
         let Some(&(_, element)) = input_accesses(kernel, stmt.alone()).first() else { continue };
         let (place, last) = (Place::of(kernel, definitions, element), kernel.indices.len() - 1);
-        if stmt.blocks().is_empty() && place.motion(kernel, kernel.indices[last]) == Motion::Across {
+        if stmt.blocks().is_empty() && place.motion(kernel, kernel.indices[last]) == Motion::Across
+        {
             let moves = |&index: &_| {
                 let is_counter = |it| !kernel.indices.contains(&it);
                 kernel.exprs.reads_any(index, is_counter)

@@ -57,7 +57,7 @@ impl Vector<'_> {
     /// The first of the adjacent elements that an index was loaded from, if they all still hold it.
     fn index_source(&self, b: &Builder, position: LocalId, index: ExprId) -> Option<Element> {
         let (exprs, body) = (&b.kernel.exprs, &self.plan.vector.body);
-        let definitions = Definitions::of(body, &[]);
+        let definitions = Definitions::of(&b.kernel.exprs, body, &[]);
         let origin = |local: LocalId| {
             body.iter()
                 .find(|stmt| definitions.is_stable(local) && stmt.assigned().contains(&local))

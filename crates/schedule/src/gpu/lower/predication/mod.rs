@@ -80,7 +80,7 @@ impl<'a> Predicated<'a> {
             skip: b.declare_as("skip", Scalar::U32, 0),
             failure: b.can_fail().then(|| b.declare_failure()),
             mentions: Mentions::of(&b.kernel, body),
-            definitions: Definitions::of(body, &open),
+            definitions: Definitions::of(&b.kernel.exprs, body, &open),
             open,
             changing,
             uniform: b.kernel.indices.iter().copied().filter(|_| form.sharing.is_team()).collect(),
