@@ -125,6 +125,11 @@ impl Printer<'_> {
             }
             Effect::LocalBarrier => "barrier(CLK_LOCAL_MEM_FENCE)".to_owned(),
             Effect::Barrier => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)".to_owned(),
+            Effect::StartCopy => {
+                let function = self.library.start_copy(operands[0].ty.pointee());
+                format!("{function}({})", self.list(operands))
+            }
+            Effect::AwaitCopies => "asm volatile(\"cp.async.wait_all;\" ::: \"memory\")".to_owned(),
             Effect::WarpBarrier => {
                 let mask = self.list(operands);
                 format!("asm volatile(\"bar.warp.sync %0;\" :: \"r\"({mask}) : \"memory\")")

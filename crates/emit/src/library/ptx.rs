@@ -130,6 +130,20 @@ impl Library<'_> {
         function
     }
 
+    /// The function that starts to copy an element to local memory, if its last argument is true.
+    pub fn start_copy(&mut self, ty: Type) -> String {
+        self.define("GLOBAL", || ADDRESSES.to_owned());
+        let (function, bytes) = (format!("start_copy_{}", name(ty)), ty.bytes());
+        let text = format!(
+            "HELPER void {function}(__local $T *a, const __global $T *b, uint c) {{\n\
+             asm volatile(\"{{ .reg .pred p; setp.ne.u32 p, %2, 0; \
+             @p cp.async.ca.shared.global [%0], [%1], {bytes}; }}\" \
+             :: \"r\"(LOCAL_ADDRESS(a)), \"l\"(b), \"r\"(c));\n}}"
+        );
+        self.define(&function, || expand(&text, ty));
+        function
+    }
+
     pub(super) fn ptx_function(&mut self, op: Op, ty: Type) -> String {
         match (op, ty.scalar) {
             (Op::LowHalf, _) => self.function("low_half", ty, Scalar::I32.into(), 1, LOW_HALF),

@@ -123,6 +123,10 @@ pub enum Effect {
     Barrier,
     /// Waits for the lanes of a warp that a mask names. NVIDIA's only.
     WarpBarrier,
+    /// If its third operand holds, starts to copy 4 or 8 bytes to a local address from a global one.
+    /// This and the wait for all such copies are NVIDIA's only, from compute capability 8.0.
+    StartCopy,
+    AwaitCopies,
     /// Keeps accesses to global memory on their side of it.
     Fence,
     /// The same, as other work-groups see them. NVIDIA's only.

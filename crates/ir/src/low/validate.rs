@@ -137,6 +137,10 @@ fn takes(effect: Effect, operands: &[Type]) -> bool {
         }
         (Effect::Discard, [_]) => true,
         (Effect::Prefetch, &[address]) => address == U64.into(),
+        (Effect::StartCopy, &[to, from, is_wanted]) => {
+            to.is_pointer() && to.pointee() == from.pointee() && is_wanted == Bool.into()
+        }
+        (Effect::AwaitCopies, []) => true,
         (Effect::WarpBarrier, &[mask]) => mask == U32.into(),
         (Effect::LocalBarrier | Effect::Barrier | Effect::Fence | Effect::DeviceFence, []) => true,
         (Effect::Report, [status, rank, message, words @ ..]) => {

@@ -9,7 +9,7 @@ use super::staging::Staging;
 use super::trips::Trips;
 use super::tuning::{
     CACHED_BYTES, CROSSED_WIDTH, LONG_ROW, MOST_LANES_TO_STAGE, NEIGHBOURS, RESIDENT_ITEMS,
-    SECTOR_BYTES, TRIPS_PER_LANE, USUAL_WIDTH, WARP,
+    SECTOR_BYTES, STAGED_WAVES, TRIPS_PER_LANE, USUAL_WIDTH, WARP,
 };
 use crate::context::Unfit;
 use crate::parameters::{Divisor, Param, Params};
@@ -70,6 +70,8 @@ pub(super) enum Shape {
         is_interleaved: bool,
         /// Of the widest array.
         element_bytes: u64,
+        /// A power of two.
+        most_lanes: u64,
         /// The iterations that the lanes run side by side.
         jammed: u64,
     },
@@ -271,7 +273,7 @@ impl Geometry {
                 axes.lay_out(launch, self.is_narrow, params);
                 dispatch.local_bytes += staging.local_bytes(launch) as usize;
                 let turns = size.div_ceil(self.group_size);
-                let run = turns.div_ceil(self.most_groups(launch, true));
+                let run = turns.div_ceil(self.most_groups(launch, true).min(STAGED_WAVES * self.wave));
                 params.set(Param::Run, run * self.group_size);
                 turns.div_ceil(run)
             }
@@ -365,11 +367,11 @@ impl Geometry {
 
     /// The lanes that share an iteration.
     fn lanes(&self, launch: &Launch) -> u64 {
-        let Shape::Rows { trips, is_interleaved, element_bytes, jammed, .. } = &self.shape else {
+        let Shape::Rows { trips, is_interleaved, element_bytes, most_lanes, jammed, .. } = &self.shape else {
             return 1;
         };
         let (passes, trips) = (trips.len(), Trips::most(trips, launch));
-        let useful = (trips / TRIPS_PER_LANE).clamp(1, self.group_size);
+        let useful = (trips / TRIPS_PER_LANE).clamp(1, *most_lanes);
         // With this many, the range fills the device.
         let filling = self.wave * self.group_size * jammed / launch.space.size().max(1);
         let warp = WARP as u64;

@@ -81,19 +81,24 @@ pub(super) const LOCAL_TILE_TRIPS: usize = 16;
 
 // Staging each iteration's rows in local memory.
 
-/// The sizes of all an iteration's rows together for which they are held whole. The cache serves
-/// shorter ones, and longer ones would leave a compute unit too few work-groups.
-pub(super) const ROW_BYTES: std::ops::RangeInclusive<u64> = 64..=1280;
+/// The cache serves shorter rows.
+pub(super) const LEAST_ROW_BYTES: u64 = 48;
+/// Of all an iteration's rows together. More would leave a compute unit too few work-groups.
+pub(super) const MOST_ROW_BYTES: u64 = 1280;
+/// Rows are held only if one in this many of the accesses in loops is theirs.
+pub(super) const STAGED_SHARE: usize = 3;
 /// The accesses to a row from which it is worth holding.
 pub(super) const LEAST_STAGED_USES: u64 = 8;
-/// Of all the windows of one loop, for each work-item.
-pub(super) const WINDOW_BYTES: usize = 768;
+/// The slots of a loop's windows, each with the most bytes that one slot of them all may have.
+pub(super) const WINDOW_LENGTHS: [(i64, usize); 2] = [(32, 8), (16, 48)];
 /// A shorter loop would leave its windows mostly empty.
 pub(super) const LEAST_STAGED_TRIPS: u64 = 24;
 /// With more work-items to an iteration than this, sharing its loops is as good.
 pub(super) const MOST_LANES_TO_STAGE: u64 = 4;
-/// The loads that a work-item starts together when it copies.
-pub(super) const STAGED_LOADS: usize = 16;
+/// The elements that a work-item copies together.
+pub(super) const STAGED_COPIES: usize = 8;
+/// Starting a small work-group costs as much as its work, so they fill the device at most this often.
+pub(super) const STAGED_WAVES: u64 = 8;
 /// A heavier body waits for its arithmetic, and takes long to build again.
 pub(super) const MOST_STAGED_WEIGHT: usize = 1024;
 

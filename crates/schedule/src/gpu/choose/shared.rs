@@ -130,6 +130,8 @@ impl Shared {
                 trips,
                 is_interleaved: sharing == Sharing::Columns,
                 element_bytes: widest_element(&cx.kernel) as u64,
+                // More than a warp would have to wait for the whole work-group in each trip.
+                most_lanes: if repeats_pattern(&body) { WARP.min(group_size) } else { group_size } as u64,
                 jammed: 1,
             },
         };
@@ -177,6 +179,10 @@ impl Shared {
         }
         Ok(shared)
     }
+}
+
+fn repeats_pattern(body: &[Stmt]) -> bool {
+    granum_ir::contains(body, &|stmt| stmt.is_loop() && stmt.contains(Stmt::is_collective))
 }
 
 fn widest_element(kernel: &Kernel) -> usize {

@@ -11,9 +11,10 @@ use crate::context::Context;
 use crate::gpu::geometry::Shape;
 use crate::gpu::staging::{HeldRow, Staging};
 use crate::gpu::trips::Trips;
-use crate::gpu::tuning::{LEAST_STAGED_USES, MOST_STAGED_WEIGHT, WARP, WINDOW_BYTES};
+use crate::gpu::tuning::{LEAST_STAGED_USES, MOST_STAGED_WEIGHT, STAGED_SHARE, WARP, WINDOW_LENGTHS};
 
-/// The form for short rows, and then that for long ones, as far as the kernel can have them.
+/// The forms for short rows and for long ones, as far as the kernel can have them. If a launch suits
+/// both, the first is better.
 pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
     let kernel = &mut cx.kernel;
     let is_possible = kernel.layout.is_disjoint
@@ -27,10 +28,13 @@ pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
         return Vec::new();
     }
     let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
-    let found = [whole_rows, windows].map(|stage| {
+    let mut found = [whole_rows, windows].map(|stage| {
         let mut body = body.to_vec();
         stage(&mut cx.kernel, &definitions, &mut body).map(|found| (body, found))
     });
+    if found[1].as_ref().is_some_and(|(staged, _)| is_one_pass(&cx.kernel, body, staged)) {
+        found.reverse();
+    }
     let form = |(body, (stages, staging)): (Block, (_, Staging))| {
         edit::validate_after("stage", &cx.kernel, &body, &[]);
         let shared = Shared::of(cx, body, Sharing::Staged, false);
@@ -38,6 +42,13 @@ pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
         (staging.clone(), Shared { shape: Shape::Staged { axes, staging }, stages, ..shared })
     };
     found.into_iter().flatten().map(form).collect()
+}
+
+/// Whether windows serve all that loops do with rows, and copy each element once.
+fn is_one_pass(kernel: &Kernel, body: &[Stmt], staged: &[Stmt]) -> bool {
+    let is_in_row = |it: &Stmt| it.element().is_some_and(|it| kernel.is_input(it.array) && it.indices.len() > 1);
+    let nests = |it: &Stmt| it.is_loop() && granum_ir::contains(it.blocks()[0], &Stmt::is_loop);
+    !granum_ir::contains(body, &nests) && !granum_ir::contains(staged, &|it| it.is_loop() && it.contains(is_in_row))
 }
 
 type Staged = Option<(Vec<StagedCode>, Staging)>;
@@ -50,6 +61,9 @@ fn whole_rows(kernel: &mut Kernel, definitions: &Definitions, body: &mut Block) 
         of(array).any(|loops| !loops.is_empty()) || of(array).count() as u64 >= LEAST_STAGED_USES
     };
     let arrays = Vec::from_iter(kernel.input_arrays().map(|it| it.0).filter(is_busy));
+    let loops = body.iter().filter(|stmt| stmt.contains(Stmt::is_loop));
+    let all: usize = loops.map(|stmt| input_accesses(kernel, stmt.alone()).len()).sum();
+    (arrays.iter().flat_map(|&array| of(array)).count() * STAGED_SHARE >= all).then_some(())?;
     let stage = loops::stage_rows(kernel, body, &arrays)?;
     let held = |array: ArrayId| {
         let Storage::Input(position) = kernel.arrays[array].storage else { return None };
@@ -90,8 +104,8 @@ fn find_uses(
 }
 
 fn windows(kernel: &mut Kernel, definitions: &Definitions, body: &mut Block) -> Staged {
-    let length = |bytes: usize| [WARP, WARP / 2].into_iter().find(|it| it * bytes <= WINDOW_BYTES);
-    let staged = loops::stage_loops(kernel, body, &|bytes| Some(length(bytes)? as i64));
+    let length = |bytes: usize| if std::env::var("STAGE").as_deref() == Ok("loops") && bytes <= 24 { Some(32) } else { WINDOW_LENGTHS.into_iter().find(|it| bytes <= it.1).map(|it| it.0) };
+    let staged = loops::stage_loops(kernel, body, &length);
     let (mut stages, mut trips, mut most_bytes) = (Vec::new(), Vec::new(), 0);
     for (stage, stmt) in staged {
         let sizes = stage.windows.iter().map(|window| {

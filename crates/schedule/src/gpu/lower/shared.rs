@@ -9,7 +9,9 @@ use super::position::{place_param, place_type, set_indices};
 use super::predication::Predicated;
 use super::total;
 use crate::gpu::choose::{Shared, Sharing};
+use crate::gpu::geometry::Shape;
 use crate::gpu::memory::Scratch;
+use crate::gpu::tuning::WARP;
 use crate::lower::{Builder, Name, Totals};
 use crate::parameters::{Param, Pool, Word};
 
@@ -24,7 +26,7 @@ pub(super) fn lower(b: &mut Builder, form: &Shared) -> usize {
             b.set(end, stop);
         }
         let (scope, totals, ty) =
-            (divide(b, group, form.sharing), Totals::of_kernel(b), place_type(b));
+            (divide(b, group, form), Totals::of_kernel(b), place_type(b));
         let (size, id, bits) = (place_param(b, Param::Size), group.id, group.sub_group().bits);
         let (size, [own, groups]) =
             (b.declare("size", size), [Query::GroupId, Query::GroupCount].map(|it| it.to(ty)));
@@ -51,7 +53,8 @@ pub(super) fn lower(b: &mut Builder, form: &Shared) -> usize {
 }
 
 /// Divides the group into sub-groups, and gives who runs the body as one.
-fn divide(b: &mut Builder, group: &mut WorkGroup, sharing: Sharing) -> Scope {
+fn divide(b: &mut Builder, group: &mut WorkGroup, form: &Shared) -> Scope {
+    let sharing = form.sharing;
     if sharing == Sharing::Staged {
         group.divide(b, Expr::uint(0), false);
         return Scope::WorkItem;
@@ -61,7 +64,8 @@ fn divide(b: &mut Builder, group: &mut WorkGroup, sharing: Sharing) -> Scope {
         if sharing == Sharing::Columns {
             group.interleave(b, bits);
         }
-        group.divide(b, bits, sharing == Sharing::Rows);
+        let is_wide = matches!(form.shape, Shape::Rows { most_lanes, .. } if most_lanes > WARP as u64);
+        group.divide(b, bits, sharing == Sharing::Rows && is_wide);
         return if let Sharing::Group(_) = sharing { Scope::WorkGroup } else { Scope::SubGroup };
     };
     group.divide(b, Expr::uint(lanes.ilog2()), false);

@@ -3,18 +3,17 @@
 //! Each work-item first leaves a word that says which of its slots to copy, and where they lie. The
 //! whole group then goes through all the windows as if they were one long row.
 
-use granum_ir::low::{AddressSpace, Effect, Expr, Unroll, Value, Var};
+use granum_ir::low::{Effect, Expr, Unroll, Value, Var};
 use granum_ir::{ExprId, Scalar, Stmt};
 use granum_launch::Parameter;
 use granum_passes::loops::{StagedCode, Window};
 
 use super::Predicated;
-use crate::gpu::lower::work_item::unrolled;
-use crate::gpu::tuning::{STAGED_LOADS, WARP};
+use crate::gpu::tuning::{STAGED_COPIES, WARP};
 use crate::lower::{Builder, mul_hi};
 use crate::parameters::Param;
 
-/// A word has this many bits for the begin of the slots, as many for their end, and then the offset
+/// A word has this many bits for the begin of the slots, as many for their number, and then the offset
 /// of the first slot's element.
 const SLOT_BITS: u32 = 12;
 
@@ -41,6 +40,9 @@ impl Predicated<'_> {
         }
         b.effect(Effect::Barrier, []);
         all.iter().filter(|it| it.window.fetched.is_some()).for_each(|it| it.fetch(b));
+        if has_async_copies(b) {
+            b.effect(Effect::AwaitCopies, []);
+        }
         b.effect(Effect::LocalBarrier, []);
         self.plain_block(b, self.is_running(), body);
         b.effect(Effect::LocalBarrier, []);
@@ -67,73 +69,71 @@ impl<'a> Placed<'a> {
             let [begin, end] = slots.map(|it| b.value(it).to(Scalar::U64));
             b.when(end.differs(0), |b| {
                 let offset = b.offset(&self.window.first).to(Scalar::I64).to(Scalar::U64);
-                b.assign(word, (offset << SLOT_BITS | &end) << SLOT_BITS | begin);
+                b.assign(word, (offset << SLOT_BITS | (&end - &begin)) << SLOT_BITS | begin);
             });
         });
         b.store(table.at(self.id), word);
     }
 
-    /// Several loads start before the first is needed.
     fn fetch(&self, b: &mut Builder) {
-        let ty = self.slots.ty.pointee();
-        self.each_round(b, |b, first, inverse| {
-            let values = b.declare_array("values", ty, AddressSpace::Private, STAGED_LOADS);
-            unrolled(b, "part", STAGED_LOADS, |b, part| {
-                b.store(values.at(&part), 0);
-                self.with_slot(b, self.tables[0], (first + &part, inverse), |b, _, element| {
-                    b.store(values.at(&part), element.load())
-                });
-            });
-            unrolled(b, "part", STAGED_LOADS, |b, part| {
-                b.when((first + &part).lt(self.length), |b| {
-                    let (_, _, slot) = self.locate(b, first + &part, inverse);
-                    b.store(slot, values.at(part).load());
-                });
-            });
+        let is_direct = has_async_copies(b) && self.slots.ty.pointee().bytes() >= 4;
+        self.each_batch(b, self.tables[0], |b, copies| {
+            if is_direct {
+                return copies.into_iter().for_each(|copy| b.effect(Effect::StartCopy, copy));
+            }
+            let load = |[slot, element, is_wanted]: [Expr; 3]| {
+                let value = b.declare_as("value", element.ty.pointee(), 0);
+                b.assign_if(&is_wanted, value, element.load());
+                (slot, value, is_wanted)
+            };
+            for (slot, value, is_wanted) in Vec::from_iter(copies.into_iter().map(load)) {
+                b.when(is_wanted, |b| b.store(slot, value));
+            }
         });
     }
 
     fn flush(&self, b: &mut Builder) {
-        self.each_round(b, |b, first, inverse| {
-            unrolled(b, "part", STAGED_LOADS, |b, part| {
-                self.with_slot(b, self.tables[1], (first + part, inverse), |b, slot, element| {
-                    b.store(element, slot.load())
-                });
-            });
+        self.each_batch(b, self.tables[1], |b, copies| {
+            let values = Vec::from_iter(copies.iter().map(|it| b.declare("value", it[0].load())));
+            for ([_, element, is_wanted], value) in copies.into_iter().zip(values) {
+                b.when(is_wanted, |b| b.store(element, value));
+            }
         });
     }
 
-    /// A work-item copies as many slots as a window has. Each round gets the number of its first, and
-    /// the multiplier that divides by the length.
-    fn each_round(&self, b: &mut Builder, build: impl FnOnce(&mut Builder, Var, Var)) {
-        let inverse = b.declare("inverse", Expr::uint(i32::MAX) / self.length + 1);
-        let rounds = (Expr::uint(0), self.length, STAGED_LOADS);
-        b.count("first", rounds, Unroll::By(1), |b, first| build(b, first, inverse));
-    }
-
-    /// The owner, position and address of the slot that this work-item copies in some turn.
-    fn locate(&self, b: &mut Builder, turn: Expr, inverse: Var) -> (Var, Var, Expr) {
-        let place = b.declare("place", turn * WARP + self.id);
-        let owner = b.declare("owner", mul_hi(place * 2, inverse.expr()));
-        let position = b.declare("position", place - owner * self.length);
-        (owner, position, self.slots.at(owner * (self.length | 1) + position))
-    }
-
-    /// Builds something for the addresses of a slot and its element, if the table asks for a copy.
-    fn with_slot(
-        &self,
-        b: &mut Builder,
-        table: Var,
-        (turn, inverse): (Expr, Var),
-        build: impl FnOnce(&mut Builder, Expr, Expr),
-    ) {
-        b.when(turn.lt(self.length), |b| {
-            let (owner, position, slot) = self.locate(b, turn.clone(), inverse);
-            let (word, mask) = (b.declare("word", table.at(owner).load()), (1 << SLOT_BITS) - 1);
-            let [begin, end] = [0, SLOT_BITS].map(|shift| word.to(Scalar::U32) >> shift & mask);
-            let offset = word.to(Scalar::I64) >> (2 * SLOT_BITS);
-            let element = b.array(self.window.first.array).at(offset + position.to(Scalar::I64));
-            b.when(position.ge(begin) & position.lt(end), |b| build(b, slot, element));
+    /// A work-item copies as many slots as a window has, a few at a time. For each, `build` gets its
+    /// address, that of its element, and whether the table asks for the copy.
+    fn each_batch(&self, b: &mut Builder, table: Var, build: impl FnOnce(&mut Builder, Vec<[Expr; 3]>)) {
+        let (length, mask) = (self.length, (1 << SLOT_BITS) - 1);
+        let inverse = b.declare("inverse", Expr::uint(i32::MAX) / length + 1);
+        let whole = b.kernel.exprs.as_int(self.window.length).map(|it| it as usize);
+        let whole = whole.filter(|&it| WARP.is_multiple_of(it) && it.is_multiple_of(STAGED_COPIES));
+        b.count("first", (Expr::uint(0), length, STAGED_COPIES), Unroll::By(1), |b, first| {
+            let copy = |part: usize| {
+                let (turn, id) = (first + part, self.id);
+                let (owner, position, exists) = match whole {
+                    Some(length) => (&turn * (WARP / length) + id / length, id % length, Expr::bool(true)),
+                    None => {
+                        // Turns beyond the last repeat it, and copy nothing.
+                        let place = b.declare("place", turn.min(length - 1) * WARP + id);
+                        let owner = b.declare("owner", mul_hi(place * 2, inverse.expr()));
+                        (owner.expr(), place - owner * length, turn.lt(length))
+                    }
+                };
+                let word = b.declare("word", table.at(&owner).load());
+                let [begin, count] = [0, SLOT_BITS].map(|shift| word.to(Scalar::U32) >> shift & mask);
+                let is_wanted = b.declare("is_wanted", exists.and((&position - begin).lt(count)));
+                let ty = if b.kernel.layout.is_narrow { Scalar::I32 } else { Scalar::I64 };
+                let offset = (word.to(Scalar::I64) >> (2 * SLOT_BITS)).to(ty) + position.to(ty);
+                let element = b.array(self.window.first.array).at(offset);
+                [self.slots.at(owner * (length | 1) + position), element, is_wanted.expr()]
+            };
+            let copies = Vec::from_iter((0..STAGED_COPIES).map(copy));
+            build(b, copies);
         });
     }
+}
+
+fn has_async_copies(b: &Builder) -> bool {
+    b.target.cuda_capability >= Some(80)
 }
