@@ -108,6 +108,9 @@ class JitBase(Decorated):
 @final
 class Derivative:
     def __new__(cls, mode: str, positions: Sequence[int]) -> Self: ...
+    def describe(
+        self, function: JitBase, positional: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> tuple[str, str]: ...
     def __call__(
         self,
         function: JitBase,

@@ -53,7 +53,7 @@ def source(target: Any, /, *positional: Any, **arguments: Any) -> str:
 
 
 def explain(target: Any, /, *positional: Any, **arguments: Any) -> str:
-    """For each loop of a workunit or `jit` function, what the compiler does with it and why.
+    """For each loop of a workunit, `jit` function or gradient, what the compiler does with it and why.
 
     It takes the arguments of `source`, and runs nothing. The text is for people, and may change.
     """
@@ -65,9 +65,12 @@ def explain(target: Any, /, *positional: Any, **arguments: Any) -> str:
 def _describe_call(
     target: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
 ) -> tuple[str, str] | None:
+    from ._gradients._transforms import Gradient
+
     if isinstance(target, MethodType):
         target, positional = target.__func__, (target.__self__, *positional)
-    return target._describe(positional, keywords) if isinstance(target, _native.JitBase) else None
+    is_compiled = isinstance(target, _native.JitBase | Gradient)
+    return target._describe(positional, keywords) if is_compiled else None
 
 
 def _guess_launch(

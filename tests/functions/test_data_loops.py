@@ -33,3 +33,19 @@ def test_a_loop_over_data_agrees_with_the_interpreter(seed, tmp_path):
     exec(compile(path.read_text(), path, "exec"), scope)
     found, expected = outcome(pk.jit(scope["main"]), case), outcome(scope["main"], case)
     np.testing.assert_array_equal(found, expected, case.source)
+
+
+@pytest.mark.parametrize("first", [-1, 0, 50])
+def test_an_index_that_one_trip_leaves_for_the_next(first):
+    def trailing(x, place):
+        for t in range(1, len(x)):
+            x[t] = x[place] + 1
+            place = t - 1
+        return x
+
+    if first > 9:
+        with pytest.raises(IndexError):
+            pk.jit(trailing)(np.arange(10.0), first)
+    else:
+        expected = trailing(np.arange(10.0), first)
+        assert pk.jit(trailing)(np.arange(10.0), first).tolist() == expected.tolist()

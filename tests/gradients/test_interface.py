@@ -22,6 +22,23 @@ def test_positions_keywords_and_the_types_of_gradients():
     assert_allclose(pk.grad(weighted, 1)(x, y, scale=2.0), 2 * x * x)
 
 
+def test_a_pullback_holds_keywords_fixed():
+    x, y = noise(4), noise(5)[1:]
+    by_x, _ = pk.vjp(weighted, x, y, scale=2.0)[1](1.0)
+    assert_allclose(by_x, 4 * x * y)
+
+
+def test_a_gradient_can_be_explained():
+    @pk.jit
+    def f(x):
+        for k in range(1, len(x)):
+            x[k] *= x[k - 1]
+        return x[-1]
+
+    assert "checkpointed" in pk.explain(pk.grad(f), noise(3))
+    assert pk.source(pk.grad(f), noise(3)) != pk.source(f, noise(3))
+
+
 def test_one_array_given_twice_has_a_derivative_for_each_place():
     x = noise(4)
     assert_allclose(pk.grad(weighted, (0, 1))(x, x), [2 * x * x, x * x])

@@ -161,3 +161,51 @@ def test_broadcasting_products_and_sorting(rows):
         return (e / e.sum(axis=0)).T[0] @ np.sort(a[:, 0]) + np.linalg.norm(a[a > 1])
 
     check(f, noise(5, 6), noise(rows, 7)[:, 1:], noise(6, 7) - 1)
+
+
+def test_products_that_are_large_enough_for_numpy():
+    @pk.jit
+    def f(h, w, fixed):
+        for _ in range(3):
+            h = np.tanh(h @ w.T / 40)
+            w[0] = h[0]
+        square = h.T @ h
+        square[1:] *= w[1:]
+        return square @ fixed
+
+    check(f, noise(50, 40), noise(40, 80)[:, ::-2], np.arange(1200).reshape(40, 30) % 3)
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (70, 45)])
+def test_plain_loops_whose_trips_are_independent_or_nearly_so(shape):
+    @pk.jit
+    def f(u, first):
+        (n, m), v, total = u.shape, u.copy(), 0.0
+        history = np.ones((4, n * m))
+        for t in range(3):
+            for i in range(1, n - 1):
+                for j in range(1, m - 1):
+                    v[i, j] = math.sin(u[i - 1, j] * u[i, j + 1]) + v[i, j - 1] / 2
+                    total += v[i, j] * u[i + 1, j]
+            u, v = v, u
+            for k in range(n * m):
+                history[t + 1, k] = history[t, k - 1] * u[k // m, k % m]
+        for i in range(first, n):
+            u[i] *= v[i - 1]
+        for i in range(1, n):
+            last = v[i, 0] = v[i - 1, 0] * u[i, 1]
+        return total / u.size, history[3], u, last
+
+    for first in 0, -2:
+        check(f, noise(*shape), first)
+
+
+def test_steps_that_each_use_a_little_of_an_array_that_changes():
+    @pk.jit
+    def f(table, pairs):
+        for a, b in pairs:
+            table[a] -= 0.01 * (table[a] @ table[b]) * table[b]
+            table[b, :2] = table[pairs[0], 2] * table[a, 1]
+        return table
+
+    check(f, noise(9, 4), np.array([[0, 8], [3, 3], [8, 1], [-1, 0]]))

@@ -63,22 +63,6 @@ def solution(x):
 
 
 @pk.jit
-def growing_list(x):
-    found = []
-    for value in x:
-        found.append(value * value)  # refused
-    return sum(found)
-
-
-@pk.jit
-def list_of_arrays(x):
-    states = [np.ones(len(x))]
-    while len(states) < len(x):
-        states.append(states[-1] * x)  # refused
-    return states[-1][0]
-
-
-@pk.jit
 def half_precision(x):
     small = np.zeros(1, np.float16)
     small[0] = x[0]  # refused
@@ -95,8 +79,6 @@ def half_precision(x):
         (atomic_maximum, "only addition and subtraction"),
         (gamma, "no derivative of `math.lgamma`"),
         (solution, "no derivative of `numpy.linalg.solve`"),
-        (growing_list, "a list that grows"),
-        (list_of_arrays, "a list that grows"),
         (half_precision, "16-bit float"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
@@ -137,7 +119,7 @@ def test_arguments_that_share_memory():
         (lambda: pk.grad(pk.grad(gamma)), "not another derivative"),
         (lambda: pk.grad(doubled)(noise(2), noise(2)), "must return a float"),
         (lambda: pk.grad(race)(np.arange(3.0).astype(complex)), "must be a float, or an array"),
-        (lambda: pk.grad(race, 1)(noise(2)), "needs it by position"),
+        (lambda: pk.grad(race, 1)(noise(2)), "among the 1 that are passed by position"),
         (lambda: pk.grad(race, (0, -1))(noise(2)), "distinct arguments"),
         (lambda: pk.vjp(doubled, noise(2), np.zeros(2, complex)), "not made of real numbers"),
         (lambda: pk.jvp(race, (noise(2),), ()), "1 arguments but 0 tangents"),

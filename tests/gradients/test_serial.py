@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import granum as pk
-from gradients.differences import check, noise
+from gradients.differences import check, difference, noise
 
 
 @pk.jit
@@ -171,3 +171,51 @@ def test_each_built_in_function():
         return circular, hyperbolic, growing, logs, rest, choices, others, more
 
     check(f, 0.37, 1.9)
+
+
+def test_a_smooth_sum_of_kinks_and_a_divisor_that_overflows():
+    @pk.jit
+    def softplus(x):
+        return (np.maximum(0, x) + np.log1p(np.exp(-abs(x)))).sum() + max(x[0], 0) - min(x[0], 0)
+
+    @pk.jit
+    def logistic(x):
+        return (1 / (1 + np.exp(-x))).sum() + np.logaddexp(
+            x[2], np.logaddexp(x[0] - np.inf, -np.inf)
+        )
+
+    x = np.array([0.0, -0.0, -800])
+    for function, expected in (softplus, [0.5, 0.5, 0]), (logistic, [0.25, 0.25, 1]):
+        assert pk.grad(function)(x).tolist() == expected
+        assert pk.jvp(function, (x,), (np.ones(3),))[1] == sum(expected)
+
+
+def test_lists_that_grow():
+    @pk.jit
+    def f(x):
+        squares, states, pairs = [], [np.ones(len(x))], [[(0, x[0])]]
+        for k, value in enumerate(x):
+            squares.append(value * value)
+            states.append(np.sin(states[-1] * x) + squares[k // 2])
+            states[k][0] *= value
+            pairs.append([pairs[-1][-1], (k, states[k][1] * pairs[-1][0][1])])
+        squares[3] = squares.pop() * squares[3]
+        parts = np.split(np.array(squares[:10]), 2)
+        return sum([it.sum() for it in states]) * parts[0][3] + pairs[-1][-1][1], states[2]
+
+    check(f, noise(21))
+
+
+def test_a_list_that_is_given_is_held_fixed():
+    @pk.jit
+    def f(x, weights):
+        own = weights if len(x) > 2 else [x[0], x[1]]
+        joined = own + [x[1] * own[0]]  # noqa: RUF005
+        return sum([x[0] * it for it in joined])
+
+    for n in 2, 3:
+        x, weights = noise(n), [2.0, 3.0]
+        expected = [
+            difference(lambda x: f.py_func(x, [2.0, 3.0]), (x,), (it,))[0] for it in np.eye(n)
+        ]
+        np.testing.assert_allclose(pk.grad(f)(x, weights), expected, atol=1e-7)

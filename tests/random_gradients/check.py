@@ -24,7 +24,7 @@ def generate(seed):
         case = functions.generate(attempt)
         source = re.sub(r"(float|int)32", r"\g<1>64", case.source)
         case = replace(case, seed=seed, source=source)
-        if ".append(" not in source and not isinstance(_reference(case), str):
+        if not isinstance(_reference(case), str):
             return case
 
 

@@ -10,6 +10,7 @@ from .case import PREAMBLE, Case
 from .data import Data
 from .data_loops import DataLoop
 from .nonfinite import Nonfinite
+from .rows import OwnRows
 from .shapes import Shape, shaped_case
 from .statements import Statements
 from .teams import TeamWriter
@@ -95,6 +96,8 @@ def generate(seed, for_simulator=False):
         return shaped_case(seed, seed // shaped_every, Shape(random, for_simulator))
     if seed % 8 == 3:
         return shaped_case(seed, seed // 8, DataLoop(random, for_simulator))
+    if seed % (4 * shaped_every) == 7:
+        return shaped_case(seed, seed // 16, OwnRows(random, for_simulator))
     has_teams = seed % (6 if for_simulator else 8) == 1
     pattern = random.choice(["for"] * 5 + ["reduce"] * 3 + ["scan"] * (not has_teams))
     if has_teams:

@@ -5,8 +5,8 @@ use granum_front::{
     Translation,
 };
 use granum_ir::{
-    BinaryOp, Block, Descriptor, Expr, ExprId, Input, InputId, Kernel, LocalId, Scalar, Service,
-    Stmt, StmtKind,
+    ArrayId, BinaryOp, Block, Descriptor, Expr, ExprId, Input, InputId, Kernel, LocalId, Scalar,
+    Service, Stmt, StmtKind,
 };
 use granum_passes::edit;
 
@@ -38,6 +38,7 @@ pub struct Boundary {
     pub arrays: Vec<Given>,
     pub wanted: Vec<Source>,
     pub library: Vec<LibraryCall>,
+    pub list_addresses: Option<ArrayId>,
     /// Of the words that the program's `Return` now has.
     pub result: Structure,
     /// The object behind each input.
@@ -130,7 +131,8 @@ impl Boundary {
         request: &Request,
         body: &mut Block,
     ) -> Result<Self, Refusal> {
-        let Interface { arrays: described, result, library } = function.interface.clone();
+        let Interface { arrays: described, result, library, list_addresses } =
+            function.interface.clone();
         if !is_plain(&result) {
             return Err(Refusal::Argument(format!(
                 "`{}` has no derivative, since its result is not made of real numbers, arrays and tuples",
@@ -167,7 +169,16 @@ impl Boundary {
         }
 
         let (objects, next_object) = (function.inputs.clone(), request.first_extra);
-        let boundary = Self { arrays, wanted, library, result, objects, described, next_object };
+        let boundary = Self {
+            arrays,
+            wanted,
+            library,
+            list_addresses,
+            result,
+            objects,
+            described,
+            next_object,
+        };
         edit::rewrite(&mut b.kernel, body, &mut |exprs, id| match exprs[id] {
             Expr::Input(input) => {
                 locals[input.index()].map_or(id, |it| exprs.intern(Expr::Local(it), exprs.ty(id)))
@@ -267,7 +278,8 @@ impl Boundary {
         let pairs = given.extents.iter().zip(&like.extents);
         let tests = Vec::from_iter(pairs.map(|(&own, &other)| b.binary(BinaryOp::Eq, own, other)));
         let holds = b.all(tests);
-        out.push(b.require(holds, &format!("a {name} must have the shape of its {owner}")));
+        let text = format!("a {name} must have the shape of {owner}");
+        out.push(b.require(holds, &text));
         given
     }
 
@@ -278,8 +290,12 @@ impl Boundary {
     }
 
     pub fn into_translation(self, kernel: Kernel, function: Translation) -> Translation {
-        let interface =
-            Interface { arrays: self.described, result: self.result, library: self.library };
+        let interface = Interface {
+            arrays: self.described,
+            result: self.result,
+            library: self.library,
+            ..function.interface
+        };
         Translation { kernel, inputs: self.objects, interface, ..function }
     }
 }

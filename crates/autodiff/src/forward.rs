@@ -8,13 +8,14 @@
 //! ```
 
 use granum_front::Structure;
-use granum_ir::{Accumulator, BinaryOp, Block, ExprId, LocalId, Stmt, StmtKind};
+use granum_ir::{Accumulator, BinaryOp, Block, Expr, ExprId, LocalId, Stmt, StmtKind};
 use granum_passes::edit;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Facts, Node};
 use crate::boundary::{Boundary, float_type, is_return};
 use crate::build::Builder;
+use crate::product::Product;
 use crate::rules::{self, Partial};
 use crate::shadows::Shadows;
 
@@ -34,6 +35,13 @@ pub fn differentiate(
             let (mut words, own) = (stmt.operands().to_vec(), stmt.operands());
             let tangent = pass.result(&boundary.result, &mut &own[..], &mut words);
             return out.push(boundary.return_pair(pass.b, tangent, words));
+        }
+        if let Some(product) = Product::of(&stmt, &boundary.library) {
+            return out.extend([stmt].into_iter().chain(product.tangent(
+                pass.b,
+                facts,
+                &pass.shadows,
+            )));
         }
         match stmt.assigned().first().and_then(|local| seeds.remove(local)) {
             Some(seed) => out.extend([stmt].into_iter().chain(seed)),
@@ -69,7 +77,10 @@ impl Forward<'_> {
             let (b, shadow, mut seed) =
                 (&mut *self.b, self.shadows.addresses[&array.address], Block::new());
             let (mut own, name) = (array.descriptor, b.heap("tangent", ty));
-            let given = boundary.take_array_like(b, ("tangent", "argument"), (&own, ty), &mut seed);
+            let described =
+                boundary.described.iter().find(|it| b[own.memory] == Expr::Input(it.first));
+            let owner = format!("its argument `{}`", described.map_or("", |it| &it.name));
+            let given = boundary.take_array_like(b, ("tangent", &owner), (&own, ty), &mut seed);
             own.memory = b.read(shadow);
             let copy = b.launch(&own.extents, &mut |b, at, out| {
                 let value = b.load(given.element(name, at), out);

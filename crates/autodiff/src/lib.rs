@@ -9,7 +9,7 @@
 //! | `normal` | Puts the program in a form with no jumps and one operation to a statement |
 //! | `analysis` | Finds what is active, which memory is overwritten, and how subscripts move |
 //! | `shadows` | Gives active memory a second block, for its derivatives |
-//! | `rules` | Has the partial derivatives of each operation |
+//! | `rules`, `product` | Have the derivatives of each operation, and of NumPy's matrix product |
 //! | `forward`, `reverse` | The two modes |
 //! | `cleanup` | Removes what is not needed, and joins operations into expressions again |
 //!
@@ -22,6 +22,7 @@ mod build;
 mod cleanup;
 mod forward;
 mod normal;
+mod product;
 mod pullback;
 mod reverse;
 mod rules;
@@ -55,7 +56,7 @@ pub struct Request {
 /// function's result and the tangent of that.
 pub fn tangent(function: Translation, request: &Request) -> Result<Translation, Refusal> {
     derive(function, request, |b, boundary, body| {
-        let (mut body, facts) = prepare(b, boundary, body, false)?;
+        let (mut body, facts) = prepare(b, boundary, body, (false, request.is_on_gpu))?;
         let shadows = Shadows::add(b, &facts, boundary, &mut body, false);
         let body = forward::differentiate(b, &facts, shadows, boundary, body);
         Ok(cleanup::remove_dead_code(b, boundary, body))
@@ -121,7 +122,9 @@ fn derive(
         run(&mut b.kernel, "differentiate", |_, own| *own = body);
         run(&mut b.kernel, "simplify", simplify::simplify);
         run(&mut b.kernel, "join expressions", cleanup::join_expressions);
-        if std::env::var("DUMP").is_ok() { eprintln!("{}", b.kernel); }
+        if std::env::var("DUMP").is_ok() {
+            eprintln!("{}", b.kernel);
+        }
         Ok(boundary.into_translation(b.kernel, function))
     })
 }
@@ -131,13 +134,17 @@ fn prepare(
     b: &mut Builder,
     boundary: &Boundary,
     body: Block,
-    is_reverse: bool,
+    (is_reverse, is_on_gpu): (bool, bool),
 ) -> Outcome<(Block, Facts)> {
-    let mut body = normal::remove_exits(b, body);
+    // In forward mode, the passes of any function find such loops. On a GPU they stay on the host.
+    let (mut body, mut may_launch) = (normal::remove_exits(b, body), is_reverse && !is_on_gpu);
     loop {
         body = normal::name_operations(b, body);
         let facts = Facts::of(b, &body, boundary)?;
-        if !normal::simplify_launches(b, &facts, &mut body, is_reverse) {
+        let has_changed = normal::simplify_launches(b, &facts, &mut body, is_reverse)
+            || std::mem::take(&mut may_launch)
+                && normal::launch_independent_loops(b, &facts, &mut body);
+        if !has_changed {
             return Ok((body, facts));
         }
     }
@@ -149,7 +156,7 @@ fn reversed(
     body: Block,
     request: &Request,
 ) -> Outcome<Block> {
-    let (mut body, facts) = prepare(b, boundary, body, true)?;
+    let (mut body, facts) = prepare(b, boundary, body, (true, request.is_on_gpu))?;
     let shadows = Shadows::add(b, &facts, boundary, &mut body, true);
     let Some(Stmt { kind: StmtKind::Call { arguments, .. }, .. }) =
         body.pop_if(|it| boundary::is_return(it))

@@ -83,7 +83,8 @@ pub fn weigh_result(b: &mut Builder, boundary: &mut Boundary, body: &mut Block) 
             b.select(is_used, product, zero)
         } else {
             let own = Descriptor::from_words(own);
-            let weights = boundary.take_array_like(b, ("cotangent", "result"), (&own, ty), body);
+            let weights =
+                boundary.take_array_like(b, ("cotangent", "its result"), (&own, ty), body);
             let (value, array) = (b.variable("total", ty), b.heap("cotangent", ty));
             let launch = b.launch(&own.extents, &mut |b, at, out| {
                 let [x, weight] = [&own, &weights].map(|it| b.load(it.element(array, at), out));

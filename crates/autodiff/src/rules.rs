@@ -22,7 +22,8 @@ fn derivative(expr: &Expr) -> Derivative {
         Expr::Binary(BinaryOp::Add, ..) => &["1", "1"],
         Expr::Binary(BinaryOp::Sub, ..) => &["1", "-1"],
         Expr::Binary(BinaryOp::Mul, ..) => &["b", "a"],
-        Expr::Binary(BinaryOp::Div, ..) => &["1 / b", "-r * (1 / b)"],
+        // A divisor that has overflowed, as in `1 / (1 + exp(800))`, no longer changes the result.
+        Expr::Binary(BinaryOp::Div, ..) => &["1 / b", "-r * (1 / b) if 1 / b != 0"],
         Expr::Binary(BinaryOp::Mod, ..) => return of("fmod"),
         Expr::Binary(BinaryOp::Pow, ..) => return of("pow"),
         Expr::Binary(BinaryOp::Min | BinaryOp::Max, ..) => return of("fmin"),
@@ -139,7 +140,7 @@ impl Formula<'_> {
             }
         }
         match (word, BuiltinId::named(word)) {
-            ("", _) => arguments[0],
+            ("", _) => self.b.cast(arguments[0], self.ty),
             ("a", _) => self.operands[0],
             ("b", _) => self.operands[1],
             ("c", _) => self.operands[2],

@@ -11,12 +11,12 @@
 use granum_front::Structure;
 use granum_ir::{
     Array, ArrayId, BinaryOp, Block, Contents, Element, Expr, ExprId, LocalId, Scalar, Service,
-    StmtKind,
+    Stmt, StmtKind,
 };
 use granum_passes::analysis::assigned_locals;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::Facts;
+use crate::analysis::{Facts, moved};
 use crate::boundary::{Boundary, leaves};
 use crate::build::{Builder, as_allocation};
 
@@ -54,7 +54,7 @@ impl Shadows {
         all
     }
 
-    fn block(&self, b: &mut Builder, boundary: &Boundary, block: &mut Block, is_cleared: bool) {
+    fn block(&mut self, b: &mut Builder, boundary: &Boundary, block: &mut Block, is_cleared: bool) {
         // The words that NumPy left, which must all be taken before another call.
         let (mut result, mut words) = (None, Vec::new());
         for mut stmt in std::mem::take(block) {
@@ -74,10 +74,15 @@ impl Shadows {
                 _ => {}
             }
             b.span = stmt.span;
+            block.extend(self.follow_list(b, &stmt));
             let address = stmt.assigned().first().copied().filter(|it| self.sizes.contains_key(it));
             let Some(address) = address else { continue };
             if let Some((_, bytes, contents)) = as_allocation(&stmt) {
-                let contents = if is_cleared { Contents::Zeros } else { contents };
+                let contents = if is_cleared && contents == Contents::Anything {
+                    Contents::Zeros
+                } else {
+                    contents
+                };
                 self.allocate(b, address, bytes, contents, block);
             } else if let Some(array) = boundary.array_at(address) {
                 self.allocate(b, address, array.bytes, Contents::Zeros, block);
@@ -88,10 +93,28 @@ impl Shadows {
                     block.push(b.assign(own, value));
                 }
             } else {
-                // It comes from a list, and nothing needs its size.
+                // It comes from a list, and no checkpoint will need its size.
                 block.push(b.clear(self.sizes[&address]));
             }
         }
+    }
+
+    /// Where a list holds an address, its shadow holds that of the address's shadow.
+    fn follow_list(&mut self, b: &mut Builder, stmt: &Stmt) -> Option<Stmt> {
+        moved(b, stmt).iter().any(|it| self.addresses.contains_key(it)).then_some(())?;
+        let element = self.element(b, stmt.element()?);
+        Some(
+            match stmt.kind {
+                StmtKind::Store { value, .. } => {
+                    StmtKind::Store { element, value: self.address(b, value) }
+                }
+                _ => StmtKind::Load {
+                    local: *self.addresses.get(stmt.assigned().first()?)?,
+                    element,
+                },
+            }
+            .at(stmt.span),
+        )
     }
 
     /// For the arrays that NumPy made, which are row-major.

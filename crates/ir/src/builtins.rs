@@ -40,6 +40,7 @@ pub enum Derivative {
     Zero,
     /// A formula for each argument, in the arguments `a`, `b` and `c`, the result `r`, and the
     /// functions of this table. One that ends in `if x == y` or `if x != y` is zero elsewhere.
+    /// A comparison in brackets is 1 or 0.
     Partials(&'static [&'static str]),
     /// granum has no formula, and refuses to differentiate it.
     Unknown,
@@ -89,10 +90,12 @@ use Cost::{LaneByLane, Long, Moderate, Simple};
 use Derivative::{Partials, Unknown, Zero};
 use Typing::{Conversion, Float, Integer, Number, Predicate};
 
-/// At zero it is the slope on one side, so that `copysign(abs(x), x)` has the slope of `x`.
-const SIGN: Derivative = Partials(&["copysign(1, a)"]);
-/// Of a function that gives one of its two arguments. The first wins a tie.
-const CHOICE: Derivative = Partials(&["1 if r == a", "1 if r != a"]);
+// At a kink these two give the mean of the slopes on its sides. A sum of such terms is then right if
+// it is smooth, as `max(x, 0) + log1p(exp(-abs(x)))` is.
+const SIGN: Derivative = Partials(&["copysign(1, a) if a != 0"]);
+/// Of a function that gives one of its two arguments.
+const CHOICE: Derivative =
+    Partials(&["1 - 0.5 * (a == b) if r == a", "1 - 0.5 * (a == b) if r == b"]);
 
 // `math.floor`, `math.ceil`, `math.trunc` and `round` give integers, so they are not listed here:
 // the front end converts the result of the row for floats.
@@ -152,8 +155,8 @@ pub static BUILTINS: &[Builtin] = &[
     row("degrees", &["math.degrees", "numpy.degrees", "numpy.rad2deg"], 1, Float, Simple, Partials(&["degrees(1)"])),
     row("radians", &["math.radians", "numpy.radians", "numpy.deg2rad"], 1, Float, Simple, Partials(&["radians(1)"])),
     row("heaviside", &["numpy.heaviside"], 2, Float, Simple, Partials(&["0", "1 if a == 0"])),
-    row("logaddexp", &["numpy.logaddexp"], 2, Float, Long, Partials(&["exp(a - r)", "exp(b - r)"])),
-    row("logaddexp2", &["numpy.logaddexp2"], 2, Float, Long, Partials(&["exp2(a - r)", "exp2(b - r)"])),
+    row("logaddexp", &["numpy.logaddexp"], 2, Float, Long, Partials(&["exp(a - r) if a != -inf", "exp(b - r) if b != -inf"])),
+    row("logaddexp2", &["numpy.logaddexp2"], 2, Float, Long, Partials(&["exp2(a - r) if a != -inf", "exp2(b - r) if b != -inf"])),
     row("gcd", &["numpy.gcd"], 2, Integer, LaneByLane, Zero),
     row("bit_count", &["numpy.bitwise_count"], 1, Integer, Simple, Zero),
     row("mul_hi", &[], 2, Integer, Simple, Zero),

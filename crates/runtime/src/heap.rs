@@ -4,10 +4,13 @@
 //! allocations. So a loop's temporaries come from the system only in its first trips.
 
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
+use std::slice::from_raw_parts;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::array::Array;
 use crate::caller::Caller;
@@ -20,6 +23,7 @@ const ALIGNMENT: usize = 64;
 const LARGE_BYTES: usize = 128 << 10;
 const MOST_SPARES: usize = 32;
 const MOST_SPARE_BYTES: usize = 512 << 20;
+const MOST_SMALL_SPARE_BYTES: usize = 32 << 20;
 /// Collections that visit no more blocks and words than this happen at each allocation.
 const CHEAP_COLLECTION: usize = 64;
 
@@ -64,10 +68,8 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if !self.start.is_null() {
-            // SAFETY: `new` allocated it so.
-            unsafe { dealloc(self.start, self.layout) };
-        }
+        // SAFETY: `new` allocated it so.
+        unsafe { dealloc(self.start, self.layout) };
     }
 }
 
@@ -77,15 +79,14 @@ pub struct Block {
     /// Tracks a copy on a GPU.
     pub storage: Option<Arc<Storage>>,
     holds_addresses: bool,
+    /// The mark of a collection that is under way.
     is_used: bool,
 }
 
 impl Block {
     /// `is_tracked` gives it a storage.
     pub fn new(bytes: usize, is_zeroed: bool, is_tracked: bool) -> Option<Self> {
-        // Similar sizes share blocks.
-        let bytes =
-            bytes.checked_next_multiple_of((bytes / 16).next_power_of_two().max(ALIGNMENT))?;
+        let bytes = rounded(bytes)?;
         let take = |mut spares: parking_lot::MutexGuard<Vec<Allocation>>| {
             let position = spares.iter().rposition(|spare| spare.fits(bytes))?;
             Some(spares.remove(position))
@@ -101,7 +102,7 @@ impl Block {
         let allocation = spare.or_else(|| Allocation::new(bytes, is_zeroed || is_tracked))?;
         let storage = is_tracked
             .then(|| Arc::new(Storage::new(allocation.address..allocation.address + bytes, true)));
-        Some(Self { allocation: Some(allocation), storage, holds_addresses: false, is_used: true })
+        Some(Self { allocation: Some(allocation), storage, holds_addresses: false, is_used: false })
     }
 
     pub fn address(&self) -> usize {
@@ -149,6 +150,11 @@ impl Drop for Block {
     }
 }
 
+/// The size of the block for some bytes. Similar sizes share blocks.
+fn rounded(bytes: usize) -> Option<usize> {
+    bytes.checked_next_multiple_of((bytes / 16).next_power_of_two().max(ALIGNMENT))
+}
+
 /// Drops the oldest spares beyond the limits.
 fn trim<T>(spares: &mut Vec<T>, bytes: impl Fn(&T) -> usize) {
     while spares.len() > MOST_SPARES || spares.iter().map(&bytes).sum::<usize>() > MOST_SPARE_BYTES
@@ -161,11 +167,15 @@ fn trim<T>(spares: &mut Vec<T>, bytes: impl Fn(&T) -> usize) {
 pub struct Heap {
     /// Whether arrays may move to a GPU.
     is_tracked: bool,
-    live: Vec<Block>,
+    /// By their addresses.
+    live: FxHashMap<usize, Block>,
+    /// Those that are large or tracked, oldest first.
     spares: Vec<Block>,
+    /// The others by their sizes, and the sum of those. A derivative frees thousands at a time.
+    small_spares: FxHashMap<usize, Vec<Block>>,
+    small_bytes: usize,
     /// How much more must be allocated before a costly collection is worth repeating.
     debt: usize,
-    is_sorted: bool,
 }
 
 impl Heap {
@@ -183,12 +193,7 @@ impl Heap {
         caller: &mut dyn Caller,
     ) -> Result<Option<usize>, Error> {
         let is_tracked = self.is_tracked && !holds_addresses;
-        let fits = |it: &Block| {
-            it.storage.is_some() == is_tracked
-                && it.allocation.as_ref().is_some_and(|it| it.fits(bytes))
-        };
-        let mut block = if let Some(position) = self.spares.iter().rposition(fits) {
-            let spare = self.spares.remove(position);
+        let mut block = if let Some(spare) = self.take_spare(bytes, is_tracked) {
             is_zeroed
                 .then(|| spare.clear(if holds_addresses { spare.bytes() } else { bytes }, caller))
                 .transpose()?;
@@ -198,10 +203,23 @@ impl Heap {
             let Some(block) = Block::new(bytes, is_zeroed, is_tracked) else { return Ok(None) };
             block
         };
-        (block.holds_addresses, self.is_sorted) = (holds_addresses, false);
+        let address = block.address();
+        block.holds_addresses = holds_addresses;
         self.debt = self.debt.saturating_sub(1 + bytes / 256);
-        self.live.push(block);
-        Ok(self.live.last().map(Block::address))
+        self.live.insert(address, block);
+        Ok(Some(address))
+    }
+
+    fn take_spare(&mut self, bytes: usize, is_tracked: bool) -> Option<Block> {
+        let size = rounded(bytes)?;
+        if size < LARGE_BYTES && !is_tracked {
+            return self.small_spares.get_mut(&size)?.pop().inspect(|_| self.small_bytes -= size);
+        }
+        let fits = |it: &Block| {
+            it.storage.is_some() == is_tracked
+                && it.allocation.as_ref().is_some_and(|it| it.fits(bytes))
+        };
+        self.spares.iter().rposition(fits).map(|position| self.spares.remove(position))
     }
 
     /// Takes back each block that these addresses do not lead to. Other numbers may be among them.
@@ -209,57 +227,45 @@ impl Heap {
         if self.debt > 0 {
             return;
         }
-        self.live
-            .iter_mut()
-            .for_each(|block| block.is_used = addresses.contains(&(block.address() as u64)));
-        let holders = (0..self.live.len())
-            .filter(|&it| self.live[it].is_used && self.live[it].holds_addresses);
-        let (mut pending, mut work) =
-            (Vec::from_iter(holders.map(|it| self.live[it].address())), 0);
-        while let Some(holder) = pending.pop().and_then(|address| self.position(address)) {
-            let (address, words) = (self.live[holder].address(), self.live[holder].bytes() / 8);
-            work += words / 8;
-            // SAFETY: the block is live, and was cleared.
-            for &word in unsafe { std::slice::from_raw_parts(address as *const u64, words) } {
-                if let Some(block) = self
-                    .position(word as usize)
-                    .map(|it| &mut self.live[it])
-                    .filter(|it| !it.is_used)
+        let (mut pending, mut work) = (SmallVec::<[&[u64]; 4]>::from_slice(&[addresses]), 0);
+        while let Some(words) = pending.pop() {
+            work += words.len() / 4;
+            for &word in words {
+                if let Some(block) = self.live.get_mut(&(word as usize))
+                    && !std::mem::replace(&mut block.is_used, true)
+                    && block.holds_addresses
                 {
-                    block.is_used = true;
-                    pending.extend(block.holds_addresses.then(|| block.address()));
+                    // SAFETY: the block is live, and was cleared.
+                    pending.push(unsafe { from_raw_parts(word as *const u64, block.bytes() / 8) });
                 }
             }
         }
-        self.spares.extend(self.live.extract_if(.., |block| !block.is_used));
-        self.spares.drain(..self.spares.len().saturating_sub(MOST_SPARES));
-        self.debt =
-            Some(work + self.live.len()).filter(|&work| work > CHEAP_COLLECTION).unwrap_or(0);
-    }
-
-    fn position(&mut self, address: usize) -> Option<usize> {
-        if !std::mem::replace(&mut self.is_sorted, true) {
-            self.live.sort_unstable_by_key(Block::address);
+        for (_, block) in self.live.extract_if(|_, block| !std::mem::take(&mut block.is_used)) {
+            let size = block.bytes();
+            if size >= LARGE_BYTES || block.storage.is_some() {
+                self.spares.push(block);
+                continue;
+            }
+            // Sizes that are no longer asked for must not keep others out.
+            if self.small_bytes > MOST_SMALL_SPARE_BYTES {
+                (self.small_spares, self.small_bytes) = Default::default();
+            }
+            self.small_bytes += size;
+            self.small_spares.entry(size).or_default().push(block);
         }
-        self.live.binary_search_by_key(&address, Block::address).ok()
+        self.spares.drain(..self.spares.len().saturating_sub(MOST_SPARES));
+        // A collection visits the table's empty places too.
+        self.live.shrink_to(4 * self.live.len() + CHEAP_COLLECTION / 4);
+        let work = work + self.live.len();
+        self.debt = if work > CHEAP_COLLECTION { 2 * work } else { 0 };
     }
 
-    pub fn find(&mut self, address: usize) -> Option<&Block> {
-        self.position(address).map(|position| &self.live[position])
+    pub fn find(&self, address: usize) -> Option<&Block> {
+        self.live.get(&address)
     }
 
-    /// Gives up a block, which lives on outside the heap. Nothing may be allocated afterwards.
+    /// Gives up a block, which lives on outside the heap.
     pub fn take(&mut self, address: usize) -> Option<Block> {
-        let block = self.position(address).map(|position| &mut self.live[position])?;
-        // An empty stand-in keeps the order, so that taking many blocks takes no quadratic time.
-        let taken =
-            Block { allocation: block.allocation.take(), storage: block.storage.take(), ..*block };
-        block.allocation = Some(Allocation {
-            start: std::ptr::null_mut(),
-            layout: Layout::new::<()>(),
-            address,
-            bytes: 0,
-        });
-        Some(taken)
+        self.live.remove(&address)
     }
 }

@@ -33,6 +33,8 @@ def as_number(value: Any) -> float:
 
 def as_array(value: Any, element: str, may_stay_on_gpu: bool) -> Any:
     """An array with such elements, in a form that compiled code takes."""
+    if value is None:
+        raise TypeError("the cotangent of an array must be an array; give zeros for an unused one")
     if _element_name(value) == element:
         if isinstance(value, ViewType):
             return value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from inspect import isfunction
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,8 +18,8 @@ _T = TypeVar("_T")
 
 def require_compiled(function: Any, caller: str) -> Function:
     if not isinstance(function, Function):
-        kind = "a plain function" if callable(function) else type(function).__name__
-        kind = "another derivative" if isinstance(function, _Gradient) else kind
+        kind = "a plain function" if isfunction(function) else f"a {type(function).__name__}"
+        kind = "another derivative" if isinstance(function, Gradient) else kind
         raise TypeError(f"`{caller}` takes a function decorated with `pk.jit`, not {kind}")
     return function
 
@@ -33,14 +34,19 @@ def differentiate(
     may_store: bool = True,
 ) -> tuple[Any, Any]:
     """Calls a derivative, whose translations the function keeps."""
+    derivative = _derivative(function, mode, positions)
+    return derivative(function, arguments, keywords or {}, tangents, may_store)
+
+
+def _derivative(function: Function, mode: str, positions: tuple[int, ...]) -> _native.Derivative:
     known = vars(function).setdefault("_derivatives", {})
     if (mode, positions) not in known:
         known[mode, positions] = _native.Derivative(mode, positions)
     derivative: _native.Derivative = known[mode, positions]
-    return derivative(function, arguments, keywords or {}, tangents, may_store)
+    return derivative
 
 
-class _Gradient:
+class Gradient:
     def __init__(self, function: Any, argnums: int | Sequence[int], name: str) -> None:
         self._function, self._name = require_compiled(function, f"pk.{name}"), name
         self._is_single = not isinstance(argnums, Sequence)
@@ -48,12 +54,21 @@ class _Gradient:
             map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums])
         )
 
-    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        positions = tuple(n + len(arguments) if n < 0 else n for n in self._argnums)
-        if len(set(positions)) < len(positions) or min(positions, default=0) < 0:
+    def _positions(self, count: int) -> tuple[int, ...]:
+        positions = tuple(n + count if n < 0 else n for n in self._argnums)
+        if len({n for n in positions if 0 <= n < count}) < len(positions):
             raise TypeError(
-                f"argnums={self._argnums} does not name distinct arguments among {len(arguments)}"
+                f"argnums={self._argnums} does not name distinct arguments among the {count} "
+                "that are passed by position"
             )
+        return positions
+
+    def _describe(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[str, str]:
+        derivative = _derivative(self._function, "gradient", self._positions(len(arguments)))
+        return derivative.describe(self._function, arguments, keywords)
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        positions = self._positions(len(arguments))
         value, gradients = differentiate(self._function, "gradient", positions, arguments, keywords)
         gradient = gradients[0] if self._is_single else gradients
         return gradient if self._name == "grad" else (value, gradient)
@@ -68,22 +83,26 @@ def grad(f: Function, argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
     It takes the arguments of `f`, and gives the derivative with respect to the float or array at
     position `argnums`, or a tuple of them for several positions. What `f` stores is stored once.
     """
-    return _Gradient(f, argnums, "grad")
+    return Gradient(f, argnums, "grad")
 
 
 def value_and_grad(f: Function, argnums: int | Sequence[int] = 0) -> Callable[..., tuple[Any, Any]]:
     """As `grad`, but the new function gives the result of `f` and then the gradient."""
-    return _Gradient(f, argnums, "value_and_grad")
+    return Gradient(f, argnums, "value_and_grad")
 
 
-def vjp(f: Function, /, *arguments: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+def vjp(
+    f: Function, /, *arguments: Any, **keywords: Any
+) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """Calls a `pk.jit` function, and gives its result and its pullback.
 
     The pullback takes a cotangent shaped like the result, and gives a tuple with the cotangent of
-    each argument, or `None` for one that is neither a float nor an array of floats.
+    each positional argument, or `None` for one that is neither a float nor an array of floats.
     """
     positions = tuple(at for at, argument in enumerate(arguments) if has_derivative(argument))
-    result, pull = differentiate(require_compiled(f, "pk.vjp"), "pullback", positions, arguments)
+    result, pull = differentiate(
+        require_compiled(f, "pk.vjp"), "pullback", positions, arguments, keywords
+    )
     count = len(arguments)
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Memory, Node};
 use crate::boundary::{Boundary, float_words};
 use crate::build::Builder;
+use crate::product::Product;
 use crate::rules;
 
 type Nodes = FxHashSet<Node>;
@@ -71,25 +72,6 @@ pub fn active(
     }
     // The caller takes derivatives from these, even if all are zero.
     active.extend(sources.into_iter().chain(results));
-    let puts_in_list = |stmt: &&Stmt| match stmt.kind {
-        StmtKind::Store { value, .. } => b.as_local(value).is_some_and(|local| {
-            let is_listed = stmt.element().is_some_and(|it| memory.holder(b, it) == Node::Lists);
-            is_listed && varied.contains(&memory.node(local)) && b.ty(value).is_float()
-        }),
-        _ => false,
-    };
-    if active.contains(&Node::Lists) {
-        let holds_array = |stmt: &&Stmt| match stmt.kind {
-            StmtKind::Store { value, .. } => {
-                b.as_local(value).is_some_and(|it| memory.is_address(it))
-            }
-            _ => false,
-        };
-        let stmt = statements(body).find(puts_in_list).or(statements(body).rfind(holds_array));
-        let help = "keep the numbers in an array, made with `np.zeros` or `np.empty`";
-        let span = stmt.map_or(b.kernel.span, |stmt| stmt.span);
-        return Err(refusal(span, "a derivative cannot pass through a list that grows", help));
-    }
     Ok(active)
 }
 
@@ -106,6 +88,7 @@ fn obstacle(
         StmtKind::Assign { value, .. } if is_active => {
             rules::unknown_function(b, value).map(no_derivative)
         }
+        StmtKind::Call { .. } if Product::of(stmt, library).is_some() => None,
         StmtKind::Call { service: Service::Library(call), .. } => {
             let is_store = library[call].result == Structure::None;
             (is_active || is_store && changes_active)
@@ -155,7 +138,14 @@ fn flows<'s>(
             StmtKind::Call { service: Service::Library(call), arguments, .. } => {
                 let is_store = library[*call].result == Structure::None;
                 last_call = flows.len();
-                (nodes(arguments), if is_store { nodes(arguments) } else { Vec::new() })
+                match Product::of(stmt, library) {
+                    Some(it) => {
+                        (nodes(&it.factors.map(|it| it.memory)), nodes(&[it.result.memory]))
+                    }
+                    None => {
+                        (nodes(arguments), if is_store { nodes(arguments) } else { Vec::new() })
+                    }
+                }
             }
             StmtKind::Call { service: Service::Word(word), .. } => {
                 if let StmtKind::Call { service: Service::Library(call), .. } =

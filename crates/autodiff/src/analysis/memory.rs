@@ -26,7 +26,7 @@ pub enum Node {
 pub struct Memory {
     /// For each address, another of its class, until one stands for itself.
     parents: FxHashMap<LocalId, LocalId>,
-    /// The classes whose addresses are loaded or stored.
+    /// The classes whose addresses are loaded or stored, and those that hold such addresses.
     listed: Locals,
     shared_tables: FxHashSet<ArrayId>,
     /// The types of the floats that each class is accessed as.
@@ -38,6 +38,15 @@ pub fn copied(b: &Builder, value: ExprId) -> Vec<LocalId> {
     match b[value] {
         Expr::Local(local) if b.ty(value) == Scalar::U64 => vec![local],
         Expr::Select(_, yes, no) => [copied(b, yes), copied(b, no)].concat(),
+        _ => Vec::new(),
+    }
+}
+
+/// The locals whose values a statement may load from memory, or store there, if they are uint64s.
+pub fn moved(b: &Builder, stmt: &Stmt) -> Vec<LocalId> {
+    match stmt.kind {
+        StmtKind::Load { local, .. } if b.local_type(local) == Scalar::U64 => vec![local],
+        StmtKind::Store { value, .. } => copied(b, value),
         _ => Vec::new(),
     }
 }
@@ -70,18 +79,21 @@ impl Memory {
                 _ => {}
             }
         }
+        for stmt in statements(body)
+            .filter(|it| it.array().is_some() && it.array() == boundary.list_addresses)
+        {
+            addresses.extend(moved(b, stmt));
+        }
         addresses.iter().for_each(|&address| all.unite(address, address));
         let classes: Locals = addresses.into_iter().map(|address| all.class(address)).collect();
         let members = all.parents.keys().map(|&local| (local, all.class(local)));
         all.parents = members.filter(|(_, class)| classes.contains(class)).collect();
 
         for stmt in statements(body) {
-            let moved = match stmt.kind {
-                StmtKind::Load { local, .. } => Some(local),
-                StmtKind::Store { value, .. } => b.as_local(value),
-                _ => None,
-            };
-            all.listed.extend(moved.and_then(|local| all.parents.get(&local)));
+            let moved =
+                Vec::from_iter(moved(b, stmt).iter().filter_map(|it| all.parents.get(it)).copied());
+            let list = stmt.element().and_then(|it| b.memory_of(it)).filter(|_| !moved.is_empty());
+            all.listed.extend(moved.into_iter().chain(list.map(|it| all.parents[&it])));
         }
         for element in statements(body).filter_map(Stmt::element) {
             let ty = b.kernel.arrays[element.array].element;

@@ -5,13 +5,13 @@ mod aliases;
 mod memory;
 mod subscripts;
 
-use granum_ir::{Descriptor, Diagnostic, Element, Stmt, statements};
+use granum_ir::{Descriptor, Diagnostic, Element, Service, Stmt, StmtKind, statements};
 use granum_passes::analysis::Definitions;
 use rustc_hash::FxHashSet;
 
 pub use self::activity::refusal;
 pub use self::aliases::Aliases;
-pub use self::memory::{Memory, Node, copied};
+pub use self::memory::{Memory, Node, copied, moved};
 pub use self::subscripts::{Subscript, Subscripts, has_distinct_elements};
 use crate::boundary::Boundary;
 use crate::build::Builder;
@@ -39,10 +39,16 @@ impl Facts {
             && self.is_active(self.memory.holder(b, element))
     }
 
-    /// Whether a block changes anything that is active.
+    /// Whether a block may change anything that is active.
     pub fn is_active_code(&self, b: &Builder, block: &[Stmt]) -> bool {
         statements(block).any(|stmt| {
-            stmt.written().is_some_and(|element| self.is_active_element(b, element))
+            let is_active_memory =
+                |it| self.memory.is_address(it) && self.is_active(self.memory.node(it));
+            let calls_numpy =
+                matches!(stmt.kind, StmtKind::Call { service: Service::Library(_), .. })
+                    && b.locals_in(&stmt.operands()).any(is_active_memory);
+            calls_numpy
+                || stmt.written().is_some_and(|element| self.is_active_element(b, element))
                 || stmt.assigned().iter().any(|&local| self.is_active(Node::Local(local)))
         })
     }

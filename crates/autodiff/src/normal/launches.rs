@@ -54,7 +54,13 @@ pub fn simplify_launches(
     has_changed
 }
 
-fn obstacle(b: &Builder, facts: &Facts, stmt: &Stmt, nested: &Nested) -> Option<&'static str> {
+/// Why the iterations of a launch could not be reversed one by one.
+pub(super) fn obstacle(
+    b: &Builder,
+    facts: &Facts,
+    stmt: &Stmt,
+    nested: &Nested,
+) -> Option<&'static str> {
     let inside = Definitions::of(b, stmt.alone(), &[]);
     let is_address = |local| facts.memory.is_address(local);
     for inner in statements(&nested.body) {

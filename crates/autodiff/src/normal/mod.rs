@@ -10,9 +10,11 @@
 //! - An active launch is a plain loop or a sum, and its arrays are the same in every iteration.
 
 mod exits;
+mod independent;
 mod launches;
 mod names;
 
 pub use exits::remove_exits;
+pub use independent::launch_independent_loops;
 pub use launches::simplify_launches;
 pub use names::{as_update, name_operations};

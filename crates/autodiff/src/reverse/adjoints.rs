@@ -16,6 +16,7 @@ use granum_ir::{AtomicOp, BinaryOp, Block, Element, ExprId, LocalId, Stmt, StmtK
 use super::Reverse;
 use crate::analysis::Node;
 use crate::normal::as_update;
+use crate::product::Product;
 use crate::rules::{self, Partial};
 
 /// A part of an adjoint: `value` where `guard` holds, and zero elsewhere.
@@ -113,6 +114,9 @@ impl Reverse<'_> {
 
     /// For an active statement with no block.
     pub(super) fn adjoint(&mut self, stmt: &Stmt, terms: &mut Terms) -> Block {
+        if let Some(product) = Product::of(stmt, &self.boundary.library) {
+            return product.adjoint(self.b, self.facts, &self.shadows);
+        }
         let mut out = Block::new();
         let element = stmt.element().filter(|it| self.facts.is_active_element(self.b, it));
         let is_shared = element.is_some_and(|element| self.is_shared(element));

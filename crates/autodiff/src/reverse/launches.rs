@@ -54,6 +54,7 @@ impl Reverse<'_> {
         let Some(mut nested) = stmt.as_nested().cloned() else { return Ok(Sweeps::default()) };
         let own: Locals = assigned_locals(stmt.alone()).into_iter().collect();
         let (saved, reloadable) = self.choose_snapshots(&own, &mut nested.body);
+        let mut first = self.b.nested(nested.clone());
         let (batches, mut reverse) = (Batches::new(self.b), Block::new());
         let mut body = vec![batches.find_column(self.b, &nested.axes)];
         for sum in
@@ -89,7 +90,7 @@ impl Reverse<'_> {
             body,
         })];
         let totals = b.isolate(&mut launch);
-        let mut forward = snapshots::take(b, &mut launch[0], &saved);
+        let forward = snapshots::take(b, [&mut first, &mut launch[0]], &saved);
         let primal =
             |b: &Builder, shadow| b.kernel.find_read(*shadows.primals.get(&b.as_local(shadow)?)?);
         let may_alias = |b: &Builder, first, second| {
@@ -113,7 +114,6 @@ impl Reverse<'_> {
         if let StmtKind::Nested(launch) = launch.remove(0).kind {
             reverse.extend(batches.run(b, launch, self.is_on_gpu, run));
         }
-        forward.push(stmt);
         Ok(Sweeps { forward, reverse })
     }
 

@@ -68,7 +68,7 @@ struct Reverse<'a> {
     inexact: Locals,
     /// The values that must be saved, since they say what is on the tape.
     pinned: Locals,
-    /// The addresses that are copied to other locals.
+    /// The addresses that are copied to other locals, or into lists.
     escaping: Locals,
 }
 
@@ -82,8 +82,11 @@ pub fn differentiate(
     is_on_gpu: bool,
 ) -> Outcome<Block> {
     let inexact = inexact_locals(b, &body);
-    let copies = statements(&body).filter_map(Stmt::as_assignment);
-    let escaping = copies.flat_map(|(_, value)| copied(b, value)).collect();
+    let copies = statements(&body).filter_map(|stmt| match stmt.kind {
+        StmtKind::Assign { value, .. } | StmtKind::Store { value, .. } => Some(value),
+        _ => None,
+    });
+    let escaping = copies.flat_map(|value| copied(b, value)).collect();
     let (adjoints, tape, iteration, pinned) = Default::default();
     let mut pass = Reverse {
         b,

@@ -54,6 +54,7 @@ impl Reverse<'_> {
                 !self.b.reads_any(value, |it| self.b.variables.contains(&it))
             }
             StmtKind::Index { .. } => true,
+            StmtKind::Load { .. } if self.shadows.primals.contains_key(&local) => false,
             StmtKind::Load { .. } => match &self.iteration {
                 Some(iteration) => iteration.reloadable.contains(&local),
                 None => !self.facts.aliases.is_overwritten(local),

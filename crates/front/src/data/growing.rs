@@ -201,6 +201,9 @@ impl Translator<'_, '_> {
             self.list_words.iter().copied().find(|&it| self.ir.kernel.arrays[it].element == ty);
         let array = known.unwrap_or_else(|| self.heap_name("list", ty));
         self.list_words.extend(known.is_none().then_some(array));
+        if let Some(function) = self.function.as_mut().filter(|_| ty == Scalar::U64) {
+            function.interface.list_addresses = Some(array);
+        }
         descriptor.element(array, &[row])
     }
 
@@ -249,12 +252,16 @@ impl Translator<'_, '_> {
                 if structure.holds_memory() { Contents::References } else { Contents::Anything };
             let (new, old) =
                 (this.allocate_bytes(bytes, contents), this.load_header(header, ITEMS));
-            let words = this.ir.op_with(Mul, capacity, width as i128);
-            this.count_up_to(words, |this, at| {
-                let [from, element] =
-                    [old, new].map(|memory| this.word(memory, (at, words, 1), 0, Scalar::I64));
-                let value = this.load(from);
-                this.ir.emit(StmtKind::Store { element, value });
+            // Each word is copied as what it is, so that a derivative can follow it.
+            this.count_up_to(capacity, |this, at| {
+                let mut columns = 0..;
+                this.put_together(&structure, Birth::Unknown, (id, &[]), &mut |this, ty| {
+                    let (row, column) = ((at, capacity, width), columns.next().unwrap_or(0));
+                    let [from, element] = [old, new].map(|it| this.word(it, row, column, ty));
+                    let value = this.load(from);
+                    this.ir.emit(StmtKind::Store { element, value });
+                    value
+                });
                 Ok(())
             })?;
             this.store_header(header, ITEMS, new);

@@ -24,6 +24,8 @@ pub struct Interface {
     pub arrays: Vec<Described>,
     pub result: Structure,
     pub library: Vec<LibraryCall>,
+    /// What the program calls the uint64 words of its growing lists, some of which are addresses.
+    pub list_addresses: Option<granum_ir::ArrayId>,
 }
 
 /// An array of the running program. The words of its descriptor are the inputs from `first` on.

@@ -15,7 +15,11 @@ def numpy_matmul(x1, x2):
     if np.ndim(x1) == 0 or np.ndim(x2) == 0:
         native.refuse(x2 if np.ndim(x1) else x1, "an array")
     a, b = np.asarray(x1), np.asarray(x2)
-    is_on_host = native.is_serial() and not native.is_on_gpu() and not native.is_differentiated()
+    is_on_host = native.is_serial() and not native.is_on_gpu()
+    if native.is_differentiated():
+        # Only NumPy's product of two real matrices has a derivative.
+        is_on_host = is_on_host and max(a.ndim, b.ndim) == 2
+        is_on_host = is_on_host and not np.iscomplexobj(a) and not np.iscomplexobj(b)
     if (a.ndim > 2 or b.ndim > 2) and is_on_host:
         rank = max(a.ndim, b.ndim) - int(min(a.ndim, b.ndim) == 1)
         return native.numpy("matmul", (np.result_type(a, b), rank), a, b)
@@ -82,9 +86,18 @@ def float_product(a, b):
     # A call of NumPy takes as long as about this many multiplications.
     if a.size * b.shape[1] <= 30_000:
         result[:] = matrix_product(a, b)
+    elif native.is_differentiated():
+        native.numpy("matmul", None, own_copy(a, result), own_copy(b, result), result)
     else:
         native.numpy("matmul", None, a, b, result)
     return result
+
+
+def own_copy(a, like):
+    """The derivative of a product needs factors that nothing else uses."""
+    copy = native.computed(np.empty(a.shape, like.dtype))
+    copy[:] = a
+    return copy
 
 
 def numpy_dot(a, b):

@@ -12,7 +12,7 @@ use pyo3::{PyTraverseError, PyVisit};
 
 use super::arguments::Memory;
 use super::compiled::{Compiled, Known, Where};
-use super::{JitBase, execute, flatten};
+use super::{JitBase, describe, execute, flatten};
 use crate::call::Arguments;
 use crate::errors::{self, guarded};
 use crate::number::Number;
@@ -99,6 +99,16 @@ impl Derivative {
         Ok(Self { known: Known::of_derivative(Derivation { mode, positions }) })
     }
 
+    /// What `pk.source` and `pk.explain` give.
+    fn describe<'py>(
+        &self,
+        function: &Bound<'py, JitBase>,
+        positional: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+    ) -> PyResult<(String, String)> {
+        describe(function, &self.known, positional, keywords)
+    }
+
     /// Gives the function's result, and then its tangent, its gradients or its pullback. `function`
     /// must be the same in each call. Unless `may_store`, it must leave the differentiated arguments alone.
     fn __call__<'py>(
@@ -114,11 +124,6 @@ impl Derivative {
             let policy = Policy::of_default_space(py, objects)?;
             let place = Where::for_code(py, &policy)?;
             let wanted = self.known.derivation().map_or(&[][..], |it| &it.positions);
-            if let Some(missing) = wanted.iter().find(|&&position| position >= positional.len()) {
-                let message =
-                    format!("a derivative with respect to argument {missing} needs it by position");
-                return Err(PyTypeError::new_err(message));
-            }
             let (mut arguments, mut reached, mut memory) =
                 (Arguments::default(), Reached::new(), Memory::default());
             flatten(function, positional, Some(keywords), &mut arguments);

@@ -63,20 +63,7 @@ impl JitBase {
         positional: &Bound<'py, PyTuple>,
         keywords: &Bound<'py, PyDict>,
     ) -> PyResult<(String, String)> {
-        guarded(|| {
-            let (py, objects) = (this.py(), objects(this.py())?);
-            let place = Where::for_code(py, &Policy::of_default_space(py, objects)?)?;
-            let mut arguments = Arguments::default();
-            flatten(this, positional, Some(keywords), &mut arguments);
-            let compiled = this.get().known.find(
-                place,
-                &arguments,
-                objects,
-                &mut Reached::new(),
-                &mut Memory::default(),
-            )?;
-            Ok((compiled.serial.module.source.clone(), compiled.serial.explain().to_owned()))
-        })
+        describe(this, &this.get().known, positional, keywords)
     }
 }
 
@@ -142,4 +129,22 @@ fn execute<'py>(
         .finish(py)
         .and_then(|()| foreign::after_stores(py, &compiled.foreign_outputs, reached));
     result.and_then(|result| finished.map(|()| result))
+}
+
+/// The C and the explanation of a call of the function itself, or of a derivative.
+fn describe<'py>(
+    this: &Bound<'py, JitBase>,
+    known: &Known,
+    positional: &Bound<'py, PyTuple>,
+    keywords: &Bound<'py, PyDict>,
+) -> PyResult<(String, String)> {
+    guarded(|| {
+        let (py, objects) = (this.py(), objects(this.py())?);
+        let place = Where::for_code(py, &Policy::of_default_space(py, objects)?)?;
+        let mut arguments = Arguments::default();
+        flatten(this, positional, Some(keywords), &mut arguments);
+        let compiled =
+            known.find(place, &arguments, objects, &mut Reached::new(), &mut Memory::default())?;
+        Ok((compiled.serial.module.source.clone(), compiled.serial.explain().to_owned()))
+    })
 }

@@ -273,7 +273,8 @@ impl Geometry {
                 axes.lay_out(launch, self.is_narrow, params);
                 dispatch.local_bytes += staging.local_bytes(launch) as usize;
                 let turns = size.div_ceil(self.group_size);
-                let run = turns.div_ceil(self.most_groups(launch, true).min(STAGED_WAVES * self.wave));
+                let run =
+                    turns.div_ceil(self.most_groups(launch, true).min(STAGED_WAVES * self.wave));
                 params.set(Param::Run, run * self.group_size);
                 turns.div_ceil(run)
             }
@@ -367,7 +368,9 @@ impl Geometry {
 
     /// The lanes that share an iteration.
     fn lanes(&self, launch: &Launch) -> u64 {
-        let Shape::Rows { trips, is_interleaved, element_bytes, most_lanes, jammed, .. } = &self.shape else {
+        let Shape::Rows { trips, is_interleaved, element_bytes, most_lanes, jammed, .. } =
+            &self.shape
+        else {
             return 1;
         };
         let (passes, trips) = (trips.len(), Trips::most(trips, launch));

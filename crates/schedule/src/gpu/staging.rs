@@ -6,7 +6,7 @@
 use granum_ir::Launch;
 
 use super::trips::Trips;
-use super::tuning::{LEAST_STAGED_TRIPS, LEAST_STAGED_USES, LEAST_ROW_BYTES, MOST_ROW_BYTES, WARP};
+use super::tuning::{LEAST_ROW_BYTES, LEAST_STAGED_TRIPS, LEAST_STAGED_USES, MOST_ROW_BYTES, WARP};
 
 #[derive(Clone, Debug)]
 pub(super) enum Staging {
@@ -48,7 +48,9 @@ impl Staging {
             Self::Rows(rows) => {
                 let bytes = |row: &HeldRow| row.length(launch).saturating_mul(row.element_bytes);
                 let total = rows.iter().map(bytes).fold(0, u64::saturating_add);
-                total <= MOST_ROW_BYTES && rows.iter().any(|row| bytes(row) >= LEAST_ROW_BYTES) && rows.iter().all(|row| row.suits(launch))
+                total <= MOST_ROW_BYTES
+                    && rows.iter().any(|row| bytes(row) >= LEAST_ROW_BYTES)
+                    && rows.iter().all(|row| row.suits(launch))
             }
             Self::Windows { trips, .. } => {
                 trips.iter().all(|trips| trips.estimate(launch) >= LEAST_STAGED_TRIPS)

@@ -131,7 +131,8 @@ impl Shared {
                 is_interleaved: sharing == Sharing::Columns,
                 element_bytes: widest_element(&cx.kernel) as u64,
                 // More than a warp would have to wait for the whole work-group in each trip.
-                most_lanes: if repeats_pattern(&body) { WARP.min(group_size) } else { group_size } as u64,
+                most_lanes: if repeats_pattern(&body) { WARP.min(group_size) } else { group_size }
+                    as u64,
                 jammed: 1,
             },
         };

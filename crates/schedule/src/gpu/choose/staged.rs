@@ -11,7 +11,9 @@ use crate::context::Context;
 use crate::gpu::geometry::Shape;
 use crate::gpu::staging::{HeldRow, Staging};
 use crate::gpu::trips::Trips;
-use crate::gpu::tuning::{LEAST_STAGED_USES, MOST_STAGED_WEIGHT, STAGED_SHARE, WARP, WINDOW_LENGTHS};
+use crate::gpu::tuning::{
+    LEAST_STAGED_USES, MOST_STAGED_WEIGHT, STAGED_SHARE, WARP, WINDOW_LENGTHS,
+};
 
 /// The forms for short rows and for long ones, as far as the kernel can have them. If a launch suits
 /// both, the first is better.
@@ -46,9 +48,12 @@ pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
 
 /// Whether windows serve all that loops do with rows, and copy each element once.
 fn is_one_pass(kernel: &Kernel, body: &[Stmt], staged: &[Stmt]) -> bool {
-    let is_in_row = |it: &Stmt| it.element().is_some_and(|it| kernel.is_input(it.array) && it.indices.len() > 1);
+    let is_in_row = |it: &Stmt| {
+        it.element().is_some_and(|it| kernel.is_input(it.array) && it.indices.len() > 1)
+    };
     let nests = |it: &Stmt| it.is_loop() && granum_ir::contains(it.blocks()[0], &Stmt::is_loop);
-    !granum_ir::contains(body, &nests) && !granum_ir::contains(staged, &|it| it.is_loop() && it.contains(is_in_row))
+    !granum_ir::contains(body, &nests)
+        && !granum_ir::contains(staged, &|it| it.is_loop() && it.contains(is_in_row))
 }
 
 type Staged = Option<(Vec<StagedCode>, Staging)>;
@@ -104,7 +109,13 @@ fn find_uses(
 }
 
 fn windows(kernel: &mut Kernel, definitions: &Definitions, body: &mut Block) -> Staged {
-    let length = |bytes: usize| if std::env::var("STAGE").as_deref() == Ok("loops") && bytes <= 24 { Some(32) } else { WINDOW_LENGTHS.into_iter().find(|it| bytes <= it.1).map(|it| it.0) };
+    let length = |bytes: usize| {
+        if std::env::var("STAGE").as_deref() == Ok("loops") && bytes <= 24 {
+            Some(32)
+        } else {
+            WINDOW_LENGTHS.into_iter().find(|it| bytes <= it.1).map(|it| it.0)
+        }
+    };
     let staged = loops::stage_loops(kernel, body, &length);
     let (mut stages, mut trips, mut most_bytes) = (Vec::new(), Vec::new(), 0);
     for (stage, stmt) in staged {

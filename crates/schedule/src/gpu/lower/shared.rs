@@ -25,8 +25,7 @@ pub(super) fn lower(b: &mut Builder, form: &Shared) -> usize {
             b.set(gap, size);
             b.set(end, stop);
         }
-        let (scope, totals, ty) =
-            (divide(b, group, form), Totals::of_kernel(b), place_type(b));
+        let (scope, totals, ty) = (divide(b, group, form), Totals::of_kernel(b), place_type(b));
         let (size, id, bits) = (place_param(b, Param::Size), group.id, group.sub_group().bits);
         let (size, [own, groups]) =
             (b.declare("size", size), [Query::GroupId, Query::GroupCount].map(|it| it.to(ty)));
@@ -64,7 +63,8 @@ fn divide(b: &mut Builder, group: &mut WorkGroup, form: &Shared) -> Scope {
         if sharing == Sharing::Columns {
             group.interleave(b, bits);
         }
-        let is_wide = matches!(form.shape, Shape::Rows { most_lanes, .. } if most_lanes > WARP as u64);
+        let is_wide =
+            matches!(form.shape, Shape::Rows { most_lanes, .. } if most_lanes > WARP as u64);
         group.divide(b, bits, sharing == Sharing::Rows && is_wide);
         return if let Sharing::Group(_) = sharing { Scope::WorkGroup } else { Scope::SubGroup };
     };

@@ -103,7 +103,12 @@ impl<'a> Placed<'a> {
 
     /// A work-item copies as many slots as a window has, a few at a time. For each, `build` gets its
     /// address, that of its element, and whether the table asks for the copy.
-    fn each_batch(&self, b: &mut Builder, table: Var, build: impl FnOnce(&mut Builder, Vec<[Expr; 3]>)) {
+    fn each_batch(
+        &self,
+        b: &mut Builder,
+        table: Var,
+        build: impl FnOnce(&mut Builder, Vec<[Expr; 3]>),
+    ) {
         let (length, mask) = (self.length, (1 << SLOT_BITS) - 1);
         let inverse = b.declare("inverse", Expr::uint(i32::MAX) / length + 1);
         let whole = b.kernel.exprs.as_int(self.window.length).map(|it| it as usize);
@@ -112,7 +117,9 @@ impl<'a> Placed<'a> {
             let copy = |part: usize| {
                 let (turn, id) = (first + part, self.id);
                 let (owner, position, exists) = match whole {
-                    Some(length) => (&turn * (WARP / length) + id / length, id % length, Expr::bool(true)),
+                    Some(length) => {
+                        (&turn * (WARP / length) + id / length, id % length, Expr::bool(true))
+                    }
                     None => {
                         // Turns beyond the last repeat it, and copy nothing.
                         let place = b.declare("place", turn.min(length - 1) * WARP + id);
@@ -121,7 +128,8 @@ impl<'a> Placed<'a> {
                     }
                 };
                 let word = b.declare("word", table.at(&owner).load());
-                let [begin, count] = [0, SLOT_BITS].map(|shift| word.to(Scalar::U32) >> shift & mask);
+                let [begin, count] =
+                    [0, SLOT_BITS].map(|shift| word.to(Scalar::U32) >> shift & mask);
                 let is_wanted = b.declare("is_wanted", exists.and((&position - begin).lt(count)));
                 let ty = if b.kernel.layout.is_narrow { Scalar::I32 } else { Scalar::I64 };
                 let offset = (word.to(Scalar::I64) >> (2 * SLOT_BITS)).to(ty) + position.to(ty);
