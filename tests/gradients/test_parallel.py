@@ -209,3 +209,20 @@ def test_steps_that_each_use_a_little_of_an_array_that_changes():
         return table
 
     check(f, noise(9, 4), np.array([[0, 8], [3, 3], [8, 1], [-1, 0]]))
+
+
+@pytest.mark.parametrize("starts", [[0, 2, 2, 7, 9], [4, 8, 1, 6, 9], [-3, 0, 2, 8, 9]])
+def test_rows_of_a_flat_array_that_may_or_may_not_overlap(starts):
+    @pk.jit
+    def f(values, starts, m):
+        out, total = np.zeros(m * len(starts)), 0.0
+        for i in pk.prange(len(starts) - 1):
+            row = 1.0
+            for k in range(starts[i], starts[i + 1]):
+                row = math.sin(row * values[k])
+            for j in range(m):
+                out[i * m + j] += row * values[j]
+            total += row
+        return out, total
+
+    check(f, noise(9), np.array(starts), 3)

@@ -216,6 +216,15 @@ impl Builder {
         self.range(counter, start, count, body)
     }
 
+    /// Loops over the positions of a shape.
+    pub fn each_position(&mut self, extents: &[ExprId], fill: Fill) -> Block {
+        let Nested { axes, mut body, .. } = self.launch(extents, fill);
+        for axis in axes[..extents.len()].iter().rev() {
+            body = vec![self.range(axis.index, axis.begin, axis.end, body)];
+        }
+        body
+    }
+
     /// A parallel loop over the positions of a shape.
     pub fn launch(&mut self, extents: &[ExprId], fill: Fill) -> Nested {
         let (begin, mut body) = (self.int(0), Block::new());
@@ -231,6 +240,18 @@ impl Builder {
 
     pub fn nested(&self, nested: Nested) -> Stmt {
         StmtKind::Nested(nested).at(self.span)
+    }
+
+    /// The statement that stores zero at one position of some memory, seen as `count` numbers.
+    pub fn clear_item(
+        &mut self,
+        memory: ExprId,
+        (count, ty): (ExprId, Scalar),
+        at: &[ExprId],
+    ) -> Stmt {
+        let (all, array, zero) =
+            (self.row_major(memory, &[count], ty), self.heap("zeros", ty), self.zero(ty));
+        self.store(all.element(array, at), zero)
     }
 
     /// New memory with the contents of a block.

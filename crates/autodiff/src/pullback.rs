@@ -6,8 +6,7 @@
 
 use granum_front::{ElementType, HostId, Structure, Type};
 use granum_ir::{
-    Accumulator, BinaryOp, Block, Descriptor, Expr, InputId, Nested, Reducer, Scalar, Service,
-    StmtKind,
+    Accumulator, BinaryOp, Block, Descriptor, Expr, InputId, Nested, Scalar, Service, StmtKind,
 };
 use granum_passes::edit;
 
@@ -91,7 +90,7 @@ pub fn weigh_result(b: &mut Builder, boundary: &mut Boundary, body: &mut Block) 
                 let product = b.mul(x, weight);
                 out.push(b.increase(value, product));
             });
-            let accumulators = vec![Accumulator { reducer: Reducer::Sum, value, location: None }];
+            let accumulators = vec![Accumulator::sum(value)];
             body.push(b.nested(Nested { accumulators, ..launch }));
             b.read(value)
         };

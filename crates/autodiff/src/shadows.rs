@@ -85,7 +85,10 @@ impl Shadows {
                 };
                 self.allocate(b, address, bytes, contents, block);
             } else if let Some(array) = boundary.array_at(address) {
-                self.allocate(b, address, array.bytes, Contents::Zeros, block);
+                let contents = if is_cleared { Contents::Anything } else { Contents::Zeros };
+                self.allocate(b, address, array.bytes, contents, block);
+                let shadow = self.addresses.get(&address).filter(|_| is_cleared);
+                block.extend(shadow.map(|&it| clear(b, it, array.bytes)));
             } else if let Some((_, value)) = stmt.as_assignment() {
                 for companions in [&self.sizes, &self.addresses] {
                     let Some(&own) = companions.get(&address) else { continue };
@@ -175,4 +178,15 @@ fn mirrored(b: &mut Builder, value: ExprId, companions: &Companions, ty: Scalar)
         }
         _ => b.zero(ty),
     }
+}
+
+/// An argument may be large, and the runtime would clear its shadow on one thread. Every block has
+/// room for whole words.
+fn clear(b: &mut Builder, shadow: LocalId, bytes: ExprId) -> Stmt {
+    let (memory, padded) = (b.read(shadow), b.plus(bytes, 7));
+    let words = b.with(BinaryOp::Shr, padded, 3);
+    let launch = b.launch(&[words], &mut |b, at, body| {
+        body.push(b.clear_item(memory, (words, Scalar::I64), at))
+    });
+    b.nested(launch)
 }

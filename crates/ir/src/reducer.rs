@@ -33,6 +33,10 @@ pub struct Accumulator {
 }
 
 impl Accumulator {
+    pub fn sum(value: LocalId) -> Self {
+        Self { reducer: Reducer::Sum, value, location: None }
+    }
+
     /// The value, then the location if there is one. Other lists of parts have this order.
     pub fn locals(&self) -> SmallVec<[LocalId; 2]> {
         [self.value].into_iter().chain(self.location).collect()

@@ -9,7 +9,7 @@
 
 use granum_ir::{
     Accumulator, BinaryOp, Block, Descriptor, Element, ExprId, Launching, Level, LocalId, Nested,
-    NestedAxis, Reducer, Scalar, Stmt, StmtKind, contains, exposed_locals, statements,
+    NestedAxis, Scalar, Stmt, StmtKind, contains, exposed_locals, statements,
 };
 use granum_passes::analysis::{Mentions, assigned_locals};
 use granum_passes::simplify;
@@ -92,8 +92,7 @@ impl Pass<'_> {
         let condition = Some(b.all(sorted(tests))).filter(|&it| b.as_int(it) != Some(0))?;
 
         simplify::serialise_teams(&mut b.kernel, &mut nested.body);
-        let sum = |&value| Accumulator { reducer: Reducer::Sum, value, location: None };
-        nested.accumulators.extend(sums.iter().map(sum));
+        nested.accumulators.extend(sums.iter().copied().map(Accumulator::sum));
         let mut then = vec![b.nested(nested)];
         let own = b.isolate(&mut then);
         for sum in sums {

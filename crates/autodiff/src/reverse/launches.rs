@@ -11,7 +11,7 @@
 
 use granum_ir::{
     Accumulator, ArrayId, AtomicOp, BinaryOp, Block, Contents, Descriptor, Element, ExprId,
-    Launching, Level, LocalId, Nested, Reducer, Service, Stmt, StmtKind, statements,
+    Launching, Level, LocalId, Nested, Service, Stmt, StmtKind, statements,
 };
 use granum_passes::analysis::assigned_locals;
 use granum_passes::edit;
@@ -79,9 +79,10 @@ impl Reverse<'_> {
         let sums = self.trim(&stmt, &own, &mut body)?;
 
         let (b, facts, shadows) = (&mut *self.b, self.facts, &self.shadows);
-        let sum = |&value| Accumulator { reducer: Reducer::Sum, value, location: None };
-        let (level, accumulators) =
-            (Level::Launch(Launching::Statement), sums.iter().map(sum).collect());
+        let (level, accumulators) = (
+            Level::Launch(Launching::Statement),
+            sums.iter().copied().map(Accumulator::sum).collect(),
+        );
         let mut launch = vec![b.nested(Nested {
             level,
             axes: nested.axes,
@@ -214,10 +215,8 @@ impl Reverse<'_> {
             for ty in memory.float_types(memory.node(address)) {
                 let (count, address) =
                     (b.with(BinaryOp::Shr, bytes, ty.bytes().ilog2().into()), b.read(address));
-                let (all, array, zero) =
-                    (b.row_major(address, &[count], ty), b.heap("adjoints", ty), b.zero(ty));
                 out.push(b.repeat(count, &mut |b, at, body| {
-                    body.push(b.store(all.element(array, at), zero))
+                    body.push(b.clear_item(address, (count, ty), at))
                 }));
             }
         });

@@ -16,12 +16,13 @@
 //! | `restore`, `tape` | Choose the values to save or to compute again, and save them |
 //! | `loops`, `checkpoints`, `segments` | Reverse serial loops, with a tape for only a few trips at a time |
 //! | `launches`, `snapshots`, `batches` | Reverse a launch as a launch, whose iterations first run again |
-//! | `sites`, `scatter`, `gather`, `interchange`, `peel`, `privatise` | Avoid atomics where iterations add to shadows |
+//! | `sites`, `scatter`, `gather`, `inspect`, `interchange`, `peel`, `privatise` | Avoid atomics where iterations add to shadows |
 
 mod adjoints;
 mod batches;
 mod checkpoints;
 mod gather;
+mod inspect;
 mod interchange;
 mod launches;
 mod loops;
@@ -35,7 +36,7 @@ mod snapshots;
 mod tape;
 
 use granum_front::Structure;
-use granum_ir::{Block, Expr, ExprId, LocalId, Stmt, StmtKind, Storage, statements};
+use granum_ir::{Block, Element, Expr, ExprId, LocalId, Stmt, StmtKind, Storage, statements};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::adjoints::Terms;
@@ -195,7 +196,12 @@ impl Reverse<'_> {
             if let Storage::Private { shape } = b.kernel.arrays[array].storage.clone()
                 && seen.insert(array)
             {
-                out.extend(clear_table(b, array, &shape, &[]));
+                let extents = Vec::from_iter(shape.iter().map(|&it| b.int(it as i64)));
+                let ty = b.kernel.arrays[array].element;
+                let zero = b.zero(ty);
+                out.extend(b.each_position(&extents, &mut |b, at, body| {
+                    body.push(b.store(Element { array, indices: at.into() }, zero))
+                }));
             }
         }
         out.extend(reverse);
@@ -222,22 +228,4 @@ fn inexact_locals(b: &Builder, body: &[Stmt]) -> Locals {
         }
     }
     inexact
-}
-
-fn clear_table(
-    b: &mut Builder,
-    array: granum_ir::ArrayId,
-    shape: &[usize],
-    at: &[ExprId],
-) -> Block {
-    let Some(&extent) = shape.get(at.len()) else {
-        let (ty, element) =
-            (b.kernel.arrays[array].element, granum_ir::Element { array, indices: at.into() });
-        let zero = b.zero(ty);
-        return vec![b.store(element, zero)];
-    };
-    let count = b.int(extent as i64);
-    vec![b.repeat(count, &mut |b, next, out| {
-        out.extend(clear_table(b, array, shape, &[at, next].concat()))
-    })]
 }

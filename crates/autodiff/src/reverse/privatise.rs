@@ -23,7 +23,7 @@ use crate::build::{Builder, sorted};
 const MOST_CHUNKS: i64 = 64;
 /// A chunk does at least this many additions, and this many for each element of its copies.
 const LEAST_ADDITIONS: i64 = 16_384;
-const ADDITIONS_PER_ELEMENT: i64 = 8;
+const ADDITIONS_PER_ELEMENT: i64 = 4;
 /// The trips assumed for a loop of unknown length.
 const UNKNOWN_TRIPS: i64 = 16;
 
@@ -40,11 +40,11 @@ pub fn privatise(b: &mut Builder, mut launch: Nested, sites: &[&Site]) -> Block 
     let (one, chunk) = (b.int(1), b.kernel.add_local("chunk", Scalar::I64));
     let (has_copies, own) = (b.lt(one, chunks), b.read(chunk));
 
-    let mut after = Block::new();
+    let (mut before, mut after) = (Block::new(), Block::new());
     for (shadow, ty) in arrays {
         let (extents, mut then) = ([&[chunks], &shadow.extents[..]].concat(), Block::new());
         let (copies, memory) = (
-            b.new_array(&extents, ty, Contents::Zeros, &mut then),
+            b.new_array(&extents, ty, Contents::Anything, &mut then),
             b.variable("copies", Scalar::U64),
         );
         then.push(b.assign(memory, copies.memory));
@@ -75,6 +75,10 @@ pub fn privatise(b: &mut Builder, mut launch: Nested, sites: &[&Site]) -> Block 
             }
             _ => out.push(stmt),
         });
+        let zero = b.zero(ty);
+        before.extend(b.each_position(&shadow.extents, &mut |b, at, body| {
+            body.push(b.store(target.element(array, &[&[own], at].concat()), zero))
+        }));
         let merge = b.launch(&shadow.extents, &mut |b, at, body| {
             let sum = b.variable("sum", ty);
             body.push(b.clear(sum));
@@ -99,6 +103,7 @@ pub fn privatise(b: &mut Builder, mut launch: Nested, sites: &[&Site]) -> Block 
         let exists = b.lt(index, axis.end);
         out.extend([b.assign(axis.index, value), b.when(exists, std::mem::take(&mut body))]);
     })];
+    launch.body.insert(0, b.when(has_copies, before));
     launch.axes = vec![NestedAxis { index: chunk, begin: b.int(0), end: chunks }];
     out.extend([b.nested(launch), b.when(has_copies, after)]);
     out

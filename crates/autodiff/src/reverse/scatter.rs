@@ -7,17 +7,18 @@
 //! | `x[0]` | A sum over the iterations, added afterwards |
 //! | `x[i - 1]` and `x[i + 1]` | A [gather](super::gather), after any edges that wrap round are [peeled](super::peel) |
 //! | `x[j]` in an inner loop | An [interchange](super::interchange), or on a CPU mostly [private copies](super::privatise) |
+//! | `x[k]` for `k` in a range of the iteration's own | Plain additions, if an [inspector](super::inspect) agrees |
 //! | `x[index[i]]` | On a CPU, private copies; on a GPU, atomics |
 //!
 //! Some of that holds only if no index is negative and no array is broadcast. Those premises are
 //! tested when the program runs, and a version with all its atomics runs if they fail.
 
 use granum_ir::{
-    Accumulator, BinaryOp, Block, Expr, ExprId, Launching, Level, Nested, Reducer, Scalar, Stmt,
-    StmtKind,
+    Accumulator, BinaryOp, Block, Expr, ExprId, Launching, Level, Nested, Scalar, Stmt, StmtKind,
 };
 use granum_passes::edit;
 
+use super::inspect::Stretch;
 use super::sites::{self, Group, MayAlias, Site, Use};
 use super::{gather, interchange, peel, privatise};
 use crate::analysis::{Subscript, Subscripts, has_distinct_elements};
@@ -69,6 +70,9 @@ impl Scatter<'_> {
             }
             (groups, ways) = self.choose(b, &mut fast);
         }
+        for stretch in groups.iter().filter_map(|group| group.stretch.as_ref()) {
+            premises.push(stretch.inspect(b, fast.axes[0], &mut out));
+        }
         let then = self.carry_out(b, fast, &groups, &ways, &mut premises);
 
         let (condition, sums) =
@@ -93,7 +97,17 @@ impl Scatter<'_> {
     }
 
     fn choose(&self, b: &mut Builder, launch: &mut Nested) -> (Vec<Group>, Vec<Vec<Way>>) {
-        let groups = sites::groups(b, launch, self.shadows, self.may_alias);
+        let mut groups = sites::groups(b, launch, self.shadows, self.may_alias);
+        for group in &mut groups {
+            // Subscripts that can be described need no inspector.
+            if group
+                .sites
+                .iter()
+                .all(|site| site.subscripts.contains(&Subscript::Other) && site.motions.is_none())
+            {
+                group.stretch = Stretch::of(b, self.boundary, launch, group);
+            }
+        }
         let can_gather = gather::is_possible(launch, &groups);
         let mut ways = Vec::from_iter(groups.iter().map(|group| self.ways(group, can_gather)));
         for (group, ways) in groups.iter().zip(&mut ways) {
@@ -128,6 +142,7 @@ impl Scatter<'_> {
             can_gather && group.is_alone && !group.is_read && gather::is_stencil(&rest);
         let has_room = group.sites[0].subscripts.len() < granum_ir::MAX_RANK;
         let way = |site: &Site| match site.kind {
+            _ if group.stretch.is_some() => Way::Plain,
             Use::Read => Way::Plain,
             // No other iteration uses an element that this one stores, unless it stores the same.
             Use::Take if site.motions.is_some() => Way::Plain,
@@ -194,11 +209,7 @@ impl Scatter<'_> {
                 (Way::Summed, _) => {
                     let (ty, mut then) = (b.ty(value), Block::new());
                     let sum = b.variable("sum", ty);
-                    launch.accumulators.push(Accumulator {
-                        reducer: Reducer::Sum,
-                        value: sum,
-                        location: None,
-                    });
+                    launch.accumulators.push(Accumulator::sum(sum));
                     out.push(b.increase(sum, value));
                     // The element may be out of range if no iteration reached it.
                     let (total, at) = (b.read(sum), site.fixed().unwrap_or_default());

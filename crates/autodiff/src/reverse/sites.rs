@@ -4,6 +4,7 @@ use granum_ir::{
     AtomicOp, BinaryOp, Block, Descriptor, ExprId, LocalId, Nested, NestedAxis, Stmt, StmtKind,
 };
 
+use super::inspect::Stretch;
 use crate::analysis::{Subscript, Subscripts, has_distinct_elements};
 use crate::build::Builder;
 use crate::shadows::Shadows;
@@ -78,6 +79,8 @@ pub struct Group {
     pub is_read: bool,
     /// What sets it apart from the other groups of its array.
     pub premises: Vec<ExprId>,
+    /// What each iteration uses, if an inspector must find out whether others use it too.
+    pub stretch: Option<Stretch>,
 }
 
 pub type MayAlias<'a> = &'a dyn Fn(&Builder, ExprId, ExprId) -> bool;
@@ -119,6 +122,7 @@ pub fn groups(
                 is_alone: true,
                 is_read: false,
                 premises: Vec::new(),
+                stretch: None,
             });
             known.len() - 1
         });

@@ -108,12 +108,8 @@ impl Version<'_> {
     fn improve(&mut self, fast: &mut Block, carried: &[LocalId], is_independent: bool) {
         simplify::simplify_part(self.kernel, fast, carried);
         // These passes take what outlives a block from the kernel's accumulators.
-        let outlives = |&value| granum_ir::Accumulator {
-            reducer: granum_ir::Reducer::Sum,
-            value,
-            location: None,
-        };
-        self.kernel.accumulators = carried.iter().map(outlives).collect();
+        self.kernel.accumulators =
+            carried.iter().copied().map(granum_ir::Accumulator::sum).collect();
         let has_promoted = match &mut fast[..] {
             [Stmt { kind: StmtKind::For { body, .. }, .. }] if is_independent => {
                 loops::promote_updates(self.kernel, body)
