@@ -39,15 +39,15 @@ pub struct Variant {
     pub has_partial_words: bool,
     /// On the GPU schedule.
     team: Option<gpu::TeamRequest>,
-    /// Which of the GPU schedule's staged forms it has instead of the usual ones.
-    staged: Option<usize>,
+    /// Which of its schedule's refinements it has instead of the usual forms.
+    refinement: Option<usize>,
 }
 
 impl Variant {
     /// A variant that is faster for this launch, though too few need it to build it unasked.
     /// `program` is this one's.
     pub fn refined(&self, program: &Program, launch: &Launch) -> Option<Self> {
-        program.staged_form(launch).map(|which| Self { staged: Some(which), ..self.clone() })
+        program.refinement(launch).map(|which| Self { refinement: Some(which), ..self.clone() })
     }
 }
 
@@ -144,7 +144,7 @@ impl Plan {
             is_serial: space.serial,
             layout,
             has_partial_words: false,
-            staged: None,
+            refinement: None,
             team: space
                 .team
                 .filter(|_| is_gpu)
@@ -223,8 +223,8 @@ impl Plan {
             Schedule::Cpu => Choice::Cpu(cpu::choose(&mut context, body.clone()).into()),
             Schedule::Gpu => {
                 let choice = gpu::choose(&mut context, body.clone(), variant.team)?;
-                Choice::Gpu(match variant.staged {
-                    Some(which) => choice.into_staged(which).into(),
+                Choice::Gpu(match variant.refinement {
+                    Some(which) => choice.into_refinement(which).into(),
                     None => choice.into(),
                 })
             }

@@ -123,8 +123,8 @@ impl Program {
         Ok(dispatch)
     }
 
-    pub(crate) fn staged_form(&self, launch: &Launch) -> Option<usize> {
-        if let Geometry::Gpu(it) = &self.geometry { it.staged_form(launch) } else { None }
+    pub(crate) fn refinement(&self, launch: &Launch) -> Option<usize> {
+        if let Geometry::Gpu(it) = &self.geometry { it.refinement(launch) } else { None }
     }
 
     fn check_params(&self, entry: usize, params: &Params) -> Result<(), Unfit> {

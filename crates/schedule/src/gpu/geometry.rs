@@ -35,7 +35,7 @@ pub(crate) struct Geometry {
     entry: usize,
     other: Option<Box<Geometry>>,
     /// Of the forms that are variants of their own.
-    pub(super) staged: Vec<Staging>,
+    pub(super) refinements: Vec<Shape>,
     /// The group size and local memory of a last kernel function that joins partial results.
     total: Option<(usize, usize)>,
 }
@@ -109,7 +109,7 @@ impl Geometry {
             has_ptx: target.has_ptx,
             entry: 0,
             other: None,
-            staged: Vec::new(),
+            refinements: Vec::new(),
             total: None,
         }
     }
@@ -128,21 +128,19 @@ impl Geometry {
         self.total = Some((group_size, 8 * exchange_words));
     }
 
-    /// Which staged form beats those that are built, if one does.
-    pub fn staged_form(&self, launch: &Launch) -> Option<usize> {
-        let force = std::env::var("STAGE").unwrap_or_default();
-        let is_better = |staging: &Staging| {
-            if force == "none" || force == "loops" && matches!(staging, Staging::Rows(_)) {
-                return false;
+    /// Which refinement beats the forms that are built, if one does.
+    pub fn refinement(&self, launch: &Launch) -> Option<usize> {
+        // Each compute unit needs a work-group.
+        (launch.space.size() >= self.compute_units * WARP as u64).then_some(())?;
+        let (chosen, room) = (self.chosen(launch), self.local_limit.saturating_sub(usual_exchange_bytes(WARP, false)));
+        let lanes = chosen.lanes(launch);
+        self.refinements.iter().position(|shape| match shape {
+            Shape::Staged { staging, .. } => {
+                !matches!(chosen.shape, Shape::FixedTiles { .. }) && lanes <= MOST_LANES_TO_STAGE && staging.suits(launch) && staging.local_bytes(launch) <= room as u64
             }
-            staging.suits(launch)
-                && staging.local_bytes(launch) + usual_exchange_bytes(WARP, false) as u64
-                    <= self.local_limit as u64
-        };
-        // Each compute unit needs a work-group, and lanes that share a row read it well already.
-        (launch.space.size() >= self.compute_units * WARP as u64
-            && (force != "" || self.chosen(launch).lanes(launch) <= MOST_LANES_TO_STAGE))
-            .then(|| self.staged.iter().position(is_better))?
+            // A work-item that shares with no other would pay for that all the same.
+            _ => lanes == 1 && matches!(chosen.shape, Shape::Rows { .. }) && std::env::var("STAGE").is_err(),
+        })
     }
 
     fn chosen(&self, launch: &Launch) -> &Self {

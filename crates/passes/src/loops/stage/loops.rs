@@ -8,7 +8,7 @@
 //!                                         copy b to y[i, first:first + 32]
 //! ```
 
-use granum_ir::{BinaryOp, Block, Element, ExprId, Kernel, LocalId, Stmt, StmtKind};
+use granum_ir::{BinaryOp, Block, Element, ExprId, Exprs, Kernel, LocalId, Stmt, StmtKind};
 
 use super::{StagedCode, Window, has_own_rows, in_range};
 use crate::analysis::{Affine, Definitions, Motion, Place, input_accesses, outer_exits};
@@ -19,7 +19,7 @@ use crate::loops::strip_mine::in_chunks;
 const WIDEST_REACH: i64 = 8;
 
 /// Stages the innermost loops that have windows, and gives each stage with its loop as it was.
-/// `length` chooses the slots of a loop's windows, at least 16, from the bytes of one slot of each;
+/// `length` chooses the slots of a loop's windows, a power of two from 16 on, given the bytes of one slot of each;
 /// or it refuses. The body may have no atomics, and the arrays must not overlap.
 pub fn stage_loops(
     kernel: &mut Kernel,
@@ -180,6 +180,16 @@ impl Stream {
             || (0..self.row.indices.len()).any(|axis| axis != self.axis && differs(axis))
     }
 
+    /// The trips from `first` on that reach a multiple of `length`. Chunks that end there share no
+    /// cache line, if rows start at one.
+    fn trips_to_boundary(&self, exprs: &mut Exprs, first: ExprId, length: i64) -> ExprId {
+        let (start, mask) = (exprs.plus(self.row.indices[self.axis], self.reach()[0]), exprs.int(length - 1));
+        let position = if self.slope > 0 { exprs.add(start, first) } else { exprs.sub(start, first) };
+        let place = exprs.binary(BinaryOp::And, position, mask);
+        let further = if self.slope > 0 { exprs.sub(mask, place) } else { place };
+        exprs.plus(further, 1)
+    }
+
     /// The window for the `count` trips from `first` on. Its statements go to `out`.
     fn window(
         &self,
@@ -241,8 +251,12 @@ fn stage(
 ) -> Option<StagedCode> {
     let StmtKind::For { start, stop, .. } = stmt.kind else { return None };
     let halo = streams.iter().map(|it| it.reach()[1] - it.reach()[0]).max()?;
-    let (span, most) = (stmt.span, kernel.exprs.int(length - halo));
-    in_chunks(kernel, [start, stop, most], span, out, |kernel, [first, count], chunk| {
+    let (span, leader) = (stmt.span, streams.iter().min_by_key(|it| !it.stores())?);
+    let most = |exprs: &mut Exprs, first| match halo {
+        0 => leader.trips_to_boundary(exprs, first, length),
+        _ => exprs.int(length - halo),
+    };
+    in_chunks(kernel, ([start, stop], span), most, out, |kernel, [first, count], chunk| {
         let windows = streams.iter().map(|it| it.window(kernel, [first, count], length, chunk));
         let windows = Vec::from_iter(windows);
         let StmtKind::For { start, stop, body, .. } = &mut stmt.kind else { return None };

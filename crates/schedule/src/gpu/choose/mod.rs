@@ -22,7 +22,6 @@ pub(super) use words::{Window, WordRun, Words};
 use self::batches::weight;
 use super::axes::Grid;
 use super::geometry::Shape;
-use super::staging::Staging;
 use super::tuning::{LIGHT_WHILE_WEIGHT, TRIPS_PER_TEST};
 use crate::context::{Context, Unfit};
 
@@ -30,15 +29,16 @@ pub(crate) struct Choice {
     pub(super) usual: Form,
     /// For the launches that it suits.
     pub(super) other: Option<Form>,
-    /// The forms that are built apart, and only for a launch that suits one.
-    pub(super) staged: Vec<(Staging, Shared)>,
+    /// For large launches with short inner loops or long rows. Each is built apart, and only if a
+    /// launch suits it.
+    pub(super) refinements: Vec<Form>,
 }
 
 impl Choice {
-    /// The choice of one of the staged forms alone.
-    pub fn into_staged(mut self, which: usize) -> Self {
-        let usual = Form::Shared(self.staged.swap_remove(which).1);
-        Self { usual, other: None, staged: Vec::new() }
+    /// The choice of one of its refinements alone.
+    pub fn into_refinement(mut self, which: usize) -> Self {
+        let usual = self.refinements.swap_remove(which);
+        Self { usual, other: None, refinements: Vec::new() }
     }
 }
 
@@ -99,7 +99,7 @@ pub(crate) fn choose(
         (None, _) if cx.kernel.has_work_arrays() => Form::Tiles(Tiles::of(cx, body)),
         (None, _) => return Ok(plain_kernel(cx, body)),
     };
-    Ok(Choice { usual, other: None, staged: Vec::new() })
+    Ok(Choice { usual, other: None, refinements: Vec::new() })
 }
 
 /// Whether testing a 64-bit count takes a share of a trip that is worth saving.
@@ -144,10 +144,15 @@ fn plain_kernel(cx: &mut Context, body: Block) -> Choice {
     if let Some(span) = first_loop.filter(|_| shared.is_some()) {
         cx.kernel.remark(span, "shared", how.map(str::to_owned).map_err(str::to_owned));
     }
-    let staged = staged::forms(cx, &body);
+    let mut refinements = staged::forms(cx, &body);
+    if has_rows && !cx.target.shares_memory {
+        let remarks = cx.kernel.remarks.len();
+        refinements.push(Form::Tiles(Tiles::of(cx, body.clone())));
+        cx.kernel.remarks.truncate(remarks);
+    }
     let usual = match shared {
         Some((rows, Sharing::Rows)) => Form::Shared(Shared::of(cx, rows, Sharing::Rows, false)),
         _ => Form::Tiles(Tiles::of(cx, body)),
     };
-    Choice { usual, other, staged }
+    Choice { usual, other, refinements }
 }

@@ -6,7 +6,7 @@ use granum_passes::edit;
 use granum_passes::loops::{self, StagedCode};
 
 use super::batches::{self, has_fixed_order, weight};
-use super::{Shared, Sharing};
+use super::{Form, Shared, Sharing};
 use crate::context::Context;
 use crate::gpu::geometry::Shape;
 use crate::gpu::staging::{HeldRow, Staging};
@@ -17,7 +17,7 @@ use crate::gpu::tuning::{
 
 /// The forms for short rows and for long ones, as far as the kernel can have them. If a launch suits
 /// both, the first is better.
-pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
+pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<Form> {
     let kernel = &mut cx.kernel;
     let is_possible = kernel.layout.is_disjoint
         && !has_fixed_order(kernel)
@@ -29,10 +29,11 @@ pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
     if !is_possible || cx.target.shares_memory {
         return Vec::new();
     }
-    let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     let mut found = [whole_rows, windows].map(|stage| {
-        let mut body = body.to_vec();
-        stage(&mut cx.kernel, &definitions, &mut body).map(|found| (body, found))
+        let (mut body, remarks) = (body.to_vec(), cx.kernel.remarks.len());
+        let found = stage(&mut cx.kernel, &mut body);
+        cx.kernel.remarks.truncate(if found.is_some() { usize::MAX } else { remarks });
+        found.map(|found| (body, found))
     });
     if found[1].as_ref().is_some_and(|(staged, _)| is_one_pass(&cx.kernel, body, staged)) {
         found.reverse();
@@ -41,7 +42,7 @@ pub(super) fn forms(cx: &mut Context, body: &[Stmt]) -> Vec<(Staging, Shared)> {
         edit::validate_after("stage", &cx.kernel, &body, &[]);
         let shared = Shared::of(cx, body, Sharing::Staged, false);
         let axes = AxisOrder::row_major(&cx.kernel).into();
-        (staging.clone(), Shared { shape: Shape::Staged { axes, staging }, stages, ..shared })
+        Form::Shared(Shared { shape: Shape::Staged { axes, staging }, stages, ..shared })
     };
     found.into_iter().flatten().map(form).collect()
 }
@@ -58,7 +59,8 @@ fn is_one_pass(kernel: &Kernel, body: &[Stmt], staged: &[Stmt]) -> bool {
 
 type Staged = Option<(Vec<StagedCode>, Staging)>;
 
-fn whole_rows(kernel: &mut Kernel, definitions: &Definitions, body: &mut Block) -> Staged {
+fn whole_rows(kernel: &mut Kernel, body: &mut Block) -> Staged {
+    let definitions = &Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     let mut uses = Vec::new();
     find_uses(kernel, definitions, body, &[], &mut uses);
     let of = |array| uses.iter().filter(move |it| it.0 == array).map(|it| it.1.clone());
@@ -108,14 +110,11 @@ fn find_uses(
     }
 }
 
-fn windows(kernel: &mut Kernel, definitions: &Definitions, body: &mut Block) -> Staged {
-    let length = |bytes: usize| {
-        if std::env::var("STAGE").as_deref() == Ok("loops") && bytes <= 24 {
-            Some(32)
-        } else {
-            WINDOW_LENGTHS.into_iter().find(|it| bytes <= it.1).map(|it| it.0)
-        }
-    };
+fn windows(kernel: &mut Kernel, body: &mut Block) -> Staged {
+    let length = |bytes| WINDOW_LENGTHS.into_iter().find(|it| bytes <= it.1).map(|it| it.0);
+    // A recurrence then needs no window on what it has stored.
+    loops::forward_stores(kernel, body);
+    let definitions = &Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     let staged = loops::stage_loops(kernel, body, &length);
     let (mut stages, mut trips, mut most_bytes) = (Vec::new(), Vec::new(), 0);
     for (stage, stmt) in staged {

@@ -21,7 +21,7 @@ use crate::lower::Builder;
 pub(crate) fn lower(b: &mut Builder, choice: &Choice) -> Geometry {
     let usual = form(b, &choice.usual);
     let mut geometry = usual.or_else(choice.other.as_ref().map(|other| form(b, other)));
-    geometry.staged = choice.staged.iter().map(|it| it.0.clone()).collect();
+    geometry.refinements = choice.refinements.iter().map(|form| form.shape().0).collect();
     // A large GPU leaves thousands of partial results, and a CPU too few to repay another kernel.
     if geometry.leaves_partial_results() && !b.target.shares_memory {
         let size = group_size(b.target);
