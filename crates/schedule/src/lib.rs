@@ -24,6 +24,8 @@ mod parameters;
 mod plan;
 mod program;
 mod serial;
+mod short_loops;
+mod trips;
 mod work;
 
 pub use context::Unfit;

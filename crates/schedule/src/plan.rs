@@ -9,6 +9,7 @@ use crate::context::{Context, Unfit};
 use crate::float64::{self, Float64};
 use crate::lower::{self, Builder, Lowered};
 use crate::program::{Geometry, Program};
+use crate::short_loops::{self, Constants, ShortLoops};
 use crate::work::Work;
 use crate::{cpu, explain, gpu};
 use granum_passes::program::WorkBound;
@@ -22,6 +23,7 @@ pub struct Plan {
     written: Vec<bool>,
     coverage: Coverage,
     trip_bound: TripBound,
+    short_loops: ShortLoops,
     work: Option<WorkBound>,
     float64: Float64,
 }
@@ -34,6 +36,7 @@ pub struct Variant {
     is_proved: bool,
     is_serial: bool,
     layout: Layout,
+    constants: Constants,
     /// Whether the words that hold a narrow array may reach into memory that is not granum's. The
     /// runtime knows, so [`Plan::variant`] leaves it false.
     pub has_partial_words: bool,
@@ -77,7 +80,18 @@ impl Plan {
         }
         let (proof, coverage) = (Proof::prepare(&kernel), Coverage::of(&mut kernel));
         let (trip_bound, work) = (TripBound::of(&kernel), WorkBound::of(&kernel));
-        Self { kernel, target, trip_bound, work, proof, written: flags, coverage, float64 }
+        let short_loops = ShortLoops::of(&mut kernel);
+        Self {
+            kernel,
+            target,
+            trip_bound,
+            short_loops,
+            work,
+            proof,
+            written: flags,
+            coverage,
+            float64,
+        }
     }
 
     /// The first line that computes in float32 only because the device has no float64.
@@ -143,6 +157,11 @@ impl Plan {
             is_proved: self.is_proved(launch, schedule),
             is_serial: space.serial,
             layout,
+            constants: if std::env::var("NOSHORT").is_ok() {
+                Default::default()
+            } else {
+                self.short_loops.constants(&self.kernel, launch)
+            },
             has_partial_words: false,
             refinement: None,
             team: space
@@ -198,6 +217,9 @@ impl Plan {
         } else {
             let why = "an index may be negative or out of range in this launch, so all are checked";
             kernel.remark(kernel.span, "proved in bounds", Err(why.to_owned()));
+        }
+        if !variant.constants.is_empty() {
+            short_loops::substitute(&mut kernel, &variant.constants);
         }
         if !variant.layout.is_disjoint {
             let why = "one that is written may overlap another, which rules out most loop passes";

@@ -86,11 +86,26 @@ fn share(
         Err(why) => {
             let reductions = scalar_reductions(kernel, inner, mentions)?;
             let most = independent_trips(kernel, inner).ok_or(why)?;
-            let (most, range) = (edit::name(kernel, "most", most, span, &mut out), [inner.axis.begin, inner.axis.end]);
-            in_chunks(kernel, (range, span), |_, _| most, &mut out, |kernel, [begin, count], chunk| {
-                let axis = NestedAxis { begin, end: kernel.exprs.add(begin, count), ..inner.axis };
-                chunk.extend(as_pattern(kernel, InnerLoop { axis, ..inner }, &reductions, span));
-            });
+            let (most, range) = (
+                edit::name(kernel, "most", most, span, &mut out),
+                [inner.axis.begin, inner.axis.end],
+            );
+            in_chunks(
+                kernel,
+                (range, span),
+                |_, _| most,
+                &mut out,
+                |kernel, [begin, count], chunk| {
+                    let axis =
+                        NestedAxis { begin, end: kernel.exprs.add(begin, count), ..inner.axis };
+                    chunk.extend(as_pattern(
+                        kernel,
+                        InnerLoop { axis, ..inner },
+                        &reductions,
+                        span,
+                    ));
+                },
+            );
             kernel.applied(
                 span,
                 "cut into runs",

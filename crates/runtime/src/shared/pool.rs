@@ -108,14 +108,15 @@ impl Pool {
             // SAFETY: passed on to the caller.
             self.stack.run(|| unsafe { state.work(&mut *self.worker, function, &step) });
             let was_paused = state.watched.lock().take() != watched;
-            self.wait(caller)?;
+            self.wait(true, caller)?;
             if !was_paused || status::failure(&self.read_slot()).is_some() {
                 return Ok(());
             }
             self.slot()[status::STOP].store(0, Relaxed);
         }
         self.submit(function, step, threads, 0)?;
-        self.wait(caller)
+        // If the helpers need every core, a caller that spins would make two of them share one.
+        self.wait(threads == 1 || threads < state.helpers.len(), caller)
     }
 
     pub fn read_slot(&self) -> [u64; status::SLOT_WORDS] {
@@ -146,7 +147,7 @@ impl Pool {
         Ok(())
     }
 
-    fn wait(&self, caller: &mut dyn Caller) -> Result<(), Error> {
+    fn wait(&self, may_spin: bool, caller: &mut dyn Caller) -> Result<(), Error> {
         let is_over = || self.state.threads.0.load(Acquire) == 0;
         let sleep_until_over = |limit: Duration| {
             let start = Instant::now();
@@ -155,7 +156,9 @@ impl Pool {
             }
             is_over()
         };
-        spin_until(is_over);
+        if may_spin {
+            spin_until(is_over);
+        }
         while !is_over() && !sleep_until_over(POLL_INTERVAL) {
             if caller.is_interrupted() {
                 self.slot()[status::STOP].store(1, Relaxed);

@@ -10,8 +10,8 @@ const LONGEST_INTERVAL: u32 = 4096;
 /// A trial of a launch with this many seconds waits longer, since a program makes few of those.
 const LONG: f32 = 0.05;
 const FIRST_INTERVAL_IF_LONG: u32 = 8;
-/// The share of the favourite's time that a trial must beat, which is more than timings vary.
-const MARGIN: f32 = 0.9;
+/// The share of the favourite's time that a trial must beat. A wrong change by chance loses little.
+const MARGIN: f32 = 0.96;
 /// Trials add about one part in this many to the time.
 const PATIENCE: f32 = 32.0;
 

@@ -6,13 +6,13 @@ use granum_launch::{Dispatch, Step, Target};
 use super::axes::{Axes, Grid};
 use super::memory::{Copies, Scratch, look_back_words, usual_exchange_bytes};
 use super::staging::Staging;
-use super::trips::Trips;
 use super::tuning::{
     CACHED_BYTES, CROSSED_WIDTH, LONG_ROW, MOST_LANES_TO_STAGE, NEIGHBOURS, RESIDENT_ITEMS,
     SECTOR_BYTES, STAGED_WAVES, TRIPS_PER_LANE, USUAL_WIDTH, WARP,
 };
 use crate::context::Unfit;
 use crate::parameters::{Divisor, Param, Params};
+use crate::trips::Trips;
 
 /// Beyond this, work-groups take several turns each.
 const MOST_GROUPS: u64 = 1 << 22;
@@ -132,14 +132,24 @@ impl Geometry {
     pub fn refinement(&self, launch: &Launch) -> Option<usize> {
         // Each compute unit needs a work-group.
         (launch.space.size() >= self.compute_units * WARP as u64).then_some(())?;
-        let (chosen, room) = (self.chosen(launch), self.local_limit.saturating_sub(usual_exchange_bytes(WARP, false)));
+        let (chosen, room) = (
+            self.chosen(launch),
+            self.local_limit.saturating_sub(usual_exchange_bytes(WARP, false)),
+        );
         let lanes = chosen.lanes(launch);
         self.refinements.iter().position(|shape| match shape {
             Shape::Staged { staging, .. } => {
-                !matches!(chosen.shape, Shape::FixedTiles { .. }) && lanes <= MOST_LANES_TO_STAGE && staging.suits(launch) && staging.local_bytes(launch) <= room as u64
+                !matches!(chosen.shape, Shape::FixedTiles { .. })
+                    && lanes <= MOST_LANES_TO_STAGE
+                    && staging.suits(launch)
+                    && staging.local_bytes(launch) <= room as u64
             }
             // A work-item that shares with no other would pay for that all the same.
-            _ => lanes == 1 && matches!(chosen.shape, Shape::Rows { .. }) && std::env::var("STAGE").is_err(),
+            _ => {
+                lanes == 1
+                    && matches!(chosen.shape, Shape::Rows { .. })
+                    && std::env::var("STAGE").is_err()
+            }
         })
     }
 

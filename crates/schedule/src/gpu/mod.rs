@@ -21,7 +21,6 @@ mod geometry;
 mod lower;
 mod memory;
 mod staging;
-mod trips;
 mod tuning;
 
 pub(crate) use choose::{Choice, TeamRequest, choose};

@@ -5,8 +5,8 @@
 
 use granum_ir::Launch;
 
-use super::trips::Trips;
 use super::tuning::{LEAST_ROW_BYTES, LEAST_STAGED_TRIPS, LEAST_STAGED_USES, MOST_ROW_BYTES, WARP};
+use crate::trips::Trips;
 
 #[derive(Clone, Debug)]
 pub(super) enum Staging {

@@ -23,8 +23,6 @@ pub(super) fn group_size(target: &Target) -> usize {
 
 /// The statements that a long operation, such as `exp`, counts as.
 pub(super) const CALL_WEIGHT: usize = 24;
-/// The trips assumed for a loop that shows nothing of its length.
-pub(super) const UNKNOWN_TRIPS: u64 = 128;
 
 // Tiles of the range.
 

@@ -183,8 +183,10 @@ impl Stream {
     /// The trips from `first` on that reach a multiple of `length`. Chunks that end there share no
     /// cache line, if rows start at one.
     fn trips_to_boundary(&self, exprs: &mut Exprs, first: ExprId, length: i64) -> ExprId {
-        let (start, mask) = (exprs.plus(self.row.indices[self.axis], self.reach()[0]), exprs.int(length - 1));
-        let position = if self.slope > 0 { exprs.add(start, first) } else { exprs.sub(start, first) };
+        let (start, mask) =
+            (exprs.plus(self.row.indices[self.axis], self.reach()[0]), exprs.int(length - 1));
+        let position =
+            if self.slope > 0 { exprs.add(start, first) } else { exprs.sub(start, first) };
         let place = exprs.binary(BinaryOp::And, position, mask);
         let further = if self.slope > 0 { exprs.sub(mask, place) } else { place };
         exprs.plus(further, 1)

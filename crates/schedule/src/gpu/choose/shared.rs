@@ -14,9 +14,9 @@ use super::register_tiles;
 use crate::context::Context;
 use crate::gpu::geometry::Shape;
 use crate::gpu::memory::Scratch;
-use crate::gpu::trips::Trips;
 use crate::gpu::tuning::{ENOUGH_BYTES, LIGHT_COLUMN_WEIGHT, TILE_SIDE, WARP, group_size};
 use crate::parameters::Pool;
+use crate::trips::Trips;
 
 /// Who runs an iteration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

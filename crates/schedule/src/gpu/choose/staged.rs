@@ -10,10 +10,10 @@ use super::{Form, Shared, Sharing};
 use crate::context::Context;
 use crate::gpu::geometry::Shape;
 use crate::gpu::staging::{HeldRow, Staging};
-use crate::gpu::trips::Trips;
 use crate::gpu::tuning::{
     LEAST_STAGED_USES, MOST_STAGED_WEIGHT, STAGED_SHARE, WARP, WINDOW_LENGTHS,
 };
+use crate::trips::Trips;
 
 /// The forms for short rows and for long ones, as far as the kernel can have them. If a launch suits
 /// both, the first is better.

@@ -3,10 +3,11 @@
 use granum_ir::{BinaryOp, Expr, Kernel, Launch, NestedAxis, Stmt, StmtKind, Storage};
 use granum_passes::analysis::{Affine, Definitions, Motion, Place, input_accesses};
 
-use super::tuning::UNKNOWN_TRIPS;
+/// The trips assumed for a loop that shows nothing of its length.
+const UNKNOWN_TRIPS: u64 = 128;
 
 #[derive(Clone, Debug)]
-pub(super) enum Trips {
+pub(crate) enum Trips {
     /// The product of some lengths that the launch decides.
     Product(Vec<Length>),
     /// The iterations and the loops around this one divide this entry of `Launch::arrays` among
@@ -15,7 +16,7 @@ pub(super) enum Trips {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Length {
+pub(crate) struct Length {
     terms: Vec<(Term, i64)>,
     constant: i64,
 }
@@ -61,12 +62,13 @@ impl Trips {
         Self::unknown()
     }
 
-    /// For a `For` or a `Loop`.
+    /// For a `Loop`, or a `For` as if it stepped by one.
     pub fn of_loop(kernel: &mut Kernel, definitions: &Definitions, stmt: &Stmt) -> Self {
-        let StmtKind::For { counter: index, start: begin, stop: end, ref body, .. } = stmt.kind
-        else {
+        let StmtKind::For { counter: index, start, stop, step, ref body, .. } = stmt.kind else {
             return Self::unknown();
         };
+        let is_falling = kernel.exprs.as_int(step).is_some_and(|step| step < 0);
+        let (begin, end) = if is_falling { (stop, start) } else { (start, stop) };
         Self::of(kernel, definitions, (&[NestedAxis { index, begin, end }], body), None)
     }
 
