@@ -53,7 +53,7 @@ def source(target: Any, /, *positional: Any, **arguments: Any) -> str:
 
 
 def explain(target: Any, /, *positional: Any, **arguments: Any) -> str:
-    """For each loop of a workunit, `jit` function or gradient, what the compiler does with it and why.
+    """For each loop of a workunit, `jit` function or gradient, what the compiler does and why.
 
     It takes the arguments of `source`, and runs nothing. The text is for people, and may change.
     """

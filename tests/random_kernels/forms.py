@@ -43,8 +43,9 @@ GPU_FORMS = (
 REMARKS = ("normalised", "promoted", "unrolled", "versioned")
 #: Likewise for the GPU schedule alone.
 GPU_REMARKS = ("cut into runs",)
-#: By name, the text of a remark that only the CPU schedule logs.
+#: By name, the text of a remark that no run on a simulator logs.
 CPU_REMARKS = {
+    "specialised": ": specialised: ",
     "forwarded": ": forwarded: ",
     "if-converted": ": if-converted: ",
     "checked at its ends": ": checked at its ends: ",

@@ -68,3 +68,24 @@ class OwnRows(Shape):
             f"if i > 3:\n    out[{at}, k] = out[{at}, k - 1] - a[{at.replace('i', 'i - 1')}, k]",
         )
         return f"for k in range(a.shape[-1]):\n{textwrap.indent(trip, '    ')}"
+
+    def short_loops(self):
+        """Loops whose lengths a large launch compiles in. A simulator could not run so many."""
+        length, other = self.pick(2, 3, 5, 16), self.pick(1, 2, 4)
+        count = 70 if self.for_simulator else 2**19 // length + self._size(3, 5)
+        (n,), first = self._range(count), self.begin[0]
+        self.windows = [([first], [first + 30]), ([n - 30], [n])]
+        self._array("a", n, length)
+        self._array("b", other, length)
+        self._array("out", n, length, low=-1, high=0, layout="C")
+        self.arguments["m"] = length
+        stop = self.pick("m", "a.shape[1]", "len(b[0])")
+        trip = self.pick(
+            "for c in range(len(b)):\n    s += abs(a[i, k] - b[c, k])",
+            "for c in range(k):\n    s -= a[i, c] * a[i, k]",
+            "s = max(s, a[i, k]) + b[-1, k - 1]",
+            "if a[i, k] > 2:\n    break\ns += a[i, m - 1 - k]",
+        )
+        bounds = self.pick(stop, f"1, {stop}", f"{stop} - 1, -1, -1")
+        body = textwrap.indent(f"{trip}\nout[i, k] = s", "    ")
+        return f"s = {self.zero}\nfor k in range({bounds}):\n{body}"

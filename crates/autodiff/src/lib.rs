@@ -122,9 +122,6 @@ fn derive(
         run(&mut b.kernel, "differentiate", |_, own| *own = body);
         run(&mut b.kernel, "simplify", simplify::simplify);
         run(&mut b.kernel, "join expressions", cleanup::join_expressions);
-        if std::env::var("DUMP").is_ok() {
-            eprintln!("{}", b.kernel);
-        }
         Ok(boundary.into_translation(b.kernel, function))
     })
 }

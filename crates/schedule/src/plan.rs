@@ -157,11 +157,7 @@ impl Plan {
             is_proved: self.is_proved(launch, schedule),
             is_serial: space.serial,
             layout,
-            constants: if std::env::var("NOSHORT").is_ok() {
-                Default::default()
-            } else {
-                self.short_loops.constants(&self.kernel, launch)
-            },
+            constants: self.short_loops.constants(&self.kernel, launch),
             has_partial_words: false,
             refinement: None,
             team: space

@@ -175,6 +175,44 @@ fn distances_between_rows_are_tiled_once_there_are_many() {
 }
 
 #[test]
+fn a_recurrence_along_long_rows_is_staged() {
+    let is_staged = |case: Case, body| {
+        let (plan, launch) = case.plan("i", body);
+        let variant = plan.variant(&launch);
+        let program = plan.program(&variant).expect("a kernel that fits");
+        variant.refined(&program, &launch).is_some_and(|refined| {
+            plan.program(&refined).expect("a kernel that fits").module.source.contains("__local")
+        })
+    };
+    let recurrence = "for k in range(1, len(x)):\n    a[i, k] = np.tanh(a[i, k - 1]) + b[i, k]";
+    let (many, few) = (Case { n: 1 << 14, ..LOOP }, Case { n: 2, ..LOOP });
+    assert!(is_staged(many.clone(), recurrence));
+    assert!(!is_staged(few, recurrence));
+    assert!(!is_staged(many, "for k in range(1, len(x)):\n    a[k, i] = np.tanh(a[k - 1, i])"));
+}
+
+#[test]
+fn trips_that_are_far_apart_are_shared_in_runs() {
+    let explain = |back| {
+        let body = format!("for k in range({back}, len(x)):\n    a[i, k] += a[i, k - {back}]");
+        LOOP.explain("i", &body)
+    };
+    assert!(explain("len(y)").contains("    cut into runs: "), "{}", explain("len(y)"));
+    assert!(!explain("1").contains("cut into runs"));
+}
+
+#[test]
+fn only_a_large_launch_compiles_a_short_length_in() {
+    let (plan, mut launch) = Case { n: 3, ..LOOP }.plan("i", ROW_SUM);
+    let is_specialised = |launch: &Launch| {
+        plan.explain(&plan.variant(launch)).expect("a kernel that fits").contains("specialised: ")
+    };
+    assert!(!is_specialised(&launch));
+    launch.space.bounds[0].1 = 1 << 20;
+    assert!(is_specialised(&launch));
+}
+
+#[test]
 fn a_large_image_moves_in_words() {
     let body = "b[i, j] = image[i, j] // 2";
     let [small, large] = [100, 2000].map(|n| Case { rank: 2, n, ..LOOP });

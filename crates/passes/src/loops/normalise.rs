@@ -35,12 +35,13 @@ pub(super) struct Induction {
 }
 
 pub(super) fn inductions(exprs: &Exprs, body: &[Stmt]) -> Vec<Induction> {
-    let definitions = Definitions::of(exprs, body, &[]);
+    let is_assigned_once = |local| {
+        granum_ir::statements(body).filter(|stmt| stmt.assigned().contains(&local)).count() == 1
+    };
     let induction = |(position, stmt): (usize, &Stmt)| {
         let (local, value) = stmt.as_assignment().filter(|it| exprs.ty(it.1) == Scalar::I64)?;
         let step = Affine::increment(exprs, value, local)?;
-        let is_count =
-            definitions.is_stable(local) && (1..=LONGEST_STEP).contains(&step.unsigned_abs());
+        let is_count = (1..=LONGEST_STEP).contains(&step.unsigned_abs()) && is_assigned_once(local);
         is_count.then_some(Induction { local, step, position })
     };
     body.iter().enumerate().filter_map(induction).collect()
@@ -98,8 +99,11 @@ fn as_counted(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option
     // subscripts be checked ahead. And with a `break`, `<=` may run up to the last int64, which `range` cannot.
     let outlives =
         everywhere.count(count.local) > Mentions::of(kernel, body).count(count.local) + 1;
+    // Without its step the count is stable, so the indices that come from it can be expanded.
+    let rest = [&body[..count.position], &body[count.position + 1..]].concat();
+    let rest = Definitions::of(&kernel.exprs, &rest, &[]);
     let is_subscript = |&index| {
-        let index = definitions.expand(&mut kernel.exprs, index);
+        let index = rest.expand(&mut kernel.exprs, index);
         kernel.exprs.reads(index, count.local)
     };
     let elements = granum_ir::statements(body).filter_map(Stmt::element);

@@ -145,11 +145,7 @@ impl Geometry {
                     && staging.local_bytes(launch) <= room as u64
             }
             // A work-item that shares with no other would pay for that all the same.
-            _ => {
-                lanes == 1
-                    && matches!(chosen.shape, Shape::Rows { .. })
-                    && std::env::var("STAGE").is_err()
-            }
+            _ => lanes == 1 && matches!(chosen.shape, Shape::Rows { .. }),
         })
     }
 
