@@ -79,7 +79,7 @@ def _reference(case):
     try:
         with warnings.catch_warnings(action="error"):
             function = load(without_decorators(case.source), Path("plain.py"))
-            result, after = moved(0)
+            (result, after), nudged = moved(0), moved(1e-13)[1]
             ahead, behind, far_ahead, far_behind = (moved(it * 1e-6)[0] for it in (1, -1, 4, -4))
             near, far = (ahead - behind) / 2e-6, (far_ahead - far_behind) / 8e-6
             bend = (ahead - 2 * result + behind) / 1e-6
@@ -87,6 +87,8 @@ def _reference(case):
         return f"{INVALID} in the interpreter: {error!r}"
     if _differs(near, far, 1e-6) or _differs(near + bend, near, 1e-3) or not near.any():
         return f"{INVALID} since it is constant, or not smooth here"
+    if _differs(nudged, after, 1e-6):
+        return f"{INVALID} since rounding decides what it stores, as in sin(1e100)"
     return result, after, near
 
 
@@ -136,7 +138,5 @@ def check(case):
         try:
             return _compare(function, case, *reference)
         except Exception as error:
-            if "through a list that grows" in str(error) and re.search(r"= \[", case.source):
-                return f"{INVALID} since lists have no derivative"
             label = "-".join([type(error).__name__, *re.findall(r"[a-z]{3,}", str(error))[:3]])
             return f"{label} raised: {error}"

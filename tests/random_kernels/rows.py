@@ -69,6 +69,26 @@ class OwnRows(Shape):
         )
         return f"for k in range(a.shape[-1]):\n{textwrap.indent(trip, '    ')}"
 
+    def scattered_rows(self):
+        """Atomics in a loop along a row."""
+        rows, at = self._many_rows()
+        length = self.pick(9, 33, 70) if np.prod(rows) < 1000 else 9
+        count = self.pick(2, 80, 5000)
+        self._array("a", *rows, length)
+        self._array("out", *rows, length)
+        self._array("keys", *rows, length, kind=np.int32, low=self.pick(0, -1), high=count)
+        self._array("sums", max(count, length) if count > 2 else count)
+        place = self.pick(f"keys[{at}, k]", f"keys[{at}, k]", "k % len(sums)", f"keys[{at}, 0]")
+        update = f"pk.atomic_fetch_{self.pick('add', 'sub', 'max')}(sums, [{place}], "
+        trip = self.pick(
+            f"{update}a[{at}, k])",
+            f"s += a[{at}, k]\n{update}s)",
+            f"s += a[{at}, k]\nif a[{at}, k] > 0:\n    {update}k)",
+            f"{update}out[{at}, k])\nout[{at}, k - {self.pick(0, 0, 1)}] += a[{at}, k]",
+        )
+        loop = f"for k in range(a.shape[-1]):\n{textwrap.indent(trip, '    ')}"
+        return f"s = {self.zero}\n{loop}\nout[{at}, 0] = s"
+
     def short_loops(self):
         """Loops whose lengths a large launch compiles in. A simulator could not run so many."""
         length, other = self.pick(2, 3, 5, 16), self.pick(1, 2, 4)

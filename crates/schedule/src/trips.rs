@@ -1,6 +1,6 @@
 //! Estimates, for each launch, how long an inner loop is. Only speed depends on them.
 
-use granum_ir::{BinaryOp, Expr, Kernel, Launch, NestedAxis, Stmt, StmtKind, Storage};
+use granum_ir::{ArrayId, BinaryOp, Expr, Kernel, Launch, NestedAxis, Stmt, StmtKind, Storage};
 use granum_passes::analysis::{Affine, Definitions, Motion, Place, input_accesses};
 
 /// The trips assumed for a loop that shows nothing of its length.
@@ -90,6 +90,29 @@ impl Trips {
                 launch.arrays[*array].size() / launch.space.size().saturating_mul(outer).max(1)
             }
         }
+    }
+}
+
+/// The loops around an iteration's first access to an array.
+#[derive(Clone, Debug)]
+pub(crate) struct Repeats(Vec<Trips>);
+
+impl Repeats {
+    pub fn of(kernel: &mut Kernel, body: &[Stmt], array: ArrayId) -> Self {
+        let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
+        let is_access = |it: &Stmt| it.array() == Some(array);
+        let (mut block, mut loops) = (body, Vec::new());
+        while let Some(stmt) = block.iter().find(|it| it.contains(is_access)) {
+            loops.extend(stmt.is_loop().then(|| Trips::of_loop(kernel, &definitions, stmt)));
+            let inner = stmt.blocks().into_iter().find(|it| granum_ir::contains(it, &is_access));
+            block = inner.map_or(&[], |it| it);
+        }
+        Self(loops)
+    }
+
+    /// How often an iteration makes that access.
+    pub fn estimate(&self, launch: &Launch) -> u64 {
+        self.0.iter().map(|trips| trips.estimate(launch).max(1)).fold(1, u64::saturating_mul)
     }
 }
 

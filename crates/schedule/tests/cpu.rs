@@ -4,7 +4,7 @@ use granum_front::Pattern;
 use granum_front::testing::Launch as Request;
 use granum_ir::{ArrayLayout, Const, Launch, Space};
 use granum_launch::testing::AVX2;
-use granum_schedule::{Plan, Target, Variant};
+use granum_schedule::{Plan, Target};
 
 /// The source for a launch over 100 indices, with row-major arrays of 100 elements per axis.
 fn source(pattern: Pattern, arguments: &[(&str, &str)], text: &str) -> String {
@@ -12,8 +12,8 @@ fn source(pattern: Pattern, arguments: &[(&str, &str)], text: &str) -> String {
 }
 
 fn source_for(target: Target, pattern: Pattern, arguments: &[(&str, &str)], text: &str) -> String {
-    let (plan, variant) = plan(target, pattern, arguments, text);
-    plan.program(&variant).expect("a kernel that fits").module.source.clone()
+    let (plan, launch) = plan(target, pattern, arguments, text);
+    plan.program(&plan.variant(&launch)).expect("a kernel that fits").module.source.clone()
 }
 
 fn plan(
@@ -21,7 +21,7 @@ fn plan(
     pattern: Pattern,
     arguments: &[(&str, &str)],
     text: &str,
-) -> (Plan, Variant) {
+) -> (Plan, Launch) {
     let kernel = Request::new(pattern, arguments).translate(text).expect("a valid kernel").kernel;
     let layout = |rank| ArrayLayout {
         offset: 0,
@@ -34,9 +34,7 @@ fn plan(
         arrays: kernel.input_arrays().map(|(id, _)| layout(kernel.arrays[id].rank)).collect(),
         overlapping: false,
     };
-    let plan = Plan::new(kernel, target);
-    let variant = plan.variant(&launch);
-    (plan, variant)
+    (Plan::new(kernel, target), launch)
 }
 
 fn explain(body: &str) -> String {
@@ -50,8 +48,8 @@ fn explain(body: &str) -> String {
     ];
     let text =
         format!("def kernel(i, a, x, y, bytes, at, n):\n    {}\n", body.replace('\n', "\n    "));
-    let (plan, variant) = plan(AVX2, Pattern::For, &arguments, &text);
-    plan.explain(&variant).expect("a kernel that fits")
+    let (plan, launch) = plan(AVX2, Pattern::For, &arguments, &text);
+    plan.explain(&plan.variant(&launch)).expect("a kernel that fits")
 }
 
 /// What the first vector loop runs at once, such as `4 iterations`.
@@ -140,9 +138,9 @@ fn each_form_is_explained() {
 fn a_copy_in_low_ir() {
     let text = "def copy(i, x, y):\n    y[i] = x[i]\n";
     let arguments = [("x", "float64[:]"), ("y", "float64[:]")];
-    let (plan, variant) =
+    let (plan, launch) =
         plan(Target { shares_memory: false, ..AVX2 }, Pattern::For, &arguments, text);
-    insta::assert_snapshot!(plan.low_ir(&variant).expect("a kernel that fits"));
+    insta::assert_snapshot!(plan.low_ir(&plan.variant(&launch)).expect("a kernel that fits"));
 }
 
 #[test]
@@ -151,9 +149,22 @@ fn an_index_that_all_lanes_share_does_not_halve_them() {
     let lanes = |row| {
         let sum = "s = 0.0\n    for k in range(len(a)):\n        s += a[k, i]";
         let text = format!("def kernel(i, a, at):\n    {sum}\n    a[{row}, i] = s\n");
-        let (plan, variant) = plan(AVX2, Pattern::For, &arguments, &text);
-        let text = plan.explain(&variant).expect("a kernel that fits");
+        let (plan, launch) = plan(AVX2, Pattern::For, &arguments, &text);
+        let text = plan.explain(&plan.variant(&launch)).expect("a kernel that fits");
         text.lines().find(|line| line.starts_with("    vectorised")).expect("lanes").to_owned()
     };
     assert_eq!(lanes("at[0]"), lanes("0"));
+}
+
+#[test]
+fn a_few_long_rows_make_updates_enough_to_privatise() {
+    let copies = |body: &str| {
+        let arguments = [("at", "int32[:, :]"), ("counts", "int64[:]"), ("n", "int")];
+        let text = format!("def kernel(i, at, counts, n):\n    {body}\n");
+        let (plan, launch) = plan(AVX2, Pattern::For, &arguments, &text);
+        let program = plan.program(&plan.variant(&launch)).expect("a kernel that fits");
+        program.dispatch(&launch, 0, 2).expect("a launch that fits").workspace_words / 100
+    };
+    assert_eq!(copies("pk.atomic_add(counts, [at[i, 0]], 1)"), 0);
+    assert!(copies("for k in range(n): pk.atomic_add(counts, [at[i, k]], 1)") > 0);
 }

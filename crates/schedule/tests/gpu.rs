@@ -202,6 +202,25 @@ fn trips_that_are_far_apart_are_shared_in_runs() {
 }
 
 #[test]
+fn a_scatter_from_rows_is_shared_unless_its_order_matters() {
+    let steps = |trip| LOOP.steps("i", &format!("for k in range(at[i], at[i + 1]):\n    {trip}"));
+    assert_eq!(steps("pk.atomic_add(y, [at[k]], x[k])"), "shared");
+    assert_eq!(steps("pk.atomic_add(y, [i], x[k])"), "for");
+    assert_eq!(steps("x[k] = pk.atomic_fetch_add(y, [at[k]], 1.0)"), "for");
+    assert_eq!(steps("pk.atomic_add(y, [at[k]], x[k] * y[0])"), "for");
+}
+
+#[test]
+fn runs_get_few_lanes_once_there_are_many_rows() {
+    let body = "for k in range(at[i], len(x)):\n    a[i, k] += a[i, k - at[i]]";
+    let lanes = |n| {
+        let (_, dispatch) = Case { n, ..LOOP }.lay_out("i", body).expect("a kernel that fits");
+        dispatch.steps[0].global[0] / n as usize
+    };
+    assert!(lanes(1000) >= 16 && lanes(50_000) <= 4, "{:?}", [1000, 50_000].map(lanes));
+}
+
+#[test]
 fn only_a_large_launch_compiles_a_short_length_in() {
     let (plan, mut launch) = Case { n: 3, ..LOOP }.plan("i", ROW_SUM);
     let is_specialised = |launch: &Launch| {

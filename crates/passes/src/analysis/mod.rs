@@ -26,7 +26,8 @@ pub use precision::needless_float64;
 pub use proof::Proof;
 pub(crate) use ranges::Ranges;
 pub use reductions::{
-    InnerLoop, Reduction, inner_reductions, is_only_folded, scalar_reductions, unfit_array,
+    InnerLoop, Reduction, check_memory, inner_reductions, is_only_folded, scalar_reductions,
+    unfit_array,
 };
 pub use strides::{AxisOrder, Motion, Place, ragged_rows};
 pub use trips::TripBound;

@@ -43,8 +43,7 @@ pub fn inner_reductions(
     everywhere: &Mentions,
 ) -> Result<Vec<Reduction>, String> {
     let reductions = scalar_reductions(kernel, inner, everywhere)?;
-    let carried: Vec<_> = reductions.iter().flat_map(Reduction::locals).collect();
-    check_memory(kernel, inner, &carried)?;
+    check_memory(kernel, inner, &reductions)?;
     Ok(reductions)
 }
 
@@ -127,9 +126,14 @@ fn update(exprs: &Exprs, value: ExprId, local: LocalId) -> Option<BinaryOp> {
 }
 
 /// Each trip must keep to its own elements of every array that the loop stores in.
-fn check_memory(kernel: &Kernel, inner: InnerLoop, carried: &[LocalId]) -> Result<(), String> {
+pub fn check_memory(
+    kernel: &Kernel,
+    inner: InnerLoop,
+    reductions: &[Reduction],
+) -> Result<(), String> {
+    let carried: Vec<_> = reductions.iter().flat_map(Reduction::locals).collect();
     let conflict = || {
-        let accesses = Accesses::of_loop(kernel, inner.axis, inner.body, carried);
+        let accesses = Accesses::of_loop(kernel, inner.axis, inner.body, &carried);
         Test::new(&accesses, None).keeping_signs(inner.keeps_signs).first_conflict()
     };
     match unfit_array(kernel, inner.body).or_else(conflict).map(|array| &kernel.arrays[array].name)

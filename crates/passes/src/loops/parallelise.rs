@@ -9,6 +9,8 @@
 //!     s += a[i, k]      =>    s += part
 //! ```
 //!
+//! Atomics that only add to an array, or only take its minimum or maximum, may run in any order.
+//!
 //! If the total starts from an element that the kernel writes, that load moves below the pattern.
 //! One work-item then loads, adds and stores. Above it, the group would wait to be told the value,
 //! and each work-item would hold it in a register throughout the loop.
@@ -19,10 +21,11 @@ use granum_ir::{
 };
 use rustc_hash::FxHashSet;
 
+use super::atomic_updates;
 use super::shrink::independent_trips;
 use super::strip_mine::in_chunks;
 use crate::analysis::{
-    Affine, Definitions, InnerLoop, Mentions, Reduction, assigned_locals, inner_reductions,
+    Affine, Definitions, InnerLoop, Mentions, Reduction, assigned_locals, check_memory,
     outer_exits, scalar_reductions, written_arrays,
 };
 use crate::edit;
@@ -30,23 +33,32 @@ use crate::edit;
 /// The body with its loops as patterns, or the first loop that cannot be one and why.
 pub fn parallelise(kernel: &mut Kernel, body: &[Stmt]) -> Result<Block, (Span, String)> {
     let (mut shared, mentions) = (body.to_vec(), Mentions::of(kernel, body));
-    share_loops(kernel, &mut shared, &mentions)?;
+    let updates = atomic_updates(kernel, body).into_iter();
+    let unordered = updates.filter_map(|(array, merge)| merge.and(Ok(array)).ok()).collect();
+    share_loops(kernel, &mut shared, &Whole { mentions, unordered })?;
     sink_loads(kernel, &mut shared, &written_arrays(body));
     edit::validate_after("parallelise", kernel, &shared, &[]);
     Ok(shared)
 }
 
+/// What is known of the whole iteration.
+struct Whole {
+    mentions: Mentions,
+    /// The arrays whose atomics may run in any order.
+    unordered: Vec<ArrayId>,
+}
+
 fn share_loops(
     kernel: &mut Kernel,
     block: &mut Block,
-    mentions: &Mentions,
+    whole: &Whole,
 ) -> Result<(), (Span, String)> {
     for mut stmt in std::mem::take(block) {
         let outcome = match stmt.kind {
             StmtKind::Loop { .. } => Err("its length is not known when it starts".to_owned()),
             StmtKind::For { counter, start, stop, ref body, .. } => {
                 let axis = NestedAxis { index: counter, begin: start, end: stop };
-                share(kernel, &stmt, InnerLoop { axis, body, keeps_signs: false }, mentions)
+                share(kernel, &stmt, InnerLoop { axis, body, keeps_signs: false }, whole)
             }
             _ => Err(String::new()),
         };
@@ -59,7 +71,7 @@ fn share_loops(
             }
             Err(_) => {
                 for inner in stmt.blocks_mut() {
-                    share_loops(kernel, inner, mentions)?;
+                    share_loops(kernel, inner, whole)?;
                 }
                 block.push(stmt);
             }
@@ -73,18 +85,19 @@ fn share(
     kernel: &mut Kernel,
     stmt: &Stmt,
     inner: InnerLoop,
-    mentions: &Mentions,
+    whole: &Whole,
 ) -> Result<Block, String> {
     let (span, mut out) = (stmt.span, Block::new());
-    match independence(kernel, inner, mentions) {
-        Ok((reductions, None)) => out = as_pattern(kernel, inner, &reductions, span),
-        Ok((reductions, Some(condition))) => {
+    let reductions = scalar_reductions(kernel, inner, &whole.mentions)?;
+    let body = &without_scatters(&mut kernel.exprs, inner, &whole.unordered);
+    match independence(kernel, InnerLoop { body, ..inner }, &reductions) {
+        Ok(None) => out = as_pattern(kernel, inner, &reductions, span),
+        Ok(Some(condition)) => {
             let (then, otherwise) =
                 (as_pattern(kernel, inner, &reductions, span), vec![stmt.clone()]);
             out.push(StmtKind::If { condition, then, otherwise }.at(span));
         }
         Err(why) => {
-            let reductions = scalar_reductions(kernel, inner, mentions)?;
             let most = independent_trips(kernel, inner).ok_or(why)?;
             let (most, range) = (
                 edit::name(kernel, "most", most, span, &mut out),
@@ -155,15 +168,31 @@ fn can_sink(kernel: &Kernel, stmt: &Stmt, passed: &[Stmt]) -> bool {
         && !changes(passed, stmt.alone())
 }
 
-/// What the trips hand to each other, and the condition under which that is all, if there is one.
+/// A loop's body without its atomics on `unordered` arrays. One that keeps to a single element
+/// stays, since work-items would only queue for it.
+fn without_scatters(exprs: &mut Exprs, inner: InnerLoop, unordered: &[ArrayId]) -> Block {
+    let inside = Definitions::of(exprs, inner.body, &[inner.axis.index]);
+    let mut rest = inner.body.to_vec();
+    edit::replace_each(&mut rest, &mut |stmt, out| {
+        let element = stmt.element().filter(|it| unordered.contains(&it.array));
+        let moves = element.iter().flat_map(|it| &it.indices).any(|&index| {
+            let index = inside.expand(exprs, index);
+            !inside.is_outer(exprs, index)
+        });
+        out.extend((!moves).then_some(stmt));
+    });
+    rest
+}
+
+/// The condition under which trips keep to their own elements, unless they always do.
 fn independence(
     kernel: &mut Kernel,
     inner: InnerLoop,
-    mentions: &Mentions,
-) -> Result<(Vec<Reduction>, Option<ExprId>), String> {
-    inner_reductions(kernel, inner, mentions).map(|found| (found, None)).or_else(|why| {
-        let found = inner_reductions(kernel, InnerLoop { keeps_signs: true, ..inner }, mentions)?;
-        Ok((found, Some(keeps_signs(&mut kernel.exprs, inner).ok_or(why)?)))
+    reductions: &[Reduction],
+) -> Result<Option<ExprId>, String> {
+    check_memory(kernel, inner, reductions).map(|()| None).or_else(|why| {
+        check_memory(kernel, InnerLoop { keeps_signs: true, ..inner }, reductions)?;
+        keeps_signs(&mut kernel.exprs, inner).ok_or(why).map(Some)
     })
 }
 

@@ -8,11 +8,12 @@ use granum_launch::{Alternative, Dispatch, Step};
 
 use super::tuning::{
     CACHE_BYTES, CACHE_LINE, CONTENDING_WORKERS, FEWEST_STRIPPED_BLOCKS, FEWEST_WIDE_BLOCKS,
-    INTERCHANGE_COLUMNS, ITERATIONS_PER_ELEMENT, JAMMED_ROWS, LEAST_STREAMED, LEAST_STREAMED_STRIP,
-    LIKELY_GAIN, LONGEST_CHUNK, MOST_BLOCKS, MOST_CONTENDED, MOST_PRIVATISED_BYTES, SCAN_BLOCK,
-    STRIP_ROWS,
+    INTERCHANGE_COLUMNS, JAMMED_ROWS, LEAST_STREAMED, LEAST_STREAMED_STRIP, LIKELY_GAIN,
+    LONGEST_CHUNK, MOST_BLOCKS, MOST_CONTENDED, MOST_PRIVATISED_BYTES, SCAN_BLOCK, STRIP_ROWS,
+    UPDATES_PER_ELEMENT,
 };
 use crate::parameters::{Param, Params};
+use crate::trips::Repeats;
 
 /// As many as `status::SHARES` has bits.
 const MOST_SCRATCH_SHARES: usize = 64;
@@ -42,6 +43,8 @@ pub(crate) struct Geometry {
     pub are_lanes_optional: bool,
     /// The entries of `Launch::arrays` that may be privatised.
     pub privatised: Vec<usize>,
+    /// How often an iteration updates each of those.
+    pub updates: Vec<Repeats>,
 }
 
 impl Geometry {
@@ -106,7 +109,9 @@ impl Geometry {
         dispatch: &mut Dispatch,
         params: &mut Params,
     ) {
-        let most = |workers| launch.space.size() / (ITERATIONS_PER_ELEMENT * workers);
+        let each = self.updates.iter().map(|it| it.estimate(launch)).max().unwrap_or(1);
+        let updates = launch.space.size().saturating_mul(each);
+        let most = |workers| updates / (UPDATES_PER_ELEMENT * workers);
         let contended = most(workers.min(CONTENDING_WORKERS)).min(MOST_CONTENDED);
         let most = most(workers).max(contended).min(MOST_PRIVATISED_BYTES as u64 / 8);
         let words = |&array: &usize| {

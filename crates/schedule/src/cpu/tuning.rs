@@ -125,9 +125,9 @@ pub(super) const EDGE_MARGIN: usize = 4;
 
 /// The most bytes of one worker's copy.
 pub(super) const MOST_PRIVATISED_BYTES: usize = 32 << 20;
-/// A copy is cleared and merged, which pays only with this many iterations for each element of all
+/// A copy is cleared and merged, which pays only with this many updates for each element of all
 /// the workers' copies.
-pub(super) const ITERATIONS_PER_ELEMENT: u64 = 2;
+pub(super) const UPDATES_PER_ELEMENT: u64 = 2;
 /// Workers contend so much for an array of up to this many elements that they count as fewer.
 pub(super) const MOST_CONTENDED: u64 = 16 << 10;
 pub(super) const CONTENDING_WORKERS: u64 = 4;

@@ -72,6 +72,8 @@ pub(super) enum Shape {
         element_bytes: u64,
         /// A power of two.
         most_lanes: u64,
+        /// Whether it shares runs of trips, which the data may make very short.
+        has_runs: bool,
         /// The iterations that the lanes run side by side.
         jammed: u64,
     },
@@ -143,6 +145,12 @@ impl Geometry {
                     && lanes <= MOST_LANES_TO_STAGE
                     && staging.suits(launch)
                     && staging.local_bytes(launch) <= room as u64
+            }
+            // Shared loops would update the array itself.
+            Shape::Tiles { privatised, .. }
+                if privatised.suit(launch, launch.space.size() / self.wave) =>
+            {
+                true
             }
             // A work-item that shares with no other would pay for that all the same.
             _ => lanes == 1 && matches!(chosen.shape, Shape::Rows { .. }),
@@ -372,8 +380,9 @@ impl Geometry {
 
     /// The lanes that share an iteration.
     fn lanes(&self, launch: &Launch) -> u64 {
-        let Shape::Rows { trips, is_interleaved, element_bytes, most_lanes, jammed, .. } =
-            &self.shape
+        let Shape::Rows {
+            trips, is_interleaved, element_bytes, most_lanes, has_runs, jammed, ..
+        } = &self.shape
         else {
             return 1;
         };
@@ -388,6 +397,8 @@ impl Geometry {
                 let most = (self.group_size * element_bytes / SECTOR_BYTES).max(warp);
                 useful.min(2 * filling).min((filling / 2).clamp(warp, most))
             }
+            // Many lanes would often idle, so it has only those that keep the device busy.
+            _ if *has_runs => useful.min((filling / 4).max(2)),
             all if all == self.group_size && (trips >= LONG_ROW || filling > 2 * warp) => all,
             _ if passes > 1 => {
                 let cached = trips.min(LONG_ROW) * element_bytes / CACHED_BYTES;

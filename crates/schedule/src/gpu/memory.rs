@@ -7,8 +7,9 @@
 use granum_ir::{Launch, TeamShape};
 use granum_launch::Dispatch;
 
-use super::tuning::{ITERATIONS_PER_ELEMENT, WARP};
+use super::tuning::{UPDATES_PER_ELEMENT, WARP};
 use crate::parameters::{MOST_PRIVATISED, Param, Params, Pool};
+use crate::trips::Repeats;
 
 pub(super) const FLAG_WORDS: usize = 2;
 /// The words that each work-item, or each warp, passes at a time.
@@ -39,9 +40,27 @@ pub(super) fn look_back_words(groups: u64, base: u64, parts: usize) -> usize {
 /// The arrays of which a work-group may have a copy.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Copies {
-    /// Each one's position in `Launch::arrays`, and the size of its elements.
-    pub arrays: Vec<(usize, u64)>,
+    pub arrays: Vec<Updated>,
     pub most_bytes: u64,
+}
+
+/// An array that may have copies.
+#[derive(Clone, Debug)]
+pub(super) struct Updated {
+    /// In `Launch::arrays`.
+    pub position: usize,
+    pub element_bytes: u64,
+    pub updates: Repeats,
+}
+
+impl Updated {
+    /// The bytes of a copy, if that fits in `room` and is updated often enough to pay.
+    fn copy_bytes(&self, launch: &Launch, per_group: u64, room: u64) -> Option<u64> {
+        let length = launch.arrays[self.position].size();
+        let bytes = length.saturating_mul(self.element_bytes);
+        let updates = per_group.saturating_mul(self.updates.estimate(launch));
+        (bytes <= room && length * UPDATES_PER_ELEMENT <= updates).then_some(bytes)
+    }
 }
 
 impl Copies {
@@ -49,18 +68,18 @@ impl Copies {
     /// iterations.
     pub fn lay_out(&self, launch: &Launch, per_group: u64, params: &mut Params) -> usize {
         let mut used = 0;
-        for (which, &(position, element_bytes)) in self.arrays.iter().enumerate() {
-            let length = launch.arrays[position].size();
-            let bytes = length.saturating_mul(element_bytes);
-            let has_copy =
-                bytes <= self.most_bytes - used && length * ITERATIONS_PER_ELEMENT <= per_group;
-            params.set(Param::CopyLength(which), if has_copy { length } else { 0 });
+        for (which, array) in self.arrays.iter().enumerate() {
+            let bytes = array.copy_bytes(launch, per_group, self.most_bytes - used).unwrap_or(0);
+            params.set(Param::CopyLength(which), bytes / array.element_bytes);
             params.set(Param::CopyStart(which), used / 8);
-            if has_copy {
-                used += bytes.next_multiple_of(8);
-            }
+            used += bytes.next_multiple_of(8);
         }
         used as usize
+    }
+
+    /// Whether [`Self::lay_out`] would give any array a copy.
+    pub fn suit(&self, launch: &Launch, per_group: u64) -> bool {
+        self.arrays.iter().any(|it| it.copy_bytes(launch, per_group, self.most_bytes).is_some())
     }
 
     /// Whether [`Self::lay_out`] gave any array a copy.

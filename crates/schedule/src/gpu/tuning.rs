@@ -113,5 +113,5 @@ pub(super) const WIDEST_WINDOW: i64 = 24;
 
 // Privatising a histogram.
 
-/// The iterations that a work-group must run for each element, for its copy in local memory to pay.
-pub(super) const ITERATIONS_PER_ELEMENT: u64 = 2;
+/// The updates that a work-group must make for each element, for its copy in local memory to pay.
+pub(super) const UPDATES_PER_ELEMENT: u64 = 2;

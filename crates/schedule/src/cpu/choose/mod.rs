@@ -22,6 +22,7 @@ use super::tuning::{
     MOST_PRIVATISED_BYTES, MOST_VERSIONED_CODE, PRODUCT_COLUMNS, TRANSPOSE_COLUMNS,
 };
 use crate::context::Context;
+use crate::trips::Repeats;
 
 const OVERLAP: &str = "the arrays may share memory";
 
@@ -29,6 +30,8 @@ pub(crate) struct Choice {
     pub(super) order: AxisOrder,
     /// The arrays of which each worker may have a copy.
     pub(super) privatised: Vec<Privatised>,
+    /// Of each of those.
+    pub(super) updates: Vec<Repeats>,
     /// One, or for a scan the pass that sums a block and then the final one.
     pub(super) passes: Vec<Pass>,
     /// The same with lanes across iterations if the cost model rejects those, or else without them.
@@ -70,7 +73,7 @@ pub(crate) fn choose(cx: &mut Context, mut body: Block) -> Choice {
         cx.remark("interchanged", Ok(format!("`{index}` changes fastest, as in memory")));
     }
     simplify::guard_joins(&mut cx.kernel, &mut body);
-    let privatised = privatise(cx, &mut body);
+    let (privatised, updates) = privatise(cx, &mut body);
     let is_even = cx.kernel.final_pass.is_none() && !granum_ir::contains(&body, &Stmt::is_loop);
     let mut passes = match cx.kernel.final_pass {
         Some(_) => Vec::from([false, true].map(|is_final| {
@@ -84,6 +87,7 @@ pub(crate) fn choose(cx: &mut Context, mut body: Block) -> Choice {
     Choice {
         order,
         privatised,
+        updates,
         passes,
         challenger,
         is_even,
@@ -97,7 +101,7 @@ fn is_ordered(cx: &Context) -> bool {
     cx.is_serial || cx.kernel.final_pass.is_some() || widths::has_fixed_order(&cx.kernel)
 }
 
-fn privatise(cx: &mut Context, body: &mut Block) -> Vec<Privatised> {
+fn privatise(cx: &mut Context, body: &mut Block) -> (Vec<Privatised>, Vec<Repeats>) {
     let updates = if cx.is_serial { Vec::new() } else { loops::atomic_updates(&cx.kernel, body) };
     let legal = |(array, merge)| Some((array, cx.attempt(cx.kernel.span, "privatised", merge)?));
     let updates: Vec<_> = updates.into_iter().filter_map(legal).collect();
@@ -106,7 +110,8 @@ fn privatise(cx: &mut Context, body: &mut Block) -> Vec<Privatised> {
         let capacity = MOST_PRIVATISED_BYTES / array.element.bytes();
         let how = format!("each worker has a copy of `{}`, if that is small", array.name);
         cx.remark("privatised", Ok(how));
-        loops::privatise(&mut cx.kernel, body, update, capacity)
+        let repeats = Repeats::of(&mut cx.kernel, body, update.0);
+        (loops::privatise(&mut cx.kernel, body, update, capacity), repeats)
     };
     updates.iter().map(privatise).collect()
 }

@@ -121,6 +121,7 @@ fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
         is_interchanged: first.interchange.is_some(),
         is_jammed: first.jammed.is_some(),
         uses_scratch,
+        updates: choice.updates.clone(),
         privatised: kernel.input_arrays().filter(is_privatised).map(|it| it.1).collect(),
     }
 }

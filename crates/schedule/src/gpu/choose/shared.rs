@@ -68,8 +68,12 @@ pub(super) fn parallelise(cx: &mut Context, body: &[Stmt]) -> Option<(Block, Sha
     };
     let shared = shared.map_err(|(span, why)| cx.kernel.remark(span, "shared", Err(why))).ok()?;
     let definitions = Definitions::of(&cx.kernel.exprs, body, &cx.kernel.accumulator_locals());
-    let patterns = granum_ir::statements(&shared).filter_map(Stmt::as_nested);
-    let gain: isize = patterns.map(|it| contiguity_gain(&mut cx.kernel, &definitions, it)).sum();
+    let patterns = || granum_ir::statements(&shared).filter_map(Stmt::as_nested);
+    let gain: isize = patterns().map(|it| contiguity_gain(&mut cx.kernel, &definitions, it)).sum();
+    // Atomics are shared only to read along rows. More work-items alone would not speed them up.
+    if gain <= 0 && patterns().any(|it| granum_ir::contains(&it.body, &Stmt::is_atomic)) {
+        return None;
+    }
     Some((shared, if gain > 0 { Sharing::Rows } else { Sharing::Columns }))
 }
 
@@ -133,6 +137,7 @@ impl Shared {
                 // More than a warp would have to wait for the whole work-group in each trip.
                 most_lanes: if repeats_pattern(&body) { WARP.min(group_size) } else { group_size }
                     as u64,
+                has_runs: has_runs(&body, &batches),
                 jammed: 1,
             },
         };
@@ -184,6 +189,15 @@ impl Shared {
 
 fn repeats_pattern(body: &[Stmt]) -> bool {
     granum_ir::contains(body, &|stmt| stmt.is_loop() && stmt.contains(Stmt::is_collective))
+}
+
+/// Whether a `Loop` repeats a pattern of varying length, as one that was cut into runs does.
+fn has_runs(body: &[Stmt], batches: &FxHashMap<LocalId, PatternBatch>) -> bool {
+    let is_ragged = |it: &Nested| batches.get(&it.axes[0].index).is_some_and(|it| it.is_ragged);
+    granum_ir::contains(
+        body,
+        &|stmt| matches!(&stmt.kind, StmtKind::Loop { body, .. } if body.iter().filter_map(Stmt::as_nested).any(is_ragged)),
+    )
 }
 
 fn widest_element(kernel: &Kernel) -> usize {

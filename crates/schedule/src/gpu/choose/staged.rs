@@ -116,6 +116,16 @@ fn windows(kernel: &mut Kernel, body: &mut Block) -> Staged {
     loops::forward_stores(kernel, body);
     let definitions = &Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
     let staged = loops::stage_loops(kernel, body, &length);
+    // Small work-groups with little cache left would slow down the accesses that stay.
+    let (mut uses, mut held) = (Vec::new(), 0);
+    for (stage, stmt) in &staged {
+        let first = uses.len();
+        find_uses(kernel, definitions, stmt.alone(), &[], &mut uses);
+        let is_held =
+            |it: &&(ArrayId, _)| stage.windows.iter().any(|window| window.first.array == it.0);
+        held += uses[first..].iter().filter(is_held).count();
+    }
+    (held * STAGED_SHARE >= uses.iter().filter(|it| !it.1.is_empty()).count()).then_some(())?;
     let (mut stages, mut trips, mut most_bytes) = (Vec::new(), Vec::new(), 0);
     for (stage, stmt) in staged {
         let sizes = stage.windows.iter().map(|window| {

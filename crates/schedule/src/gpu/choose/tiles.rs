@@ -8,9 +8,10 @@ use super::batches::{self, Batched, LoopBatches, has_fixed_order};
 use crate::context::Context;
 use crate::gpu::axes::Axes;
 use crate::gpu::geometry::Shape;
-use crate::gpu::memory::Copies;
+use crate::gpu::memory::{Copies, Updated};
 use crate::gpu::tuning::{ENOUGH_BYTES, WARP, group_size};
 use crate::parameters::MOST_PRIVATISED;
+use crate::trips::Repeats;
 
 /// A loop or a reduction. The range is a table whose columns are the contiguous axis and whose rows
 /// are all the others. Each launch picks the width of a tile.
@@ -70,8 +71,9 @@ fn privatise(cx: &mut Context, body: &mut Block) -> (Vec<Privatised>, Copies) {
         let how = format!("each work-group has a copy of `{name}`, if that is small");
         cx.remark("privatised", Ok(how));
         let capacity = most_bytes as usize / bytes;
+        let updates = Repeats::of(&mut cx.kernel, body, id);
         privatised.push(loops::privatise(&mut cx.kernel, body, (id, merge), capacity));
-        copies.arrays.push((position, bytes as u64));
+        copies.arrays.push(Updated { position, element_bytes: bytes as u64, updates });
     }
     (privatised, copies)
 }
