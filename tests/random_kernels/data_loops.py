@@ -29,6 +29,10 @@ class DataLoop(Shape):
             f"if {item} >= best:\n    best, at = {item}, k + int(total)\ntotal += 1",
             f"x = {item} - 2 * best\nif x > 0:\n    best += 1\n    out[i, 1] += k",
             f"if {item} > best:\n    best, at = {item}, k\nelif {found}:\n    break",
+            f"if a[i, k - 2] % 3 and {item} > best:\n    best = {item}",
+            f"if a[i, k - 2] % 3 and {item} > best:\n    best, at = {item}, k",
+            f"if k % 5 and {found} and out[i, k % 3] < {item}:\n    out[i, k % 3] += 1",
+            "if a[i, k] > 2 and out[i, k % 3] > best:\n    best = out[i, k % 3]",
             "if at < 0 or a[i, k] < a[i, at]:\n    at = k\nlast = a[i, k]",
         )
         loop = self.pick(

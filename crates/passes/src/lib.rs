@@ -49,6 +49,8 @@ pub fn simplify_fully(kernel: &mut Kernel) {
 pub fn specialise(kernel: &mut Kernel, narrowest: Scalar) {
     run(kernel, "unit steps", loops::use_unit_steps);
     run(kernel, "simplify", simplify::simplify);
+    run_and_simplify(kernel, "nest conditions", simplify::nest_conditions);
+    run_and_simplify(kernel, "reuse tested loads", simplify::reuse_tested_loads);
     run(kernel, "hoist subscripts", loops::hoist_subscripts);
     run_and_simplify(kernel, "promote", loops::promote_updates);
     run(kernel, "narrow", |kernel, body| simplify::narrow_integers(kernel, body, narrowest));

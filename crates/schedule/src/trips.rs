@@ -93,24 +93,39 @@ impl Trips {
     }
 }
 
-/// The loops around an iteration's first access to an array.
+/// The loops around some statement of an iteration.
 #[derive(Clone, Debug)]
 pub(crate) struct Repeats(Vec<Trips>);
 
 impl Repeats {
+    /// For one of the accesses to an array.
     pub fn of(kernel: &mut Kernel, body: &[Stmt], array: ArrayId) -> Self {
-        let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
-        let is_access = |it: &Stmt| it.array() == Some(array);
-        let (mut block, mut loops) = (body, Vec::new());
-        while let Some(stmt) = block.iter().find(|it| it.contains(is_access)) {
-            loops.extend(stmt.is_loop().then(|| Trips::of_loop(kernel, &definitions, stmt)));
-            let inner = stmt.blocks().into_iter().find(|it| granum_ir::contains(it, &is_access));
-            block = inner.map_or(&[], |it| it);
-        }
-        Self(loops)
+        let all = Self::find(kernel, body, &|it| it.array() == Some(array));
+        all.into_iter().next().unwrap_or(Self(Vec::new()))
     }
 
-    /// How often an iteration makes that access.
+    /// For the body of each innermost loop.
+    pub fn of_loops(kernel: &mut Kernel, body: &[Stmt]) -> Vec<Self> {
+        let is_innermost =
+            |it: &Stmt| it.is_loop() && !granum_ir::contains(it.blocks()[0], &Stmt::is_loop);
+        Self::find(kernel, body, &is_innermost)
+    }
+
+    fn find(kernel: &mut Kernel, body: &[Stmt], is_wanted: &dyn Fn(&Stmt) -> bool) -> Vec<Self> {
+        let definitions = Definitions::of(&kernel.exprs, body, &kernel.accumulator_locals());
+        let (mut found, mut pending) = (Vec::new(), vec![(body, Vec::new())]);
+        while let Some((block, around)) = pending.pop() {
+            for stmt in block.iter().filter(|it| it.contains(is_wanted)) {
+                let mut around = around.clone();
+                around.extend(stmt.is_loop().then(|| Trips::of_loop(kernel, &definitions, stmt)));
+                pending.extend(stmt.blocks().into_iter().map(|it| (&it[..], around.clone())));
+                found.extend(is_wanted(stmt).then_some(Self(around)));
+            }
+        }
+        found
+    }
+
+    /// How often an iteration runs the statement.
     pub fn estimate(&self, launch: &Launch) -> u64 {
         self.0.iter().map(|trips| trips.estimate(launch).max(1)).fold(1, u64::saturating_mul)
     }

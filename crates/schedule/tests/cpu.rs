@@ -168,3 +168,26 @@ fn a_few_long_rows_make_updates_enough_to_privatise() {
     assert_eq!(copies("pk.atomic_add(counts, [at[i, 0]], 1)"), 0);
     assert!(copies("for k in range(n): pk.atomic_add(counts, [at[i, k]], 1)") > 0);
 }
+
+#[test]
+fn a_few_iterations_are_shared_out_if_their_loops_are_long() {
+    let text = "def kernel(i, y, n):\n    for k in range(n):\n        y[i] = y[i] / 2 + k\n";
+    let (plan, mut launch) = plan(AVX2, Pattern::For, &[("y", "float64[:]"), ("n", "int")], text);
+    launch.space.bounds[0].1 = 4;
+    let workers = [20, 1 << 20].map(|trips| {
+        launch.inputs[0] = Const::int(granum_ir::Scalar::I64, trips);
+        let program = plan.program(&plan.variant(&launch)).expect("a kernel that fits");
+        program.dispatch(&launch, 0, 4).expect("a launch that fits").steps[0].global[0]
+    });
+    assert_eq!(workers, [1, 4]);
+}
+
+#[test]
+fn a_maximum_under_a_condition_is_a_reduction() {
+    for test in ["x[k] > 0 and a[i, k] + 1 > best", "k != i and x[k] > 0 and best < a[i, k] + 1"] {
+        let body = format!(
+            "best = 0.0\nfor k in range(n):\n    if {test}:\n        best = a[i, k] + 1\na[i, 0] = best"
+        );
+        assert!(lanes(&body).is_some_and(|it| it.ends_with("trips")), "{}", explain(&body));
+    }
+}

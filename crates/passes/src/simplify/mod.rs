@@ -1,5 +1,6 @@
 //! Rewrites of statements and expressions, which leave the loops as they are.
 
+mod conditions;
 mod control;
 mod divisions;
 mod float32;
@@ -15,6 +16,7 @@ mod teams;
 
 use granum_ir::{Block, Kernel, LocalId};
 
+pub(crate) use conditions::{nest_conditions, reuse_tested_loads};
 pub use divisions::{is_division_or_root, isolate_divisions, use_inverse_roots};
 pub use float32::replace_float64;
 pub use joins::guard_joins;

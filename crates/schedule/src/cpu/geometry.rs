@@ -8,9 +8,9 @@ use granum_launch::{Alternative, Dispatch, Step};
 
 use super::tuning::{
     CACHE_BYTES, CACHE_LINE, CONTENDING_WORKERS, FEWEST_STRIPPED_BLOCKS, FEWEST_WIDE_BLOCKS,
-    INTERCHANGE_COLUMNS, JAMMED_ROWS, LEAST_STREAMED, LEAST_STREAMED_STRIP, LIKELY_GAIN,
-    LONGEST_CHUNK, MOST_BLOCKS, MOST_CONTENDED, MOST_PRIVATISED_BYTES, SCAN_BLOCK, STRIP_ROWS,
-    UPDATES_PER_ELEMENT,
+    INTERCHANGE_COLUMNS, JAMMED_ROWS, LEAST_BLOCK_TRIPS, LEAST_STREAMED, LEAST_STREAMED_STRIP,
+    LIKELY_GAIN, LONGEST_CHUNK, MOST_BLOCKS, MOST_CONTENDED, MOST_PRIVATISED_BYTES, SCAN_BLOCK,
+    STRIP_ROWS, UPDATES_PER_ELEMENT,
 };
 use crate::parameters::{Param, Params};
 use crate::trips::Repeats;
@@ -26,6 +26,8 @@ pub(crate) struct Geometry {
     pub lanes: Vec<u64>,
     /// The fewest iterations that repay taking a block.
     pub least_block: u64,
+    /// The innermost loops. Fewer iterations do if a launch makes those long.
+    pub loops: Vec<Repeats>,
     /// The words of one partial result.
     pub parts: usize,
     /// For each entry of `Launch::arrays`.
@@ -149,7 +151,9 @@ impl Geometry {
         if launch.space.serial {
             return size.max(1);
         }
-        let mut wanted = size.div_ceil(MOST_BLOCKS).max(self.least_block);
+        let trips = self.loops.iter().map(|it| it.estimate(launch)).fold(0, u64::saturating_add);
+        let enough = LEAST_BLOCK_TRIPS.checked_div(trips).unwrap_or(u64::MAX);
+        let mut wanted = size.div_ceil(MOST_BLOCKS).max(self.least_block.min(enough).max(1));
         if self.is_scan {
             wanted = wanted.min(SCAN_BLOCK).max(size >> 30);
         }

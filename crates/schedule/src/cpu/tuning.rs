@@ -64,6 +64,8 @@ pub(super) const JAMMED_ROWS: usize = 4;
 
 /// The work that repays the atomic operation with which a worker takes a block.
 pub(super) const LEAST_BLOCK_COST: f64 = 4000.0;
+/// The trips of inner loops that repay it, however cheap each is.
+pub(super) const LEAST_BLOCK_TRIPS: u64 = 1 << 15;
 /// Enough to balance uneven work on many cores, and few enough for the host to join their results.
 pub(super) const MOST_BLOCKS: u64 = 512;
 /// When iterations cost the same, a worker takes a chunk of neighbouring blocks, since a jump in

@@ -32,6 +32,8 @@ pub(crate) struct Choice {
     pub(super) privatised: Vec<Privatised>,
     /// Of each of those.
     pub(super) updates: Vec<Repeats>,
+    /// Of each innermost loop's body.
+    pub(super) loops: Vec<Repeats>,
     /// One, or for a scan the pass that sums a block and then the final one.
     pub(super) passes: Vec<Pass>,
     /// The same with lanes across iterations if the cost model rejects those, or else without them.
@@ -73,6 +75,7 @@ pub(crate) fn choose(cx: &mut Context, mut body: Block) -> Choice {
         cx.remark("interchanged", Ok(format!("`{index}` changes fastest, as in memory")));
     }
     simplify::guard_joins(&mut cx.kernel, &mut body);
+    let loops = Repeats::of_loops(&mut cx.kernel, &body);
     let (privatised, updates) = privatise(cx, &mut body);
     let is_even = cx.kernel.final_pass.is_none() && !granum_ir::contains(&body, &Stmt::is_loop);
     let mut passes = match cx.kernel.final_pass {
@@ -88,6 +91,7 @@ pub(crate) fn choose(cx: &mut Context, mut body: Block) -> Choice {
         order,
         privatised,
         updates,
+        loops,
         passes,
         challenger,
         is_even,

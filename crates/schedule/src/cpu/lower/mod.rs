@@ -99,9 +99,11 @@ fn each_block(b: &mut Builder, in_chunks: bool, build: impl FnOnce(&mut Builder,
 fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
     let (kernel, first) = (&b.kernel, &choice.passes[0]);
     let parts = kernel.accumulator_locals().len();
-    let cost: f64 = match choice.has_fixed_order && parts > 0 {
-        true => 1.0,
-        false => choice.passes.iter().map(|pass| pass.single.lanes.cost).sum(),
+    let (cost, loops): (f64, _) = match choice.has_fixed_order && parts > 0 {
+        true => (1.0, Vec::new()),
+        false => {
+            (choice.passes.iter().map(|pass| pass.single.lanes.cost).sum(), choice.loops.clone())
+        }
     };
     let bytes = |(array, _)| kernel.arrays[array].element.bytes() as u64;
     let outer = [first].into_iter().chain(&choice.challenger).flat_map(|it| &it.single.lanes.outer);
@@ -113,6 +115,7 @@ fn geometry(b: &Builder, choice: &Choice, uses_scratch: bool) -> Geometry {
         has_challenger: choice.challenger.is_some(),
         lanes: outer.map(|it| it.vector.lanes as u64).collect(),
         least_block: (LEAST_BLOCK_COST / cost.max(0.5)).ceil() as u64,
+        loops,
         parts,
         element_bytes: kernel.input_arrays().map(bytes).collect(),
         is_scan: kernel.final_pass.is_some(),
