@@ -33,6 +33,8 @@ class DataLoop(Shape):
             f"if a[i, k - 2] % 3 and {item} > best:\n    best, at = {item}, k",
             f"if k % 5 and {found} and out[i, k % 3] < {item}:\n    out[i, k % 3] += 1",
             "if a[i, k] > 2 and out[i, k % 3] > best:\n    best = out[i, k % 3]",
+            f"if {found}:\n    at = {self.pick('k', '2 * k - i', 'm')}\ntotal += a[i, k]",
+            f"if {found}:\n    at, last = k, best + 1\nelif a[i, k] < 3:\n    total = 2.0 * k",
             "if at < 0 or a[i, k] < a[i, at]:\n    at = k\nlast = a[i, k]",
         )
         loop = self.pick(

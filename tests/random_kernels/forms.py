@@ -46,6 +46,7 @@ GPU_REMARKS = ("cut into runs",)
 #: By name, the text of a remark that no run on a simulator logs.
 CPU_REMARKS = {
     "specialised": ": specialised: ",
+    "last values": ": reduced: ",
     "forwarded": ": forwarded: ",
     "if-converted": ": if-converted: ",
     "checked at its ends": ": checked at its ends: ",

@@ -53,6 +53,7 @@ pub fn specialise(kernel: &mut Kernel, narrowest: Scalar) {
     run_and_simplify(kernel, "reuse tested loads", simplify::reuse_tested_loads);
     run(kernel, "hoist subscripts", loops::hoist_subscripts);
     run_and_simplify(kernel, "promote", loops::promote_updates);
+    run(kernel, "last values", loops::reduce_last_values);
     run(kernel, "narrow", |kernel, body| simplify::narrow_integers(kernel, body, narrowest));
 }
 

@@ -100,3 +100,9 @@ fn a_product_leaves_the_chain_of_a_recurrence() {
     let text = "s = 0.0\nfor k in range(n):\n    s = y[j] * x[k] + 0.5 * s\n    a[i, k] = s";
     assert_snapshot!(before_and_after(text, loops::shorten_recurrences));
 }
+
+#[test]
+fn the_last_trip_to_set_a_local_becomes_a_maximum() {
+    let text = "m = -1\nfor k in range(j, n):\n    if x[k] > 0:\n        m = 2 * k\nat[i] = m";
+    assert_snapshot!(before_and_after(text, loops::reduce_last_values));
+}

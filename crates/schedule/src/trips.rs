@@ -12,7 +12,11 @@ pub(crate) enum Trips {
     Product(Vec<Length>),
     /// The iterations and the loops around this one divide this entry of `Launch::arrays` among
     /// them, as with the rows of a sparse matrix.
-    Share { array: usize, outer: Option<Box<Trips>> },
+    Share {
+        array: usize,
+        outer: Option<Box<Trips>>,
+    },
+    Unknown,
 }
 
 #[derive(Clone, Debug)]
@@ -59,21 +63,17 @@ impl Trips {
                 };
             }
         }
-        Self::unknown()
+        Self::Unknown
     }
 
     /// For a `Loop`, or a `For` as if it stepped by one.
     pub fn of_loop(kernel: &mut Kernel, definitions: &Definitions, stmt: &Stmt) -> Self {
         let StmtKind::For { counter: index, start, stop, step, ref body, .. } = stmt.kind else {
-            return Self::unknown();
+            return Self::Unknown;
         };
         let is_falling = kernel.exprs.as_int(step).is_some_and(|step| step < 0);
         let (begin, end) = if is_falling { (stop, start) } else { (start, stop) };
         Self::of(kernel, definitions, (&[NestedAxis { index, begin, end }], body), None)
-    }
-
-    fn unknown() -> Self {
-        Self::Product(vec![Length { terms: Vec::new(), constant: UNKNOWN_TRIPS as i64 }])
     }
 
     pub fn most(all: &[Self], launch: &Launch) -> u64 {
@@ -85,6 +85,7 @@ impl Trips {
             Self::Product(lengths) => {
                 lengths.iter().map(|length| length.value(launch)).fold(1, u64::saturating_mul)
             }
+            Self::Unknown => UNKNOWN_TRIPS,
             Self::Share { array, outer } => {
                 let outer = outer.as_ref().map_or(1, |outer| outer.estimate(launch));
                 launch.arrays[*array].size() / launch.space.size().saturating_mul(outer).max(1)
@@ -123,6 +124,10 @@ impl Repeats {
             }
         }
         found
+    }
+
+    pub fn is_a_guess(&self) -> bool {
+        self.0.iter().any(|trips| matches!(trips, Trips::Unknown))
     }
 
     /// How often an iteration runs the statement.

@@ -152,7 +152,11 @@ impl Geometry {
             return size.max(1);
         }
         let trips = self.loops.iter().map(|it| it.estimate(launch)).fold(0, u64::saturating_add);
-        let enough = LEAST_BLOCK_TRIPS.checked_div(trips).unwrap_or(u64::MAX);
+        let mut enough = LEAST_BLOCK_TRIPS.checked_div(trips).unwrap_or(u64::MAX);
+        // A loop of unknown length may run for long, so even a few iterations are shared out.
+        if self.loops.iter().any(Repeats::is_a_guess) {
+            enough = enough.min(size / FEWEST_WIDE_BLOCKS);
+        }
         let mut wanted = size.div_ceil(MOST_BLOCKS).max(self.least_block.min(enough).max(1));
         if self.is_scan {
             wanted = wanted.min(SCAN_BLOCK).max(size >> 30);
