@@ -85,7 +85,9 @@ def _reference(case):
             bend = (ahead - 2 * result + behind) / 1e-6
     except Exception as error:
         return f"{INVALID} in the interpreter: {error!r}"
-    if _differs(near, far, 1e-6) or _differs(near + bend, near, 1e-3) or not near.any():
+    # A tiny result can be chaotic and still pass the absolute tolerances.
+    is_erratic = not abs(near - far).max(initial=0) < 0.01 * abs(near).max(initial=0)
+    if _differs(near, far, 1e-6) or _differs(near + bend, near, 1e-3) or is_erratic:
         return f"{INVALID} since it is constant, or not smooth here"
     if _differs(nudged, after, 1e-6):
         return f"{INVALID} since rounding decides what it stores, as in sin(1e100)"

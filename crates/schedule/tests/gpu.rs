@@ -217,7 +217,7 @@ fn runs_get_few_lanes_once_there_are_many_rows() {
         let (_, dispatch) = Case { n, ..LOOP }.lay_out("i", body).expect("a kernel that fits");
         dispatch.steps[0].global[0] / n as usize
     };
-    assert!(lanes(1000) >= 16 && lanes(50_000) <= 4, "{:?}", [1000, 50_000].map(lanes));
+    assert_eq!([10_000, 50_000, 200_000].map(lanes), [32, 4, 2]);
 }
 
 #[test]

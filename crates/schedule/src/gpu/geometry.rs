@@ -141,8 +141,10 @@ impl Geometry {
         let lanes = chosen.lanes(launch);
         self.refinements.iter().position(|shape| match shape {
             Shape::Staged { staging, .. } => {
-                !matches!(chosen.shape, Shape::FixedTiles { .. })
-                    && lanes <= MOST_LANES_TO_STAGE
+                !matches!(
+                    chosen.shape,
+                    Shape::FixedTiles { .. } | Shape::Rows { has_runs: true, .. }
+                ) && lanes <= MOST_LANES_TO_STAGE
                     && staging.suits(launch)
                     && staging.local_bytes(launch) <= room as u64
             }
@@ -398,7 +400,7 @@ impl Geometry {
                 useful.min(2 * filling).min((filling / 2).clamp(warp, most))
             }
             // Many lanes would often idle, so it has only those that keep the device busy.
-            _ if *has_runs => useful.min((filling / 4).max(2)),
+            _ if *has_runs => useful.min((filling + filling / 4).max(2)),
             all if all == self.group_size && (trips >= LONG_ROW || filling > 2 * warp) => all,
             _ if passes > 1 => {
                 let cached = trips.min(LONG_ROW) * element_bytes / CACHED_BYTES;
