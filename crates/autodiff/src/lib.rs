@@ -30,7 +30,7 @@ mod shadows;
 
 use granum_front::{HostId, Refusal, Structure, Translation};
 use granum_ir::{Block, Diagnostic, Stmt, StmtKind, on_large_stack};
-use granum_passes::{loops, program, run, simplify};
+use granum_passes::{program, run, simplify};
 
 use crate::analysis::Facts;
 use crate::boundary::Boundary;
@@ -102,12 +102,7 @@ fn derive(
 ) -> Result<Translation, Refusal> {
     on_large_stack(|| {
         let kernel = &mut function.kernel;
-        run(kernel, "serialise inner launches", program::serialise_inner_launches);
-        granum_passes::simplify_fully(kernel);
-        run(kernel, "unit steps", loops::use_unit_steps);
-        run(kernel, "simplify", simplify::simplify);
-        run(kernel, "hoist invariants", program::hoist);
-        run(kernel, "simplify", simplify::simplify);
+        program::normalise(kernel);
 
         let mut body = std::mem::take(&mut kernel.body);
         let mut b = Builder::new(kernel.clone());

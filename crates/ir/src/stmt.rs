@@ -347,6 +347,10 @@ impl Stmt {
         matches!(self.kind, StmtKind::For { .. } | StmtKind::Loop { .. })
     }
 
+    pub fn is_innermost_loop(&self) -> bool {
+        self.is_loop() && !crate::contains(self.blocks()[0], &Self::is_loop)
+    }
+
     pub fn is_load(&self) -> bool {
         matches!(self.kind, StmtKind::Load { .. })
     }

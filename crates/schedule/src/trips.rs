@@ -107,9 +107,7 @@ impl Repeats {
 
     /// For the body of each innermost loop.
     pub fn of_loops(kernel: &mut Kernel, body: &[Stmt]) -> Vec<Self> {
-        let is_innermost =
-            |it: &Stmt| it.is_loop() && !granum_ir::contains(it.blocks()[0], &Stmt::is_loop);
-        Self::find(kernel, body, &is_innermost)
+        Self::find(kernel, body, &Stmt::is_innermost_loop)
     }
 
     fn find(kernel: &mut Kernel, body: &[Stmt], is_wanted: &dyn Fn(&Stmt) -> bool) -> Vec<Self> {

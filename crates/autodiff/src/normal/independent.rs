@@ -14,7 +14,7 @@ use granum_ir::{
 use granum_passes::analysis::{Mentions, assigned_locals};
 use granum_passes::simplify;
 
-use super::as_update;
+use super::is_only_updated;
 use super::launches::obstacle;
 use crate::analysis::{Facts, Subscript, Subscripts};
 use crate::build::{Builder, as_allocation, sorted};
@@ -114,8 +114,7 @@ impl Pass<'_> {
             (exposed_locals(&b.kernel, body), self.mentions.results(&b.kernel, stmt.alone(), &[]));
         carried.retain(|local| exposed.contains(local) || results.contains(local));
         let is_sum = |&local: &LocalId| {
-            let mut uses = statements(body).filter(|it| it.mentions_any(b, &[local]));
-            b.local_type(local) != Scalar::U64 && uses.all(|it| as_update(b, it).is_some())
+            b.local_type(local) != Scalar::U64 && is_only_updated(b, body, local)
         };
         carried.iter().all(is_sum).then_some(carried)
     }

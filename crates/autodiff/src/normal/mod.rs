@@ -17,4 +17,4 @@ mod names;
 pub use exits::remove_exits;
 pub use independent::launch_independent_loops;
 pub use launches::simplify_launches;
-pub use names::{as_update, name_operations};
+pub use names::{as_update, is_only_updated, name_operations};

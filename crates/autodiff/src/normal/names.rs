@@ -30,6 +30,12 @@ pub fn as_update(b: &Builder, stmt: &Stmt) -> Option<(BinaryOp, ExprId)> {
     (b.as_local(left) == Some(local)).then_some((op, right))
 }
 
+/// Whether a block does nothing with a variable but add to it or subtract from it.
+pub fn is_only_updated(b: &Builder, block: &[Stmt], local: LocalId) -> bool {
+    let mut uses = granum_ir::statements(block).filter(|it| it.mentions_any(b, &[local]));
+    uses.all(|it| as_update(b, it).is_some())
+}
+
 /// `visible` has the locals that earlier statements of the enclosing blocks assign.
 fn find_variables(b: &mut Builder, all: &Definitions, block: &[Stmt], visible: &mut Locals) {
     for stmt in block {

@@ -10,7 +10,7 @@ use super::{Reverse, Sweeps};
 use crate::Outcome;
 use crate::analysis::{Node, Subscript, Subscripts};
 use crate::build::Builder;
-use crate::normal::as_update;
+use crate::normal::is_only_updated;
 
 /// A loop with its body taken out.
 pub struct Header {
@@ -153,13 +153,9 @@ impl Reverse<'_> {
         let StmtKind::For { counter, ref body, .. } = stmt.kind else { return false };
         let (subscripts, b, facts) = (Subscripts::of(self.b, stmt), &mut *self.b, self.facts);
         let is_active = |local: &LocalId| facts.is_active(Node::Local(*local));
-        let only_sums = |local: LocalId| {
-            let mut uses = statements(body).filter(|it| it.mentions_any(b, &[local]));
-            uses.all(|it| as_update(b, it).is_some())
-        };
         let mut changed = assigned_locals(body);
         changed.retain(|local| b.variables.contains(local) && is_active(local));
-        if !changed.into_iter().all(only_sums) {
+        if !changed.into_iter().all(|local| is_only_updated(b, body, local)) {
             return false;
         }
         let accesses = statements(body)

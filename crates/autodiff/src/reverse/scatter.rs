@@ -13,10 +13,9 @@
 //! Some of that holds only if no index is negative and no array is broadcast. Those premises are
 //! tested when the program runs, and a version with all its atomics runs if they fail.
 
-use granum_ir::{
-    Accumulator, BinaryOp, Block, Expr, ExprId, Launching, Level, Nested, Scalar, Stmt, StmtKind,
-};
+use granum_ir::{Accumulator, BinaryOp, Block, ExprId, Launching, Level, Nested, Stmt, StmtKind};
 use granum_passes::edit;
+use granum_passes::program::stretch_condition;
 
 use super::inspect::Stretch;
 use super::sites::{self, Group, MayAlias, Site, Use};
@@ -245,17 +244,14 @@ impl Scatter<'_> {
 fn assume_usual(b: &mut Builder, launch: &mut Nested) -> Vec<ExprId> {
     let whole = b.nested(launch.clone());
     let (subscripts, mut premises) = (Subscripts::of(b, &whole), Vec::new());
-    edit::rewrite(&mut b.kernel, &mut launch.body, &mut |exprs, id| match exprs[id] {
-        Expr::Select(condition, position, zero)
-            if exprs.ty(id) == Scalar::I64
-                && exprs.as_int(zero) == Some(0)
-                && subscripts.is_outer(exprs, condition)
-                && !subscripts.is_outer(exprs, position) =>
-        {
-            premises.push(condition);
-            position
-        }
-        _ => id,
+    edit::rewrite(&mut b.kernel, &mut launch.body, &mut |exprs, id| {
+        let Some(condition) = stretch_condition(exprs, id)
+            .filter(|&it| subscripts.is_outer(exprs, it) && !subscripts.is_outer(exprs, id))
+        else {
+            return id;
+        };
+        premises.push(condition);
+        exprs[id].operands()[1]
     });
     granum_ir::walk_mut(&mut launch.body, &mut |stmt| {
         if let StmtKind::Index { local, index, failure: None, .. } = stmt.kind

@@ -5,6 +5,22 @@ use rustc_hash::FxHashSet;
 
 use super::Definitions;
 
+/// Each two accesses of a block to one array that are not both loads, with the earlier one first. A
+/// store is paired with itself too, since it meets itself in another trip unless it moves.
+pub(crate) fn conflicting_pairs(block: &[Stmt]) -> Vec<[&Element; 2]> {
+    let accesses =
+        granum_ir::statements(block).filter_map(|it| Some((it.element()?, it.is_load())));
+    let (accesses, mut pairs) = (Vec::from_iter(accesses), Vec::new());
+    for (position, &(second, second_loads)) in accesses.iter().enumerate() {
+        for &(first, first_loads) in &accesses[..=position] {
+            if first.array == second.array && !(first_loads && second_loads) {
+                pairs.push([first, second]);
+            }
+        }
+    }
+    pairs
+}
+
 /// The arrays in which a block may change an element.
 pub fn written_arrays(block: &[Stmt]) -> FxHashSet<ArrayId> {
     let mut written = FxHashSet::default();

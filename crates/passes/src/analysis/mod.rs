@@ -16,6 +16,7 @@ mod strides;
 mod trips;
 mod uniformity;
 
+pub(crate) use access::conflicting_pairs;
 pub use access::{Coverage, has_effect, input_accesses, own_arrays, written_arrays};
 pub use affine::Affine;
 pub use cost::{CostTable, Costs, code_size, is_long, radicand};

@@ -13,15 +13,12 @@ use granum_ir::{BinaryOp, Block, Kernel, NestedAxis, Scalar, Stmt, StmtKind};
 use crate::analysis::{Definitions, InnerLoop, Mentions, scalar_reductions};
 use crate::edit;
 
-/// For loops that step by one. Returns whether anything changed.
-pub fn reduce_last_values(kernel: &mut Kernel, body: &mut Block) -> bool {
-    let (everywhere, mut has_changed) = (Mentions::of(kernel, body), false);
+/// For loops that step by one.
+pub fn reduce_last_values(kernel: &mut Kernel, body: &mut Block) {
+    let everywhere = Mentions::of(kernel, body);
     edit::replace_each(body, &mut |stmt, out| {
-        let reduced = reduced(kernel, &stmt, &everywhere);
-        has_changed |= reduced.is_some();
-        out.extend(reduced.unwrap_or_else(|| vec![stmt]));
+        out.extend(reduced(kernel, &stmt, &everywhere).unwrap_or_else(|| vec![stmt]));
     });
-    has_changed
 }
 
 /// `None` unless that leaves no local that keeps the trips in order.
@@ -29,9 +26,9 @@ fn reduced(kernel: &mut Kernel, stmt: &Stmt, everywhere: &Mentions) -> Option<Bl
     let StmtKind::For { exit, counter, start, stop, step, ref body } = stmt.kind else {
         return None;
     };
+    (!granum_ir::contains(body, &|it| it.is_loop() || it.is_collective())).then_some(())?;
     let inside = Definitions::of(&kernel.exprs, stmt.alone(), &[]);
-    let is_plain = !granum_ir::contains(body, &|it| it.is_loop() || it.is_collective());
-    (is_plain && inside.is_outer(&kernel.exprs, start)).then_some(())?;
+    inside.is_outer(&kernel.exprs, start).then_some(())?;
     let (mentions, totals) = (Mentions::of(kernel, body), kernel.accumulator_locals());
     let mut outliving = everywhere.escaping(kernel, body, &[]);
     let (mut trip, mut before, mut after) = (body.clone(), Block::new(), Block::new());

@@ -64,9 +64,7 @@ fn share_loops(
         };
         match outcome {
             Ok(shared) => block.extend(shared),
-            Err(why)
-                if stmt.is_loop() && !granum_ir::contains(stmt.blocks()[0], &Stmt::is_loop) =>
-            {
+            Err(why) if stmt.is_innermost_loop() => {
                 return Err((stmt.span, why));
             }
             Err(_) => {

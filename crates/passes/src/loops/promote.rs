@@ -224,7 +224,7 @@ impl Promote<'_> {
             let (is_own, span) =
                 (self.element(&stmt).as_ref() == Some(&promoted.element), stmt.span);
             stmt.blocks_mut().into_iter().for_each(|inner| self.redirect(inner, promoted));
-            if Definitions::of(&self.kernel.exprs, stmt.alone(), &[]).is_assigned(held) {
+            if stmt.contains(|it| it.assigned().contains(&held)) {
                 equal.clear();
             }
             edit::substitute(self.kernel, std::slice::from_mut(&mut stmt), &equal);

@@ -11,9 +11,7 @@
 //!                                           y[k] = s
 //! ```
 
-use granum_ir::{
-    BinaryOp, Block, Expr, ExprId, Exprs, Kernel, LocalId, Stmt, UnaryOp, exposed_locals,
-};
+use granum_ir::{BinaryOp, Block, Expr, ExprId, Exprs, Kernel, LocalId, UnaryOp, exposed_locals};
 
 use crate::analysis::{Definitions, is_only_folded};
 use crate::edit;
@@ -24,7 +22,7 @@ pub fn shorten_recurrences(kernel: &mut Kernel, body: &mut Block) {
         return;
     }
     granum_ir::walk_mut(body, &mut |stmt| {
-        if !stmt.is_loop() || granum_ir::contains(stmt.blocks()[0], &Stmt::is_loop) {
+        if !stmt.is_innermost_loop() {
             return;
         }
         let trip = stmt.blocks_mut().swap_remove(0);

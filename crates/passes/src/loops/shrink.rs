@@ -9,7 +9,7 @@
 
 use granum_ir::{BinaryOp, Element, ExprId, Exprs, Kernel, NestedAxis, Stmt, UnaryOp};
 
-use crate::analysis::{Affine, Definitions, InnerLoop, unfit_array};
+use crate::analysis::{Affine, Definitions, InnerLoop, conflicting_pairs, unfit_array};
 
 /// A shorter distance that is known beforehand leaves too few trips to share.
 const LEAST_DISTANCE: u64 = 8;
@@ -22,17 +22,10 @@ pub(super) fn independent_trips(kernel: &mut Kernel, inner: InnerLoop) -> Option
         return None;
     }
     let (definitions, exprs) = (Definitions::of(&kernel.exprs, body, &[]), &mut kernel.exprs);
-    let accesses = Vec::from_iter(granum_ir::statements(body).filter(|it| it.element().is_some()));
     let mut limits = Vec::new();
-    for (position, second) in accesses.iter().enumerate() {
-        // A store meets itself too, unless it moves.
-        for first in &accesses[..=position] {
-            if first.array() == second.array() && !(first.is_load() && second.is_load()) {
-                let limit =
-                    limit(exprs, &definitions, axis, [first.element()?, second.element()?])?;
-                limits.extend(Some(limit).filter(|it| !limits.contains(it)));
-            }
-        }
+    for pair in conflicting_pairs(body) {
+        let limit = limit(exprs, &definitions, axis, pair)?;
+        limits.extend(Some(limit).filter(|it| !limits.contains(it)));
     }
     limits.into_iter().reduce(|a, b| exprs.binary(BinaryOp::Min, a, b))
 }

@@ -183,7 +183,7 @@ impl<'a> Copier<'a> {
 }
 
 /// For a subscript that is zero if its array is stretched by broadcasting, the condition that it is not.
-pub(super) fn stretch_condition(exprs: &granum_ir::Exprs, id: ExprId) -> Option<ExprId> {
+pub fn stretch_condition(exprs: &granum_ir::Exprs, id: ExprId) -> Option<ExprId> {
     match exprs[id] {
         Expr::Select(condition, _, zero)
             if exprs.ty(id) == Scalar::I64 && exprs.as_int(zero) == Some(0) =>

@@ -11,9 +11,10 @@ mod speculate;
 mod version;
 mod work;
 
-use granum_ir::{Accumulator, Block, ExitId, Kernel, Stmt, StmtKind};
+use granum_ir::{Accumulator, ExitId, Kernel, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
+pub use copier::stretch_condition;
 pub use invariants::hoist;
 pub use liveness::free_unused;
 pub use outline::{Outlined, outline};
@@ -36,15 +37,26 @@ pub struct Prepared {
     pub independent: Independent,
 }
 
-/// Leaves serial code with no patterns, whose loops step by one. `is_on_gpu` says whether kernels
-/// run on a device with memory of its own.
-pub fn prepare(main: &mut Kernel, is_on_gpu: bool) -> Prepared {
-    run(main, "serialise inner launches", serialise_inner_launches);
+/// Simplifies a program, and leaves loops that step by one and no pattern inside another.
+pub fn normalise(main: &mut Kernel) {
+    run(main, "serialise inner launches", |kernel, body| {
+        granum_ir::walk_mut(body, &mut |stmt: &mut Stmt| {
+            if let StmtKind::Nested(nested) = &mut stmt.kind {
+                simplify::serialise_teams(kernel, &mut nested.body);
+            }
+        });
+    });
     crate::simplify_fully(main);
     run(main, "unit steps", loops::use_unit_steps);
     run(main, "simplify", simplify::simplify);
     run(main, "hoist invariants", hoist);
     run(main, "simplify", simplify::simplify);
+}
+
+/// Leaves serial code with no patterns, whose loops step by one. `is_on_gpu` says whether kernels
+/// run on a device with memory of its own.
+pub fn prepare(main: &mut Kernel, is_on_gpu: bool) -> Prepared {
+    normalise(main);
     if is_on_gpu {
         run(main, "launch single accesses", launch_single_accesses);
     }
@@ -60,13 +72,4 @@ pub fn prepare(main: &mut Kernel, is_on_gpu: bool) -> Prepared {
     run(main, "shorten recurrences", loops::shorten_recurrences);
     run(main, "free", free_unused);
     Prepared { kernels, versioned, independent }
-}
-
-/// Makes each pattern inside another a plain loop.
-pub fn serialise_inner_launches(kernel: &mut Kernel, body: &mut Block) {
-    granum_ir::walk_mut(body, &mut |stmt: &mut Stmt| {
-        if let StmtKind::Nested(nested) = &mut stmt.kind {
-            simplify::serialise_teams(kernel, &mut nested.body);
-        }
-    });
 }

@@ -12,7 +12,7 @@
 
 use granum_ir::{BinaryOp, Element, ExprId, Kernel, Scalar, Stmt, StmtKind};
 
-use crate::analysis::{Affine, Definitions};
+use crate::analysis::{Affine, Definitions, conflicting_pairs};
 use crate::loops::VectorLoop;
 
 /// Each pair of accesses costs a test for each run.
@@ -33,24 +33,15 @@ fn tests(kernel: &mut Kernel, vector: &VectorLoop) -> Option<Vec<ExprId>> {
     let (body, mut tests) = (&vector.body, Vec::new());
     (!granum_ir::contains(body, &Stmt::is_loop)).then_some(())?;
     let definitions = Definitions::of(&kernel.exprs, body, &[]);
-    let accesses: Vec<_> =
-        granum_ir::statements(body).filter(|it| it.element().is_some()).collect();
-    for (position, second) in accesses.iter().enumerate() {
-        // A store meets itself too, unless it moves.
-        for first in &accesses[..=position] {
-            if first.array() != second.array() || first.is_load() && second.is_load() {
-                continue;
-            }
-            let pair = [first.element()?, second.element()?];
-            let distance = distance(kernel, &definitions, vector, pair)?;
-            let exprs = &mut kernel.exprs;
-            let (earlier, least) = (exprs.plus(distance, -1), exprs.int(vector.lanes as i64 - 1));
-            let [earlier, least] = [earlier, least].map(|it| exprs.cast(it, Scalar::U64));
-            let is_harmless = exprs.le(least, earlier);
-            match exprs.as_const(is_harmless) {
-                Some(known) => known.is_true().then_some(())?,
-                None => tests.extend(Some(is_harmless).filter(|it| !tests.contains(it))),
-            }
+    for pair in conflicting_pairs(body) {
+        let distance = distance(kernel, &definitions, vector, pair)?;
+        let exprs = &mut kernel.exprs;
+        let (earlier, least) = (exprs.plus(distance, -1), exprs.int(vector.lanes as i64 - 1));
+        let [earlier, least] = [earlier, least].map(|it| exprs.cast(it, Scalar::U64));
+        let is_harmless = exprs.le(least, earlier);
+        match exprs.as_const(is_harmless) {
+            Some(known) => known.is_true().then_some(())?,
+            None => tests.extend(Some(is_harmless).filter(|it| !tests.contains(it))),
         }
     }
     Some(tests)

@@ -211,11 +211,8 @@ impl Version {
         }
         let body = loops::sink_stores(&cx.kernel, &self.body)?;
         let jam = Jam::of(&mut cx.kernel, &body, &[index])?;
-        let is_heavy = |stmt: &Stmt| {
-            stmt.is_loop()
-                && !granum_ir::contains(stmt.blocks()[0], &Stmt::is_loop)
-                && !widths::is_light(cx, stmt.blocks()[0], 1.0)
-        };
+        let is_heavy =
+            |stmt: &Stmt| stmt.is_innermost_loop() && !widths::is_light(cx, stmt.blocks()[0], 1.0);
         if granum_ir::contains(&body, &is_heavy) || widths::is_large(cx, &body) {
             return Err("arithmetic limits it, so shared loads would gain little".to_owned());
         }

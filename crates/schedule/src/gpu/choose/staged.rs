@@ -52,7 +52,7 @@ fn is_one_pass(kernel: &Kernel, body: &[Stmt], staged: &[Stmt]) -> bool {
     let is_in_row = |it: &Stmt| {
         it.element().is_some_and(|it| kernel.is_input(it.array) && it.indices.len() > 1)
     };
-    let nests = |it: &Stmt| it.is_loop() && granum_ir::contains(it.blocks()[0], &Stmt::is_loop);
+    let nests = |it: &Stmt| it.is_loop() && !it.is_innermost_loop();
     !granum_ir::contains(body, &nests)
         && !granum_ir::contains(staged, &|it| it.is_loop() && it.contains(is_in_row))
 }
@@ -95,10 +95,9 @@ fn find_uses(
         let own = stmt.is_loop().then(|| Trips::of_loop(kernel, definitions, stmt));
         let around = [around, own.as_slice()].concat();
         stmt.blocks().into_iter().for_each(|it| find_uses(kernel, definitions, it, &around, uses));
-        let Some(&(_, element)) = input_accesses(kernel, stmt.alone()).first() else { continue };
+        let Some(element) = stmt.element().filter(|it| kernel.is_input(it.array)) else { continue };
         let (place, last) = (Place::of(kernel, definitions, element), kernel.indices.len() - 1);
-        if stmt.blocks().is_empty() && place.motion(kernel, kernel.indices[last]) == Motion::Across
-        {
+        if place.motion(kernel, kernel.indices[last]) == Motion::Across {
             let moves = |&index: &_| {
                 let is_counter = |it| !kernel.indices.contains(&it);
                 kernel.exprs.reads_any(index, is_counter)
